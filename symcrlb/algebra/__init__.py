@@ -1,0 +1,1 @@
+"""Exact arithmetic, with no statistics in it."""

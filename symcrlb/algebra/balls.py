@@ -1,0 +1,80 @@
+"""Each function of the formula language on FLINT's balls, which always contain the true value."""
+
+from collections.abc import Callable
+from functools import reduce
+from operator import add, methodcaller, mul
+from typing import Any
+
+import sympy
+from flint import acb, arb, ctx, fmpq
+from sympy import Expr
+
+from symcrlb.algebra.conditions import ANY, NEGATIVE, POSITIVE, ZERO, Sign
+from symcrlb.algebra.nodes import Abs
+
+
+def whole_power(base: arb, exponent: int) -> arb:
+    """By multiplying, because FLINT's power of a ball around zero is not a number."""
+    if exponent < 0:
+        return 1 / whole_power(base, -exponent)
+    if exponent < 2:
+        return base if exponent else arb(1)
+    half = whole_power(base, exponent // 2)
+    return half * half * base if exponent % 2 else half * half
+
+
+def _polygamma(order: arb, argument: arb) -> arb:
+    value = acb(argument).polygamma(acb(order))
+    return value if isinstance(argument, acb) else value.real
+
+
+def _binomial(top: arb, bottom: arb) -> arb:
+    count = bottom.unique_fmpz() if isinstance(top, arb) and isinstance(bottom, arb) and bottom.is_exact() else None
+    if count is not None and 0 <= count < 50:
+        return top.bin(int(count))
+    return (top + 1).gamma() * (bottom + 1).rgamma() * (top - bottom + 1).rgamma()
+
+
+_METHODS = ["exp", "log", "sin", "cos", "tan", "cot", "sinh", "cosh", "tanh", "asin", "acos", "atan", "asinh", "atanh"]
+FUNCTIONS: dict[type, Callable[..., Any]] = {
+    **{getattr(sympy, name): methodcaller(name) for name in [*_METHODS, "erf", "erfc", "gamma", "zeta"]},
+    sympy.loggamma: methodcaller("lgamma"),
+    sympy.factorial: lambda u: (u + 1).gamma(),
+    sympy.binomial: _binomial,
+    sympy.polygamma: _polygamma,
+    sympy.UnevaluatedExpr: lambda u: u,
+    sympy.Pow: pow,
+    Abs: abs,
+}
+CONSTANTS: dict[Expr, Callable[[], arb]] = {
+    sympy.pi: arb.pi,
+    sympy.E: arb.const_e,
+    sympy.EulerGamma: arb.const_euler,
+    sympy.Catalan: arb.const_catalan,
+    sympy.oo: arb.pos_inf,
+    -sympy.oo: arb.neg_inf,
+}
+
+
+def ball_sign(ball: arb) -> Sign:
+    return POSITIVE if ball > 0 else NEGATIVE if ball < 0 else ZERO if ball.is_zero() else ANY
+
+
+def _enclose(number: Expr) -> arb:
+    if number.is_Rational:
+        return arb(fmpq(number.p, number.q))
+    if number in CONSTANTS:
+        return CONSTANTS[number]()
+    if number.is_Add or number.is_Mul:
+        return reduce(add if number.is_Add else mul, map(_enclose, number.args))
+    return FUNCTIONS[number.func](*map(_enclose, number.args)) if number.func in FUNCTIONS else arb.nan()
+
+
+def constant_sign(number: Expr) -> Sign:
+    """The sign of a formula without symbols, as far as balls can tell it."""
+    for bits in (64, 1024):
+        with ctx.workprec(bits):
+            sign = ball_sign(_enclose(number))
+        if sign != ANY:
+            break
+    return sign

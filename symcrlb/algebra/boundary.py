@@ -1,0 +1,135 @@
+"""Between users' objects (text, numbers, SymPy) and the engine's formulas."""
+
+import math
+import numbers
+import re
+from collections.abc import Mapping
+from decimal import Decimal
+from typing import Any
+
+import mpmath
+import sympy
+from sympy import Expr, Rational, Symbol
+
+from symcrlb.algebra.balls import CONSTANTS, FUNCTIONS
+from symcrlb.algebra.conditions import Condition, requirements
+from symcrlb.algebra.definitions import rewrite
+from symcrlb.algebra.nodes import Abs, IntegralOver, Partial, SumOver
+from symcrlb.algebra.spelling import plain
+from symcrlb.algebra.syntax import Parser, Scope, exact_decimal, guard_size
+from symcrlb.errors import FormulaError, InputError, SymcrlbError, suggestion
+
+_SIMPLE_NUMBER = re.compile(r"(-?[0-9]{1,200})(?:/([1-9][0-9]{0,200})|\.([0-9]{1,200}))?")
+_RELATIONS = {"==": "="}
+
+
+def name_of(key: Any) -> str:
+    """Symbols are matched by name, whatever their assumptions and however a Greek letter is written."""
+    name = key.name if isinstance(key, Symbol) else str(key)
+    return name if name.isascii() and name.isidentifier() else plain(name)
+
+
+def _number(value: Any) -> Expr | None:
+    if isinstance(value, bool):
+        return None
+    if isinstance(value, numbers.Rational):
+        return Rational(int(value.numerator), int(value.denominator))
+    if isinstance(value, mpmath.mpf) and mpmath.isfinite(value):
+        guard_size(sympy.Pow, (sympy.Integer(2), sympy.Integer(value.exp)))
+        return Rational(*mpmath.libmp.to_rational(value._mpf_))
+    if isinstance(value, sympy.Float) and value._prec <= 53:
+        value = float(value)
+    if isinstance(value, numbers.Real | Decimal | sympy.Float) and math.isfinite(value):
+        return exact_decimal(str(value))
+    return None
+
+
+def read_formula(value: Any, parser: Parser) -> Expr:
+    """Text, a number or a SymPy expression, over the parser's names. A float means its shortest decimal."""
+    if isinstance(value, str):
+        return parser.formula(value)
+    if (number := _number(value)) is not None:
+        return number
+    if not isinstance(value, Expr):
+        raise FormulaError(f"A formula or a finite number was expected, not {value!r:.80}.")
+    names = parser.scope.names
+
+    def adopt(node: Expr) -> Expr | None:
+        if node.is_Symbol:
+            if name_of(node) not in names:
+                raise FormulaError(f"'{node}' is not declared. {suggestion(name_of(node), names)}")
+            return names[name_of(node)]
+        if isinstance(node, sympy.Abs):
+            return Abs(rewrite(node.args[0], adopt, {}))
+        if isinstance(node, sympy.beta):
+            return rewrite(node.rewrite(sympy.gamma), adopt, {})
+        if node.is_Float:
+            return _number(node)
+        known = node.is_Rational or node.is_Add or node.is_Mul or node.func in FUNCTIONS or node in CONSTANTS
+        if not known or node in (sympy.oo, -sympy.oo):
+            raise FormulaError(f"'{node}' cannot be used in a formula. The manual lists the functions that can.")
+        guard_size(node.func, node.args)
+        return None
+
+    formula = rewrite(value, adopt, {})
+    parser.requirements += [c for c in requirements(formula) if not c.lhs.is_Rational]
+    return formula
+
+
+def read_conditions(value: Any, parser: Parser) -> list[Condition]:
+    """Comparisons as text or SymPy, alone or in a list; text may join them with commas or 'and'."""
+    if isinstance(value, str):
+        parts = re.split(r"\band\b|[,;](?![^()\[\]]*[)\]])(?![0-9]+\s*(?:$|[<>=!,;]))|,(?=\s)(?![^()\[\]]*[)\]])", value)
+        return [condition for part in parts for condition in parser.comparisons(part)]
+    if isinstance(value, sympy.Rel):
+        lhs, rhs = (read_formula(side, parser) for side in value.args)
+        return [Condition(lhs, _RELATIONS.get(value.rel_op, value.rel_op), rhs)]
+    if isinstance(value, list | tuple | sympy.And):
+        items = value.args if isinstance(value, sympy.And) else value
+        return [condition for item in items for condition in read_conditions(item, parser)]
+    if value is sympy.true:  # SymPy decided it from the symbol's own assumptions, which are read separately.
+        return []
+    raise FormulaError(f"A comparison such as 'theta > 0' was expected, not {value!r:.80}.")
+
+
+def exact(value: Any, name: str) -> Expr:
+    """The exact real number that a user's value stands for: 0.3, "1/2 + 1e-30", "pi/4", a Fraction, an mpf."""
+    if isinstance(value, str) and (match := _SIMPLE_NUMBER.fullmatch(value)):
+        whole, below, decimals = match.groups("")
+        return Rational(int(whole + decimals), int(below or 10 ** len(decimals)))
+    try:
+        return read_formula(value, Parser(Scope({})))
+    except FormulaError as error:
+        raise InputError(f"The value of {name} must be a number, such as 0.3 or 1/3. {error}") from None
+
+
+def read_point(values: Mapping[Any, Any], known: Mapping[str, Symbol]) -> dict[Symbol, Expr]:
+    point: dict[Symbol, Expr] = {}
+    for key, value in values.items():
+        name = name_of(key)
+        if name not in known:
+            raise InputError(f"There is no symbol '{name}' to give a value to. {suggestion(name, known)}")
+        number = exact(value, name)
+        if point.setdefault(known[name], number) != number:
+            raise InputError(f"{name} is given two different values. Keep one.")
+    return point
+
+
+def to_sympy(expr: Expr, own_symbols: Mapping[Symbol, Symbol], done: dict[Expr, Expr]) -> Expr:
+    """A scalar without named pieces as plain SymPy, in the symbols that the user gave."""
+    plain_nodes = {SumOver: sympy.Sum, IntegralOver: sympy.Integral}
+
+    def change(node: Expr) -> Expr | None:
+        if not isinstance(node, Abs | Partial | SumOver | IntegralOver):
+            return own_symbols.get(node)
+        first, *rest = (rewrite(argument, change, done) for argument in node.args)
+        if isinstance(node, Abs):
+            return sympy.Abs(first, evaluate=False)
+        return sympy.Derivative(first, *rest) if isinstance(node, Partial) else plain_nodes[node.func](first, rest)
+
+    return rewrite(expr, change, done)
+
+
+def located(place: str, error: SymcrlbError) -> SymcrlbError:
+    """The same error, saying in which key or file it arose."""
+    return type(error)(f"{place}: {error}")

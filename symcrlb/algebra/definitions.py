@@ -1,0 +1,119 @@
+"""Named pieces of a formula, and substitution."""
+
+from collections.abc import Callable, Iterable, Mapping
+from itertools import chain, count
+
+import sympy
+from sympy import Expr, Mul, Pow, Symbol, UnevaluatedExpr
+
+from symcrlb.algebra.nodes import Total
+
+MAX_EXACT_BITS = 20_000
+
+
+def power(base: Expr, exponent: Expr) -> Expr:
+    """base^exponent, where a number too long to write out, such as 2^(10^9), stays a power."""
+    if exponent.is_Rational and abs(exponent.p) + exponent.q > 64:
+        numbers = [f for f in Mul.make_args(base) if f.as_base_exp()[0].is_Rational and f.is_number]
+        bases = [f.as_base_exp()[0] for f in numbers]
+        bits = sum((abs(b.p) * b.q or 1).bit_length() - 1 for b in bases)
+        if bits * max(abs(exponent.p), exponent.q) > MAX_EXACT_BITS:
+            return Pow(UnevaluatedExpr(base), exponent)
+    return Pow(base, exponent)
+
+
+def _apply(function: type, arguments: list[Expr]) -> Expr:
+    if function is Pow:
+        return power(*arguments)
+    if function in (sympy.gamma, sympy.factorial, sympy.binomial, sympy.polygamma, sympy.loggamma):
+        arguments = [UnevaluatedExpr(a) if a.is_Rational and abs(a) > 2000 else a for a in arguments]
+    return function(*arguments)
+
+
+def rewrite(expr: Expr, change: Callable[[Expr], Expr | None], done: dict[Expr, Expr]) -> Expr:
+    """Replace each node for which `change` gives something, outermost first, visiting shared nodes once."""
+    result = done.get(expr)
+    if result is None:
+        result = change(expr)
+        if result is None:
+            arguments = [rewrite(argument, change, done) for argument in expr.args]
+            same = all(new is old for new, old in zip(arguments, expr.args, strict=True))
+            result = expr if same else _apply(expr.func, arguments)
+        done[expr] = result
+    return result
+
+
+def substitute(expr: Expr, values: Mapping[Expr, Expr]) -> Expr:
+    return rewrite(expr, values.get, {}) if values else expr
+
+
+def size(expr: Expr, ceiling: int = 10**6) -> int:
+    """Roughly how long a formula is on the page: its number of nodes, counted up to the ceiling."""
+    total, pending = 0, [expr]
+    while pending and total < ceiling:
+        node = pending.pop()
+        total += 1 + ((abs(node.p) * node.q).bit_length() // 12 if node.is_Rational else 0)
+        pending += node.args
+    return total
+
+
+class Definitions(dict[Symbol, Expr]):
+    """Names with their formulas, each in terms of earlier ones. Names are added and never changed.
+
+    A piece may mention the variable of a total in which it is used: p(x) inside a sum over x.
+    """
+
+    def __init__(self, pieces: Mapping[Symbol, Expr] | None = None, reserved: Iterable[str] = ()) -> None:
+        super().__init__(pieces or {})
+        self.reserved = {*reserved, *(symbol.name for symbol in self)}
+        self._free: dict[Expr, frozenset[Symbol]] = {}
+        self._unfolded: dict[Expr, Expr] = {}
+
+    def __reduce__(self) -> tuple[type, tuple[dict[Symbol, Expr], set[str]]]:
+        return Definitions, (dict(self), self.reserved)
+
+    def fresh(self, wanted: str) -> str:
+        """Reserve the wanted name, with primes on its first part if it is taken."""
+        stem, bar, index = wanted.partition("_")
+        name = next(name for k in count() if (name := stem + "'" * k + bar + index) not in self.reserved)
+        self.reserved.add(name)
+        return name
+
+    def define(self, wanted: str, formula: Expr) -> Symbol:
+        name = self.fresh(wanted)
+        symbol = Symbol(name) if formula.is_commutative else Symbol(name, commutative=False)
+        self[symbol] = formula
+        return symbol
+
+    def unfold(self, expr: Expr) -> Expr:
+        """The formula with no named piece left in it."""
+        return rewrite(expr, lambda node: self.unfold(self[node]) if node in self else None, self._unfolded)
+
+    def free(self, expr: Expr) -> frozenset[Symbol]:
+        """The undefined symbols on which a formula depends, through its pieces too."""
+        symbols = self._free.get(expr)
+        if symbols is None:
+            if expr.is_Symbol:
+                symbols = self.free(self[expr]) if expr in self else frozenset({expr})
+            elif isinstance(expr, Total):
+                symbols = (self.free(expr.summand) - {expr.variable}).union(*map(self.free, expr.limits))
+            else:
+                symbols = frozenset(chain.from_iterable(map(self.free, expr.args)))
+            self._free[expr] = symbols
+        return symbols
+
+    def nodes(self, *formulas: Expr) -> set[Expr]:
+        """Every subformula, those of the pieces included."""
+        seen: set[Expr] = set()
+        pending = list(formulas)
+        while pending:
+            node = pending.pop()
+            if node not in seen:
+                seen.add(node)
+                pending += [self[node]] if node in self else node.args
+        return seen
+
+    def used_by(self, *formulas: Expr) -> "Definitions":
+        """The pieces that the formulas need, in their order of definition."""
+        nodes = self.nodes(*formulas)
+        return Definitions({symbol: formula for symbol, formula in self.items() if symbol in nodes}, self.reserved)

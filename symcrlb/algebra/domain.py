@@ -1,0 +1,181 @@
+"""A set of points given by conditions, and the signs of formulas on it."""
+
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+
+import sympy
+from sympy import Expr, S, Symbol, UnevaluatedExpr, pi
+
+from symcrlb.algebra.balls import constant_sign
+from symcrlb.algebra.bounds import Bound, Bounds, eliminate
+from symcrlb.algebra.conditions import (
+    ANY,
+    NEGATIVE,
+    NONNEGATIVE,
+    POSITIVE,
+    ZERO,
+    Condition,
+    Sign,
+    opposite,
+    sign_of_power,
+    sign_of_product,
+    sign_of_sum,
+)
+from symcrlb.algebra.definitions import Definitions
+from symcrlb.algebra.nodes import Abs, Det, Entry, IntegralOver, Total
+from symcrlb.algebra.positivity import polynomial_sign
+
+_KEEP_SIGN = (sympy.erf, sympy.atan, sympy.asin, sympy.sinh, sympy.tanh, sympy.asinh, sympy.atanh, UnevaluatedExpr)
+
+
+def range_conditions(total: Total) -> list[Condition]:
+    """Where the variable of a total runs."""
+    above, below = (">", "<") if isinstance(total, IntegralOver) else (">=", "<=")
+    ends = zip((above, below), total.limits, strict=False)
+    return [Condition(total.variable, relation, end) for relation, end in ends if not end.is_infinite]
+
+
+class Domain:
+    """The real points that satisfy the conditions. Every answer is proved; `ANY` and None mean "not known".
+
+    `symbols` gives an order: each symbol is bounded in terms of those before it.
+    """
+
+    def __init__(
+        self,
+        conditions: Iterable[Condition] = (),
+        symbols: Sequence[Symbol] = (),
+        integers: Iterable[Symbol] = (),
+        definitions: Definitions | None = None,
+    ) -> None:
+        self.conditions = tuple(dict.fromkeys(conditions))
+        self.definitions = Definitions() if definitions is None else definitions
+        self.integers = frozenset(integers)
+        mentioned = set().union(*(self.definitions.free(c.difference) for c in self.conditions))
+        self.symbols = (*symbols, *sorted(mentioned - set(symbols), key=str))
+        self._signs: dict[Expr, Sign] = {}
+        self._inner: dict[tuple[object, ...], Domain] = {}
+
+    def assuming(self, *conditions: Condition, integers: Iterable[Symbol] = ()) -> "Domain":
+        return Domain((*self.conditions, *conditions), self.symbols, self.integers | set(integers), self.definitions)
+
+    def within(self, total: Total) -> "Domain":
+        """The domain of a total's summand. What was known of another variable of that name does not apply."""
+        inside = range_conditions(total)
+        key = (total.func, *total.args[1:])
+        if not total.limits:
+            return self
+        if key not in self._inner:
+            x, free = total.variable, self.definitions.free
+            # A condition on p(x) or the like is meant for every outcome; one on x itself is a range.
+            kept = [c for c in self.conditions if c.lhs != x or x not in free(c.difference)]
+            integers = self.integers - {x} if isinstance(total, IntegralOver) else self.integers | {x}
+            order = [*(s for s in self.symbols if s != x), x]
+            inner = self._inner[key] = Domain([*kept, *inside], order, integers, self.definitions)
+            inner._inner[key] = inner
+        return self._inner[key]
+
+    @cached_property
+    def facts(self) -> dict[Expr, Sign]:
+        """The sign of each condition's difference, without named pieces."""
+        facts: dict[Expr, Sign] = {}
+        for condition in self.conditions:
+            if not any(isinstance(node, Det | Entry) for node in self.definitions.nodes(condition.difference)):
+                difference = self.definitions.unfold(condition.difference)
+                facts[difference] = facts.get(difference, ANY) & condition.signs
+        return facts
+
+    @cached_property
+    def _elimination(self) -> tuple[dict[Symbol, Bounds], bool]:
+        inequalities = [
+            Bound(side * expr, 0 not in sign)
+            for expr, sign in self.facts.items()
+            for side in (1, -1)
+            if -side not in sign
+        ]
+        return eliminate(inequalities, self.symbols, self.integers)
+
+    def bounds(self, symbol: Symbol) -> Bounds:
+        return self._elimination[0].get(symbol, Bounds([], []))
+
+    @property
+    def is_proved_empty(self) -> bool:
+        return self._elimination[1] or not all(self.facts.values())
+
+    def decide(self, condition: Condition) -> bool | None:
+        """True if the condition holds at every point where it is defined, False if at none."""
+        sign = self.sign(condition.difference)
+        return True if sign <= condition.signs else None if sign & condition.signs else False
+
+    def is_positive(self, expr: Expr) -> bool:
+        return self.sign(expr) == POSITIVE
+
+    def sign(self, expr: Expr) -> Sign:
+        """The signs that a scalar may take at the points of the domain where it is defined."""
+        if expr.is_Rational:
+            return POSITIVE if expr.p > 0 else NEGATIVE if expr.p < 0 else ZERO
+        if expr not in self._signs:
+            # What is known so far answers a question that leads back to this one.
+            sign = self._signs[expr] = self.facts.get(expr, ANY)
+            if len(sign) > 1:
+                sign = self._signs[expr] = sign & self._sign_by_shape(expr) or ANY
+            if len(sign) > 1 and expr.is_commutative and expr not in self.definitions:
+                self._signs[expr] = sign & polynomial_sign(expr, self) or ANY
+        return self._signs[expr]
+
+    def _sign_by_shape(self, expr: Expr) -> Sign:
+        if expr in self.definitions:
+            return self.sign(self.definitions[expr])
+        if expr.is_Symbol:
+            return self._sign_by_bounds(expr)
+        if not self.definitions.free(expr) and (sign := constant_sign(self.definitions.unfold(expr))) != ANY:
+            return sign
+        if expr.is_Add:
+            return sign_of_sum(map(self.sign, expr.args))
+        if expr.is_Mul:
+            return sign_of_product(map(self.sign, expr.args))
+        if expr.is_Pow:
+            base = self.sign(expr.base)
+            if expr.exp.is_Integer:
+                return sign_of_power(base, int(expr.exp))
+            if expr.exp.is_Rational:
+                return sign_of_power(base, 2 if expr.exp > 0 else -2)
+            return base | POSITIVE if base <= NONNEGATIVE else ANY
+        if isinstance(expr, Total):
+            sign = self.within(expr).sign(expr.summand)
+            if not expr.limits or any(end.is_infinite for end in expr.limits):
+                return sign_of_sum([sign, sign])
+            length = expr.limits[1] - expr.limits[0] + (0 if isinstance(expr, IntegralOver) else 1)
+            return sign_of_sum([sign, sign]) if self.is_positive(length) else ANY
+        return self._sign_of_function(expr) if expr.args else ANY
+
+    def _sign_by_bounds(self, symbol: Symbol) -> Sign:
+        sign = ANY
+        for bounds, away in zip(self.bounds(symbol), (POSITIVE, NEGATIVE), strict=True):
+            for value, strict in bounds:
+                sign &= sign_of_sum([self.sign(value), away if strict else away | ZERO])
+        return sign
+
+    def _sign_of_function(self, expr: Expr) -> Sign:
+        u = expr.args[-1]
+        if isinstance(expr, sympy.exp | sympy.cosh | sympy.erfc):
+            return POSITIVE
+        if isinstance(expr, _KEEP_SIGN):
+            return self.sign(u)
+        if isinstance(expr, sympy.log):
+            return self.sign(u - 1)
+        if isinstance(expr, Abs):
+            return sign_of_power(self.sign(u), 2)
+        if isinstance(expr, sympy.sin | sympy.cos):
+            angle = u if isinstance(expr, sympy.sin) else u + pi / 2
+            for start, orient in ((S.Zero, frozenset), (-pi, opposite), (pi, opposite)):
+                margins = [self.sign(angle - start), self.sign(start + pi - angle)]
+                if all(margin <= NONNEGATIVE for margin in margins):
+                    return orient(sign_of_product(margins))
+        if isinstance(expr, sympy.gamma | sympy.factorial | sympy.binomial):
+            top = expr.args[0]
+            arguments = {sympy.gamma: [u], sympy.factorial: [u + 1], sympy.binomial: [top + 1, u + 1, top - u + 1]}
+            return POSITIVE if all(map(self.is_positive, arguments[expr.func])) else ANY
+        if isinstance(expr, sympy.polygamma) and expr.args[0].is_Integer and expr.args[0] > 0 and self.is_positive(u):
+            return POSITIVE if expr.args[0] % 2 else NEGATIVE
+        return ANY

@@ -1,0 +1,106 @@
+"""The expression nodes that symcrlb adds to SymPy's. They are inert: building one computes nothing.
+
+A matrix is a noncommutative expression, so one formula type serves scalars and matrices, and a 1 x 1 matrix is a
+scalar. Symbols carry no SymPy assumptions: what is known about them is in a `Domain`.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+from sympy import Expr, Function, Symbol, Tuple
+
+
+class Abs(Function):
+    """|u| of a real u. SymPy's own would split a symbol into real and imaginary parts."""
+
+    @classmethod
+    def eval(cls, argument: Expr) -> Expr | None:
+        return abs(argument) if argument.is_Rational else None
+
+    def fdiff(self, argindex: int = 1) -> Expr:
+        return self / self.args[0]
+
+
+class Total(Expr):
+    """Total(summand, variable, low, high). Without limits it runs over any finite support."""
+
+    is_commutative = True
+
+    @property
+    def summand(self) -> Expr:
+        return self.args[0]
+
+    @property
+    def variable(self) -> Symbol:
+        return self.args[1]
+
+    @property
+    def limits(self) -> tuple[Expr, ...]:
+        return self.args[2:]
+
+    @property
+    def free_symbols(self) -> set[Symbol]:
+        return (self.summand.free_symbols - {self.variable}).union(*(end.free_symbols for end in self.limits))
+
+    def of(self, summand: Expr) -> "Total":
+        """The same total of another summand."""
+        return self.func(summand, *self.args[1:])
+
+
+class SumOver(Total):
+    """A sum over the integers from low to high, both included."""
+
+
+class IntegralOver(Total):
+    """An integral over the interval from low to high."""
+
+
+class Partial(Expr):
+    """Partial(f, a, b, ...): a derivative that has not been carried out."""
+
+    is_commutative = True
+
+
+class Grid(Expr):
+    """A matrix given by its entries; each argument is a row."""
+
+    is_commutative = False
+
+    @property
+    def rows(self) -> list[list[Expr]]:
+        return [list(row) for row in self.args]
+
+
+class Transpose(Expr):
+    is_commutative = False
+
+    def __new__(cls, matrix: Expr) -> Any:
+        return matrix if matrix.is_commutative else Expr.__new__(cls, matrix)
+
+
+class Entry(Expr):
+    """Entry(matrix, i, j), counted from zero."""
+
+    is_commutative = True
+
+    def __new__(cls, matrix: Expr, row: Any, column: Any) -> Any:
+        if isinstance(matrix, Grid):
+            return matrix.args[row][column]
+        return matrix if matrix.is_commutative else Expr.__new__(cls, matrix, *Tuple(row, column))
+
+
+class Det(Expr):
+    is_commutative = True
+
+    def __new__(cls, matrix: Expr) -> Any:
+        return matrix if matrix.is_commutative else Expr.__new__(cls, matrix)
+
+
+def grid(rows: Sequence[Sequence[Expr]]) -> Expr:
+    if len(rows) == len(rows[0]) == 1:
+        return rows[0][0]
+    return Grid(*(Tuple(*row) for row in rows))
+
+
+def column(entries: Sequence[Expr]) -> Expr:
+    return grid([[entry] for entry in entries])

@@ -1,0 +1,203 @@
+"""Rational functions over FLINT's polynomials, kept as products so that nothing is expanded before it must be."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from flint import fmpq, fmpq_mpoly, fmpq_mpoly_ctx
+
+MAX_FACTORED_DEGREE = 400
+MAX_FACTORED_TERMS = 20_000
+MAX_COEFFICIENT_BITS = 1_000_000
+
+
+class TooLarge(Exception):
+    """The computation would pass its budget. This says nothing about the formula."""
+
+
+class Undefined(Exception):
+    """The formula divides by zero, or is not real, everywhere."""
+
+
+class OutOfGenerators(Exception):
+    """The ring was made with too few variables."""
+
+
+class Ratio(NamedTuple):
+    """coefficient * prod(factor^exponent), where a factor is an index into `Ring.factors`."""
+
+    coefficient: fmpq
+    powers: dict[int, int]
+
+    @property
+    def key(self) -> tuple[fmpq, frozenset[tuple[int, int]]]:
+        return self.coefficient, frozenset(self.powers.items())
+
+
+def constant(value: fmpq | int) -> Ratio:
+    return Ratio(fmpq(value), {})
+
+
+def single(factor: int) -> Ratio:
+    return Ratio(fmpq(1), {factor: 1})
+
+
+def times(*ratios: Ratio) -> Ratio:
+    coefficient = fmpq(1)
+    powers: dict[int, int] = {}
+    for ratio in ratios:
+        coefficient *= ratio.coefficient
+        for factor, exponent in ratio.powers.items():
+            powers[factor] = powers.get(factor, 0) + exponent
+    return Ratio(coefficient, {f: e for f, e in powers.items() if e} if coefficient else {})
+
+
+def negated(ratio: Ratio) -> Ratio:
+    return Ratio(-ratio.coefficient, ratio.powers)
+
+
+def raised(ratio: Ratio, exponent: int) -> Ratio:
+    if exponent < 0 and not ratio.coefficient:
+        raise Undefined
+    if (ratio.coefficient.height_bits() - 1) * abs(exponent) > MAX_COEFFICIENT_BITS:
+        raise TooLarge
+    return Ratio(ratio.coefficient**exponent, {f: e * exponent for f, e in ratio.powers.items() if exponent})
+
+
+class Ring:
+    """Polynomials in generators that are added as they are met, modulo relations of the form g^k = earlier ones.
+
+    The budget counts products of terms. FLINT cannot be interrupted, so each cost is charged before the call.
+    """
+
+    def __init__(self, capacity: int, budget: int) -> None:
+        self.context = fmpq_mpoly_ctx.get(("g", capacity), "lex")
+        self.budget = budget
+        self.factors: list[fmpq_mpoly] = []
+        self.slots: dict[int, int] = {}  # a generator's factor -> its variable in the context
+        self._at_slot: dict[int, int] = {}
+        self._relations: list[tuple[int, int, fmpq_mpoly]] = []
+        self._buckets: dict[tuple[int, int], list[int]] = {}
+        self._irreducible: dict[int, Ratio] = {}
+
+    def charge(self, cost: int) -> None:
+        self.budget -= cost
+        if self.budget < 0:
+            raise TooLarge
+
+    def new_generator(self) -> int:
+        # Later generators lead in the ordering, so dividing by a relation lowers the degree in its own generator.
+        slot = self.context.nvars() - 1 - len(self.slots)
+        if slot < 0:
+            raise OutOfGenerators
+        factor = self._intern(self.context.gen(slot))
+        self.slots[factor], self._at_slot[slot] = slot, factor
+        self._irreducible[factor] = single(factor)
+        return factor
+
+    def relate(self, generator: int, degree: int, value: Ratio) -> None:
+        self._relations.append((self.slots[generator], degree, self.factors[generator] ** degree - self.expand(value)))
+
+    def generators_in(self, poly: fmpq_mpoly) -> dict[int, int]:
+        """The degree in each generator that occurs, latest first."""
+        return {self._at_slot[slot]: int(degree) for slot, degree in enumerate(poly.degrees()) if degree > 0}
+
+    def monomials(self, poly: fmpq_mpoly) -> Iterator[Ratio]:
+        present = [(factor, self.slots[factor]) for factor in self.generators_in(poly)]
+        for exponents, coefficient in poly.terms():
+            yield Ratio(coefficient, {factor: int(exponents[slot]) for factor, slot in present if exponents[slot]})
+
+    def _intern(self, poly: fmpq_mpoly) -> int:
+        bucket = self._buckets.setdefault((len(poly), int(poly.total_degree())), [])
+        for factor in bucket:
+            if self.factors[factor] == poly:
+                return factor
+        bucket.append(len(self.factors))
+        self.factors.append(poly)
+        return bucket[-1]
+
+    def ratio(self, poly: fmpq_mpoly) -> Ratio:
+        for slot, degree, relation in reversed(self._relations):
+            if (excess := int(poly.degrees()[slot]) // degree) > 0:
+                self.charge(len(poly) * len(relation) * excess)
+                poly %= relation
+        if poly.is_zero():
+            return constant(0)
+        if len(poly) == 1:
+            return next(self.monomials(poly))
+        leading = poly.leading_coefficient()
+        return Ratio(leading, {self._intern(poly / leading): 1})
+
+    def multiply(self, left: fmpq_mpoly, right: fmpq_mpoly) -> fmpq_mpoly:
+        self.charge(len(left) * len(right))
+        return left * right
+
+    def _power(self, poly: fmpq_mpoly, exponent: int) -> fmpq_mpoly:
+        if exponent == 1 or len(poly) == 1:
+            return poly**exponent
+        if exponent > self.budget:
+            raise TooLarge
+        half = self._power(poly, exponent // 2)
+        square = self.multiply(half, half)
+        return self.multiply(square, poly) if exponent % 2 else square
+
+    def expand(self, ratio: Ratio) -> fmpq_mpoly:
+        """A ratio without denominators, as one polynomial."""
+        poly = self.context.constant(ratio.coefficient)
+        for factor, exponent in ratio.powers.items():
+            if exponent:
+                poly = self.multiply(poly, self._power(self.factors[factor], exponent))
+        return poly
+
+    def add(self, ratios: Iterable[Ratio]) -> Ratio:
+        terms = [ratio for ratio in ratios if ratio.coefficient]
+        if len(terms) < 2:
+            return terms[0] if terms else constant(0)
+        candidates = {f for term in terms for f, e in term.powers.items() if e < 0} | terms[0].powers.keys()
+        lowest = {f: min(term.powers.get(f, 0) for term in terms) for f in sorted(candidates)}
+        common = Ratio(fmpq(1), {f: e for f, e in lowest.items() if e})
+        inverse = raised(common, -1)
+        total = self.context.constant(0)
+        for term in terms:
+            total += self.expand(times(term, inverse))
+        return times(self.ratio(total), common)
+
+    def split(self, ratio: Ratio) -> Ratio:
+        """The same ratio over irreducible factors, which cancels whatever is common."""
+        return times(constant(ratio.coefficient), *(raised(self._factored(f), e) for f, e in ratio.powers.items()))
+
+    def _factored(self, factor: int) -> Ratio:
+        if factor not in self._irreducible:
+            poly = self.factors[factor]
+            if poly.total_degree() > MAX_FACTORED_DEGREE or len(poly) > MAX_FACTORED_TERMS:
+                return single(factor)
+            self.charge(10 * len(poly))
+            content, parts = poly.factor()
+            powers = {self._intern(part): int(exponent) for part, exponent in parts}
+            self._irreducible.update({part: single(part) for part in powers})
+            self._irreducible[factor] = Ratio(content, powers)
+        return self._irreducible[factor]
+
+    def power(self, ratio: Ratio, exponent: int) -> Ratio:
+        """Denominators are factored, so that sums of fractions find their least common one."""
+        return raised(self.split(ratio) if exponent < 0 else ratio, exponent)
+
+    def terms(self, ratio: Ratio) -> list[Ratio]:
+        """The ratio as a sum of monomials and of proper fractions with a monomial above the line."""
+        if any(exponent < 0 for exponent in ratio.powers.values()):
+            ratio = self.split(ratio)
+        numerator = self.expand(Ratio(ratio.coefficient, {f: e for f, e in ratio.powers.items() if e > 0}))
+        below = {f: e for f, e in ratio.powers.items() if e < 0}
+        monomial = Ratio(fmpq(1), {f: e for f, e in below.items() if f in self.slots})
+        rest = Ratio(fmpq(1), {f: e for f, e in below.items() if f not in self.slots})
+        quotient, remainder = divmod(numerator, self.expand(raised(rest, -1)))
+        whole = [times(term, monomial) for term in self.monomials(quotient)]
+        return whole + [times(term, monomial, rest) for term in self.monomials(remainder)]
+
+    def coefficients(self, poly: fmpq_mpoly, generator: int) -> list[fmpq_mpoly]:
+        """The polynomial by rising powers of one generator."""
+        slot, parts = self.slots[generator], []
+        self.charge(len(poly) * int(poly.degrees()[slot]))
+        while not poly.is_zero():
+            poly, part = divmod(poly, self.factors[generator])
+            parts.append(part)
+        return parts

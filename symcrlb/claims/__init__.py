@@ -1,0 +1,1 @@
+"""Verdicts on users' claims and on the paper's."""

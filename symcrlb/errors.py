@@ -1,0 +1,63 @@
+"""Every error that symcrlb raises on purpose. A message names the cause and the remedy."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class SymcrlbError(Exception):
+    """The base of all of symcrlb's errors."""
+
+    exit_status = 2
+
+
+class InputError(SymcrlbError):
+    """A value, an option or a file that cannot be used."""
+
+
+class FormulaError(InputError):
+    """Text that is not a formula in the declared names."""
+
+
+class ModelError(InputError):
+    """A description that is not a statistical model."""
+
+
+class DomainError(InputError):
+    """A point at which a condition of the result fails."""
+
+
+class LimitError(InputError):
+    """Input past a stated limit."""
+
+
+class SingularError(SymcrlbError):
+    """The metric has no inverse, so the quantity does not exist."""
+
+
+class DivergentError(SymcrlbError):
+    """A sum or an integral is infinite, so the quantity does not exist."""
+
+
+class FitError(SymcrlbError):
+    """The data have no estimate, or the search did not reach it."""
+
+
+class UndecidedError(SymcrlbError):
+    """The answer could not be certified, so none is given."""
+
+    exit_status = 3
+
+
+class InternalError(SymcrlbError):
+    """symcrlb contradicted itself."""
+
+    exit_status = 4
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """The end of a message about an unknown word: the nearest known one, or else all of them."""
+    names = list(known)
+    near = [name for name in names if name.lower() == word.lower()] or get_close_matches(word, names, n=1)
+    if near:
+        return f"Did you mean '{near[0]}'?"
+    return f"Known here: {', '.join(names[:40]) or 'none'}{', ...' if len(names) > 40 else ''}."

@@ -1,0 +1,1 @@
+"""The minimum-divergence estimator on data."""

@@ -1,0 +1,1 @@
+"""Statistical models: their supports, their files and the catalogue."""

@@ -1,0 +1,1 @@
+"""Ordinary model files that ship with the package."""

@@ -1,0 +1,1 @@
+"""Formulas compiled once and evaluated in balls, to certified digits."""

@@ -1,0 +1,1 @@
+"""Steps, verdicts, derivations and the checker."""

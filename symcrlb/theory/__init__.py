@@ -1,0 +1,1 @@
+"""From a divergence to metrics, bounds, estimators and geometry."""

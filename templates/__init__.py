@@ -1,0 +1,1 @@
+"""Page layouts. They hold no mathematics."""
