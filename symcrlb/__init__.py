@@ -1,1 +1,41 @@
-"""symcrlb"""
+"""symcrlb: closed forms, certified digits and checked proofs for the generalized Cramér–Rao bound."""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+# The public names, by module. Each is imported on first use, so that the command line starts quickly.
+_PUBLIC = {
+    "errors": "SymcrlbError InputError FormulaError ModelError DomainError LimitError SingularError DivergentError "
+    "FitError UndecidedError InternalError",
+    "models.model": "Model",
+    "models.files": "load loads catalogue",
+    "proof.derivation": "Derivation",
+    "proof.step": "Step Verdict",
+    "theory.quantities": "metric escort normalizer sample_metric bound classical_bound estimator_mean escort_variance "
+    "estimator_bound gap attaining_covariance asymptotic_covariance efficiency",
+    "theory.geometry": "connection dual_connection levi_civita cubic_tensor riemann ricci scalar_curvature "
+    "volume_element dually_flat",
+    "theory.divergences": "bregman csiszar",
+    "theory.robustness": "influence contamination_bias",
+    "fitting.fit": "fit Fit",
+    "fitting.contamination": "contamination_limit",
+    "claims.check": "check",
+    "claims.verify": "verify",
+    "reports.report": "report",
+    "reports.plots": "plot",
+}
+_MODULE_OF = {name: module for module, names in _PUBLIC.items() for name in names.split()}
+__all__ = list(_MODULE_OF)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module 'symcrlb' has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f"symcrlb.{_MODULE_OF[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -13,8 +13,8 @@ from sympy import Expr, Rational, Symbol
 
 from symcrlb.algebra.balls import CONSTANTS, FUNCTIONS
 from symcrlb.algebra.conditions import Condition, requirements
-from symcrlb.algebra.definitions import rewrite
-from symcrlb.algebra.nodes import Abs, IntegralOver, Partial, SumOver
+from symcrlb.algebra.definitions import rewrite, term_by_term
+from symcrlb.algebra.nodes import Abs, Datum, IntegralOver, Partial, ProductOver, SumOver, Total
 from symcrlb.algebra.spelling import plain
 from symcrlb.algebra.syntax import Parser, Scope, exact_decimal, guard_size
 from symcrlb.errors import FormulaError, InputError, SymcrlbError, suggestion
@@ -79,7 +79,9 @@ def read_formula(value: Any, parser: Parser) -> Expr:
 def read_conditions(value: Any, parser: Parser) -> list[Condition]:
     """Comparisons as text or SymPy, alone or in a list; text may join them with commas or 'and'."""
     if isinstance(value, str):
-        parts = re.split(r"\band\b|[,;](?![^()\[\]]*[)\]])(?![0-9]+\s*(?:$|[<>=!,;]))|,(?=\s)(?![^()\[\]]*[)\]])", value)
+        parts = re.split(
+            r"\band\b|[,;](?![^()\[\]]*[)\]])(?![0-9]+\s*(?:$|[<>=!,;]))|,(?=\s)(?![^()\[\]]*[)\]])", value
+        )
         return [condition for part in parts for condition in parser.comparisons(part)]
     if isinstance(value, sympy.Rel):
         lhs, rhs = (read_formula(side, parser) for side in value.args)
@@ -117,10 +119,12 @@ def read_point(values: Mapping[Any, Any], known: Mapping[str, Symbol]) -> dict[S
 
 def to_sympy(expr: Expr, own_symbols: Mapping[Symbol, Symbol], done: dict[Expr, Expr]) -> Expr:
     """A scalar without named pieces as plain SymPy, in the symbols that the user gave."""
-    plain_nodes = {SumOver: sympy.Sum, IntegralOver: sympy.Integral}
+    plain_nodes = {SumOver: sympy.Sum, IntegralOver: sympy.Integral, ProductOver: sympy.Product}
 
     def change(node: Expr) -> Expr | None:
-        if not isinstance(node, Abs | Partial | SumOver | IntegralOver):
+        if isinstance(node, Total) and any(d.args[1] == node.variable for d in node.atoms(Datum)):
+            return rewrite(term_by_term(node), change, done)
+        if not isinstance(node, Abs | Partial | SumOver | IntegralOver | ProductOver):
             return own_symbols.get(node)
         first, *rest = (rewrite(argument, change, done) for argument in node.args)
         if isinstance(node, Abs):

@@ -69,7 +69,9 @@ def eliminate(
         for fact in waiting.get(rank[symbol], ()):
             if parts := linear_part(fact.value, symbol):
                 (lower if parts[0] > 0 else upper).append(Bound(-parts[1] / parts[0], fact.strict))
-        found = bounds[symbol] = Bounds(_tightest(lower, 1, symbol in integers), _tightest(upper, -1, symbol in integers))
+        found = bounds[symbol] = Bounds(
+            _tightest(lower, 1, symbol in integers), _tightest(upper, -1, symbol in integers)
+        )
         for low, high in islice(product(found.lower, found.upper), MAX_COMBINATIONS):
             file(Bound(high.value - low.value, low.strict or high.strict))
     signs = [(constant_sign(fact.value), fact.strict) for fact in waiting.get(-1, ())]

@@ -1,6 +1,6 @@
 """Differentiation through named pieces. SymPy supplies each function's derivative; its `diff` is too slow."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 
 import sympy
 from sympy import Add, Expr, Mul, S, Symbol
@@ -11,10 +11,10 @@ from symcrlb.algebra.nodes import Partial, Total
 
 
 def differentiator(
-    variable: Symbol, definitions: Definitions, known: Mapping[Expr, Expr] | None = None
+    variable: Symbol, definitions: Definitions, known: dict[Expr, Expr] | None = None
 ) -> Callable[[Expr], Expr]:
-    """The function f -> df/d(variable). It remembers its results; `known` gives some derivatives in advance."""
-    done = dict(known or {})
+    """The function f -> df/d(variable). It keeps its results in `known`, where a caller may put better ones."""
+    done = {} if known is None else known
 
     def derivative(expr: Expr) -> Expr:
         if expr not in done:

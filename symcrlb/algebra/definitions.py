@@ -6,9 +6,12 @@ from itertools import chain, count
 import sympy
 from sympy import Expr, Mul, Pow, Symbol, UnevaluatedExpr
 
-from symcrlb.algebra.nodes import Total
+from symcrlb.algebra.nodes import ProductOver, Total
 
 MAX_EXACT_BITS = 20_000
+
+# The labels of a matrix's rows and columns. A column has one axis, and a scalar none.
+Axes = tuple[tuple[str, ...], ...]
 
 
 def power(base: Expr, exponent: Expr) -> Expr:
@@ -44,7 +47,21 @@ def rewrite(expr: Expr, change: Callable[[Expr], Expr | None], done: dict[Expr, 
 
 
 def substitute(expr: Expr, values: Mapping[Expr, Expr]) -> Expr:
-    return rewrite(expr, values.get, {}) if values else expr
+    """Put in values, except for the variable of a total inside that total."""
+
+    def change(node: Expr) -> Expr | None:
+        if isinstance(node, Total) and node.variable in values and node not in values:
+            return substitute(node, {key: value for key, value in values.items() if key != node.variable})
+        return values.get(node)
+
+    return rewrite(expr, change, {}) if values else expr
+
+
+def term_by_term(total: Total) -> Expr:
+    """A sum or a product between two integers, written out. The summand must be free of named pieces."""
+    low, high = map(int, total.limits)
+    terms = [substitute(total.summand, {total.variable: sympy.Integer(k)}) for k in range(low, high + 1)]
+    return Mul(*terms) if isinstance(total, ProductOver) else sympy.Add(*terms)
 
 
 def size(expr: Expr, ceiling: int = 10**6) -> int:
@@ -66,11 +83,9 @@ class Definitions(dict[Symbol, Expr]):
     def __init__(self, pieces: Mapping[Symbol, Expr] | None = None, reserved: Iterable[str] = ()) -> None:
         super().__init__(pieces or {})
         self.reserved = {*reserved, *(symbol.name for symbol in self)}
+        self.axes: dict[Symbol, Axes] = dict(pieces.axes) if isinstance(pieces, Definitions) else {}
         self._free: dict[Expr, frozenset[Symbol]] = {}
         self._unfolded: dict[Expr, Expr] = {}
-
-    def __reduce__(self) -> tuple[type, tuple[dict[Symbol, Expr], set[str]]]:
-        return Definitions, (dict(self), self.reserved)
 
     def fresh(self, wanted: str) -> str:
         """Reserve the wanted name, with primes on its first part if it is taken."""
@@ -79,10 +94,10 @@ class Definitions(dict[Symbol, Expr]):
         self.reserved.add(name)
         return name
 
-    def define(self, wanted: str, formula: Expr) -> Symbol:
+    def define(self, wanted: str, formula: Expr, axes: Axes = ()) -> Symbol:
         name = self.fresh(wanted)
         symbol = Symbol(name) if formula.is_commutative else Symbol(name, commutative=False)
-        self[symbol] = formula
+        self[symbol], self.axes[symbol] = formula, axes
         return symbol
 
     def unfold(self, expr: Expr) -> Expr:
@@ -94,7 +109,7 @@ class Definitions(dict[Symbol, Expr]):
         symbols = self._free.get(expr)
         if symbols is None:
             if expr.is_Symbol:
-                symbols = self.free(self[expr]) if expr in self else frozenset({expr})
+                symbols = self.free(self[expr]) if expr in self else frozenset(expr.free_symbols)
             elif isinstance(expr, Total):
                 symbols = (self.free(expr.summand) - {expr.variable}).union(*map(self.free, expr.limits))
             else:
@@ -116,4 +131,6 @@ class Definitions(dict[Symbol, Expr]):
     def used_by(self, *formulas: Expr) -> "Definitions":
         """The pieces that the formulas need, in their order of definition."""
         nodes = self.nodes(*formulas)
-        return Definitions({symbol: formula for symbol, formula in self.items() if symbol in nodes}, self.reserved)
+        used = Definitions({symbol: formula for symbol, formula in self.items() if symbol in nodes}, self.reserved)
+        used.axes = self.axes
+        return used

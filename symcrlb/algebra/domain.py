@@ -22,7 +22,7 @@ from symcrlb.algebra.conditions import (
     sign_of_sum,
 )
 from symcrlb.algebra.definitions import Definitions
-from symcrlb.algebra.nodes import Abs, Det, Entry, IntegralOver, Total
+from symcrlb.algebra.nodes import Abs, Datum, Det, Entry, ProductOver, Total
 from symcrlb.algebra.positivity import polynomial_sign
 
 _KEEP_SIGN = (sympy.erf, sympy.atan, sympy.asin, sympy.sinh, sympy.tanh, sympy.asinh, sympy.atanh, UnevaluatedExpr)
@@ -30,7 +30,7 @@ _KEEP_SIGN = (sympy.erf, sympy.atan, sympy.asin, sympy.sinh, sympy.tanh, sympy.a
 
 def range_conditions(total: Total) -> list[Condition]:
     """Where the variable of a total runs."""
-    above, below = (">", "<") if isinstance(total, IntegralOver) else (">=", "<=")
+    above, below = (">=", "<=") if total.is_discrete else (">", "<")
     ends = zip((above, below), total.limits, strict=False)
     return [Condition(total.variable, relation, end) for relation, end in ends if not end.is_infinite]
 
@@ -62,14 +62,14 @@ class Domain:
     def within(self, total: Total) -> "Domain":
         """The domain of a total's summand. What was known of another variable of that name does not apply."""
         inside = range_conditions(total)
-        key = (total.func, *total.args[1:])
+        key = (total.is_discrete, *total.args[1:])
         if not total.limits:
             return self
         if key not in self._inner:
             x, free = total.variable, self.definitions.free
             # A condition on p(x) or the like is meant for every outcome; one on x itself is a range.
             kept = [c for c in self.conditions if c.lhs != x or x not in free(c.difference)]
-            integers = self.integers - {x} if isinstance(total, IntegralOver) else self.integers | {x}
+            integers = self.integers | {x} if total.is_discrete else self.integers - {x}
             order = [*(s for s in self.symbols if s != x), x]
             inner = self._inner[key] = Domain([*kept, *inside], order, integers, self.definitions)
             inner._inner[key] = inner
@@ -141,11 +141,15 @@ class Domain:
             if expr.exp.is_Rational:
                 return sign_of_power(base, 2 if expr.exp > 0 else -2)
             return base | POSITIVE if base <= NONNEGATIVE else ANY
+        if isinstance(expr, Datum):
+            return frozenset().union(*map(self.sign, expr.args[0].values))
         if isinstance(expr, Total):
             sign = self.within(expr).sign(expr.summand)
+            if isinstance(expr, ProductOver):
+                return sign | POSITIVE if sign <= NONNEGATIVE else ANY
             if not expr.limits or any(end.is_infinite for end in expr.limits):
                 return sign_of_sum([sign, sign])
-            length = expr.limits[1] - expr.limits[0] + (0 if isinstance(expr, IntegralOver) else 1)
+            length = expr.limits[1] - expr.limits[0] + int(expr.is_discrete)
             return sign_of_sum([sign, sign]) if self.is_positive(length) else ANY
         return self._sign_of_function(expr) if expr.args else ANY
 

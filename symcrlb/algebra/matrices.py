@@ -5,7 +5,7 @@ from functools import cache, reduce
 from sympy import Add, Expr, Mul, S
 
 from symcrlb.algebra.definitions import Definitions, rewrite
-from symcrlb.algebra.nodes import Det, Entry, Grid, Transpose
+from symcrlb.algebra.nodes import Det, Diagonal, Entry, Grid, Transpose
 
 Rows = list[list[Expr]]
 MAX_COFACTOR_ORDER = 5
@@ -91,6 +91,9 @@ class Entries:
             return [[self.scalar(entry) for entry in row] for row in expr.rows]
         if isinstance(expr, Transpose):
             return transposed(self.rows(expr.args[0]))
+        if isinstance(expr, Diagonal):
+            entries = self.rows(expr.args[0])
+            return [[entry if i == j else S.Zero for j in range(len(entries))] for i, (entry,) in enumerate(entries)]
         if expr.is_Add:
             terms = zip(*map(self.rows, expr.args), strict=True)
             return [[Add(*entries) for entries in zip(*rows, strict=True)] for rows in terms]
@@ -111,5 +114,7 @@ def shape(expr: Expr, definitions: Definitions) -> tuple[int, int]:
         return len(expr.args), len(expr.args[0])
     if isinstance(expr, Transpose):
         return shape(expr.args[0], definitions)[::-1]
+    if isinstance(expr, Diagonal):
+        return (shape(expr.args[0], definitions)[0],) * 2
     matrices = [argument for argument in expr.args if not argument.is_commutative]
     return shape(matrices[0], definitions)[0], shape(matrices[-1], definitions)[1]

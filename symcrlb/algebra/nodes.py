@@ -42,6 +42,10 @@ class Total(Expr):
     def free_symbols(self) -> set[Symbol]:
         return (self.summand.free_symbols - {self.variable}).union(*(end.free_symbols for end in self.limits))
 
+    @property
+    def is_discrete(self) -> bool:
+        return not isinstance(self, IntegralOver | InfimumOver)
+
     def of(self, summand: Expr) -> "Total":
         """The same total of another summand."""
         return self.func(summand, *self.args[1:])
@@ -53,6 +57,48 @@ class SumOver(Total):
 
 class IntegralOver(Total):
     """An integral over the interval from low to high."""
+
+
+class ProductOver(Total):
+    """A product over the integers from low to high, both included."""
+
+
+class MinimumOver(Total):
+    """The least value at the integers from low to high; it states a condition on every outcome."""
+
+
+class InfimumOver(Total):
+    """The same on the inside of an interval."""
+
+
+class Data(Symbol):
+    """A named column of known numbers."""
+
+    __slots__ = ("values",)
+
+    def __new__(cls, name: str, values: tuple[Expr, ...]) -> Any:
+        data = Symbol.__xnew__(cls, name)
+        data.values = values
+        return data
+
+    def __getnewargs_ex__(self) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        return (self.name, self.values), {}
+
+    def _hashable_content(self) -> tuple[Any, ...]:
+        return self.name, self.values
+
+    @property
+    def free_symbols(self) -> set[Symbol]:
+        return set()
+
+
+class Datum(Expr):
+    """Datum(data, i): the number in row i, counted from one."""
+
+    is_commutative = True
+
+    def __new__(cls, data: Data, row: Expr) -> Any:
+        return data.values[int(row) - 1] if row.is_Integer else Expr.__new__(cls, data, row)
 
 
 class Partial(Expr):
@@ -76,6 +122,12 @@ class Transpose(Expr):
 
     def __new__(cls, matrix: Expr) -> Any:
         return matrix if matrix.is_commutative else Expr.__new__(cls, matrix)
+
+
+class Diagonal(Expr):
+    """The diagonal matrix that holds a column."""
+
+    is_commutative = False
 
 
 class Entry(Expr):

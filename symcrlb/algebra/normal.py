@@ -15,7 +15,7 @@ from sympy import Add, Expr, Mul, Rational, S, Symbol, UnevaluatedExpr
 
 from symcrlb.algebra.conditions import NONNEGATIVE, NONPOSITIVE, POSITIVE, Sign
 from symcrlb.algebra.definitions import Definitions, power, substitute
-from symcrlb.algebra.nodes import Abs, Total
+from symcrlb.algebra.nodes import Abs, IntegralOver, SumOver, Total
 from symcrlb.algebra.ratios import (
     OutOfGenerators,
     Ratio,
@@ -143,7 +143,7 @@ class Field(Ring):
             raise Undefined
         if isinstance(expr, Abs):
             return self._modulus(self.convert(expr.args[0]))
-        if self.relations and isinstance(expr, Total):
+        if self.relations and isinstance(expr, SumOver | IntegralOver):
             return self._total(expr)
         if self.relations and expr.is_Function:
             return self._function(expr)
@@ -203,11 +203,14 @@ class Field(Ring):
             if self.domain.sign(self.write(upper)) != POSITIVE:
                 raise Undefined
             return lower
-        if upper.powers and not self.domain.sign(base) <= NONNEGATIVE:
+        if upper.powers and not (self.domain.sign(base) <= NONNEGATIVE or self._is_nonnegative(lower)):
             # (-1)^n is real, and the laws of exponents fail for it.
             key = (sympy.Pow, self.split(lower).key, self.split(upper).key)
             return single(self._atom(key, lambda: self.write(lower) ** self.write(upper)))
         return times(*[self.exp(times(upper, term)) for term in self.terms(self.log(lower))])
+
+    def _is_nonnegative(self, ratio: Ratio) -> bool:
+        return self.domain.sign(self.write(ratio)) <= NONNEGATIVE
 
     def log(self, ratio: Ratio) -> Ratio:
         """The logarithm of a ratio that is positive, whatever its factors are."""

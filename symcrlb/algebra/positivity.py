@@ -29,7 +29,7 @@ from symcrlb.algebra.conditions import (
     sign_of_product,
     sign_of_sum,
 )
-from symcrlb.algebra.nodes import Det, Entry
+from symcrlb.algebra.nodes import Datum, Det, Entry
 from symcrlb.algebra.normal import Field, Knowledge, in_field, rational
 from symcrlb.algebra.ratios import Ratio, TooLarge, Undefined, constant, negated, raised, times
 
@@ -192,6 +192,8 @@ class _Prover:
             return self.domain.bounds(atom)
         if atom is sympy.pi:
             return _PI_BOUNDS
+        if isinstance(atom, Datum) and all(value.is_Rational for value in atom.args[0].values):
+            return Bounds([Bound(min(atom.args[0].values), False)], [Bound(max(atom.args[0].values), False)])
         lower, upper = [], []
         marks = [(S.Zero, self._factor_sign(generator))]
         if generator in self.field.exponentials and marks[0][1] == POSITIVE:
@@ -219,7 +221,9 @@ class _Prover:
             weights = [
                 [
                     field.add(
-                        times(constant(comb(k, i) * comb(degree - k, j - i)), raised(ends[1], i), raised(ends[0], k - i))
+                        times(
+                            constant(comb(k, i) * comb(degree - k, j - i)), raised(ends[1], i), raised(ends[0], k - i)
+                        )
                         for i in range(min(k, j) + 1)
                     )
                     for k in range(degree + 1)
@@ -244,7 +248,9 @@ class _Prover:
 
     def _by_roots(self, parts: list[fmpq_mpoly], lower: list[Bound], upper: list[Bound]) -> Sign:
         """A polynomial in one variable with no root between rational bounds keeps its sign there."""
-        poly = sympy.Poly([rational(part.leading_coefficient()) if part else 0 for part in reversed(parts)], Symbol("v"))
+        poly = sympy.Poly(
+            [rational(part.leading_coefficient()) if part else 0 for part in reversed(parts)], Symbol("v")
+        )
         low, high = (b[-1].value if b and b[-1].value.is_Rational else None for b in (lower, upper))
         if poly.count_roots(low, high):
             return ANY

@@ -24,6 +24,10 @@ def scaled(coefficient: Expr, expr: Expr) -> Expr:
 
 
 def merged(expr: Expr, domain: Domain) -> Expr:
+    return product_of([(expr, S.One)], domain)
+
+
+def product_of(powers: Iterable[tuple[Expr, Expr]], domain: Domain) -> Expr:
     """A product with one power of each base. A power of a product is split only over factors proved positive."""
     exponents: dict[Expr, list[Expr]] = {}
     coefficient = S.One
@@ -45,7 +49,8 @@ def merged(expr: Expr, domain: Domain) -> Expr:
         elif base is not S.One:
             exponents.setdefault(base, []).append(exponent)
 
-    gather(expr, S.One)
+    for pair in powers:
+        gather(*pair)
     factors = []
     for base, parts in exponents.items():
         exponent = Add(*parts)
@@ -120,9 +125,12 @@ def factored(
 ) -> Expr | None:
     """The scalar as one factored fraction, or None if that is long. Only the names in `unfolded` are opened."""
     try:
-        return in_field(lambda f: written(f, f.convert(expr), domain), domain, unfolded or {}, relations, budget)
+        result = in_field(lambda f: written(f, f.convert(expr), domain), domain, unfolded or {}, relations, budget)
     except (TooLarge, Undefined):
         return None
+    # Gamma(x + 1) = x Gamma(x) must not bring in a pole at x = 0.
+    gammas = result.atoms(sympy.gamma, sympy.polygamma) - expr.atoms(sympy.gamma, sympy.polygamma)
+    return result if all(domain.is_positive(gamma.args[-1]) for gamma in gammas) else None
 
 
 def shortest(*candidates: Expr | None) -> Expr:

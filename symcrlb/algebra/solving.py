@@ -1,0 +1,104 @@
+"""Conditions in their simplest form: without factors of known sign, solved for one symbol, and none implied."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from itertools import pairwise
+
+import sympy
+from sympy import Add, Mul, S, Symbol, oo
+
+from symcrlb.algebra.bounds import linear_part
+from symcrlb.algebra.conditions import NEGATIVE, NONZERO, POSITIVE, RELATIONS, Condition, opposite, sign_of_product
+from symcrlb.algebra.definitions import size
+from symcrlb.algebra.domain import Domain
+from symcrlb.algebra.tidy import factored
+
+MAX_REVISITED = 12
+MAX_SOLVED_DEGREE = 12
+
+_RELATION_OF = {signs: relation for relation, signs in RELATIONS.items()}
+
+
+def turned(condition: Condition) -> Condition:
+    """The same condition with its sides exchanged."""
+    return replace(condition, lhs=condition.rhs, relation=_RELATION_OF[opposite(condition.signs)], rhs=condition.lhs)
+
+
+def negation(condition: Condition) -> Condition:
+    return replace(condition, relation=_RELATION_OF[frozenset({-1, 0, 1}) - condition.signs])
+
+
+def _balanced(condition: Condition) -> Condition:
+    """1 - a - b > 0 as a + b < 1, and 2 a - 1 > 0 as a > 1/2."""
+    difference = Add(*(term.as_coeff_Mul()[0] * term.as_coeff_Mul()[1] for term in Add.make_args(condition.difference)))
+    symbols = difference.free_symbols
+    if len(symbols) == 1 and (parts := linear_part(difference, symbol := symbols.pop())):
+        signs = condition.signs if parts[0] > 0 else opposite(condition.signs)
+        return replace(condition, lhs=symbol, relation=_RELATION_OF[signs], rhs=-parts[1] / parts[0])
+    terms = Add.make_args(difference)
+    left = Add(*(term for term in terms if not term.could_extract_minus_sign()))
+    balanced = replace(condition, lhs=left, rhs=left - difference)
+    return turned(balanced) if left.is_number else balanced
+
+
+def _interval(condition: Condition, symbol: Symbol, domain: Domain) -> list[Condition] | None:
+    """A strict polynomial inequality as bounds, if within the domain it holds between two adjacent roots only."""
+    poly = condition.lhs.as_poly(symbol)
+    if poly is None or not (poly.domain.is_ZZ or poly.domain.is_QQ) or poly.degree() > MAX_SOLVED_DEGREE:
+        return None
+    roots = list(dict.fromkeys(poly.real_roots()))
+    if any(root.has(sympy.CRootOf) for root in roots):
+        return None
+    found, sign = [], int(sympy.sign(poly.LC())) * (-1) ** poly.degree()
+    for low, high in pairwise([-oo, *roots, oo]):
+        sign *= (-1) ** poly.real_roots().count(low)
+        ends = [replace(condition, lhs=symbol, relation=r, rhs=e) for r, e in ((">", low), ("<", high)) if e.is_finite]
+        if sign in condition.signs and all(domain.decide(end) is not False for end in ends):
+            found.append(ends)
+    return found[0] if len(found) == 1 else None
+
+
+def _reduced(condition: Condition, domain: Domain) -> list[Condition]:
+    """Conditions that say the same on the domain."""
+    product = factored(condition.difference, domain, domain.definitions)
+    if product is None or product.is_number:
+        return [condition]
+    signs, kept, nonzero = condition.signs, [], []
+    for factor in Mul.make_args(product):
+        sign = domain.sign(factor)
+        base, exponent = factor.args if factor.is_Pow and factor.exp.is_Integer else (factor, S.One)
+        if sign in (POSITIVE, NEGATIVE):
+            signs = sign_of_product([signs, sign])
+        elif signs == NONZERO or (signs < NONZERO and exponent.is_even):
+            nonzero.append(_balanced(replace(condition, lhs=base, relation="!=", rhs=S.Zero)))
+        else:
+            kept.append(base if signs < NONZERO else factor)
+    if not kept and 1 in signs:
+        return nonzero
+    rest = replace(condition, lhs=Mul(*kept), relation=_RELATION_OF[signs], rhs=S.Zero)
+    symbols = rest.lhs.free_symbols
+    if len(symbols) == 1 and signs < NONZERO and not linear_part(rest.lhs, symbol := symbols.pop()):
+        if (ends := _interval(rest, symbol, domain)) is not None:
+            return nonzero + ends
+    return [*nonzero, _balanced(rest)]
+
+
+def _length(condition: Condition) -> int:
+    return size(condition.lhs) + size(condition.rhs)
+
+
+def simplest(conditions: Iterable[Condition], domain: Domain) -> list[Condition]:
+    """Short conditions that cut the same part out of the domain."""
+    kept: list[Condition] = []
+    narrowed = domain
+    for condition in sorted(dict.fromkeys(conditions), key=_length):
+        if not narrowed.decide(condition):
+            kept += _reduced(condition, narrowed)
+            # A long list is not fed back: each new domain would prove everything again.
+            narrowed = domain.assuming(*kept) if len(kept) <= 5 * MAX_REVISITED else narrowed
+    for _ in range(2 if 1 < len(kept) <= MAX_REVISITED else 0):
+        for condition in sorted(kept, key=lambda c: (c.relation != "!=", -_length(c))):
+            others = [other for other in kept if other is not condition]
+            rest = domain.assuming(*others)
+            kept = others if rest.decide(condition) else others + _reduced(condition, rest)
+    return list(dict.fromkeys(kept))

@@ -1,0 +1,49 @@
+"""The `symcrlb` command. A command's module is imported only when it is run, so help is quick."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+
+from symcrlb import __version__
+
+COMMANDS = {
+    "derive": "closed forms of a model's quantities",
+    "eval": "their values at a point, to any number of digits",
+    "report": "a checked derivation as .tex, .pdf, .html, .md or a .py certificate",
+    "check": "prove or refute a claim about a model",
+    "verify": "settle the paper's Example 1, or all of the paper",
+    "fit": "the BHHJ estimate from data",
+    "plot": "draw quantities against a parameter, alpha or n",
+    "list": "the catalogue of models, the quantities and the divergences",
+}
+EPILOG = """Exit status: 0 done or proved, 1 refuted, 2 bad input or no such quantity, 3 undecided or out of time,
+4 an internal error, 130 interrupted. 'symcrlb COMMAND --help' describes a command."""
+TIME_LIMIT = 300
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    commands = "\n".join(f"  {name:8}{purpose}" for name, purpose in COMMANDS.items())
+    parser = argparse.ArgumentParser(
+        prog="symcrlb",
+        usage="symcrlb COMMAND ... [--time-limit SECONDS]",
+        description=f"The generalized Cramér–Rao bound: closed forms, certified digits, checked proofs.\n\n{commands}",
+        epilog=EPILOG,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        add_help=not set(words) & set(COMMANDS),
+        allow_abbrev=False,
+    )
+    parser.add_argument("--version", action="version", version=f"symcrlb {__version__}")
+    parser.add_argument("--time-limit", type=float, default=TIME_LIMIT, metavar="SECONDS", help="default %(default)s")
+    options, rest = parser.parse_known_args(words)
+    if not rest:
+        parser.print_help(sys.stderr)
+        return 2
+    if not 0 < options.time_limit <= 10**6:
+        parser.error("--time-limit takes a number of seconds between 0 and a million")
+    from symcrlb.cli.supervisor import supervise
+    from symcrlb.errors import suggestion
+
+    if rest[0] not in COMMANDS:
+        parser.error(f"There is no command '{rest[0]}'. {suggestion(rest[0], COMMANDS)}")
+    return supervise(rest[0], rest[1:], options.time_limit)

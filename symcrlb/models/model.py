@@ -1,0 +1,225 @@
+"""A statistical model: parameters, their domain, and a probability for each outcome."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+import sympy
+from sympy import Expr, Symbol
+
+from symcrlb.algebra.boundary import name_of, read_conditions, read_formula
+from symcrlb.algebra.conditions import Condition, requirements, smoothness
+from symcrlb.algebra.definitions import Definitions
+from symcrlb.algebra.domain import Domain
+from symcrlb.algebra.nodes import Datum
+from symcrlb.algebra.syntax import Parser, Scope
+from symcrlb.errors import ModelError, suggestion
+from symcrlb.models import validation
+from symcrlb.models.estimator import Estimator, read_estimator
+from symcrlb.models.reading import (
+    Design,
+    Names,
+    listed,
+    read_axis,
+    read_design,
+    read_let,
+    read_table,
+    reading,
+    require_table,
+)
+from symcrlb.models.support import Axis, Outcome, Support
+from symcrlb.printing.text import condition_text, text
+
+FORMAT = 1
+KEYS = "title parameters constants assume let probabilities pmf pdf support outcome estimator design format".split()  # noqa: SIM905
+ALPHA, N = Symbol("alpha"), Symbol("n")
+# A range with at most this many points is treated as a table, whose totals are written out.
+MAX_LISTED = 8
+
+_ASSUMPTIONS = {"positive": ">", "negative": "<", "nonnegative": ">=", "nonpositive": "<="}
+
+
+def _sympy_symbols(value: Any) -> Iterator[Symbol]:
+    if isinstance(value, sympy.Basic | sympy.MatrixBase):
+        yield from sorted(value.free_symbols, key=str)
+    elif isinstance(value, Mapping | list | tuple):
+        for item in [*value, *value.values()] if isinstance(value, Mapping) else value:
+            yield from _sympy_symbols(item)
+
+
+def _check_keys(keys: Mapping[str, Any]) -> None:
+    version = keys.get("format", FORMAT)
+    if str(version) not in ("1", "1.0"):
+        raise ModelError(f"This release reads format {FORMAT}, not format {version}. Upgrade symcrlb.")
+    for key in keys:
+        if key not in KEYS:
+            raise ModelError(f"A model has no key '{key}'. {suggestion(key, KEYS)}")
+    for table in ("probabilities", "let", "estimator"):
+        inner = keys.get(table)
+        for key in inner.keys() & KEYS if isinstance(inner, Mapping) else ():
+            if key in ("parameters", "constants", "assume", "probabilities", "pmf", "pdf", "support", "title"):
+                raise ModelError(f"'{key}' stands under [{table}]. Move it above the first [heading].")
+    if not listed(keys.get("parameters", ())):
+        raise ModelError('A model needs its parameters, such as parameters = ["theta"].')
+    if sum(key in keys for key in ("probabilities", "pmf", "pdf")) != 1:
+        raise ModelError("A model needs exactly one of 'probabilities', 'pmf' and 'pdf'.")
+    if ("support" in keys) == ("probabilities" in keys):
+        raise ModelError("A pmf or a pdf needs a 'support', such as \"0..m\"; a table of probabilities takes none.")
+
+
+class Model:
+    """Model(**keys) takes a model file's keys, with formulas as text, numbers or SymPy expressions.
+
+    `support` is what totals run over, and `ranges` the support as it was given, before any listing.
+    """
+
+    def __init__(self, **keys: Any) -> None:
+        self.keys = keys = {key: value for key, value in keys.items() if value is not None}
+        _check_keys(keys)
+        self.title = str(keys.get("title", "")).strip()
+        self.own_symbols = {Symbol(name_of(s)): s for s in reversed(list(_sympy_symbols(keys)))}
+        self.names = names = Names()
+        self.parameters = names.declare_all(keys["parameters"], "a parameter")
+        self.constants = names.declare_all(keys.get("constants", ()), "a constant")
+        spans = keys.get("support")
+        given = list(spans) if isinstance(spans, Mapping) else [keys.get("outcome", "x")]
+        if spans is not None:
+            self.variables = names.declare_all(given, "the outcome ('outcome' renames x)")
+        let = require_table(keys.get("let", {}), "let", 'q = "1 - theta"')
+        pieces = {names.declare(name, "a piece under [let]"): value for name, value in let.items()}
+        self.definitions = Definitions()
+        self.design = self._read_design(keys["design"]) if "design" in keys else None
+        self.definitions.reserved |= {*names, "alpha", "n"}
+        parser = Parser(Scope(names))
+        read_let(pieces, parser, self.definitions)
+        if spans is None:
+            self.variables = (Symbol(self.definitions.fresh(name_of(given[0]))),)
+            self.ranges = read_table(keys["probabilities"], self.variables[0], parser)
+        else:
+            self.ranges = self._read_ranges(list(spans.values()) if isinstance(spans, Mapping) else [spans], parser)
+        self.rows = (self.design.rows,) if self.design else ()
+        self._validate(parser.requirements)
+        self.estimator = self.read_estimator(keys["estimator"]) if "estimator" in keys else None
+
+    def _read_design(self, given: Any) -> Design:
+        design = read_design(given, self.names, self.definitions)
+        row = Symbol(Definitions(reserved=self.names).fresh("i"))
+        self.definitions.reserved.add(row.name)
+        self.definitions.update({symbol: Datum(data, row) for symbol, data in design.columns.items()})
+        return replace(design, rows=replace(design.rows, variable=row))
+
+    def _read_ranges(self, spans: list[Any], parser: Parser) -> Support:
+        key = "pmf" if "pmf" in self.keys else "pdf"
+        with reading("support"):
+            axes = tuple(read_axis(v, s, parser, key == "pmf") for v, s in zip(self.variables, spans, strict=True))
+        if not axes or all(axis.discrete for axis in axes) != (key == "pmf"):
+            raise ModelError('A pmf lives on integers, such as "0..m", and a pdf on an interval, such as "(0, oo)".')
+        for axis in axes:
+            self._check_ends(axis)
+        with reading(key):
+            return Support((Outcome("", read_formula(self.keys[key], parser)),), axes)
+
+    def _check_ends(self, axis: Axis) -> None:
+        for end in (axis.low, axis.high):
+            used = self.definitions.free(end)
+            if moving := used.intersection(self.parameters):
+                raise ModelError(
+                    f"The support moves with the parameter {min(map(str, moving))}. No Cramér–Rao bound holds then, "
+                    "since the total probability cannot be differentiated term by term. If it is known, make it a constant."
+                )
+            if used.intersection(self.variables):
+                raise ModelError("The end of one range cannot depend on another outcome. Use a table, or fixed ranges.")
+            if axis.discrete and not end.is_infinite and not all(n.is_Integer for n in end.atoms(sympy.Number)):
+                raise ModelError(f"A range of integers cannot end at {text(end)}.")
+
+    def _assumed(self) -> list[Condition]:
+        parser = Parser(Scope(self.names))
+        with reading("assume"):
+            assumed = read_conditions(self.keys.get("assume", ()), parser)
+        for condition in assumed:
+            used = self.definitions.free(condition.difference)
+            if used.intersection(self.variables):
+                raise ModelError(f"'{condition_text(condition)}' is about the outcome. Say that under 'support'.")
+            if condition.relation == "=" and used.intersection(self.parameters):
+                raise ModelError(
+                    f"Parameters must be free, so '{condition_text(condition)}' cannot be assumed. "
+                    "Solve it for one of them, and define that one under [let]."
+                )
+        return assumed + parser.requirements
+
+    def _built_in(self) -> tuple[list[Condition], set[Symbol]]:
+        """What the ranges and the user's SymPy symbols say by themselves."""
+        conditions, integers = [], set()
+        for axis in self.ranges.axes:
+            if axis.discrete:
+                integers |= self.definitions.free(axis.low) | self.definitions.free(axis.high)
+            if not (axis.low.is_infinite or axis.high.is_infinite):
+                conditions.append(Condition(axis.high, *((">=", axis.low + 1) if axis.discrete else (">", axis.low))))
+        for symbol in (*self.parameters, *self.constants):
+            own = self.own_symbols.get(symbol, symbol)
+            relation = next((r for name, r in _ASSUMPTIONS.items() if getattr(own, f"is_{name}")), None)
+            conditions += [Condition(symbol, relation)] if relation else []
+            integers |= {symbol} if own.is_integer and symbol in self.constants else set()
+        return conditions, integers.intersection(self.constants)
+
+    def _validate(self, written: list[Condition]) -> None:
+        assumed, (built_in, integers) = self._assumed(), self._built_in()
+        symbols = (*self.constants, *self.parameters)
+        domain = Domain((), symbols, integers, self.definitions)
+        domain = domain.assuming(*(validation.for_every(c, self.rows, domain) for c in assumed))
+        domain = domain.assuming(*validation.unproved(built_in, self.rows, domain))
+        if domain.is_proved_empty:
+            validation.require_a_point(domain, assumed)
+        support = self.ranges.listed(self.definitions, MAX_LISTED)
+        if support is not self.ranges:  # At an integer x, a base need not be positive.
+            written = [
+                c for c in written if c.relation == "!=" and self.definitions.free(c.lhs).isdisjoint(self.variables)
+            ]
+        formulas = dict.fromkeys(outcome.probability for outcome in support.outcomes)
+        formulas |= dict.fromkeys(self.definitions.used_by(*formulas).values())
+        needed = [replace(c, relation=">") if c.relation == ">=" else c for c in written]
+        needed += [c for formula in formulas for c in (*requirements(formula), *smoothness(formula))]
+        needed = [
+            c
+            for c in needed
+            if not self.definitions.free(c.lhs).isdisjoint(self.parameters) or c.relation != "!=" or c in written
+        ]
+        domain = self._narrowed(domain, validation.unproved(needed, [*self.rows, *support.axes], domain))
+        self.support, self.dropped = validation.without_impossible(support, domain)
+        if not self.support.axes and len(self.support.outcomes) < 2:
+            raise ModelError("A model needs at least two outcomes whose probability is not zero.")
+        if self.support.axes:
+            self.ranges = self.support
+        find = validation.positivity if assumed else validation.natural_domain
+        domain = self._narrowed(domain, find(self.support, self.rows, domain))
+        validation.require_a_point(domain, assumed)
+        self.domain = self._narrowed(domain, validation.normalisation(self.support, self.rows, domain, symbols))
+
+    @staticmethod
+    def _narrowed(domain: Domain, conditions: list[Condition]) -> Domain:
+        return domain.assuming(*conditions) if conditions else domain
+
+    def read_estimator(self, given: Any) -> Estimator:
+        names: dict[str, Expr] = {**self.names, "n": N}
+        return read_estimator(
+            given, names, self.parameters, self.variables, self.support, self.definitions, self.dropped
+        )
+
+    @property
+    def symbols(self) -> dict[str, Symbol]:
+        """All that can be given a value, in the order in which functions take them."""
+        outcome = self.variables if self.ranges.axes else ()
+        rows = (axis.variable for axis in self.rows)
+        return {symbol.name: symbol for symbol in (*outcome, *rows, *self.parameters, *self.constants, ALPHA, N)}
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        notes = [f"Left out of the support, having probability zero: {', '.join(self.dropped)}."] * bool(self.dropped)
+        if self.design:
+            notes.append("A design goes beyond the paper; n counts replications of the whole design.")
+        if not self.support.is_finite:
+            notes.append("An infinite support goes beyond the paper; differentiation under the total is assumed.")
+        return tuple(notes)
+
+    def __repr__(self) -> str:
+        return f"<Model {self.title!r} in {', '.join(symbol.name for symbol in self.parameters)}>"

@@ -1,0 +1,149 @@
+"""Whether a description is a statistical model. What is neither proved nor refuted becomes a condition."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from itertools import islice
+
+from sympy import Expr, Mul, S, Symbol
+
+from symcrlb.algebra.conditions import NONZERO, POSITIVE, ZERO, Cause, Condition
+from symcrlb.algebra.definitions import substitute
+from symcrlb.algebra.domain import Domain
+from symcrlb.algebra.nodes import Abs, Total
+from symcrlb.algebra.normal import is_zero
+from symcrlb.algebra.solving import simplest
+from symcrlb.algebra.tidy import factored, shortest
+from symcrlb.algebra.totals.closing import close
+from symcrlb.errors import DivergentError, ModelError, UndecidedError
+from symcrlb.models.support import Axis, Support, at_values
+from symcrlb.numeric.certified import Certifier, to_mpf
+from symcrlb.numeric.points import point_where, points
+from symcrlb.printing.text import brief, condition_text, point_text, text
+
+MAX_SEARCHED_OUTCOMES = 100
+MAX_SUMMED_OUTCOMES = 400
+
+
+def without_impossible(support: Support, domain: Domain) -> tuple[Support, list[str]]:
+    """The support without outcomes whose probability is identically zero, and their labels."""
+    if not support.axes:
+        zero = {p for p in {o.probability for o in support.outcomes} if 0 in domain.sign(p) and is_zero(p, domain)}
+        kept = tuple(outcome for outcome in support.outcomes if outcome.probability not in zero)
+        return Support(kept), [outcome.label for outcome in support.outcomes if outcome.probability in zero]
+    (outcome,), axes, dropped = support.outcomes, [], []
+    for axis in support.axes:
+        for end, inward in (("low", 1), ("high", -1)) if axis.discrete else ():
+            value = getattr(axis, end)
+            if not value.is_infinite and is_zero(
+                at_values(outcome.probability, {axis.variable: value}, domain.definitions), domain
+            ):
+                dropped.append(f"{axis.variable.name} = {text(value)}")
+                axis = replace(axis, **{end: value + inward})
+        axes.append(axis)
+    return Support((outcome,), tuple(axes)), dropped
+
+
+def for_every(condition: Condition, axes: Sequence[Axis], domain: Domain) -> Condition:
+    """A condition on each outcome or row, as one on the parameters alone."""
+    for axis in reversed(axes):
+        if axis.variable in domain.definitions.free(condition.difference):
+            value, relation = condition.difference, condition.relation
+            if condition.signs == NONZERO:
+                value, relation = Abs(value), ">"
+            elif condition.signs == ZERO:
+                value, relation = -Abs(value), "="
+            elif 1 not in condition.signs:
+                value, relation = -value, relation.replace("<", ">")
+            condition = replace(condition, lhs=axis.least(value), relation=relation, rhs=S.Zero)
+    return condition
+
+
+def _inside(axes: Sequence[Axis], domain: Domain) -> Domain:
+    return Support((), tuple(axes)).inside(domain)
+
+
+def unproved(conditions: Iterable[Condition], axes: Sequence[Axis], domain: Domain) -> list[Condition]:
+    """What the conditions, which must hold for every outcome and row, add to the domain."""
+    return [for_every(c, axes, domain) for c in simplest(conditions, _inside(axes, domain))]
+
+
+def require_a_point(domain: Domain, assumed: Sequence[Condition]) -> None:
+    if next(points(domain), None) is not None or point_where(
+        Domain((), domain.symbols, domain.integers, domain.definitions), *domain.conditions, attempts=600
+    ):
+        return
+    stated = ", ".join(map(condition_text, domain.conditions[:12]))
+    if not assumed:
+        raise ModelError(f"No point was found at which every probability is positive and defined ({stated}).")
+    raise ModelError(
+        f"The assumptions contradict each other or the formulas: no point was found with {stated}. Drop or correct one."
+    )
+
+
+def positivity(support: Support, rows: Sequence[Axis], domain: Domain) -> list[Condition]:
+    """Conditions for p > 0 that the assumptions do not imply. A probability that is negative somewhere is an error."""
+    inside = _inside([*rows, *support.axes], domain)
+    doubtful = {o.probability: o for o in support.outcomes if inside.sign(o.probability) != POSITIVE}
+    for probability, outcome in islice(doubtful.items(), MAX_SEARCHED_OUTCOMES):
+        if -1 in inside.sign(probability) and (point := point_where(inside, Condition(probability, "<"))):
+            used = {s: v for s, v in point.items() if s in domain.definitions.free(probability)}
+            raise ModelError(
+                f"The probability {'' if support.axes else f'of {outcome.label!r}, '}{brief(probability)}"
+                f"{'' if support.axes else ','} is negative{f' at {point_text(used)}' if used else ''}. "
+                "Correct it, or narrow 'assume'."
+            )
+    return unproved([Condition(p, ">", cause=Cause.PROBABILITY) for p in doubtful], [*rows, *support.axes], domain)
+
+
+def natural_domain(support: Support, rows: Sequence[Axis], domain: Domain) -> list[Condition]:
+    """Conditions that say: wherever every probability is positive."""
+    axes = [*rows, *support.axes]
+    inside = _inside(axes, domain)
+    conditions = []
+    for probability in dict.fromkeys(outcome.probability for outcome in support.outcomes):
+        doubtful = [factor for factor in Mul.make_args(probability) if not inside.is_positive(factor)]
+        conditions += [Condition(Mul(*doubtful), ">", cause=Cause.PROBABILITY)] if doubtful else []
+    return unproved(conditions, axes, domain)
+
+
+def _closed_mass(support: Support, domain: Domain) -> tuple[Expr, list[Condition]]:
+    total = support.total(outcome.probability for outcome in support.outcomes)
+    if not isinstance(total, Total):
+        return total, []
+    try:
+        value, conditions = close(total, domain)[:2]
+    except DivergentError:
+        raise ModelError(
+            "The probabilities have an infinite total, not 1. Correct the formula or its support."
+        ) from None
+    table = support.listed(domain.definitions, MAX_SUMMED_OUTCOMES)
+    if value.has(Total) and not table.axes:
+        return _closed_mass(table, domain)
+    return value, [replace(condition, cause=Cause.PROBABILITY) for condition in conditions]
+
+
+def normalisation(support: Support, rows: Sequence[Axis], domain: Domain, symbols: Iterable[Symbol]) -> list[Condition]:
+    """Conditions for the probabilities to sum to 1. A sum that is something else somewhere is an error."""
+    inside = _inside(rows, domain)
+    mass, convergence = _closed_mass(support, inside)
+    conditions = unproved(convergence, rows, domain)
+    inside = inside.assuming(*convergence) if conditions else inside
+    if is_zero(mass - 1, inside):
+        return conditions
+    excess = Certifier([mass - 1], inside)
+    for point in islice(points(inside, symbols), 3 if mass.has(Total) else 20):
+        try:
+            (ball,) = excess.enclosures(point, 100 if mass.has(Total) else 1000)
+        except UndecidedError:
+            break
+        if ball > 0 or ball < 0:
+            shown = shortest(mass, factored(mass, inside, inside.definitions))
+            used = {symbol: value for symbol, value in point.items() if symbol in inside.definitions.free(shown)}
+            exact = substitute(inside.definitions.unfold(shown), used)
+            value = brief(exact) if exact.is_Rational else f"about {float(to_mpf(ball)) + 1:.12g}"
+            raise ModelError(
+                f"The probabilities sum to {brief(shown)}, not to 1"
+                f"{f' (at {point_text(used)} that is {value})' if used else ''}. "
+                "Write one of them as 1 minus the others, or divide each by their sum."
+            )
+    return [*conditions, for_every(Condition(mass, "=", S.One, Cause.PROBABILITY), rows, domain)]

@@ -1,0 +1,110 @@
+"""A result at a user's point: its conditions are enforced, then its digits are certified."""
+
+from collections.abc import Callable, Sequence
+from typing import NoReturn
+
+from flint import arb
+from sympy import Expr, Symbol
+
+from symcrlb.algebra.conditions import Cause, Condition
+from symcrlb.algebra.definitions import substitute
+from symcrlb.algebra.domain import Domain
+from symcrlb.algebra.nodes import Det, Total
+from symcrlb.errors import DivergentError, DomainError, InputError, SingularError, UndecidedError
+from symcrlb.numeric.certified import Certifier, Tester, Uncertain
+from symcrlb.numeric.zeros import Point
+from symcrlb.printing.text import condition_text, point_text, text
+
+
+def refuse(condition: Condition, point: Point) -> NoReturn:
+    """Raise the error that says why there is no value at a point where the condition fails."""
+    stated, place = condition_text(condition), f" at {point_text(point)}" if point else ""
+    if condition.cause is Cause.INVERTIBLE:
+        raise SingularError(
+            f"The metric is singular{place}: {stated} fails, so it has no inverse. Choose another point."
+        )
+    if condition.cause is Cause.CONVERGENCE:
+        raise DivergentError(
+            f"A sum or an integral diverges{place}, so this quantity does not exist. It needs {stated}."
+        )
+    raise DomainError(f"{point_text(point)} is outside the domain: {stated} is needed {condition.cause.value}.")
+
+
+def require_integers(point: Point, integers: frozenset[Symbol]) -> None:
+    for symbol in integers:
+        if symbol in point and not point[symbol].is_Integer:
+            raise DomainError(f"{symbol.name} = {text(point[symbol])} is outside the domain: it must be an integer.")
+
+
+def enforce(tester: Tester, point: Point, domain: Domain) -> None:
+    verdicts = tester.verdicts(point)
+    if all(verdicts):
+        return
+    condition = tester.conditions[verdicts.index(False if False in verdicts else None)]
+    involved = {
+        symbol: value for symbol, value in point.items() if symbol in domain.definitions.free(condition.difference)
+    }
+    if False in verdicts:
+        refuse(condition, involved)
+    raise UndecidedError(
+        f"Cannot tell whether {condition_text(condition)} at {point_text(involved)}, which is needed "
+        f"{condition.cause.value}. No digits are given; try a point nearby."
+    )
+
+
+def testers(conditions: Sequence[Condition], domain: Domain) -> list[Tester]:
+    """Plain conditions come first: those on totals and determinants mean something only where the plain ones hold."""
+    late = [c for c in conditions if any(isinstance(n, Total | Det) for n in domain.definitions.nodes(c.difference))]
+    late += [c for c in conditions if c.cause is Cause.INVERTIBLE and c not in late]
+    plain = [c for c in conditions if c not in late]
+    stages = [(plain, Domain(definitions=domain.definitions)), *(([c], domain) for c in late)]
+    return [Tester(stage, known) for stage, known in stages if stage]
+
+
+class Evaluation:
+    """`domain` is where the value's totals and powers make sense; `conditions` are all that the result needs."""
+
+    def __init__(
+        self, value: Expr, conditions: Sequence[Condition], domain: Domain, entry_name: Callable[[int], str]
+    ) -> None:
+        self._certifier, self._domain, self._entry_name = Certifier([value], domain), domain, entry_name
+        free = domain.definitions.free
+        # A condition of the domain on symbols that the value does not use is no reason to ask for them.
+        own = [c for c in conditions if c.cause in (Cause.INVERTIBLE, Cause.CONVERGENCE)]
+        self.symbols = frozenset(self._certifier.symbols).union(*(free(c.difference) for c in own))
+        self._conditions = [c for c in conditions if c in own or free(c.difference) & self.symbols]
+        self._testers = testers([c for c in self._conditions if free(c.difference) <= self.symbols], domain)
+        self._shared = [c for c in self._conditions if not free(c.difference) <= self.symbols]
+        self._integers = domain.integers & self.symbols
+
+    def _enforce_shared(self, point: Point) -> None:
+        """Conditions that tie the symbols used to others: a + b < 1 must leave room for b."""
+        domain = self._domain
+        complete = [c for c in self._shared if domain.definitions.free(c.difference) <= point.keys()]
+        for tester in testers(complete, domain):
+            enforce(tester, point, domain)
+        used = {symbol: point[symbol] for symbol in self.symbols}
+        if Domain(
+            c.map(lambda u: substitute(domain.definitions.unfold(u), used)) for c in domain.conditions
+        ).is_proved_empty:
+            refuse(self._shared[0], used)
+
+    def __call__(self, point: Point, bits: int) -> list[arb]:
+        if not self.symbols <= point.keys():
+            missing = sorted(symbol.name for symbol in self.symbols - point.keys())
+            raise InputError(f"No value is given for {', '.join(missing)}. Give one, such as {missing[0]}=1/2.")
+        require_integers(point, self._integers)
+        for tester in self._testers:
+            enforce(tester, point, self._domain)
+        if self._shared:
+            self._enforce_shared(point)
+        try:
+            return self._certifier.settle(point, bits)
+        except Uncertain as uncertain:
+            entry, ball = self._entry_name(uncertain.place), uncertain.ball
+            found = f"it lies in {ball.str(5, radius=True)}" if ball.is_finite() else "no finite enclosure was found"
+            zero = ", and is neither proved zero nor separated from zero" * (ball.is_finite() and ball.contains(0))
+            raise UndecidedError(
+                f"The digits of {entry} cannot be certified at {point_text(point)}: {found}{zero}. "
+                "Evaluate other entries singly, or try a point nearby."
+            ) from None

@@ -1,0 +1,86 @@
+"""What is shown of a result, in any format: equations, the pieces that they name, and conditions."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from sympy import Expr, Symbol
+
+from symcrlb.algebra.conditions import Condition
+from symcrlb.algebra.definitions import Axes, Definitions, size
+from symcrlb.algebra.nodes import Grid
+from symcrlb.algebra.solving import turned
+
+MAX_INLINE_ROW = 24
+MAX_INLINE_ORDER = 4
+
+
+class Equation(NamedTuple):
+    """name[index] = value. `otherwise` stands for every entry that is not listed."""
+
+    name: str
+    value: Expr
+    index: tuple[str, ...] = ()
+    symmetric: bool = False
+    otherwise: bool = False
+
+
+class Chain(NamedTuple):
+    """sides[0] relations[0] sides[1] ..., as in 0 < theta < 1."""
+
+    sides: tuple[Expr, ...]
+    relations: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Display:
+    results: Sequence[Equation]
+    pieces: Sequence[Equation]
+    conditions: Sequence[Chain]
+    integers: Sequence[Symbol]
+    notes: Sequence[str]
+
+
+def equations(name: str, value: Expr, axes: Axes = ()) -> list[Equation]:
+    """One equation, or one for each entry of a matrix that is too large to read whole."""
+    if not isinstance(value, Grid):
+        return [Equation(name, value)]
+    rows = value.rows
+    small = len(rows) <= MAX_INLINE_ORDER and all(sum(map(size, row)) <= MAX_INLINE_ROW for row in rows)
+    if small and len(rows[0]) > 1:
+        return [Equation(name, value)]
+    labels = [*axes, *([tuple(map(str, range(1, max(len(rows), len(rows[0])) + 1)))] * (2 - len(axes)))]
+    symmetric = rows == [list(column) for column in zip(*rows, strict=True)]
+    listed = [
+        Equation(name, entry, (labels[0][i], labels[1][j])[: 1 + (len(row) > 1)], symmetric)
+        for i, row in enumerate(rows)
+        for j, entry in enumerate(row)
+        if j >= i or not symmetric
+    ]
+    commonest, count = Counter(equation.value for equation in listed).most_common(1)[0]
+    if count < 6:
+        return listed
+    return [*(e for e in listed if e.value != commonest), Equation(name, commonest, otherwise=True)]
+
+
+def chains(conditions: Iterable[Condition]) -> list[Chain]:
+    """Conditions, with a lower and an upper bound on the same thing joined."""
+    pending = [turned(c) if c.lhs.is_number and not c.rhs.is_number else c for c in dict.fromkeys(conditions)]
+    found = []
+    while pending:
+        first = pending.pop(0)
+        pair = {"<": ">", ">": "<"}.get(first.relation[0])
+        other = next((c for c in pending if c.lhs == first.lhs and c.relation[0] == pair), None)
+        if other is None:
+            found.append(Chain((first.lhs, first.rhs), (first.relation,)))
+        else:
+            pending.remove(other)
+            lower, upper = (first, other) if pair == "<" else (other, first)
+            found.append(Chain((lower.rhs, first.lhs, upper.rhs), (turned(lower).relation, upper.relation)))
+    return found
+
+
+def piece_equations(pieces: Definitions) -> list[Equation]:
+    """Each piece before its first use."""
+    return [e for symbol, value in pieces.items() for e in equations(symbol.name, value, pieces.axes.get(symbol, ()))]

@@ -1,0 +1,65 @@
+"""The order in which a person writes terms and factors. Every printer follows it."""
+
+import re
+from functools import lru_cache
+from typing import NamedTuple
+
+import sympy
+from sympy import Expr, Integer, Mul, S
+
+
+@lru_cache(maxsize=1 << 16)
+def _key(expr: Expr) -> tuple[int, tuple[str, ...]]:
+    """Length, then the names that occur, with p2 before p10."""
+    if expr.is_Symbol:
+        return 1, (re.sub(r"\d+", lambda digits: digits[0].zfill(8), expr.name),)
+    keys = sorted(_key(argument) for argument in expr.args if not argument.is_Rational)
+    return 1 + sum(length for length, _ in keys), tuple(name for _, names in keys for name in names)[:12]
+
+
+def is_negative(term: Expr) -> bool:
+    coefficient = term.args[0] if term.is_Mul else term
+    return (coefficient.is_Rational and coefficient.p < 0) or coefficient is S.NegativeInfinity
+
+
+def terms(total: Expr) -> list[Expr]:
+    """Positive terms first and a number last among its kind: alpha - 1, but 1 - theta."""
+    return sorted(total.args, key=lambda t: (is_negative(t), t.is_Rational, _key(t.as_coeff_Mul()[1])))
+
+
+def _rank(factor: Expr) -> int:
+    base, exponent = factor.args if factor.is_Pow else (factor, S.One)
+    if base.is_number:
+        return 0 if exponent.is_number else 1
+    if isinstance(base, sympy.binomial):
+        return 2
+    if base.is_Symbol:
+        return 3 if base.name == "n" else 4
+    return 5 if base.is_Add else 6 if base.is_Function or base.is_Mul else 7
+
+
+class Fraction(NamedTuple):
+    negative: bool
+    above: list[Expr]
+    below: list[Expr]
+    matrices: list[Expr]  # in their own order, which matters
+
+
+def fraction(product: Expr) -> Fraction:
+    """A product, a power or a number, as the factors above and below the line."""
+    negative, above, below, matrices = False, [], [], []
+    factors = [inner for factor in Mul.make_args(product) for inner in Mul.make_args(factor)]
+    for factor in factors:
+        if not factor.is_commutative:
+            matrices.append(factor)
+        elif factor.is_Rational:
+            negative ^= factor.p < 0
+            above += [Integer(abs(factor.p))] * (abs(factor.p) != 1)
+            below += [Integer(factor.q)] * (factor.q != 1)
+        elif factor.is_Pow and all(map(is_negative, sympy.Add.make_args(factor.exp))):
+            below.append(factor.base if factor.exp == -1 else sympy.Pow(factor.base, -factor.exp, evaluate=False))
+        else:
+            above.append(factor)
+    for side in (above, below):
+        side.sort(key=lambda f: (not f.is_Integer, _rank(f), _key(f.base if f.is_Pow else f)))
+    return Fraction(negative, above, below, matrices)

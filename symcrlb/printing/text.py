@@ -1,0 +1,175 @@
+"""Formulas as text, in the language in which they are typed."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
+from itertools import groupby
+
+import sympy
+from flint import fmpz
+from sympy import Expr, S, Symbol
+
+from symcrlb.algebra import nodes
+from symcrlb.algebra.conditions import Condition
+from symcrlb.printing.display import Chain, Display, Equation
+from symcrlb.printing.order import fraction, is_negative, terms
+
+WIDTH = 110
+MAX_SHOWN_DATA = 8
+
+_NAMES = {
+    nodes.Abs: "abs",
+    nodes.Det: "det",
+    nodes.Diagonal: "diag",
+    nodes.SumOver: "sum",
+    nodes.ProductOver: "product",
+    nodes.IntegralOver: "integral",
+    nodes.MinimumOver: "min",
+    nodes.InfimumOver: "min",
+}
+_CONSTANTS = {S.Exp1: "exp(1)", S.Infinity: "oo", S.NegativeInfinity: "-oo"}
+
+
+def _sum(expr: Expr, space: str) -> str:
+    first, *rest = terms(expr)
+    signed = (f"{space}-{space}{text(t)[1:]}" if is_negative(t) else f"{space}+{space}{text(t)}" for t in rest)
+    return text(first) + "".join(signed)
+
+
+def _inner(expr: Expr) -> str:
+    """Inside brackets a short sum closes up: (1-theta)."""
+    if expr.is_Add and len(expr.args) <= 3 and not any(set(text(term)) & set(" (") for term in expr.args):
+        return _sum(expr, "")
+    return text(expr)
+
+
+def _is_primary(expr: Expr) -> bool:
+    """Whether the text can be a base or an exponent without brackets."""
+    if isinstance(expr, sympy.UnevaluatedExpr):
+        return _is_primary(expr.args[0])
+    if expr.is_Rational:
+        return expr.q == 1 and expr.p >= 0
+    if expr.is_Pow:
+        return expr.exp is S.Half
+    return not (expr.is_Add or expr.is_Mul or isinstance(expr, nodes.Transpose | nodes.Partial))
+
+
+def _primary(expr: Expr) -> str:
+    return text(expr) if _is_primary(expr) else f"({_inner(expr)})"
+
+
+def _factor(expr: Expr) -> str:
+    return text(expr) if expr.is_Pow or isinstance(expr, nodes.Transpose) else _primary(expr)
+
+
+def _product(expr: Expr) -> str:
+    negative, above, below, matrices = fraction(expr)
+    written = [_factor(factor) for factor in above + matrices]
+    # Two numbers side by side would read as one.
+    top = "".join(("*" if part[0].isdigit() else " ") * bool(i) + part for i, part in enumerate(written)) or "1"
+    if below:
+        bottom = _factor(below[0]) if len(below) == 1 else f"({_product(sympy.Mul(*below, evaluate=False))})"
+        top += (" / " if " " in top else "/") + bottom
+    return "-" * negative + top
+
+
+def _total(expr: nodes.Total) -> str:
+    ends = [text(end) for end in expr.limits]
+    span = "" if not ends else f" = {'..'.join(ends)}" if expr.is_discrete else f" in ({', '.join(ends)})"
+    return f"{_NAMES[expr.func]}({text(expr.summand)}, {expr.variable.name}{span})"
+
+
+@lru_cache(maxsize=1 << 16)
+def text(expr: Expr) -> str:
+    if expr.is_Symbol:
+        return expr.name
+    if expr.is_Rational:
+        return str(fmpz(expr.p)) + (f"/{fmpz(expr.q)}" if expr.q > 1 else "")
+    if expr.is_Add:
+        return _sum(expr, " ")
+    if expr.is_Mul or (expr.is_Pow and fraction(expr).below):
+        return _product(expr)
+    if expr.is_Pow:
+        if expr.exp is S.Half:
+            return f"sqrt({_inner(expr.base)})"
+        return f"{_primary(expr.base)}^{'-1' if expr.exp == -1 else _primary(expr.exp)}"
+    if isinstance(expr, nodes.Total):
+        return _total(expr)
+    if isinstance(expr, nodes.Grid):
+        return f"[{', '.join('[' + ', '.join(map(text, row)) + ']' for row in expr.rows)}]"
+    if isinstance(expr, nodes.Transpose):
+        return f"{_primary(expr.args[0])}^T"
+    if isinstance(expr, nodes.Entry):
+        return f"{_primary(expr.args[0])}[{expr.args[1] + 1}, {expr.args[2] + 1}]"
+    if isinstance(expr, nodes.Partial):
+        return f"{' '.join(f'd/d{v.name}' for v in expr.args[1:])} {_primary(expr.args[0])}"
+    if isinstance(expr, nodes.Datum):
+        shown = [text(value) for value in expr.args[0].values[:MAX_SHOWN_DATA]]
+        return f"[{', '.join(shown + ['...'] * (len(expr.args[0].values) > len(shown)))}][{text(expr.args[1])}]"
+    if isinstance(expr, sympy.UnevaluatedExpr):
+        return _primary(expr.args[0])
+    if not expr.args:
+        return _CONSTANTS.get(expr) or str(expr)
+    return f"{_NAMES.get(expr.func, expr.func.__name__)}({', '.join(map(_inner, expr.args))})"
+
+
+def brief(expr: Expr, length: int = 300) -> str:
+    """For a message."""
+    written = text(expr)
+    return written if len(written) <= length else written[:length] + " ..."
+
+
+def condition_text(condition: Condition) -> str:
+    return f"{brief(condition.lhs)} {condition.relation} {brief(condition.rhs)}"
+
+
+def point_text(point: Mapping[Symbol, Expr]) -> str:
+    return ", ".join(f"{symbol.name} = {brief(value, 80)}" for symbol, value in point.items())
+
+
+def _chain(chain: Chain) -> str:
+    return text(chain.sides[0]) + "".join(
+        f" {r} {text(s)}" for r, s in zip(chain.relations, chain.sides[1:], strict=True)
+    )
+
+
+def _filled(start: str, parts: Iterable[str], indent: int) -> str:
+    lines = [start]
+    for part in parts:
+        if len(lines[-1]) + len(part) > WIDTH and len(lines[-1]) > indent + 1:
+            lines.append(" " * (indent - 1))
+        lines[-1] += " " + part
+    return "\n".join(lines)
+
+
+def _equation(equation: Equation, margin: str) -> str:
+    index = "[any other]" if equation.otherwise else f"[{', '.join(equation.index)}]" * bool(equation.index)
+    start = f"{margin}{equation.name}{index} ="
+    if isinstance(equation.value, nodes.Grid):
+        rows = [f"[{', '.join(map(text, row))}]" for row in equation.value.rows]
+        return f"{start} [" + f",\n{' ' * (len(start) + 2)}".join(rows) + "]"
+    # A line breaks before a sign that stands between spaces.
+    parts = text(equation.value).replace(" + ", "\n+ ").replace(" - ", "\n- ").split("\n")
+    return _filled(start, parts, min(len(start), 20) + 1)
+
+
+def _equations(equations: Sequence[Equation], margin: str) -> list[str]:
+    lines = []
+    for name, group in groupby(equations, key=lambda equation: equation.name):
+        members = list(group)
+        lines += [_equation(equation, margin) for equation in members]
+        if members[0].symmetric and not margin:
+            lines.append(f"({name} is symmetric)")
+    return lines
+
+
+def display_text(display: Display) -> str:
+    lines = _equations(display.results, "")
+    if display.pieces:
+        lines += ["where", *_equations(display.pieces, "  ")]
+    stated = [_chain(chain) for chain in display.conditions]
+    if display.integers:
+        names = " and ".join(symbol.name for symbol in display.integers)
+        stated.append(f"{names} {'integers' if len(display.integers) > 1 else 'an integer'}")
+    if stated:
+        lines.append(_filled("for", [f"{part}," for part in stated[:-1]] + stated[-1:], 4))
+    return "\n".join([*lines, *display.notes])

@@ -1,0 +1,103 @@
+"""A step of a derivation, as data. Reports print steps and the checker checks them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import Enum, StrEnum
+from typing import Any, NoReturn
+
+from sympy import Expr, Symbol
+
+from symcrlb.algebra.conditions import Condition
+from symcrlb.algebra.definitions import Axes
+from symcrlb.algebra.domain import Domain
+
+
+class Rule(Enum):
+    """How a step is checked."""
+
+    DEFINITION = "definition"  # the left side is a name for the right side
+    ALGEBRA = "algebra"  # equal normal forms, after carrying out derivatives and using the premises
+    SIGN = "sign"  # an inequality, from the signs of factors
+    TOTAL = "total"  # a generic total, taken over the model's own outcomes
+    CLOSED_FORM = "closed form"  # the value of a sum or an integral
+    LIMIT = "limit"  # the left side tends to the right side as `at` is approached
+    INDUCTION = "induction"  # the premises are the base and the step
+    INSTANCE = "instance"  # the first premise, with `at` put for its symbols
+    KNOWN = "known"  # a named theorem, whose hypotheses are the premises
+
+
+class Section(StrEnum):
+    """Where a step stands in a report."""
+
+    MODEL = "The model"
+    DIVERGENCE = "From the divergence to the metric"
+    TOTALS = "Totals over one observation"
+    SAMPLE = "The sample"
+    BOUND = "The bound"
+    ESTIMATOR = "The estimator"
+    COVARIANCE = "Covariances"
+    GEOMETRY = "Geometry"
+    ROBUSTNESS = "Robustness"
+    CLAIM = "The claim"
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    """`lhs relation rhs` at every point of the domain, whose definitions give the named pieces.
+
+    `reason` is plain prose in which {0}, {1}, ... stand for `terms`. A step with a `name` also introduces that name
+    for its value. `at` holds values that are put in after differentiating. For a TOTAL, `law` gives the support.
+    """
+
+    rule: Rule
+    lhs: Expr
+    rhs: Expr
+    domain: Domain = field(repr=False)
+    reason: str
+    section: Section
+    relation: str = "="
+    terms: tuple[Expr, ...] = field(default=(), repr=False)
+    name: Expr | None = field(default=None, repr=False)
+    axes: Axes = field(default=(), repr=False)
+    premises: tuple["Step", ...] = field(default=(), repr=False)
+    at: Mapping[Expr, Expr] = field(default_factory=dict, repr=False)
+    law: "Law | None" = field(default=None, repr=False)
+    evidence: Any = field(default=None, repr=False)
+
+    @property
+    def conditions(self) -> tuple[Condition, ...]:
+        return self.domain.conditions
+
+
+@dataclass(frozen=True)
+class Law:
+    """What the generic functions p(x), T(x), ... are at each outcome, in the model's own formulas.
+
+    `ranges` are the totals, outermost first and with any summand, that an outcome with symbols still runs through.
+    """
+
+    outcomes: tuple[Mapping[Expr, Expr], ...]
+    ranges: tuple[Expr, ...]
+    domain: Domain
+
+
+class Status(StrEnum):
+    PROVED = "proved"
+    REFUTED = "refuted"
+    UNDECIDED = "undecided"
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """`witness` is an exact point at which a refuted claim fails, and which satisfies every assumption."""
+
+    status: Status
+    reason: str = ""
+    point: Mapping[Symbol, Expr] | None = None
+
+    @property
+    def witness(self) -> dict[str, Expr] | None:
+        return None if self.point is None else {symbol.name: value for symbol, value in self.point.items()}
+
+    def __bool__(self) -> NoReturn:
+        raise TypeError("A verdict has three values. Compare its status with 'proved', 'refuted' or 'undecided'.")

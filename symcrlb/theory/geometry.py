@@ -1,0 +1,1 @@
+"""Connections and curvature, by Eguchi's rule."""

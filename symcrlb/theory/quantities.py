@@ -1,0 +1,135 @@
+"""The quantities that users ask for. Each is derived from a `Study`; `quantity` gives it its public form."""
+
+from typing import Any
+
+from sympy import Expr, Mul, S
+
+from symcrlb.algebra.boundary import read_formula
+from symcrlb.algebra.conditions import smoothness
+from symcrlb.algebra.definitions import Axes
+from symcrlb.algebra.nodes import Entry, column
+from symcrlb.algebra.syntax import Parser, Scope
+from symcrlb.errors import InputError
+from symcrlb.models.reading import reading
+from symcrlb.printing.text import text
+from symcrlb.proof.step import Section
+from symcrlb.theory import bounds, estimators, sample
+from symcrlb.theory.moments import Moments, row_normalizer
+from symcrlb.theory.quantity import per_outcome, quantity
+from symcrlb.theory.study import Study
+
+
+def _square(study: Study) -> Axes:
+    return study.labels, study.labels
+
+
+@quantity(Section.TOTALS)
+def metric(study: Study) -> tuple[Expr, Axes]:
+    """The alpha-Fisher metric (7), by Eguchi's rule: G = sum(p^(alpha-1) grad(p) grad(p)^T) for BHHJ."""
+    if study.model.design:
+        scale, matrix = sample.sample_metric(Moments(study), S.One)
+        return scale * matrix, _square(study)
+    return Moments(study).metric(), _square(study)
+
+
+@quantity(Section.TOTALS)
+def escort(study: Study) -> tuple[Expr, Axes]:
+    """The escort distribution (10), p^(1-alpha)/Z: a column for a table, a formula in x for a pmf or a pdf."""
+    value, axes = per_outcome(study, [1 / study.weight])
+    return value / row_normalizer(study), axes
+
+
+@quantity(Section.SAMPLE)
+def normalizer(study: Study) -> tuple[Expr, Axes]:
+    """Z^n, the total of p^(1-alpha) over all samples, in (17)."""
+    return sample.normalizer(study), ()
+
+
+@quantity(Section.SAMPLE)
+def sample_metric(study: Study) -> tuple[Expr, Axes]:
+    """G_n in (17), the metric of n independent draws. It is n G only at alpha = 0."""
+    return sample.named_sample_metric(study), _square(study)
+
+
+def _functions(study: Study, of: Any) -> list[Expr]:
+    parser = Parser(Scope(study.model.names))
+    with reading("of"):
+        functions = [
+            read_formula(f, parser) for f in ([of] if isinstance(of, str) or not hasattr(of, "__len__") else of)
+        ]
+    known = {*study.parameters, *study.model.constants}
+    if not functions or not all(study.model.definitions.free(function) <= known for function in functions):
+        raise InputError("'of' takes one or more formulas in the parameters and the constants.")
+    smooth = [c for f in functions for c in smoothness(study.model.definitions.unfold(f))]
+    study.require(*(condition.map(study.put) for condition in (*parser.requirements, *smooth)))
+    return functions
+
+
+@quantity(Section.BOUND)
+def bound(study: Study, of: Any = None) -> tuple[Expr, Axes]:
+    """The generalized Cramér–Rao bound (17), G_n^-1/Z^n, where G is invertible.
+
+    With `of`, one or more functions of the parameters with Jacobian H, it is H G_n^-1 H^T/Z^n.
+    """
+    if of is None:
+        return bounds.parameter_bound(study), _square(study)
+    functions = _functions(study, of)
+    labels = tuple(map(text, functions))
+    return bounds.bound_with_slopes(study, bounds.function_slopes(study, functions), labels), (labels, labels)
+
+
+@quantity(Section.BOUND)
+def classical_bound(study: Study, of: Any = None) -> tuple[Expr, Axes]:
+    """The classical Cramér–Rao bound: `bound` at alpha = 0 (Remark 2)."""
+    return bound.formula(study.classical(), of)
+
+
+@quantity(Section.ESTIMATOR)
+def estimator_mean(study: Study, estimator: Any = None) -> tuple[Expr, Axes]:
+    """The estimator's mean under the model."""
+    chosen = estimators.estimator_of(study, estimator)
+    return column([estimators.mean(chosen, i) for i in range(len(chosen.labels))]), (chosen.labels,)
+
+
+@quantity(Section.ESTIMATOR)
+def escort_variance(study: Study, estimator: Any = None) -> tuple[Expr, Axes]:
+    """The estimator's covariance under the escort of the sample: the left side of (17)."""
+    chosen = estimators.estimator_of(study, estimator)
+    return chosen.covariance(), (chosen.labels, chosen.labels)
+
+
+@quantity(Section.ESTIMATOR)
+def estimator_bound(study: Study, estimator: Any = None) -> tuple[Expr, Axes]:
+    """The bound for the estimator's own mean, biased or not (Corollary 2)."""
+    chosen = estimators.estimator_of(study, estimator)
+    return bounds.bound_with_slopes(study, estimators.mean_slopes(chosen), chosen.labels), (chosen.labels,) * 2
+
+
+@quantity(Section.ESTIMATOR)
+def gap(study: Study, estimator: Any = None) -> tuple[Expr, Axes]:
+    """`escort_variance` less `estimator_bound`, which (17) shows to be semidefinite."""
+    variance, axes = escort_variance.formula(study, estimator)
+    return variance - estimator_bound.formula(study, estimator)[0], axes
+
+
+@quantity(Section.COVARIANCE)
+def attaining_covariance(study: Study) -> tuple[Expr, Axes]:
+    """G_n^-1 K_n G_n^-1 in (18): the covariance, under the model, of an unbiased estimator that attains the bound."""
+    return bounds.attaining_covariance(study), _square(study)
+
+
+@quantity(Section.COVARIANCE)
+def asymptotic_covariance(study: Study) -> tuple[Expr, Axes]:
+    """G^-1 K G^-1/n, that of the BHHJ estimator (4). For n > 1 it is in general not (18)."""
+    return bounds.asymptotic_covariance(study), _square(study)
+
+
+@quantity(Section.COVARIANCE)
+def efficiency(study: Study) -> tuple[Expr, Axes]:
+    """For each parameter, the classical bound over the BHHJ estimator's asymptotic variance."""
+    robust = bounds.asymptotic_covariance(study)
+    classical = bounds.inverse_sample_metric(study.classical())
+    scalars, matrices = zip(*(covariance.args_cnc() for covariance in (classical, robust)), strict=True)
+    ratio = Mul(*scalars[0]) / Mul(*scalars[1])
+    entries = [Entry(Mul(*matrices[0]), i, i) / Entry(Mul(*matrices[1]), i, i) for i in range(len(study.labels))]
+    return column([ratio * entry for entry in entries]), (study.labels,)

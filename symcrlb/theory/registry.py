@@ -1,0 +1,19 @@
+"""Every quantity, by name."""
+
+from symcrlb.errors import InputError, suggestion
+from symcrlb.theory import geometry, quantities, robustness
+from symcrlb.theory.quantity import Quantity
+
+QUANTITIES: dict[str, Quantity] = {
+    member.name: member
+    for module in (quantities, geometry, robustness)
+    for member in vars(module).values()
+    if isinstance(member, Quantity)
+}
+
+
+def find_quantity(name: str) -> Quantity:
+    found = QUANTITIES.get(name.replace("-", "_"))
+    if found is None:
+        raise InputError(f"There is no quantity '{name}'. {suggestion(name, QUANTITIES)}")
+    return found

@@ -1,0 +1,1 @@
+"""What outliers do to the estimator."""

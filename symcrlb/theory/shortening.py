@@ -1,0 +1,91 @@
+"""The choice between a result over named pieces and the same result written out."""
+
+from collections.abc import Collection, Iterator
+
+from sympy import Expr, Mul, S, Symbol
+
+from symcrlb.algebra.definitions import Axes, Definitions, size
+from symcrlb.algebra.domain import Domain
+from symcrlb.algebra.matrices import Entries, Rows, shape
+from symcrlb.algebra.nodes import Grid, Total, grid
+from symcrlb.algebra.tidy import factored, merged, shortest
+
+MAX_WRITTEN_ORDER = 5
+MAX_WRITTEN_SIZE = 900
+WRITTEN_BUDGET = 6000
+# A reader prefers a formula that stands alone to one that is slightly shorter with its pieces.
+ALLOWANCE = 8
+COST_OF_A_NAME = 4
+
+
+def length(value: Expr, definitions: Definitions) -> int:
+    """The size of a formula with its pieces; a symmetric matrix shows each entry once."""
+
+    def shown(formula: Expr) -> int:
+        return sum(map(size, {e for row in formula.rows for e in row})) if isinstance(formula, Grid) else size(formula)
+
+    return shown(value) + sum(COST_OF_A_NAME + shown(piece) for piece in definitions.used_by(value).values())
+
+
+def _stays_long(node: Expr, definitions: Definitions) -> bool:
+    """Sums of three or more unlike powers, such as Z and M of most tables, never collapse."""
+
+    def has_free_power(term: Expr) -> bool:
+        return any(f.is_Pow and not f.exp.is_Rational and not f.base.is_number for f in Mul.make_args(term))
+
+    return isinstance(node, Total) or (node.is_Add and sum(map(has_free_power, node.args)) > 2)
+
+
+def _each(rows: Rows, domain: Domain, unfolded: dict[Symbol, Expr], relations: bool, most: int) -> Expr | None:
+    written: dict[Expr, Expr] = {}
+    for entry in dict.fromkeys(entry for row in rows for entry in row):
+        short = factored(entry, domain, unfolded, relations, WRITTEN_BUDGET)
+        if short is None or (most := most - size(short)) < 0:
+            return None
+        written[entry] = short
+    return grid([[written[entry] for entry in row] for row in rows])
+
+
+def _written_out(value: Expr, domain: Domain, users: Collection[Symbol], most: int) -> Iterator[Expr | None]:
+    definitions = domain.definitions
+    nodes = definitions.nodes(value)
+    if any(max(shape(node, definitions)) > MAX_WRITTEN_ORDER for node in nodes if isinstance(node, Grid)):
+        return
+    hopeless = any(_stays_long(node, definitions) for node in nodes)
+    inverts = any(node.is_Pow and not node.is_commutative for node in nodes)
+    if (hopeless or most > MAX_WRITTEN_SIZE) and (inverts or value.is_commutative or isinstance(value, Grid)):
+        return
+    rows = Entries(definitions).rows(value)
+    if not inverts and not value.is_commutative and not isinstance(value, Grid):
+        yield _each(rows, domain, {}, False, most)
+    if hopeless or most > MAX_WRITTEN_SIZE:
+        return
+    own = {name: formula for name, formula in definitions.items() if name in nodes and name not in users}
+    special = any(node.is_Function and node.func.__name__ not in ("exp", "log") for node in nodes)
+    for unfolded in [own, dict(definitions)][: 1 + any(name in nodes for name in users)]:
+        for relations in (False, True)[: 1 + special]:
+            yield _each(rows, domain, unfolded, relations, most)
+
+
+def _with_common_factor(matrix: Expr, axes: Axes, domain: Domain) -> Expr:
+    """A factor that all entries share is written once."""
+    entries = {entry for row in matrix.rows for entry in row} - {S.Zero}
+    common = set.intersection(*(set(Mul.make_args(entry)) for entry in entries)) if len(entries) > 1 else set()
+    front = Mul(*common)
+    if size(front) * (len(entries) - 1) < 20:
+        return matrix
+    rest = grid([[Mul(*(f for f in Mul.make_args(e) if f not in common)) for e in row] for row in matrix.rows])
+    return front * domain.definitions.define("B", rest, axes)
+
+
+def shortened(value: Expr, axes: Axes, domain: Domain, users: Collection[Symbol]) -> Expr:
+    """`users` are the names under [let], which are kept unless opening them shortens the result."""
+    definitions = domain.definitions
+    while value in definitions and value not in users:
+        value = definitions[value]
+    if value.is_commutative and value.is_Mul:
+        value = shortest(value, merged(value, domain))
+    most = length(value, definitions) + ALLOWANCE
+    candidates = [(length(c, definitions), c) for c in _written_out(value, domain, users, most) if c is not None]
+    best = min((c for c in candidates if c[0] <= most), key=lambda c: c[0], default=(most, value))[1]
+    return _with_common_factor(best, axes, domain) if isinstance(best, Grid) and best is not value else best
