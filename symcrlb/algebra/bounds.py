@@ -9,6 +9,7 @@ from sympy import Add, Expr, Symbol
 
 from symcrlb.algebra.balls import constant_sign
 from symcrlb.algebra.conditions import NEGATIVE, ZERO
+from symcrlb.algebra.definitions import power
 
 # Leaving out a consequence only weakens the bounds.
 MAX_COMBINATIONS = 64
@@ -50,6 +51,18 @@ def _tightest(bounds: list[Bound], side: int, integer: bool) -> list[Bound]:
     return [*others, Bound(value, strict)]
 
 
+def _without_squares(fact: Bound) -> list[Bound]:
+    """What follows from leaving out subtracted even powers: 1 - a^2 - b^2 > 0 puts a and b between -1 and 1."""
+    terms = [term.as_coeff_Mul() for term in Add.make_args(fact.value)]
+    squares = [(c, u) for c, u in terms if c < 0 and u.is_Pow and u.exp.is_Integer and u.exp.p > 0 and u.exp.is_even]
+    if not squares:
+        return []
+    rest = fact.value - Add(*(c * u for c, u in squares))
+    if not (rest.is_Rational and rest > 0):
+        return [Bound(rest, fact.strict)]
+    return [Bound(power(-rest / c, 1 / u.exp) + side * u.base, fact.strict) for c, u in squares for side in (1, -1)]
+
+
 def eliminate(
     facts: Iterable[Bound], symbols: Sequence[Symbol], integers: frozenset[Symbol]
 ) -> tuple[dict[Symbol, Bounds], bool]:
@@ -61,7 +74,8 @@ def eliminate(
         waiting.setdefault(max((rank[s] for s in fact.value.free_symbols), default=-1), []).append(fact)
 
     for fact in facts:
-        file(fact)
+        for consequence in (fact, *_without_squares(fact)):
+            file(consequence)
     bounds = {}
     for symbol in reversed(symbols):
         lower: list[Bound] = []

@@ -101,8 +101,10 @@ def requirements_of(function: type, arguments: tuple[Expr, ...]) -> list[Conditi
         if last.is_Integer and last.p >= 0:
             return []
         return [_needs(u + 1, ">") for u in (first, last, first - last)]
-    if function is sympy.tan:
-        return [_needs(sympy.cos(first), "!=")]
+    if function in (sympy.tan, sympy.cot):
+        return [_needs((sympy.cos if function is sympy.tan else sympy.sin)(first), "!=")]
+    if function is sympy.zeta:
+        return [_needs(first - 1, ">")]
     if function in (sympy.asin, sympy.acos, sympy.atanh):
         return [_needs(1 + s * first, ">" if function is sympy.atanh else ">=") for s in (1, -1)]
     return []

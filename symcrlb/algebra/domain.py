@@ -1,10 +1,12 @@
 """A set of points given by conditions, and the signs of formulas on it."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import cached_property
 
 import sympy
 from sympy import Expr, S, Symbol, UnevaluatedExpr, pi
+from sympy.core.function import AppliedUndef
 
 from symcrlb.algebra.balls import constant_sign
 from symcrlb.algebra.bounds import Bound, Bounds, eliminate
@@ -22,7 +24,7 @@ from symcrlb.algebra.conditions import (
     sign_of_sum,
 )
 from symcrlb.algebra.definitions import Definitions
-from symcrlb.algebra.nodes import Abs, Datum, Det, Entry, ProductOver, Total
+from symcrlb.algebra.nodes import Abs, Datum, Det, Entry, InfimumOver, MinimumOver, ProductOver, Total
 from symcrlb.algebra.positivity import polynomial_sign
 
 _KEEP_SIGN = (sympy.erf, sympy.atan, sympy.asin, sympy.sinh, sympy.tanh, sympy.asinh, sympy.atanh, UnevaluatedExpr)
@@ -33,6 +35,14 @@ def range_conditions(total: Total) -> list[Condition]:
     above, below = (">=", "<=") if total.is_discrete else (">", "<")
     ends = zip((above, below), total.limits, strict=False)
     return [Condition(total.variable, relation, end) for relation, end in ends if not end.is_infinite]
+
+
+def _holds_throughout(condition: Condition, total: Total) -> bool:
+    """Whether the condition is a lower bound on a least value over the total's own range."""
+    least = condition.lhs
+    if not isinstance(least, MinimumOver | InfimumOver) or least.is_discrete != total.is_discrete:
+        return False
+    return least.args[1:] == total.args[1:] and condition.relation in (">", ">=") and condition.rhs.is_number
 
 
 class Domain:
@@ -66,14 +76,21 @@ class Domain:
         if not total.limits:
             return self
         if key not in self._inner:
-            x, free = total.variable, self.definitions.free
-            # A condition on p(x) or the like is meant for every outcome; one on x itself is a range.
-            kept = [c for c in self.conditions if c.lhs != x or x not in free(c.difference)]
+            x = total.variable
+            kept = [c for c in self.conditions if not self._is_about(x, c.difference)]
+            kept += [replace(c, lhs=c.lhs.summand) for c in kept if _holds_throughout(c, total)]
             integers = self.integers | {x} if total.is_discrete else self.integers - {x}
             order = [*(s for s in self.symbols if s != x), x]
             inner = self._inner[key] = Domain([*kept, *inside], order, integers, self.definitions)
             inner._inner[key] = inner
         return self._inner[key]
+
+    def _is_about(self, variable: Symbol, expr: Expr) -> bool:
+        """A condition on a generic function such as p(x) is meant for every outcome, and is not about this x."""
+        if variable not in self.definitions.free(expr) or isinstance(expr, AppliedUndef):
+            return False
+        parts = (self.definitions[expr],) if expr in self.definitions else expr.args
+        return expr == variable or any(self._is_about(variable, part) for part in parts)
 
     @cached_property
     def facts(self) -> dict[Expr, Sign]:
@@ -84,6 +101,14 @@ class Domain:
                 difference = self.definitions.unfold(condition.difference)
                 facts[difference] = facts.get(difference, ANY) & condition.signs
         return facts
+
+    @cached_property
+    def _stated(self) -> dict[Expr, Sign]:
+        """The facts, and the conditions as they were written."""
+        stated = dict(self.facts)
+        for condition in self.conditions:
+            stated[condition.difference] = stated.get(condition.difference, ANY) & condition.signs
+        return stated
 
     @cached_property
     def _elimination(self) -> tuple[dict[Symbol, Bounds], bool]:
@@ -116,7 +141,7 @@ class Domain:
             return POSITIVE if expr.p > 0 else NEGATIVE if expr.p < 0 else ZERO
         if expr not in self._signs:
             # What is known so far answers a question that leads back to this one.
-            sign = self._signs[expr] = self.facts.get(expr, ANY)
+            sign = self._signs[expr] = self._stated.get(expr, ANY)
             if len(sign) > 1:
                 sign = self._signs[expr] = sign & self._sign_by_shape(expr) or ANY
             if len(sign) > 1 and expr.is_commutative and expr not in self.definitions:
@@ -166,6 +191,10 @@ class Domain:
             return POSITIVE
         if isinstance(expr, _KEEP_SIGN):
             return self.sign(u)
+        if isinstance(expr, sympy.acos):
+            return self.sign(1 - u) & NONNEGATIVE
+        if isinstance(expr, sympy.tan | sympy.cot):
+            return sign_of_product([self.sign(sympy.sin(u)), self.sign(sympy.cos(u))])
         if isinstance(expr, sympy.log):
             return self.sign(u - 1)
         if isinstance(expr, Abs):

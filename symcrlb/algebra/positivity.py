@@ -8,13 +8,14 @@ lose a proof but cannot make a false one.
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import islice, product
-from math import comb
+from math import comb, lcm
 from typing import Protocol
 
 import sympy
 from flint import fmpq, fmpq_mpoly
 from sympy import Expr, Rational, S, Symbol
 
+from symcrlb.algebra.atoms import Knowledge, rational
 from symcrlb.algebra.bounds import Bound, Bounds
 from symcrlb.algebra.conditions import (
     ANY,
@@ -30,15 +31,15 @@ from symcrlb.algebra.conditions import (
     sign_of_sum,
 )
 from symcrlb.algebra.nodes import Datum, Det, Entry
-from symcrlb.algebra.normal import Field, Knowledge, in_field, rational
+from symcrlb.algebra.normal import Field, in_field
 from symcrlb.algebra.ratios import Ratio, TooLarge, Undefined, constant, negated, raised, times
+from symcrlb.algebra.special import ODD_INCREASING
 
 SIGN_BUDGET = 60_000
 COST_OF_A_FACTOR = 200
 MAX_FACTS = 80
 MAX_DEGREE = 60
 
-_INCREASING = (sympy.erf, sympy.atan, sympy.asin, sympy.asinh)
 _PI_BOUNDS = Bounds([Bound(Rational(103993, 33102), True)], [Bound(Rational(104348, 33215), True)])
 
 
@@ -120,6 +121,8 @@ class _Prover:
         degrees = field.generators_in(poly)
         if len(poly) == 2:
             yield self._two_terms(*field.monomials(poly))
+        if poly.total_degree() == 1 and degrees.keys() <= field.logarithms.keys():
+            yield self._logarithms(list(field.monomials(poly)))
         if max(degrees.values()) > MAX_DEGREE:
             return
         top = max(degrees, key=self._rank)
@@ -164,20 +167,30 @@ class _Prover:
         yield from signs
 
     def _two_terms(self, first: Ratio, second: Ratio) -> Sign:
-        """u - v has the sign of log u - log v, and f(u) - f(v) that of u - v if f increases."""
+        """u - v has the sign of log u - log v, and f(u) ± f(v) that of u ± v if f is odd and increases."""
         field = self.field
         if first.coefficient < 0:
             first, second = second, first
         second = negated(second)
         atoms = [field.atoms[f] for f in (*first.powers, *second.powers)]
-        if first.coefficient == second.coefficient and [*first.powers.values()] == [*second.powers.values()] == [1]:
-            u, v = atoms
-            if u.func == v.func and isinstance(u, (*_INCREASING, sympy.log)):
-                return self.sign(field.convert(u.args[0] - v.args[0]))
+        if [*first.powers.values()] == [*second.powers.values()] == [1]:
+            (u, v), side = atoms, second.coefficient / first.coefficient
+            if u.func == v.func and isinstance(u, ODD_INCREASING) and abs(side) == 1:
+                inside = self.sign(field.convert(u.args[0] - rational(side) * v.args[0]))
+                return sign_of_product([_number_sign(first.coefficient), inside])
         powers = any(f in field.exponentials for f in (*first.powers, *second.powers))
         if powers and all(self._sign_by_factors(term) == POSITIVE for term in (first, second)):
             return self.sign(field.log(times(first, raised(second, -1))))
         return ANY
+
+    def _logarithms(self, terms: list[Ratio]) -> Sign:
+        """c + sum(k log f) has the sign of exp(c) prod(f^k) - 1."""
+        field, scale = self.field, lcm(*(int(term.coefficient.q) for term in terms))
+        if any(abs(term.coefficient) * scale > MAX_DEGREE for term in terms):
+            return ANY
+        bases = [field.logarithms[min(term.powers)] if term.powers else field.exp(constant(1)) for term in terms]
+        whole = times(*(raised(base, int(term.coefficient * scale)) for base, term in zip(bases, terms, strict=True)))
+        return self.sign(field.add([whole, constant(-1)]))
 
     def _rank(self, generator: int) -> tuple[int, int]:
         """Atoms go first, then symbols from the last to the first, then numbers such as pi."""

@@ -1,0 +1,116 @@
+"""Powers, roots, logarithms and absolute values in the normal form.
+
+A power f^e is exp(e log f). Its base is split into factors of proved sign and its exponent into terms, and each
+exp(term) is one more variable. Factors whose sign is not proved stay together under one logarithm.
+"""
+
+import sympy
+from flint import fmpq
+from sympy import Expr
+
+from symcrlb.algebra.atoms import Atoms
+from symcrlb.algebra.conditions import NONNEGATIVE, POSITIVE
+from symcrlb.algebra.definitions import power
+from symcrlb.algebra.nodes import Abs
+from symcrlb.algebra.ratios import Ratio, Undefined, constant, negated, raised, single, times
+
+
+class Powers(Atoms):
+    def _modulus(self, ratio: Ratio) -> Ratio:
+        ratio = self.split(ratio)
+        parts = [constant(abs(ratio.coefficient))]
+        for factor, exponent in ratio.powers.items():
+            orientation = 1 if exponent % 2 == 0 else self._orientation(factor)
+            parts.append(raised(Ratio(fmpq(orientation), {factor: 1}) if orientation else self._abs(factor), exponent))
+        return times(*parts)
+
+    def _abs(self, factor: int) -> Ratio:
+        if (Abs, factor) not in self._generators:
+            self.relate(self._atom((Abs, factor), lambda: Abs(self.formula(factor))), 2, raised(single(factor), 2))
+        return single(self._generators[Abs, factor])
+
+    def _raise(self, base: Expr, exponent: Expr) -> Ratio:
+        lower, upper = self.convert(base), self.convert(exponent)
+        if not upper.powers and upper.coefficient.q == 1:
+            return self.power(lower, int(upper.coefficient.p))
+        if not lower.coefficient:
+            if self.domain.sign(self.write(upper)) != POSITIVE:
+                raise Undefined
+            return lower
+        if upper.powers and not (self.domain.sign(base) <= NONNEGATIVE or self._is_nonnegative(lower)):
+            # (-1)^n is real, and the laws of exponents fail for it.
+            key = (sympy.Pow, self.split(lower).key, self.split(upper).key)
+            return single(self._atom(key, lambda: self.write(lower) ** self.write(upper)))
+        return times(*[self.exp(times(upper, term)) for term in self.terms(self.log(lower))])
+
+    def _is_nonnegative(self, ratio: Ratio) -> bool:
+        return self.domain.sign(self.write(ratio)) <= NONNEGATIVE
+
+    def log(self, ratio: Ratio) -> Ratio:
+        """The logarithm of a ratio that is positive, whatever its factors are."""
+        ratio = self._with_cosines(self.split(ratio))
+        if not ratio.coefficient:
+            raise Undefined
+        terms = [
+            times(constant(side * multiplicity), self._log_atom(constant(prime)))
+            for side, number in ((1, abs(ratio.coefficient.p)), (-1, ratio.coefficient.q))
+            for prime, multiplicity in number.factor_smooth(15)
+        ]
+        unsigned = constant(1 if ratio.coefficient > 0 else -1)
+        for factor, exponent in ratio.powers.items():
+            if factor in self.exponentials:
+                terms.append(times(constant(exponent), self.exponentials[factor]))
+            elif orientation := self._orientation(factor):
+                terms.append(times(constant(exponent), self._log_atom(Ratio(fmpq(orientation), {factor: 1}))))
+                unsigned = times(unsigned, constant(orientation if exponent % 2 else 1))
+            else:
+                if exponent % 2:
+                    unsigned = times(unsigned, single(factor))
+                if even := exponent - exponent % 2:
+                    terms.append(times(constant(even), self._log_atom(self._abs(factor))))
+        if unsigned.powers:
+            terms.append(self._log_atom(unsigned))
+        elif unsigned.coefficient < 0:
+            raise Undefined
+        return self.add(terms)
+
+    def _with_cosines(self, ratio: Ratio) -> Ratio:
+        """(1 - sin)(1 + sin) as cos^2, so that its powers are those of the cosine."""
+        for sine, cosine in self.cosines.items():
+            below, above = (self.split(self.add([single(sine), constant(end)])) for end in (-1, 1))
+            exponent, other = (ratio.powers.get(next(iter(side.powers)), 0) for side in (below, above))
+            if exponent and (exponent == other or self.domain.sign(self.write(above)) == POSITIVE):
+                one = times(negated(raised(single(cosine), 2)), raised(times(below, above), -1))
+                ratio = times(ratio, raised(one, exponent))
+        return ratio
+
+    def _log_atom(self, base: Ratio) -> Ratio:
+        atom = self._atom((sympy.log, base.key), lambda: sympy.log(self.write(base), evaluate=False))
+        self.logarithms[atom] = base
+        return single(atom)
+
+    def exp(self, ratio: Ratio) -> Ratio:
+        return times(*[self._exp_term(term) for term in self.terms(ratio)])
+
+    def _exp_term(self, term: Ratio) -> Ratio:
+        log = next((f for f, e in term.powers.items() if e == 1 and f in self.logarithms), None)
+        is_root = log is not None and len(term.powers) == 1
+        whole = constant(1)
+        if log is not None and is_root:
+            floor = term.coefficient.floor()
+            whole = self.power(self.logarithms[log], int(floor))
+            term = Ratio(term.coefficient - floor, term.powers)
+            if not term.coefficient:
+                return whole
+        key = (sympy.exp, self._spelling(term))
+        unit, multiple = self._unit(key, term)
+        if key not in self._generators:
+            if log is None:
+                atom = self._atom(key, lambda: sympy.exp(self.write(unit)))
+            else:
+                base, exponent = self.logarithms[log], times(unit, raised(single(log), -1))
+                atom = self._atom(key, lambda: power(self.write(base), self.write(exponent)))
+                if is_root:
+                    self.relate(atom, int(unit.coefficient.q), base)
+            self.exponentials[atom] = unit
+        return times(whole, raised(single(self._generators[key]), multiple))
