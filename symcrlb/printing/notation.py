@@ -1,0 +1,216 @@
+"""A formula in the notation of print. LaTeX and MathML are both written from it."""
+
+from collections.abc import Iterable, Sequence
+
+import sympy
+from flint import fmpz
+from sympy import Expr, S, Symbol
+from sympy.core.function import AppliedUndef
+
+from symcrlb.algebra import nodes
+from symcrlb.printing import boxes
+from symcrlb.printing.boxes import Box, Fence, Glyphs, Kind, Over, Row, Script, listing, mark, number, row, word
+from symcrlb.printing.display import Chain
+from symcrlb.printing.names import Names
+from symcrlb.printing.order import fraction, is_negative, terms
+
+MAX_SHOWN_DATA = 24
+MAX_EXPONENT_OF_E = 6.0
+TERMS_BEFORE_ELLIPSIS = 8
+
+_E, _GAMMA, _PSI = word("e"), Glyphs(Kind.LETTER, "Γ"), Glyphs(Kind.LETTER, "ψ")
+_CONSTANTS: dict[Expr, Box] = {
+    S.Exp1: _E,
+    S.Infinity: mark("∞"),
+    S.NegativeInfinity: Row([boxes.NEGATIVE, mark("∞")]),
+    S.EulerGamma: Script(Glyphs(Kind.LETTER, "γ"), word("Euler")),
+}
+_FUNCTIONS: dict[type, Box] = {
+    sympy.gamma: _GAMMA,
+    sympy.loggamma: Row([word("log"), boxes.GAP, _GAMMA]),
+    sympy.zeta: Glyphs(Kind.LETTER, "ζ"),
+    sympy.asin: word("arcsin"),
+    sympy.acos: word("arccos"),
+    sympy.atan: word("arctan"),
+    nodes.Det: word("det"),
+    nodes.Diagonal: word("diag"),
+}
+_TOTALS = {nodes.SumOver: "∑", nodes.ProductOver: "∏", nodes.IntegralOver: "∫", nodes.MinimumOver: "min"}
+
+
+def names_in(formulas: Iterable[Expr]) -> set[str]:
+    seen: set[Expr] = set()
+    pending = list(formulas)
+    while pending:
+        if (node := pending.pop()) not in seen:
+            seen.add(node)
+            pending += node.args
+    return {node.name for node in seen if isinstance(node, Symbol)}
+
+
+def _raised(base: Box, exponent: Box) -> Box:
+    if isinstance(base, Script):
+        return Script(base.base, base.sub, exponent) if base.sup is None else Script(Fence(base), sup=exponent)
+    return Script(base, sup=exponent)
+
+
+def _first(box: Box) -> Box:
+    return _first(box.items[0] if isinstance(box, Row) else box.base) if isinstance(box, Row | Script) else box
+
+
+def _is_wordy(box: Box) -> bool:
+    first = _first(box)
+    return isinstance(first, Glyphs) and (len(first.text) > 1 or first.text == "∂") and first.kind is not Kind.NUMBER
+
+
+class Notation(Names):
+    """Formulas over a set of names. A sum of more than `most_terms` terms shows its first few and its last."""
+
+    def __init__(self, names: Iterable[str] = (), most_terms: int | None = None) -> None:
+        super().__init__(names)
+        self.most_terms, self.has_elided = most_terms, False
+        self._done: dict[tuple[Expr, bool], Box] = {}
+
+    def __call__(self, expr: Expr, flat: bool = False) -> Box:
+        """A `flat` formula, as in an exponent, has slashes for fractions."""
+        if (box := self._done.get((expr, flat))) is None:
+            box = self._done[expr, flat] = self._box(expr, flat)
+        return box
+
+    def chain(self, chain: Chain, flat: bool = False) -> Box:
+        links = zip(chain.relations, chain.sides[1:], strict=True)
+        return Row(
+            [self(chain.sides[0], flat), *(b for r, side in links for b in (boxes.relation(r), self(side, flat)))]
+        )
+
+    def _box(self, expr: Expr, flat: bool) -> Box:
+        if expr.is_Symbol:
+            return self.name(expr.name)
+        if expr.is_Integer and expr.p >= 0:
+            return number(fmpz(expr.p))
+        if expr.is_Add:
+            return self._sum(expr, flat)
+        if expr.is_Mul or expr.is_Rational or (expr.is_Pow and fraction(expr).below):
+            return self._product(expr, flat)
+        if expr.is_Pow:
+            if expr.exp is S.Half:
+                return boxes.Root(self(expr.base, flat))
+            return _raised(self._primary(expr.base, flat), self(expr.exp, True))
+        if expr is S.Pi:
+            return word("pi") if "pi" in self.known else self.name("pi")
+        if isinstance(expr, nodes.Total):
+            return self._total(expr, flat)
+        if not expr.args:
+            return _CONSTANTS.get(expr) or word(str(expr))
+        return self._matrix_operation(expr, flat) or self._function(expr, flat)
+
+    def _sum(self, expr: Expr, flat: bool) -> Box:
+        ordered = terms(expr)
+        elided = self.most_terms is not None and len(ordered) > self.most_terms
+        items: list[Box] = []
+        for term in [*ordered[:TERMS_BEFORE_ELLIPSIS], ordered[-1]] if elided else ordered:
+            box = self._primary(term, flat) if term.is_Add else self(term, flat)
+            if items and is_negative(term) and isinstance(box, Row) and box.items[0] is boxes.NEGATIVE:
+                items += [boxes.MINUS, *box.items[1:]]
+            else:
+                items += [boxes.PLUS, box] if items else [box]
+        if elided:
+            self.has_elided = True
+            items[-2:-2] = [
+                boxes.PLUS,
+                Fence(boxes.prose(f"{len(ordered) - TERMS_BEFORE_ELLIPSIS - 1} more terms"), "[]"),
+            ]
+        return Row(items)
+
+    def _primary(self, expr: Expr, flat: bool) -> Box:
+        """The formula as something that can take an exponent."""
+        if isinstance(expr, sympy.UnevaluatedExpr):
+            return self(expr, flat)
+        compound = nodes.Total | nodes.Partial | nodes.Transpose | sympy.exp | sympy.factorial
+        bare = not (expr.is_Add or expr.is_Mul or expr.is_Pow or isinstance(expr, compound) or is_negative(expr))
+        return self(expr, flat) if bare and not (expr.is_Rational and expr.q > 1) else Fence(self(expr, flat))
+
+    def _factors(self, factors: Sequence[Expr], flat: bool, followed: bool = False) -> Box:
+        """A total or a derivative reaches to the right, so it is bracketed if it would take in what follows."""
+        items: list[Box] = []
+        for i, factor in enumerate(factors):
+            later = factors[i + 1 :]
+            reaches = (
+                isinstance(factor, nodes.Total)
+                and len(factors) > 1
+                and any(isinstance(other, nodes.Total) for other in factors[:i])
+            ) or (isinstance(factor, nodes.Total) and bool(later or followed))
+            reaches |= isinstance(factor, nodes.Partial) and any(not isinstance(f, nodes.Partial) for f in later)
+            box = Fence(self(factor, flat)) if factor.is_Add or reaches else self(factor, flat)
+            if items and isinstance(first := _first(box), Glyphs) and first.kind is Kind.NUMBER:
+                items.append(boxes.DOT)
+            elif items and (_is_wordy(box) or _is_wordy(items[-1]) or not isinstance(items[-1], Glyphs | Fence)):
+                items.append(boxes.GAP)
+            items.append(box)
+        return number(1) if not items else items[0] if len(items) == 1 else Row(items, product=True)
+
+    def _product(self, expr: Expr, flat: bool) -> Box:
+        negative, above, below, matrices = fraction(expr)
+        # A total stands beside a fraction, as a matrix does, and not on top of it.
+        beside = [f for f in above if isinstance(f, nodes.Total) and len(above) > 1 and not flat] + matrices
+        above = [factor for factor in above if factor not in beside]
+        if not below:
+            box = self._factors(above + beside, flat)
+        elif flat:
+            bottom = self._factors(below, flat)
+            alone = len(below) == 1 and not isinstance(below[0], nodes.Total | nodes.Partial)
+            box = Row([self._factors(above + beside, flat, True), mark("/"), bottom if alone else Fence(bottom)])
+        else:
+            box = Over(*(self(side[0]) if len(side) == 1 else self._factors(side, False) for side in (above, below)))
+            box = Row([box, boxes.GAP, self._factors(beside, flat)], product=True) if beside else box
+        return Row([boxes.NEGATIVE, box]) if negative else box
+
+    def _total(self, expr: nodes.Total, flat: bool) -> Box:
+        sign, variable = Glyphs(Kind.LARGE, _TOTALS.get(expr.func, "inf")), self(expr.variable)
+        ends = [self(end, True) for end in expr.limits]
+        body = (
+            Fence(self(expr.summand, flat))
+            if expr.summand.is_Add or is_negative(expr.summand)
+            else self(expr.summand, flat)
+        )
+        if isinstance(expr, nodes.IntegralOver):
+            return Row([Script(sign, *ends) if ends else sign, body, boxes.GAP, Row([word("d"), variable])])
+        if not ends:
+            return Row([Script(sign, variable), body])
+        if isinstance(expr, nodes.SumOver | nodes.ProductOver):
+            return Row([Script(sign, Row([variable, boxes.EQUALS, ends[0]]), ends[1]), body])
+        less = boxes.relation("<=" if expr.is_discrete else "<")
+        return Row([Script(sign, Row([ends[0], less, variable, less, ends[1]])), body])
+
+    def _matrix_operation(self, expr: Expr, flat: bool) -> Box | None:
+        if isinstance(expr, nodes.Grid):
+            return boxes.Matrix([[self(entry) for entry in entries] for entries in expr.rows])
+        if isinstance(expr, nodes.Transpose):
+            return _raised(self._primary(expr.args[0], flat), mark("⊤"))
+        if isinstance(expr, nodes.Entry):
+            return Script(Fence(self(expr.args[0], flat), "[]"), listing(number(i + 1) for i in expr.args[1:]))
+        if isinstance(expr, nodes.Datum):
+            values = expr.args[0].values
+            shown = [self(value, True) for value in values[:MAX_SHOWN_DATA]]
+            return Script(Fence(listing(shown + [mark("…")] * (len(values) > len(shown)))), self(expr.args[1], True))
+        return None
+
+    def _function(self, expr: Expr, flat: bool) -> Box:
+        first, last = expr.args[0], expr.args[-1]
+        if isinstance(expr, sympy.UnevaluatedExpr):
+            return self._primary(first, flat)
+        if isinstance(expr, nodes.Partial):
+            return Row([*(Script(mark("∂"), self(v, True)) for v in expr.args[1:]), self._primary(first, flat)])
+        if isinstance(expr, nodes.Abs | sympy.Abs):
+            return Fence(self(first, flat), "||")
+        if isinstance(expr, sympy.factorial):
+            return row(self._primary(first, flat), mark("!"))
+        if isinstance(expr, sympy.binomial):
+            return Over(self(first, True), self(last, True), rule=False)
+        if isinstance(expr, sympy.exp) and not flat and self(first, True).small < MAX_EXPONENT_OF_E:
+            return Script(_E, sup=self(first, True))
+        if isinstance(expr, sympy.polygamma):
+            return Row([Script(_PSI, sup=Fence(self(first, True))), Fence(self(last, flat))])
+        name = expr.func.__name__
+        head = self.name(name) if isinstance(expr, AppliedUndef) else _FUNCTIONS.get(expr.func) or word(name)
+        return Row([head, Fence(listing(self(argument, flat) for argument in expr.args))])

@@ -1,0 +1,79 @@
+"""Equations, conditions and numbers, ready to be broken into lines."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import mpmath
+
+from symcrlb.printing import boxes
+from symcrlb.printing.boxes import Box, Row, Script, number, prose
+from symcrlb.printing.display import Display, Equation
+from symcrlb.printing.lines import Line
+from symcrlb.printing.notation import Notation, names_in
+
+MAX_UNGROUPED_DIGITS = 24
+GROUP = 10
+
+
+def notation_for(display: Display) -> Notation:
+    equations = [*display.results, *display.pieces]
+    formulas = [*(e.value for e in equations), *(side for chain in display.conditions for side in chain.sides)]
+    return Notation(names_in(formulas) | {equation.name for equation in equations})
+
+
+def equation_lines(equations: Sequence[Equation], notation: Notation, tag: str = "") -> list[Line]:
+    """The entries of a symmetric matrix are listed once, and the first one off the diagonal says so."""
+    lines: list[Line] = []
+    mirrored = set()
+    for name, value, index, symmetric, otherwise in equations:
+        left = Script(notation.name(name), prose("any other")) if otherwise else notation.entry(name, index)
+        right = [boxes.EQUALS, notation(value)]
+        if symmetric and len(set(index)) == 2 and name not in mirrored:
+            mirrored.add(name)
+            right = [boxes.EQUALS, notation.entry(name, index[::-1]), *right]
+        lines.append(Line(left, Row(right), "" if lines else tag))
+    return lines
+
+
+def conditions_box(display: Display, notation: Notation) -> Box | None:
+    stated = [notation.chain(chain) for chain in display.conditions]
+    if display.integers:
+        names = boxes.listing(map(notation, display.integers))
+        stated.append(Row([names, boxes.Space(0.34), prose("integers" if len(display.integers) > 1 else "an integer")]))
+    return boxes.listing(stated, boxes.QUAD) if stated else None
+
+
+def decimal(value: Any, digits: int) -> Box:
+    """An mpmath number, rounded to so many digits. A long one comes in groups of ten, between which a line may break."""
+    if not value:
+        return number(0)
+    mantissa, _, exponent = mpmath.nstr(value, digits, strip_zeros=False, min_fixed=-5).lstrip("-").partition("e")
+    whole, _, places = mantissa.partition(".")
+    groups = [mantissa.rstrip(".")]
+    if len(places) > MAX_UNGROUPED_DIGITS:
+        groups = [f"{whole}.{places[:GROUP]}", *(places[i : i + GROUP] for i in range(GROUP, len(places), GROUP))]
+    items = [boxes.NEGATIVE] * (value < 0) + [box for group in groups for box in (number(group), boxes.GAP)][:-1]
+    if exponent:
+        size = number(exponent.lstrip("+-"))
+        items += [boxes.TIMES, Script(number(10), sup=Row([boxes.NEGATIVE, size]) if exponent[0] == "-" else size)]
+    return boxes.row(*items)
+
+
+def number_lines(name: str, value: Any, axes: Sequence[Sequence[str]], digits: int, width: float) -> list[Line]:
+    """An evaluated scalar or matrix: whole if it fits, and else entry by entry."""
+    notation = Notation(label for labels in axes for label in labels if len(label) == 1)
+    rows = [[decimal(entry, digits) for entry in entries] for entries in (value.tolist() if axes else [[value]])]
+    left = notation.entry(name, ())
+    whole = rows[0][0] if len(rows) == len(rows[0]) == 1 else boxes.Matrix(rows)
+    if not isinstance(whole, boxes.Matrix) or (
+        len(axes) == 2 and len(rows) <= 8 and left.width + whole.width + 4 < width
+    ):
+        return [Line(left, Row([boxes.EQUALS, whole]))]
+    return [
+        Line(
+            notation.entry(name, [labels[k] for labels, k in zip(axes, (i, j), strict=False)]),
+            Row([boxes.EQUALS, entry]),
+        )
+        for i, entries in enumerate(rows)
+        for j, entry in enumerate(entries)
+    ]
