@@ -141,6 +141,10 @@ class Entry(Expr):
         return matrix if matrix.is_commutative else Expr.__new__(cls, matrix, *Tuple(row, column))
 
 
+class Sole(Entry):
+    """The one entry of a 1 x 1 product, which is written without an index."""
+
+
 class Det(Expr):
     is_commutative = True
 

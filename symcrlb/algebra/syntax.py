@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cache
 from itertools import accumulate, pairwise
-from typing import Any, NoReturn
+from typing import Any, NoReturn, Protocol
 
 import sympy
 from lark import Lark, Token, Tree, UnexpectedInput
@@ -32,14 +32,14 @@ chain: sum (RELATION sum)*
 ?power: postfix (POWER exponent)?
 ?exponent: power | SIGN exponent -> signed
 ?postfix: atom | postfix BANG -> factorial
+     | postfix _SUBSCRIPT index ("," index)* "]" -> entry
 ?atom: NUMBER | NAME
      | "(" sum ")" -> group
      | "{" sum "}" -> group
-     | "[" sum "]" -> group
+     | "[" sum ("," sum)* "]" -> brackets
      | FUNCTION "(" sum ("," sum)* ")" -> call
-     | INDEXED "[" index ("," index)* "]" -> entry
      | ROOT atom -> root
-?index: NAME | NUMBER | FUNCTION | INDEXED
+?index: NAME | NUMBER
 RELATION.2: /<=|>=|!=|==|<|>|=/
 SIGN: /[-+]/
 POWER.2: /\^|\*\*/
@@ -48,7 +48,7 @@ BANG: "!"
 ROOT: "√"
 NUMBER: /([0-9]+\.[0-9]*|\.[0-9]+|[0-9]+)([eE][-+]?[0-9]+)?/
 NAME: /[^\W\d_]\w*/
-%declare FUNCTION INDEXED
+%declare FUNCTION _SUBSCRIPT
 %ignore " "
 """
 
@@ -72,17 +72,28 @@ _CONSTANTS = {"pi": sympy.pi, "e": sympy.E, "EulerGamma": sympy.EulerGamma}
 _GROWING = (sympy.gamma, sympy.factorial, sympy.binomial, sympy.loggamma, sympy.polygamma)
 
 
+class Matrices(Protocol):
+    """What matrix notation means, in a scope that has it. A matrix is a noncommutative expression."""
+
+    indexed: frozenset[str]
+
+    def entry(self, matrix: Expr, labels: list[str]) -> Expr: ...
+
+    def brackets(self, items: list[Expr]) -> Expr: ...
+
+    def apply(self, function: type, arguments: tuple[Expr, ...]) -> Expr: ...
+
+
 @dataclass(frozen=True)
 class Scope:
     """What a formula may mention. A declared name wins over a built-in one.
 
-    `functions` are further calls, such as `sum`; `entry` gives the meaning of `name[i, j]` for the `indexed` names.
+    `functions` are further calls, such as `sum`.
     """
 
     names: Mapping[str, Expr]
     functions: Mapping[str, Callable[..., Expr]] = field(default_factory=dict)
-    indexed: frozenset[str] = frozenset()
-    entry: Callable[[str, list[str]], Expr] | None = None
+    matrices: Matrices | None = None
 
 
 @cache
@@ -154,6 +165,8 @@ class Parser:
             for token in parser.lexer_thread.lex(parser.parser_state):
                 if token.type == "NAME":
                     token.type = self._kind(token)
+                elif token == "[" and self._opens_subscript(token.start_pos):
+                    token.type = "_SUBSCRIPT"
                 parser.feed_token(token)
             return parser.feed_eof(token).children
         except UnexpectedInput as error:
@@ -163,10 +176,17 @@ class Parser:
             hint = " A decimal is written with a point." if re.match(r"\d,\d", text[position - 1 :]) else ""
             self._fail(position, f"Syntax error: '{text[position]}' cannot stand here.{hint}")
 
+    def _opens_subscript(self, place: int) -> bool:
+        """metric[a, b] and (metric^-1)[a, b] are entries; any other square bracket groups or lists."""
+        if self.scope.matrices is None:
+            return False
+        before = re.search(r"(\w+) ?$|\)$", self._text[max(0, place - 80) : place])
+        if before and before[1]:
+            return before[1] in self.scope.matrices.indexed
+        return bool(before and re.match(r"\[ ?\w+ ?(, ?\w+ ?)*\]", self._text[place:]))
+
     def _kind(self, name: Token) -> str:
         following = self._text[name.end_pos : (name.end_pos or 0) + 2].lstrip()[:1]
-        if name in self.scope.indexed and following == "[":
-            return "INDEXED"
         if name in self.scope.functions or (name in _FUNCTIONS and name not in self.scope.names):
             return "FUNCTION" if following == "(" else "NAME"
         return "NAME"
@@ -188,8 +208,10 @@ class Parser:
         self._fail(name, f"'{name}' is not declared. {hint}")
 
     def _apply(self, function: type, *arguments: Expr) -> Expr:
+        if self.scope.matrices and not all(argument.is_commutative for argument in arguments):
+            return self.scope.matrices.apply(function, arguments)
         guard_size(function, arguments)
-        for condition in requirements_of(function, arguments) if arguments[0].is_commutative else ():
+        for condition in requirements_of(function, arguments):
             if not condition.lhs.is_Rational:
                 self.requirements.append(condition)
             elif sympy.sign(condition.lhs) not in condition.signs:
@@ -207,8 +229,8 @@ class Parser:
             raise LimitError(f"Operations may nest at most {MAX_DEPTH} deep. Name inner parts under [let].")
         children = node.children
         if node.data == "entry":
-            assert self.scope.entry
-            return self.scope.entry(str(children[0]), [str(index) for index in children[1:]])
+            assert self.scope.matrices
+            return self.scope.matrices.entry(self._build(children[0], depth + 1), list(map(str, children[1:])))
         self._refuse_ambiguity(node)
         operators = [c for c in children if isinstance(c, Token) and c.type not in ("NAME", "NUMBER")]
         operands = [self._build(c, depth + 1) for c in children if isinstance(c, Tree) or c.type in ("NAME", "NUMBER")]
@@ -228,6 +250,10 @@ class Parser:
                 return self._apply(sympy.factorial, *operands)
             case "root":
                 return self._apply(sympy.Pow, *operands, S.Half)
+            case "brackets" if self.scope.matrices:
+                return self.scope.matrices.brackets(operands)
+            case "brackets" if len(operands) > 1:
+                self._fail(children[1], "A list cannot stand in this formula. A decimal is written with a point.")
             case "call":
                 return self._call(operators[0], operands)
         return operands[0]

@@ -24,7 +24,8 @@ def is_negative(term: Expr) -> bool:
 
 def terms(total: Expr) -> list[Expr]:
     """Positive terms first and a number last among its kind: alpha - 1, but 1 - theta."""
-    return sorted(total.args, key=lambda t: (is_negative(t), t.is_Rational, _key(t.as_coeff_Mul()[1])))
+    number_first = len(total.args) == 2 and total.args[1].is_Function  # 1 + exp(u)
+    return sorted(total.args, key=lambda t: (is_negative(t), t.is_Rational != number_first, _key(t.as_coeff_Mul()[1])))
 
 
 def _rank(factor: Expr) -> int:
@@ -33,9 +34,18 @@ def _rank(factor: Expr) -> int:
         return 0 if exponent.is_number else 1
     if isinstance(base, sympy.binomial):
         return 2
+    if _key(base)[1] == ("n",):
+        return 3
     if base.is_Symbol:
-        return 3 if base.name == "n" else 4
+        return 4
     return 5 if base.is_Add else 6 if base.is_Function or base.is_Mul else 7
+
+
+def _goes_below(exponent: Expr) -> bool:
+    """p^-alpha and M^(2-n) are written under the line, but p^(1-alpha) is not."""
+    parts = sympy.Add.make_args(exponent)
+    with_n = [term for term in parts if "n" in _key(term)[1]]
+    return all(map(is_negative, with_n or parts))
 
 
 class Fraction(NamedTuple):
@@ -56,7 +66,7 @@ def fraction(product: Expr) -> Fraction:
             negative ^= factor.p < 0
             above += [Integer(abs(factor.p))] * (abs(factor.p) != 1)
             below += [Integer(factor.q)] * (factor.q != 1)
-        elif factor.is_Pow and all(map(is_negative, sympy.Add.make_args(factor.exp))):
+        elif factor.is_Pow and _goes_below(factor.exp):
             below.append(factor.base if factor.exp == -1 else sympy.Pow(factor.base, -factor.exp, evaluate=False))
         else:
             above.append(factor)

@@ -1,6 +1,7 @@
 """Formulas as text, in the language in which they are typed."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import groupby
 
@@ -50,7 +51,7 @@ def _is_primary(expr: Expr) -> bool:
         return expr.q == 1 and expr.p >= 0
     if expr.is_Pow:
         return expr.exp is S.Half
-    return not (expr.is_Add or expr.is_Mul or isinstance(expr, nodes.Transpose | nodes.Partial))
+    return not (expr.is_Add or expr.is_Mul or isinstance(expr, nodes.Transpose | nodes.Partial | nodes.Sole))
 
 
 def _primary(expr: Expr) -> str:
@@ -98,6 +99,8 @@ def text(expr: Expr) -> str:
         return f"[{', '.join('[' + ', '.join(map(text, row)) + ']' for row in expr.rows)}]"
     if isinstance(expr, nodes.Transpose):
         return f"{_primary(expr.args[0])}^T"
+    if isinstance(expr, nodes.Sole):
+        return text(expr.args[0])
     if isinstance(expr, nodes.Entry):
         return f"{_primary(expr.args[0])}[{expr.args[1] + 1}, {expr.args[2] + 1}]"
     if isinstance(expr, nodes.Partial):
@@ -126,7 +129,7 @@ def point_text(point: Mapping[Symbol, Expr]) -> str:
     return ", ".join(f"{symbol.name} = {brief(value, 80)}" for symbol, value in point.items())
 
 
-def _chain(chain: Chain) -> str:
+def chain_text(chain: Chain) -> str:
     return text(chain.sides[0]) + "".join(
         f" {r} {text(s)}" for r, s in zip(chain.relations, chain.sides[1:], strict=True)
     )
@@ -141,15 +144,27 @@ def _filled(start: str, parts: Iterable[str], indent: int) -> str:
     return "\n".join(lines)
 
 
+def equation_name(equation: Equation) -> str:
+    index = "any other" if equation.otherwise else ", ".join(equation.index)
+    return equation.name + f"[{index}]" * bool(index)
+
+
+def _pieces(written: str) -> Iterator[str]:
+    """A line may break before a sign, unless that is inside a short bracket such as an exponent."""
+    start = 0
+    for match in re.finditer(r"\([^()]{0,40}\)| (?=[-+] )", written):
+        if match[0] == " ":
+            yield written[start : match.start()]
+            start = match.end()
+    yield written[start:]
+
+
 def _equation(equation: Equation, margin: str) -> str:
-    index = "[any other]" if equation.otherwise else f"[{', '.join(equation.index)}]" * bool(equation.index)
-    start = f"{margin}{equation.name}{index} ="
+    start = f"{margin}{equation_name(equation)} ="
     if isinstance(equation.value, nodes.Grid):
         rows = [f"[{', '.join(map(text, row))}]" for row in equation.value.rows]
         return f"{start} [" + f",\n{' ' * (len(start) + 2)}".join(rows) + "]"
-    # A line breaks before a sign that stands between spaces.
-    parts = text(equation.value).replace(" + ", "\n+ ").replace(" - ", "\n- ").split("\n")
-    return _filled(start, parts, min(len(start), 20) + 1)
+    return _filled(start, _pieces(text(equation.value)), min(len(start), 20) + 1)
 
 
 def _equations(equations: Sequence[Equation], margin: str) -> list[str]:
@@ -166,7 +181,7 @@ def display_text(display: Display) -> str:
     lines = _equations(display.results, "")
     if display.pieces:
         lines += ["where", *_equations(display.pieces, "  ")]
-    stated = [_chain(chain) for chain in display.conditions]
+    stated = [chain_text(chain) for chain in display.conditions]
     if display.integers:
         names = " and ".join(symbol.name for symbol in display.integers)
         stated.append(f"{names} {'integers' if len(display.integers) > 1 else 'an integer'}")

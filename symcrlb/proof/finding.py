@@ -1,8 +1,10 @@
 """A published claim, with the verdict that was computed for it."""
 
+import textwrap
 from dataclasses import dataclass
 
-from symcrlb.proof.step import Step, Verdict
+from symcrlb.printing.text import WIDTH
+from symcrlb.proof.step import Status, Step, Verdict
 
 
 @dataclass(frozen=True)
@@ -18,8 +20,22 @@ class Finding:
     scope: str
     steps: tuple[Step, ...]
 
+    def __str__(self) -> str:
+        parts = (self.statement, self.verdict.reason, self.scope)
+        lines = (textwrap.fill(part, WIDTH, initial_indent="  ", subsequent_indent="  ") for part in parts if part)
+        return "\n".join([f"{self.label}: {self.verdict.status}", *lines])
+
 
 @dataclass(frozen=True)
 class Verification:
     title: str
     findings: tuple[Finding, ...]
+
+    @property
+    def is_settled(self) -> bool:
+        return all(finding.verdict.status is not Status.UNDECIDED for finding in self.findings)
+
+    def __str__(self) -> str:
+        return "\n\n".join([self.title, *map(str, self.findings)])
+
+    __repr__ = __str__

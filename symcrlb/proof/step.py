@@ -21,9 +21,11 @@ class Rule(Enum):
     TOTAL = "total"  # a generic total, taken over the model's own outcomes
     CLOSED_FORM = "closed form"  # the value of a sum or an integral
     LIMIT = "limit"  # the left side tends to the right side as `at` is approached
-    INDUCTION = "induction"  # the premises are the base and the step
+    DERIVATIVE = "derivative"  # both sides of the premise, differentiated by the variable in `evidence`
+    INDUCTION = "induction"  # on the number of draws: see `Draws`
     INSTANCE = "instance"  # the first premise, with `at` put for its symbols
-    KNOWN = "known"  # a named theorem, whose hypotheses are the premises
+    QUADRATIC_FORM = "quadratic form"  # a relation between symmetric matrices, from one between c^T . c for every c
+    KNOWN = "known"  # the theorem named in `evidence`, whose hypotheses are the premises
 
 
 class Section(StrEnum):
@@ -47,6 +49,8 @@ class Step:
 
     `reason` is plain prose in which {0}, {1}, ... stand for `terms`. A step with a `name` also introduces that name
     for its value. `at` holds values that are put in after differentiating. For a TOTAL, `law` gives the support.
+    A generic function such as p(x) depends on every variable but those that `independent` lists for it. Equalities
+    among the domain's conditions are hypotheses, and are used like premises.
     """
 
     rule: Rule
@@ -61,6 +65,7 @@ class Step:
     axes: Axes = field(default=(), repr=False)
     premises: tuple["Step", ...] = field(default=(), repr=False)
     at: Mapping[Expr, Expr] = field(default_factory=dict, repr=False)
+    independent: Mapping[Expr, tuple[Symbol, ...]] = field(default_factory=dict, repr=False)
     law: "Law | None" = field(default=None, repr=False)
     evidence: Any = field(default=None, repr=False)
 
@@ -70,15 +75,31 @@ class Step:
 
 
 @dataclass(frozen=True)
+class Draws:
+    """The evidence of an induction. Its left side is a total over samples y of functions such as the probability P(y).
+
+    `first` says what those are for one draw x, and `next` what they become when a draw x is added. The first premise
+    totals the enlarged sample; any others hold for every n.
+    """
+
+    n: Symbol
+    x: Symbol
+    first: Mapping[Expr, Expr]
+    next: Mapping[Expr, Expr]
+
+
+@dataclass(frozen=True, eq=False)
 class Law:
     """What the generic functions p(x), T(x), ... are at each outcome, in the model's own formulas.
 
     `ranges` are the totals, outermost first and with any summand, that an outcome with symbols still runs through.
+    `written` holds the short forms that were used for p(x) and its derivatives, by the outcome's position.
     """
 
     outcomes: tuple[Mapping[Expr, Expr], ...]
     ranges: tuple[Expr, ...]
     domain: Domain
+    written: Mapping[tuple[int, Expr], Expr] = field(default_factory=dict)
 
 
 class Status(StrEnum):

@@ -14,7 +14,7 @@ from symcrlb.algebra.tidy import factored, tidy
 from symcrlb.models.support import Outcome
 
 MAX_UNNAMED_PROBABILITY = 9
-MAX_UNNAMED_SLOPE = 12
+MAX_UNNAMED_SLOPE = 20
 
 
 def _in_terms_of_itself(name: Symbol, slope: Expr, domain: Domain) -> Expr:
@@ -96,11 +96,12 @@ class Cells:
         """The derivative itself, or p times the derivative over p, whichever is shorter."""
         formula, p = self._formula(outcome.probability, parameters), self.cell(outcome, position)
         stem, front = "dp", S.One
-        if p in self._definitions and size(formula) > 6:
-            score = tidy(formula / self._formula(outcome.probability, ()), self._domain)
-            if size(score) + 2 < size(formula) or not outcome.label:
+        probability = self._formula(outcome.probability, ())
+        if p in self._definitions and (not outcome.label or (not probability.is_Add and size(formula) > 6)):
+            score = tidy(formula / probability, self._domain)
+            if size(score) < size(formula) + 4 or not (outcome.label or probability.is_Add):
                 stem, front, formula = "s", p, score
         formula = substitute(formula, self._values)
-        if size(formula) > MAX_UNNAMED_SLOPE:
+        if size(formula) > MAX_UNNAMED_SLOPE // (1 if outcome.label else 2):
             formula = self._named("_".join([stem, *(symbol.name for symbol in parameters)]), outcome, position, formula)
         return front * formula if front is not S.One else formula

@@ -1,30 +1,27 @@
 """An estimator's mean under the model and its covariance under the escort."""
 
-from collections import defaultdict
-from collections.abc import Sequence
 from functools import partial
-from itertools import islice, product
+from itertools import islice
 from typing import Any
 
-from sympy import Add, Expr, Mul, S
+from sympy import Expr, S
 
 from symcrlb.algebra.conditions import NONZERO
-from symcrlb.algebra.definitions import power, size
+from symcrlb.algebra.definitions import size
 from symcrlb.algebra.normal import is_zero
-from symcrlb.algebra.tidy import factored, gathered, merged, shortest, tidy
-from symcrlb.errors import InputError, LimitError, ModelError
+from symcrlb.algebra.tidy import factored, shortest, tidy
+from symcrlb.errors import InputError, ModelError
 from symcrlb.models.estimator import Estimator
-from symcrlb.models.support import at_values
+from symcrlb.models.support import Outcome, at_values
 from symcrlb.models.validation import unproved
 from symcrlb.numeric.certified import Certifier
 from symcrlb.numeric.points import points
 from symcrlb.printing.text import brief
 from symcrlb.proof.step import Section
-from symcrlb.theory import bound_proofs
+from symcrlb.theory import sample_proofs
 from symcrlb.theory.moments import row_normalizer
 from symcrlb.theory.study import Study
-
-MAX_SAMPLES = 100_000
+from symcrlb.theory.whole_sample import SampleFunction
 
 
 class SampleMean:
@@ -69,7 +66,7 @@ class SampleMean:
                 return study.over_rows(first * (1 - first))
             return study.over_rows(second - first * self._centre(j))
 
-        study.record(bound_proofs.mean_variance)
+        study.record(sample_proofs.mean_variance)
         matrix = study.symmetric(self.labels, entry)
         if not matrix.is_commutative:
             matrix = study.name(
@@ -78,67 +75,15 @@ class SampleMean:
         return matrix / (study.n * self.count**2)
 
 
-class SampleFunction:
-    """Any function of a sample of fixed size, totalled over all samples. Those with equal counts share a weight."""
+def _require_defined(study: Study, estimator: Estimator, outcome: Outcome) -> None:
+    def value(formula: Expr) -> Expr:
+        return study.put(at_values(formula, outcome.values, study.model.definitions))
 
-    def __init__(self, study: Study, estimator: Estimator) -> None:
-        self.study, self.estimator = study, estimator
-        self.labels = tuple(statistic.label for statistic in estimator.statistics)
-        last = max(draw for _, draw in estimator.draws.values())
-        if not study.n.is_Integer or study.n < last:
-            raise InputError(f"The estimator uses {last} draws, so it needs a fixed n of at least that. Give n={last}.")
-        if study.support.axes or study.model.design:
-            raise LimitError(
-                "A function of the whole sample needs a table of outcomes, or a short range with known ends."
-            )
-        outcomes = study.support.outcomes
-        used = sorted({draw for _, draw in estimator.draws.values()})
-        if len(outcomes) ** len(used) > MAX_SAMPLES:
-            raise LimitError(f"A function of the whole sample is totalled over at most {MAX_SAMPLES:,} samples.")
-        self.values: dict[tuple[int, ...], list[list[Expr]]] = defaultdict(list)
-        for sample in product(range(len(outcomes)), repeat=len(used)):
-            drawn = {s: outcomes[sample[used.index(draw)]].values[v] for s, (v, draw) in estimator.draws.items()}
-            values = [study.put(at_values(s.rule, drawn, study.model.definitions)) for s in estimator.statistics]
-            for condition in estimator.requirements:
-                if (
-                    study.domain.decide(
-                        condition.map(lambda u: study.put(at_values(u, drawn, study.model.definitions)))
-                    )
-                    is False
-                ):
-                    raise ModelError(
-                        f"The estimator is undefined at {', '.join(f'{s} = {v}' for s, v in drawn.items())}."
-                    )
-            self.values[tuple(sorted(sample))].append(values)
-        self.drawn = len(used)
-
-    def _total(self, indices: Sequence[int], summand: Expr, slope: Expr | None = None) -> Expr:
-        study = self.study
-        weights = [study.term(summand, i) for i in range(len(study.support.outcomes))]
-        terms = []
-        for sample, values in self.values.items():
-            coefficient = Add(*(Mul(*(value[i] for i in indices)) for value in values))
-            score = S.One if slope is None else Add(*(study.term(slope / study.p, i) for i in sample))
-            terms.append(merged(Mul(coefficient, score, *(weights[i] for i in sample)), study.domain))
-        total = gathered(terms)
-        study.record(bound_proofs.sample_total(study, self.estimator, indices, summand, slope, total))
-        return total
-
-    def mean(self, i: int) -> Expr:
-        return self._total([i], self.study.p)
-
-    def slope(self, i: int, j: int) -> Expr:
-        return self._total([i], self.study.p, self.study.slope(self.study.parameters[j]))
-
-    def covariance(self) -> Expr:
-        study = self.study
-
-        def moment(*indices: int) -> Expr:
-            value = self._total(indices, 1 / study.weight) / power(row_normalizer(study), S(self.drawn))
-            name = "_".join(["t" if len(indices) == 1 else "u", *(str(i + 1) for i in indices if len(self.labels) > 1)])
-            return study.name(name, value, (), "A moment of the estimator under the escort.", Section.ESTIMATOR)
-
-        return study.symmetric(self.labels, lambda i, j: moment(i, j) - moment(i) * moment(j))
+    needed = [condition.map(value) for condition in estimator.requirements]
+    for condition in unproved(needed, [*study.model.rows, *study.support.axes], study.domain):
+        if study.domain.decide(condition) is False:
+            raise ModelError(f"The estimator is undefined at the outcome '{outcome.label}'. Correct it.")
+        study.require(condition)
 
 
 def estimator_of(study: Study, given: Any = None) -> SampleMean | SampleFunction:
@@ -149,15 +94,8 @@ def estimator_of(study: Study, given: Any = None) -> SampleMean | SampleFunction
             raise InputError('This quantity needs an estimator. Add one to the model, such as [estimator] theta = "x".')
         if estimator.draws:
             return SampleFunction(study, estimator)
-        for outcome in study.support.outcomes:
-            needed = [
-                c.map(lambda u: study.put(at_values(u, outcome.values, model.definitions)))
-                for c in estimator.requirements
-            ]
-            for condition in unproved(needed, [*model.rows, *study.support.axes], study.domain):
-                if study.domain.decide(condition) is False:
-                    raise ModelError(f"The estimator is undefined at the outcome '{outcome.label}'. Correct it.")
-                study.require(condition)
+        for outcome in study.support.outcomes if estimator.requirements else ():
+            _require_defined(study, estimator, outcome)
         return SampleMean(study, estimator)
 
     return study.once(("estimator", repr(given)), build)

@@ -1,12 +1,13 @@
 """Whether the metric has an inverse. It has one exactly where the outcomes' gradients span the parameter space."""
 
-from collections.abc import Sequence
-from itertools import islice
+from collections.abc import Iterator, Sequence
+from itertools import combinations, islice, product
 
-from flint import arb, arb_mat, ctx
-from sympy import Expr, S
+from flint import arb, arb_mat, ctx, fmpq, fmpq_mat
+from sympy import Expr, S, Symbol
 
 from symcrlb.algebra.conditions import Cause, Condition
+from symcrlb.algebra.definitions import size
 from symcrlb.algebra.matrices import Rows, determinant
 from symcrlb.algebra.nodes import Det
 from symcrlb.algebra.normal import is_zero
@@ -21,6 +22,7 @@ from symcrlb.theory.study import Study
 PRECISION = 400
 MAX_SYMBOLIC_ORDER = 6
 MAX_MINOR_ORDER = 3
+MAX_MINORS = 4
 
 
 def _pivots(rows: Sequence[Sequence[arb]]) -> tuple[list[int], list[int]]:
@@ -39,33 +41,31 @@ def _pivots(rows: Sequence[Sequence[arb]]) -> tuple[list[int], list[int]]:
     return [i for i, _, _ in chosen], [j for _, j, _ in chosen]
 
 
-def _sampled(study: Study, gradients: Rows) -> tuple[Rows, list[int], list[int]]:
-    """The largest rank found at a few points. Where an outcome or a row is a symbol, several are drawn."""
+def _sampled(study: Study, gradients: Rows) -> tuple[Rows, list[int]]:
+    """The rows and the columns of the largest independent set found at a few points.
+
+    Where the outcome or the row is a symbol several are drawn, and on a second try every row.
+    """
     certifier = Certifier([entry for row in gradients for entry in row], study.inner)
     width, varying = len(study.parameters), [s for s in study.inner.symbols if s not in study.domain.symbols]
-    best: tuple[Rows, list[int], list[int]] = (gradients, [], [])
-    for point in islice(points(study.domain), 4):
+    best: tuple[Rows, list[int]] = [], []
+    for attempt, point in enumerate(islice(points(study.domain), 4)):
         draws = (
-            list(islice(points(study.inner, given=point, attempts=40 * width), 6 * width + 6)) if varying else [point]
+            list(islice(points(study.inner, given=point, attempts=40 * width), 4 * width + 4)) if varying else [point]
         )
-        for axis in study.model.rows:
-            draws += [draws[0] | {axis.variable: S(i)} for i in range(1, int(axis.high) + 1)] if len(best[1]) else []
+        for axis in study.model.rows if attempt == 1 else ():
+            draws = [draws[i % len(draws)] | {axis.variable: S(i // width + 1)} for i in range(width * int(axis.high))]
         balls = [ball for draw in draws for ball in certifier.enclosures(draw, PRECISION)]
         with ctx.workprec(PRECISION):
             rows, columns = _pivots([balls[i : i + width] for i in range(0, len(balls), width)])
-        if len(rows) > len(best[1]) or not best[1]:
-            exact = [
-                [at_draw(study, e, draws[i // len(gradients)], varying) for e in gradients[i % len(gradients)]]
-                for i in rows
-            ]
-            best = exact, rows, columns
         if len(rows) == width:
-            break
+            return [], columns
+        if len(rows) > len(best[1]):
+            places = [
+                ({s: draws[i // len(gradients)][s] for s in varying}, gradients[i % len(gradients)]) for i in rows
+            ]
+            best = [[at_values(entry, at, study.definitions) for entry in row] for at, row in places], columns
     return best
-
-
-def at_draw(study: Study, entry: Expr, draw: dict[Expr, Expr], varying: Sequence[Expr]) -> Expr:
-    return at_values(entry, {symbol: draw[symbol] for symbol in varying}, study.definitions)
 
 
 def _blind_direction(study: Study, gradients: Rows, basis: Rows, columns: list[int]) -> list[Expr] | None:
@@ -107,20 +107,44 @@ def _refuse(study: Study, gradients: Rows, basis: Rows, columns: list[int]) -> N
     )
 
 
+def _some_outcomes(study: Study) -> Iterator[dict[Symbol, Expr]]:
+    """Values of the outcome's variables and of the row that exist whatever the constants are."""
+    choices = []
+    for axis in (*study.model.rows, *study.support.axes):
+        start = S.Zero if axis.low.is_infinite else study.put(axis.low)
+        values = [start + k for k in range(len(study.parameters) + 1)] if axis.discrete else []
+        ends = [study.put(end) for end in (axis.high,) if not end.is_infinite]
+        inside = [v for v in values if all(study.domain.decide(Condition(v, "<=", end)) for end in ends)]
+        choices.append([(axis.variable, value) for value in inside])
+    return map(dict, product(*choices))
+
+
+def _has_nonzero_minor(study: Study, gradients: Rows) -> bool:
+    """Whether the gradients of a few outcomes are proved independent everywhere. The simplest are tried first."""
+    order = len(study.parameters)
+    rows = [
+        [at_values(e, at, study.definitions) for e in row]
+        for at in islice(_some_outcomes(study), 4)
+        for row in gradients
+    ]
+    rows.sort(key=lambda row: sum(size(entry, 50) - (entry is S.Zero) for entry in row))
+    if order > MAX_MINOR_ORDER:
+        numbers = [[fmpq(e.p, e.q) for e in row] for row in rows if all(e.is_Rational for e in row)]
+        return len(numbers) >= order and fmpq_mat(numbers).rank() == order
+    minors = islice(combinations(rows[:MAX_MINORS], order), MAX_MINORS)
+    return any(0 not in study.domain.sign(determinant(list(minor))) for minor in minors)
+
+
 def _invertibility(study: Study, metric: Expr) -> None:
     if metric.is_commutative and 0 not in study.domain.sign(metric):
         return
     positions = range(len(study.support.outcomes))
     gradients = [[study.term(study.slope(parameter), i) for parameter in study.parameters] for i in positions]
-    basis, _, columns = _sampled(study, gradients)
+    if _has_nonzero_minor(study, gradients):
+        return
+    basis, columns = _sampled(study, gradients)
     if len(columns) < len(study.parameters):
         _refuse(study, gradients, basis, columns)
-    if len(basis) <= MAX_MINOR_ORDER or all(entry.is_Rational for row in basis for entry in row):
-        listed = not study.support.axes or all(
-            (a.low.is_number and a.high.is_number) or a.high.is_infinite for a in study.support.axes
-        )
-        if listed and (len(basis) > MAX_MINOR_ORDER or 0 not in study.domain.sign(determinant(basis))):
-            return
     study.record(Condition(Det(metric), "!=", cause=Cause.INVERTIBLE))
 
 

@@ -1,12 +1,12 @@
 """Every quantity, by name."""
 
 from symcrlb.errors import InputError, suggestion
-from symcrlb.theory import geometry, quantities, robustness
+from symcrlb.theory import geometry, quantities, representations, robustness
 from symcrlb.theory.quantity import Quantity
 
 QUANTITIES: dict[str, Quantity] = {
     member.name: member
-    for module in (quantities, geometry, robustness)
+    for module in (quantities, representations, geometry, robustness)
     for member in vars(module).values()
     if isinstance(member, Quantity)
 }

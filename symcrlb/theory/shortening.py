@@ -4,17 +4,17 @@ from collections.abc import Collection, Iterator
 
 from sympy import Expr, Mul, S, Symbol
 
-from symcrlb.algebra.definitions import Axes, Definitions, size
+from symcrlb.algebra.definitions import Axes, Definitions, size, substitute
 from symcrlb.algebra.domain import Domain
 from symcrlb.algebra.matrices import Entries, Rows, shape
-from symcrlb.algebra.nodes import Grid, Total, grid
+from symcrlb.algebra.nodes import Entry, Grid, Sole, Total, grid
 from symcrlb.algebra.tidy import factored, merged, shortest
 
 MAX_WRITTEN_ORDER = 5
 MAX_WRITTEN_SIZE = 900
 WRITTEN_BUDGET = 6000
-# A reader prefers a formula that stands alone to one that is slightly shorter with its pieces.
-ALLOWANCE = 8
+MAX_MULTIPLIED_SIZE = 16
+ALLOWANCE = 1.4
 COST_OF_A_NAME = 4
 
 
@@ -27,13 +27,21 @@ def length(value: Expr, definitions: Definitions) -> int:
     return shown(value) + sum(COST_OF_A_NAME + shown(piece) for piece in definitions.used_by(value).values())
 
 
-def _stays_long(node: Expr, definitions: Definitions) -> bool:
+def _unlike_powers(node: Expr) -> int:
+    """How many terms of a sum have a symbolic exponent."""
+    factors = (Mul.make_args(term) for term in node.args) if node.is_Add else ()
+    return sum(any(f.is_Pow and not f.exp.is_Rational and not f.base.is_number for f in term) for term in factors)
+
+
+def _stays_long(node: Expr) -> bool:
     """Sums of three or more unlike powers, such as Z and M of most tables, never collapse."""
+    return isinstance(node, Total) or _unlike_powers(node) > 2
 
-    def has_free_power(term: Expr) -> bool:
-        return any(f.is_Pow and not f.exp.is_Rational and not f.base.is_number for f in Mul.make_args(term))
 
-    return isinstance(node, Total) or (node.is_Add and sum(map(has_free_power, node.args)) > 2)
+def _cost(candidate: Expr, definitions: Definitions) -> float:
+    """A formula that stands alone reads better than its length says, unless it spells out sums of powers."""
+    spelled_out = any(_unlike_powers(node) > 1 for node in Definitions().nodes(candidate))
+    return length(candidate, definitions) * (1.5 if spelled_out else 1 / ALLOWANCE)
 
 
 def _each(rows: Rows, domain: Domain, unfolded: dict[Symbol, Expr], relations: bool, most: int) -> Expr | None:
@@ -51,12 +59,12 @@ def _written_out(value: Expr, domain: Domain, users: Collection[Symbol], most: i
     nodes = definitions.nodes(value)
     if any(max(shape(node, definitions)) > MAX_WRITTEN_ORDER for node in nodes if isinstance(node, Grid)):
         return
-    hopeless = any(_stays_long(node, definitions) for node in nodes)
+    hopeless = any(_stays_long(node) for node in nodes)
     inverts = any(node.is_Pow and not node.is_commutative for node in nodes)
     if (hopeless or most > MAX_WRITTEN_SIZE) and (inverts or value.is_commutative or isinstance(value, Grid)):
         return
     rows = Entries(definitions).rows(value)
-    if not inverts and not value.is_commutative and not isinstance(value, Grid):
+    if not (inverts or value.is_commutative or isinstance(value, Grid)) and size(value) <= MAX_MULTIPLIED_SIZE:
         yield _each(rows, domain, {}, False, most)
     if hopeless or most > MAX_WRITTEN_SIZE:
         return
@@ -65,6 +73,14 @@ def _written_out(value: Expr, domain: Domain, users: Collection[Symbol], most: i
     for unfolded in [own, dict(definitions)][: 1 + any(name in nodes for name in users)]:
         for relations in (False, True)[: 1 + special]:
             yield _each(rows, domain, unfolded, relations, most)
+
+
+def is_proved_nonzero(determinant: Expr, domain: Domain) -> bool:
+    """Tried only where the entries have closed forms that may collapse."""
+    nodes = domain.definitions.nodes(determinant)
+    if any(_unlike_powers(n) > 1 or isinstance(n, Total) or (isinstance(n, Grid) and len(n.args) > 3) for n in nodes):
+        return False
+    return 0 not in domain.sign(Entries(domain.definitions).scalar(determinant))
 
 
 def _with_common_factor(matrix: Expr, axes: Axes, domain: Domain) -> Expr:
@@ -85,7 +101,8 @@ def shortened(value: Expr, axes: Axes, domain: Domain, users: Collection[Symbol]
         value = definitions[value]
     if value.is_commutative and value.is_Mul:
         value = shortest(value, merged(value, domain))
-    most = length(value, definitions) + ALLOWANCE
-    candidates = [(length(c, definitions), c) for c in _written_out(value, domain, users, most) if c is not None]
-    best = min((c for c in candidates if c[0] <= most), key=lambda c: c[0], default=(most, value))[1]
+    named = length(value, definitions)
+    written = [c for c in _written_out(value, domain, users, int(ALLOWANCE * named)) if c is not None]
+    best = min([*written, value], key=lambda c: named if c is value else _cost(c, definitions))
+    best = substitute(best, {e: Sole(*e.args) for e in best.atoms(Entry) if shape(e.args[0], definitions) == (1, 1)})
     return _with_common_factor(best, axes, domain) if isinstance(best, Grid) and best is not value else best
