@@ -13,6 +13,7 @@ COMMANDS = {
     "check": "prove or refute a claim about a model",
     "verify": "settle the paper's Example 1, or all of the paper",
     "fit": "the BHHJ estimate from data",
+    "contaminate": "the estimator's limit and bias under outliers",
     "plot": "draw quantities against a parameter, alpha or n",
     "list": "the catalogue of models, the quantities and the divergences",
 }
@@ -23,7 +24,7 @@ TIME_LIMIT = 300
 
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
-    commands = "\n".join(f"  {name:8}{purpose}" for name, purpose in COMMANDS.items())
+    commands = "\n".join(f"  {name:13}{purpose}" for name, purpose in COMMANDS.items())
     parser = argparse.ArgumentParser(
         prog="symcrlb",
         usage="symcrlb COMMAND ... [--time-limit SECONDS]",
