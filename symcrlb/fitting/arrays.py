@@ -1,0 +1,115 @@
+"""Formulas as a list of NumPy operations. No source code is generated, so no name of the user's can run."""
+
+from collections.abc import Callable, Sequence
+from functools import partial, reduce
+from typing import Any
+
+import numpy as np
+import sympy
+from scipy import special
+from sympy import Expr, S, Symbol
+
+from symcrlb.algebra.definitions import Definitions
+from symcrlb.algebra.nodes import Abs, Datum
+from symcrlb.errors import FitError
+from symcrlb.fitting.logarithms import LogErfc, LogSum
+from symcrlb.printing.text import brief
+
+Array = Any
+EPSILON = float(np.finfo(float).eps)
+# An operand's error is magnified so much before it is passed through an operation, lest rounding swallow it.
+MAGNIFICATION = 1024.0
+
+_FUNCTIONS: dict[type, Callable[..., Array]] = {
+    **{getattr(sympy, name): getattr(np, name) for name in ["exp", "log", "sin", "cos", "tan", "sinh", "cosh", "tanh"]},
+    **{getattr(sympy, f"a{name}"): getattr(np, f"arc{name}") for name in ["sin", "cos", "tan", "sinh", "tanh"]},
+    **{getattr(sympy, name): getattr(special, name) for name in ["erf", "erfc", "gamma", "zeta"]},
+    sympy.cot: lambda u: 1 / np.tan(u),
+    sympy.loggamma: special.gammaln,
+    sympy.factorial: lambda u: special.gamma(u + 1),
+    sympy.binomial: special.binom,
+    sympy.polygamma: lambda order, u: special.polygamma(order, u) if order else special.digamma(u),
+    sympy.UnevaluatedExpr: np.positive,
+    sympy.Pow: np.power,
+    Abs: np.abs,
+    LogSum: np.logaddexp,
+    LogErfc: lambda u: np.log(2) + special.log_ndtr(-np.sqrt(2) * u),
+}
+_POWERS: dict[Expr, Callable[[Array], Array]] = {S(2): np.square, S.Half: np.sqrt, S.NegativeOne: np.reciprocal}
+
+
+class ArrayProgram:
+    """program(values) gives the outputs, broadcast as NumPy does. What is undefined comes out as not finite.
+
+    The `long` inputs are the large arrays: sums and products take them in last.
+    """
+
+    def __init__(
+        self, outputs: Sequence[Expr], short: Sequence[Symbol], long: Sequence[Symbol], definitions: Definitions
+    ) -> None:
+        self._definitions, self._long = definitions, frozenset(long)
+        self._slots: dict[Any, int] = {symbol: i for i, symbol in enumerate([*short, *long])}
+        self._start: list[Array] = [None] * len(self._slots)
+        self._whole: set[int] = set()
+        self._operations: list[tuple[Callable[..., Array], int, tuple[int, ...]]] = []
+        self._results = [self._slot(output) for output in outputs]
+
+    def _run(self, values: Sequence[Array]) -> list[Array]:
+        slots = [*values, *self._start[len(values) :]]
+        for function, out, operands in self._operations:
+            slots[out] = function(*[slots[operand] for operand in operands])
+        return slots
+
+    def __call__(self, values: Sequence[Array]) -> list[Array]:
+        slots = self._run(values)
+        return [slots[slot] for slot in self._results]
+
+    def errors(self, values: Sequence[Array], errors: Sequence[Array]) -> list[Array]:
+        """How far off the outputs may be, to first order, by rounding and by the inputs' errors. None means exact."""
+        slots = self._run(values)
+        bounds = [*errors, *[None] * (len(slots) - len(errors))]
+        for slot, constant in enumerate(self._start):
+            if constant is not None and slot not in self._whole:
+                bounds[slot] = EPSILON * abs(constant)
+        for function, out, operands in self._operations:
+            bounds[out] = (EPSILON if function in (np.add, np.multiply, np.square) else 4 * EPSILON) * abs(slots[out])
+            for k, operand in enumerate(operands):
+                if bounds[operand] is not None:
+                    moved = [slots[other] for other in operands]
+                    moved[k] = moved[k] + MAGNIFICATION * bounds[operand]
+                    bounds[out] = bounds[out] + abs(function(*moved) - slots[out]) / MAGNIFICATION
+        return [0.0 if bounds[slot] is None else bounds[slot] for slot in self._results]
+
+    def _new_slot(self, constant: Array = None) -> int:
+        self._start.append(constant)
+        return len(self._start) - 1
+
+    def _emit(self, function: Callable[..., Array], *operands: int) -> int:
+        key = (function, operands)
+        if key not in self._slots:
+            self._slots[key] = self._new_slot()
+            self._operations.append((function, self._slots[key], operands))
+        return self._slots[key]
+
+    def _slot(self, expr: Expr) -> int:
+        if expr not in self._slots:
+            self._slots[expr] = self._compile(expr)
+        return self._slots[expr]
+
+    def _compile(self, expr: Expr) -> int:
+        if expr in self._definitions:
+            return self._slot(self._definitions[expr])
+        if expr.is_Number or expr.is_NumberSymbol:
+            self._whole |= {len(self._start)} if expr.is_Integer and abs(expr) < 2**53 else set()
+            return self._new_slot(np.float64(expr))
+        if expr.is_Add or expr.is_Mul:
+            operands = sorted(expr.args, key=lambda u: not self._long.isdisjoint(self._definitions.free(u)))
+            return reduce(partial(self._emit, np.add if expr.is_Add else np.multiply), map(self._slot, operands))
+        if expr.is_Pow and expr.exp in _POWERS:
+            return self._emit(_POWERS[expr.exp], self._slot(expr.base))
+        if isinstance(expr, Datum):
+            column = np.array([np.nan, *map(float, expr.args[0].values)])
+            return self._emit(lambda row: column[row], self._slot(expr.args[1]))
+        if expr.func not in _FUNCTIONS:
+            raise FitError(f"{brief(expr)} has no floating-point value, so the search cannot use it. Rewrite it.")
+        return self._emit(_FUNCTIONS[expr.func], *map(self._slot, expr.args))

@@ -1,0 +1,127 @@
+"""The BHHJ estimator of (4) and (5) on data."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import mpmath
+import numpy as np
+from flint import ctx
+from sympy import Expr, S
+
+from symcrlb.algebra.boundary import exact
+from symcrlb.errors import FitError, InputError, LimitError, SymcrlbError, UndecidedError
+from symcrlb.fitting.arrays import Array
+from symcrlb.fitting.inference import infer
+from symcrlb.fitting.polishing import number, read_digits
+from symcrlb.fitting.results import Fit, Fits, Numbers
+from symcrlb.fitting.sample import Sample, read_sample
+from symcrlb.fitting.search import Search
+from symcrlb.models.files import load
+from symcrlb.models.model import ALPHA, Model
+from symcrlb.numeric.certified import bits_for
+from symcrlb.printing.text import text
+from symcrlb.theory.study import Study
+
+MAX_ALPHAS = 200
+MAX_ALPHA = 100
+
+
+def read_alpha(alpha: Any) -> Expr:
+    if alpha is None:
+        raise InputError(
+            "Give alpha, such as alpha=1/4. Zero is maximum likelihood; more is more robust, less efficient."
+        )
+    value = exact(alpha, "alpha")
+    if abs(value) > MAX_ALPHA:
+        raise LimitError(f"A fit takes alpha between -{MAX_ALPHA} and {MAX_ALPHA}; the usual range is 0 to 1.")
+    return value
+
+
+def _constants(model: Model, given: Mapping[Any, Any]) -> dict[Any, Any]:
+    fixed = Study(model, given)
+    for symbol in (*fixed.fixed, *fixed.outcome):
+        if symbol not in model.constants:
+            reason = "the data give it" if symbol not in model.parameters else "to fix it, declare it a constant"
+            raise InputError(f"A fit takes no value for {symbol.name}: {reason}.")
+    if missing := [symbol.name for symbol in model.constants if symbol not in fixed.fixed]:
+        raise InputError(f"No value is given for the constant {', '.join(missing)}. Give one, such as {missing[0]}=2.")
+    return fixed.fixed
+
+
+def _errors(labels: Sequence[str], covariance: Array) -> Numbers:
+    return {label: number(abs(v).sqrt() if v > 0 else v) for label, v in zip(labels, np.diag(covariance), strict=True)}
+
+
+def _matrix(covariance: Array) -> mpmath.matrix:
+    return mpmath.matrix([list(map(number, row)) for row in covariance])
+
+
+def _fit_at(alpha: Expr, sample: Sample, search: Search, digits: int | None) -> Fit:
+    logging.getLogger("symcrlb").info("searching at alpha = %s", alpha)
+    study = Study(sample.study.model, {**sample.study.fixed, ALPHA: alpha})
+    found = search.lowest(alpha)
+    estimate, covariance, sandwich, right, notes = infer(study, sample, found, digits)
+    labels = study.labels
+    notes += [
+        f"The estimate of {label} is zero to within 1e-{right} of its standard error."
+        for label, ball in zip(labels, estimate, strict=True)
+        if ball.contains(0)
+    ]
+    levels = (
+        float(alpha) * search.scores.levels(found.best.theta[None], sample.points)[0] if alpha else 0 * sample.counts
+    )
+    with ctx.workprec(bits_for(right) + 30):
+        return Fit(
+            alpha,
+            dict(zip(labels, map(number, estimate), strict=True)),
+            None if covariance is None else _errors(labels, covariance),
+            _errors(labels, sandwich),
+            None if covariance is None else _matrix(covariance),
+            _matrix(sandwich),
+            right,
+            (*sample.table.notes, *found.notes, *notes),
+            sample,
+            levels - levels.max(),
+            digits is not None,
+        )
+
+
+def fit(
+    model: Any,
+    data: Any,
+    /,
+    alpha: Any = None,
+    *,
+    digits: int | None = None,
+    column: Any = None,
+    counts: Any = None,
+    decimal: str | None = None,
+    at: Mapping[Any, Any] | None = None,
+    **constants: Any,
+) -> Any:
+    """The lowest interior minimum of the divergence (6) that a multi-start search finds; it solves (4).
+
+    `data` is a sequence, an array, a data frame or its column, a mapping of counts, or the path of a CSV file.
+    One alpha gives a `Fit`, and a sequence of them `Fits`. `column` and `counts` choose among a table's columns.
+    """
+    several = hasattr(alpha, "__len__") and not isinstance(alpha, str)
+    if several and not 1 <= len(alpha) <= MAX_ALPHAS:
+        raise LimitError(f"Give from 1 to {MAX_ALPHAS} values of alpha.")
+    alphas, digits, model = list(map(read_alpha, alpha if several else [alpha])), read_digits(digits), load(model)
+    sample = read_sample(model, data, _constants(model, {**(at or {}), **constants}), column, counts, decimal)
+    fits: dict[Expr, Fit] = {}
+    with np.errstate(all="ignore"):
+        search = Search(sample.study, sample.points)
+        for value in dict.fromkeys(alphas):
+            try:
+                fits[value] = _fit_at(value, sample, search, digits)
+            except SymcrlbError as error:
+                raise type(error)(f"At alpha = {text(value)}: {error}") if several else error from None
+        try:
+            classical, notes = fits.get(S.Zero) or _fit_at(S.Zero, sample, search, digits), ()
+        except (FitError, UndecidedError) as error:
+            classical, notes = None, (f"Maximum likelihood gives no estimate. {error}",)
+    whole = [replace(fits[a], _classical=classical, notes=(*fits[a].notes, *notes)) if a else fits[a] for a in alphas]
+    return Fits(whole) if several else whole[0]

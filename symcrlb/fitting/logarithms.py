@@ -1,0 +1,95 @@
+"""The logarithm of a positive formula, written so that it neither underflows nor overflows in floating point."""
+
+import sympy
+from sympy import Add, Expr, Function, Mul, S, exp, log, loggamma
+
+from symcrlb.algebra.conditions import NEGATIVE, NONNEGATIVE
+from symcrlb.algebra.definitions import rewrite, size
+from symcrlb.algebra.domain import Domain
+from symcrlb.algebra.tidy import factored
+
+MAX_FACTORED_SIZE = 60
+
+
+class LogSum(Function):
+    """log(exp(u) + exp(v))."""
+
+    def fdiff(self, argindex: int = 1) -> Expr:
+        return exp(-LogSum(S.Zero, self.args[2 - argindex] - self.args[argindex - 1]), evaluate=False)
+
+
+class LogErfc(Function):
+    """log(erfc(u))."""
+
+    def fdiff(self, argindex: int = 1) -> Expr:
+        return -2 * exp(-(self.args[0] ** 2) - self, evaluate=False) / sympy.sqrt(sympy.pi)
+
+
+def plainly(formula: Expr, done: dict[Expr, Expr]) -> Expr:
+    """The formula in the ordinary functions, for balls, whose exponents have no limit."""
+
+    def change(node: Expr) -> Expr | None:
+        if not isinstance(node, LogSum | LogErfc | exp):
+            return None
+        parts = [plainly(part, done) for part in node.args]
+        if isinstance(node, exp):
+            return exp(*parts, evaluate=False)
+        terms = [exp(u, evaluate=False) for u in parts] if isinstance(node, LogSum) else [sympy.erfc(*parts)]
+        return log(Add(*terms), evaluate=False)
+
+    return rewrite(formula, change, done)
+
+
+def logarithm(formula: Expr, domain: Domain) -> Expr:
+    """log(formula), split over those factors whose sign is proved on the domain."""
+    if formula in domain.definitions:
+        return logarithm(domain.definitions[formula], domain)
+    if formula.is_Mul:
+        return _of_product(formula, domain)
+    if formula.is_Pow:
+        base, exponent = formula.args
+        if domain.sign(base) <= NONNEGATIVE or not exponent.is_Integer:
+            return exponent * logarithm(base, domain)
+    if isinstance(formula, exp):
+        return formula.args[0]
+    if isinstance(formula, sympy.gamma | sympy.factorial | sympy.binomial) and domain.is_positive(formula):
+        top, bottom = formula.args[0], formula.args[-1]
+        whole = loggamma(top if isinstance(formula, sympy.gamma) else top + 1, evaluate=False)
+        parts = [bottom, top - bottom] if isinstance(formula, sympy.binomial) else []
+        return whole - Add(*(loggamma(part + 1, evaluate=False) for part in parts))
+    if isinstance(formula, sympy.erfc):
+        return LogErfc(*formula.args)
+    return _of_sum(formula, domain) if formula.is_Add else log(formula, evaluate=formula.is_Rational)
+
+
+def _of_product(product: Expr, domain: Domain) -> Expr:
+    terms, doubtful = [], []
+    for factor in product.args:
+        if domain.sign(factor) <= NONNEGATIVE:
+            terms.append(logarithm(factor, domain))
+        elif factor.is_Add and domain.sign(factor) == NEGATIVE:
+            terms.append(logarithm(-factor, domain))
+            doubtful.append(S.NegativeOne)
+        else:
+            doubtful.append(factor)
+    rest = Mul(*doubtful)
+    return Add(*terms, log(rest, evaluate=False) if rest.is_Mul else logarithm(rest, domain))
+
+
+def _of_sum(total: Expr, domain: Domain) -> Expr:
+    whole = domain.definitions.unfold(total)
+    constant, rest = whole.as_coeff_Add()
+    coefficient, function = rest.as_coeff_Mul()
+    if isinstance(function, sympy.erf) and constant == abs(coefficient):
+        return log(constant) + LogErfc(-sympy.sign(coefficient) * function.args[0])
+    if not whole.has(exp) and all(power.exp.is_Rational for power in whole.atoms(sympy.Pow)):
+        return log(total, evaluate=False)
+    if all(map(domain.is_positive, total.args)):
+        return LogSum(logarithm(total.args[0], domain), logarithm(Add(*total.args[1:]), domain))
+    # 1 - 1/(1 + exp(-u)) is exp(-u)/(1 + exp(-u)), which cancels nothing.
+    product = factored(whole, domain) if size(whole) < MAX_FACTORED_SIZE else None
+    if product is not None and not product.is_Add:
+        sums = [f.as_base_exp()[0] for f in Mul.make_args(product) if f.as_base_exp()[0].is_Add]
+        if all(domain.is_positive(term) for part in sums for term in part.args):
+            return logarithm(product, domain)
+    return log(total, evaluate=False)

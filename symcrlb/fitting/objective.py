@@ -1,0 +1,102 @@
+"""The divergence (6) from weighted points to the model, in floating point, at many parameter points at once."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from sympy import Expr
+
+from symcrlb.algebra.conditions import Condition
+from symcrlb.algebra.nodes import Total
+from symcrlb.fitting.arrays import Array
+from symcrlb.fitting.points import Points, every_outcome, range_ends
+from symcrlb.fitting.quadrature import Quadrature
+from symcrlb.fitting.region import Region
+from symcrlb.fitting.scores import Scores, Tilted
+from symcrlb.theory.study import Study
+
+# Distributions whose panels are adapted together.
+BATCH = 400
+
+
+class Local(NamedTuple):
+    """The objective with its derivatives. `mass` and the diagonal `information` give them a scale."""
+
+    value: Array
+    gradient: Array
+    hessian: Array
+    mass: Array
+    information: Array
+
+
+class Objective:
+    """sum(p^(1+alpha))/(1+alpha) - mean(p(x_i)^alpha)/alpha, which is (6) less what the parameters do not affect.
+
+    At alpha = 0 and -1 it is the limit. Densities are measured in units of the guiding points' spread.
+    """
+
+    def __init__(self, study: Study, scores: Scores, alpha: Expr, guide: Points) -> None:
+        self.study, self.scores, self.alpha = study, scores, alpha
+        axes, self._exponent = study.support.axes, float(alpha)
+        self._shift = -sum(np.log(guide.centre_and_spread(k)[1]) for k, axis in enumerate(axes) if not axis.discrete)
+        self._closed: Scores | None = None
+        self._quadrature: Quadrature | None = None
+        self.conditions: list[Condition] = []
+        self._support = every_outcome(study)
+        if alpha and self._support is None:
+            mass, trail = study.traced(lambda: study.total(study.p ** (1 + alpha)))
+            self.conditions = [item for item in trail if isinstance(item, Condition)]
+            if alpha == -1 or any(isinstance(node, Total) for node in study.definitions.nodes(mass)):
+                self._quadrature = Quadrature(axes, guide)
+            else:
+                self._closed = Scores(study, [mass])
+        self.region = Region(study.domain.assuming(*self.conditions), study.parameters)
+
+    def _by_quadrature(self, quadrature: Quadrature, theta: Array, rows: Points) -> Tilted:
+        def at(owners: Array, values: tuple[Array, ...]) -> tuple[Array, Points]:
+            start, row = np.divmod(owners, len(rows))
+            return theta[start], Points(0 * row, rows.rows[row, None], values, rows.weights[row, None] + 0 * values[0])
+
+        ends = np.tile(range_ends(self.study, rows.rows), (len(theta), 1, 1))
+        nodes, complete = quadrature.nodes(lambda *panels: self.scores.levels(*at(*panels)), ends)
+        parameters, points = at(nodes.owners, nodes.values)
+        weights = points.weights * nodes.weights * np.exp(self._shift)
+        panels = self.scores.tilted(parameters, points.weighted(weights), 1 + self._exponent, self._shift)
+
+        def gathered(part: Array) -> Array:
+            total = np.zeros((len(theta), *part.shape[1:]))
+            np.add.at(total, nodes.owners // len(rows), part)
+            total[~complete.reshape(len(theta), -1).all(1)] = np.nan
+            return total
+
+        return panels.map(gathered)
+
+    def _model_term(self, theta: Array, rows: Points) -> Tilted:
+        if self._closed:
+            return self._closed.tilted(
+                theta, rows.weighted(rows.weights / (1 + self._exponent)), 1, self._exponent * self._shift
+            )
+        if self._quadrature:
+            batches = np.array_split(theta, min(len(theta), 1 + len(theta) * len(rows) // BATCH))
+            parts = [self._by_quadrature(self._quadrature, batch, rows) for batch in batches]
+            return Tilted(*map(np.concatenate, zip(*parts, strict=True)))
+        assert self._support is not None
+        return self.scores.tilted(theta, self._support.in_rows(rows), 1 + self._exponent)
+
+    def __call__(self, theta: Array, points: Points) -> Local:
+        """The value is infinite outside the domain. At alpha = 0 each row of theta may have weights of its own."""
+        data = self.scores.tilted(theta, points, self._exponent, self._shift)
+        local = Local(-data.value, -data.drift, -data.curvature, data.mass, np.einsum("sii->si", data.information))
+        if self.alpha:
+            rows = points.row_shares() if self.study.model.design else replace(points[:1], weights=np.ones(1))
+            model = self._model_term(theta, replace(rows, values=()))
+            local = Local(
+                local.value + model.value,
+                local.gradient + model.drift,
+                local.hessian + model.curvature,
+                (local.mass + abs(model.mass)) / 2,
+                local.information + abs(np.einsum("sii->si", model.information)),
+            )
+        finite = np.isfinite(local.value + local.gradient.sum(1) + local.hessian.sum((1, 2)) + local.information.sum(1))
+        local.value[~(finite & self.region.contains(theta))] = np.inf
+        return local

@@ -1,0 +1,115 @@
+"""Weighted outcomes: a sample, a whole finite support, or the nodes of a quadrature."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from itertools import product
+from typing import Any
+
+import numpy as np
+from flint import arb
+from sympy import Symbol
+
+from symcrlb.fitting.arrays import Array, ArrayProgram
+from symcrlb.theory.study import Study
+
+MAX_LISTED_OUTCOMES = 200
+
+# Given a point's position: its outcome's variables and its weight, as balls at the current precision.
+Exact = Callable[[int], tuple[Sequence[arb], arb]]
+
+
+@dataclass(frozen=True)
+class Points:
+    """For each point its outcome's position in a table (else 0), its design row from 1, and its variables.
+
+    The last axis runs over the points. A first axis, where there is one, runs over parameter points.
+    """
+
+    cells: Array
+    rows: Array
+    values: tuple[Array, ...]
+    weights: Array
+    exact: Exact | None = None
+
+    def __len__(self) -> int:
+        return self.weights.shape[-1]
+
+    def __getitem__(self, chosen: Any) -> "Points":
+        cells, rows, weights, *values = (a[..., chosen] for a in (self.cells, self.rows, self.weights, *self.values))
+        return Points(cells, rows, tuple(values), weights)
+
+    def subset(self, chosen: Array) -> "Points":
+        """The points in these positions, still with their exact values."""
+        exact = self.exact
+        return replace(self[chosen], exact=(lambda k: exact(chosen[k])) if exact else None)
+
+    def weighted(self, weights: Array) -> "Points":
+        return replace(self, weights=weights, exact=None)
+
+    def order(self) -> Array:
+        """Positions, sorted by value."""
+        return np.argsort(self.values[-1] if self.values else self.cells * (self.rows.max() + 1) + self.rows)
+
+    def summary(self, most: int) -> "Points":
+        """At most so many points, at evenly spaced quantiles."""
+        if len(self) <= most:
+            return self
+        order = self.order()
+        quantiles = np.searchsorted(np.cumsum(self.weights[order]), (np.arange(most) + 0.5) / most * self.weights.sum())
+        chosen, counts = np.unique(order[quantiles], return_counts=True)
+        return self[chosen].weighted(counts / most)
+
+    def quantiles(self, axis: int, levels: Array) -> Array:
+        return np.quantile(self.values[axis], levels, weights=self.weights, method="inverted_cdf")
+
+    def centre_and_spread(self, axis: int) -> tuple[float, float]:
+        """The median and the median distance from it, of those values that differ from it."""
+        centre = float(self.quantiles(axis, 0.5))
+        others = self[self.values[axis] != centre]
+        distances = replace(others, values=(abs(others.values[axis] - centre),))
+        return centre, float(distances.quantiles(0, 0.5)) if others.weights.any() else abs(centre) or 1.0
+
+    def row_shares(self) -> "Points":
+        """One point for each design row that occurs, with its share of the weight."""
+        shares = np.bincount(self.rows, self.weights)
+        (rows,) = np.nonzero(shares)
+        return Points(np.zeros_like(rows), rows, (), shares[rows])
+
+    def in_rows(self, shares: "Points") -> "Points":
+        """Those points that lie in the rows, each with its row's weight."""
+        weights = np.bincount(shares.rows, shares.weights, self.rows.max() + 1)[self.rows]
+        return self.weighted(weights)[weights > 0]
+
+
+def joined(parts: Sequence[Points]) -> Points:
+    fields = zip(*((part.cells, part.rows, part.weights, *part.values) for part in parts), strict=True)
+    cells, rows, weights, *values = map(np.concatenate, fields)
+    return Points(cells, rows, tuple(values), weights)
+
+
+def range_ends(study: Study, rows: Array) -> Array:
+    """ends[row, axis] is the low and the high end of a variable's range, which a design's column may give."""
+    formulas = [end for axis in study.support.axes for end in (axis.low, axis.high)]
+    program = ArrayProgram(formulas, [], [row_symbol(study)], study.definitions)
+    ends = np.array([end + np.zeros(len(rows)) for end in program([rows])])
+    return ends.T.reshape(len(rows), len(study.support.axes), 2)
+
+
+def row_symbol(study: Study) -> Symbol:
+    """A model without a design has one row, which none of its formulas mentions."""
+    return study.model.rows[0].variable if study.model.rows else Symbol("the row")
+
+
+def every_outcome(study: Study) -> Points | None:
+    """The whole support in each row of the design, with weights of one; None if it is too long to list."""
+    rows = np.arange(1, 1 + (study.model.rows[0].count if study.model.rows else 1))
+    ends = range_ends(study, rows)
+    if not study.support.is_finite or (np.diff(ends) + 1).prod(1).max() > MAX_LISTED_OUTCOMES:
+        return None
+    listed = [
+        (row, *outcome)
+        for row, spans in zip(rows, ends.astype(int), strict=True)
+        for outcome in product(range(len(study.support.outcomes)), *(range(low, high + 1) for low, high in spans))
+    ]
+    rows, cells, *values = np.array(listed).T
+    return Points(cells, rows, tuple(value.astype(float) for value in values), np.ones(len(rows)))

@@ -1,0 +1,122 @@
+"""Floating-point nodes for totals that have no closed form. They guide the search; no printed digit rests on them."""
+
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from itertools import pairwise, product
+from typing import NamedTuple
+
+import numpy as np
+
+from symcrlb.fitting.arrays import Array
+from symcrlb.fitting.points import Points
+from symcrlb.models.support import Axis
+
+NODES = 12
+PARTS = 4
+ROUNDS = 30
+# A panel is split while its last Fourier coefficients exceed this share of the mass. Gauss's rule is far better.
+ROUGHNESS = 1e-5
+NEGLIGIBLE = 1e-17
+MISSING_MASS = 1e-3
+MAX_PANELS = 400
+
+# log p at nodes; the first argument says, for each panel, whose distribution it is.
+Levels = Callable[[Array, tuple[Array, ...]], Array]
+
+
+@lru_cache(maxsize=4096)
+def _gauss(count: float) -> Array:
+    """Gauss's rule for the mean over `count` evenly spaced points of (0, 1), by Golub and Welsch's method.
+
+    The rows are the nodes, the weights, and the weights that give the last two Fourier coefficients.
+    """
+    if count <= NODES:
+        places = np.arange(NODES)
+        return np.array([(np.minimum(places, count - 1) + 0.5) / count, (places < count) / count, *[0 * places] * 2])
+    k = np.arange(1, NODES)
+    nodes, vectors = np.linalg.eigh(np.diag(k * np.sqrt((1 - (k / count) ** 2) / (4 * k**2 - 1)), -1))
+    return np.array([(nodes + 1) / 2, *(vectors[0] * vectors[[0, -1, -2]])])
+
+
+class Nodes(NamedTuple):
+    """Panels: whose each one is, and its nodes' variables and weights."""
+
+    owners: Array
+    values: tuple[Array, ...]
+    weights: Array
+
+
+class Quadrature:
+    """Adapts panels to many distributions at once. On the integers a panel holds those from low to below high.
+
+    The first panels grow geometrically from where the guiding points lie.
+    """
+
+    def __init__(self, axes: Sequence[Axis], guide: Points) -> None:
+        self._discrete = np.array([axis.discrete for axis in axes])
+        spans = []
+        for k, axis in enumerate(axes):
+            centre, spread = guide.centre_and_spread(k)
+            reach = 2 * spread * 8.0 ** np.arange(12 if len(axes) == 1 else 3)
+            ends = np.concatenate([centre - reach, centre + reach])
+            spans.append(pairwise(np.unique(np.round(ends) if axis.discrete else ends)))
+        self._first = np.array(list(product(*spans)))
+
+    def _rule(self, panels: Array) -> tuple[tuple[Array, ...], Array, list[Array]]:
+        """The product rule's nodes and weights, and for each axis the weights of its two roughness coefficients."""
+        places = np.indices([NODES] * len(self._discrete)).reshape(len(self._discrete), -1)
+        values, rules = [], []
+        for k, discrete in enumerate(self._discrete):
+            low, width = panels[:, k, :1], np.diff(panels[:, k])
+            counts, which = np.unique(width[:, 0], return_inverse=True) if discrete else ([np.inf], [0])
+            rule = np.array([_gauss(count) for count in counts])[:, :, places[k]][which]
+            nodes = low + width * rule[:, 0] - discrete / 2
+            values.append(np.where(width <= NODES, np.round(nodes), nodes) if discrete else nodes)
+            rules.append(rule[:, 1:] * width[:, None])
+        others = [np.prod([r[:, :1] for r in rules if r is not rule], axis=0) for rule in rules]
+        roughness = [rule[:, 1:] * rest for rule, rest in zip(rules, others, strict=True)]
+        return tuple(values), (rules[0][:, :1] * others[0])[:, 0], roughness
+
+    def _measure(self, levels: Levels, owners: Array, panels: Array) -> Array:
+        """For each panel the logarithms of its mass, and of its roughness along each axis."""
+        values, weights, roughness = self._rule(panels)
+        heights = np.nan_to_num(levels(owners, values), nan=-np.inf, posinf=-np.inf, neginf=-np.inf)
+        peaks = np.maximum(heights.max(1, keepdims=True), -1e300)
+        shapes = np.exp(heights - peaks)
+        sizes = [(weights * shapes).sum(1), *(abs(r @ shapes[:, :, None]).sum((1, 2)) for r in roughness)]
+        return np.log(np.array(sizes).T) + peaks
+
+    def _split(self, panels: Array, axes: Array) -> tuple[Array, Array]:
+        """The parts of each panel along its axis, and the panel that each came from."""
+        each = np.arange(len(panels))
+        ends = np.linspace(*panels[each, axes].T, PARTS + 1, axis=1)
+        ends = np.where(self._discrete[axes, None], np.round(ends), ends)
+        parts = np.repeat(panels[:, None], PARTS, axis=1)
+        parts[each, :, axes] = np.stack([ends[:, :-1], ends[:, 1:]], axis=-1)
+        kept = np.diff(ends) > 0
+        return parts[kept], np.nonzero(kept)[0]
+
+    def nodes(self, levels: Levels, ends: Array) -> tuple[Nodes, Array]:
+        """Nodes for distributions whose ranges have these ends, and for each whether they found all its probability."""
+        count = len(ends)
+        panels = np.clip(self._first, ends[:, None, :, :1], ends[:, None, :, 1:] + self._discrete[:, None])
+        inside = (np.diff(panels) > 0).all((2, 3))
+        owners, panels = np.nonzero(inside)[0], panels[inside]
+        sizes = self._measure(levels, owners, panels)
+        for remaining in reversed(range(ROUNDS)):
+            # Measured against the mass found so far, a peak that is barely seen is rough, and is closed in on.
+            masses = np.full(count, -np.inf)
+            np.logaddexp.at(masses, owners, sizes[:, 0])
+            shares = sizes - masses[owners, None]
+            crowded = np.bincount(owners, minlength=count) > MAX_PANELS * len(self._discrete)
+            rough = (shares[:, 1:].max(1) > np.log(ROUGHNESS)) & ~crowded[owners]
+            if not remaining or not rough.any():
+                break
+            parts, parents = self._split(panels[rough], sizes[rough, 1:].argmax(1))
+            new = owners[rough][parents]
+            sizes = np.concatenate([sizes[~rough], self._measure(levels, new, parts)])
+            owners, panels = np.concatenate([owners[~rough], new]), np.concatenate([panels[~rough], parts])
+        complete = abs(masses) < MISSING_MASS
+        kept = (shares[:, 0] > np.log(NEGLIGIBLE)) & complete[owners]
+        kept[0] = True
+        return Nodes(owners[kept], *self._rule(panels[kept])[:2]), complete

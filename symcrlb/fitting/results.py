@@ -1,0 +1,165 @@
+"""What a fit gives."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import mpmath
+import numpy as np
+from sympy import Expr, Symbol
+
+from symcrlb.fitting.arrays import Array
+from symcrlb.fitting.sample import Sample
+from symcrlb.fitting.tables import Cell, Number, Section, Tabulated
+from symcrlb.models.model import ALPHA
+from symcrlb.printing.text import text
+
+# An observation is down-weighted if its weight is below this share of the largest.
+LOW_WEIGHT = 0.25
+SHOWN_DIGITS = 6
+ERROR_DIGITS = 4
+SHOWN_OBSERVATIONS = 5
+LISTED_OBSERVATIONS = 1000
+
+Numbers = dict[str, mpmath.mpf]
+
+
+class Observation(NamedTuple):
+    """A distinct observation. `rows` count from 1; for a file they are its lines, and for a mapping its keys."""
+
+    value: str
+    times: int
+    weight: float
+    rows: tuple[Any, ...]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit(Tabulated):
+    """The BHHJ estimate at one alpha. The estimate and the errors are right to `digits` digits.
+
+    `standard_errors` and `covariance` trust the model; `sandwich_errors` and `sandwich_covariance` use the data's own
+    spread. `maximum_likelihood` is the fit at alpha = 0. Each is None where a note says that it does not exist.
+    """
+
+    alpha: Expr
+    estimate: Numbers
+    standard_errors: Numbers | None
+    sandwich_errors: Numbers
+    covariance: mpmath.matrix | None
+    sandwich_covariance: mpmath.matrix
+    digits: int
+    notes: tuple[str, ...]
+    _sample: Sample
+    _log_weights: Array
+    _all_digits: bool
+    _classical: "Fit | None" = field(default=None)
+
+    @property
+    def size(self) -> int:
+        return self._sample.size
+
+    @property
+    def maximum_likelihood(self) -> "Fit | None":
+        return self._classical if self.alpha else self
+
+    @property
+    def weights(self) -> Array:
+        """p(x)^alpha for each row of the data, as a share of the largest. Rows with a count of zero have none."""
+        return np.exp(self._log_weights)[self._sample.membership]
+
+    @cached_property
+    def _low(self) -> Array:
+        (low,) = np.nonzero(self._log_weights < np.log(LOW_WEIGHT))
+        return low[np.argsort(self._log_weights[low], kind="stable")]
+
+    def _observations(self, points: Array) -> list[Observation]:
+        sample, rows = self._sample, {point: list[Any]() for point in points.tolist()}
+        for row in np.nonzero(np.isin(sample.membership, points))[0].tolist():
+            rows[sample.membership[row]].append(sample.table.origin(row))
+        return [
+            Observation(sample.describe(k), int(sample.counts[k]), float(np.exp(self._log_weights[k])), tuple(places))
+            for k, places in rows.items()
+        ]
+
+    @cached_property
+    def downweighted(self) -> list[Observation]:
+        """The observations with less than a quarter of the largest weight, lightest first."""
+        return self._observations(self._low)
+
+    @property
+    def _low_count(self) -> int:
+        return int(self._sample.counts[self._low].sum())
+
+    def _shown_estimate(self, name: str) -> Number:
+        """Enough digits to reach the third of the standard error."""
+        value, error = self.estimate[name], (self.standard_errors or self.sandwich_errors)[name]
+        needed = 3 + int(mpmath.log10(abs(value) / error)) if value and error else 0
+        return Number(value, self.digits if self._all_digits else min(self.digits, max(SHOWN_DIGITS, needed)))
+
+    def _cells(self, name: str) -> list[Cell]:
+        digits = self.digits if self._all_digits else ERROR_DIGITS
+        errors = (errors and Number(errors[name], digits) for errors in (self.standard_errors, self.sandwich_errors))
+        return [self._shown_estimate(name), *(error or None for error in errors)]
+
+    def _weights_section(self) -> list[Section]:
+        if not self._low_count:
+            return []
+        located = self._sample.table.unit in ("row", "line")
+        rows: list[list[Cell]] = [["observation", "times", "weight", *[self._sample.table.unit] * located]]
+        for point, seen in zip(self._low, self._observations(self._low[:SHOWN_OBSERVATIONS]), strict=False):
+            weight = Number(mpmath.exp(self._log_weights[point]), 2) if seen.weight else "< 1e-300"
+            places = ", ".join(map(str, seen.rows[:3])) + ", ..." * (len(seen.rows) > 3)
+            rows.append([seen.value, str(seen.times), weight, *[places] * located])
+        lightest = "; the lightest" if len(self._low) > SHOWN_OBSERVATIONS else ""
+        return [Section(f"Down-weighted to less than a quarter: {self._low_count:,} of {self.size:,}{lightest}", rows)]
+
+    def sections(self) -> list[Section]:
+        beside = [self._classical] if self._classical else []
+        rows: list[list[Cell]] = [
+            ["", "estimate", "std. error", "sandwich", *["ML estimate", "ML std. error"] * len(beside)]
+        ]
+        for name in self.estimate:
+            rows.append([Symbol(name), *self._cells(name), *(cell for fit in beside for cell in fit._cells(name)[:2])])
+        kind = f"BHHJ estimate at alpha = {text(self.alpha)}" if self.alpha else "Maximum-likelihood estimate"
+        caption = f"{kind} from {self.size:,} observation{'s' * (self.size > 1)}"
+        return [Section(caption, rows), *self._weights_section(), *map(Section, self.notes)]
+
+    def as_dict(self) -> dict[str, Any]:
+        """Plain data, with each number as a string of its right digits and at most 1,000 down-weighted observations."""
+
+        def written(numbers: Numbers | None) -> dict[str, str] | None:
+            return numbers and {name: str(Number(value, self.digits)) for name, value in numbers.items()} or None
+
+        lightest = self._observations(self._low[:LISTED_OBSERVATIONS])
+        return {
+            "alpha": text(self.alpha),
+            "observations": self.size,
+            "digits": self.digits,
+            "estimate": written(self.estimate),
+            "standard_errors": written(self.standard_errors),
+            "sandwich_errors": written(self.sandwich_errors),
+            "maximum_likelihood": self._classical and self._classical.as_dict(),
+            "downweighted_count": self._low_count,
+            "downweighted": [o._asdict() | {"weight": float(f"{o.weight:.4g}"), "rows": o.rows[:10]} for o in lightest],
+            "notes": list(self.notes),
+        }
+
+
+class Fits(Tabulated, tuple[Fit, ...]):
+    """Fits to the same data at several alphas, in the order given. They print as one table."""
+
+    def sections(self) -> list[Section]:
+        classical = self[0].maximum_likelihood
+        fits: Sequence[Fit] = [classical, *self] if classical and all(fit.alpha for fit in self) else self
+        rows: list[list[Cell]] = [[ALPHA, "", "estimate", "std. error", "sandwich", "down-weighted"]]
+        for fit in fits:
+            for k, name in enumerate(fit.estimate):
+                rows.append(["" if k else fit.alpha, Symbol(name), *fit._cells(name), "" if k else str(fit._low_count)])
+        shared = [note for note in self[0].notes if all(note in fit.notes for fit in self)]
+        own = [f"At alpha = {text(fit.alpha)}: {note}" for fit in fits for note in fit.notes if note not in shared]
+        caption = f"BHHJ estimates from {self[0].size:,} observations; alpha = 0 is maximum likelihood"
+        return [Section(caption, rows), *map(Section, [*shared, *own])]
+
+    def as_dict(self) -> dict[str, Any]:
+        return {"fits": [fit.as_dict() for fit in self]}

@@ -1,0 +1,183 @@
+"""log p with its first two derivatives, and their totals under the tilt p^e, in floating point or in balls."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property, reduce
+from typing import Any, NamedTuple
+
+import numpy as np
+from flint import arb
+from sympy import Expr
+
+from symcrlb.algebra.calculus import differentiator
+from symcrlb.fitting.arrays import EPSILON, MAGNIFICATION, Array, ArrayProgram
+from symcrlb.fitting.logarithms import logarithm, plainly
+from symcrlb.fitting.points import Points, row_symbol
+from symcrlb.numeric.program import Program
+from symcrlb.theory.study import Study
+
+# Numbers in one block of work, chosen so that it stays in the processor's cache.
+BLOCK = 60_000
+# Below this exponent p^e/e is taken as (p^e - 1)/e, which tends to log p.
+SMALL_EXPONENT = 0.01
+# The error of summing a block, as a multiple of the sum of its terms' sizes.
+SUMMATION_ERROR = 32 * EPSILON
+
+
+class Tilted(NamedTuple):
+    """With t = weight p^e and the score s: sum(t), sum(t s), the derivative of that, and sum(t s s^T).
+
+    `value`, whose gradient is the drift, is sum(t)/e up to a constant.
+    """
+
+    value: Array
+    mass: Array
+    drift: Array
+    curvature: Array
+    information: Array
+
+    def plus(self, other: "Tilted") -> "Tilted":
+        return Tilted(*(a + b for a, b in zip(self, other, strict=True)))
+
+    def map(self, change: Callable[[Array], Array]) -> "Tilted":
+        return Tilted(*map(change, self))
+
+
+class Scores:
+    """Positive formulas of a study, one for each cell; by default its outcomes' probabilities.
+
+    At a point there are `width` terms: the logarithm, its gradient, and the upper triangle of its Hessian.
+    """
+
+    def __init__(self, study: Study, formulas: Sequence[Expr] | None = None) -> None:
+        self._definitions, self._parameters = study.definitions, study.parameters
+        self._variables = [axis.variable for axis in study.support.axes] if formulas is None else []
+        self._row = row_symbol(study)
+        self.order = order = len(study.parameters)
+        upper = np.triu_indices(order)
+        self._square = np.zeros((order, order), int)
+        self._square[upper] = self._square[upper[::-1]] = np.arange(len(upper[0]))
+        self.width = 1 + order + len(upper[0])
+        by = [differentiator(parameter, study.definitions) for parameter in study.parameters]
+        self._terms: list[dict[int, Expr]] = []
+        for formula in formulas or [study.put(outcome.probability) for outcome in study.support.outcomes]:
+            level = logarithm(formula, study.inner)
+            slopes = [derivative(level) for derivative in by]
+            terms = [level, *slopes, *(by[j](slopes[i]) for i, j in zip(*upper, strict=True))]
+            self._terms.append({place: term for place, term in enumerate(terms) if term != 0 or not place})
+        self._programs = [self._on_arrays(list(terms.values())) for terms in self._terms]
+        self._levels = [self._on_arrays([terms[0]]) for terms in self._terms]
+
+    def _on_arrays(self, outputs: list[Expr]) -> ArrayProgram:
+        return ArrayProgram(outputs, self._parameters, [self._row, *self._variables], self._definitions)
+
+    def _by_cell(self, theta: Array, points: Points) -> Iterator[tuple[int, Any, list[Array]]]:
+        """Each cell, the positions of its points, and its program's inputs."""
+        parameters = list(theta.T[:, :, None])
+        if len(self._terms) == 1:
+            yield 0, slice(None), [*parameters, points.rows, *points.values]
+        else:
+            for cell in set(points.cells.tolist()):
+                (chosen,) = np.nonzero(points.cells == cell)
+                yield cell, chosen, [*parameters, points.rows[chosen]]
+
+    def levels(self, theta: Array, points: Points) -> Array:
+        """log p, for each row of theta and each point."""
+        levels = np.empty((len(theta), len(points)))
+        for cell, chosen, inputs in self._by_cell(theta, points):
+            (levels[:, chosen],) = self._levels[cell](inputs)
+        return levels
+
+    def _all_terms(self, theta: Array, points: Points, radii: Array = None) -> Array:
+        """The terms or, given the parameters' radii, their errors."""
+        terms = np.zeros((len(theta), self.width, len(points)))
+        for cell, chosen, inputs in self._by_cell(theta, points):
+            if radii is None:
+                outputs = self._programs[cell](inputs)
+            else:
+                rounding = [EPSILON / 2 * abs(value) for value in inputs[self.order + 1 :]]
+                outputs = self._programs[cell].errors(inputs, [*radii, None, *rounding])
+            for place, output in zip(self._terms[cell], outputs, strict=True):
+                terms[:, place, chosen] = output
+        return terms
+
+    def _totals(self, tilts: Array, terms: Array, exponent: Any, value: Array = None) -> Tilted:
+        scores, bends = terms[:, 1 : 1 + self.order], terms[:, 1 + self.order :]
+        tilted = scores * tilts[:, None]
+        information = tilted @ scores.swapaxes(1, 2)
+        curvature = information * exponent + (bends @ tilts[:, :, None])[:, self._square, 0]
+        mass = tilts.sum(-1)
+        return Tilted(mass if value is None else value, mass, tilted.sum(-1), curvature, information)
+
+    def _blocks(self, count: int, points: Points) -> Iterator[Points]:
+        length = max(BLOCK // (count * self.width), 128)
+        if len(points) <= length or points.rows.ndim > 1:
+            return iter([points])
+        return (points[start : start + length] for start in range(0, len(points), length))
+
+    def tilted(self, theta: Array, points: Points, exponent: float, shift: float = 0.0) -> Tilted:
+        """The totals for each row of theta, with log p less the shift."""
+
+        def block(points: Points) -> Tilted:
+            terms = self._all_terms(theta, points)
+            levels = terms[:, 0] - shift
+            tilts = points.weights * np.exp(exponent * levels) if exponent else points.weights + np.zeros_like(levels)
+            if not tilts.all():  # Far out, a score may overflow where it has no weight.
+                terms = np.where(tilts[:, None] == 0, 0, terms)
+                tilts[np.broadcast_to(points.weights == 0, tilts.shape)] = 0
+            if abs(exponent) >= SMALL_EXPONENT:
+                return self._totals(tilts, terms, exponent, tilts.sum(-1) / exponent)
+            values = points.weights * (np.expm1(exponent * levels) / exponent if exponent else levels)
+            return self._totals(tilts, terms, exponent, values.sum(-1, where=points.weights > 0))
+
+        return reduce(Tilted.plus, map(block, self._blocks(len(theta), points)))
+
+    def rounded(self, box: Sequence[arb], points: Points, exponents: Sequence[arb]) -> list[Tilted]:
+        """The totals over a box of parameters, for each exponent: from floating point, widened by its errors."""
+        theta = np.array([[float(ball) for ball in box]])
+        radii = [float(abs(ball - centre).upper()) for ball, centre in zip(box, theta[0].tolist(), strict=True)]
+        as_balls = np.frompyfunc(arb, 2, 1)
+
+        def block(points: Points) -> Iterator[Tilted]:
+            terms, errors = self._all_terms(theta, points), MAGNIFICATION * self._all_terms(theta, points, radii)
+            sizes = abs(terms)
+            for exponent in map(float, exponents):
+                tilts = points.weights * np.exp(exponent * terms[:, 0])
+                growth = 1 + abs(exponent) * (errors[:, 0] + MAGNIFICATION * EPSILON * sizes[:, 0])
+                plain = self._totals(tilts, sizes, abs(exponent))
+                moved = self._totals(tilts * growth, sizes + errors, abs(exponent))
+                widths = ((b - a) / MAGNIFICATION + SUMMATION_ERROR * a for a, b in zip(plain, moved, strict=True))
+                yield Tilted(*map(as_balls, self._totals(tilts, terms, exponent), widths)).map(lambda a: a[0])
+
+        return [reduce(Tilted.plus, parts) for parts in zip(*map(block, self._blocks(1, points)), strict=True)]
+
+    @cached_property
+    def _on_balls(self) -> list[Program]:
+        done: dict[Expr, Expr] = {}
+        *others, last = [self._row, *self._variables]
+        return [
+            Program([plainly(t, done) for t in terms.values()], [*self._parameters, *others], self._definitions, last)
+            for terms in self._terms
+        ]
+
+    def ball_terms(self, box: Sequence[arb], points: Points) -> tuple[Array, Array]:
+        """The exact weights, and the terms over a box of parameters."""
+        assert points.exact is not None
+        weights, terms = np.empty(len(points), object), np.full((self.width, len(points)), arb(0), object)
+        places = [np.array(list(cell)) for cell in self._terms]
+        bound: dict[Any, Callable[[arb], list[arb]]] = {}
+        for k, (cell, row) in enumerate(zip(points.cells.tolist(), points.rows.tolist(), strict=True)):
+            values, weights[k] = points.exact(k)
+            *others, last = [arb(row), *values]
+            key = (cell, row if values else 0, k if len(values) > 1 else 0)
+            if key not in bound:
+                bound = {key: self._on_balls[cell].bind([*box, *others])}
+            terms[places[cell], k] = bound[key](last)
+        return weights, terms
+
+    def enclosed(self, box: Sequence[arb], points: Points, exponents: Sequence[arb]) -> list[Tilted]:
+        """The totals over a box of parameters, for each exponent, in balls."""
+        weights, terms = self.ball_terms(box, points)
+        return [
+            self._totals((weights * np.exp(terms[0] * exponent))[None], terms[None], exponent).map(lambda a: a[0])
+            for exponent in exponents
+        ]

@@ -1,0 +1,155 @@
+"""The multi-start search for interior minima, and what to say when there is none."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from sympy import Expr, S
+
+from symcrlb.errors import FitError
+from symcrlb.fitting.arrays import Array
+from symcrlb.fitting.descent import Ends, descend, newton_step
+from symcrlb.fitting.objective import Objective
+from symcrlb.fitting.points import Points
+from symcrlb.fitting.scores import Scores
+from symcrlb.fitting.starts import Starts
+from symcrlb.printing.text import condition_text
+from symcrlb.theory.identifiability import require_inverse
+from symcrlb.theory.moments import Moments
+from symcrlb.theory.study import Study
+
+SUMMARY_POINTS = 300
+ITERATIONS = 150
+# So many of the summary's minima are followed on all the data.
+FOLLOWED = 4
+STATIONARY = 1e-6
+FLAT = 1e-13
+TIE = 1e-10
+
+
+class Minimum(NamedTuple):
+    """`scales` are the changes in each parameter that one observation could just detect."""
+
+    theta: Array
+    value: float
+    scales: Array
+
+
+class Found(NamedTuple):
+    objective: Objective
+    best: Minimum
+    notes: list[str]
+
+
+def _place(labels: Sequence[str], theta: Array) -> str:
+    return ", ".join(f"{label} = {value:.4g}" for label, value in zip(labels, theta, strict=True))
+
+
+def _minima(objective: Objective, ends: Ends, points: Points) -> tuple[list[Minimum], Array]:
+    """The distinct interior minima, lowest first, and which ends lie at one.
+
+    On a slope that only levels off, Newton's step is short as well, but it changes the Hessian or leaves the domain.
+    """
+    theta = objective.region.chart(ends.z).theta
+    here = objective(theta, points)
+    step = newton_step(here)
+    beyond = objective(theta + 2 * step.direction, points)
+    interior = (step.decrement < STATIONARY) & (step.convexity > FLAT) & np.isfinite(beyond.value)
+    minima: list[Minimum] = []
+    for k in sorted(np.nonzero(interior)[0], key=here.value.__getitem__):
+        diagonal = np.diag(here.hessian[k])
+        unit = np.outer(diagonal, diagonal) ** -0.5
+        inverse = np.linalg.inv(here.hessian[k] * unit)
+        interior[k] = abs(np.linalg.eigvals(inverse @ (beyond.hessian[k] * unit)) - 1).max() < 0.05
+        scales = np.sqrt(np.diag(inverse) / diagonal * here.mass[k])
+        if interior[k] and not any(
+            (abs(theta[k] - m.theta) < 1e-2 * np.minimum(scales, m.scales)).all() for m in minima
+        ):
+            minima.append(Minimum(theta[k] + step.direction[k], here.value[k], scales))
+    return minima, interior
+
+
+class Search:
+    """Minima of the divergence from weighted points. Every start is followed on a summary, and the best on them all."""
+
+    def __init__(self, study: Study, points: Points) -> None:
+        self.study, self.points, self.scores = study, points, Scores(study)
+        self._summary = points.summary(SUMMARY_POINTS)
+
+    def objective(self, alpha: Expr) -> Objective:
+        return Objective(self.study, self.scores, alpha, self._summary)
+
+    @cached_property
+    def _starts(self) -> Array:
+        likelihood = self.objective(S.Zero)
+        starts = Starts(likelihood, self._summary).all()
+        return likelihood.region.chart(starts).theta if len(starts) else starts
+
+    def descend(self, objective: Objective, theta: Array) -> Ends:
+        """A local search from each row of theta. Of those that the summary finds alike or poor, few are finished."""
+        ends = descend(objective, objective.region.coordinates(theta), self._summary, ITERATIONS)
+        if self._summary is self.points:
+            return ends
+        minima = [minimum.theta for minimum in _minima(objective, ends, self._summary)[0][:FOLLOWED]]
+        starts = objective.region.coordinates(np.array(minima) if minima else theta[np.argsort(ends.value)[:FOLLOWED]])
+        return descend(objective, starts, self.points, ITERATIONS)
+
+    def lowest(self, alpha: Expr) -> Found:
+        objective = self.objective(alpha)
+        ends = self.descend(objective, self._starts) if len(self._starts) else None
+        if ends is None or not np.isfinite(ends.value).any():
+            raise FitError(
+                "The search did not converge: it found no point of the domain at which the objective is finite in "
+                "floating point. Check the model's domain, or rescale the data."
+            )
+        minima, interior = _minima(objective, ends, self.points)
+        if not minima:
+            raise self._failure(objective, ends)
+        margin = TIE * (1 + abs(minima[0].value))
+        best, *tied = sorted(
+            (m for m in minima if m.value <= minima[0].value + margin),
+            key=lambda m: [float(f"{value:.8g}") for value in m.theta],
+        )
+        labels = self.study.labels
+        notes = [f"The objective is as low at {_place(labels, m.theta)}: the estimate is not unique." for m in tied[:1]]
+        notes += [f"There is a higher local minimum at {_place(labels, m.theta)}." for m in minima[1 + len(tied) :][:1]]
+        lowest = np.argmin(ends.value)
+        if not interior[lowest] and ends.value[lowest] < best.value - margin:
+            where = self._edge(objective, ends.z[lowest]) or f"at {self._place_of(objective, ends.z[lowest])}"
+            notes.append(f"The objective is lower {where}, but has no interior minimum there.")
+        return Found(objective, best, notes)
+
+    def _place_of(self, objective: Objective, z: Array) -> str:
+        return _place(self.study.labels, objective.region.chart(z[None]).theta[0])
+
+    def _edge(self, objective: Objective, z: Array) -> str:
+        """Which edge of the domain a descent ran towards, if any."""
+        region = objective.region
+        theta = region.chart(z[None]).theta
+        typical = region.margins(self._starts[:1])
+        shares = {condition: margin[0] / typical[condition][0] for condition, margin in region.margins(theta).items()}
+        absolute = {condition: margin[0] for condition, margin in region.margins(theta).items()}
+        near = [c for c in shares if 0 <= shares[c] < 1e-5 or (absolute[c] < 1e-7 and not self.points.values)]
+        near = near or [c for c in shares if absolute[c] < 1e-7]
+        return f"towards the edge of {condition_text(min(near, key=shares.__getitem__))}" if near else ""
+
+    def _failure(self, objective: Objective, ends: Ends) -> FitError:
+        classical = self.study.classical()
+        require_inverse(classical, Moments(classical).metric())
+        lowest = np.argmin(ends.value)
+        edge, place = self._edge(objective, ends.z[lowest]), self._place_of(objective, ends.z[lowest])
+        if edge:
+            return FitError(
+                f"There is no interior minimum: the objective falls {edge} (the search reached {place}). "
+                "Use more data, a smaller alpha, or a model without that parameter."
+            )
+        if ends.at_rest[lowest]:
+            return FitError(
+                f"There is no interior minimum: the objective levels off near {place}, as it does where a parameter "
+                "runs to infinity or the data do not determine it. Use more data, or a model with fewer parameters."
+            )
+        return FitError(
+            f"The search did not converge: after {ITERATIONS} steps the objective was still falling at {place}. "
+            "A parameter may be running to infinity. Try a smaller alpha, or rescale the data."
+        )
