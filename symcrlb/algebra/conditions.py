@@ -53,6 +53,7 @@ class Cause(Enum):
     DEFINED = "for the formula to be defined"
     PROBABILITY = "for the probabilities to be positive and to sum to 1"
     INVERTIBLE = "for the metric to have an inverse"
+    POSITIVE = "for the divergence's metric to be positive"
     CONVERGENCE = "for a sum or an integral to converge"
 
 

@@ -2,24 +2,33 @@
 
 import math
 import random
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from fractions import Fraction
+from itertools import islice
 
 from flint import ctx
-from sympy import Expr, Rational, Symbol
+from sympy import Expr, Rational, S, Symbol
 
-from symcrlb.algebra.conditions import Condition
+from symcrlb.algebra.conditions import Cause, Condition
 from symcrlb.algebra.definitions import substitute
 from symcrlb.algebra.domain import Domain
+from symcrlb.algebra.roots import roots
 from symcrlb.algebra.solving import simplest
-from symcrlb.numeric.certified import Tester, enclosure
+from symcrlb.numeric.certified import enclosure
+from symcrlb.numeric.evaluation import testers
 
 ATTEMPTS = 120
 
+Point = dict[Symbol, Expr]
+_SIMPLE = [Fraction(text) for text in "1/2 1 2 0 1/4 -1 1/3 3 3/4 -1/2 2/3 1/5 -2 1/10 4 9/10 10".split()]  # noqa: SIM905
 
-def _approximately(value: Expr) -> Fraction | None:
+
+def approximately(value: Expr) -> Fraction | None:
+    """A fraction at or very near a number, unless that is not real or is beyond all use."""
     if value.is_Rational:
         return Fraction(value.p, value.q)
+    if value.has(S.ImaginaryUnit, S.ComplexInfinity, S.NaN):
+        return None
     with ctx.workprec(300):
         ball = enclosure(value)
     if not ball.is_finite():
@@ -30,60 +39,116 @@ def _approximately(value: Expr) -> Fraction | None:
 
 def _between(low: Fraction | None, high: Fraction | None, integer: bool, daring: int, rng: random.Random) -> Fraction:
     """A short number in the interval. With more daring it may be very near an end, or very large."""
-    scale = Fraction(10) ** rng.randint(-daring, 0 if low is not None and high is not None else daring)
-    share = Fraction(rng.randint(8, 92), 100)
-    if low is not None and high is not None:
-        step, start, direction = (high - low) * share * scale, *rng.choice([(low, 1), (high, -1)])
-        step = min(step, Fraction(12)) if integer else step
-    else:
-        step = share * scale * (12 if integer else 3)
-        step = min(step, Fraction(200)) if integer else step
-        start, direction = (low, 1) if low is not None else (high, -1) if high is not None else (Fraction(0), 1)
-        direction = rng.choice([1, -1]) if low is None and high is None and daring else direction
-    value = start + direction * step
-    if integer or not step:
-        return Fraction(round(value)) if integer else value
-    return value.limit_denominator(
-        max(1, math.ceil(12 / min(step, (high - low - step) if low is not None and high is not None else step)))
-    )
+    width = None if low is None or high is None else high - low
+    share = Fraction(10) ** rng.randint(-daring, daring if width is None else 0) * Fraction(rng.randint(8, 92), 100)
+    ends = [(end, direction) for end, direction in ((low, 1), (high, -1)) if end is not None]
+    start, direction = rng.choice(ends or [(Fraction(0), 1), (Fraction(0), -1 if daring else 1)])
+    step = share * ((12 if integer else 3) if width is None else width)
+    if integer:
+        return Fraction(round(start + direction * min(step, 200 if width is None else 12)))
+    margin = step if width is None else min(step, width - step)
+    return (start + direction * step).limit_denominator(math.ceil(12 / margin)) if margin > 0 else start
 
 
-def _guess(
-    domain: Domain, symbols: Iterable[Symbol], given: dict[Symbol, Expr], daring: int, rng: random.Random
-) -> dict[Symbol, Expr]:
-    point = dict(given)
-    for symbol in symbols:
-        if symbol not in point:
-            lower, upper = ([substitute(bound.value, point) for bound in side] for side in domain.bounds(symbol))
-            if pinned := set(lower) & set(upper):
-                point[symbol] = pinned.pop()
-                continue
-            low, high = ([v for v in map(_approximately, side) if v is not None] for side in (lower, upper))
-            value = _between(max(low, default=None), min(high, default=None), symbol in domain.integers, daring, rng)
-            point[symbol] = Rational(value.numerator, value.denominator)
-    return point
+class Sampler:
+    """Makes points for the domain's symbols and `symbols`. Each that it gives out is certified to lie in the domain."""
+
+    def __init__(self, domain: Domain, symbols: Iterable[Symbol] = (), seed: int = 0) -> None:
+        self.domain = domain
+        self.symbols = list(dict.fromkeys([*domain.symbols, *sorted(symbols, key=str)]))
+        self._testers = testers(domain.conditions, Domain(definitions=domain.definitions))
+        self._rng = random.Random(seed)
+        self._equations: dict[Symbol, Expr] = {}
+        for condition in domain.conditions:
+            if condition.relation == "=" and condition.cause is not Cause.PROBABILITY:
+                free = domain.definitions.free(condition.difference)
+                for unknown in [symbol for symbol in self.symbols if symbol in free][-1:]:
+                    self._equations[unknown] = domain.definitions.unfold(condition.difference)
+
+    def __contains__(self, point: Point) -> bool:
+        whole = all(point[symbol].is_Integer for symbol in self.domain.integers if symbol in point)
+        return whole and all(all(tester.verdicts(point)) for tester in self._testers)
+
+    def ends(self, symbol: Symbol, point: Point) -> list[tuple[Expr, Fraction] | tuple[None, None]]:
+        """The lower and the upper bound, exactly and as a fraction, given the point's values of earlier symbols."""
+        found = []
+        for bounds, tightest in zip(self.domain.bounds(symbol), (max, min), strict=True):
+            values = [substitute(bound.value, point) for bound in bounds]
+            pairs = [(value, near) for value in values if (near := approximately(value)) is not None]
+            found.append(tightest(pairs, key=lambda pair: pair[1]) if pairs else (None, None))
+        return found
+
+    def _forced(self, symbol: Symbol, point: Point) -> list[Expr]:
+        """The values that an equation, or two bounds that meet, leave to a symbol."""
+        (lower, low), (upper, high) = self.ends(symbol, point)
+        if lower is not None and lower == upper:
+            return [lower]
+        if symbol not in self._equations:
+            return []
+        found = roots(substitute(self._equations[symbol], point), symbol, Domain())
+        return [root for root in found if _within(approximately(root), low, high)][:2]
+
+    def guess(self, given: Mapping[Symbol, Expr], daring: int = 0) -> Point:
+        """The given values, and others within their bounds. It need not lie in the domain."""
+        point = dict(given)
+        for symbol in (symbol for symbol in self.symbols if symbol not in given):
+            if forced := self._forced(symbol, point):
+                point[symbol] = self._rng.choice(forced)
+            else:
+                (_, low), (_, high) = self.ends(symbol, point)
+                point[symbol] = Rational(_between(low, high, symbol in self.domain.integers, daring, self._rng))
+        return point
+
+    def scattered(self, given: Mapping[Symbol, Expr], attempts: int) -> Iterator[Point]:
+        guesses = (self.guess(given, 0 if k < 4 else (1, 1, 2, 6)[k % 4]) for k in range(attempts))
+        return (point for point in guesses if point in self)
+
+    def _simple_values(self, symbol: Symbol, point: Point) -> list[Expr]:
+        """Small fractions, then the middle and the ends of the range, then the values of earlier symbols."""
+        (lower, low), (upper, high) = self.ends(symbol, point)
+        values = [Rational(value) for value in _SIMPLE if _within(value, low, high) and value not in (low, high)]
+        if lower is not None and upper is not None:
+            values.append((lower + upper) / 2)
+        closed = [any(not bound.strict for bound in bounds) for bounds in self.domain.bounds(symbol)]
+        values[1:1] = [end for end, shut in zip((lower, upper), closed, strict=True) if shut and end is not None]
+        values += [value for value in point.values() if _within(approximately(value), low, high)]
+        whole = symbol in self.domain.integers
+        return self._forced(symbol, point) or [v for v in dict.fromkeys(values) if v.is_Integer or not whole]
+
+    def _simple(self, point: Point, rank: int) -> Iterator[Point]:
+        """Completions whose values' places in their lists add up to the rank."""
+        if len(point) == len(self.symbols):
+            yield from [point] * (rank == 0)
+            return
+        symbol = self.symbols[len(point)]
+        for place, value in enumerate(self._simple_values(symbol, point)[: rank + 1]):
+            if place == rank or len(point) + 1 < len(self.symbols):
+                yield from self._simple(point | {symbol: value}, rank - place)
+
+    def simple(self, attempts: int) -> Iterator[Point]:
+        """Points with short coordinates, the shortest first. Symmetries and special values are among them."""
+        ranks = range(len(_SIMPLE) + 4 if len(self.symbols) < 7 else 3)
+        guesses = (point for rank in ranks for point in self._simple({}, rank))
+        return (point for point in islice(guesses, attempts) if point in self)
+
+
+def _within(value: Fraction | None, low: Fraction | None, high: Fraction | None) -> bool:
+    return value is not None and (low is None or low <= value) and (high is None or value <= high)
 
 
 def points(
     domain: Domain,
     symbols: Iterable[Symbol] = (),
-    given: dict[Symbol, Expr] | None = None,
+    given: Point | None = None,
     attempts: int = ATTEMPTS,
     seed: int = 0,
-) -> Iterator[dict[Symbol, Expr]]:
+) -> Iterator[Point]:
     """Points that are certified to lie in the domain, with values for `symbols` too. Always the same ones."""
-    if domain.is_proved_empty:
-        return
-    rng = random.Random(seed)
-    order = list(dict.fromkeys([*domain.symbols, *sorted(symbols, key=str)]))
-    tester = Tester(domain.conditions, Domain(definitions=domain.definitions))
-    for attempt in range(attempts):
-        point = _guess(domain, order, given or {}, 0 if attempt < 4 else (1, 1, 2, 6)[attempt % 4], rng)
-        if all(point[s].is_Integer for s in domain.integers if s in point) and all(tester.verdicts(point)):
-            yield point
+    if not domain.is_proved_empty:
+        yield from Sampler(domain, symbols, seed).scattered(given or {}, attempts)
 
 
-def point_where(domain: Domain, *conditions: Condition, attempts: int = ATTEMPTS) -> dict[Symbol, Expr] | None:
+def point_where(domain: Domain, *conditions: Condition, attempts: int = ATTEMPTS) -> Point | None:
     """A point of the domain at which the conditions hold. Solving them first finds a narrow region too."""
     solved = domain.assuming(*simplest(conditions, domain), *conditions)
     return next(points(solved, attempts=attempts), None)
