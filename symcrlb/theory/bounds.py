@@ -8,12 +8,19 @@ from symcrlb.algebra.calculus import differentiate
 from symcrlb.algebra.definitions import power
 from symcrlb.algebra.nodes import Diagonal, Entry, Partial, Transpose, column, grid
 from symcrlb.algebra.tidy import tidy
+from symcrlb.errors import InputError
 from symcrlb.proof.step import Rule, Section
-from symcrlb.theory import bound_proofs
+from symcrlb.theory import bound_proofs, weights
+from symcrlb.theory.divergences import BHHJ
 from symcrlb.theory.identifiability import require_inverse
 from symcrlb.theory.moments import Moments, row_normalizer
-from symcrlb.theory.sample import named_sample_metric, normalizer, outer, sample_drift, sample_metric
+from symcrlb.theory.sample import named_sample_metric, normalizer, outer, tilted_covariance
 from symcrlb.theory.study import Study
+
+EQUALITY = (
+    "An estimator A whose mean has the Jacobian H attains the bound exactly when A - H G_n^-1 w(P) grad(P) is the "
+    "same for every sample, where P is the sample's probability and w the weight."
+)
 
 
 def sandwich(bread: Expr, filling: Expr, order: int) -> Expr:
@@ -27,7 +34,7 @@ def inverse_sample_metric(study: Study) -> Expr:
     return 1 / named_sample_metric(study)
 
 
-def _cells_of_parameters(study: Study) -> list[int] | None:
+def cells_of_parameters(study: Study) -> list[int] | None:
     """If the model is the whole simplex, with probabilities for parameters: the position of each one's outcome."""
     probabilities = [outcome.probability for outcome in study.support.outcomes]
     whole = len(probabilities) == len(study.parameters) + 1 > 2 and not study.model.design
@@ -44,23 +51,24 @@ def _simplex_bound(study: Study, positions: list[int]) -> Expr:
         for i in positions
     ]
     escort = study.name("q", column(shares), axes, "The escort, without its last outcome.", Section.BOUND)
-    value = Diagonal(escort) - escort * Transpose(escort)
+    value = covariance = Diagonal(escort) - escort * Transpose(escort)
+    mass, shift = S.One if n == 1 else Moments(study).mass(), S.Zero
     if n != 1:
-        spread = total * Moments(study).mass()
-        shift = column(
-            [study.put(parameter) - share for parameter, share in zip(study.parameters, shares, strict=True)]
-        )
-        shift = study.name("d", shift, axes, "The model's probabilities less the escort's.", Section.BOUND)
-        update = (n - 1) * shift * Transpose(shift) / (n * spread - n + 1) if spread != 1 else S.Zero
-        value = (value - update) / (n * power(spread, n - 1))
-    study.record(bound_proofs.simplex(study, value))
+        spread = total * mass
+        if spread != 1:
+            shifts = [study.put(parameter) - share for parameter, share in zip(study.parameters, shares, strict=True)]
+            shift = study.name("d", column(shifts), axes, "The model's probabilities less the escort's.", Section.BOUND)
+        value = (value - (n - 1) * shift * Transpose(shift) / (n * spread - n + 1)) / (n * power(spread, n - 1))
+    bound_proofs.simplex(study, value, total, mass, covariance, shift)
     return value
 
 
 def parameter_bound(study: Study) -> Expr:
     """G_n^-1 / Z^n."""
     study.record(bound_proofs.inequality)
-    if positions := _cells_of_parameters(study):
+    if study.divergence != BHHJ:
+        study.record(EQUALITY)
+    if weights.weight(study).factorises and (positions := cells_of_parameters(study)):
         return _simplex_bound(study, positions)
     return inverse_sample_metric(study) / normalizer(study)
 
@@ -91,19 +99,28 @@ def function_slopes(study: Study, functions: Sequence[Expr]) -> list[list[Expr]]
 def attaining_covariance(study: Study) -> Expr:
     """G_n^-1 K_n G_n^-1, (18), where K_n is the covariance of the sample's tilted score."""
     study.record(bound_proofs.attainment)
-    inverse, moments = inverse_sample_metric(study), Moments(study)
-    scale, matrix = sample_metric(Moments(study, 2), study.n)
-    factor, drift = sample_drift(moments, study.n)
-    spread = scale * matrix - factor**2 * outer(study, drift)
-    return (
-        inverse
-        * study.name("K_n", spread, moments.square, "The covariance of the sample's tilted score.", Section.COVARIANCE)
-        * inverse
-    )
+    inverse, meaning = inverse_sample_metric(study), "The covariance of the sample's tilted score."
+    return inverse * study.name("K_n", tilted_covariance(study), (study.labels,) * 2, meaning, Section.COVARIANCE) * inverse
+
+
+def _require_an_estimator(study: Study) -> None:
+    """Minimising a Bregman divergence from the empirical law is M-estimation. On a finite support, minimising any
+    other sum over outcomes is the same to first order; on an infinite one it needs more than the model gives.
+    """
+    if study.divergence == BHHJ:
+        return
+    weights.weight(study)
+    study.record("The estimator is the one that minimises this divergence from the observed frequencies.")
+    if not study.support.is_finite and not weights.is_bregman(study):
+        raise InputError(
+            f"No asymptotic covariance follows for {study.divergence.title} on an infinite support, since its "
+            "estimator is no M-estimator. Use a Bregman divergence, such as BHHJ."
+        )
 
 
 def asymptotic_covariance(study: Study) -> Expr:
     """G^-1 K G^-1 / n: the sandwich covariance of the estimator that solves (4)."""
+    _require_an_estimator(study)
     moments, twice = Moments(study), Moments(study, 2)
     metric = moments.metric()
     require_inverse(study, metric)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sympy import Expr, Mul, S
+from sympy import Expr, Mul
 
 from symcrlb.algebra.boundary import read_formula
 from symcrlb.algebra.conditions import smoothness
@@ -13,8 +13,9 @@ from symcrlb.errors import InputError
 from symcrlb.models.reading import reading
 from symcrlb.printing.text import text
 from symcrlb.proof.step import Section
-from symcrlb.theory import bounds, estimators, sample
-from symcrlb.theory.moments import Moments, row_normalizer
+from symcrlb.theory import bounds, estimators, induced, sample, weights
+from symcrlb.theory.moments import row_normalizer
+from symcrlb.theory.multisets import escort_covariance, needs_multisets
 from symcrlb.theory.quantity import per_outcome, quantity
 from symcrlb.theory.study import Study
 
@@ -26,10 +27,7 @@ def _square(study: Study) -> Axes:
 @quantity(Section.TOTALS)
 def metric(study: Study) -> tuple[Expr, Axes]:
     """The alpha-Fisher metric (7), by Eguchi's rule: G = sum(p^(alpha-1) grad(p) grad(p)^T) for BHHJ."""
-    if study.model.design:
-        scale, matrix = sample.sample_metric(Moments(study), S.One)
-        return scale * matrix, _square(study)
-    return Moments(study).metric(), _square(study)
+    return sample.metric(study), _square(study)
 
 
 @quantity(Section.TOTALS)
@@ -42,13 +40,15 @@ def escort(study: Study) -> tuple[Expr, Axes]:
 @quantity(Section.SAMPLE)
 def normalizer(study: Study) -> tuple[Expr, Axes]:
     """Z^n, the total of p^(1-alpha) over all samples, in (17)."""
-    return sample.normalizer(study), ()
+    return sample.normalizer(study) / weights.weight(study).scale, ()
 
 
 @quantity(Section.SAMPLE)
 def sample_metric(study: Study) -> tuple[Expr, Axes]:
     """G_n in (17), the metric of n independent draws. It is n G only at alpha = 0."""
-    return sample.named_sample_metric(study), _square(study)
+    if not weights.is_sum(study):
+        return induced.metric(study, study.n), _square(study)
+    return weights.weight(study).scale * sample.named_sample_metric(study), _square(study)
 
 
 def _functions(study: Study, of: Any) -> list[Expr]:
@@ -95,7 +95,8 @@ def estimator_mean(study: Study, estimator: Any = None) -> tuple[Expr, Axes]:
 def escort_variance(study: Study, estimator: Any = None) -> tuple[Expr, Axes]:
     """The estimator's covariance under the escort of the sample: the left side of (17)."""
     chosen = estimators.estimator_of(study, estimator)
-    return chosen.covariance(), (chosen.labels, chosen.labels)
+    covariance = escort_covariance(chosen) if needs_multisets(study) else chosen.covariance()
+    return covariance, (chosen.labels, chosen.labels)
 
 
 @quantity(Section.ESTIMATOR)

@@ -1,12 +1,13 @@
 """From one observation to n independent ones, (17)."""
 
-from sympy import Expr, S
+from sympy import Expr, S, Symbol
 
 from symcrlb.algebra.definitions import power
-from symcrlb.algebra.nodes import Grid, Transpose
+from symcrlb.algebra.nodes import Grid, Transpose, column
 from symcrlb.proof.step import Section
-from symcrlb.theory import sample_proofs
+from symcrlb.theory import induced, sample_proofs, weights
 from symcrlb.theory.moments import Moments, row_normalizer
+from symcrlb.theory.multisets import multisets, needs_multisets
 from symcrlb.theory.study import Study
 
 
@@ -20,9 +21,12 @@ def outer(study: Study, vector: Expr) -> Expr:
 
 def normalizer(study: Study) -> Expr:
     """Z^n, the total of 1/w over all samples."""
+    if needs_multisets(study):
+        total = multisets(study).total(1 / study.weight)
+        return study.name("Z_n", total, (), "The normalizer of the sample's escort.", Section.SAMPLE)
     whole = study.name("Z", study.over_rows(row_normalizer(study), product=True), (), "The escort's normalizer.")
     if study.n != 1:
-        study.record(sample_proofs.normalizer)
+        sample_proofs.instance(study, sample_proofs.normalizer, Symbol("Z_n"), power(whole, study.n), {"Z": whole})
     return power(whole, study.n)
 
 
@@ -34,17 +38,27 @@ def sample_metric(moments: Moments, n: Expr) -> tuple[Expr, Expr]:
         return n * power(moments.mass(), n), moments.score_covariance() + n * outer(study, moments.score_mean())
     if n == 1:
         return S.One, moments.metric()
-    study.record(sample_proofs.metric)
-    if moments.tilt == 1:
-        return n, moments.metric()
-    mass, metric, cross = moments.mass(), moments.metric(), outer(study, moments.drift())
-    if cross is S.Zero:
-        return n * power(mass, n - 1), metric
-    return n * power(mass, n - 2), mass * metric + (n - 1) * cross
+    mass, one, drift = moments.mass(), moments.metric(), moments.drift()
+    if (cross := outer(study, drift)) is S.Zero:
+        scale, matrix, drift = n * power(mass, n - 1), one, S.Zero
+    else:
+        scale, matrix = n * power(mass, n - 2), mass * one + (n - 1) * cross
+    sample_proofs.metric_instance(study, scale * matrix, mass, drift, one, moments.order)
+    return scale, matrix
+
+
+def metric(study: Study) -> Expr:
+    """The divergence's metric on one observation, or on one replication of a design."""
+    if not weights.is_sum(study) or (study.model.design and needs_multisets(study)):
+        return induced.metric(study)
+    scale, matrix = sample_metric(Moments(study), S.One)
+    return weights.weight(study).scale * scale * matrix
 
 
 def named_sample_metric(study: Study) -> Expr:
     """G_n, under that name if it is a matrix that is not simply a multiple of G."""
+    if needs_multisets(study):
+        return induced.metric(study, study.n)
     moments = Moments(study)
     scale, matrix = sample_metric(moments, study.n)
     if matrix.is_commutative or matrix.is_Symbol:
@@ -57,3 +71,15 @@ def sample_drift(moments: Moments, n: Expr) -> tuple[Expr, Expr]:
     if moments.study.model.design:
         return n * power(moments.mass(), n), moments.score_mean()
     return (S.One if n == 1 else n * power(moments.mass(), n - 1)), moments.drift()
+
+
+def tilted_covariance(study: Study) -> Expr:
+    """K_n, the covariance under the model of the sample's tilted score w(P) grad(P)."""
+    if needs_multisets(study):
+        samples, tilted = multisets(study), [study.weight * study.slope(parameter) for parameter in study.parameters]
+        means = column([samples.total(study.p * score) for score in tilted])
+        squares = study.symmetric(study.labels, lambda i, j: samples.total(study.p * tilted[i] * tilted[j]))
+        return squares - outer(study, study.name("xi_n", means, (study.labels,), "The tilted score's mean.", Section.SAMPLE))
+    scale, matrix = sample_metric(Moments(study, 2), study.n)
+    factor, drift = sample_drift(Moments(study), study.n)
+    return scale * matrix - factor**2 * outer(study, drift)

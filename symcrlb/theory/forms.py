@@ -1,0 +1,144 @@
+"""Generic forms: formulas in totals of p(x) and its derivatives, which hold for every model."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from functools import cache, lru_cache
+from itertools import product
+
+import sympy
+from sympy import Add, Expr, Function, Mul, S, Symbol
+
+from symcrlb.algebra.calculus import differentiate
+from symcrlb.algebra.conditions import Condition, requirements
+from symcrlb.algebra.definitions import rewrite, size, substitute
+from symcrlb.algebra.domain import Domain
+from symcrlb.algebra.nodes import Partial, SumOver
+from symcrlb.algebra.normal import is_zero
+from symcrlb.algebra.tidy import factored, merged
+from symcrlb.printing.text import text
+from symcrlb.theory.divergences import P, Q, X
+
+# The probability of the outcome X under each argument of a divergence, and the parameters that a form's indices name.
+FIRST, SECOND = Function("p")(X), Function("q")(X)
+INDICES = {letter: Symbol(f"theta_{letter}") for letter in "ijkl"}
+BUDGET = 200_000
+MAX_POLE_ORDER = 6
+
+
+@cache
+def positive() -> Domain:
+    return Domain([Condition(probability, ">") for probability in (P, Q, FIRST, SECOND)])
+
+
+def slope(letters: str) -> Expr:
+    return Partial(FIRST, *(INDICES[letter] for letter in sorted(letters)))
+
+
+def simplified(expr: Expr) -> Expr:
+    """One fraction with its powers merged, if that is not long."""
+    short = None if expr.is_Atom else factored(expr, positive(), budget=BUDGET)
+    return merged(expr if short is None else short, positive())
+
+
+def varies(form: Expr) -> bool:
+    """Whether the form depends on the outcome."""
+    return X in form.free_symbols
+
+
+def _expanded(expr: Expr) -> list[tuple[Expr, Expr]]:
+    if not expr.has(Partial):
+        return [(S.One, expr)]
+    if expr.is_Add:
+        return [term for part in expr.args for term in _expanded(part)]
+    if not (expr.is_Mul or expr.is_Pow):
+        return [(expr, S.One)]
+    factors = expr.args if expr.is_Mul else [expr.base] * expr.exp
+    return [tuple(Mul(*side) for side in zip(*choice, strict=True)) for choice in product(*map(_expanded, factors))]
+
+
+def collected(form: Expr) -> dict[Expr, Expr]:
+    """A form is a polynomial in derivatives of p and in totals that hold some. This maps monomials to coefficients."""
+    groups = defaultdict(list)
+    for monomial, coefficient in _expanded(form):
+        groups[monomial].append(coefficient)
+    return {monomial: c for monomial, terms in groups.items() if (c := simplified(Add(*terms))) is not S.Zero}
+
+
+def each_total(form: Expr, value: Callable[[Expr], Expr]) -> Expr:
+    """The form with each total replaced by a function of its summand, innermost first."""
+    done: dict[Expr, Expr] = {}
+
+    def change(node: Expr) -> Expr | None:
+        return value(rewrite(node.summand, change, done)) if isinstance(node, SumOver) else None
+
+    return rewrite(form, change, done)
+
+
+def _known_total(summand: Expr) -> Expr:
+    outside, inside = sympy.sift(Mul.make_args(summand), lambda factor: not varies(factor), binary=True)
+    kernel = Mul(*inside)
+    known = S.One if kernel in (FIRST, SECOND) else S.Zero if isinstance(kernel, Partial) else SumOver(kernel, X)
+    return Mul(*outside, known)
+
+
+def reduced(form: Expr) -> Expr:
+    """The form in lowest terms, given that the probabilities sum to 1, and so their derivatives to 0."""
+    totalled = each_total(form, lambda summand: Add(*(_known_total(c * m) for m, c in collected(summand).items())))
+    return Add(*(coefficient * monomial for monomial, coefficient in collected(totalled).items()))
+
+
+def vanishes(form: Expr) -> bool:
+    """Whether the form is proved zero. Its totals are taken apart term by term, to find each total of p."""
+    apart = factored(form, positive(), relations=True, budget=BUDGET)
+    return is_zero(reduced(form if apart is None else apart), positive(), budget=BUDGET)
+
+
+def split_summand(summand: Expr) -> tuple[Expr, list[Expr]]:
+    """A summand of a reduced form as a function of p(x), and the derivatives of p(x) that multiply it."""
+    factors = [factor.as_base_exp() for factor in Mul.make_args(summand)]
+    slopes = [base for base, exponent in factors if isinstance(base, Partial) for _ in range(exponent)]
+    return summand / Mul(*slopes), slopes
+
+
+@lru_cache(maxsize=64)
+def as_one_sum(form: Expr) -> Expr | None:
+    """The summand, if a divergence's formula is one total: a combination of totals, where a constant c is the total of c P."""
+    totals = {total: sympy.Dummy() for total in form.atoms(SumOver)}
+    outer = form.xreplace(totals)
+    coefficients = {total: simplified(differentiate(outer, stand_in)) for total, stand_in in totals.items()}
+    if any(total.summand.has(SumOver) or c.has(*totals.values()) for total, c in coefficients.items()):
+        return None
+    constant = substitute(outer, dict.fromkeys(totals.values(), S.Zero))
+    return Add(constant * P, *(c * total.summand for total, c in coefficients.items()))
+
+
+def parts(form: Expr) -> list[Expr]:
+    """Each summand of a form, inner ones first, and then the form itself."""
+    return [*(total.summand for total in sorted(form.atoms(SumOver), key=lambda t: (size(t), text(t)))), form]
+
+
+def required(form: Expr) -> list[Condition]:
+    """Where a form is defined, inside its totals too."""
+    return [condition for part in parts(form) for condition in requirements(part)]
+
+
+def _is_defined(form: Expr, at: Mapping[Expr, Expr]) -> bool:
+    divisors = [reduced(substitute(c.lhs, at)) for c in required(form) if c.lhs.has(*at)]
+    return not any(divisor.has(S.NaN, S.ComplexInfinity) or vanishes(divisor) for divisor in divisors)
+
+
+@lru_cache(maxsize=256)
+def limit(form: Expr, order: Symbol, value: Expr) -> Expr | None:
+    """The form as the order tends to the value, by l'Hôpital's rule. None if no finite limit is found."""
+    at = {order: value}
+    if _is_defined(form, at):
+        return substitute(form, at)
+    for pole in range(MAX_POLE_ORDER + 1):
+        regular = factored(Mul(*[order - value] * pole, form), positive(), relations=True, budget=BUDGET)
+        if regular is not None and _is_defined(regular, at):
+            for _ in range(pole):
+                if not vanishes(substitute(regular, at)):
+                    return None
+                regular = differentiate(regular, order)
+            return reduced(substitute(regular, at)) / sympy.factorial(pole)
+    return None

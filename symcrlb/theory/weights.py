@@ -1,0 +1,195 @@
+"""What a divergence means in one study: its forms at the fixed orders, their conditions, and the weight w(p)."""
+
+
+from dataclasses import dataclass, replace
+from functools import cache, lru_cache
+from typing import TYPE_CHECKING
+
+from sympy import Expr, Mul, S, Symbol
+
+from symcrlb.algebra.calculus import differentiate
+from symcrlb.algebra.conditions import Cause, Condition
+from symcrlb.algebra.definitions import substitute
+from symcrlb.algebra.domain import Domain
+from symcrlb.algebra.nodes import SumOver
+from symcrlb.errors import InputError
+from symcrlb.models.model import ALPHA
+from symcrlb.models.validation import unproved
+from symcrlb.printing.text import brief, condition_text, point_text
+from symcrlb.theory import eguchi_proofs
+from symcrlb.theory.divergences import BHHJ, Divergence, P
+from symcrlb.theory.eguchi import eguchi, refusal, regularity
+from symcrlb.theory.forms import (
+    FIRST,
+    as_one_sum,
+    collected,
+    each_total,
+    required,
+    limit,
+    positive,
+    simplified,
+    split_summand,
+    varies,
+)
+
+if TYPE_CHECKING:
+    from symcrlb.theory.study import Study
+
+
+def fixed_orders(study: "Study") -> dict[Symbol, Expr]:
+    values = {**study.fixed, ALPHA: study.alpha}
+    return {order: values[order] for order in study.divergence.orders if values.get(order, order) != order}
+
+
+def setting(study: "Study") -> tuple[Divergence, tuple[tuple[Symbol, Expr], ...]]:
+    """What tells a study's divergence from that of its classical twin, with which it shares its pieces."""
+    return study.divergence, tuple(fixed_orders(study).items())
+
+
+@cache
+def _probabilities(discrete: bool) -> Domain:
+    return positive().assuming(Condition(FIRST, "<", S.One)) if discrete else positive()
+
+
+def probabilities(study: "Study") -> Domain:
+    """The values that p(x) may take. Only a density can reach 1."""
+    return _probabilities(all(axis.discrete for axis in study.support.axes))
+
+
+def at_orders(study: "Study", form: Expr) -> Expr:
+    """A generic form at the fixed orders; where it is not defined at one, its limit."""
+    for order, value in fixed_orders(study).items():
+        reached = limit(form, order, value) if form.has(order) else form
+        if reached is None:
+            raise refusal(study.divergence, f"no finite limit was found at {point_text({order: value})}. Choose another order.")
+        form = reached
+    return form
+
+
+def require_generic(study: "Study", condition: Condition) -> None:
+    """Require a condition on the orders, on generic totals, or on p(x) at every outcome."""
+    orders, known = fixed_orders(study), probabilities(study)
+    specific = condition.map(lambda side: substitute(side, orders))
+    verdict = known.decide(specific)
+    if verdict is False:
+        at = f" at {point_text(orders)}" if orders else ""
+        raise refusal(study.divergence, f"{condition_text(condition)} is needed {condition.cause.value}, and it fails{at}.")
+    if verdict is None:
+        value = each_total(specific.difference, lambda summand: study.total(substitute(summand, {FIRST: study.p})))
+        generic = substitute(value, {FIRST: study.p})
+        sides = [study.term(generic, i) for i in range(len(study.support.outcomes))] if value.has(FIRST) else [value]
+        needed = [replace(condition, lhs=side, rhs=S.Zero) for side in sides]
+        study.require(*unproved(needed, study.support.axes, study.row_domain))
+
+
+def form(study: "Study", first: str, second: str) -> Expr:
+    """Eguchi's rule at the fixed orders. Its result is required to be defined."""
+
+    def derive() -> Expr:
+        found = at_orders(study, eguchi(study.divergence, first, second))
+        for condition in required(found):
+            require_generic(study, condition)
+        return found
+
+    return study.once(("form", setting(study), first, second), derive)
+
+
+def metric_weight(metric: Expr) -> tuple[Expr, dict[Expr, Expr]]:
+    """A metric's form as the total of w d_i p d_j p, plus products of two totals: w, and those with coefficients."""
+    terms = collected(metric)
+    single = {total: c for total, c in terms.items() if isinstance(total, SumOver)}
+    weight = simplified(sum((c * split_summand(total.summand)[0] for total, c in single.items()), S.Zero))
+    return weight, {product: c for product, c in terms.items() if product not in single}
+
+
+def _positivity(study: "Study", weight: Expr) -> Condition:
+    doubtful = (factor for factor in Mul.make_args(weight) if not probabilities(study).is_positive(factor))
+    return Condition(Mul(*doubtful), ">", cause=Cause.DEFINED)
+
+
+def positive_weight(study: "Study") -> Expr:
+    """w(p), once the divergence has passed every test that does not involve the products of totals in its metric."""
+
+    def derive() -> Expr:
+        divergence = study.divergence
+        for condition in (*divergence.assumed, *regularity(divergence)):
+            require_generic(study, condition)
+        study.record(eguchi_proofs.prover(divergence), *divergence.notes)
+        if divergence != BHHJ:
+            study.record(f"{divergence.title[0].upper()}{divergence.title[1:]} goes beyond the paper.")
+        weight, general = (metric_weight(m)[0] for m in (form(study, "i", "j"), eguchi(divergence, "i", "j")))
+        if 1 not in probabilities(study).sign(weight):
+            at = f" at {point_text(fixed_orders(study))}" if weight != general else ""
+            raise refusal(
+                divergence,
+                f"its metric is not positive{at}, since it weights d_i p d_j p by {brief(weight)}. "
+                + ("Choose another order." if at else "Correct the formula."),
+            )
+        require_generic(study, _positivity(study, weight))
+        return weight
+
+    return study.once(("positive weight", setting(study)), derive)
+
+
+def conditions_on_p(study: "Study") -> list[Condition]:
+    """What the divergence asks of the probability of every outcome, and so of every sample."""
+    smooth = [c.map(lambda side: substitute(side, fixed_orders(study))) for c in regularity(study.divergence)]
+    needed = (*smooth, *required(form(study, "i", "j")), _positivity(study, positive_weight(study)))
+    return [condition for condition in needed if varies(condition.difference)]
+
+
+@lru_cache(maxsize=256)
+def power_of_p(kernel: Expr) -> Expr | None:
+    """The exponent e, if the kernel is c p^e. Only such a function factorises over a sample."""
+    in_p = substitute(kernel, {FIRST: P})
+    exponent = simplified(P * differentiate(in_p, P) / in_p)
+    return None if exponent.has(P) else exponent
+
+
+@dataclass(frozen=True)
+class Weight:
+    """w = scale * unit. If w factorises, the unit is a plain power of p; otherwise it is w itself.
+
+    The scale enters a sample's metric and its normalizer once, so that no bound or covariance depends on it.
+    """
+
+    scale: Expr
+    unit: Expr
+    factorises: bool
+
+    def of(self, probability: Expr) -> Expr:
+        return substitute(self.unit, {FIRST: probability})
+
+
+def is_sum(study: "Study") -> bool:
+    return as_one_sum(study.divergence.formula) is not None
+
+
+def is_bregman(study: "Study") -> bool:
+    """Whether the connection has no term in three first derivatives, so that mixtures are geodesics."""
+    return all(len(split_summand(total.summand)[1]) == 2 for total in form(study, "ij", "k").atoms(SumOver))
+
+
+def weight(study: "Study") -> Weight:
+    """The weight of a divergence that is a sum over outcomes. The bound and the covariances exist only for such."""
+
+    def derive() -> Weight:
+        whole = positive_weight(study)
+        if not is_sum(study):
+            raise InputError(
+                f"No bound, escort or covariance follows for {study.divergence.title}, which is not a sum over "
+                "outcomes. Its metric, its sample_metric and its geometry can be derived."
+            )
+        exponent = power_of_p(whole)
+        if exponent is None:
+            return Weight(S.One, whole, False)
+        scale = simplified(substitute(whole, {FIRST: S.One}))
+        if scale != 1 or exponent + 1 != study.alpha:
+            study.record(
+                f"The weight is {brief(scale * P**exponent)}. The pieces"
+                + f", which leave out the factor {brief(scale)}," * (scale != 1)
+                + f" are those of BHHJ at the order {brief(exponent + 1)}."
+            )
+        return Weight(scale, FIRST**exponent, True)
+
+    return study.once(("weight", setting(study)), derive)
