@@ -23,9 +23,14 @@ def whole_power(base: arb, exponent: int) -> arb:
     return half * half * base if exponent % 2 else half * half
 
 
-def _polygamma(order: arb, argument: arb) -> arb:
-    value = acb(argument).polygamma(acb(order))
-    return value if isinstance(argument, acb) else value.real
+class Rising(sympy.Function):
+    """Rising(u, d) = gamma(u + d)/gamma(u)."""
+
+
+def _polygamma(order: arb, argument: Any) -> Any:
+    if not isinstance(argument, arb):
+        return argument.polygamma(order)
+    return argument.digamma() if order == 0 else acb(argument).polygamma(acb(order)).real
 
 
 def _binomial(top: arb, bottom: arb) -> arb:
@@ -45,6 +50,7 @@ FUNCTIONS: dict[type, Callable[..., Any]] = {
     sympy.UnevaluatedExpr: lambda u: u,
     sympy.Pow: pow,
     Abs: abs,
+    Rising: lambda u, d: u.rising(d),
 }
 CONSTANTS: dict[Expr, Callable[[], arb]] = {
     sympy.pi: arb.pi,

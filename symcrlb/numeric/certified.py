@@ -1,23 +1,32 @@
 """Digits and signs at an exact point, from balls at rising precision."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import mpmath
+import sympy
 from flint import arb, arb_mat, ctx, fmpq
-from sympy import Expr, Symbol
+from mpmath.libmp import MPZ
+from sympy import Expr, Rational, Symbol
 
 from symcrlb.algebra.balls import ball_sign
-from symcrlb.algebra.conditions import ANY, ZERO, Cause, Condition, Sign
+from symcrlb.algebra.conditions import ANY, Cause, Condition, Sign
 from symcrlb.algebra.definitions import Definitions
 from symcrlb.algebra.domain import Domain
 from symcrlb.algebra.nodes import Entry, Total
 from symcrlb.errors import LimitError
 from symcrlb.numeric.program import Program
+from symcrlb.numeric.totals import Journal, is_endless
 from symcrlb.numeric.zeros import Point, vanishes
 
 MAX_DIGITS = 100_000
+# Beyond the digits asked for, so that a ball's radius is a small part of a unit in the last of them.
 GUARD_BITS = 16
+# What the first attempt allows for rounding.
+MARGIN_BITS = 40
+TEST_BITS = 24
+_COSTLY = (sympy.gamma, sympy.factorial, sympy.binomial, sympy.loggamma, sympy.polygamma, sympy.erf, sympy.erfc)
 
 
 class Uncertain(Exception):
@@ -42,66 +51,90 @@ def enclosure(value: Expr) -> arb:
 def to_mpf(ball: arb) -> mpmath.mpf:
     """The midpoint, unrounded, whatever mpmath's own precision is."""
     mantissa, exponent = ball.mid().man_exp()
-    return mpmath.mp.make_mpf(mpmath.libmp.from_man_exp(int(mantissa), int(exponent)))
+    odd = MPZ(int(mantissa))
+    return mpmath.mp.make_mpf((1 if odd < 0 else 0, abs(odd), int(exponent), odd.bit_length()))
 
 
 class Certifier:
-    """Evaluates formulas at points of a domain. The outputs are the entries of the formulas, row by row."""
+    """Evaluates formulas at points of a domain. The outputs are the entries of the formulas, row by row.
 
-    def __init__(self, formulas: Sequence[Expr], domain: Domain) -> None:
-        self.formulas, self.domain = formulas, domain
-        self.symbols: list[Symbol] = sorted(set().union(*map(domain.definitions.free, formulas)), key=str)
-        self._program = Program(formulas, self.symbols, domain.definitions)
-        self._loops = any(isinstance(node, Total) for node in domain.definitions.nodes(*formulas))
+    `riders` are enclosed along with the formulas, sharing their work, but need no accuracy. Totals are estimated only
+    if there is a `mass` to check the estimates against.
+    """
 
-    def _precisions(self, point: Point, bits: int) -> Iterator[int]:
+    def __init__(
+        self, formulas: Sequence[Expr], domain: Domain, riders: Sequence[Expr] = (), mass: Expr | None = None
+    ) -> None:
+        self.formulas, self.domain, self.journal = formulas, domain, Journal(mass)
+        outputs = [*formulas, *riders]
+        self.symbols: list[Symbol] = sorted(set().union(*map(domain.definitions.free, outputs)), key=str)
+        self._program = Program(outputs, self.symbols, domain.definitions, journal=self.journal)
+
+    @cached_property
+    def _allowance(self) -> int:
+        """How many bits may be spent on cancellation: fewer where they cost more."""
+        nodes = self.domain.definitions.nodes(*self.formulas)
+        if totals := [node for node in nodes if isinstance(node, Total)]:
+            return 60 if any(map(is_endless, totals)) else 1000
+        return 10_000 if any(isinstance(node, _COSTLY) for node in nodes) else max(10_000, 10**7 // (len(nodes) + 30))
+
+    def _ceiling(self, point: Point, bits: int) -> int:
         """Cancellation costs about as many bits as the point has, so the ceiling rises with those."""
-        precision = bits + 40
-        yield precision
-        given = sum(
-            v.p.bit_length() + v.q.bit_length() for s in self.symbols for v in point[s].atoms() if v.is_Rational
-        )
-        while precision < 2 * bits + 8 * given + (600 if self._loops else 10_000):
-            precision *= 2
-            yield precision
+        given = sum((v.p * v.q).bit_length() for s in self.symbols for v in point[s].atoms(Rational) if v.p)
+        return 2 * bits + (3 if self._allowance < 1000 else 8) * given + self._allowance
 
     def enclosures(self, point: Point, precision: int) -> list[Any]:
+        """A ball or a matrix of balls for each formula and rider. What has no enclosure is not finite."""
         before, ctx.prec = ctx.prec, precision
+        self.journal.obstacle, self.journal.estimated = None, False
         try:
             return self._program([enclosure(point[symbol]) for symbol in self.symbols])
         finally:
             ctx.prec = before
 
     def _entry(self, place: int, values: list[Any]) -> Expr:
-        for formula, value in zip(self.formulas, values, strict=True):
+        for formula, value in zip(self.formulas, values, strict=False):
             count = value.nrows() * value.ncols() if isinstance(value, arb_mat) else 1
             if place < count:
                 return Entry(formula, *divmod(place, value.ncols())) if isinstance(value, arb_mat) else formula
             place -= count
         raise IndexError(place)
 
-    def settle(self, point: Point, bits: int, strict: bool = True) -> list[arb]:
-        """Balls that are exactly zero or right to `bits` bits. Unless strict, those that stay wide are returned too."""
-        zeros: dict[int, bool] = {}
-        for attempt, precision in enumerate(self._precisions(point, bits)):
-            values = self.enclosures(point, precision)
-            balls = [b for value in values for b in (value.entries() if isinstance(value, arb_mat) else (value,))]
+    def settle(self, point: Point, bits: int, strict: bool = True, first: list[Any] | None = None) -> list[arb]:
+        """Balls that are exactly zero or right to `bits` bits. Unless strict, those that stay wide are returned too.
+
+        `first` are the enclosures at bits + MARGIN_BITS, if the caller has them.
+        """
+        precision, zeros = bits + MARGIN_BITS, {}
+        values = first or self.enclosures(point, precision)
+        while True:
+            balls = []
+            for value in values[: len(self.formulas)]:
+                balls += value.entries() if isinstance(value, arb_mat) else (value,)
             wide = [i for i, ball in enumerate(balls) if ball.rel_accuracy_bits() < bits or not ball.is_finite()]
-            for i in wide if attempt else ():
+            if not wide:
+                return balls
+            # Most balls around zero come from cancellation, which one more round settles.
+            for i in wide if precision > bits + MARGIN_BITS else ():
                 if i not in zeros and balls[i].is_finite() and balls[i].contains(0):
                     zeros[i] = vanishes(self._entry(i, values), point, self.domain)
-            if all(zeros.get(i) for i in wide):
+            unsettled = [i for i in wide if not zeros.get(i)]
+            if not unsettled or self.journal.obstacle or precision >= self._ceiling(point, bits):
                 break
-        for i in wide:
-            if zeros.get(i):
-                balls[i] = arb(0)
-            elif strict:
-                raise Uncertain(i, balls[i])
-        return balls
+            reached = min(balls[i].rel_accuracy_bits() if balls[i].is_finite() else 0 for i in unsettled)
+            precision += max(bits - reached + MARGIN_BITS, precision // 8) if reached > 0 else precision
+            values = self.enclosures(point, precision)
+        if strict and unsettled:
+            raise Uncertain(unsettled[0], balls[unsettled[0]])
+        return [arb(0) if zeros.get(i) else ball for i, ball in enumerate(balls)]
 
     def signs(self, point: Point) -> list[Sign]:
         """`ANY` where neither balls nor the normal form could tell, as where a formula is undefined."""
         return [ball_sign(ball) for ball in self.settle(point, 2, strict=False)]
+
+
+def is_normalisation(condition: Condition) -> bool:
+    return condition.cause is Cause.PROBABILITY and condition.relation == "="
 
 
 class Tester:
@@ -109,21 +142,23 @@ class Tester:
 
     def __init__(self, conditions: Sequence[Condition], domain: Domain) -> None:
         self.conditions = conditions
-        self._certifier = Certifier([c.difference for c in conditions], domain)
-        self.symbols = self._certifier.symbols
+        mass = next((condition.lhs for condition in conditions if is_normalisation(condition)), None)
+        self._certifier = Certifier([c.difference for c in conditions], domain, mass=mass)
+        self.symbols, self.journal = self._certifier.symbols, self._certifier.journal
 
     def verdicts(self, point: Point) -> list[bool | None]:
         """For each condition True, False, or None if that cannot be told. The first False makes the rest moot."""
-        balls = self._certifier.enclosures(point, 64)
-        verdicts = list(map(_verdict, self.conditions, balls))
+        balls = self._certifier.enclosures(point, TEST_BITS + MARGIN_BITS)
+        verdicts = list(map(verdict, self.conditions, balls))
         if None in verdicts and False not in verdicts:
-            verdicts = list(map(_verdict, self.conditions, self._certifier.settle(point, 2, strict=False)))
+            settled = self._certifier.settle(point, TEST_BITS, strict=False, first=balls)
+            verdicts = list(map(verdict, self.conditions, settled))
         return verdicts
 
 
-def _verdict(condition: Condition, ball: arb) -> bool | None:
+def verdict(condition: Condition, ball: arb) -> bool | None:
     sign = ball_sign(ball)
-    if sign != ANY:
+    if sign is not ANY:
         return sign <= condition.signs
     # An unproved "the probabilities sum to 1" stays a printed condition; at a point it can only be seen not to fail.
-    return True if condition.cause is Cause.PROBABILITY and condition.signs == ZERO and abs(ball) < 1e-15 else None
+    return True if is_normalisation(condition) and abs(ball) < 1e-8 else None

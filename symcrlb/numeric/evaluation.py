@@ -1,7 +1,9 @@
 """A result at a user's point: its conditions are enforced, then its digits are certified."""
 
+import warnings
 from collections.abc import Callable, Sequence
-from typing import NoReturn
+from functools import cached_property
+from typing import Any, NoReturn
 
 from flint import arb
 from sympy import Expr, Symbol
@@ -9,11 +11,21 @@ from sympy import Expr, Symbol
 from symcrlb.algebra.conditions import Cause, Condition
 from symcrlb.algebra.definitions import substitute
 from symcrlb.algebra.domain import Domain
-from symcrlb.algebra.nodes import Det, Total
+from symcrlb.algebra.nodes import Det, InfimumOver, MinimumOver, Total
 from symcrlb.errors import DivergentError, DomainError, InputError, SingularError, UndecidedError
-from symcrlb.numeric.certified import Certifier, Tester, Uncertain
+from symcrlb.numeric.certified import MARGIN_BITS, Certifier, Tester, Uncertain, is_normalisation, verdict
+from symcrlb.numeric.totals import Journal
 from symcrlb.numeric.zeros import Point
 from symcrlb.printing.text import condition_text, point_text, text
+
+_ESTIMATED = (
+    "These digits rest on an estimate of the error of a sum or an integral, not on a proof. "
+    "The same rule gave the probabilities a total of 1."
+)
+
+
+class EstimateWarning(UserWarning):
+    """Digits that rest on an error estimate, and not on a proof."""
 
 
 def refuse(condition: Condition, point: Point) -> NoReturn:
@@ -36,6 +48,14 @@ def require_integers(point: Point, integers: frozenset[Symbol]) -> None:
             raise DomainError(f"{symbol.name} = {text(point[symbol])} is outside the domain: it must be an integer.")
 
 
+def _report_obstacle(journal: Journal, point: Point) -> None:
+    place = f" at {point_text(point)}" if point else ""
+    if isinstance(journal.obstacle, DivergentError):
+        raise DivergentError(f"{journal.obstacle}{place}, so this quantity does not exist.")
+    if journal.obstacle:
+        raise UndecidedError(f"No digits can be certified{place}: {journal.obstacle}. Try another point.")
+
+
 def enforce(tester: Tester, point: Point, domain: Domain) -> None:
     verdicts = tester.verdicts(point)
     if all(verdicts):
@@ -46,19 +66,31 @@ def enforce(tester: Tester, point: Point, domain: Domain) -> None:
     }
     if False in verdicts:
         refuse(condition, involved)
+    _report_obstacle(tester.journal, involved)
     raise UndecidedError(
         f"Cannot tell whether {condition_text(condition)} at {point_text(involved)}, which is needed "
         f"{condition.cause.value}. No digits are given; try a point nearby."
     )
 
 
+def _has(kind: Any, formulas: Sequence[Expr], domain: Domain) -> bool:
+    return any(isinstance(node, kind) for node in domain.definitions.nodes(*formulas))
+
+
 def testers(conditions: Sequence[Condition], domain: Domain) -> list[Tester]:
     """Plain conditions come first: those on totals and determinants mean something only where the plain ones hold."""
-    late = [c for c in conditions if any(isinstance(n, Total | Det) for n in domain.definitions.nodes(c.difference))]
+    late = [c for c in conditions if _has(Total | Det, [c.difference], domain)]
     late += [c for c in conditions if c.cause is Cause.INVERTIBLE and c not in late]
     plain = [c for c in conditions if c not in late]
     stages = [(plain, Domain(definitions=domain.definitions)), *(([c], domain) for c in late)]
     return [Tester(stage, known) for stage, known in stages if stage]
+
+
+def _shares_work(condition: Condition, domain: Domain) -> bool:
+    formulas = [condition.difference]
+    if condition.cause is Cause.INVERTIBLE or is_normalisation(condition):
+        return True
+    return _has(Total | Det, formulas, domain) and not _has(MinimumOver | InfimumOver, formulas, domain)
 
 
 class Evaluation:
@@ -67,15 +99,25 @@ class Evaluation:
     def __init__(
         self, value: Expr, conditions: Sequence[Condition], domain: Domain, entry_name: Callable[[int], str]
     ) -> None:
-        self._certifier, self._domain, self._entry_name = Certifier([value], domain), domain, entry_name
-        free = domain.definitions.free
+        self._domain, self._entry_name, free = domain, entry_name, domain.definitions.free
         # A condition of the domain on symbols that the value does not use is no reason to ask for them.
         own = [c for c in conditions if c.cause in (Cause.INVERTIBLE, Cause.CONVERGENCE)]
-        self.symbols = frozenset(self._certifier.symbols).union(*(free(c.difference) for c in own))
-        self._conditions = [c for c in conditions if c in own or free(c.difference) & self.symbols]
-        self._testers = testers([c for c in self._conditions if free(c.difference) <= self.symbols], domain)
-        self._shared = [c for c in self._conditions if not free(c.difference) <= self.symbols]
+        self.symbols = free(value).union(*(free(c.difference) for c in own))
+        relevant = [c for c in conditions if c in own or free(c.difference) & self.symbols]
+        self._conditions = [c for c in relevant if free(c.difference) <= self.symbols]
+        self._shared = [c for c in relevant if not free(c.difference) <= self.symbols]
         self._integers = domain.integers & self.symbols
+        # Totals may be costly outside the domain. Conditions that need none of them are then tested beforehand.
+        costly = _has(Total, [value, *(c.difference for c in self._conditions)], domain)
+        before = [c for c in self._conditions if costly and not _shares_work(c, domain)]
+        self._testers, self._riders = testers(before, domain), [c for c in self._conditions if c not in before]
+        self._certifier = Certifier(
+            [value], domain, [c.difference for c in self._riders], getattr(domain.definitions, "mass", None)
+        )
+
+    @cached_property
+    def _rider_testers(self) -> list[Tester]:
+        return testers(self._riders, self._domain)
 
     def _enforce_shared(self, point: Point) -> None:
         """Conditions that tie the symbols used to others: a + b < 1 must leave room for b."""
@@ -89,6 +131,18 @@ class Evaluation:
         ).is_proved_empty:
             refuse(self._shared[0], used)
 
+    def _enforce_riders(self, verdicts: list[bool | None], point: Point) -> None:
+        """One by one and at rising precision, so that the first to fail is the one named."""
+        if False not in verdicts:
+            _report_obstacle(self._certifier.journal, point)
+        doubtful = [condition for condition, known in zip(self._riders, verdicts, strict=True) if not known]
+        for tester in self._rider_testers:
+            if any(condition in doubtful for condition in tester.conditions):
+                enforce(tester, point, self._domain)
+            for condition in set(tester.conditions) & set(doubtful):
+                if verdicts[self._riders.index(condition)] is False:
+                    refuse(condition, point)
+
     def __call__(self, point: Point, bits: int) -> list[arb]:
         if not self.symbols <= point.keys():
             missing = sorted(symbol.name for symbol in self.symbols - point.keys())
@@ -98,9 +152,15 @@ class Evaluation:
             enforce(tester, point, self._domain)
         if self._shared:
             self._enforce_shared(point)
+        certifier = self._certifier
+        first = certifier.enclosures(point, bits + MARGIN_BITS)
+        verdicts = list(map(verdict, self._riders, first[1:]))
+        if not all(verdicts):
+            self._enforce_riders(verdicts, point)
         try:
-            return self._certifier.settle(point, bits)
+            balls = certifier.settle(point, bits, first=first)
         except Uncertain as uncertain:
+            _report_obstacle(certifier.journal, point)
             entry, ball = self._entry_name(uncertain.place), uncertain.ball
             found = f"it lies in {ball.str(5, radius=True)}" if ball.is_finite() else "no finite enclosure was found"
             zero = ", and is neither proved zero nor separated from zero" * (ball.is_finite() and ball.contains(0))
@@ -108,3 +168,6 @@ class Evaluation:
                 f"The digits of {entry} cannot be certified at {point_text(point)}: {found}{zero}. "
                 "Evaluate other entries singly, or try a point nearby."
             ) from None
+        if certifier.journal.estimated:
+            warnings.warn(_ESTIMATED, EstimateWarning, stacklevel=4)
+        return balls

@@ -1,7 +1,8 @@
 """Formulas compiled to a list of operations on balls. Shared subformulas are computed once."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
-from functools import partial, reduce
+from functools import cached_property, partial, reduce
 from operator import add, getitem, itemgetter, methodcaller, mul, neg, sub, truediv
 from typing import Any
 
@@ -9,17 +10,18 @@ import sympy
 from flint import arb, arb_mat, ctx, fmpq
 from sympy import Expr, S, Symbol
 
-from symcrlb.algebra.balls import CONSTANTS, FUNCTIONS, whole_power
+from symcrlb.algebra.balls import CONSTANTS, FUNCTIONS
 from symcrlb.algebra.definitions import Definitions
-from symcrlb.algebra.nodes import Datum, Det, Diagonal, Entry, Grid, Total, Transpose
+from symcrlb.algebra.nodes import Datum, Det, Diagonal, Entry, Grid, IntegralOver, SumOver, Total, Transpose
 from symcrlb.errors import UndecidedError
-from symcrlb.numeric.totals import enclose_totals
+from symcrlb.numeric.totals import Journal, Totals, is_endless
 
 # An operation reads one or two slots, or is given them all.
 Operation = tuple[Callable[..., Any], int, int, int]
 ONE_SLOT, ALL_SLOTS = -1, -2
 # What a slot depends on, and so how often it is computed.
 CONSTANT, INPUT, VARIABLE = range(3)
+MAX_PRECISIONS = 16
 
 
 def _run(operations: list[Operation], values: list[Any]) -> None:
@@ -41,6 +43,14 @@ def _matrix_power(matrix: arb_mat, exponent: int) -> arb_mat:
     return reduce(mul, [matrix.inv(nonstop=True) if exponent < 0 else matrix] * abs(exponent))
 
 
+def _linear(exponent: Expr) -> tuple[int, int, Expr]:
+    """exponent = shift + multiple core, with small whole numbers."""
+    shift, rest = exponent.as_coeff_Add()
+    multiple, core = rest.as_coeff_Mul()
+    small = all(number.is_Integer and abs(number) < 9 for number in (shift, multiple))
+    return (int(shift), int(multiple), core) if small and multiple else (0, 1, exponent)
+
+
 _MATRIX_FUNCTIONS = {Transpose: methodcaller("transpose"), Det: methodcaller("det"), Diagonal: _diagonal}
 
 
@@ -48,6 +58,7 @@ class Program:
     """program(values) encloses the outputs at FLINT's current precision. What is undefined comes out as not finite.
 
     With a `variable`, program.bind(values) is a function of that variable in which all else is already computed.
+    One that is `for_bounds` will be given enclosures, which lose more than balls do when a power is taken apart.
     """
 
     def __init__(
@@ -56,7 +67,10 @@ class Program:
         inputs: Sequence[Symbol],
         definitions: Definitions,
         variable: Symbol | None = None,
+        journal: Journal | None = None,
+        for_bounds: bool = False,
     ) -> None:
+        self.journal, self._for_bounds = journal or Journal(), for_bounds
         self.outputs, self.inputs, self.definitions, self.variable = outputs, inputs, definitions, variable
         self._slots: dict[Any, int] = {symbol: i for i, symbol in enumerate(inputs)}
         self._levels = [INPUT] * len(inputs) + [VARIABLE]
@@ -69,6 +83,8 @@ class Program:
         if ctx.prec not in self._constants:
             slots: list[Any] = [None] * len(self._levels)
             _run(self._operations[CONSTANT], slots)
+            if len(self._constants) > MAX_PRECISIONS:
+                self._constants.clear()
             self._constants[ctx.prec] = slots
         slots = self._constants[ctx.prec].copy()
         slots[: len(values)] = values
@@ -89,11 +105,11 @@ class Program:
 
         return at
 
-    def _emit(self, function: Callable[..., Any], *operands: int, whole: bool = False) -> int:
+    def _emit(self, function: Callable[..., Any], *operands: int, whole: bool = False, level: int = CONSTANT) -> int:
         key = (function, operands)
         if key not in self._slots:
             out = self._slots[key] = len(self._levels)
-            self._levels.append(max((self._levels[slot] for slot in operands), default=CONSTANT))
+            self._levels.append(max([level, *(self._levels[slot] for slot in operands)]))
             first, second = (0, ALL_SLOTS) if whole or not operands else (*operands, ONE_SLOT)[:2]
             self._operations[self._levels[out]].append((function, out, first, second))
         return self._slots[key]
@@ -141,6 +157,12 @@ class Program:
         return self._emit(function, *map(self._slot, expr.args))
 
     def _sum(self, expr: Expr) -> int:
+        if len(expr.args) == 2 and expr.args[0].is_Rational:
+            # 1 + erf(u) would cancel in the tail of a normal distribution function.
+            constant, (factor, function) = expr.args[0], expr.args[1].as_coeff_Mul()
+            if isinstance(function, sympy.erf) and abs(factor) == abs(constant):
+                tail = self._emit(FUNCTIONS[sympy.erfc], self._slot(-factor / constant * function.args[0]))
+                return self._emit(mul, self._slot(constant), tail)
         subtracted = [term for term in expr.args if term.is_Mul and term.args[0] is S.NegativeOne]
         if not subtracted or len(subtracted) == len(expr.args):
             return self._fold(add, expr.args)
@@ -159,16 +181,39 @@ class Program:
         slot = self._slot(base)
         if not base.is_commutative:
             return self._emit(partial(_matrix_power, exponent=int(exponent)), slot)
-        if exponent == 2:
-            return self._emit(mul, slot, slot)
         if exponent.is_Integer and abs(exponent.p) < 64:
-            return self._emit(partial(whole_power, exponent=exponent.p), slot)
+            return self._whole_power(slot, exponent.p)
         if exponent is S.Half:
             return self._emit(methodcaller("sqrt"), slot)
-        return self._emit(FUNCTIONS[sympy.Pow], slot, self._slot(exponent))
+        shift, multiple, core = _linear(exponent)
+        if self._for_bounds or core == exponent or self._power_counts[base, core] < 2:
+            return self._emit(FUNCTIONS[sympy.Pow], slot, self._slot(exponent))
+        # p^(alpha - 1), p^(alpha + 1) and p^(2 alpha) all come from one p^alpha.
+        shared = self._whole_power(self._emit(FUNCTIONS[sympy.Pow], slot, self._slot(core)), abs(multiple))
+        if not shift:
+            return shared if multiple > 0 else self._whole_power(shared, -1)
+        if multiple < 0:
+            return self._emit(truediv, self._whole_power(slot, shift), shared)
+        return self._emit(mul if shift > 0 else truediv, shared, self._whole_power(slot, abs(shift)))
 
-    def _outermost_totals(self, formulas: Sequence[Expr]) -> list[Total]:
-        seen, found, pending = set(), [], list(formulas)
+    def _whole_power(self, slot: int, exponent: int) -> int:
+        if exponent < 0:
+            return self._emit(truediv, self._slot(S.One), self._whole_power(slot, -exponent))
+        if exponent == 1:
+            return slot
+        half = self._whole_power(slot, exponent // 2)
+        square = self._emit(mul, half, half)
+        return self._emit(mul, square, slot) if exponent % 2 else square
+
+    @cached_property
+    def _power_counts(self) -> Counter[tuple[Expr, Expr]]:
+        powers = (node for node in self.definitions.nodes(*self.outputs) if node.is_Pow)
+        return Counter((node.base, _linear(node.exp)[2]) for node in powers)
+
+    @cached_property
+    def _outermost_totals(self) -> list[Total]:
+        """In the order of the outputs."""
+        seen, found, pending = set(), [], list(reversed(self.outputs))
         while pending:
             node = pending.pop()
             if node not in seen:
@@ -180,20 +225,33 @@ class Program:
         return found
 
     def _total(self, total: Total) -> int:
-        """Totals over the same range share one loop."""
+        """Totals over the same range share one loop, unless that would run one more often than it changes."""
+        free = self.definitions.free
         peers = [
-            t for t in self._outermost_totals(self.outputs) if t.args[1:] == total.args[1:] and t.func is total.func
+            peer
+            for peer in self._outermost_totals
+            if (peer.func, peer.args[1:], self.variable in free(peer))
+            == (total.func, total.args[1:], self.variable in free(total))
         ]
-        peers = peers if total in peers else [total]
-        symbols = sorted(set().union(*(self.definitions.free(peer) for peer in peers)) - {total.variable}, key=str)
-        body = Program([peer.summand for peer in peers], symbols, self.definitions, total.variable)
-        operands = [self._slot(expr) for expr in (*total.limits, *symbols)]
+        if total not in peers or (is_endless(total) and not isinstance(total, SumOver | IntegralOver)):
+            peers = [total]
+        needed = set().union(*map(free, peers))
+        if is_endless(total) and self.journal.mass is not None:
+            needed |= free(self.journal.mass) & self._slots.keys()
+        symbols = sorted(needed - {total.variable}, key=str)
 
-        def enclose(values: list[Any]) -> list[arb]:
-            low, high, *known = (values[slot] for slot in operands)
-            return enclose_totals(total.func, body.bind(known), low, high, len(peers))
+        def compiler(formulas: Sequence[Expr], for_bounds: bool) -> Callable[[Sequence[Any]], Any]:
+            return Program(formulas, symbols, self.definitions, total.variable, self.journal, for_bounds).bind
 
-        together = self._emit(enclose, *operands, whole=True)
+        totals = Totals(peers, self.definitions, compiler, self.journal)
+        places, known = ([self._slot(expr) for expr in group] for group in (totals.places, symbols))
+        together = self._emit(
+            lambda values: totals([values[slot] for slot in places], [values[slot] for slot in known]),
+            *places,
+            *known,
+            whole=True,
+            level=INPUT,
+        )
         for i, peer in enumerate(peers):
             self._slots[peer] = self._emit(itemgetter(i), together)
         return self._slots[total]

@@ -1,0 +1,95 @@
+"""The parts into which a ray is cut, each with an enclosure of the summands on it."""
+
+from typing import Any, NamedTuple
+
+from flint import arb, ctx, fmpq
+
+from symcrlb.errors import UndecidedError
+from symcrlb.numeric.discs import Affine, Disc
+from symcrlb.numeric.enclosure import Enclosure, NoBound
+from symcrlb.numeric.growth import Growth, Term
+from symcrlb.numeric.rays import Ray
+
+FIRST_TAIL = 32
+# A tail is sought out to 2 to this power, and down to its inverse.
+FARTHEST = 1 << 14
+
+
+class Unproved(UndecidedError):
+    """The total could not be enclosed, and more precision would not help."""
+
+
+class Cell(NamedTuple):
+    """From low up to high, which is left out. A tail reaches infinity, where high is None, or a singular zero."""
+
+    ray: Ray
+    low: fmpq
+    high: fmpq | None
+    is_tail: bool = False
+
+    @property
+    def width(self) -> fmpq:
+        return self.high - self.low
+
+    @property
+    def centre(self) -> arb:
+        return arb((self.low + self.high - int(self.ray.discrete)) / 2)
+
+    @property
+    def is_lopsided(self) -> bool:
+        """Whether it spans more than an octave."""
+        return self.low > 0 and self.high > 2 * self.low
+
+    @property
+    def is_spent(self) -> bool:
+        """Whether the precision is too low to tell smaller parts apart."""
+        if self.is_tail:
+            return (self.high or self.low).height_bits() > FARTHEST
+        return self.width * (1 << ctx.prec) < 16 * self.high or self.width.height_bits() > FARTHEST + ctx.prec
+
+    def on(self, kind: type[Disc], radius: int = 1) -> list[Disc] | None:
+        """The summands within `radius` half-widths of the centre."""
+        found = _enclosed(self.ray, kind.around(self.centre, arb(self.width * radius / 2)))
+        return found and [value if isinstance(value, Disc) else kind(Affine(value)) for value in found]
+
+    def on_tail(self) -> list[Growth] | None:
+        """The summands in terms of t = u; towards zero, in terms of t = 1/u and times |du/dt|."""
+        u = Growth.beyond(arb(self.low)) if self.high is None else Growth.beyond(arb(1 / self.high), -1)
+        weight = Growth([Term(arb(1), arb(0 if self.high is None else -2))], u.start)
+        found = _enclosed(self.ray, u)
+        try:
+            return found and [weight * value for value in found]
+        except NoBound:
+            return None
+
+    def parts(self) -> list["Cell"]:
+        """Ends stay on a binary grid, so that most cells share a few widths."""
+        ray, low, high = self[:3]
+        if self.is_tail:
+            octaves = max(1, ((high or low).height_bits() - 4) // 3)
+            if high is None:
+                return [Cell(ray, low, low * 2**octaves), Cell(ray, low * 2**octaves, None, True)]
+            return [Cell(ray, high / 2**octaves, high), Cell(ray, low, high / 2**octaves, True)]
+        if self.is_lopsided:
+            middle = low * 2 ** max(1, ((high / low).floor().bit_length() - 1) // 2)
+        elif ray.discrete:
+            middle = low + 2 ** (int(self.width - 1).bit_length() - 1)
+        else:
+            middle = (low + high) / 2
+        return [Cell(ray, middle, high), Cell(ray, low, middle)]
+
+
+def _enclosed(ray: Ray, variable: Enclosure) -> list[Any] | None:
+    try:
+        return ray.bounds(variable)
+    except NoBound:
+        return None
+
+
+def first_cells(ray: Ray) -> list[Cell]:
+    zero, near = fmpq(0), fmpq(1, FIRST_TAIL)
+    end = fmpq(FIRST_TAIL if ray.end is None else ray.end)
+    tails = [Cell(ray, end, None, True)] * (ray.end is None)
+    if ray.discrete or _enclosed(ray, Disc.around(arb(0), arb(2) ** -ctx.prec)):
+        return [*tails, Cell(ray, zero, end)]
+    return [*tails, Cell(ray, zero, near, True), Cell(ray, near, end)]

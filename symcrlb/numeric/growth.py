@@ -1,0 +1,255 @@
+"""Enclosures of a function of t for all t beyond a start: sums of terms c t^p log(t)^q exp(more such terms).
+
+A ball c stands for a function of t whose values lie in it. These bound the tails of totals, or show them infinite.
+"""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple, Self
+
+from flint import acb, arb
+
+from symcrlb.numeric.enclosure import Enclosure, NoBound, between
+
+ZERO, ONE, INFINITY, SHARE = arb(0), arb(1), arb.pos_inf(), between(0, 1)
+MAX_TERMS = 8
+
+# g(u)/u for the functions that vanish at zero, on a ball that holds zero: by the mean value theorem, g'.
+_SLOPES = {
+    "sin": arb.cos,
+    "atan": lambda u: 1 / (1 + between(0, u.abs_upper() ** 2)),
+    "erf": lambda u: 2 / arb.pi().sqrt() * (-(u * u)).exp(),
+}
+
+
+class Term(NamedTuple):
+    c: arb
+    p: arb = ZERO
+    q: arb = ZERO
+    e: tuple["Term", ...] = ()
+
+    @property
+    def is_constant(self) -> bool:
+        return not self.e and self.p.is_zero() and self.q.is_zero()
+
+    def scaled(self, factor: Any) -> "Term":
+        return Term(self.c * factor, self.p, self.q, self.e)
+
+    def raised(self, k: arb) -> "Term":
+        """All but the coefficient, to the power k."""
+        return Term(ONE, self.p * k, self.q * k, tuple(term.scaled(k) for term in self.e))
+
+    def over(self, other: "Term") -> "Term":
+        """This term divided by all of another but its coefficient."""
+        e = () if self.e is other.e else _merged([*self.e, *(term.scaled(-1) for term in other.e)])
+        return Term(self.c, *(ZERO if _same(a, b) else a - b for a, b in ((self.p, other.p), (self.q, other.q))), e)
+
+
+def _same(first: arb, second: arb) -> bool:
+    """Inexact balls are equal only if they are one object, and so stand for one number."""
+    return first is second or first == second
+
+
+def _plus(first: arb, second: arb) -> arb:
+    return second if first.is_zero() else first if second.is_zero() else first + second
+
+
+def _merged(terms: Iterable[Term]) -> tuple[Term, ...]:
+    kept: list[Term] = []
+    for term in terms:
+        for i, other in enumerate(kept):
+            if term.e is other.e and _same(term.p, other.p) and _same(term.q, other.q):
+                kept[i] = Term(other.c + term.c, other.p, other.q, other.e)
+                break
+        else:
+            kept.append(term)
+    return tuple(term for term in kept if not term.c.is_zero())
+
+
+class Growth(Enclosure):
+    """`start` is the logarithm of the least t, and is at least 1."""
+
+    __slots__ = ("start", "terms")
+
+    def __init__(self, terms: Iterable[Term], start: arb) -> None:
+        self.terms, self.start = tuple(terms), start
+
+    @classmethod
+    def beyond(cls, least: arb, power: int = 1) -> Self:
+        """t^power."""
+        return cls([Term(ONE, arb(power))], least.log())
+
+    def _of(self, *terms: Term) -> Self:
+        return type(self)(_merged(terms), self.start)
+
+    def _ceiling(self, term: Term) -> arb:
+        """The supremum of a term without its coefficient, or more."""
+        p, q = term.p.upper(), term.q.upper()
+        if term.e:
+            # log(log(t)) <= log(t)
+            exponent = [*term.e, Term(p + q.max(ZERO), ZERO, ONE)]
+            try:
+                lead = self._single([Term(u.c.upper(), u.p, u.q, u.e) for u in exponent])
+            except NoBound:
+                return INFINITY
+            return (lead.c.upper() / self._ceiling(lead.raised(-ONE))).upper().exp().upper() if lead.c < 0 else INFINITY
+        if not (p < 0 or (p == 0 and q <= 0)):
+            return INFINITY
+        if q == 0:
+            return (p * self.start).exp().upper()
+        peak = self.start.max(-q / p) if q > 0 else self.start
+        return (p * peak + q * peak.log()).exp().upper()
+
+    def _range(self, terms: Iterable[Term]) -> arb:
+        """A ball that holds every value."""
+        total = ZERO
+        for term in terms:
+            total += term.c if term.is_constant else (term.c * self._ceiling(term)).union(ZERO)
+        return total
+
+    def _split(self, terms: Sequence[Term]) -> tuple[Term, list[Term]]:
+        """The leading term, and the others divided by all of it but its coefficient."""
+        if not terms:
+            raise NoBound
+        lead = terms[0]
+        for term in terms[1:]:
+            if self._ceiling(lead.over(term)).is_finite():
+                lead = term
+        others = list(terms)
+        del others[next(i for i, term in enumerate(terms) if term is lead)]
+        minor = []
+        for term in others:
+            ratio = term.over(lead)
+            if self._ceiling(ratio).is_finite():
+                minor.append(term)
+            elif term.c * lead.c > 0:
+                # A weighted mean of two positive numbers is one of their geometric means.
+                mean = ratio.raised(SHARE)
+                lead = Term(lead.c + term.c, lead.p + mean.p, lead.q + mean.q, _merged(lead.e + mean.e))
+            else:
+                raise NoBound
+        return lead, [term.over(lead) for term in minor]
+
+    def _single(self, terms: Sequence[Term]) -> Term:
+        lead, minor = self._split(terms)
+        return Term(lead.c + self._range(minor), lead.p, lead.q, lead.e)
+
+    def _shortened(self, terms: Sequence[Term]) -> Self:
+        """Powers stay apart while they are few, so that they can cancel. Multiples of one exponential become one."""
+        groups: dict[int, list[Term]] = {}
+        for term in _merged(terms):
+            groups.setdefault(id(term.e), []).append(term)
+        kept = []
+        for group in groups.values():
+            count = 0 if group[0].e else MAX_TERMS
+            if len(group) > count + 1:
+                group.sort(key=lambda term: (-float(term.p), -float(term.q)))
+                try:
+                    group[count:] = [self._single(group[count:])]
+                except NoBound:
+                    if len(group) > 4 * MAX_TERMS:
+                        raise
+            kept += group
+        if len(kept) > 30 * MAX_TERMS:
+            raise NoBound
+        return type(self)(kept, self.start)
+
+    def __add__(self, other: Any) -> Self:
+        return self._shortened([*self.terms, *(other.terms if isinstance(other, Growth) else [Term(arb(other))])])
+
+    def __mul__(self, other: Any) -> Self:
+        if not isinstance(other, Growth):
+            return self._of(*(term.scaled(other) for term in self.terms))
+        exponents: dict[tuple[int, int], tuple[Term, ...]] = {}
+        products = []
+        for a in self.terms:
+            for b in other.terms:
+                e = exponents.setdefault((id(a.e), id(b.e)), _merged(a.e + b.e)) if a.e and b.e else a.e or b.e
+                products.append(Term(a.c * b.c, _plus(a.p, b.p), _plus(a.q, b.q), e))
+        return self._shortened(products)
+
+    def exp(self) -> Self:
+        constant, power, small, large = ZERO, ZERO, [], []
+        for term in self.terms:
+            if term.is_constant:
+                constant += term.c
+            elif not term.e and term.p.is_zero() and term.q == 1:
+                power += term.c
+            else:
+                (small if self._ceiling(term).is_finite() else large).append(term)
+        front, reach = self._of(Term(constant.exp(), power, ZERO, tuple(large))), self._range(small)
+        if small and not large and abs(reach) < 0.25:
+            return front * self._of(Term(ONE), *(term.scaled(reach.exp()) for term in small))
+        return front * reach.exp()
+
+    def _relative(self) -> tuple[Term, list[Term], arb]:
+        """f = lead (1 + rest), with a ball that holds rest and zero, above -1."""
+        lead, minor = self._split(self.terms)
+        rest = [term.scaled(1 / lead.c) for term in minor]
+        reach = self._range(rest).union(ZERO)
+        if lead.c.contains(0) or not reach > -1:
+            raise NoBound
+        return lead, rest, reach
+
+    def log(self) -> Self:
+        lead, rest, reach = self._relative()
+        if not lead.c > 0:
+            raise NoBound
+        # 0 <= log(log(t)) <= sqrt(log(t))
+        powers = Term(lead.p, ZERO, ONE), Term(lead.q * SHARE, ZERO, arb(0.5))
+        return self._of(Term(lead.c.log()), *powers, *lead.e, *(term.scaled(1 / (1 + reach)) for term in rest))
+
+    def power(self, exponent: arb) -> Self:
+        lead, rest, reach = self._relative()
+        if not (lead.c > 0 or exponent.is_integer()):
+            raise NoBound
+        front = self._of(lead.raised(exponent).scaled(lead.c**exponent))
+        if rest and not lead.e and abs(reach) * (abs(exponent) + 1) < 0.25:
+            slope = exponent * (1 + reach) ** (exponent - 1)
+            return front * self._of(Term(ONE), *(term.scaled(slope) for term in rest))
+        return front * ((1 + reach).lower() ** exponent).union((1 + reach).upper() ** exponent)
+
+    def sign(self) -> int:
+        try:
+            return 1 if self._relative()[0].c > 0 else -1
+        except NoBound:
+            return 0
+
+    def blurred(self, size: arb) -> Self:
+        return self * arb(0, size.abs_upper())
+
+    def is_large(self) -> bool:
+        return not self._range(self.terms).is_finite() and (self - 0.5).sign() > 0
+
+    def through(self, name: str, *parameters: arb) -> Self:
+        reach = self._range(self.terms)
+        if not reach.is_finite():
+            if name not in ("sin", "cos"):
+                raise NoBound
+            return self._of(Term(arb(0, 1)))
+        if name in _SLOPES and reach.contains(0):
+            return self * _SLOPES[name](reach)
+        value = acb(reach).polygamma(acb(*parameters)).real if parameters else getattr(reach, name)()
+        return self._of(Term(value))
+
+    def total(self, discrete: bool) -> arb:
+        """The integral from the least t to infinity, or the sum, which includes that t. Not finite if not bounded."""
+        return sum((term.c * self._total(term, discrete) for term in self.terms), ZERO)
+
+    def _total(self, term: Term, discrete: bool) -> arb:
+        start, decay = self.start, -term.p - 1
+        if not term.e and decay > 0 and term.p * start + term.q < 0:
+            area = (-decay * start).exp() / decay
+            if not term.q.is_zero():
+                area = (decay * start).gamma_upper(term.q + 1) / decay ** (term.q + 1)
+            # The term falls, so its sum exceeds its integral by less than its first value.
+            return area + SHARE * self._ceiling(term) if discrete else area
+        # Whatever is at most C/t^2 has a total of at most 2 C/t.
+        return SHARE * 2 * self._ceiling(term._replace(p=term.p + 2)) * (-start).exp()
+
+    def diverges(self) -> bool:
+        """Whether the function keeps one sign and falls no faster than 1/t."""
+        try:
+            lead = self._relative()[0]
+        except NoBound:
+            return False
+        return self._ceiling(Term(ONE, -ONE).over(lead)).is_finite()

@@ -1,0 +1,115 @@
+"""A range cut into rays, each of which starts at an end or a corner and has a variable that is zero there.
+
+A density that is infinite at x = 1 can then be evaluated at 1 - y for any tiny y, with no cancellation.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import sympy
+from flint import arb
+from sympy import Expr, Mul, S, Symbol
+
+from symcrlb.algebra.balls import Rising
+from symcrlb.algebra.calculus import differentiate
+from symcrlb.algebra.definitions import Definitions, rewrite, substitute
+from symcrlb.algebra.nodes import Abs, Total
+
+Summands = Callable[[Any], list[Any]]
+
+
+@dataclass(frozen=True)
+class Ray:
+    """The summands at 0 < u < end, or at the integers 0 <= u < end; `end` is None for infinity.
+
+    `values` takes balls and `bounds` takes enclosures. A total over the ray counts `length` times.
+    """
+
+    values: Summands
+    bounds: Summands
+    discrete: bool
+    end: int | None
+    length: arb
+
+
+def opened(expr: Expr, variable: Symbol, definitions: Definitions) -> Expr:
+    """The formula without the named pieces that depend on the variable."""
+
+    def change(node: Expr) -> Expr | None:
+        if variable not in definitions.free(node):
+            return node
+        return rewrite(definitions[node], change, done) if node in definitions else None
+
+    done: dict[Expr, Expr] = {}
+    return rewrite(expr, change, done)
+
+
+def _line(expr: Expr, variable: Symbol, definitions: Definitions) -> Expr | None:
+    """The slope of a formula that is linear in the variable."""
+    if not expr.is_polynomial(variable) or expr.has(Total):
+        return None
+    slope = differentiate(expr, variable, definitions)
+    return None if slope == 0 or slope.has(variable) else slope
+
+
+def corners(summands: Sequence[Expr], variable: Symbol, definitions: Definitions) -> list[Expr]:
+    """Where the linear arguments of absolute values vanish."""
+    found = set()
+    for node in definitions.nodes(*summands):
+        if isinstance(node, Abs) and variable in definitions.free(node):
+            argument = opened(node.args[0], variable, definitions)
+            if (slope := _line(argument, variable, definitions)) is not None:
+                found.add(-substitute(argument, {variable: S.Zero}) / slope)
+    known = set().union(*map(definitions.free, summands)) - {variable}
+    return sorted((corner for corner in found if definitions.free(corner) <= known), key=str)
+
+
+def shifted(summand: Expr, variable: Symbol, definitions: Definitions, anchor: Expr, direction: int) -> Expr:
+    """The summand at anchor + direction y, for y > 0, which takes the variable's name."""
+
+    def change(node: Expr) -> Expr | None:
+        if variable not in definitions.free(node):
+            return node
+        if isinstance(node, Abs):
+            inside = rewrite(node.args[0], change, done)
+            return Abs(inside / variable) * variable if not (inside / variable).has(variable) else Abs(inside)
+        if (slope := _line(node, variable, definitions)) is not None:
+            start = substitute(node, {variable: anchor})
+            return (S.Zero if sympy.expand_mul(start) == 0 else start) + direction * slope * variable
+        return None
+
+    done: dict[Expr, Expr] = {}
+    return rewrite(opened(summand, variable, definitions), change, done)
+
+
+def _gammas(factor: Expr) -> list[tuple[Expr, Expr]]:
+    """The arguments and the powers of the gamma functions whose product a factor is."""
+    base, power = factor.as_base_exp()
+    if isinstance(base, sympy.binomial):
+        top, bottom = base.args
+        return [(top + 1, power), (bottom + 1, -power), (top - bottom + 1, -power)]
+    if isinstance(base, sympy.gamma | sympy.factorial):
+        return [(base.args[0] + isinstance(base, sympy.factorial).real, power)]
+    return []
+
+
+def with_rising_factorials(summand: Expr, variable: Symbol, definitions: Definitions) -> Expr:
+    """gamma(x + a)/gamma(x + b) as one function, whose size is then known however large x is."""
+
+    def change(node: Expr) -> Expr | None:
+        if not isinstance(node, Mul | sympy.binomial) or not any(map(_gammas, Mul.make_args(node))):
+            return None
+        factors, first = [], {}
+        for factor in Mul.make_args(node):
+            if not (gammas := _gammas(factor)) or not factor.has(variable):
+                factors.append(rewrite(factor, change, done))
+                continue
+            for argument, power in gammas:
+                base = first.setdefault(argument.as_independent(variable, as_Add=True)[1], argument)
+                factors += [sympy.gamma(base, evaluate=False) ** power]
+                factors += [Rising(base, argument - base) ** power] * (argument != base)
+        return Mul(*factors)
+
+    done: dict[Expr, Expr] = {}
+    return rewrite(opened(summand, variable, definitions), change, done)
