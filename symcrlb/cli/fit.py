@@ -4,6 +4,7 @@ import argparse
 import json
 import re
 
+from symcrlb.algebra.boundary import name_of
 from symcrlb.cli.supervisor import Reply
 from symcrlb.cli.words import add_format, add_model, split_words
 from symcrlb.errors import InputError
@@ -30,7 +31,7 @@ def only_values(words: list[str]) -> dict[str, str]:
     plain, values = split_words(words)
     if plain:
         raise InputError(f"'{plain[0]}' is not of the form name=value. Write several alphas as alpha=0.1,0.25,1.")
-    return values
+    return {name_of(name): value for name, value in values.items()}
 
 
 def reply(result: Tabulated, form: str) -> Reply:
@@ -49,6 +50,6 @@ def run(options: argparse.Namespace) -> Reply:
     if "=" in options.data and not options.words:
         raise InputError("The data file is missing. Write: symcrlb fit MODEL DATA alpha=A")
     values = only_values(options.words)
-    alpha = _alphas(values.pop("alpha", None) or values.pop("α", None))
+    alpha = _alphas(values.pop("alpha", None))
     reading = {name: getattr(options, name) or values.pop(name, None) for name in ("column", "counts", "decimal")}
     return reply(fit(options.model, options.data, alpha, digits=options.digits, at=values, **reading), options.format)

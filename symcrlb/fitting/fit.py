@@ -39,7 +39,7 @@ def read_alpha(alpha: Any) -> Expr:
     return value
 
 
-def _constants(model: Model, given: Mapping[Any, Any]) -> dict[Any, Any]:
+def read_constants(model: Model, given: Mapping[Any, Any]) -> dict[Any, Any]:
     fixed = Study(model, given)
     for symbol in (*fixed.fixed, *fixed.outcome):
         if symbol not in model.constants:
@@ -110,7 +110,7 @@ def fit(
     if several and not 1 <= len(alpha) <= MAX_ALPHAS:
         raise LimitError(f"Give from 1 to {MAX_ALPHAS} values of alpha.")
     alphas, digits, model = list(map(read_alpha, alpha if several else [alpha])), read_digits(digits), load(model)
-    sample = read_sample(model, data, _constants(model, {**(at or {}), **constants}), column, counts, decimal)
+    sample = read_sample(model, data, read_constants(model, {**(at or {}), **constants}), column, counts, decimal)
     fits: dict[Expr, Fit] = {}
     with np.errstate(all="ignore"):
         search = Search(sample.study, sample.points)

@@ -7,10 +7,17 @@ import numpy as np
 from flint import arb, ctx
 from sympy import Expr, Rational
 
-from symcrlb.errors import DivergentError, UndecidedError
+from symcrlb.errors import DivergentError
 from symcrlb.fitting.arrays import Array
 from symcrlb.fitting.equation import Box, Drift, ModelMoments, Totals, inverse
-from symcrlb.fitting.polishing import ATTEMPTS, enclose_minimum, precisions, require_conditions, right_digits
+from symcrlb.fitting.polishing import (
+    ATTEMPTS,
+    enclose_minimum,
+    precisions,
+    require_conditions,
+    right_digits,
+    unconfirmed,
+)
 from symcrlb.fitting.sample import Sample
 from symcrlb.fitting.search import Found
 from symcrlb.numeric.certified import enclosure
@@ -111,8 +118,4 @@ def infer(study: Study, sample: Sample, found: Found, digits: int | None) -> Inf
             right = _digits(np.array(box), matrices, scales, remaining < ATTEMPTS - 1)
         if right >= (digits or FEWEST_DIGITS if in_floats else wanted):
             return Inference(np.array(box), covariance, sandwich, min(right, wanted), notes)
-    near = ", ".join(f"{label} = {value:.3g}" for label, value in zip(study.labels, found.best.theta, strict=True))
-    raise UndecidedError(
-        f"The search ended near {near}, but {wanted} digits of a minimum and its errors could not be confirmed there. "
-        "The objective may be flat or have a corner. Ask for fewer digits, or try another alpha."
-    )
+    raise unconfirmed(study, found.best, wanted)

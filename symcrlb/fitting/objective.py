@@ -38,7 +38,8 @@ class Objective:
     def __init__(self, study: Study, scores: Scores, alpha: Expr, guide: Points) -> None:
         self.study, self.scores, self.alpha = study, scores, alpha
         axes, self._exponent = study.support.axes, float(alpha)
-        self._shift = -sum(np.log(guide.centre_and_spread(k)[1]) for k, axis in enumerate(axes) if not axis.discrete)
+        guides = list(map(guide.centre_and_spread, range(len(axes))))
+        self._shift = -sum(np.log(guides[k][1]) for k, axis in enumerate(axes) if not axis.discrete)
         self._closed: Scores | None = None
         self._quadrature: Quadrature | None = None
         self.conditions: list[Condition] = []
@@ -47,7 +48,7 @@ class Objective:
             mass, trail = study.traced(lambda: study.total(study.p ** (1 + alpha)))
             self.conditions = [item for item in trail if isinstance(item, Condition)]
             if alpha == -1 or any(isinstance(node, Total) for node in study.definitions.nodes(mass)):
-                self._quadrature = Quadrature(axes, guide)
+                self._quadrature = Quadrature(axes, guides)
             else:
                 self._closed = Scores(study, [mass])
         self.region = Region(study.domain.assuming(*self.conditions), study.parameters)

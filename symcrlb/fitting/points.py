@@ -10,6 +10,7 @@ from flint import arb
 from sympy import Symbol
 
 from symcrlb.fitting.arrays import Array, ArrayProgram
+from symcrlb.models.support import Axis
 from symcrlb.theory.study import Study
 
 MAX_LISTED_OUTCOMES = 200
@@ -87,12 +88,13 @@ def joined(parts: Sequence[Points]) -> Points:
     return Points(cells, rows, tuple(values), weights)
 
 
-def range_ends(study: Study, rows: Array) -> Array:
+def range_ends(study: Study, rows: Array, axes: Sequence[Axis] | None = None) -> Array:
     """ends[row, axis] is the low and the high end of a variable's range, which a design's column may give."""
-    formulas = [end for axis in study.support.axes for end in (axis.low, axis.high)]
+    axes = axes or study.support.axes
+    formulas = [end for axis in axes for end in (axis.low, axis.high)]
     program = ArrayProgram(formulas, [], [row_symbol(study)], study.definitions)
     ends = np.array([end + np.zeros(len(rows)) for end in program([rows])])
-    return ends.T.reshape(len(rows), len(study.support.axes), 2)
+    return ends.T.reshape(len(rows), len(axes), 2)
 
 
 def row_symbol(study: Study) -> Symbol:

@@ -10,10 +10,10 @@ from flint import arb, ctx
 from sympy import Expr, Rational, Symbol
 
 from symcrlb.algebra.conditions import Condition
-from symcrlb.errors import InputError
+from symcrlb.errors import InputError, UndecidedError
 from symcrlb.fitting.arrays import Array
 from symcrlb.fitting.equation import Box, Drift, inverse
-from symcrlb.fitting.search import Minimum
+from symcrlb.fitting.search import Minimum, place
 from symcrlb.numeric.certified import bits_for, to_mpf
 from symcrlb.numeric.evaluation import enforce, testers
 from symcrlb.theory.study import Study
@@ -55,7 +55,7 @@ def enclose_minimum(gradient: Callable[[Box], Drift], found: Minimum, in_floats:
         step = inverse(hessian) @ slope
         if not all(ball.is_finite() for ball in step):
             return None
-        length, noise = (max((abs(part(ball)) for ball in step / scales)).upper() for part in (arb.mid, arb.rad))
+        length, noise = (max(abs(part(ball)) for ball in step / scales).upper() for part in (arb.mid, arb.rad))
         if in_floats or length < 4 * noise or length < rounding * 2**20:
             break
         theta = np.array([ball.mid() for ball in theta - step])
@@ -65,6 +65,13 @@ def enclose_minimum(gradient: Callable[[Box], Drift], found: Minimum, in_floats:
     image = theta - inverse(hessian) @ slope
     proved = _is_definite(hessian) and all(a.contains_interior(b) for a, b in zip(box, image, strict=True))
     return box if proved else None
+
+
+def unconfirmed(study: Study, found: Minimum, digits: int) -> UndecidedError:
+    return UndecidedError(
+        f"The search ended near {place(study.labels, found.theta)}, but {digits} digits could not be confirmed there. "
+        "The objective may be flat or have a corner. Ask for fewer digits, or try another alpha."
+    )
 
 
 def require_conditions(study: Study, conditions: Sequence[Condition], box: Box) -> None:

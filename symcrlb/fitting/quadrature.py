@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 
 from symcrlb.fitting.arrays import Array
-from symcrlb.fitting.points import Points
 from symcrlb.models.support import Axis
 
 NODES = 12
@@ -49,14 +48,13 @@ class Nodes(NamedTuple):
 class Quadrature:
     """Adapts panels to many distributions at once. On the integers a panel holds those from low to below high.
 
-    The first panels grow geometrically from where the guiding points lie.
+    The first panels grow geometrically from a centre, in units of a spread, for each axis.
     """
 
-    def __init__(self, axes: Sequence[Axis], guide: Points) -> None:
+    def __init__(self, axes: Sequence[Axis], guides: Sequence[tuple[float, float]]) -> None:
         self._discrete = np.array([axis.discrete for axis in axes])
         spans = []
-        for k, axis in enumerate(axes):
-            centre, spread = guide.centre_and_spread(k)
+        for axis, (centre, spread) in zip(axes, guides, strict=True):
             reach = 2 * spread * 8.0 ** np.arange(12 if len(axes) == 1 else 3)
             ends = np.concatenate([centre - reach, centre + reach])
             spans.append(pairwise(np.unique(np.round(ends) if axis.discrete else ends)))

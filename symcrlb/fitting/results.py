@@ -25,6 +25,10 @@ LISTED_OBSERVATIONS = 1000
 Numbers = dict[str, mpmath.mpf]
 
 
+def written(numbers: Numbers | None, digits: int) -> dict[str, str] | None:
+    return None if numbers is None else {name: str(Number(value, digits)) for name, value in numbers.items()}
+
+
 class Observation(NamedTuple):
     """A distinct observation. `rows` count from 1; for a file they are its lines, and for a mapping its keys."""
 
@@ -128,17 +132,14 @@ class Fit(Tabulated):
     def as_dict(self) -> dict[str, Any]:
         """Plain data, with each number as a string of its right digits and at most 1,000 down-weighted observations."""
 
-        def written(numbers: Numbers | None) -> dict[str, str] | None:
-            return numbers and {name: str(Number(value, self.digits)) for name, value in numbers.items()} or None
-
         lightest = self._observations(self._low[:LISTED_OBSERVATIONS])
         return {
             "alpha": text(self.alpha),
             "observations": self.size,
             "digits": self.digits,
-            "estimate": written(self.estimate),
-            "standard_errors": written(self.standard_errors),
-            "sandwich_errors": written(self.sandwich_errors),
+            "estimate": written(self.estimate, self.digits),
+            "standard_errors": written(self.standard_errors, self.digits),
+            "sandwich_errors": written(self.sandwich_errors, self.digits),
             "maximum_likelihood": self._classical and self._classical.as_dict(),
             "downweighted_count": self._low_count,
             "downweighted": [o._asdict() | {"weight": float(f"{o.weight:.4g}"), "rows": o.rows[:10]} for o in lightest],

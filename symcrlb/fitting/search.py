@@ -42,7 +42,7 @@ class Found(NamedTuple):
     notes: list[str]
 
 
-def _place(labels: Sequence[str], theta: Array) -> str:
+def place(labels: Sequence[str], theta: Array) -> str:
     return ", ".join(f"{label} = {value:.4g}" for label, value in zip(labels, theta, strict=True))
 
 
@@ -112,8 +112,8 @@ class Search:
             key=lambda m: [float(f"{value:.8g}") for value in m.theta],
         )
         labels = self.study.labels
-        notes = [f"The objective is as low at {_place(labels, m.theta)}: the estimate is not unique." for m in tied[:1]]
-        notes += [f"There is a higher local minimum at {_place(labels, m.theta)}." for m in minima[1 + len(tied) :][:1]]
+        notes = [f"The objective is as low at {place(labels, m.theta)}: the estimate is not unique." for m in tied[:1]]
+        notes += [f"There is a higher local minimum at {place(labels, m.theta)}." for m in minima[1 + len(tied) :][:1]]
         lowest = np.argmin(ends.value)
         if not interior[lowest] and ends.value[lowest] < best.value - margin:
             where = self._edge(objective, ends.z[lowest]) or f"at {self._place_of(objective, ends.z[lowest])}"
@@ -121,7 +121,7 @@ class Search:
         return Found(objective, best, notes)
 
     def _place_of(self, objective: Objective, z: Array) -> str:
-        return _place(self.study.labels, objective.region.chart(z[None]).theta[0])
+        return place(self.study.labels, objective.region.chart(z[None]).theta[0])
 
     def _edge(self, objective: Objective, z: Array) -> str:
         """Which edge of the domain a descent ran towards, if any."""
@@ -138,18 +138,18 @@ class Search:
         classical = self.study.classical()
         require_inverse(classical, Moments(classical).metric())
         lowest = np.argmin(ends.value)
-        edge, place = self._edge(objective, ends.z[lowest]), self._place_of(objective, ends.z[lowest])
+        edge, near = self._edge(objective, ends.z[lowest]), self._place_of(objective, ends.z[lowest])
         if edge:
             return FitError(
-                f"There is no interior minimum: the objective falls {edge} (the search reached {place}). "
+                f"There is no interior minimum: the objective falls {edge} (the search reached {near}). "
                 "Use more data, a smaller alpha, or a model without that parameter."
             )
         if ends.at_rest[lowest]:
             return FitError(
-                f"There is no interior minimum: the objective levels off near {place}, as it does where a parameter "
+                f"There is no interior minimum: the objective levels off near {near}, as it does where a parameter "
                 "runs to infinity or the data do not determine it. Use more data, or a model with fewer parameters."
             )
         return FitError(
-            f"The search did not converge: after {ITERATIONS} steps the objective was still falling at {place}. "
+            f"The search did not converge: after {ITERATIONS} steps the objective was still falling at {near}. "
             "A parameter may be running to infinity. Try a smaller alpha, or rescale the data."
         )

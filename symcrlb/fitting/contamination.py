@@ -1,0 +1,235 @@
+"""Where the estimator ends up, with unlimited data, under the contamination (3)."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from flint import arb, ctx
+from sympy import Expr, Rational, S, Symbol
+
+from symcrlb.algebra.boundary import read_point
+from symcrlb.errors import DivergentError, FitError, InputError, SingularError, UndecidedError
+from symcrlb.fitting.arrays import Array, ArrayProgram
+from symcrlb.fitting.equation import Box, Drift, ModelMoments, SymbolicDrift
+from symcrlb.fitting.fit import read_alpha, read_constants
+from symcrlb.fitting.inference import DEFAULT_DIGITS
+from symcrlb.fitting.logarithms import logarithm
+from symcrlb.fitting.points import Points, joined, range_ends, row_symbol
+from symcrlb.fitting.polishing import (
+    enclose_minimum,
+    number,
+    precisions,
+    read_digits,
+    require_conditions,
+    right_digits,
+    unconfirmed,
+)
+from symcrlb.fitting.quadrature import Quadrature
+from symcrlb.fitting.results import SHOWN_DIGITS, Numbers, written
+from symcrlb.fitting.search import Search
+from symcrlb.fitting.tables import Cell, Number, Section, Tabulated
+from symcrlb.models.files import load
+from symcrlb.models.model import ALPHA
+from symcrlb.models.support import Support, at_values
+from symcrlb.numeric.certified import enclosure
+from symcrlb.printing.text import text
+from symcrlb.theory.outliers import Outliers, closed, total_over
+from symcrlb.theory.robustness import contamination_bias, read_share, tilted_scores
+from symcrlb.theory.study import Study
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Limit(Tabulated):
+    """`limit` minimises the divergence from the contaminated distribution, and `bias` is that less the `truth`.
+
+    `first_order_bias` is `contamination_bias`. `maximum_likelihood` is the same at alpha = 0, if that has a limit.
+    """
+
+    alpha: Expr
+    epsilon: Expr
+    truth: dict[str, Expr]
+    limit: Numbers
+    bias: Numbers
+    first_order_bias: Numbers | None
+    digits: int
+    notes: tuple[str, ...]
+    _shown_digits: int
+    _classical: "Limit | None" = None
+
+    @property
+    def maximum_likelihood(self) -> "Limit | None":
+        return self._classical if self.alpha else self
+
+    def _columns(self) -> dict[str, Numbers | None]:
+        return {"limit": self.limit, "bias": self.bias, "first_order_bias": self.first_order_bias}
+
+    def sections(self) -> list[Section]:
+        rows: list[list[Cell]] = [[ALPHA, "", "truth", "limit", "bias", "first-order bias"]]
+        for result in (self, *([self._classical] if self._classical else [])):
+            for k, (name, value) in enumerate(self.truth.items()):
+                numbers = (Number(n[name], self._shown_digits) if n else None for n in result._columns().values())
+                rows.append(["" if k else result.alpha, Symbol(name), value, *numbers])
+        caption = (
+            f"The estimator's limit with a share {text(self.epsilon)} of outliers; alpha = 0 is maximum likelihood"
+        )
+        return [Section(caption, rows), *map(Section, self.notes)]
+
+    def as_dict(self) -> dict[str, Any]:
+        return {
+            "alpha": text(self.alpha),
+            "epsilon": text(self.epsilon),
+            "truth": {name: text(value) for name, value in self.truth.items()},
+            **{key: written(numbers, self.digits) for key, numbers in self._columns().items()},
+            "maximum_likelihood": self._classical and self._classical.as_dict(),
+            "notes": list(self.notes),
+        }
+
+
+class _Contaminated:
+    """(1 - epsilon) p + epsilon delta at the true parameters. The study has only the constants fixed."""
+
+    def __init__(self, study: Study, truth: dict[Symbol, Expr], outliers: Any, share: Expr) -> None:
+        self.study, self.truth, self.outliers, self.share = study, truth, outliers, share
+        counts = study.model.design.repeats.values if study.model.design else [1]
+        self.rows = {row: Rational(count, sum(counts)) for row, count in enumerate(counts, 1)}
+        at_truth = Study(study.model, {**study.fixed, **truth})
+        self._delta = Outliers(at_truth, outliers)
+        self.delta = self._at_truth(self._delta.support)
+
+    def _at_truth(self, support: Support) -> Support:
+        model, values = self.study.model, {**self.study.fixed, **self.truth}
+        outcomes = (
+            replace(o, probability=at_values(o.probability, values, model.definitions)) for o in support.outcomes
+        )
+        return Support(tuple(outcomes), support.with_ends(values, model.definitions).axes)
+
+    def _program(self, formulas: list[Expr], support: Support) -> ArrayProgram:
+        variables = [axis.variable for axis in support.axes]
+        return ArrayProgram(formulas, [], [row_symbol(self.study), *variables], self.study.definitions)
+
+    def _atoms(self, support: Support, rows: Array) -> Points:
+        study, parts = self.study, []
+        labels = [outcome.label for outcome in study.support.outcomes]
+        masses = self._program([outcome.probability for outcome in support.outcomes], support)([rows])
+        for outcome, mass in zip(support.outcomes, masses, strict=True):
+            cell = 0 if study.support.axes else labels.index(outcome.label)
+            values = tuple(float(outcome.values[axis.variable]) + 0.0 * rows for axis in study.support.axes)
+            parts.append(Points(cell + 0 * rows, rows, values, mass + 0.0 * rows))
+        return joined(parts)
+
+    def _nodes(self, support: Support, rows: Array) -> Points:
+        formula = support.outcomes[0].probability
+        density = self._program([logarithm(formula, support.inside(self.study.row_domain))], support)
+
+        def levels(owners: Array, values: tuple[Array, ...]) -> Array:
+            return density([rows[owners, None], *values])[0] + 0 * values[0]
+
+        ends = range_ends(self.study, rows, support.axes)
+        sizes = [1.0, *(abs(float(number)) for number in formula.atoms(Rational) if number)]
+        for spread in (1.0, max(sizes), 1 / min(sizes), min(sizes)):
+            centres = np.clip(0, ends[0, :, 0], ends[0, :, 1])
+            nodes, complete = Quadrature(support.axes, [(centre, spread) for centre in centres]).nodes(levels, ends)
+            if complete.all():
+                weights = np.nan_to_num(nodes.weights * np.exp(levels(nodes.owners, nodes.values)))
+                owners = np.repeat(rows[nodes.owners], weights.shape[1])
+                return Points(0 * owners, owners, tuple(value.ravel() for value in nodes.values), weights.ravel())
+        raise FitError("The search did not converge: it could not find where the probability lies. Rescale the model.")
+
+    def points(self) -> Points:
+        """The distribution as a weighted sample, for the search."""
+        rows, shares, parts = np.array(list(self.rows)), np.array([0, *self.rows.values()], float), []
+        for support, share in ((self._at_truth(self.study.support), 1 - self.share), (self.delta, self.share)):
+            part = (self._nodes if support.axes else self._atoms)(support, rows)
+            parts.append(part.weighted(float(share) * shares[part.rows] * part.weights))
+        whole = joined(parts)
+        return whole.weighted(whole.weights / whole.weights.sum())[whole.weights > 0]
+
+    def drift(self, study: Study) -> SymbolicDrift:
+        """The mean of p^alpha s. This study has alpha fixed too."""
+        values = {**study.fixed, **self.truth}
+        clean = study.function("q", lambda outcome: at_values(outcome.probability, values, study.model.definitions))
+
+        def means() -> list[Expr]:
+            return [
+                (1 - self.share) * study.total(clean * score)
+                + self.share * closed(study, total_over(study, self.delta, self._delta.places, score))
+                for score in tilted_scores(study)
+            ]
+
+        return SymbolicDrift(study, means, self.rows)
+
+
+def _first_order(data: _Contaminated, alpha: Expr, digits: int) -> Numbers | None:
+    values = {**data.study.fixed, **data.truth, ALPHA: alpha}
+    try:
+        bias = contamination_bias(data.study.model, at=values, outliers=data.outliers, epsilon=data.share)
+        return dict(zip(data.study.labels, bias.evaluate(digits=digits), strict=True))
+    except (DivergentError, SingularError, UndecidedError):
+        return None
+
+
+def _limit_at(alpha: Expr, data: _Contaminated, search: Search, digits: int | None) -> Limit:
+    study, wanted = Study(data.study.model, {**data.study.fixed, ALPHA: alpha}), digits or DEFAULT_DIGITS
+    mixed, model = data.drift(study), ModelMoments(study, search.scores, data.rows)
+    found = search.lowest(alpha)
+
+    def gradient(box: Box) -> Drift:
+        return model.drift(box).plus(mixed(box), -1)
+
+    for attempt, precision in enumerate(precisions(wanted)):
+        with ctx.workprec(precision):
+            if (box := enclose_minimum(gradient, found.best)) is None:
+                continue
+            require_conditions(study, [*study.domain.conditions, *mixed.column.conditions], box)
+            bias = [ball - enclosure(data.truth[p]) for ball, p in zip(box, study.parameters, strict=True)]
+            scales = list(map(arb, found.best.scales.tolist())) * 2
+            if min(right_digits(b, s, attempt > 0) for b, s in zip([*box, *bias], scales, strict=True)) < wanted:
+                continue
+            zeros = [
+                f"The {kind} of {label} is zero to within {abs(ball).upper().str(1, radius=False)}."
+                for kind, balls in (("limit", box), ("bias", bias))
+                for label, ball in zip(study.labels, balls, strict=True)
+                if ball.contains(0)
+            ]
+        limit, shift = (dict(zip(study.labels, map(number, balls), strict=True)) for balls in (box, bias))
+        truth = {parameter.name: data.truth[parameter] for parameter in study.parameters}
+        first_order, notes = _first_order(data, alpha, wanted), (*found.notes, *zeros)
+        return Limit(alpha, data.share, truth, limit, shift, first_order, wanted, notes, digits or SHOWN_DIGITS)
+    raise unconfirmed(study, found.best, wanted)
+
+
+def contamination_limit(
+    model: Any,
+    /,
+    outliers: Any = None,
+    epsilon: Any = None,
+    alpha: Any = None,
+    *,
+    digits: int | None = None,
+    at: Mapping[Any, Any] | None = None,
+    **values: Any,
+) -> Limit:
+    """The lowest interior minimum of the divergence (6) from (1 - epsilon) p + epsilon delta that the search finds.
+
+    `outliers` is delta, as for `contamination_bias`. The values are the true parameters and the constants.
+    """
+    model, alpha, digits = load(model), read_alpha(alpha), read_digits(digits)
+    given = read_point({**(at or {}), **values}, model.symbols)
+    missing = [p.name for p in model.parameters if p not in given] + ["epsilon"] * (epsilon is None)
+    if missing:
+        raise InputError(f"No value is given for {', '.join(missing)}. Give one, such as {missing[0]}=1/10.")
+    truth = {parameter: given.pop(parameter) for parameter in model.parameters}
+    data = _Contaminated(Study(model, read_constants(model, given)), truth, outliers, read_share(epsilon))
+    with np.errstate(all="ignore"):
+        search = Search(data.study, data.points())
+        result = _limit_at(alpha, data, search, digits)
+        if not alpha:
+            return result
+        try:
+            classical = _limit_at(S.Zero, data, search, digits)
+        except (FitError, DivergentError, UndecidedError) as error:
+            return replace(result, notes=(*result.notes, f"Maximum likelihood has no limit here. {error}"))
+    return replace(
+        result, _classical=classical, notes=(*result.notes, *(f"At alpha = 0: {n}" for n in classical.notes))
+    )
