@@ -100,7 +100,11 @@ def attaining_covariance(study: Study) -> Expr:
     """G_n^-1 K_n G_n^-1, (18), where K_n is the covariance of the sample's tilted score."""
     study.record(bound_proofs.attainment)
     inverse, meaning = inverse_sample_metric(study), "The covariance of the sample's tilted score."
-    return inverse * study.name("K_n", tilted_covariance(study), (study.labels,) * 2, meaning, Section.COVARIANCE) * inverse
+    return (
+        inverse
+        * study.name("K_n", tilted_covariance(study), (study.labels,) * 2, meaning, Section.COVARIANCE)
+        * inverse
+    )
 
 
 def _require_an_estimator(study: Study) -> None:

@@ -45,7 +45,9 @@ NAMED = {
     ),
     "kl": Named("Kullback–Leibler divergence", "sum(p log(p/q))", "Kullback and Leibler (1951), in nats"),
     "itakura-saito": Named("Itakura–Saito divergence", "sum(p/q - log(p/q) - 1)", "Itakura and Saito (1968)"),
-    "hellinger": Named("Hellinger divergence", "sum((sqrt(p) - sqrt(q))^2)", "Hellinger (1909), squared and not halved"),
+    "hellinger": Named(
+        "Hellinger divergence", "sum((sqrt(p) - sqrt(q))^2)", "Hellinger (1909), squared and not halved"
+    ),
     "chi-square": Named("chi-square divergence", "sum((p - q)^2/q)", "Pearson (1900), not halved"),
     "neyman": Named("Neyman chi-square divergence", "sum((p - q)^2/p)", "Neyman (1949), not halved"),
     "jensen-shannon": Named(
@@ -107,7 +109,10 @@ class Divergence:
             formula=substitute(self.formula, new),
             orders=tuple(new.get(order, order) for order in self.orders),
             assumed=tuple(condition.map(lambda side: substitute(side, new)) for condition in self.assumed),
-            notes=(*self.notes, *(f"The divergence's {old} is called {to}, since {old} is taken." for old, to in new.items())),
+            notes=(
+                *self.notes,
+                *(f"The divergence's {old} is called {to}, since {old} is taken." for old, to in new.items()),
+            ),
         )
 
     def __repr__(self) -> str:

@@ -76,11 +76,15 @@ def _summand_steps(divergence: Divergence, summand: Expr) -> list[Step]:
             reason = "At {0} = {1} the divergence is its limit, by l'Hôpital's rule."
             proof.step(Rule.LIMIT, d, reached, reason, terms=(order, value), at={order: value})
             domain = Domain(_smooth(divergence, (P, Q), reached))
-            weigh(reached, reached, "The limit's weight is the same, at {0} = {1}.", terms=(order, value), domain=domain)
+            weigh(
+                reached, reached, "The limit's weight is the same, at {0} = {1}.", terms=(order, value), domain=domain
+            )
     return proof.steps
 
 
-def derivative_steps(divergence: Divergence, first: str, second: str, reason: str, name: str, section: Section) -> list[Step]:
+def derivative_steps(
+    divergence: Divergence, first: str, second: str, reason: str, name: str, section: Section
+) -> list[Step]:
     """Eguchi's rule for these indices. A total that vanishes because the probabilities sum to 1 is a premise."""
     summand, found = as_one_sum(divergence.formula), eguchi(divergence, first, second)
     formula = substitute(divergence.formula if summand is None else SumOver(summand, X), _GENERIC)
@@ -90,14 +94,29 @@ def derivative_steps(divergence: Divergence, first: str, second: str, reason: st
     proof = _proof(divergence, section, [*conditions, *[NORMALISED] * (summand is None)])
     shown = proof.definitions.define("D", formula)
     constants = [
-        proof.step(Rule.DERIVATIVE, SumOver(slope(letters), X), S.Zero, "The probabilities sum to 1 at every point.", evidence=slope(letters).args[1:])
+        proof.step(
+            Rule.DERIVATIVE,
+            SumOver(slope(letters), X),
+            S.Zero,
+            "The probabilities sum to 1 at every point.",
+            evidence=slope(letters).args[1:],
+        )
         for letters in (dict.fromkeys([*first, *second, first, second]) if summand is None else ())
     ]
     variables = (*(INDICES[letter] for letter in first), *(PRIMED[letter] for letter in second))
     at = {SECOND: FIRST} | {PRIMED[letter]: INDICES[letter] for letter in second}
     independent = {FIRST: tuple(PRIMED.values()), SECOND: tuple(INDICES.values())}
     terms = (FIRST, SECOND, shown)
-    proof.equal(-Partial(shown, *variables), found, reason, *constants, at=at, independent=independent, name=Symbol(name), terms=terms)
+    proof.equal(
+        -Partial(shown, *variables),
+        found,
+        reason,
+        *constants,
+        at=at,
+        independent=independent,
+        name=Symbol(name),
+        terms=terms,
+    )
     return proof.steps
 
 

@@ -1,1 +1,163 @@
-"""Connections and curvature, by Eguchi's rule."""
+"""The geometry that a divergence gives a model: connections, curvature and volume. All of it is beyond the paper.
+
+Primes act on the divergence's second argument, and a tensor's last index is the lowered one.
+"""
+
+from collections.abc import Callable, Mapping
+from itertools import islice
+from typing import Any
+
+from sympy import Expr, S, sqrt
+
+from symcrlb.algebra.definitions import Axes
+from symcrlb.algebra.nodes import Det, column, grid
+from symcrlb.models.model import N
+from symcrlb.numeric.certified import Certifier
+from symcrlb.numeric.points import points
+from symcrlb.printing.text import condition_text, point_text
+from symcrlb.proof.derivation import Derivation
+from symcrlb.proof.step import Section, Status, Verdict
+from symcrlb.theory import induced
+from symcrlb.theory.collapse import PRECISION, Collapse
+from symcrlb.theory.connections import Connection, christoffel_form, cubic_form, read_connection
+from symcrlb.theory.curvature import CHRISTOFFEL, Curvature, named_metric, ricci_source, riemann_symmetry
+from symcrlb.theory.quantity import Formula, Quantity, quantity
+from symcrlb.theory.simplex import SimplexCurvature, fills_simplex, simplex_volume
+from symcrlb.theory.study import Study
+from symcrlb.theory.tensors import Index, Symmetry, Tensor, symmetric_in_all
+
+CUBIC = Symmetry(3, symmetric_in_all)
+REFUTING_POINTS = 12
+_BEYOND = "The geometry is that of one observation, and goes beyond the paper."
+_SHOWN = f"Components that vanish or follow by symmetry are left out. {_BEYOND}"
+
+
+class TensorQuantity(Quantity):
+    """Its formula gives the column of the distinct components."""
+
+    def __init__(self, formula: Formula, symmetry: Callable[[Connection], Symmetry]) -> None:
+        super().__init__(formula, Section.GEOMETRY)
+        self._symmetry = symmetry
+
+    def of(self, study: Study, **options: Any) -> Derivation:
+        symmetry = self._symmetry(read_connection(options.get("connection")))
+        return Tensor.of(super().of(study, **options), study.labels, symmetry)
+
+
+def _tensor(symmetry: Callable[[Connection], Symmetry]) -> Callable[[Formula], Quantity]:
+    return lambda formula: TensorQuantity(formula, symmetry)
+
+
+def _column(study: Study, symmetry: Symmetry, values: Callable[[list[Index]], list[Expr]]) -> tuple[Expr, Axes]:
+    indices = symmetry.distinct(len(study.labels))
+    names = tuple(", ".join(study.labels[i] for i in index) for index in indices)
+    return column(values(indices) or [S.Zero]), (names,)
+
+
+def _of_form(study: Study, symmetry: Symmetry, generic: Callable[[], Expr]) -> tuple[Expr, Axes]:
+    collapse = Collapse(study)
+    collapse.watch(lambda: induced.require_positive(study))
+    form = collapse.watch(generic)
+    return _column(
+        study, symmetry, lambda indices: collapse(lambda: [induced.realised(study, form, i) for i in indices])
+    )
+
+
+def _christoffel(study: Study, connection: Connection, formula: str) -> tuple[Expr, Axes]:
+    study.record(f"The component [i, j, k] is {formula}, symmetric in i and j.", _SHOWN)
+    return _of_form(study, CHRISTOFFEL, lambda: christoffel_form(study, connection))
+
+
+@_tensor(lambda _: CHRISTOFFEL)
+def connection(study: Study) -> tuple[Expr, Axes]:
+    """Eguchi's connection, Gamma_ij,k = -d_i d_j d'_k D at p = q: sum(p^(alpha-1) d_i d_j p d_k p) for BHHJ."""
+    return _christoffel(study, Connection.PRIMAL, "Gamma_ij,k = -d_i d_j d'_k D, where a prime acts on q")
+
+
+@_tensor(lambda _: CHRISTOFFEL)
+def dual_connection(study: Study) -> tuple[Expr, Axes]:
+    """Its dual, Gamma*_ij,k = -d'_i d'_j d_k D at p = q, for which d_k g_ij = Gamma_ki,j + Gamma*_kj,i."""
+    return _christoffel(study, Connection.DUAL, "Gamma*_ij,k = -d'_i d'_j d_k D, where a prime acts on q")
+
+
+@_tensor(lambda _: CHRISTOFFEL)
+def levi_civita(study: Study) -> tuple[Expr, Axes]:
+    """The metric's own connection, with its last index lowered: the mean of `connection` and `dual_connection`."""
+    return _christoffel(study, Connection.LEVI_CIVITA, "(d_i g_jk + d_j g_ik - d_k g_ij)/2")
+
+
+@_tensor(lambda _: CUBIC)
+def cubic_tensor(study: Study) -> tuple[Expr, Axes]:
+    """T_ijk = Gamma*_ij,k - Gamma_ij,k, which is the metric's covariant derivative under `connection`."""
+    study.record("The component [i, j, k] is Gamma*_ij,k - Gamma_ij,k, symmetric in all three.", _SHOWN)
+    return _of_form(study, CUBIC, lambda: cubic_form(study))
+
+
+def _curvature(study: Study, connection: Connection) -> Curvature | SimplexCurvature:
+    return (SimplexCurvature if fills_simplex(study) else Curvature)(study, connection)
+
+
+@_tensor(riemann_symmetry)
+def riemann(study: Study, connection: Any = None) -> tuple[Expr, Axes]:
+    """R_ijkl = g([nabla_i, nabla_j] d_k, d_l), for the connection "levi-civita" (the default), "primal" or "dual"."""
+    chosen = read_connection(connection)
+    swaps = "i and j, or k and l, changes the sign, and swapping the pairs does not"
+    study.record(
+        f"The component [i, j, k, l] is g([nabla_i, nabla_j] d_k, d_l) for {chosen.title}; [a, b, b, a] is positive on a sphere.",
+        f"Swapping {swaps if chosen is Connection.LEVI_CIVITA else 'i and j changes the sign'}.",
+        _SHOWN,
+    )
+    return _column(study, riemann_symmetry(chosen), _curvature(study, chosen).riemann)
+
+
+@quantity(Section.GEOMETRY)
+def ricci(study: Study, connection: Any = None) -> tuple[Expr, Axes]:
+    """Ric_jk = g^il R_ijkl, the trace of `riemann` over its first and its last index."""
+    chosen, positions = read_connection(connection), range(len(study.labels))
+    study.record(f"The entry [j, k] is g^il R_ijkl for {chosen.title}; it is positive definite on a sphere.", _BEYOND)
+    sources = [[ricci_source(chosen, (j, k)) for k in positions] for j in positions]
+    distinct = list(dict.fromkeys(source for row in sources for source in row))
+    entries = dict(zip(distinct, _curvature(study, chosen).ricci(distinct), strict=True))
+    return grid([[entries[source] for source in row] for row in sources]), (study.labels,) * 2
+
+
+@quantity(Section.GEOMETRY)
+def scalar_curvature(study: Study, connection: Any = None) -> tuple[Expr, Axes]:
+    """g^jk Ric_jk. On a surface it is twice Gauss's curvature; no change of parameters alters it."""
+    chosen = read_connection(connection)
+    study.record(f"This is g^jk Ric_jk for {chosen.title}; it is 2 on the unit sphere.", _BEYOND)
+    return _curvature(study, chosen).scalar(), ()
+
+
+@quantity(Section.GEOMETRY)
+def volume_element(study: Study) -> tuple[Expr, Axes]:
+    """sqrt(det G), the density of the metric's volume. At alpha = 0 it is Jeffreys's prior, not normalised."""
+    study.record(_BEYOND)
+    if (volume := simplex_volume(study)) is not None:
+        return volume, ()
+    (determinant,) = Collapse(study)(lambda: [Det(named_metric(study))])
+    return sqrt(determinant), ()
+
+
+def dually_flat(
+    model: Any, /, *, at: Mapping[Any, Any] | None = None, divergence: Any = None, **values: Any
+) -> Verdict:
+    """Whether Eguchi's connection, and so its dual, has no curvature for any value of the symbols left free."""
+    curvature = riemann(model, at=at, divergence=divergence, connection="primal", **values)
+    assert isinstance(curvature, Tensor)
+    components = curvature.components()
+    if not components:
+        stated = ", ".join(condition_text(c) for c in curvature.conditions if c.lhs != N)
+        return Verdict(
+            Status.PROVED, "The connection's Riemann tensor vanishes" + f" for {stated}" * bool(stated) + "."
+        )
+    certifier = Certifier([component.value for component in components], curvature.domain)
+    for point in islice(points(curvature.domain, certifier.symbols), REFUTING_POINTS):
+        for component, ball in zip(components, certifier.enclosures(point, PRECISION), strict=True):
+            if ball.is_finite() and abs(ball) > 0:
+                witness = {symbol: value for symbol, value in point.items() if symbol != N}
+                place = f" at {point_text(witness)}" * bool(witness)
+                return Verdict(Status.REFUTED, f"{component.name} is {ball.str(6, radius=False)}{place}.", witness)
+    return Verdict(
+        Status.UNDECIDED, f"{components[0].name} is not proved zero, and no point was found where it is not."
+    )

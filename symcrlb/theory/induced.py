@@ -10,12 +10,10 @@ from sympy.utilities.iterables import multiset_partitions
 from symcrlb.algebra.conditions import NONNEGATIVE, Cause, Condition
 from symcrlb.algebra.definitions import power, size, substitute
 from symcrlb.algebra.nodes import Det, Grid, SumOver, grid
-from symcrlb.algebra.tidy import merged, scaled
-from symcrlb.errors import LimitError
 from symcrlb.proof.step import Section
 from symcrlb.theory import weights
 from symcrlb.theory.divergences import X
-from symcrlb.theory.forms import FIRST, INDICES, each_total, reduced, simplified, slope, split_summand, varies
+from symcrlb.theory.forms import FIRST, INDICES, each_total, reduced, simplified, split_summand
 from symcrlb.theory.multisets import multisets
 from symcrlb.theory.study import Study
 
@@ -83,7 +81,7 @@ def realised(study: Study, form: Expr, positions: Sequence[int], n: Expr = S.One
     def value(summand: Expr) -> Expr:
         kernel, slopes = split_summand(summand)
         indices = sorted(tuple(sorted(position[index] for index in s.args[1:])) for s in slopes)
-        found = total(study, kernel, indices, n)
+        found = total(study, weights.oriented(study, kernel), indices, n)
         if not shared or (n != 1 and size(found, 30) < 30):
             return found
         name = "_".join(["u" if slopes else "M", *(study.labels[i] for s in indices for i in s)])
@@ -102,7 +100,9 @@ def _is_positive(study: Study, weight: Expr, products: dict[Expr, Expr]) -> bool
     first, second = (split_summand(total.summand)[0] for total in totals.args)
     known = weights.probabilities(study)
     margin = simplified(reduced(1 + c * SumOver(first**2 / weight, X)))
-    return first == second and (known.sign(c) <= NONNEGATIVE or (known.sign(margin) <= NONNEGATIVE and 0 not in known.sign(first)))
+    return first == second and (
+        known.sign(c) <= NONNEGATIVE or (known.sign(margin) <= NONNEGATIVE and 0 not in known.sign(first))
+    )
 
 
 def metric(study: Study, n: Expr = S.One) -> Expr:
@@ -119,3 +119,9 @@ def metric(study: Study, n: Expr = S.One) -> Expr:
         return study.name(name, entries, (study.labels,) * 2, "The metric, by Eguchi's rule.", section)
 
     return study.once(("metric", weights.setting(study), n), derive)
+
+
+def require_positive(study: Study) -> None:
+    """Refuse a divergence whose metric is not positive, or carry the conditions under which it is."""
+    if not _is_positive(study, weights.positive_weight(study), weights.metric_weight(weights.form(study, "i", "j"))[1]):
+        metric(study)

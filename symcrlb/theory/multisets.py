@@ -18,8 +18,8 @@ from symcrlb.models.support import Axis, Support
 from symcrlb.models.validation import for_every
 from symcrlb.proof.step import Law, Rule, Section, Step
 from symcrlb.theory import weights
-from symcrlb.theory.forms import FIRST
 from symcrlb.theory.estimators import SampleMean
+from symcrlb.theory.forms import FIRST
 from symcrlb.theory.study import Study
 from symcrlb.theory.whole_sample import SampleFunction
 
@@ -163,7 +163,11 @@ def escort_covariance(estimator: SampleMean | SampleFunction) -> Expr:
         else:
             sums = Mul(*(estimator.statistics[i] for i in indices))
             total = samples.total(sums / study.weight, Section.ESTIMATOR) / study.n ** len(indices)
-        name = "_".join(["t" if len(indices) == 1 else "u", *(str(i + 1) for i in indices if len(estimator.labels) > 1)])
-        return study.name(name, total / normalizer, (), "A moment of the estimator under the escort.", Section.ESTIMATOR)
+        name = "_".join(
+            ["t" if len(indices) == 1 else "u", *(str(i + 1) for i in indices if len(estimator.labels) > 1)]
+        )
+        return study.name(
+            name, total / normalizer, (), "A moment of the estimator under the escort.", Section.ESTIMATOR
+        )
 
     return study.symmetric(estimator.labels, lambda i, j: moment(i, j) - moment(i) * moment(j))

@@ -79,7 +79,9 @@ def tilted_covariance(study: Study) -> Expr:
         samples, tilted = multisets(study), [study.weight * study.slope(parameter) for parameter in study.parameters]
         means = column([samples.total(study.p * score) for score in tilted])
         squares = study.symmetric(study.labels, lambda i, j: samples.total(study.p * tilted[i] * tilted[j]))
-        return squares - outer(study, study.name("xi_n", means, (study.labels,), "The tilted score's mean.", Section.SAMPLE))
+        return squares - outer(
+            study, study.name("xi_n", means, (study.labels,), "The tilted score's mean.", Section.SAMPLE)
+        )
     scale, matrix = sample_metric(Moments(study, 2), study.n)
     factor, drift = sample_drift(Moments(study), study.n)
     return scale * matrix - factor**2 * outer(study, drift)

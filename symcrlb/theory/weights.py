@@ -1,17 +1,17 @@
 """What a divergence means in one study: its forms at the fixed orders, their conditions, and the weight w(p)."""
 
-
 from dataclasses import dataclass, replace
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 
-from sympy import Expr, Mul, S, Symbol
+from sympy import Add, Expr, Mul, S, Symbol
 
 from symcrlb.algebra.calculus import differentiate
 from symcrlb.algebra.conditions import Cause, Condition
 from symcrlb.algebra.definitions import substitute
 from symcrlb.algebra.domain import Domain
 from symcrlb.algebra.nodes import SumOver
+from symcrlb.algebra.tidy import factored, merged
 from symcrlb.errors import InputError
 from symcrlb.models.model import ALPHA
 from symcrlb.models.validation import unproved
@@ -24,9 +24,9 @@ from symcrlb.theory.forms import (
     as_one_sum,
     collected,
     each_total,
-    required,
     limit,
     positive,
+    required,
     simplified,
     split_summand,
     varies,
@@ -56,12 +56,24 @@ def probabilities(study: "Study") -> Domain:
     return _probabilities(all(axis.discrete for axis in study.support.axes))
 
 
+@lru_cache(maxsize=256)
+def _oriented(kernel: Expr, known: Domain) -> Expr:
+    return merged(factored(kernel, known) or kernel, known) if kernel.has(Add) else merged(kernel, known)
+
+
+def oriented(study: "Study", kernel: Expr) -> Expr:
+    """A function of p(x) in factors, each turned so that it is positive: 1 - p rather than p - 1."""
+    return _oriented(kernel, probabilities(study))
+
+
 def at_orders(study: "Study", form: Expr) -> Expr:
     """A generic form at the fixed orders; where it is not defined at one, its limit."""
     for order, value in fixed_orders(study).items():
         reached = limit(form, order, value) if form.has(order) else form
         if reached is None:
-            raise refusal(study.divergence, f"no finite limit was found at {point_text({order: value})}. Choose another order.")
+            raise refusal(
+                study.divergence, f"no finite limit was found at {point_text({order: value})}. Choose another order."
+            )
         form = reached
     return form
 
@@ -73,7 +85,9 @@ def require_generic(study: "Study", condition: Condition) -> None:
     verdict = known.decide(specific)
     if verdict is False:
         at = f" at {point_text(orders)}" if orders else ""
-        raise refusal(study.divergence, f"{condition_text(condition)} is needed {condition.cause.value}, and it fails{at}.")
+        raise refusal(
+            study.divergence, f"{condition_text(condition)} is needed {condition.cause.value}, and it fails{at}."
+        )
     if verdict is None:
         value = each_total(specific.difference, lambda summand: study.total(substitute(summand, {FIRST: study.p})))
         generic = substitute(value, {FIRST: study.p})
@@ -94,6 +108,7 @@ def form(study: "Study", first: str, second: str) -> Expr:
     return study.once(("form", setting(study), first, second), derive)
 
 
+@lru_cache(maxsize=64)
 def metric_weight(metric: Expr) -> tuple[Expr, dict[Expr, Expr]]:
     """A metric's form as the total of w d_i p d_j p, plus products of two totals: w, and those with coefficients."""
     terms = collected(metric)
@@ -117,9 +132,9 @@ def positive_weight(study: "Study") -> Expr:
         study.record(eguchi_proofs.prover(divergence), *divergence.notes)
         if divergence != BHHJ:
             study.record(f"{divergence.title[0].upper()}{divergence.title[1:]} goes beyond the paper.")
-        weight, general = (metric_weight(m)[0] for m in (form(study, "i", "j"), eguchi(divergence, "i", "j")))
+        weight = oriented(study, metric_weight(form(study, "i", "j"))[0])
         if 1 not in probabilities(study).sign(weight):
-            at = f" at {point_text(fixed_orders(study))}" if weight != general else ""
+            at = f" at {point_text(fixed_orders(study))}" if fixed_orders(study) else ""
             raise refusal(
                 divergence,
                 f"its metric is not positive{at}, since it weights d_i p d_j p by {brief(weight)}. "
@@ -185,10 +200,9 @@ def weight(study: "Study") -> Weight:
             return Weight(S.One, whole, False)
         scale = simplified(substitute(whole, {FIRST: S.One}))
         if scale != 1 or exponent + 1 != study.alpha:
+            factor = f" Its factor {brief(scale)} is kept out of the named totals." * (scale != 1)
             study.record(
-                f"The weight is {brief(scale * P**exponent)}. The pieces"
-                + f", which leave out the factor {brief(scale)}," * (scale != 1)
-                + f" are those of BHHJ at the order {brief(exponent + 1)}."
+                f"The weight is {brief(scale * P**exponent)}, a multiple of BHHJ's at the order {brief(exponent + 1)}.{factor}"
             )
         return Weight(scale, FIRST**exponent, True)
 

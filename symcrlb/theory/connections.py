@@ -1,0 +1,87 @@
+"""Eguchi's connection, its dual and their mean, as generic forms."""
+
+from enum import Enum
+from functools import cache, partial
+from typing import Any
+
+from sympy import Expr, Rational, S
+
+from symcrlb.errors import InputError, suggestion
+from symcrlb.proof.step import Section
+from symcrlb.theory import eguchi_proofs, weights
+from symcrlb.theory.forms import reduced
+from symcrlb.theory.study import Study
+
+
+class Connection(Enum):
+    """A mixture of Eguchi's connection and its dual. The value is the dual's share."""
+
+    PRIMAL = S.Zero
+    LEVI_CIVITA = Rational(1, 2)
+    DUAL = S.One
+
+    @property
+    def dual(self) -> "Connection":
+        return Connection(1 - self.value)
+
+    @property
+    def title(self) -> str:
+        return {"PRIMAL": "Eguchi's connection", "DUAL": "the dual connection"}.get(
+            self.name, "the Levi-Civita connection"
+        )
+
+
+_NAMES = {
+    "levi-civita": Connection.LEVI_CIVITA,
+    "primal": Connection.PRIMAL,
+    "connection": Connection.PRIMAL,
+    "dual": Connection.DUAL,
+    "dual-connection": Connection.DUAL,
+}
+
+
+def read_connection(given: Any) -> Connection:
+    """A name, or one of the functions that derive a connection. By default, Levi-Civita's."""
+    if given is None:
+        return Connection.LEVI_CIVITA
+    name = str(getattr(given, "name", given)).lower().replace("_", "-")
+    if name not in _NAMES:
+        raise InputError(f"There is no connection '{name:.80}'. {suggestion(name, _NAMES)}")
+    return _NAMES[name]
+
+
+def _rule(study: Study, first: str, second: str, name: str) -> Expr:
+    reason = "Eguchi's rule, on the divergence {2} with {0} in the parameters and {1} in their primed copy."
+    steps = partial(eguchi_proofs.derivative_steps, study.divergence, first, second, reason, name, Section.GEOMETRY)
+    weights.positive_weight(study)
+    study.record(study.once(("rule", study.divergence, first, second), lambda: cache(steps)))
+    return weights.form(study, first, second)
+
+
+def _mixed(connection: Connection, primal: Any, dual: Any) -> Expr:
+    """Only the forms that have a share are derived."""
+    shares = ((1 - connection.value, primal), (connection.value, dual))
+    return reduced(sum((share * form() for share, form in shares if share), S.Zero))
+
+
+def christoffel_form(study: Study, connection: Connection) -> Expr:
+    """Gamma_ij,k = -d_i d_j d'_k D, and for the dual -d'_i d'_j d_k D."""
+    return _mixed(
+        connection, partial(_rule, study, "ij", "k", "Gamma_ijk"), partial(_rule, study, "k", "ij", "Lambda_ijk")
+    )
+
+
+def cubic_form(study: Study) -> Expr:
+    return reduced(christoffel_form(study, Connection.DUAL) - christoffel_form(study, Connection.PRIMAL))
+
+
+def curl_form(study: Study, connection: Connection) -> Expr:
+    """d_i Gamma_jk,l - d_j Gamma_ik,l. A derivative along the diagonal is the sum of those in the two arguments, and
+    the terms with three derivatives in one argument cancel.
+    """
+
+    def curl(*pairs: tuple[str, str]) -> Expr:
+        first, second = (_rule(study, a, b, f"D_{a}_{b}") for a, b in pairs)
+        return first - second
+
+    return _mixed(connection, partial(curl, ("jk", "il"), ("ik", "jl")), partial(curl, ("il", "jk"), ("jl", "ik")))

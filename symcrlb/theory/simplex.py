@@ -1,0 +1,102 @@
+"""The curvature of a model that fills the simplex, by Gauss's equation.
+
+If the metric is sum(w d_i p d_j p) and Gamma_ij,k = sum(w (d_i d_j p + a d_i p d_j p) d_k p), with w and a functions of
+p alone, then the cone of positive measures is flat. The simplex is the hypersurface sum(p) = 1 in it. Its normal is
+1/w, of squared length Z = sum(1/w), and it bends by B_ij = sum(a d_i p d_j p); the dual connection has its own a.
+"""
+
+from collections.abc import Mapping, Sequence
+
+from sympy import Expr, Mul, S, Symbol
+
+from symcrlb.algebra.definitions import substitute
+from symcrlb.algebra.matrices import MAX_COFACTOR_ORDER
+from symcrlb.algebra.nodes import Det
+from symcrlb.algebra.tidy import product_of, tidy
+from symcrlb.proof.step import Section
+from symcrlb.theory import induced, sample_proofs, simplex_proofs, weights
+from symcrlb.theory.bounds import cells_of_parameters
+from symcrlb.theory.collapse import Collapse
+from symcrlb.theory.connections import Connection, christoffel_form
+from symcrlb.theory.curvature import named_metric
+from symcrlb.theory.forms import FIRST, INDICES, as_one_sum, collected, simplified, slope, split_summand, varies
+from symcrlb.theory.simplex_proofs import A, B, Gauss, W, totals
+from symcrlb.theory.study import Study
+from symcrlb.theory.tensors import Index
+
+
+def _bending(study: Study, connection: Connection) -> Expr:
+    summand = as_one_sum(christoffel_form(study, connection))
+    coefficient = collected(summand).get(Mul(*map(slope, "ijk")), S.Zero)
+    return simplified(coefficient / weights.positive_weight(study))
+
+
+def fills_simplex(study: Study) -> bool:
+    """Whether Gauss's equation applies, given that the metric has an inverse."""
+    if study.model.design or study.support.axes or len(study.support.outcomes) != len(study.parameters) + 1:
+        return False
+    forms = (weights.form(study, "i", "j"), *(christoffel_form(study, c) for c in (Connection.PRIMAL, Connection.DUAL)))
+    return all(as_one_sum(form) is not None for form in forms)
+
+
+class SimplexCurvature:
+    """Each formula is an instance of one that `simplex_proofs` derives, and names its totals as that does."""
+
+    def __init__(self, study: Study, connection: Connection) -> None:
+        self.study, self._collapse = study, Collapse(study)
+        if not cells_of_parameters(study):
+            self._collapse.watch(lambda: named_metric(study))
+        weight = self._collapse.watch(lambda: weights.positive_weight(study))
+        self._functions = {W: weight, A: _bending(study, connection), B: _bending(study, connection.dual)}
+
+    def _total(self, stem: str, summand: Expr, positions: Mapping[Expr, int]) -> Expr:
+        """A constant factor stays outside the named total."""
+        study = self.study
+        kernel, slopes = split_summand(summand)
+        factors = Mul.make_args(weights.oriented(study, substitute(kernel, self._functions)))
+        outside = Mul(*(factor for factor in factors if not varies(factor)))
+        if outside is S.Zero:
+            return outside
+        places = sorted(positions[each.args[1]] for each in slopes)
+        value = induced.total(study, Mul(*filter(varies, factors)), [(i,) for i in places])
+        name = "_".join([stem.partition("_")[0], *(study.labels[i] for i in places)])
+        return outside * study.name(name, value, (), "A total in Gauss's equation.", Section.GEOMETRY)
+
+    def _values(self, gauss: Gauss, indices: Sequence[Index]) -> list[Expr]:
+        """The numerators are shortened apart from the power of Z that divides them."""
+        study = self.study
+        below = self._collapse.watch(lambda: self._total("Z", totals()["Z"], {})) ** gauss.power
+
+        def numerator(index: Index) -> Expr:
+            positions = dict(zip((INDICES[letter] for letter in gauss.letters), index, strict=True))
+            used = [name for name in totals() if gauss.numerator.has(Symbol(name)) or name == "Z"]
+            pieces = {name: self._total(name, totals()[name], positions) for name in used}
+            above = substitute(gauss.numerator, {Symbol(name): piece for name, piece in pieces.items()})
+            above = tidy(above, study.domain)
+            name = Symbol("_".join([gauss.name, *(study.labels[i] for i in index)]))
+            sample_proofs.instance(study, gauss.steps, name, above / below, pieces, Section.GEOMETRY)
+            return above
+
+        return [above / below for above in self._collapse(lambda: list(map(numerator, indices)))]
+
+    def riemann(self, indices: Sequence[Index]) -> list[Expr]:
+        return self._values(simplex_proofs.riemann(), indices)
+
+    def ricci(self, indices: Sequence[Index]) -> list[Expr]:
+        return self._values(simplex_proofs.ricci(), indices)
+
+    def scalar(self) -> Expr:
+        return self._values(simplex_proofs.scalar(), [()])[0]
+
+
+def simplex_volume(study: Study) -> Expr | None:
+    """If the probabilities are the parameters, G is diag(w) plus a constant, and det G = Z prod(w)."""
+    if not (cells_of_parameters(study) and len(study.labels) <= MAX_COFACTOR_ORDER and fills_simplex(study)):
+        return None
+    collapse = Collapse(study)
+    weight = substitute(collapse.watch(lambda: weights.positive_weight(study)), {FIRST: study.p})
+    normalizer = study.name("Z", study.total(1 / weight), (), "The total of one over the weight.", Section.GEOMETRY)
+    factors = [normalizer, *(study.term(weight, i) for i in range(len(study.support.outcomes)))]
+    volume = collapse.with_common_exponents(product_of([(factor, S.Half) for factor in factors], collapse.domain))
+    collapse.record(Det(named_metric(study)), volume**2, "The determinant of a diagonal matrix plus a constant.")
+    return volume
