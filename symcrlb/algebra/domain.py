@@ -1,6 +1,6 @@
 """A set of points given by conditions, and the signs of formulas on it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -23,7 +23,7 @@ from symcrlb.algebra.conditions import (
     sign_of_product,
     sign_of_sum,
 )
-from symcrlb.algebra.definitions import Definitions
+from symcrlb.algebra.definitions import Definitions, substitute
 from symcrlb.algebra.nodes import Abs, Datum, Det, Entry, InfimumOver, MinimumOver, ProductOver, Total
 from symcrlb.algebra.positivity import polynomial_sign
 
@@ -84,6 +84,11 @@ class Domain:
             inner = self._inner[key] = Domain([*kept, *inside], order, integers, self.definitions)
             inner._inner[key] = inner
         return self._inner[key]
+
+    def at(self, values: Mapping[Symbol, Expr]) -> "Domain":
+        """The domain in the other symbols, without named pieces."""
+        conditions = (c.map(lambda side: substitute(self.definitions.unfold(side), values)) for c in self.conditions)
+        return Domain(conditions, [s for s in self.symbols if s not in values], self.integers - values.keys())
 
     def _is_about(self, variable: Symbol, expr: Expr) -> bool:
         """A condition on a generic function such as p(x) is meant for every outcome, and is not about this x."""
@@ -156,7 +161,8 @@ class Domain:
         if not self.definitions.free(expr) and (sign := constant_sign(self.definitions.unfold(expr))) != ANY:
             return sign
         if expr.is_Add:
-            return sign_of_sum(map(self.sign, expr.args))
+            sign = sign_of_sum(map(self.sign, expr.args))
+            return self._sign_of_power_less_one(expr) if sign == ANY and len(expr.args) == 2 else sign
         if expr.is_Mul:
             return sign_of_product(map(self.sign, expr.args))
         if expr.is_Pow:
@@ -177,6 +183,14 @@ class Domain:
             length = expr.limits[1] - expr.limits[0] + int(expr.is_discrete)
             return sign_of_sum([sign, sign]) if self.is_positive(length) else ANY
         return self._sign_of_function(expr) if expr.args else ANY
+
+    def _sign_of_power_less_one(self, expr: Expr) -> Sign:
+        """b^e - 1 has the sign of e (b - 1). The normal form would multiply out the whole part of e, and miss that."""
+        number, rest = expr.as_coeff_Add()
+        term = -rest / number if number else S.One
+        if not (term.is_Pow and not term.exp.is_Rational and self.is_positive(term.base)):
+            return ANY
+        return sign_of_product([self.sign(-number), self.sign(term.exp), self.sign(term.base - 1)])
 
     def _sign_by_bounds(self, symbol: Symbol) -> Sign:
         sign = ANY

@@ -53,11 +53,6 @@ class Method(Enum):
     INDUCTION = "by induction"
 
 
-def _at(domain: Domain, symbol: Symbol, value: Expr) -> Domain:
-    conditions = (c.map(lambda u: substitute(domain.definitions.unfold(u), {symbol: value})) for c in domain.conditions)
-    return Domain(conditions, [s for s in domain.symbols if s != symbol], domain.integers - {symbol})
-
-
 class _Fibre:
     """A domain seen along one symbol: `limits` bound that symbol, and `base` is what is known of the others."""
 
@@ -141,7 +136,7 @@ class _Search:
             return None
         if last is not None and last - first < MAX_CASES:
             values = [k for k in map(S, range(first, last + 1)) if domain.decide(Condition(v, "=", k)) is not False]
-            if all(self.prove(substitute(expr, {v: k}), strict, _at(domain, v, k), depth + 1) for k in values):
+            if all(self.prove(substitute(expr, {v: k}), strict, domain.at({v: k}), depth + 1) for k in values):
                 return Method.CASES
         onward = _Fibre(fibre.base.assuming(Condition(v, ">=", first)), v).beyond(first, 1, True, integer=True)
         if not all(map(onward.decide, requirements(expr))):

@@ -1,20 +1,22 @@
 """Conditions in their simplest form: without factors of known sign, solved for one symbol, and none implied."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
-from itertools import pairwise
+from itertools import pairwise, product
 
 import sympy
-from sympy import Add, Mul, S, Symbol, oo
+from sympy import Add, Expr, Mul, S, Symbol, oo
 
 from symcrlb.algebra.bounds import linear_part
-from symcrlb.algebra.conditions import NEGATIVE, NONZERO, POSITIVE, RELATIONS, Condition, opposite, sign_of_product
-from symcrlb.algebra.definitions import size
+from symcrlb.algebra.conditions import NEGATIVE, NONZERO, POSITIVE, RELATIONS, ZERO, Condition, opposite, sign_of_product
+from symcrlb.algebra.definitions import size, substitute
 from symcrlb.algebra.domain import Domain
+from symcrlb.algebra.nodes import Total
 from symcrlb.algebra.tidy import factored
 
 MAX_REVISITED = 12
 MAX_SOLVED_DEGREE = 12
+MAX_SOLVED_SIZE = 60
 
 _RELATION_OF = {signs: relation for relation, signs in RELATIONS.items()}
 
@@ -60,11 +62,11 @@ def _interval(condition: Condition, symbol: Symbol, domain: Domain) -> list[Cond
 
 def _reduced(condition: Condition, domain: Domain) -> list[Condition]:
     """Conditions that say the same on the domain."""
-    product = factored(condition.difference, domain, domain.definitions)
-    if product is None or product.is_number:
+    whole = factored(condition.difference, domain, domain.definitions)
+    if whole is None or whole.is_number:
         return [condition]
     signs, kept, nonzero = condition.signs, [], []
-    for factor in Mul.make_args(product):
+    for factor in Mul.make_args(whole):
         sign = domain.sign(factor)
         base, exponent = factor.args if factor.is_Pow and factor.exp.is_Integer else (factor, S.One)
         if sign in (POSITIVE, NEGATIVE):
@@ -81,6 +83,36 @@ def _reduced(condition: Condition, domain: Domain) -> list[Condition]:
         if (ends := _interval(rest, symbol, domain)) is not None:
             return nonzero + ends
     return [*nonzero, _balanced(rest)]
+
+
+def _solutions(domain: Domain) -> Iterator[tuple[Symbol, Expr]]:
+    """Symbols whose value the domain determines from the others; real ones first, so that integers stay."""
+    order = sorted(reversed(domain.symbols), key=lambda symbol: symbol in domain.integers)
+    for symbol in order:
+        lower, upper = ({bound.value for bound in side if not bound.strict} for side in domain.bounds(symbol))
+        yield from ((symbol, value) for value in lower & upper)
+    equations = [Condition(fact, "=") for fact, sign in domain.facts.items() if sign == ZERO and not fact.has(Total)]
+    if not equations:
+        return
+    # An equation must not be used to solve itself.
+    rest = Domain([c for c in domain.conditions if c.relation != "="], order[::-1], (), domain.definitions)
+    for equation, symbol in product([c for e in equations for c in _reduced(e, rest)], order):
+        poly = equation.difference.as_poly(symbol) if size(equation.difference) < MAX_SOLVED_SIZE else None
+        if equation.relation == "=" and poly is not None and poly.degree() == 1 and 0 not in rest.sign(poly.LC()):
+            yield symbol, -poly.TC() / poly.LC()
+
+
+def eliminated(domain: Domain, kept: Collection[Symbol] = ()) -> tuple[Domain, dict[Symbol, Expr]]:
+    """The domain with its equations solved where that can be done uniquely, and the solutions.
+
+    `kept` are the variables of totals, which are neither solved for nor brought into a solution.
+    """
+    values: dict[Symbol, Expr] = {}
+    while found := next(((s, v) for s, v in _solutions(domain) if (v.free_symbols | {s}).isdisjoint(kept)), None):
+        solution = dict([found])
+        values = {symbol: substitute(value, solution) for symbol, value in values.items()} | solution
+        domain = domain.at(solution)
+    return domain, values
 
 
 def _length(condition: Condition) -> int:

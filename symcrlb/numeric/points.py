@@ -78,6 +78,11 @@ class Sampler:
             found.append(tightest(pairs, key=lambda pair: pair[1]) if pairs else (None, None))
         return found
 
+    def is_within_bounds(self, point: Point) -> bool:
+        """A quick test that certifies nothing."""
+        ranges = ((point[symbol], *self.ends(symbol, point)) for symbol in self.symbols)
+        return not self._equations and all(_within(approximately(v), low, high) for v, (_, low), (_, high) in ranges)
+
     def _forced(self, symbol: Symbol, point: Point) -> list[Expr]:
         """The values that an equation, or two bounds that meet, leave to a symbol."""
         (lower, low), (upper, high) = self.ends(symbol, point)

@@ -1,0 +1,192 @@
+"""Exact arguments for a relation on a domain. Each shows that the relation holds wherever it is defined."""
+
+from functools import cached_property
+
+from sympy import Expr, S, Symbol
+
+from symcrlb.algebra.conditions import Cause, Condition
+from symcrlb.algebra.definitions import Definitions, rewrite, size, substitute
+from symcrlb.algebra.domain import Domain
+from symcrlb.algebra.inequalities import ALLOWANCE, prove
+from symcrlb.algebra.matrices import Entries, shape
+from symcrlb.algebra.nodes import Abs, Det, Grid, Total, grid
+from symcrlb.algebra.normal import is_zero
+from symcrlb.algebra.solving import eliminated
+from symcrlb.claims.reading import Vocabulary
+from symcrlb.claims.spanning import scores_span
+from symcrlb.claims.theorems import Theorems
+from symcrlb.errors import SymcrlbError
+from symcrlb.numeric.zeros import vanishes
+from symcrlb.proof.words import words
+from symcrlb.theory import weights
+from symcrlb.theory.identifiability import require_inverse
+from symcrlb.theory.moments import Moments
+
+MAX_WRITTEN_ORDER = 5
+MAX_SIGNED_SIZE = 20_000
+MAX_CORNERS = 5
+QUICK_BUDGET = 300_000
+
+BY_NORMAL_FORM = "The two sides have the same normal form."
+BY_THEOREM = "It follows from the bound (17), whose proof was checked, and from totals of squares not being negative."
+
+
+class Argument:
+    """Argues on a domain whose conditions may mention quantities and may be equations."""
+
+    def __init__(self, vocabulary: Vocabulary, domain: Domain) -> None:
+        self._vocabulary, self._study, self._notation = vocabulary, vocabulary.study, vocabulary.notation
+        self._stated, self._definitions = domain, domain.definitions
+        self._entries = Entries(domain.definitions)
+        # Leaving out a condition only makes a proof harder.
+        usable = [c.map(self._entries.scalar) for c in domain.conditions if self._is_writable(c.difference)]
+        usable = [c for c in usable if size(self._definitions.unfold(c.difference), MAX_SIGNED_SIZE) < MAX_SIGNED_SIZE]
+        scalar = Domain(usable, domain.symbols, domain.integers, domain.definitions)
+        self.domain, self._values = eliminated(scalar, self._study.places)
+
+    def _is_writable(self, expr: Expr) -> bool:
+        """Whether it has no inverse or determinant that is too large to write out."""
+        nodes = self._definitions.nodes(expr)
+        inverted = (u.args[0] for u in nodes if isinstance(u, Det) or (u.is_Pow and not u.is_commutative and u.exp < 0))
+        return all(shape(matrix, self._definitions)[0] <= MAX_WRITTEN_ORDER for matrix in inverted)
+
+    def _solved(self, scalar: Expr) -> Expr:
+        return substitute(self._definitions.unfold(scalar), self._values) if self._values else scalar
+
+    def _plain(self, scalar: Expr) -> Expr:
+        return self._solved(self._entries.scalar(scalar))
+
+    def holds(self, condition: Condition) -> bool:
+        """A quick proof of a scalar condition."""
+        if condition in self._stated.conditions:
+            return True
+        return self._is_writable(condition.difference) and self._by_signs(condition, 0) is not None
+
+    def never_holds(self, condition: Condition) -> bool:
+        if not self._is_writable(condition.difference) or self._is_long(plain := condition.map(self._plain)):
+            return False
+        return self.domain.decide(plain) is False
+
+    def _is_long(self, condition: Condition) -> bool:
+        return size(self._definitions.unfold(condition.difference), MAX_SIGNED_SIZE) >= MAX_SIGNED_SIZE
+
+    def _by_signs(self, condition: Condition, allowance: int) -> str | None:
+        plain = condition.map(self._plain)
+        method = None if self._is_long(plain) else prove(plain, self.domain, allowance)
+        return method and f"It follows {method.value}."
+
+    @cached_property
+    def is_invertible(self) -> bool:
+        """Whether the metric is shown to have an inverse at every point."""
+        study, mentioned = self._study, self._vocabulary.mentioned
+        determinants = [Det(symbol) for name, symbol in mentioned.items() if name in ("metric", "sample_metric")]
+        stated = [c for c in self._stated.conditions if 0 not in c.signs]
+        if any(c.cause is Cause.INVERTIBLE or c.difference in determinants for c in stated):
+            return True
+        if not weights.is_sum(study):
+            return False
+        try:
+            _, recorded = study.traced(lambda: require_inverse(study, Moments(study).metric()))
+        except SymcrlbError:
+            return False
+        doubts = [item for item in recorded if isinstance(item, Condition) and item.cause is Cause.INVERTIBLE]
+        return not doubts or scores_span(study, self.holds)
+
+    @cached_property
+    def _theorems(self) -> Theorems:
+        return Theorems(self._vocabulary, lambda: self.is_invertible, self.holds)
+
+    def _by_theorem(self, relation: Condition) -> bool:
+        def implied(part: Condition, ordering: bool = False) -> bool:
+            return self._theorems.imply(part, self.domain, self._solved, ordering)
+
+        if self._notation.is_ordering(relation) and implied(relation, True):
+            return True
+        parts, complete = self._notation.scalars(relation)
+        return complete and all(map(implied, parts))
+
+    @cached_property
+    def _built(self) -> Definitions:
+        return self._vocabulary.unshortened()
+
+    def _same_words(self, difference: Expr) -> bool:
+        """Equal as formulas in their matrices, whatever the entries of those are."""
+        done: dict[Expr, Expr] = {}
+
+        def opened(node: Expr) -> Expr | None:
+            if node.is_commutative or isinstance(node, Grid):
+                return node
+            return rewrite(self._built[node], opened, done) if node in self._built else None
+
+        coefficients = words(rewrite(difference, opened, done)).values()
+        return all(self._is_writable(c) and is_zero(self._plain(c), self.domain, budget=QUICK_BUDGET) for c in coefficients)
+
+    @cached_property
+    def _opaque(self) -> Entries:
+        """Writes matrices out with a new symbol for each long entry, which keeps determinants small."""
+        symbols: dict[Expr, Symbol] = {}
+
+        def hidden(entry: Expr) -> Expr:
+            return entry if size(entry, 9) < 9 else symbols.setdefault(entry, Symbol(f"entry {len(symbols)}"))
+
+        grids = {name: value for name, value in self._built.items() if isinstance(value, Grid)}
+        hiding = {name: grid([list(map(hidden, row)) for row in value.rows]) for name, value in grids.items()}
+        return Entries(Definitions({**self._built, **hiding}))
+
+    def _is_zero(self, difference: Expr) -> bool:
+        if not self._is_writable(difference):
+            return False
+        if any(not node.is_commutative for node in self._definitions.nodes(difference)):
+            own = {name: self._opaque.scalar(value) for name, value in self._definitions.items() if name in self._names}
+            if is_zero(self._opaque.scalar(difference), self._stated, own, QUICK_BUDGET):
+                return True
+        return self._is_zero_by_cases(self._plain(difference), self.domain, MAX_CORNERS)
+
+    @cached_property
+    def _names(self) -> set[Symbol]:
+        """The scalars that the claim itself has named."""
+        return {name for name in (*self._vocabulary.results, *self._notation.names) if name.is_commutative}
+
+    def _is_zero_by_cases(self, difference: Expr, domain: Domain, corners: int) -> bool:
+        if domain.is_proved_empty or is_zero(difference, domain):
+            return True
+        unfolded = self._definitions.unfold(difference)
+        nodes = self._definitions.nodes(unfolded)
+        if any(isinstance(node, Total) for node in nodes):
+            return vanishes(difference, {}, domain)
+        moduli = sorted((node for node in nodes if isinstance(node, Abs)), key=lambda u: (size(u), str(u)))
+        if not moduli or not corners:
+            return False
+        cases = [(side * moduli[0].args[0]) for side in (1, -1)]
+        return all(
+            self._is_zero_by_cases(substitute(unfolded, {moduli[0]: u}), domain.assuming(Condition(u, ">=")), corners - 1)
+            for u in cases
+        )
+
+    def _is_identity(self, relation: Condition) -> bool:
+        if not relation.difference.is_commutative and self._same_words(relation.difference):
+            return True
+        entries, _ = self._notation.scalars(Condition(relation.lhs, "=", relation.rhs))
+        return all(self._is_zero(entry.difference) for entry in entries)
+
+    def reason(self, relation: Condition) -> str | None:
+        """Why the relation holds, if that can be shown."""
+        if relation.difference is S.Zero:
+            return BY_NORMAL_FORM if 0 in relation.signs else None
+        if relation.relation == "=" and self._is_identity(relation):
+            return BY_NORMAL_FORM
+        if relation in self._stated.conditions:
+            return "It is assumed."
+        if self._by_theorem(relation):
+            return BY_THEOREM
+        parts, complete = self._notation.scalars(relation)
+        if complete and all(self._is_writable(part.difference) for part in parts):
+            allowance = ALLOWANCE * (relation.relation != "=") // min(len(parts), 3)
+            reasons = []
+            for part in parts:
+                reasons.append(self._by_signs(part, allowance))
+                if reasons[-1] is None:
+                    break
+            else:
+                return reasons[-1] if len(set(reasons)) == 1 else "Each entry or principal minor has the right sign."
+        return BY_NORMAL_FORM if relation.relation in ("<=", ">=") and self._is_identity(relation) else None

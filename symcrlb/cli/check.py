@@ -1,0 +1,50 @@
+"""Prove a claim about a model, or refute it at an exact point. Exits with 0 if proved, 1 if refuted, 3 if undecided."""
+
+import argparse
+import json
+
+from symcrlb.claims.check import check
+from symcrlb.claims.judgement import Judgement
+from symcrlb.cli.supervisor import Reply
+from symcrlb.cli.words import add_divergence, add_model, split_words
+from symcrlb.errors import InputError
+from symcrlb.printing.text import chain_text, text
+from symcrlb.proof.step import Status
+
+_EXIT_STATUS = {Status.PROVED: 0, Status.REFUTED: 1, Status.UNDECIDED: 3}
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_model(parser)
+    parser.add_argument("claim", metavar="CLAIM", help="such as 'escort_variance >= bound', in quotes")
+    parser.add_argument("words", nargs="*", metavar="name=value", help="fix a symbol exactly")
+    parser.add_argument("--assume", action="append", default=[], metavar="CONDITION", help="may be given several times")
+    parser.add_argument("--of", action="append", metavar="FORMULA", help="bound a function of the parameters")
+    parser.add_argument("--estimator", action="append", metavar="NAME=FORMULA", help="instead of the model's own")
+    add_divergence(parser)
+    parser.add_argument("--format", choices=["text", "json"], default="text")
+
+
+def _described(verdict: Judgement) -> dict[str, object]:
+    witness = verdict.witness
+    return {
+        "status": verdict.status,
+        "claim": verdict.claim,
+        "reason": verdict.reason,
+        "witness": witness and {name: text(value) for name, value in witness.items()},
+        "conditions": list(map(chain_text, verdict.display().conditions)),
+        "integers": [symbol.name for symbol in verdict.integers],
+        "agreements": verdict.agreements,
+        "notes": verdict.notes,
+    }
+
+
+def run(options: argparse.Namespace) -> Reply:
+    stray, values = split_words(options.words)
+    if stray or not all(name.isidentifier() for name in values):
+        raise InputError("Put the claim in quotes, and each assumption after its own --assume.")
+    given = {"of": options.of, "estimator": options.estimator and split_words(options.estimator)[1]}
+    given = {name: value for name, value in given.items() if value is not None}
+    verdict = check(options.model, options.claim, options.assume, at=values, divergence=options.divergence, **given)
+    written = json.dumps(_described(verdict), indent=2, ensure_ascii=False) if options.format == "json" else str(verdict)
+    return Reply(written, _EXIT_STATUS[verdict.status])
