@@ -172,6 +172,13 @@ def row(*items: Box) -> Box:
     return items[0] if len(items) == 1 else Row(items)
 
 
+def raised(base: Box, exponent: Box) -> Box:
+    """The exponent stands above a subscript, and outside brackets if there is a superscript already."""
+    if isinstance(base, Script):
+        return Script(base.base, base.sub, exponent) if base.sup is None else Script(Fence(base), sup=exponent)
+    return Script(base, sup=exponent)
+
+
 def listing(items: Iterable[Box], *space: Box) -> Box:
     """The items with commas between them."""
     return row(*[part for item in items for part in (item, COMMA, *space)][: -1 - len(space)])

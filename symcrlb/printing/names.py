@@ -35,7 +35,9 @@ class Names:
         stem, digits, primes, tail, arguments = match.groups("")
         parts = tail.split("_")[1:]
         is_phrase = len(stem) > 2 and stem not in _GREEK and any(len(p) > 2 and p not in _GREEK for p in parts)
-        written: Box = word(stem + digits + tail) if is_phrase else _letters(stem)
+        # A phrase that stands in no formula is the title of a result.
+        phrase = stem + digits + (tail if name in self.known else tail.replace("_", " "))
+        written: Box = word(phrase) if is_phrase else _letters(stem)
         index = [] if is_phrase else [self._index(part) for part in [digits] * bool(digits) + parts]
         if index and not digits and stem + primes + tail[1:] in self.known and parts[0].isdigit():
             index[0] = Fence(index[0])
@@ -48,13 +50,14 @@ class Names:
     def _index(self, part: str) -> Box:
         if part.isascii() and part.isdigit():
             return number(part)
-        return self.name(part) if len(part) == 1 or part in self.known or part in _GREEK else word(part)
+        is_letters = len(part) == 1 or (len(part) == 2 and part.isalpha())
+        return self.name(part) if is_letters or part in self.known or part in _GREEK else word(part)
 
     def label(self, label: str) -> Box:
         """An outcome's label is text. A parameter, or a plain formula in the parameters, is mathematics."""
         pieces = _IDENTIFIER.split(label)
         plain = all(re.fullmatch(r"[-+/()0-9 ]*", piece) for piece in pieces[::2])
-        if not plain or not all(name in self.known or name in _GREEK for name in pieces[1::2]):
+        if not plain or not all(name in self.known or name in _GREEK or len(name) < 3 for name in pieces[1::2]):
             return prose(label)
         signs = re.findall(r"[^\W\d_]\w*|[0-9]+|\S", label.replace("-", "−"))
         return row(*(mark(sign) if sign in "−+/()" else self._index(sign) for sign in signs))

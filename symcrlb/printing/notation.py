@@ -1,6 +1,6 @@
 """A formula in the notation of print. LaTeX and MathML are both written from it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import sympy
 from flint import fmpz
@@ -48,12 +48,6 @@ def names_in(formulas: Iterable[Expr]) -> set[str]:
     return {node.name for node in seen if isinstance(node, Symbol)}
 
 
-def _raised(base: Box, exponent: Box) -> Box:
-    if isinstance(base, Script):
-        return Script(base.base, base.sub, exponent) if base.sup is None else Script(Fence(base), sup=exponent)
-    return Script(base, sup=exponent)
-
-
 def _first(box: Box) -> Box:
     return _first(box.items[0] if isinstance(box, Row) else box.base) if isinstance(box, Row | Script) else box
 
@@ -68,7 +62,8 @@ class Notation(Names):
 
     def __init__(self, names: Iterable[str] = (), most_terms: int | None = None) -> None:
         super().__init__(names)
-        self.most_terms, self.has_elided = most_terms, False
+        self.most_terms = most_terms
+        self._terms: dict[Expr, list[Expr]] = {}
         self._done: dict[tuple[Expr, bool], Box] = {}
 
     def __call__(self, expr: Expr, flat: bool = False) -> Box:
@@ -95,7 +90,7 @@ class Notation(Names):
         if expr.is_Pow:
             if expr.exp is S.Half:
                 return boxes.Root(self(expr.base, flat))
-            return _raised(self._primary(expr.base, flat), self(expr.exp, True))
+            return boxes.raised(self._primary(expr.base, flat), self(expr.exp, True))
         if expr is S.Pi:
             return word("pi") if "pi" in self.known else self.name("pi")
         if isinstance(expr, nodes.Total):
@@ -104,44 +99,50 @@ class Notation(Names):
             return _CONSTANTS.get(expr) or word(str(expr))
         return self._matrix_operation(expr, flat) or self._function(expr, flat)
 
+    def _shown_terms(self, total: Expr) -> list[Expr]:
+        if total not in self._terms:
+            ordered = terms(total)
+            is_long = self.most_terms is not None and len(ordered) > self.most_terms
+            self._terms[total] = [*ordered[:TERMS_BEFORE_ELLIPSIS], ordered[-1]] if is_long else ordered
+        return self._terms[total]
+
+    def symbols_shown(self, expr: Expr) -> Iterator[Symbol]:
+        if expr.is_Symbol:
+            yield expr
+        for argument in self._shown_terms(expr) if expr.is_Add else expr.args:
+            yield from self.symbols_shown(argument)
+
     def _sum(self, expr: Expr, flat: bool) -> Box:
-        ordered = terms(expr)
-        elided = self.most_terms is not None and len(ordered) > self.most_terms
+        shown = self._shown_terms(expr)
         items: list[Box] = []
-        for term in [*ordered[:TERMS_BEFORE_ELLIPSIS], ordered[-1]] if elided else ordered:
+        for term in shown:
+            if term is shown[-1] and len(shown) < len(expr.args):
+                items += [boxes.PLUS, Fence(boxes.prose(f"{len(expr.args) - len(shown):,} more terms"), "[]")]
             box = self._primary(term, flat) if term.is_Add else self(term, flat)
             if items and is_negative(term) and isinstance(box, Row) and box.items[0] is boxes.NEGATIVE:
                 items += [boxes.MINUS, *box.items[1:]]
             else:
                 items += [boxes.PLUS, box] if items else [box]
-        if elided:
-            self.has_elided = True
-            items[-2:-2] = [
-                boxes.PLUS,
-                Fence(boxes.prose(f"{len(ordered) - TERMS_BEFORE_ELLIPSIS - 1} more terms"), "[]"),
-            ]
         return Row(items)
 
     def _primary(self, expr: Expr, flat: bool) -> Box:
         """The formula as something that can take an exponent."""
         if isinstance(expr, sympy.UnevaluatedExpr):
             return self(expr, flat)
-        compound = nodes.Total | nodes.Partial | nodes.Transpose | sympy.exp | sympy.factorial
+        compound = nodes.Total | nodes.Partial | nodes.Transpose | nodes.Sole | sympy.exp | sympy.factorial
         bare = not (expr.is_Add or expr.is_Mul or expr.is_Pow or isinstance(expr, compound) or is_negative(expr))
         return self(expr, flat) if bare and not (expr.is_Rational and expr.q > 1) else Fence(self(expr, flat))
 
     def _factors(self, factors: Sequence[Expr], flat: bool, followed: bool = False) -> Box:
         """A total or a derivative reaches to the right, so it is bracketed if it would take in what follows."""
         items: list[Box] = []
+        totals = sum(isinstance(factor, nodes.Total) for factor in factors)
         for i, factor in enumerate(factors):
             later = factors[i + 1 :]
-            reaches = (
-                isinstance(factor, nodes.Total)
-                and len(factors) > 1
-                and any(isinstance(other, nodes.Total) for other in factors[:i])
-            ) or (isinstance(factor, nodes.Total) and bool(later or followed))
+            reaches = isinstance(factor, nodes.Total) and bool(later or followed or totals > 1)
             reaches |= isinstance(factor, nodes.Partial) and any(not isinstance(f, nodes.Partial) for f in later)
-            box = Fence(self(factor, flat)) if factor.is_Add or reaches else self(factor, flat)
+            is_sum_inside = isinstance(factor, nodes.Sole) and factor.args[0].is_Add
+            box = Fence(self(factor, flat)) if factor.is_Add or reaches or is_sum_inside else self(factor, flat)
             if items and isinstance(first := _first(box), Glyphs) and first.kind is Kind.NUMBER:
                 items.append(boxes.DOT)
             elif items and (_is_wordy(box) or _is_wordy(items[-1]) or not isinstance(items[-1], Glyphs | Fence)):
@@ -151,8 +152,10 @@ class Notation(Names):
 
     def _product(self, expr: Expr, flat: bool) -> Box:
         negative, above, below, matrices = fraction(expr)
-        # A total stands beside a fraction, as a matrix does, and not on top of it.
-        beside = [f for f in above if isinstance(f, nodes.Total) and len(above) > 1 and not flat] + matrices
+        # What is tall stands beside a fraction, as a matrix does, and not on top of it.
+        is_beside = bool(below) and not flat
+        beside = [f for f in above if (is_beside and self(f).height > 1) or (isinstance(f, nodes.Total) and not flat)]
+        beside += matrices
         above = [factor for factor in above if factor not in beside]
         if not below:
             box = self._factors(above + beside, flat)
@@ -186,7 +189,9 @@ class Notation(Names):
         if isinstance(expr, nodes.Grid):
             return boxes.Matrix([[self(entry) for entry in entries] for entries in expr.rows])
         if isinstance(expr, nodes.Transpose):
-            return _raised(self._primary(expr.args[0], flat), mark("⊤"))
+            return boxes.raised(self._primary(expr.args[0], flat), mark("⊤"))
+        if isinstance(expr, nodes.Sole):
+            return self(expr.args[0], flat)
         if isinstance(expr, nodes.Entry):
             return Script(Fence(self(expr.args[0], flat), "[]"), listing(number(i + 1) for i in expr.args[1:]))
         if isinstance(expr, nodes.Datum):

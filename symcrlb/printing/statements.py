@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
-import mpmath
-
 from symcrlb.printing import boxes
 from symcrlb.printing.boxes import Box, Row, Script, number, prose
 from symcrlb.printing.display import Display, Equation
 from symcrlb.printing.lines import Line
 from symcrlb.printing.notation import Notation, names_in
+from symcrlb.printing.numbers import decimal_text
 
 MAX_UNGROUPED_DIGITS = 24
 GROUP = 10
@@ -18,7 +17,7 @@ GROUP = 10
 def notation_for(display: Display) -> Notation:
     equations = [*display.results, *display.pieces]
     formulas = [*(e.value for e in equations), *(side for chain in display.conditions for side in chain.sides)]
-    return Notation(names_in(formulas) | {equation.name for equation in equations})
+    return Notation(names_in(formulas) | {equation.name for equation in display.pieces})
 
 
 def equation_lines(equations: Sequence[Equation], notation: Notation, tag: str = "") -> list[Line]:
@@ -44,12 +43,12 @@ def conditions_box(display: Display, notation: Notation) -> Box | None:
 
 
 def decimal(value: Any, digits: int) -> Box:
-    """An mpmath number, rounded to so many digits. A long one comes in groups of ten, between which a line may break."""
+    """An mpmath number, rounded to so many digits. A long one comes in groups, between which lines may break."""
     if not value:
         return number(0)
-    mantissa, _, exponent = mpmath.nstr(value, digits, strip_zeros=False, min_fixed=-5).lstrip("-").partition("e")
+    mantissa, _, exponent = decimal_text(value, digits).lstrip("-").partition("e")
     whole, _, places = mantissa.partition(".")
-    groups = [mantissa.rstrip(".")]
+    groups = [mantissa]
     if len(places) > MAX_UNGROUPED_DIGITS:
         groups = [f"{whole}.{places[:GROUP]}", *(places[i : i + GROUP] for i in range(GROUP, len(places), GROUP))]
     items = [boxes.NEGATIVE] * (value < 0) + [box for group in groups for box in (number(group), boxes.GAP)][:-1]

@@ -7,7 +7,7 @@ from symcrlb.printing.boxes import Box, Bracket, Fence, Glyphs, Kind, Matrix, Ov
 from symcrlb.printing.lettering import SYMBOLS, printable, text_mode
 from symcrlb.printing.lines import Block, Line
 
-_OPERATORS = frozenset("log exp sin cos tan cot sinh cosh tanh det arcsin arccos arctan min inf".split())  # noqa: SIM905
+_OPERATORS = frozenset("log exp sin cos tan cot sinh cosh tanh det arcsin arccos arctan min inf lim".split())  # noqa: SIM905
 _SPACES = {boxes.THIN: r"\,", 1: r"\quad", 2: r"\qquad"}
 # Characters that Markdown or HTML would read before MathJax does.
 _WEB = SYMBOLS | {"<": r"\lt", ">": r"\gt", "[": r"\lbrack", "]": r"\rbrack", "*": r"\ast", "`": r"\grave{}"}
@@ -61,7 +61,7 @@ class Tex:
                     (r"\displaystyle ", "[2ex]") if any(e.height > 1 for r in box.rows for e in r) else ("", "")
                 )
                 rows = (" & ".join(f"{style}{{{self(e)}}}" for e in entries) for entries in box.rows)
-                return r"\begin{pmatrix} " + rf" \\{skip} ".join(rows) + r" \end{pmatrix}"
+                return r"\begin{bmatrix} " + rf" \\{skip} ".join(rows) + r" \end{bmatrix}"
         assert isinstance(box, Space)
         return _SPACES.get(box.width, "\\ ")
 

@@ -1,0 +1,101 @@
+"""Builds a document part by part, with all its mathematics broken to the width of the page."""
+
+from collections.abc import Iterable, Sequence
+
+from sympy import Expr
+
+from symcrlb import __version__
+from symcrlb.printing.boxes import Box, prose
+from symcrlb.printing.lines import SLACK, Line, Sheet
+from symcrlb.printing.notation import Notation
+from symcrlb.reports.document import Document, Formulas, Heading, Inline, Paragraph, Part, Table, Text
+from symcrlb.reports.sentences import typeset
+
+# In ems. The template's text is 43 wide; displays leave room for an indent and an equation's number.
+TEXT_WIDTH = 43
+DISPLAY_WIDTH = 38
+INLINE_WIDTH = 34
+COLUMN_GAP = 1.2
+MAX_TERMS = 64
+
+Span = str | Expr | Box
+
+
+def series(items: Sequence[Sequence[Span]], last: str = " and ") -> list[Span]:
+    """a, b and c."""
+    joints = [*[", "] * (len(items) - 2), last, ""][-len(items) :]
+    return [span for item, joint in zip(items, joints, strict=False) for span in (*item, joint)]
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def _column_widths(natural: Sequence[float]) -> list[float]:
+    """Narrow columns keep their width, and the others share what is left. A column of prose gets the most."""
+    if max(natural) > TEXT_WIDTH and sorted(natural)[-2] < TEXT_WIDTH:
+        natural = [width if width > TEXT_WIDTH else min(width, TEXT_WIDTH / 4) for width in natural]
+    left, widths = TEXT_WIDTH - COLUMN_GAP * len(natural), list(natural)
+    for done, column in enumerate(sorted(range(len(natural)), key=natural.__getitem__)):
+        widths[column] = int(10 * min(natural[column] + 0.1, left / (len(natural) - done))) / 10
+        left -= widths[column]
+    return widths
+
+
+class Composer:
+    def __init__(self, names: Iterable[str]) -> None:
+        self.notation = Notation(names, MAX_TERMS)
+        self.parts: list[Part] = []
+        self._sheet = Sheet(DISPLAY_WIDTH)
+
+    def part(self, title: str) -> None:
+        self.parts.append(Part(title))
+
+    def heading(self, title: str) -> None:
+        self.parts[-1].blocks.append(Heading(title))
+
+    @property
+    def part_number(self) -> int:
+        """Parts that stay empty are left out."""
+        return 1 + sum(bool(part.blocks) for part in self.parts[:-1])
+
+    def _box(self, span: Span) -> Box:
+        return prose(span) if isinstance(span, str) else span if isinstance(span, Box) else self.notation(span, True)
+
+    def text(self, spans: Iterable[Span], width: float = INLINE_WIDTH) -> Text:
+        return Text(
+            [s if isinstance(s, str) else Inline(self._sheet.broken(self._box(s), width)) for s in spans if s != ""]
+        )
+
+    def sentence(self, words: str) -> list[Span]:
+        """Words of the engine's, with the formulas in them set as mathematics."""
+        return [*typeset(words, self.notation)]
+
+    def say(self, *spans: Span, lead: str = "", verdict: str = "", status: str = "") -> None:
+        self.parts[-1].blocks.append(Paragraph(self.text(spans), lead, verdict, status))
+        self._define_abbreviations()
+
+    def fits(self, *parts: Box) -> bool:
+        """Whether these go on one displayed line."""
+        return sum(part.width for part in parts) < DISPLAY_WIDTH - SLACK
+
+    def show(self, lines: Iterable[Line]) -> None:
+        self.parts[-1].blocks += map(Formulas, self._sheet.blocks(lines))
+        self._define_abbreviations()
+
+    def table(self, header: Sequence[Sequence[Span]], rows: Sequence[Sequence[Sequence[Span]]]) -> None:
+        """Each cell is a sequence of spans."""
+        columns = zip(header, *rows, strict=True)
+        widths = _column_widths([max(sum(self._box(s).width + 0.2 for s in cell) for cell in c) for c in columns])
+        head, *body = (
+            [self.text(cell, w + SLACK) for cell, w in zip(row, widths, strict=True)] for row in (header, *rows)
+        )
+        self.parts[-1].blocks.append(Table(head, body, widths))
+        self._define_abbreviations()
+
+    def _define_abbreviations(self) -> None:
+        if blocks := self._sheet.abbreviations():
+            self.parts[-1].blocks += [Paragraph(Text(["To fit the page, this uses"])), *map(Formulas, blocks)]
+
+    def document(self, title: str, subtitle: str, summary: Iterable[Span]) -> Document:
+        return Document(title, subtitle, self.text(summary), [part for part in self.parts if part.blocks], __version__)

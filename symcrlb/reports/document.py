@@ -1,0 +1,85 @@
+"""A document, in no format yet. This is all that a template sees."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import ClassVar
+
+from symcrlb.printing.boxes import Box
+from symcrlb.printing.lines import Block
+
+
+@dataclass(frozen=True)
+class Inline:
+    """Mathematics within a sentence, which may break between its parts."""
+
+    parts: Sequence[Box]
+
+
+@dataclass(frozen=True)
+class Text:
+    """Words and mathematics. The words are only ever text."""
+
+    spans: Sequence[str | Inline]
+
+    def __bool__(self) -> bool:
+        return bool(self.spans)
+
+
+@dataclass(frozen=True)
+class Paragraph:
+    """`lead` is a heading that runs in. `verdict` is the checker's on the formulas that follow, and has a `status`."""
+
+    text: Text
+    lead: str = ""
+    verdict: str = ""
+    status: str = ""
+    kind: ClassVar = "paragraph"
+
+
+@dataclass(frozen=True)
+class Heading:
+    title: str
+    kind: ClassVar = "heading"
+
+
+@dataclass(frozen=True)
+class Formulas:
+    lines: Block
+    kind: ClassVar = "formulas"
+
+
+@dataclass(frozen=True)
+class Table:
+    """`widths` are those of the columns, in ems."""
+
+    header: Sequence[Text]
+    rows: Sequence[Sequence[Text]]
+    widths: Sequence[float]
+    kind: ClassVar = "table"
+
+
+@dataclass(frozen=True)
+class Figure:
+    path: Path
+    caption: str
+    kind: ClassVar = "figure"
+
+
+@dataclass
+class Part:
+    title: str
+    blocks: list[Heading | Paragraph | Formulas | Table | Figure] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Document:
+    title: str
+    subtitle: str
+    summary: Text
+    parts: Sequence[Part]
+    version: str
+
+    @property
+    def figures(self) -> list[Figure]:
+        return [block for part in self.parts for block in part.blocks if isinstance(block, Figure)]

@@ -1,0 +1,23 @@
+"""The part of a report that shows a fit to data."""
+
+from typing import Any
+
+from symcrlb.errors import InputError
+from symcrlb.fitting.tables import Cell, Number, Tabulated
+from symcrlb.printing.statements import decimal
+from symcrlb.reports.composer import Composer, Span
+
+
+def _span(cell: Cell) -> Span:
+    return "—" if cell is None else decimal(*cell) if isinstance(cell, Number) else cell
+
+
+def describe_fit(page: Composer, fit: Any) -> None:
+    if not isinstance(fit, Tabulated):
+        raise InputError(f"fit takes what symcrlb.fit returns, not {fit!r:.80}.")
+    page.part("A fit to data")
+    for caption, rows in fit.sections():
+        page.say(*page.sentence(caption.removesuffix(".") + "."))
+        if rows:
+            header, *body = ([[_span(cell)] for cell in row] for row in rows)
+            page.table(header, body)

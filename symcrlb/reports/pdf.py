@@ -1,0 +1,67 @@
+"""A PDF, through an installed TeX."""
+
+import logging
+import re
+import shutil
+import subprocess
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from symcrlb.errors import InputError, UndecidedError
+from symcrlb.reports.document import Document, Figure, Part
+from symcrlb.reports.formats import Latex
+from symcrlb.reports.rendering import load_template, render
+
+TIME_LIMIT = 120
+MAX_RUNS = 3
+
+
+def require_tex() -> str:
+    program = shutil.which("pdflatex")
+    if program is None:
+        raise InputError(
+            "A PDF needs pdflatex, which was not found. Install TeX Live (on Debian or Ubuntu, texlive-latex-base), "
+            "MacTeX or MiKTeX, or write .tex, .html, .md or .py, which need no TeX."
+        )
+    return program
+
+
+def compile_tex(source: Path) -> str:
+    """Make the PDF beside the source, and return TeX's log."""
+    command = [require_tex(), "-no-shell-escape", "-interaction=batchmode", "-halt-on-error", source.name]
+    for _ in range(MAX_RUNS):
+        try:
+            run = subprocess.run(
+                command, cwd=source.parent, stdin=subprocess.DEVNULL, capture_output=True, timeout=TIME_LIMIT
+            )
+        except subprocess.TimeoutExpired:
+            raise UndecidedError(f"pdflatex did not finish within {TIME_LIMIT} s. Write .tex or .html.") from None
+        record = source.with_suffix(".log")
+        log = (record.read_bytes() if record.exists() else run.stdout).decode(errors="replace")
+        if run.returncode or not source.with_suffix(".pdf").exists():
+            cause = " ".join(re.findall(r"^(?:!|l\.\d+).*", log, re.MULTILINE)[:2]) or "it made no page."
+            raise InputError(f"pdflatex stopped: {cause} Write the report as .tex to see the place.")
+        if "Rerun to get" not in log:
+            break
+    return log
+
+
+def pdf(document: Document, template: Path | None) -> bytes:
+    logging.getLogger("symcrlb").info("running pdflatex")
+    with TemporaryDirectory() as name:
+        folder = Path(name)
+        # Pictures are copied under names that TeX can read.
+        copies = {
+            figure: replace(
+                figure, path=Path(shutil.copyfile(figure.path, folder / f"figure-{i}{figure.path.suffix.lower()}"))
+            )
+            for i, figure in enumerate(document.figures)
+        }
+        parts = [Part(p.title, [copies[b] if isinstance(b, Figure) else b for b in p.blocks]) for p in document.parts]
+        source = folder / "report.tex"
+        source.write_text(
+            render(replace(document, parts=parts), load_template(Latex(folder), template)), encoding="utf-8"
+        )
+        compile_tex(source)
+        return source.with_suffix(".pdf").read_bytes()

@@ -1,0 +1,240 @@
+"""The head of every certificate: a small prover of identities. It is copied as text, and imports only SymPy."""
+
+import sys
+from collections import Counter, defaultdict
+from functools import cache
+from itertools import product
+from typing import Any
+
+import sympy as sp
+from sympy import Expr, Function, Matrix
+from sympy.core.function import AppliedUndef
+
+found: Counter[str] = Counter()
+signs: dict[Expr, int] = {}
+totals: dict[Expr, Expr] = {}
+
+
+class d(Function):
+    """d(f, a, b) is f differentiated by a and b. That of a general function p(x) becomes p(x, a, b)."""
+
+
+class total(Function):
+    """total(f, x) is the sum of f over any finite support, and total(f, x, low, high) over those integers."""
+
+
+class integral(total):
+    """The same over an interval."""
+
+
+class modulus(Function):
+    """|f|, for an irreducible factor f of something that is raised to a power, and so is positive."""
+
+    is_positive = True
+
+
+def derivative(f: Expr, v: Expr, constant: Any) -> Expr:
+    if isinstance(f, total):
+        return f.func(derivative(f.args[0], v, constant), *f.args[1:])
+    if isinstance(f, AppliedUndef):
+        return sp.S.Zero if v in constant.get(f.func, ()) else f.func(*f.args, v)
+    inner = {g: sp.Dummy(real=True) for g in f.atoms(total, AppliedUndef)}
+    outer = f.xreplace(inner)
+    chain = [outer.diff(u) * derivative(g, v, constant) for g, u in inner.items() if outer.has(u)]
+    return sp.Add(outer.diff(v), *chain).xreplace({u: g for g, u in inner.items()})
+
+
+def carried_out(f: Any, at: Any, constant: Any) -> Expr:
+    """With its derivatives taken, and then the values put in."""
+
+    def taken(g: Expr, *variables: Expr) -> Expr:
+        return taken(derivative(g, variables[0], constant), *variables[1:]) if variables else g
+
+    f = sp.S(f).replace(d, taken).replace(sp.sign, lambda u: abs(u) / u)
+    for old in (key for key in at if not isinstance(key, Expr)):
+        f = f.replace(old, at[old])
+    f = f.xreplace({key: sp.S(value) for key, value in at.items() if isinstance(key, Expr)})
+    return f.xreplace({g: g.func(g.args[0], *sorted(g.args[1:], key=str)) for g in f.atoms(AppliedUndef)})
+
+
+@cache
+def factors(positive: Expr) -> list[tuple[Expr, int]]:
+    """The irreducible factors with their powers. If the sign of just one is unknown, it is learnt."""
+    number, listed = sp.S.One, []
+    for part, side in zip(sp.fraction(sp.together(normal(positive))), (1, -1), strict=True):
+        for base, power in (factor.as_base_exp() for factor in sp.Mul.make_args(part)):
+            whole = base.is_Add or base.is_Rational
+            coefficient, found_here = sp.factor_list(base) if whole else (sp.S.One, [(base, 1)])
+            number *= coefficient ** (side * power)
+            listed += [(f, side * power * k) for f, k in found_here]
+    odd = [f for f, k in listed if not f.is_positive and not sp.S(k).is_even]
+    if len(unknown := [f for f in odd if f not in signs]) == 1:
+        signs[unknown[0]] = sp.sign(number) * sp.prod(signs.get(f, 1) for f in odd)
+    return [*listed, *((sp.S(prime), k) for prime, k in sp.factorrat(abs(number)).items())]
+
+
+def size_of(f: Expr) -> Expr:
+    return f if f.is_positive and not f.is_Add else modulus(f)
+
+
+@cache
+def normal(f: Expr) -> Expr:
+    """A rational function of symbols, powers of irreducible factors, functions, and totals of single terms."""
+    if isinstance(f, total):
+        above, below = sp.fraction(sp.together(normal(f.args[0])))
+        parts = (sp.factor_terms(term / below).as_independent(f.args[1], as_Add=False) for term in terms(above))
+        return sp.Add(*(outside * named(f.func(inside, *f.args[1:])) for outside, inside in parts if outside != 0))
+    if f.is_Pow and not f.exp.is_Integer and not isinstance(f.base, modulus):
+        exponent = sp.expand(normal(f.exp))
+        whole = sp.floor(exponent.as_coeff_Add()[0])
+        powers = (sp.expand(size_of(g) ** sp.expand(k * (exponent - whole)), deep=False) for g, k in factors(f.base))
+        return normal(f.base) ** whole * sp.Mul(*powers)
+    if isinstance(f, sp.log):
+        return sp.Add(*(k * sp.log(size_of(g)) for g, k in factors(f.args[0])))
+    if isinstance(f, sp.binomial | sp.factorial):
+        return normal(f.rewrite(sp.gamma))
+    if f.is_Function:
+        return sp.expand(f.func(*(sp.cancel(normal(u)) for u in f.args)), func=True, trig=True)
+    return f.func(*map(normal, f.args)) if f.args else f
+
+
+def named(single: Expr) -> Expr:
+    return totals.setdefault(
+        single, Function(f"total_{len(totals)}")(*sorted(single.free_symbols - {single.args[1]}, key=str), 0)
+    )
+
+
+def terms(polynomial: Expr) -> tuple[Expr, ...]:
+    """Multiplied out, with whole powers of |f| as powers of f, and sin^2 as 1 - cos^2."""
+
+    def lowered(base: Expr, k: Expr = sp.S.One) -> Expr:
+        if isinstance(base, modulus) and k.is_Rational:
+            whole = sp.floor(k) if base.args[0] in signs else 2 * sp.floor(k / 2)
+            return (signs.get(base.args[0], 1) * base.args[0]) ** whole * base ** (k - whole)
+        is_sine = isinstance(base, sp.sin) and k.is_Integer
+        return (1 - sp.cos(base.args[0]) ** 2) ** (k // 2) * base ** (k % 2) if is_sine else base**k
+
+    first = (
+        sp.Mul(*(lowered(*f.as_base_exp()) for f in sp.Mul.make_args(t)))
+        for t in sp.Add.make_args(sp.expand(polynomial))
+    )
+    return sp.Add.make_args(sp.expand(sp.Add(*first)))
+
+
+def numerator(f: Expr) -> Expr:
+    return sp.Add(*terms(sp.numer(sp.together(f))))
+
+
+def is_zero(f: Expr) -> bool:
+    """Terms with the same symbolic powers are tried together first, which spares a long sum its common denominator."""
+    groups, pending = defaultdict(list), [(sp.S.One, f)]
+    while pending:
+        front, rest = pending.pop()
+        for term in sp.Add.make_args(rest):
+            parts = sp.Mul.make_args(front * term)
+            if len(sums := [u for u in parts if u.is_Add and any(not v.exp.is_Rational for v in u.atoms(sp.Pow))]) == 1:
+                pending.append((sp.Mul(*(u for u in parts if u is not sums[0])), sums[0]))
+            else:
+                powers, others = sp.sift(parts, lambda u: bool(u.is_Pow and not u.exp.is_Rational), binary=True)
+                groups[sp.Mul(*powers)].append(sp.Mul(*others))
+    return all(numerator(sp.Add(*group)) == 0 for group in groups.values()) or numerator(numerator(f)) == 0
+
+
+def follows(claim: Expr, hypotheses: list[Expr]) -> bool:
+    """Each hypothesis is solved for a total in which it is linear, and that is put in the others and the claim."""
+    claim, hypotheses = normal(claim), list(map(normal, hypotheses))
+    while hypotheses:
+        hypothesis = numerator(hypotheses.pop(0))
+        for unknown in (u for u in totals.values() if hypothesis.has(u)):
+            slope = hypothesis.coeff(unknown)
+            if (
+                slope != 0
+                and not slope.has(*totals.values())
+                and not (rest := sp.expand(hypothesis - slope * unknown)).has(unknown)
+            ):
+                claim, *hypotheses = (f.xreplace({unknown: -rest / slope}) for f in (claim, *hypotheses))
+                break
+    return is_zero(claim)
+
+
+def number(f: Expr, point: Any) -> Expr:
+    """The value at a point. An integral is split at each corner of its integrand."""
+
+    def written(t: Expr) -> Expr:
+        summand, x, low, high = t.args
+        corners = {root for u in summand.atoms(sp.Abs) for root in sp.solve(u.args[0], x) if low < root < high}
+        ends = [low, *sorted(corners), high]
+        pieces = (sp.Integral(summand, (x, a, b)) for a, b in zip(ends, ends[1:], strict=False))
+        return (sp.Add(*pieces) if isinstance(t, integral) else sp.Sum(summand, (x, low, high))).evalf(25)
+
+    return f.xreplace(point).replace(lambda t: isinstance(t, total), written).evalf(60)
+
+
+def agree(lhs: Expr, rhs: Expr, point: Any) -> bool:
+    first, second = number(lhs, point), number(rhs, point)
+    tolerance = 1e-12 if (lhs - rhs).has(total) else 1e-45
+    return bool(first.is_real and second.is_real and abs(first - second) <= tolerance * (1 + abs(first)))
+
+
+def entries(lhs: Any, rhs: Any, at: Any, constant: Any) -> list[tuple[Expr, ...]]:
+    sides = (side if isinstance(side, Matrix) else [side] for side in (lhs, rhs))
+    return list(dict.fromkeys(tuple(carried_out(u, at, constant) for u in pair) for pair in zip(*sides, strict=True)))
+
+
+def tell(outcome: str, label: str) -> None:
+    found[outcome] += 1
+    print(f"{outcome:10}{label}", flush=True)
+
+
+def assume(*positive: Any) -> None:
+    """From here on, these are positive."""
+    for known in (signs.clear, factors.cache_clear, normal.cache_clear):
+        known()
+    for f in positive:
+        factors(carried_out(f, {}, {}))
+
+
+def identity(
+    label: str, lhs: Any, rhs: Any, given: Any = (), at: Any = (), constant: Any = (), point: Any = None
+) -> None:
+    """Prove lhs = rhs wherever both are defined and the `given` pairs are equal."""
+    at, constant = dict(at), dict(constant)
+    known = [pair for u, v in given for pair in entries(u, v, at, constant)]
+    pointwise = {u: v for u, v in known if isinstance(u, AppliedUndef)}
+    hypotheses = [(u - v).xreplace(pointwise) for u, v in known if u not in pointwise]
+    left = [(u, v) for u, v in entries(lhs, rhs, at, constant) if not follows((u - v).xreplace(pointwise), hypotheses)]
+    is_plausible = point is not None and all(agree(u, v, point) for u, v in left)
+    tell("proved" if not left else "UNDECIDED" if is_plausible else "FAILED", label)
+
+
+def evidence(label: str, lhs: Any, rhs: Any, point: Any) -> None:
+    """Compare two sides numerically at one point, which proves nothing."""
+    tell("agrees" if all(agree(u, v, point) for u, v in entries(lhs, rhs, {}, {})) else "FAILED", label)
+
+
+def over(outcomes: Any, summand: Any) -> Expr:
+    return sp.Add(*(sp.S(summand).xreplace(outcome) for outcome in outcomes))
+
+
+def inverse(matrix: Any) -> Any:
+    """By cofactors of a general matrix, so that SymPy tests no entry for zero."""
+    general = Matrix(*matrix.shape, lambda i, j: sp.Dummy())
+    cofactors = general.adjugate(method="laplace") / general.det(method="laplace")
+    return cofactors.xreplace(dict(zip(general, matrix, strict=True)))
+
+
+def bound_for_two_draws(probabilities: Any, parameters: Any, alpha: Expr, point: Any) -> Any:
+    """The bound from its definition, as sums over all pairs of outcomes."""
+    metric, normalizer = sp.zeros(len(parameters)), 0
+    for first, second in product(probabilities, repeat=2):
+        p, *slope = (
+            number(f, point) for f in (sp.S(first * second), *(sp.diff(first * second, v) for v in parameters))
+        )
+        metric += p ** (point[alpha] - 1) * Matrix(slope) * Matrix(slope).T
+        normalizer += p ** (1 - point[alpha])
+    return metric.inv() / normalizer
+
+
+def finish() -> None:
+    print(", ".join(f"{outcome}: {count}" for outcome, count in found.items()))
+    sys.exit(1 if found["FAILED"] else 3 if found["UNDECIDED"] else 0)

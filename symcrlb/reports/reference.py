@@ -1,0 +1,296 @@
+"""Quantities from their definitions, by mpmath: finite differences, direct sums and enumeration of samples.
+
+A report shows these beside its closed forms, as evidence. They use no result of the derivation.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import product
+from typing import Any
+
+import mpmath
+import sympy
+from mpmath import fdot, mpf
+from sympy import Expr, Symbol
+
+from symcrlb.algebra.nodes import SumOver
+from symcrlb.models.model import Model, N
+from symcrlb.reports.tabulation import OutOfReach, Values, nodes, value
+from symcrlb.theory.divergences import Divergence, P, Q
+
+DIGITS = 100
+STEP = mpf(10) ** -20
+# Added to each order of the divergence, so that one which is a limit, such as alpha = 0, needs no other formula.
+NUDGE = mpf(10) ** -25
+MAX_EVALUATIONS = 20_000
+MAX_ENUMERATED = 1500
+MASS_TOLERANCE = 1e-9
+
+Column = list[mpf]
+
+
+@dataclass
+class Draw:
+    """One random element, drawn `times` times. `laws[0]` are its probabilities, and `laws[i]` those with the
+    i-th parameter moved a little. An estimator is the sum of the `statistics` of all draws."""
+
+    weights: Column
+    laws: list[Column]
+    statistics: list[Column]
+    times: int = 1
+    _powers: dict[tuple[int, mpf], Column] = field(default_factory=dict)
+
+    def powers(self, law: int, exponent: mpf) -> Column:
+        if (law, exponent) not in self._powers:
+            unmoved = zip(self.laws[0], self.powers(0, exponent), strict=True) if law else ()
+            known = dict(unmoved)
+            self._powers[law, exponent] = [known.get(p) or p**exponent for p in self.laws[law]]
+        return self._powers[law, exponent]
+
+    def total(self, first: Column, second: Column | None = None) -> mpf:
+        if second is None:
+            return fdot(self.weights, first)
+        return fdot(first, second) if set(self.weights) == {1} else fdot(self.weights, map(mpf.__mul__, first, second))
+
+    def moments(self, law: Column, columns: Sequence[Column]) -> tuple[Any, Any]:
+        """The mean and the covariance of the columns, under the law once it is normalised."""
+        mass = self.total(law)
+        shares = [w * p / mass for w, p in zip(self.weights, law, strict=True)]
+        mean = mpmath.matrix([fdot(shares, column) for column in columns])
+        return mean, _gram(shares, [[u - centre for u in column] for column, centre in zip(columns, mean, strict=True)])
+
+
+def _gram(weights: Column, columns: Sequence[Column]) -> Any:
+    gram = mpmath.matrix(len(columns))
+    for i, column in enumerate(columns):
+        weighted = [(k, w * u) for k, (w, u) in enumerate(zip(weights, column, strict=True)) if u]
+        for j in range(i, len(columns)):
+            gram[i, j] = gram[j, i] = fdot((u, columns[j][k]) for k, u in weighted)
+    return gram
+
+
+def _monomials(summand: Expr) -> list[tuple[Expr, Expr, Expr]] | None:
+    """The summand as terms c p^a q^b, each of which factorises over independent draws."""
+    found = []
+    for term in sympy.Add.make_args(sympy.expand(summand, power_exp=False, force=True, log=False, deep=True)):
+        coefficient, rest = term.as_independent(P, Q, as_Add=False)
+        powers = sympy.powsimp(rest, force=True).as_powers_dict()
+        if not powers.keys() <= {P, Q, 1} or any(sympy.S(e).has(P, Q) for e in powers.values()):
+            return None
+        found.append((coefficient, sympy.S(powers.get(P, 0)), sympy.S(powers.get(Q, 0))))
+    return found
+
+
+class Reference:
+    """Use it within `mpmath.workdps(DIGITS)`. Each public property is the quantity of that name."""
+
+    def __init__(self, model: Model, divergence: Divergence, point: Mapping[Symbol, Expr]) -> None:
+        self._model, self._formula, self._n = model, divergence.formula, int(point[N])
+        self._point: Values = {symbol: value(number, {}, {}) for symbol, number in point.items()}
+        self._orders: Values = {order: self._point[order] + NUDGE for order in divergence.orders}
+        self._steps = [STEP * (abs(self._point[parameter]) or 1) for parameter in model.parameters]
+        self._terms = {total: _monomials(total.summand) for total in divergence.formula.atoms(SumOver)}
+        self._statistics = model.estimator.statistics if model.estimator else ()
+        counts = [int(count) for count in model.design.repeats.values] if model.design else [1]
+        self._observations, self._spent = self._n * sum(counts), 0
+        self._outcomes: list[Values] = []
+        self._rows = [self._tabulated(i, count) for i, count in enumerate(counts, 1)]
+
+    def _tabulated(self, row: int, times: int) -> Draw:
+        model, pieces = self._model, self._model.definitions
+        known = self._point | {axis.variable: mpf(row) for axis in model.rows}
+        places = nodes(model, known)
+        self._outcomes = [values for _, values, _ in places]
+        self._spent += len(places) * (len(self._steps) + 1)
+        if self._spent > MAX_EVALUATIONS:
+            raise OutOfReach("the model is too large")
+
+        def column(formulas: Sequence[Expr], at: Values) -> Column:
+            shared = dict(at)
+            return [
+                value(f, {**at, **x} if x and model.support.axes else shared, pieces)
+                for f, x in zip(formulas, self._outcomes, strict=True)
+            ]
+
+        moved = [known | {p: known[p] + step} for p, step in zip(model.parameters, self._steps, strict=True)]
+        laws = [column([outcome.probability for outcome, _, _ in places], at) for at in (known, *moved)]
+        of_one_draw = self._statistics if model.estimator and not model.estimator.draws else ()
+        statistics = [
+            column([s.at(outcome, pieces) / self._observations for outcome, _, _ in places], known) for s in of_one_draw
+        ]
+        draw = Draw([weight for _, _, weight in places], laws, statistics, times)
+        if not all(isinstance(p, mpf) and p > 0 for law in laws for p in law):
+            raise OutOfReach("the point is too near the edge of the domain")
+        if abs(draw.total(laws[0]) - 1) > MASS_TOLERANCE:
+            raise OutOfReach("a plain quadrature does not find all of the probability")
+        return draw
+
+    def _enumerated(self, draws: Sequence[Draw]) -> list[Draw]:
+        """Independent draws as one, over all their samples, if those are few."""
+        if sum(draw.times * math.log(len(draw.weights)) for draw in draws) > math.log(
+            MAX_ENUMERATED / len(self._steps)
+        ):
+            return list(draws)
+        each = [draw for draw in draws for _ in range(draw.times)]
+        weights = [math.prod(sample) for sample in product(*(draw.weights for draw in each))]
+        laws = [[math.prod(s) for s in product(*(d.laws[i] for d in each))] for i in range(len(self._steps) + 1)]
+        statistics = [
+            [sum(s) for s in product(*(d.statistics[i] for d in each))] for i in range(len(each[0].statistics))
+        ]
+        if (
+            (estimator := self._model.estimator)
+            and estimator.draws
+            and len(each) >= max(k for _, k in estimator.draws.values())
+        ):
+            samples = [
+                self._point | {symbol: sample[k - 1][variable] for symbol, (variable, k) in estimator.draws.items()}
+                for sample in product(self._outcomes, repeat=len(each))
+            ]
+            statistics = [[value(s.rule, at, self._model.definitions) for at in samples] for s in self._statistics]
+        return [Draw(weights, laws, statistics)]
+
+    @cached_property
+    def _sample(self) -> list[Draw]:
+        return self._enumerated(
+            [Draw(d.weights, d.laws, d.statistics, d.times * self._n, d._powers) for d in self._rows]
+        )
+
+    @property
+    def is_enumerated(self) -> bool:
+        return len(self._sample) == 1 and self._sample[0].times == 1
+
+    def _divergence(self, draws: Sequence[Draw], first: int, second: int) -> mpf:
+        known = dict(self._orders)
+        for total, terms in self._terms.items():
+            if terms is not None:
+                numbers = ([value(part, self._orders, {}) for part in term] for term in terms)
+                known[total] = mpmath.fsum(
+                    c * math.prod(d.total(d.powers(first, a), d.powers(second, b)) ** d.times for d in draws)
+                    for c, a, b in numbers
+                )
+            elif len(draws) == 1 == draws[0].times and not total.summand.has(SumOver):
+                pairs = zip(draws[0].laws[first], draws[0].laws[second], strict=True)
+                known[total] = draws[0].total(
+                    [value(total.summand, {**self._orders, P: p, Q: q}, {}) for p, q in pairs]
+                )
+            else:
+                raise OutOfReach("there are too many samples")
+        return value(self._formula, known, {})
+
+    def _eguchi(self, draws: Sequence[Draw]) -> Any:
+        """Minus the mixed second difference of the divergence."""
+        order = range(1, len(self._steps) + 1)
+        centre = self._divergence(draws, 0, 0)
+        left, right = ({i: self._divergence(draws, *(i, 0)[::side]) for i in order} for side in (1, -1))
+        metric = mpmath.matrix(len(order))
+        for i in order:
+            for j in order[i - 1 :]:
+                mixed = self._divergence(draws, i, j) - left[i] - right[j] + centre
+                metric[i - 1, j - 1] = metric[j - 1, i - 1] = -mixed / (self._steps[i - 1] * self._steps[j - 1])
+        return metric
+
+    def _weight_at(self, p: mpf) -> mpf:
+        """The same difference, of the divergence at a single outcome."""
+        return self._eguchi_of_one(Draw([mpf(1)], [[p], [p * (1 + STEP)]], [])) / (p * STEP) ** 2
+
+    def _eguchi_of_one(self, draw: Draw) -> mpf:
+        return -sum((-1) ** (i + j) * self._divergence([draw], i, j) for i in (0, 1) for j in (0, 1))
+
+    @cached_property
+    def _power_law(self) -> tuple[mpf, mpf] | None:
+        """c and e, if the weight is c p^e."""
+        half, quarter, third = (self._weight_at(mpf(1) / k) for k in (2, 4, 3))
+        exponent = mpmath.log(half / quarter, 2)
+        scale = half * 2**exponent
+        return (scale, exponent) if abs(third * 3**exponent / scale - 1) < 1e-15 else None
+
+    def _weights(self, draw: Draw) -> Column:
+        """w(p) at each outcome. The factor c of a power is left out, since it enters a sample only once."""
+        return draw.powers(0, self._power_law[1]) if self._power_law else list(map(self._weight_at, draw.laws[0]))
+
+    def _slopes(self, draw: Draw) -> list[Column]:
+        pairs = zip(draw.laws[1:], self._steps, strict=True)
+        return [[(q - p) / step for p, q in zip(draw.laws[0], law, strict=True)] for law, step in pairs]
+
+    def _tilted_spread(self, draw: Draw) -> Any:
+        weights = self._weights(draw)
+        return draw.moments(draw.laws[0], [list(map(mpf.__mul__, weights, s)) for s in self._slopes(draw)])[1]
+
+    def _information(self, draw: Draw, weights: Column) -> Any:
+        return _gram(list(map(mpf.__mul__, draw.weights, weights)), self._slopes(draw))
+
+    def _escort_sample(self) -> list[tuple[Draw, Column]]:
+        if not (self._power_law or self.is_enumerated):
+            raise OutOfReach("there are too many samples")
+        return [(draw, [1 / w for w in self._weights(draw)]) for draw in self._sample]
+
+    @cached_property
+    def metric(self) -> Any:
+        return self._eguchi(self._enumerated(self._rows) if self._model.design else self._rows)
+
+    @cached_property
+    def sample_metric(self) -> Any:
+        return self.metric if self._n == 1 else self._eguchi(self._sample)
+
+    @cached_property
+    def escort(self) -> Any:
+        if self._model.ranges.axes or self._model.design:
+            raise OutOfReach("it is a function")
+        inverses = mpmath.matrix([1 / w for w in self._weights(self._rows[0])])
+        return inverses / sum(inverses)
+
+    @cached_property
+    def normalizer(self) -> mpf:
+        scale = self._power_law[0] if self._power_law else 1
+        return math.prod(draw.total(law) ** draw.times for draw, law in self._escort_sample()) / scale
+
+    @cached_property
+    def bound(self) -> Any:
+        return self.sample_metric**-1 / self.normalizer
+
+    @cached_property
+    def classical_bound(self) -> Any:
+        return sum(d.times * self._n * self._information(d, [1 / p for p in d.laws[0]]) for d in self._rows) ** -1
+
+    def _mean(self, law: int) -> Any:
+        if not self._sample[0].statistics:
+            raise OutOfReach("there are too many samples")
+        return sum(d.times * mpmath.matrix([d.total(d.laws[law], s) for s in d.statistics]) for d in self._sample)
+
+    @cached_property
+    def estimator_mean(self) -> Any:
+        return self._mean(0)
+
+    @cached_property
+    def escort_variance(self) -> Any:
+        self._mean(0)
+        return sum(draw.times * draw.moments(law, draw.statistics)[1] for draw, law in self._escort_sample())
+
+    @cached_property
+    def estimator_bound(self) -> Any:
+        slopes = mpmath.matrix([list((self._mean(i) - self.estimator_mean) / h) for i, h in enumerate(self._steps, 1)])
+        return slopes.T * self.bound * slopes
+
+    @cached_property
+    def gap(self) -> Any:
+        return self.escort_variance - self.estimator_bound
+
+    @cached_property
+    def attaining_covariance(self) -> Any:
+        if not self.is_enumerated:
+            raise OutOfReach("there are too many samples")
+        inverse = self._information(self._sample[0], self._weights(self._sample[0])) ** -1
+        return inverse * self._tilted_spread(self._sample[0]) * inverse
+
+    @cached_property
+    def asymptotic_covariance(self) -> Any:
+        inverse = sum(draw.times * self._information(draw, self._weights(draw)) for draw in self._rows) ** -1
+        return inverse * sum(draw.times * self._tilted_spread(draw) for draw in self._rows) * inverse / self._n
+
+    @cached_property
+    def efficiency(self) -> Any:
+        return mpmath.matrix(
+            [self.classical_bound[i, i] / self.asymptotic_covariance[i, i] for i in range(len(self._steps))]
+        )

@@ -1,0 +1,47 @@
+"""A document through a jinja2 template, ours or the user's."""
+
+from importlib.resources import files
+from pathlib import Path
+
+import jinja2
+from jinja2.sandbox import SandboxedEnvironment
+from markupsafe import Markup
+
+from symcrlb.errors import InputError
+from symcrlb.reports.document import Document
+from symcrlb.reports.formats import Format
+
+
+def _our_template(name: str) -> str | None:
+    source = files("symcrlb.templates") / name
+    return source.read_text(encoding="utf-8") if name.startswith("report.") and source.is_file() else None
+
+
+def load_template(form: Format, own: Path | None = None) -> jinja2.Template:
+    """Everything that the template prints is escaped for the format. The user's own may extend ours."""
+    environment = SandboxedEnvironment(
+        *form.delimiters,
+        loader=jinja2.FunctionLoader(_our_template),
+        autoescape=True,
+        finalize=lambda value: value if isinstance(value, Markup) else Markup(form(value)),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    if own is None:
+        return environment.get_template(form.template)
+    try:
+        return environment.from_string(own.read_text(encoding="utf-8-sig"))
+    except (OSError, UnicodeError) as error:
+        raise InputError(f"Cannot read the template '{own}': {error}. Give a text file in UTF-8.") from None
+    except jinja2.TemplateSyntaxError as error:
+        raise InputError(f"The template '{own}' has a mistake in line {error.lineno}: {error.message}") from None
+
+
+def render(document: Document, template: jinja2.Template) -> str:
+    try:
+        return template.render(document=document)
+    except (jinja2.TemplateError, TypeError) as error:
+        kind = type(error).__name__
+        raise InputError(f"The template fails ({kind}: {error}). The manual lists what a template can use.") from None
