@@ -31,7 +31,7 @@ from symcrlb.algebra.normal import is_zero
 from symcrlb.algebra.tidy import factored
 
 # Work is counted in nodes of the formulas looked at.
-ALLOWANCE = 6000
+ALLOWANCE = 3000
 COST_OF_A_GOAL = 30
 BOX_ALLOWANCE = 60_000
 FIRST_BOXES = 12
@@ -92,10 +92,12 @@ class _Search:
 
     def prove(self, expr: Expr, strict: bool, domain: Domain, depth: int, boxes: int = 0) -> Method | None:
         wanted, length = POSITIVE if strict else NONNEGATIVE, size(expr, MAX_SIZE)
+        if self.allowance <= 0:
+            return None
+        self.allowance -= COST_OF_A_GOAL + length
         if domain.is_proved_empty or domain.sign(expr) <= wanted:
             return Method.SIGNS
-        self.allowance -= COST_OF_A_GOAL + length
-        if self.allowance < 0 or length >= MAX_SIZE or expr.is_number:
+        if length >= MAX_SIZE or expr.is_number:
             return None
         cover = Cover(expr, wanted, domain)
         if (covered := cover.advance(FIRST_BOXES)) is not None:
@@ -210,12 +212,12 @@ def _forms(expr: Expr, strict: bool, domain: Domain) -> list[Expr]:
 
 def prove(condition: Condition, domain: Domain, allowance: int = ALLOWANCE) -> Method | None:
     """How a scalar condition was proved to hold wherever it is defined on the domain. None says nothing."""
-    if domain.decide(condition):
-        return Method.SIGNS
+    if (verdict := domain.decide(condition)) is not None or not allowance:
+        return Method.SIGNS if verdict else None
     expr, strict = domain.definitions.unfold(condition.difference), 0 not in condition.signs
-    search, boxes = _Search(allowance), BOX_ALLOWANCE * allowance // ALLOWANCE
+    boxes = BOX_ALLOWANCE * allowance // ALLOWANCE
     for side in (side for side in (1, -1) if side in condition.signs):
         for depth in (1, MAX_DEPTH):
-            if method := search.prove(side * expr, strict, domain, depth, boxes * (depth > 1)):
+            if method := _Search(allowance).prove(side * expr, strict, domain, depth, boxes * (depth > 1)):
                 return method
     return None

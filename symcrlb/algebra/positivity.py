@@ -6,7 +6,7 @@ lose a proof but cannot make a false one.
 """
 
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import islice, product
 from math import comb, lcm
 from typing import Protocol
@@ -30,7 +30,7 @@ from symcrlb.algebra.conditions import (
     sign_of_product,
     sign_of_sum,
 )
-from symcrlb.algebra.nodes import Datum, Det, Entry
+from symcrlb.algebra.nodes import Datum, Det, Entry, Total
 from symcrlb.algebra.normal import Field, in_field
 from symcrlb.algebra.ratios import Ratio, TooLarge, Undefined, constant, negated, raised, times
 from symcrlb.algebra.special import ODD_INCREASING
@@ -63,6 +63,12 @@ def polynomial_sign(expr: Expr, domain: Region, budget: int = SIGN_BUDGET) -> Si
         return ANY
 
 
+@lru_cache(maxsize=1 << 14)
+def _ranged_totals(expr: Expr) -> frozenset[Expr]:
+    inner = frozenset().union(*map(_ranged_totals, expr.args))
+    return inner | {expr} if isinstance(expr, Total) and expr.limits else inner
+
+
 def _number_sign(value: fmpq) -> Sign:
     return POSITIVE if value > 0 else NEGATIVE if value < 0 else ZERO
 
@@ -75,8 +81,10 @@ class _Prover:
 
     @cached_property
     def _facts(self) -> list[tuple[Ratio, Sign]]:
-        free = self.domain.definitions.free
-        related = (fact for fact in self.domain.facts.items() if free(fact[0]) & free(self.goal))
+        """Those that share a symbol with the goal. One about another total would lead into its summand, without end."""
+        definitions, facts = self.domain.definitions, self.domain.facts.items()
+        own, totals = definitions.free(self.goal), _ranged_totals(definitions.unfold(self.goal))
+        related = (fact for fact in facts if definitions.free(fact[0]) & own and _ranged_totals(fact[0]) <= totals)
         return [(self.field.split(self.field.convert(expr)), sign) for expr, sign in islice(related, MAX_FACTS)]
 
     def sign(self, ratio: Ratio) -> Sign:
@@ -139,6 +147,13 @@ class _Prover:
                 discriminant = self._poly_sign(4 * field.multiply(a, c) - field.multiply(b, b))
                 yield sign_of_product([leading, sign_of_sum([NONNEGATIVE, discriminant])])
         yield from self._less_a_fact(poly)
+        if not field.atoms[top].is_Symbol:
+            yield from (self._linear(poly, g) for g, d in degrees.items() if d == 1 and field.atoms[g].is_Symbol)
+
+    def _linear(self, poly: fmpq_mpoly, generator: int) -> Sign:
+        """A polynomial of degree one in a symbol, from its values at that symbol's rational bounds."""
+        low, high = (side[-1] if side and side[-1].value.is_Rational else None for side in self._range(generator))
+        return self._between(self.field.coefficients(poly, generator), low, high) if low or high else ANY
 
     def _stated(self, factor: int) -> Iterator[Sign]:
         for fact, sign in self._facts:

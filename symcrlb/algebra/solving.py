@@ -8,15 +8,17 @@ import sympy
 from sympy import Add, Expr, Mul, S, Symbol, oo
 
 from symcrlb.algebra.bounds import linear_part
-from symcrlb.algebra.conditions import NEGATIVE, NONZERO, POSITIVE, RELATIONS, ZERO, Condition, opposite, sign_of_product
+from symcrlb.algebra.conditions import NEGATIVE, NONZERO, POSITIVE, RELATIONS, ZERO, Cause, Condition, opposite, sign_of_product
 from symcrlb.algebra.definitions import size, substitute
 from symcrlb.algebra.domain import Domain
+from symcrlb.algebra.inequalities import prove
 from symcrlb.algebra.nodes import Total
 from symcrlb.algebra.tidy import factored
 
 MAX_REVISITED = 12
 MAX_SOLVED_DEGREE = 12
 MAX_SOLVED_SIZE = 60
+PROBABILITY_ALLOWANCE = 400
 
 _RELATION_OF = {signs: relation for relation, signs in RELATIONS.items()}
 
@@ -119,12 +121,20 @@ def _length(condition: Condition) -> int:
     return size(condition.lhs) + size(condition.rhs)
 
 
+def _follows(condition: Condition, domain: Domain) -> bool:
+    """A probability such as 1 - exp(-t) - t exp(-t) is worth a short search: as a condition it would burden every result."""
+    worth = condition.cause is Cause.PROBABILITY and condition.relation == ">" and size(condition.lhs, 80) < 80
+    nodes = domain.definitions.nodes(condition.lhs) if worth else ()
+    searched = any(node.is_Function or (node.is_Pow and not node.exp.is_Integer) for node in nodes)
+    return prove(condition, domain, PROBABILITY_ALLOWANCE * searched) is not None
+
+
 def simplest(conditions: Iterable[Condition], domain: Domain) -> list[Condition]:
     """Short conditions that cut the same part out of the domain."""
     kept: list[Condition] = []
     narrowed = domain
     for condition in sorted(dict.fromkeys(conditions), key=_length):
-        if not narrowed.decide(condition):
+        if not _follows(condition, narrowed):
             kept += _reduced(condition, narrowed)
             # A long list is not fed back: each new domain would prove everything again.
             narrowed = domain.assuming(*kept) if len(kept) <= 5 * MAX_REVISITED else narrowed
