@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from itertools import count
 from operator import add
 
-from flint import arb, arb_mat, ctx
+from flint import arb, arb_mat, ctx, fmpq
 
 from symcrlb.errors import DivergentError
 from symcrlb.numeric import rules
@@ -20,10 +20,11 @@ from symcrlb.numeric.rays import Ray, Summands
 # The bits of the working precision that are left to rounding.
 SPARE_BITS = 24
 MAX_CELLS = 10_000
+HEAD_STEP, MAX_HEAD = 8, 128
 INFINITY = arb.pos_inf()
 
 
-def sum_of_terms(summands: Summands, first: int, last: int) -> list[arb]:
+def _sum_of_terms(summands: Summands, first: int, last: int) -> list[arb]:
     totals = summands(arb(first))
     for x in range(first + 1, last + 1):
         totals = list(map(add, totals, summands(arb(x))))
@@ -76,6 +77,16 @@ class _Search:
             self.push(Cell(cell.ray, *((cell.low, edge.low) if cell.high is None else (edge.high, cell.high))), None)
         self.push(edge, rough)
 
+    def head(self, ray: Ray) -> Cell:
+        """Take the first terms of an infinite sum, until they look negligible. Often only a tail is then left."""
+        for end in range(HEAD_STEP, MAX_HEAD + 1, HEAD_STEP):
+            block = _sum_of_terms(ray.values, end - HEAD_STEP, end - 1)
+            self.accept(block)
+            limits = (self.unit * scale * 2**16 for scale in self.scales)
+            if all(total.abs_upper() <= limit for total, limit in zip(block, limits, strict=True)):
+                break
+        return Cell(ray, fmpq(end), None, True)
+
     def tolerances(self, scales: Sequence[arb]) -> list[arb]:
         """A summand that has been zero everywhere so far is measured against the others."""
         return [self.unit * (self.unit * (max(scales) or 1) if scale.is_zero() else scale) for scale in scales]
@@ -95,7 +106,7 @@ class _Search:
         if cell.is_tail or cell.is_lopsided:
             return None
         if ray.discrete and cell.width <= self.goal:
-            return sum_of_terms(ray.values, int(cell.low), int(cell.high) - 1)
+            return _sum_of_terms(ray.values, int(cell.low), int(cell.high) - 1)
         if not (discs := cell.on(Disc, rules.DISC_RADIUS)):
             return None
         weight = ray.length * cell.width
@@ -131,8 +142,10 @@ def enclose(rays: Sequence[Ray], size: int) -> list[arb]:
     """The totals of `size` summands over the rays. They are not finite where this precision does not suffice."""
     search = _Search(size)
     for ray in rays:
-        for cell in first_cells(ray):
+        for cell in [search.head(ray)] if ray.discrete and ray.end is None else first_cells(ray):
             search.start(cell)
+    if not all(total.is_finite() for total in search.totals):
+        return search.totals
     for _ in range(MAX_CELLS + 20 * ctx.prec):
         if not search.pending:
             return search.totals

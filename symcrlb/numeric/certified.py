@@ -7,7 +7,7 @@ from typing import Any
 import mpmath
 import sympy
 from flint import arb, arb_mat, ctx, fmpq
-from mpmath.libmp import MPZ
+from mpmath.libmp import MPZ, normalize, round_nearest
 from sympy import Expr, Rational, Symbol
 
 from symcrlb.algebra.balls import ball_sign
@@ -49,10 +49,10 @@ def enclosure(value: Expr) -> arb:
 
 
 def to_mpf(ball: arb) -> mpmath.mpf:
-    """The midpoint, unrounded, whatever mpmath's own precision is."""
+    """The midpoint without its uncertain bits, so that 1/4 comes back exactly, whatever mpmath's own precision is."""
     mantissa, exponent = ball.mid().man_exp()
-    odd = MPZ(int(mantissa))
-    return mpmath.mp.make_mpf((1 if odd < 0 else 0, abs(odd), int(exponent), odd.bit_length()))
+    size, kept = MPZ(abs(int(mantissa))), max(ball.rel_accuracy_bits() - 4, GUARD_BITS)
+    return mpmath.mp.make_mpf(normalize(int(mantissa < 0), size, int(exponent), size.bit_length(), kept, round_nearest))
 
 
 class Certifier:

@@ -4,9 +4,10 @@ A ball c stands for a function of t whose values lie in it. These bound the tail
 """
 
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple, Self
 
-from flint import acb, arb
+from flint import acb, arb, ctx, fmpq
 
 from symcrlb.numeric.enclosure import Enclosure, NoBound, between
 
@@ -86,11 +87,8 @@ class Growth(Enclosure):
         p, q = term.p.upper(), term.q.upper()
         if term.e:
             # log(log(t)) <= log(t)
-            exponent = [*term.e, Term(p + q.max(ZERO), ZERO, ONE)]
-            try:
-                lead = self._single([Term(u.c.upper(), u.p, u.q, u.e) for u in exponent])
-            except NoBound:
-                return INFINITY
+            exponent = _merged([*term.e, Term(p + q.max(ZERO), ZERO, ONE)])
+            lead = self._single([Term(u.c.upper(), u.p, u.q, u.e) for u in exponent])
             return (lead.c.upper() / self._ceiling(lead.raised(-ONE))).upper().exp().upper() if lead.c < 0 else INFINITY
         if not (p < 0 or (p == 0 and q <= 0)):
             return INFINITY
@@ -121,12 +119,11 @@ class Growth(Enclosure):
             ratio = term.over(lead)
             if self._ceiling(ratio).is_finite():
                 minor.append(term)
-            elif term.c * lead.c > 0:
+            else:
                 # A weighted mean of two positive numbers is one of their geometric means.
                 mean = ratio.raised(SHARE)
-                lead = Term(lead.c + term.c, lead.p + mean.p, lead.q + mean.q, _merged(lead.e + mean.e))
-            else:
-                raise NoBound
+                c = lead.c + term.c if term.c * lead.c > 0 else arb(0, (abs(lead.c) + abs(term.c)).abs_upper())
+                lead = Term(c, lead.p + mean.p, lead.q + mean.q, _merged(lead.e + mean.e))
         return lead, [term.over(lead) for term in minor]
 
     def _single(self, terms: Sequence[Term]) -> Term:
@@ -143,11 +140,7 @@ class Growth(Enclosure):
             count = 0 if group[0].e else MAX_TERMS
             if len(group) > count + 1:
                 group.sort(key=lambda term: (-float(term.p), -float(term.q)))
-                try:
-                    group[count:] = [self._single(group[count:])]
-                except NoBound:
-                    if len(group) > 4 * MAX_TERMS:
-                        raise
+                group[count:] = [self._single(group[count:])]
             kept += group
         if len(kept) > 30 * MAX_TERMS:
             raise NoBound
@@ -208,6 +201,13 @@ class Growth(Enclosure):
             return front * self._of(Term(ONE), *(term.scaled(slope) for term in rest))
         return front * ((1 + reach).lower() ** exponent).union((1 + reach).upper() ** exponent)
 
+    def gamma(self) -> Self:
+        """Every row of a design asks for the same x!."""
+        if any(term.e or not all(ball.is_exact() for ball in term[:3]) for term in self.terms):
+            return super().gamma()
+        terms = tuple(tuple(ball.fmpq() for ball in term[:3]) for term in self.terms)
+        return type(self)(_exact_gamma(terms, self.start.lower().fmpq(), ctx.prec), self.start)
+
     def sign(self) -> int:
         try:
             return 1 if self._relative()[0].c > 0 else -1
@@ -253,3 +253,8 @@ class Growth(Enclosure):
         except NoBound:
             return False
         return self._ceiling(Term(ONE, -ONE).over(lead)).is_finite()
+
+
+@lru_cache(maxsize=64)
+def _exact_gamma(terms: tuple[tuple[fmpq, ...], ...], start: fmpq, _precision: int) -> tuple[Term, ...]:
+    return Enclosure.gamma(Growth((Term(*map(arb, term)) for term in terms), arb(start))).terms

@@ -8,7 +8,7 @@ from typing import Any
 
 import sympy
 from flint import arb, arb_mat, ctx, fmpq
-from sympy import Expr, S, Symbol
+from sympy import Expr, Mul, S, Symbol
 
 from symcrlb.algebra.balls import CONSTANTS, FUNCTIONS
 from symcrlb.algebra.definitions import Definitions
@@ -140,7 +140,8 @@ class Program:
         if expr.is_Pow:
             return self._power(*expr.args)
         if isinstance(expr, Total):
-            return self._total(expr)
+            factor, total = self._without_constant(expr)
+            return self._total(expr) if total == expr else self._emit(mul, self._slot(factor), self._slot(total))
         if isinstance(expr, Grid):
             rows = [[self._slot(entry) for entry in row] for row in expr.rows]
             slots = [slot for row in rows for slot in row]
@@ -210,6 +211,23 @@ class Program:
         powers = (node for node in self.definitions.nodes(*self.outputs) if node.is_Pow)
         return Counter((node.base, _linear(node.exp)[2]) for node in powers)
 
+    def _without_constant(self, total: Total) -> tuple[Expr, Total]:
+        """In a regression many totals differ only by a covariate in front."""
+        factors = Mul.make_args(total.summand) if isinstance(total, SumOver | IntegralOver) else ()
+        constant = [factor for factor in factors if total.variable not in self.definitions.free(factor)]
+        if not constant:
+            return S.One, total
+        varying = Mul(*(factor for factor in factors if factor not in constant))
+        return (Mul(*constant), total.of(varying)) if varying is not S.One else (S.One, total)
+
+    def _loop(self, total: Total) -> tuple[Any, ...]:
+        """Totals share a loop if they have one range and change equally often. Over rows, their kinds may differ."""
+        over_rows = any(
+            isinstance(node, Datum) and node.args[1] == total.variable for node in self.definitions.nodes(total)
+        )
+        kind = total if is_endless(total) and not isinstance(total, SumOver | IntegralOver) else total.func
+        return over_rows or kind, total.args[1:], self.variable in self.definitions.free(total)
+
     @cached_property
     def _outermost_totals(self) -> list[Total]:
         """In the order of the outputs."""
@@ -219,22 +237,15 @@ class Program:
             if node not in seen:
                 seen.add(node)
                 if isinstance(node, Total):
-                    found.append(node)
+                    found.append(self._without_constant(node)[1])
                 else:
                     pending += [self.definitions[node]] if node in self.definitions else node.args
-        return found
+        return list(dict.fromkeys(found))
 
     def _total(self, total: Total) -> int:
-        """Totals over the same range share one loop, unless that would run one more often than it changes."""
-        free = self.definitions.free
-        peers = [
-            peer
-            for peer in self._outermost_totals
-            if (peer.func, peer.args[1:], self.variable in free(peer))
-            == (total.func, total.args[1:], self.variable in free(total))
-        ]
-        if total not in peers or (is_endless(total) and not isinstance(total, SumOver | IntegralOver)):
-            peers = [total]
+        free, loop = self.definitions.free, self._loop(total)
+        peers = [peer for peer in self._outermost_totals if self._loop(peer) == loop]
+        peers = peers if total in peers else [total]
         needed = set().union(*map(free, peers))
         if is_endless(total) and self.journal.mass is not None:
             needed |= free(self.journal.mass) & self._slots.keys()

@@ -90,7 +90,7 @@ def _gammas(factor: Expr) -> list[tuple[Expr, Expr]]:
         top, bottom = base.args
         return [(top + 1, power), (bottom + 1, -power), (top - bottom + 1, -power)]
     if isinstance(base, sympy.gamma | sympy.factorial):
-        return [(base.args[0] + isinstance(base, sympy.factorial).real, power)]
+        return [(base.args[0] + int(isinstance(base, sympy.factorial)), power)]
     return []
 
 
@@ -98,6 +98,8 @@ def with_rising_factorials(summand: Expr, variable: Symbol, definitions: Definit
     """gamma(x + a)/gamma(x + b) as one function, whose size is then known however large x is."""
 
     def change(node: Expr) -> Expr | None:
+        if not node.has(variable):
+            return node
         if not isinstance(node, Mul | sympy.binomial) or not any(map(_gammas, Mul.make_args(node))):
             return None
         factors, first = [], {}

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from operator import mul
+from operator import add, call, mul
 from typing import Any
 
 from flint import arb
@@ -13,7 +13,7 @@ from sympy import Expr, S
 from symcrlb.algebra.definitions import Definitions
 from symcrlb.algebra.nodes import Abs, Datum, InfimumOver, IntegralOver, MinimumOver, ProductOver, SumOver, Total
 from symcrlb.errors import DivergentError, LimitError, SymcrlbError
-from symcrlb.numeric.adaptive import enclose, sum_of_terms
+from symcrlb.numeric.adaptive import enclose
 from symcrlb.numeric.cells import Unproved
 from symcrlb.numeric.enclosure import Enclosure, NoBound
 from symcrlb.numeric.estimates import estimate_integral, estimate_sum
@@ -22,6 +22,7 @@ from symcrlb.numeric.rays import Ray, Summands, corners, shifted, with_rising_fa
 
 MAX_TERMS = 10_000_000
 MAX_LISTED_TERMS = 1000
+_COMBINE: dict[type, Callable[[Any, Any], Any]] = {SumOver: add, ProductOver: mul, MinimumOver: arb.min}
 
 # compiler(formulas, for_bounds) gives a function from the values of the known symbols to the formulas' function.
 Compiler = Callable[[Sequence[Expr], bool], Callable[[Sequence[Any]], Summands]]
@@ -44,11 +45,11 @@ def is_endless(total: Total) -> bool:
 
 
 class Totals:
-    """Totals of one kind over one range, which share their work. `places` are the ends, then any corners."""
+    """Totals over one range, which share their work. `places` are the ends, then any corners."""
 
     def __init__(self, peers: Sequence[Total], definitions: Definitions, compiler: Compiler, journal: Journal) -> None:
         self.first, self.definitions, self.compiler, self.journal = peers[0], definitions, compiler, journal
-        self.summands = [peer.summand for peer in peers]
+        self.summands, self.kinds = [peer.summand for peer in peers], [peer.func for peer in peers]
         # |u| is positive everywhere if u or -u is.
         self.unsigned = isinstance(self.first, InfimumOver) and isinstance(self.first.summand, Abs)
         self.summands = [self.first.summand.args[0]] if self.unsigned else self.summands
@@ -117,10 +118,10 @@ class Totals:
         return not self._holds_endless_total and not any(isinstance(node, Datum) for node in self._inner_nodes)
 
     def _finite(self, first: int, last: int, known: Sequence[Any]) -> list[Any]:
-        kind, count = self.first.func, last - first + 1
+        count = last - first + 1
         if count < 1:
-            return [{SumOver: arb(0), ProductOver: arb(1)}.get(kind, arb.nan())] * len(self.summands)
-        if kind is SumOver and count > MAX_LISTED_TERMS and self._is_smooth:
+            return [{SumOver: arb(0), ProductOver: arb(1)}.get(kind, arb.nan()) for kind in self.kinds]
+        if set(self.kinds) == {SumOver} and count > MAX_LISTED_TERMS and self._is_smooth:
             if any(isinstance(value, Enclosure) for value in known):
                 raise NoBound
             try:
@@ -130,11 +131,9 @@ class Totals:
         if count > MAX_TERMS:
             raise LimitError(f"At most {MAX_TERMS:,} terms are taken one by one, and this total has more.")
         summands = self._bound("plain", lambda: self.summands, known)
-        if kind is SumOver:
-            return sum_of_terms(summands, first, last)
-        totals = summands(arb(first))
+        totals, combine = summands(arb(first)), [_COMBINE[kind] for kind in self.kinds]
         for x in range(first + 1, last + 1):
-            totals = list(map(mul if kind is ProductOver else arb.min, totals, summands(arb(x))))
+            totals = list(map(call, combine, totals, summands(arb(x))))
         return totals
 
     def _ray(self, place: int | Expr, direction: int, length: arb, end: int | None, known: Sequence[Any]) -> Ray:

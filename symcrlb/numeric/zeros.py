@@ -1,46 +1,85 @@
 """Exact zeros at a point. No ball can show one; only the normal form can."""
 
 from collections.abc import Iterator, Mapping
+from itertools import combinations
 
-from sympy import Expr, Symbol
+from flint import arb, ctx
+from sympy import Expr, Integer, S, Symbol
 
 from symcrlb.algebra.definitions import rewrite, substitute, term_by_term
 from symcrlb.algebra.domain import Domain
 from symcrlb.algebra.matrices import Entries
-from symcrlb.algebra.nodes import IntegralOver, ProductOver, SumOver
+from symcrlb.algebra.nodes import IntegralOver, ProductOver, SumOver, Total
 from symcrlb.algebra.normal import is_zero
 from symcrlb.algebra.totals.closing import close
 from symcrlb.errors import DivergentError
+from symcrlb.numeric.program import Program
 
 Point = Mapping[Symbol, Expr]
 MAX_WRITTEN_TERMS = 300
+MAX_CENTRES = 8
 ZERO_BUDGET = 500_000
 
 
 def _partial_points(expr: Expr, point: Point, domain: Domain) -> Iterator[Point]:
     """A zero at theta = 1/2 holds for every n, and is easier to see with n left a symbol than with n = 10^9."""
-    free = domain.definitions.free
-    exponents = set().union(*(free(node.exp) for node in domain.definitions.nodes(expr) if node.is_Pow))
+    free, nodes = domain.definitions.free, domain.definitions.nodes(expr)
+    exponents = set().union(*(free(node.exp) for node in nodes if node.is_Pow))
     large = {symbol for symbol, value in point.items() if value.is_Rational and abs(value.p) + value.q > 100}
-    fixed = [set(point) - exponents, set(point) - (exponents & large), set(point)]
+    fixed = [set(point) - exponents, set(point) - (exponents & large), set(point) - large]
     fixed += [{symbol} for symbol in point if symbol not in large] if len(point) < 8 else []
-    for symbols in dict.fromkeys(map(frozenset, fixed)):
+    for symbols in dict.fromkeys(map(frozenset, [*fixed, set(point)])):
         yield {symbol: point[symbol] for symbol in symbols}
 
 
-def _without_totals(expr: Expr, domain: Domain) -> Expr:
-    done: dict[Expr, Expr] = {}
+class _Totals:
+    """Removes the totals from formulas, where their value at a point is known. They must converge at that point."""
 
-    def change(node: Expr) -> Expr | None:
+    def __init__(self, point: Point, domain: Domain) -> None:
+        self.point, self.domain = point, domain
+        self._done: dict[Expr, Expr] = {}
+
+    def removed(self, expr: Expr) -> Expr:
+        return rewrite(expr, self._value, self._done)
+
+    def _value(self, node: Expr) -> Expr | None:
         if not isinstance(node, SumOver | ProductOver | IntegralOver):
             return None
         low, high = node.limits
         if node.is_discrete and low.is_Integer and high.is_Integer and high - low < MAX_WRITTEN_TERMS:
-            return rewrite(term_by_term(node), change, done)
-        closed = close(node, domain)
-        return closed.value if all(domain.decide(c) is not False for c in closed.conditions) else node
+            return self.removed(term_by_term(node))
+        if isinstance(node, ProductOver):
+            return node
+        closed = close(node, self.domain)
+        at_point = (condition.map(lambda side: substitute(side, self.point)) for condition in closed.conditions)
+        if closed.value != node and all(map(self.domain.decide, at_point)):
+            return closed.value
+        return S.Zero if any(self._is_odd(node, twice) for twice in self._mirrors(node)) else node
 
-    return rewrite(expr, change, done)
+    def _mirrors(self, total: Total) -> Iterator[Expr]:
+        """Each c for which x -> c - x maps the range to itself, or one period of the summand to another."""
+        (low, high), x = total.limits, total.variable
+        if low.is_infinite != high.is_infinite:
+            return
+        if not low.is_infinite:
+            yield low + high
+            if total.is_discrete or not self._cancels(total, x + high - low, -1):
+                return
+        places = list({*total.summand.free_symbols.intersection(self.point), *self.point.values()})[:MAX_CENTRES]
+        mirrors = {S.Zero, *(2 * place for place in places), *(a + b for a, b in combinations(places, 2))}
+        yield from (c for c in mirrors if not total.is_discrete or substitute(c, self.point).is_Integer)
+
+    def _is_odd(self, total: Total, mirror: Expr) -> bool:
+        return self._cancels(total, mirror - total.variable, 1)
+
+    def _cancels(self, total: Total, image: Expr, sign: int) -> bool:
+        """Whether f(x) + sign f(image) is zero. One value in balls rules out most."""
+        x = total.variable
+        both = total.summand + sign * substitute(total.summand, {x: image})
+        trial = substitute(both, {**self.point, x: Integer(1) if total.is_discrete else S(3) / 7})
+        with ctx.workprec(64):
+            ball = arb.nan() if trial.free_symbols else Program([trial], [], self.domain.definitions)([])[0]
+        return not (ball > 0 or ball < 0) and is_zero(both, self.domain.within(total), budget=ZERO_BUDGET)
 
 
 def vanishes(expr: Expr, point: Point, domain: Domain) -> bool:
@@ -48,9 +87,10 @@ def vanishes(expr: Expr, point: Point, domain: Domain) -> bool:
     expr = Entries(domain.definitions).scalar(expr)
     unfolded = domain.definitions.unfold(expr)
     point = {symbol: value for symbol, value in point.items() if symbol in domain.definitions.free(expr)}
+    totals = _Totals(point, domain)
     for values in _partial_points(expr, point, domain):
         try:
-            if is_zero(_without_totals(substitute(unfolded, values), domain), domain, budget=ZERO_BUDGET):
+            if is_zero(totals.removed(substitute(unfolded, values)), domain, budget=ZERO_BUDGET):
                 return True
         except DivergentError:
             continue
