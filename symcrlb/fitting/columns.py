@@ -14,15 +14,16 @@ from symcrlb.algebra.boundary import exact
 from symcrlb.errors import InputError
 from symcrlb.fitting.arrays import Array
 from symcrlb.fitting.numerals import MISSING, cleaned, decimal_mark, numeral
+from symcrlb.printing.lettering import printable
 
 COUNT = "count"
-# A long column of floats is not searched for repeats if its first values have none.
+# A long column is not searched for repeats if its first values have none.
 PROBED_VALUES = 5000
 
 
 @dataclass(frozen=True)
 class Column:
-    """Row k holds distinct[codes[k]]."""
+    """Row k holds distinct[codes[k]]. A long column of values that seldom repeat keeps them all."""
 
     name: str | None
     distinct: Any
@@ -58,6 +59,8 @@ def column_of(name: Any, values: Any) -> Column:
             return Column(name, distinct.astype(str).astype(float) if distinct.itemsize < 8 else distinct, codes)
     values = values.tolist() if hasattr(values, "tolist") else values
     try:
+        if len(set(values[:PROBED_VALUES])) > 0.99 * PROBED_VALUES:
+            return Column(name, values, np.arange(len(values)))
         position = {value: code for code, value in enumerate(dict.fromkeys(values))}
     except TypeError:
         raise InputError("The data are nested too deeply. Give a sequence of values, or of equal rows.") from None
@@ -65,7 +68,7 @@ def column_of(name: Any, values: Any) -> Column:
 
 
 def shown(value: Any) -> str:
-    return f"'{value!s:.60}'"
+    return f"'{printable(str(value)[:60])}'"
 
 
 def is_missing(value: Any) -> bool:
@@ -81,6 +84,10 @@ def fraction_of(value: Any) -> Fraction:
     if not number.is_Rational:
         raise ValueError(value)
     return Fraction(number.p, number.q)
+
+
+def _is_plain(texts: list[str]) -> bool:
+    return not "".join(texts).encode().translate(None, b"0123456789.+-eE")
 
 
 def _approximately(value: Any) -> float:
@@ -121,13 +128,14 @@ class Table:
     def _spelled(self, column: Column, whole: bool) -> Sequence[Any]:
         """The distinct values with each text in Python's spelling, or None if it is no number."""
         values = column.distinct
-        texts = [cleaned(value) if isinstance(value, str) else "" for value in values]
+        texts = [value if isinstance(value, str) else "" for value in values]
+        if not _is_plain(texts):
+            texts = list(map(cleaned, texts))
         mark, doubtful = (self.decimal, None) if self.decimal else decimal_mark(texts, whole, self.semicolons)
         if doubtful is not None:
             problem = "can be read with a decimal mark or with a thousands separator."
             self.refuse(column, doubtful, f"{problem} Say which mark is the decimal one: decimal='.' or decimal=','.")
-        together = "".join(texts)
-        if mark == "." and all(texts) and not together.translate(dict.fromkeys(map(ord, "0123456789.+-eE"))):
+        if mark == "." and all(texts) and _is_plain(texts):
             return texts
         return [numeral(t, mark) if isinstance(v, str) else v for v, t in zip(values, texts, strict=True)]
 

@@ -10,6 +10,9 @@ from symcrlb.fitting.points import Points
 
 # A decrement is the squared length of Newton's step, in standard deviations of one observation.
 CONVERGED = 1e-17
+# A descent that is still moving in a logarithmic coordinate, as to a very rare outcome's probability, goes on to this.
+EXHAUSTED = 1e-40
+STILL = 1e-3
 # Below this, rounding hides the objective's fall, and a step is judged by the next decrement.
 NEARLY = 1e-9
 # The longest unit step in a logarithmic coordinate, and the most units in a step.
@@ -59,11 +62,18 @@ def _state(objective: Objective, z: Array, points: Points) -> list[Array]:
     return [local.value, direction, -(gradient * direction).sum(1), decrement]
 
 
+def _has_converged(objective: Objective, direction: Array, decrement: Array, goal: float) -> Array:
+    still = (abs(direction[:, objective.region.sides > 0]) < STILL).all(1) | (goal > CONVERGED)
+    return decrement <= np.where(still, goal, EXHAUSTED)
+
+
 def descend(objective: Objective, starts: Array, points: Points, iterations: int, goal: float = CONVERGED) -> Ends:
     z, lengths = starts.copy(), np.ones(len(starts))
     state = value, direction, promise, decrement = _state(objective, z, points)
     for _ in range(iterations):
-        (active,) = np.nonzero(np.isfinite(value) & (decrement > goal) & (lengths > MIN_LENGTH))
+        (active,) = np.nonzero(
+            np.isfinite(value) & ~_has_converged(objective, direction, decrement, goal) & (lengths > MIN_LENGTH)
+        )
         if not len(active):
             break
         length = lengths[active]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 from flint import arb, arb_mat
-from sympy import Expr
+from sympy import Expr, Symbol
 
 from symcrlb.algebra.calculus import differentiator
 from symcrlb.algebra.conditions import Condition
@@ -51,13 +51,19 @@ class RowFormulas:
         return np.array([at(arb(row)) for row in rows], object)
 
 
+def _keeping_p(study: Study, parameter: Symbol) -> Callable[[Expr], Expr]:
+    """A differentiator that writes the slope of p(x) as p(x) times the score, so that a summand's tail stays plain."""
+    known = {study.term(study.p, 0): study.term(study.slope(parameter), 0)} if study.support.axes else {}
+    return differentiator(parameter, study.definitions, known)
+
+
 class SymbolicDrift:
     """The mean over a design's rows of a column of totals, which the model's formulas give."""
 
     def __init__(self, study: Study, build: Callable[[], list[Expr]], shares: dict[int, Expr]) -> None:
         self._shares, self.column = shares, RowFormulas(study, build)
         self._upper = np.triu_indices(len(study.parameters))
-        by = [differentiator(parameter, study.definitions) for parameter in study.parameters]
+        by = [_keeping_p(study, parameter) for parameter in study.parameters]
         bends = [by[j](self.column.formulas[i]) for i, j in zip(*self._upper, strict=True)]
         self._whole = RowFormulas(study, lambda: [*self.column.formulas, *bends])
 

@@ -1,6 +1,7 @@
 """An estimate with its two covariances, to digits that balls confirm."""
 
 import logging
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,6 @@ from symcrlb.errors import DivergentError
 from symcrlb.fitting.arrays import Array
 from symcrlb.fitting.equation import Box, Drift, ModelMoments, Totals, inverse
 from symcrlb.fitting.polishing import (
-    ATTEMPTS,
     enclose_minimum,
     precisions,
     require_conditions,
@@ -45,7 +45,7 @@ def _row_shares(sample: Sample) -> dict[int, Expr]:
     return {row: Rational(int(total), size) for row, total in enumerate(totals.tolist()) if total}
 
 
-class _Attempt:
+class _Equation:
     """The equation (4) for a sample, with the sample's totals taken in one way at the current precision."""
 
     def __init__(self, study: Study, sample: Sample, model: ModelMoments, totals: Totals) -> None:
@@ -73,49 +73,55 @@ class _Attempt:
         return bread @ spread @ bread
 
 
-def _digits(estimate: Array, covariances: list[Array], scales: Array, last_try: bool) -> int:
-    """A covariance's entries off the diagonal are held to the digits of the variances beside them."""
-    counts = [right_digits(ball, scale, last_try) for ball, scale in zip(estimate, scales, strict=True)]
-    for matrix in covariances:
-        sizes = [
-            scale * scale if ball.contains(0) else ball for ball, scale in zip(np.diag(matrix), scales, strict=True)
-        ]
-        counts += [
-            right_digits(ball, size * size, last_try) // (1 + ball.contains(0))
-            for ball, size in zip(np.diag(matrix), scales, strict=True)
-        ]
-        counts += [
-            right_digits((sizes[i] * sizes[j]).sqrt().mid() + arb(0, matrix[i, j].rad()), arb(0), False)
-            for i in range(len(sizes))
-            for j in range(i)
-        ]
-    return min(counts)
+def _covariance_digits(matrix: Array, scales: Array, zeros: bool) -> int:
+    """Entries off the diagonal are held to the digits of the variances beside them."""
+    variances = list(zip(np.diag(matrix), scales, strict=True))
+    # The root of a ball round zero has half its digits.
+    counts = [right_digits(ball, scale * scale, zeros) // (1 + ball.contains(0)) for ball, scale in variances]
+    errors = [scale if ball.contains(0) else ball.sqrt() for ball, scale in variances]
+    sizes = [(errors[i] * errors[j]).mid() + arb(0, matrix[i, j].rad()) for i in range(len(errors)) for j in range(i)]
+    return min([*counts, *(right_digits(size, size, False) for size in sizes)])
+
+
+def _model_covariance(study: Study, model: ModelMoments, box: Box) -> tuple[Array, list[str]]:
+    try:
+        require_conditions(study, model.conditions, box)
+        covariance = model.covariance(box)
+    except DivergentError as error:
+        return None, [f"The asymptotic covariance does not exist. {error}"]
+    if not all(ball.is_finite() for ball in covariance.flat):
+        return None, ["The asymptotic covariance could not be enclosed; the total of p^(1+2 alpha) s^2 may diverge."]
+    return covariance, []
+
+
+def _plans(sample: Sample, digits: int | None) -> Iterator[tuple[int, bool, int]]:
+    """The ways to try, cheapest first: a precision, whether the data are totalled in floats, and the digits needed."""
+    wanted = digits or DEFAULT_DIGITS
+    if len(sample.points) > MANY_POINTS and (digits or 0) < DEFAULT_DIGITS:
+        yield next(precisions(wanted)), True, digits or FEWEST_DIGITS
+    for precision in precisions(wanted):
+        yield precision, False, wanted
 
 
 def infer(study: Study, sample: Sample, found: Found, digits: int | None) -> Inference:
     """The study has alpha fixed."""
+    logging.getLogger("symcrlb").info("confirming the digits at alpha = %s", study.alpha)
     scores, wanted = found.objective.scores, digits or DEFAULT_DIGITS
     model = ModelMoments(study, scores, _row_shares(sample))
-    plans = [(precision, False) for precision in precisions(wanted)]
-    if len(sample.points) > MANY_POINTS and (digits or 0) < DEFAULT_DIGITS:
-        plans.insert(0, (plans[0][0], True))
-    for remaining, (precision, in_floats) in zip(reversed(range(len(plans))), plans, strict=True):
-        logging.getLogger("symcrlb").info("confirming the digits at alpha = %s", study.alpha)
+    for precision, in_floats, needed in _plans(sample, digits):
         with ctx.workprec(precision):
-            attempt = _Attempt(study, sample, model, scores.rounded if in_floats else scores.enclosed)
-            box = enclose_minimum(attempt.gradient, found.best, in_floats)
-            if box is None:
+            equation = _Equation(study, sample, model, scores.rounded if in_floats else scores.enclosed)
+            if (box := enclose_minimum(equation.gradient, found.best, in_floats)) is None:
                 continue
             require_conditions(study, [*study.domain.conditions, *found.objective.conditions], box)
-            sandwich, notes = attempt.sandwich(box) / sample.size, []
-            try:
-                require_conditions(study, model.conditions, box)
-                covariance = model.covariance(box) / sample.size
-            except DivergentError as error:
-                covariance, notes = None, [f"The asymptotic covariance does not exist. {error}"]
+            (covariance, notes), sandwich = _model_covariance(study, model, box), equation.sandwich(box)
+            covariance, sandwich = (None if m is None else m / sample.size for m in (covariance, sandwich))
             scales = np.array([arb(scale) / arb(sample.size).sqrt() for scale in found.best.scales.tolist()])
-            matrices = [matrix for matrix in (covariance, sandwich) if matrix is not None]
-            right = _digits(np.array(box), matrices, scales, remaining < ATTEMPTS - 1)
-        if right >= (digits or FEWEST_DIGITS if in_floats else wanted):
+            zeros = in_floats or precision > next(precisions(wanted))
+            right = min(
+                *(right_digits(ball, scale, zeros) for ball, scale in zip(box, scales, strict=True)),
+                *(_covariance_digits(m, scales, zeros) for m in (covariance, sandwich) if m is not None),
+            )
+        if right >= needed:
             return Inference(np.array(box), covariance, sandwich, min(right, wanted), notes)
     raise unconfirmed(study, found.best, wanted)

@@ -7,7 +7,12 @@ from typing import NamedTuple
 
 MISSING = {"", "na", "n/a", "nan", "null", "none", "nat", "<na>", "#n/a", ".", "-", "--", "?", "masked"}
 
-_SIGNS = str.maketrans(dict.fromkeys("−–", "-") | dict.fromkeys("’", "'") | dict.fromkeys("\u200b\u2060\ufeff", ""))
+_SIGNS = str.maketrans(
+    dict.fromkeys("−–", "-")
+    | dict.fromkeys("\u00a0\u2007\u2009\u202f", " ")
+    | dict.fromkeys("\u200b\u200e\u200f\u2060\ufeff", "")
+    | dict(zip("０１２３４５６７８９．＋－’", "0123456789.+-'", strict=True))
+)
 _EITHER_WAY = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _OTHER = {".": ",", ",": "."}
 _NUMERAL = {
@@ -21,7 +26,7 @@ _NUMERAL = {
 
 
 def cleaned(text: str) -> str:
-    return (text if text.isascii() else unicodedata.normalize("NFKC", text).translate(_SIGNS)).strip()
+    return (text if text.isascii() else unicodedata.normalize("NFC", text).translate(_SIGNS)).strip()
 
 
 def numeral(text: str, mark: str) -> str | None:

@@ -8,6 +8,7 @@ from sympy import Expr
 
 from symcrlb.algebra.conditions import Condition
 from symcrlb.algebra.nodes import Total
+from symcrlb.errors import DivergentError
 from symcrlb.fitting.arrays import Array
 from symcrlb.fitting.points import Points, every_outcome, range_ends
 from symcrlb.fitting.quadrature import Quadrature
@@ -40,6 +41,8 @@ class Objective:
         axes, self._exponent = study.support.axes, float(alpha)
         guides = list(map(guide.centre_and_spread, range(len(axes))))
         self._shift = -sum(np.log(guides[k][1]) for k, axis in enumerate(axes) if not axis.discrete)
+        if alpha <= -1 and any(end.is_infinite for axis in axes for end in (axis.low, axis.high)):
+            raise DivergentError("On an infinite support the total of p^(1+alpha) diverges. Choose alpha above -1.")
         self._closed: Scores | None = None
         self._quadrature: Quadrature | None = None
         self.conditions: list[Condition] = []

@@ -46,7 +46,7 @@ def _is_definite(matrix: Array) -> bool:
 def enclose_minimum(gradient: Callable[[Box], Drift], found: Minimum, in_floats: bool = False) -> list[arb] | None:
     """A box with exactly one zero of the gradient, on which the Hessian is definite; None if this precision fails.
 
-    The last call of `gradient` is on that box. If it works `in_floats`, the search has already gone as far as it can.
+    The last call of `gradient` is on a box round it. If it works `in_floats`, no further step is taken.
     """
     theta, scales = (np.array(list(map(arb, floats.tolist()))) for floats in (found.theta, found.scales))
     rounding = arb(2) ** -(52 if in_floats else ctx.prec)
@@ -64,7 +64,7 @@ def enclose_minimum(gradient: Callable[[Box], Drift], found: Minimum, in_floats:
     hessian = gradient(box).jacobian
     image = theta - inverse(hessian) @ slope
     proved = _is_definite(hessian) and all(a.contains_interior(b) for a, b in zip(box, image, strict=True))
-    return box if proved else None
+    return list(image) if proved else None
 
 
 def unconfirmed(study: Study, found: Minimum, digits: int) -> UndecidedError:
@@ -85,9 +85,9 @@ def require_conditions(study: Study, conditions: Sequence[Condition], box: Box) 
         enforce(tester, point, study.domain)
 
 
-def right_digits(ball: arb, scale: arb, last_try: bool) -> int:
-    """How many digits are right. At the last try, those of a ball round zero count from the scale's first."""
-    if ball.is_finite() and ball.contains(0) and last_try:
+def right_digits(ball: arb, scale: arb, zeros: bool) -> int:
+    """How many digits are right. If `zeros` are accepted, those of a ball round zero count from the scale's first."""
+    if ball.is_finite() and ball.contains(0) and zeros:
         ball = scale.mid() + arb(0, abs(ball).upper())
     return max(0, int((min(ball.rel_accuracy_bits(), 10**7) - 2) * 0.30102)) if ball.is_finite() else 0
 

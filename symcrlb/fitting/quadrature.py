@@ -13,8 +13,8 @@ from symcrlb.models.support import Axis
 NODES = 12
 PARTS = 4
 ROUNDS = 30
-# A panel is split while its last Fourier coefficients exceed this share of the mass. Gauss's rule is far better.
-ROUGHNESS = 1e-5
+# A panel is split while its nodes mispredict its ends by this share of the mass. Gauss's rule is far better.
+ROUGHNESS = 1e-4
 NEGLIGIBLE = 1e-17
 MISSING_MASS = 1e-3
 MAX_PANELS = 400
@@ -27,14 +27,19 @@ Levels = Callable[[Array, tuple[Array, ...]], Array]
 def _gauss(count: float) -> Array:
     """Gauss's rule for the mean over `count` evenly spaced points of (0, 1), by Golub and Welsch's method.
 
-    The rows are the nodes, the weights, and the weights that give the last two Fourier coefficients.
+    The rows are the nodes, the weights, and for each end the weights that give the error of extrapolating to it.
+    The first and the last point stand beside the nodes, with no weight.
     """
     if count <= NODES:
-        places = np.arange(NODES)
-        return np.array([(np.minimum(places, count - 1) + 0.5) / count, (places < count) / count, *[0 * places] * 2])
+        places = np.arange(-1, NODES + 1)
+        weights = ((places >= 0) & (places < count)) / count
+        return np.array([(np.clip(places, 0, count - 1) + 0.5) / count, weights, 0 * places, 0 * places])
     k = np.arange(1, NODES)
-    nodes, vectors = np.linalg.eigh(np.diag(k * np.sqrt((1 - (k / count) ** 2) / (4 * k**2 - 1)), -1))
-    return np.array([(nodes + 1) / 2, *(vectors[0] * vectors[[0, -1, -2]])])
+    roots, vectors = np.linalg.eigh(np.diag(k * np.sqrt((1 - (k / count) ** 2) / (4 * k**2 - 1)), -1))
+    nodes = np.array([0.5 / count, *(roots + 1) / 2, 1 - 0.5 / count])
+    powers = np.polynomial.legendre.legvander(2 * nodes - 1, NODES - 1)
+    misses = np.insert(np.eye(2), [1] * NODES, -powers[[0, -1]] @ np.linalg.inv(powers[1:-1]), axis=1)
+    return np.array([nodes, np.pad(vectors[0] ** 2, 1), *misses])
 
 
 class Nodes(NamedTuple):
@@ -61,8 +66,8 @@ class Quadrature:
         self._first = np.array(list(product(*spans)))
 
     def _rule(self, panels: Array) -> tuple[tuple[Array, ...], Array, list[Array]]:
-        """The product rule's nodes and weights, and for each axis the weights of its two roughness coefficients."""
-        places = np.indices([NODES] * len(self._discrete)).reshape(len(self._discrete), -1)
+        """The product rule's nodes and weights, and for each axis the weights of its two extrapolation errors."""
+        places = np.indices([NODES + 2] * len(self._discrete)).reshape(len(self._discrete), -1)
         values, rules = [], []
         for k, discrete in enumerate(self._discrete):
             low, width = panels[:, k, :1], np.diff(panels[:, k])
@@ -104,7 +109,7 @@ class Quadrature:
         for remaining in reversed(range(ROUNDS)):
             # Measured against the mass found so far, a peak that is barely seen is rough, and is closed in on.
             masses = np.full(count, -np.inf)
-            np.logaddexp.at(masses, owners, sizes[:, 0])
+            np.logaddexp.at(masses, owners, sizes.max(1))
             shares = sizes - masses[owners, None]
             crowded = np.bincount(owners, minlength=count) > MAX_PANELS * len(self._discrete)
             rough = (shares[:, 1:].max(1) > np.log(ROUGHNESS)) & ~crowded[owners]
@@ -114,7 +119,9 @@ class Quadrature:
             new = owners[rough][parents]
             sizes = np.concatenate([sizes[~rough], self._measure(levels, new, parts)])
             owners, panels = np.concatenate([owners[~rough], new]), np.concatenate([panels[~rough], parts])
-        complete = abs(masses) < MISSING_MASS
+        complete = abs(np.bincount(owners, np.exp(sizes[:, 0]), count) - 1) < MISSING_MASS
         kept = (shares[:, 0] > np.log(NEGLIGIBLE)) & complete[owners]
         kept[0] = True
-        return Nodes(owners[kept], *self._rule(panels[kept])[:2]), complete
+        values, weights, _ = self._rule(panels[kept])
+        used = weights.any(0)
+        return Nodes(owners[kept], tuple(value[:, used] for value in values), weights[:, used]), complete

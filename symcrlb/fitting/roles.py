@@ -9,11 +9,14 @@ import numpy as np
 from symcrlb.algebra.boundary import name_of
 from symcrlb.errors import InputError, suggestion
 from symcrlb.fitting.columns import COUNT, Column, Table, column_of, shown
-from symcrlb.fitting.numerals import cleaned
+from symcrlb.fitting.numerals import cleaned, is_number
 from symcrlb.models.model import Model
 
 COUNT_NAMES = (COUNT, "counts", "n", "freq", "frequency", "frequencies")
 OUTCOME_NAMES = ("outcome", "outcomes", "observation", "observations")
+
+
+INDEX_NAMES = ("", "#", "id", "index", "no", "nr", "obs", "row", "unnamed: 0")
 
 
 class Roles(NamedTuple):
@@ -53,6 +56,10 @@ def _is_whole(column: Column) -> bool:
 def _is_numbering(column: Column) -> bool:
     values = [cleaned(str(column.distinct[code])) for code in column.codes[:100]]
     return any(values == [str(start + k) for k in range(len(values))] for start in (0, 1))
+
+
+def _is_index(column: Column) -> bool:
+    return column.name is not None and column.name.lower().rstrip(".") in INDEX_NAMES and _is_numbering(column)
 
 
 class _Unclaimed:
@@ -95,7 +102,9 @@ def _by_position(table: Table, model: Model, counts: Column | None, free: _Uncla
 def _outcomes(model: Model, free: _Unclaimed) -> list[Column]:
     variables, labels = [variable.name for variable in model.variables], set(labels_of(model))
     named = [free.named(name) or (free.named(*OUTCOME_NAMES) if len(variables) == 1 else None) for name in variables]
-    candidates = [c for c in free.columns if c.name != "" or not _is_numbering(c)] or free.columns
+    candidates = [c for c in free.columns if not _is_index(c)] or free.columns
+    if not labels:
+        candidates = [c for c in candidates if any(is_number(str(v)) for v in c.distinct[:100])] or candidates
     if len(candidates) > 1 and labels:
         candidates = [c for c in candidates if any(cleaned(str(v)) in labels for v in c.distinct[:100])] or candidates
         candidates = [c for c in candidates if all(cleaned(str(v)) in labels for v in c.distinct)] or candidates
@@ -116,13 +125,13 @@ def _unnamed_counts(table: Table, model: Model, keys: list[Column], free: _Uncla
     """Where no outcome is listed twice, a column of whole numbers beside them may be their counts."""
     if not all(axis.discrete for axis in model.ranges.axes):
         return None
-    spare = [column for column in free.columns if column.name != "" and _is_whole(column)]
+    spare = [column for column in free.columns if not _is_index(column) and _is_whole(column)]
     if not spare or np.unique([key.codes for key in keys], axis=1).shape[1] < len(table):
         return None
     name = shown(spare[-1].name) if spare[-1].name else str(1 + [c is spare[-1] for c in table.columns].index(True))
     if len(spare) > 1 or _is_numbering(spare[0]) or model.ranges.axes or model.design:
         raise InputError(
-            f"The column {name} may hold counts. If it does, give counts={name}; if not, name the outcomes' with column=."
+            f"The column {name} may hold counts. If it does, give counts={name}; if not, choose with column=."
         )
     table.notes.append(f"The column {name} was read as counts.")
     return free.take(spare[0])

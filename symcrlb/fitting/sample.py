@@ -15,6 +15,7 @@ from sympy import Rational
 from symcrlb.errors import InputError, suggestion
 from symcrlb.fitting.arrays import Array
 from symcrlb.fitting.columns import Column, Table, fraction_of, table_of
+from symcrlb.fitting.layout import Layout
 from symcrlb.fitting.numerals import cleaned, numeral
 from symcrlb.fitting.points import Points, range_ends
 from symcrlb.fitting.roles import COUNT_NAMES, OUTCOME_NAMES, Roles, assign_roles, covariate_names, labels_of
@@ -82,7 +83,7 @@ def _design_rows(roles: Roles, model: Model, counts: Array) -> tuple[Model, Arra
         if counts is not None or len(table) != sum(repeats):
             raise InputError(
                 f"The design needs the covariates {', '.join(covariate_names(model))} with each observation. "
-                f"Give them as columns, or give exactly one observation for each of its {sum(repeats)} places, in order."
+                f"Give them as columns, or give one observation for each of its {sum(repeats)} places, in order."
             )
         table.notes.append("The observations were matched with the design's rows in their order.")
         return model, np.repeat(np.arange(len(repeats)), repeats)
@@ -94,7 +95,8 @@ def _design_rows(roles: Roles, model: Model, counts: Array) -> tuple[Model, Arra
     if new := [k for k, row in enumerate(seen) if row not in places]:
         first = np.nonzero(np.isin(membership, new))[0][0]
         table.notes.append(
-            f"The covariates in {table.unit} {table.origin(first)} are not in the model's design; the data's own design is used."
+            f"The covariates in {table.unit} {table.origin(first)} are not in the model's design; "
+            "the data's own design is used."
         )
         places = {row: i for i, row in enumerate(dict.fromkeys(seen))}
         with reading("With the data's covariates"):
@@ -203,7 +205,9 @@ def read_sample(
     names = {*COUNT_NAMES, *OUTCOME_NAMES, *(name.lower() for name in model.names)}
     with reading(os.fspath(data)[:200]) if is_path else nullcontext():
         table = (
-            read_csv(data, labels_of(model), names, decimal) if is_path else replace(table_of(data), decimal=decimal)
+            read_csv(data, Layout(labels_of(model), names), decimal)
+            if is_path
+            else replace(table_of(data), decimal=decimal)
         )
         if not len(table):
             raise InputError("There are no observations.")

@@ -4,20 +4,30 @@ import csv
 import io
 import os
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 from symcrlb.errors import InputError, LimitError
-from symcrlb.fitting.columns import Table, column_of, is_missing, shown
+from symcrlb.fitting.columns import Table, column_of, shown
+from symcrlb.fitting.layout import Fields, Layout, filled
 from symcrlb.fitting.numerals import cleaned, is_number
 
 MAX_FILE_BYTES = 1_000_000_000
-PROBED_LINES = 200
-# In order of preference: beside any other, a comma may be a decimal mark.
-DELIMITERS = "\t;|,"
+PROBED_ROWS = 200
 
-Record = tuple[int, list[str]]
+_COMMENT = re.compile(r"#[# ]|```|#$")
+_SUMMARY = re.compile(r"(grand |sub)?(totals?|sum|summe|mean|average|median|gesamt):?", re.IGNORECASE)
+
+
+class _Records(NamedTuple):
+    """The rows that hold something, with the line on which each ends, and the lines that do not."""
+
+    rows: list[Fields]
+    lines: list[int]
+    empty: list[int]
+    comments: list[int]
 
 
 def _text(path: Path) -> str:
@@ -34,8 +44,7 @@ def _text(path: Path) -> str:
     return text
 
 
-def _records(text: str, delimiter: str) -> Iterator[Record]:
-    """Each record with the line on which it ends."""
+def _numbered(text: str, delimiter: str) -> Iterator[tuple[int, Fields]]:
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
     try:
         for fields in reader:
@@ -44,123 +53,77 @@ def _records(text: str, delimiter: str) -> Iterator[Record]:
         raise InputError(f"line {reader.line_num}: {error}. Check the quotes.") from None
 
 
-def _filled(fields: list[str]) -> list[str]:
-    return [field for field in map(cleaned, fields) if field]
+def _records(text: str, delimiter: str) -> _Records:
+    records = rows, lines, empty, comments = _Records([], [], [], [])
+    for line, fields in _numbered(text, delimiter):
+        if not (fields and fields[0][:1].isalnum()):
+            if not filled(fields):
+                empty.append(line)
+                continue
+            if _COMMENT.match(fields[0]) and (len(fields[0]) > 1 or len(fields) == 1):
+                comments.append(line)
+                continue
+        rows.append(fields)
+        lines.append(line)
+    return records
 
 
-def _lines(numbers: list[int]) -> str:
-    listed = ", ".join(map(str, numbers[:5])) + f" and {len(numbers) - 5:,} more" * (len(numbers) > 5)
-    return f"line{'s' * (len(numbers) > 1)} {listed}"
-
-
-class _Layout:
-    """Tells data from headings by the model's outcome `labels` and by the column `names` that mean something."""
-
-    def __init__(self, labels: Collection[str], names: Collection[str]) -> None:
-        self._labels, self._names = labels, names
-
-    def is_value(self, field: str) -> bool:
-        return field in self._labels or is_number(field) or field.lower() in ("true", "false")
-
-    def _values(self, fields: list[str]) -> int:
-        return sum(map(self.is_value, _filled(fields)))
-
-    def delimiter(self, text: str) -> str:
-        """The first that sets a value apart in most of the first lines that have a value."""
-        probes = {
-            d: [f for _, f in islice(_records(text, d), PROBED_LINES) if self._values(f)] for d in f"{DELIMITERS} "
-        }
-        most = max(map(len, probes.values()))
-        for delimiter, records in probes.items():
-            parted = sum(len(_filled(fields) if delimiter == " " else fields) > 1 for fields in records)
-            if 2 * parted > most and (delimiter != " " or 2 * len(probes[","]) < most):
-                return delimiter
-        return ","
-
-    def first_row(self, records: list[Record]) -> int:
-        """Where the data begin: at the first row with a value, unless a heading follows the rows with one."""
-        rows = [_filled(fields) for _, fields in records[:PROBED_LINES]]
-        counts = list(map(self._values, rows))
-        width = len(rows[-1])
-        for k, row in enumerate(rows[:-1]):
-            wide = sum(field in self._labels for field in row) > 1 and counts[k + 1] and not any(counts[:k])
-            if wide and not all(map(is_number, row)) and all(map(is_number, rows[k + 1][-2:])):
-                return k + 1
-            heading = not counts[k] and counts[k + 1] and len(row) >= width - 1 and not any(map(is_missing, row))
-            titled = all(
-                count < len(above) and not self.is_value(above[0])
-                for count, above in zip(counts, rows[:k], strict=False)
-            )
-            if heading and titled and (not any(counts[:k]) or self._is_named(row) or counts[k + 1] == len(rows[k + 1])):
-                return k + 1
-        return next((k for k, row in enumerate(rows) if counts[k] or self._is_spoilt(row)), min(1, len(rows) - 1))
-
-    def _is_named(self, row: list[str]) -> bool:
-        return any(field.lower() in self._names for field in row)
-
-    @staticmethod
-    def _is_spoilt(row: list[str]) -> bool:
-        """A missing or a mistyped value, which must not pass for a heading."""
-        return all(is_missing(field) or re.fullmatch(r"[-+<>~]?\d[\d.,]*\S{0,2}|[-+]?inf", field) for field in row)
-
-
-def _rejoined(body: list[Record], heading: list[str] | None, decimal: str | None) -> list[Record]:
+def _rejoined(rows: list[Fields], heading: Fields | None, decimal: str | None) -> list[Fields]:
     """One column with decimal commas looks like two columns of a file with commas."""
-    split = [(line, fields) for line, fields in body if len(fields) > 1]
-    if not split or not all(is_number(",".join(fields)) for _, fields in split):
-        return body
-    if (heading is None and decimal == ",") or (heading is not None and len(heading) == 1):
-        return [(line, [",".join(fields)]) for line, fields in body]
-    return body
+    single = decimal == "," if heading is None else len(heading) == 1
+    if single and max(map(len, rows)) > 1 and all(is_number(",".join(row)) for row in rows if len(row) > 1):
+        return [[",".join(row)] for row in rows]
+    return rows
 
 
-def _table(heading: list[str] | None, body: list[Record], notes: list[str], decimal: str | None, mark: str) -> Table:
-    lines, rows = zip(*body, strict=True)
-    lengths = set(map(len, rows))
-    width = max(lengths) if heading is None else len(heading)
-    if heading is not None and lengths == {width + 1} and all(cleaned(row[-1]) for row in rows):
-        raise InputError(
-            f"line {lines[0]}: there are {width + 1} fields under {width} headings. "
-            "Give each column a heading, and put numbers with a comma in quotes."
-        )
-    if lengths != {width}:
-        for line, row in body:
-            if _filled(row[width:]):
-                raise InputError(
-                    f"line {line}: {shown(mark.join(row))} has more fields than the {width} heading{'s' * (width > 1)}. "
-                    "Remove the rest, or put a number with a comma in quotes."
-                )
-        rows = tuple([*row, *[""] * width][:width] for row in rows)
+def _squared(rows: list[Fields], lines: list[int], width: int, delimiter: str) -> list[Fields]:
+    if set(map(len, rows)) == {width}:
+        return rows
+    for line, row in zip(lines, rows, strict=True):
+        if filled(row[width:]):
+            raise InputError(
+                f"line {line}: {shown(delimiter.join(row))} has more fields than there are headings. "
+                "Give each column a heading, and put a number with a comma in quotes."
+            )
+    return [[*row, *[""] * width][:width] for row in rows]
+
+
+def _refuse_summaries(rows: list[Fields], lines: list[int], layout: Layout) -> None:
+    for line, row in zip(lines[-5:], rows[-5:], strict=True):
+        if _SUMMARY.fullmatch(word := filled(row)[0]) and not layout.is_value(word) and word not in filled(rows[0]):
+            raise InputError(f"line {line}: the row {shown(word)} is a summary, not an observation. Remove it.")
+
+
+def _skipped(kinds: dict[str, list[int]]) -> list[str]:
+    def listed(lines: list[int]) -> str:
+        more = f" and {len(lines) - 5:,} more" * (len(lines) > 5)
+        return f"line{'s' * (len(lines) > 1)} {', '.join(map(str, lines[:5]))}{more}"
+
+    said = "; ".join(f"{listed(lines)} ({kind})" for kind, lines in kinds.items() if lines)
+    return [f"Not read as data: {said}."] if said else []
+
+
+def read_csv(path: "str | os.PathLike[str]", layout: Layout, decimal: str | None) -> Table:
+    text = _text(Path(path))
+    delimiter = layout.delimiter(lambda mark: [row for _, row in islice(_numbered(text[:100_000], mark), PROBED_ROWS)])
+    records = _records(text, delimiter)
+    first = layout.first_data_row(records.rows[:PROBED_ROWS], records.lines)
+    heading, rows, lines = records.rows[first - 1] if first else None, records.rows[first:], records.lines[first:]
+    if not rows:
+        raise InputError("No row holds a number or an outcome of the model, so there are no observations.")
+    _refuse_summaries(rows, lines, layout)
+    rows = _rejoined(rows, heading, decimal) if delimiter == "," else rows
+    width = len(heading) if heading else max(map(len, rows))
+    rows = _squared(rows, lines, width, delimiter)
     columns = [column_of(heading[k] if heading else None, [row[k] for row in rows]) for k in range(width)]
+    above = records.lines[:first]
+    notes = _skipped(
+        {
+            "title": above[:-1],
+            f"the heading {shown(', '.join(filled(heading or [])))}": above[-1:],
+            "comment": records.comments,
+            "empty": [line for line in records.empty if (above[-1] if above else 0) < line < lines[-1]],
+        }
+    )
     kept = [column for column in columns if column.name or any(map(cleaned, column.distinct))]
-    return Table(kept, lines.__getitem__, "line", notes, decimal, mark == ";")
-
-
-def read_csv(
-    path: "str | os.PathLike[str]", labels: Collection[str], names: Collection[str], decimal: str | None
-) -> Table:
-    text, layout = _text(Path(path)), _Layout(labels, names)
-    delimiter = layout.delimiter(text)
-    records, empty, comments = [], [], []
-    for record in _records(text, delimiter):
-        joined = "".join(record[1]).strip()
-        if not joined:
-            empty.append(record[0])
-        elif joined[0] == "#" and joined[:2] in ("#", "# ", "##") and len(_filled(record[1])[0]) > 1:
-            comments.append(record[0])
-        else:
-            records.append(record)
-    if not records:
-        return Table([])
-    first = layout.first_row(records)
-    heading, body = records[first - 1][1] if first else None, records[first:]
-    if delimiter == ",":
-        body = _rejoined(body, heading, decimal)
-    skipped = {
-        "title": [line for line, _ in records[: max(first - 1, 0)]],
-        "heading": [records[first - 1][0]] if first else [],
-        "comment": comments,
-        "empty": [line for line in empty if body[0][0] < line < body[-1][0]],
-    }
-    said = "; ".join(f"{_lines(lines)} ({kind})" for kind, lines in skipped.items() if lines)
-    return _table(heading, body, [f"Not read as data: {said}."] * bool(said), decimal, delimiter)
+    return Table(kept, lines.__getitem__, "line", notes, decimal, delimiter == ";")
