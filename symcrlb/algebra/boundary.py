@@ -5,6 +5,7 @@ import numbers
 import re
 from collections.abc import Mapping
 from decimal import Decimal
+from itertools import accumulate
 from typing import Any
 
 import mpmath
@@ -20,6 +21,8 @@ from symcrlb.algebra.syntax import Parser, Scope, exact_decimal, guard_size
 from symcrlb.errors import FormulaError, InputError, SymcrlbError, suggestion
 
 _SIMPLE_NUMBER = re.compile(r"(-?[0-9]{1,200})(?:/([1-9][0-9]{0,200})|\.([0-9]{1,200}))?")
+# The comma of "t < 0,5" separates nothing, and is refused as a decimal comma.
+_SEPARATOR = re.compile(r"\band\b|;|,(?!(?<=\d,)\d+\s*(?:$|[,;]))")
 _RELATIONS = {"==": "="}
 
 
@@ -79,9 +82,10 @@ def read_formula(value: Any, parser: Parser) -> Expr:
 def read_conditions(value: Any, parser: Parser) -> list[Condition]:
     """Comparisons as text or SymPy, alone or in a list; text may join them with commas or 'and'."""
     if isinstance(value, str):
-        parts = re.split(
-            r"\band\b|[,;](?![^()\[\]]*[)\]])(?![0-9]+\s*(?:$|[<>=!,;]))|,(?=\s)(?![^()\[\]]*[)\]])", value
-        )
+        depths = list(accumulate((c in "([{") - (c in ")]}") for c in value))
+        cuts = [match for match in _SEPARATOR.finditer(value) if not depths[match.start()]]
+        starts, ends = [0, *(cut.end() for cut in cuts)], [*(cut.start() for cut in cuts), len(value)]
+        parts = [value[start:end] for start, end in zip(starts, ends, strict=True)]
         return [condition for part in parts for condition in parser.comparisons(part)]
     if isinstance(value, sympy.Rel):
         lhs, rhs = (read_formula(side, parser) for side in value.args)

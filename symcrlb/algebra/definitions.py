@@ -4,11 +4,12 @@ from collections.abc import Callable, Iterable, Mapping
 from itertools import chain, count
 
 import sympy
-from sympy import Expr, Mul, Pow, Symbol, UnevaluatedExpr
+from sympy import Expr, Mul, Pow, Symbol
 
-from symcrlb.algebra.nodes import ProductOver, Total
+from symcrlb.algebra.nodes import Held, ProductOver, Total
 
 MAX_EXACT_BITS = 20_000
+_SPECIAL = (sympy.gamma, sympy.polygamma)
 
 # The labels of a matrix's rows and columns. A column has one axis, and a scalar none.
 Axes = tuple[tuple[str, ...], ...]
@@ -17,19 +18,22 @@ Axes = tuple[tuple[str, ...], ...]
 def power(base: Expr, exponent: Expr) -> Expr:
     """base^exponent, where a number too long to write out, such as 2^(10^9), stays a power."""
     if exponent.is_Rational and abs(exponent.p) + exponent.q > 64:
-        numbers = [f for f in Mul.make_args(base) if f.as_base_exp()[0].is_Rational and f.is_number]
-        bases = [f.as_base_exp()[0] for f in numbers]
-        bits = sum((abs(b.p) * b.q or 1).bit_length() - 1 for b in bases)
+        bases = [f.as_base_exp()[0] for f in Mul.make_args(base) if f.is_number]
+        bits = sum(
+            (abs(b.p) * b.q or 1).bit_length() - 1 if b.is_Rational else MAX_EXACT_BITS * b.is_Add for b in bases
+        )
         if bits * max(abs(exponent.p), exponent.q) > MAX_EXACT_BITS:
-            return Pow(UnevaluatedExpr(base), exponent)
-    return Pow(base, exponent)
+            return Pow(Held(base), exponent)
+    # SymPy spends long on a symbolic exponent, and has nothing to do to these bases.
+    inert = not exponent.is_number and (base.is_Symbol or base.is_Add)
+    return Pow(base, exponent, evaluate=not inert)
 
 
 def _apply(function: type, arguments: list[Expr]) -> Expr:
     if function is Pow:
         return power(*arguments)
     if function in (sympy.gamma, sympy.factorial, sympy.binomial, sympy.polygamma, sympy.loggamma):
-        arguments = [UnevaluatedExpr(a) if a.is_Rational and abs(a) > 2000 else a for a in arguments]
+        arguments = [Held(a) if a.is_Rational and abs(a) > 2000 else a for a in arguments]
     return function(*arguments)
 
 
@@ -65,11 +69,14 @@ def term_by_term(total: Total) -> Expr:
 
 
 def size(expr: Expr, ceiling: int = 10**6) -> int:
-    """Roughly how long a formula is on the page: its number of nodes, counted up to the ceiling."""
+    """Roughly how long a formula is on the page: its nodes, counted up to the ceiling. Long names count more."""
     total, pending = 0, [expr]
     while pending and total < ceiling:
         node = pending.pop()
-        total += 1 + ((abs(node.p) * node.q).bit_length() // 12 if node.is_Rational else 0)
+        if node.is_Rational:
+            total += 1 + (abs(node.p) * node.q).bit_length() // 12
+        else:
+            total += 5 if isinstance(node, _SPECIAL) else 1
         pending += node.args
     return total
 

@@ -7,7 +7,7 @@ scalar. Symbols carry no SymPy assumptions: what is known about them is in a `Do
 from collections.abc import Sequence
 from typing import Any
 
-from sympy import Expr, Function, Symbol, Tuple
+from sympy import Expr, Function, Symbol, Tuple, UnevaluatedExpr
 
 
 class Abs(Function):
@@ -19,6 +19,12 @@ class Abs(Function):
 
     def fdiff(self, argindex: int = 1) -> Expr:
         return self / self.args[0]
+
+
+class Held(UnevaluatedExpr):
+    """A number that SymPy must not compute with, such as the base of 2^(10^9)."""
+
+    is_commutative = True
 
 
 class Total(Expr):

@@ -1,6 +1,7 @@
 """Short ways to write a formula: positive factors, merged powers and common factors."""
 
 from collections.abc import Iterable, Mapping
+from functools import cmp_to_key
 
 import sympy
 from flint import fmpq
@@ -14,6 +15,9 @@ from symcrlb.algebra.ratios import Ratio, TooLarge, Undefined, raised, single, t
 
 TIDY_BUDGET = 4000
 MAX_TIDY_TERMS = 40
+MAX_EXPANDED_POWER = 12
+
+_CANONICAL = cmp_to_key(Expr.compare)
 
 
 def scaled(coefficient: Expr, expr: Expr) -> Expr:
@@ -59,8 +63,22 @@ def product_of(powers: Iterable[tuple[Expr, Expr]], domain: Domain) -> Expr:
             coefficient, exponent = coefficient / base**shift, exponent + shift
         if len(parts) > 1 and not all(term.as_coeff_Mul()[1].is_Atom for term in Add.make_args(exponent)):
             exponent = tidy(exponent, domain)
+        if exponent.is_Add and (parts_of_one := exponent.args[-1].as_coeff_Mul()[0].q) > 1:
+            exponent = scaled(Rational(1, parts_of_one), exponent * parts_of_one)
         factors.append(sympy.exp(exponent) if base is S.Exp1 else power(base, exponent))
-    return scaled(coefficient, Mul(*factors))
+    return _multiplied(coefficient, factors)
+
+
+def _multiplied(coefficient: Expr, factors: Iterable[Expr]) -> Expr:
+    """Mul(coefficient, *factors) for factors with distinct bases, without SymPy's search for what to combine."""
+    numbers, others = [coefficient], []
+    for factor in (inner for outer in factors for inner in Mul.make_args(outer)):
+        (numbers if factor.is_Rational or (factor.is_Pow and factor.base.is_Rational) else others).append(factor)
+    coefficient, rest = Mul(*numbers).as_coeff_Mul() if len(numbers) > 1 else (coefficient, S.One)
+    if coefficient is S.Zero or not all(factor.is_commutative for factor in others):
+        return Mul(coefficient, rest, *others)
+    others = sorted((f for f in (*others, *Mul.make_args(rest)) if f is not S.One), key=_CANONICAL)
+    return Mul(*[coefficient] * (coefficient is not S.One), *others, evaluate=False)
 
 
 def gathered(terms: Iterable[Expr]) -> Expr:
@@ -73,8 +91,8 @@ def gathered(terms: Iterable[Expr]) -> Expr:
     number = abs(parts[0][0]) if len({abs(c) for c, _ in parts}) == 1 else S.One
     if not common and number is S.One:
         return total
-    inner = Add(*(Mul(c / number, *(f for f in Mul.make_args(rest) if f not in common)) for c, rest in parts))
-    return scaled(number, Mul(*common, inner))
+    inner = Add(*(_multiplied(c / number, (f for f in Mul.make_args(rest) if f not in common)) for c, rest in parts))
+    return _multiplied(number, [*common, inner])
 
 
 def _polynomial(field: Field, factor: int, orientation: int, domain: Domain) -> Expr:
@@ -102,7 +120,7 @@ def written(field: Field, ratio: Ratio, domain: Domain) -> Expr:
             coefficients = field.factors[factor].coeffs()
             balance = sum(1 if c > 0 else -1 for c in coefficients) or coefficients[-1]
             orientations[factor] = 1 if balance > 0 else -1
-            if ratio.powers[factor] % 2:
+            if ratio.powers[factor] % 2 and min(coefficients) < 0 < max(coefficients):
                 free.append(factor)
     turned = [raised(Ratio(fmpq(o), {}), ratio.powers[f]) for f, o in orientations.items()]
     coefficient = times(Ratio(ratio.coefficient, {}), *turned).coefficient
@@ -116,6 +134,24 @@ def written(field: Field, ratio: Ratio, domain: Domain) -> Expr:
     return merged(product, domain) if field.exponentials else product
 
 
+def _reduced(field: Field, ratio: Ratio) -> Ratio:
+    """(1 - cos) (1 + cos) is seen to be sin^2 only when it is multiplied out."""
+    circular = {f for f, atom in field.atoms.items() if isinstance(atom, sympy.cos)}
+    if not circular:
+        return ratio
+    ratio = field.split(ratio)
+    sums = {
+        f: e
+        for f, e in ratio.powers.items()
+        if f not in field.atoms and circular & field.generators_in(field.factors[f]).keys()
+    }
+    above, below = (
+        field.ratio(field.expand(Ratio(fmpq(1), {f: s * e for f, e in sums.items() if s * e > 0}))) for s in (1, -1)
+    )
+    other = field.split(times(ratio, raised(Ratio(fmpq(1), sums), -1), above, field.power(below, -1)))
+    return min(ratio, other, key=lambda r: sum(len(field.factors[f]) for f in r.powers))
+
+
 def factored(
     expr: Expr,
     domain: Domain,
@@ -125,7 +161,9 @@ def factored(
 ) -> Expr | None:
     """The scalar as one factored fraction, or None if that is long. Only the names in `unfolded` are opened."""
     try:
-        result = in_field(lambda f: written(f, f.convert(expr), domain), domain, unfolded or {}, relations, budget)
+        result = in_field(
+            lambda f: written(f, _reduced(f, f.convert(expr)), domain), domain, unfolded or {}, relations, budget
+        )
     except (TooLarge, Undefined):
         return None
     # Gamma(x + 1) = x Gamma(x) must not bring in a pole at x = 0.
@@ -138,15 +176,39 @@ def shortest(*candidates: Expr | None) -> Expr:
     return min((candidate for candidate in candidates if candidate is not None), key=size)
 
 
+def _sums(product: Expr) -> list[Expr]:
+    bases = (factor.base if factor.is_Pow else factor for factor in Mul.make_args(product))
+    return [base for base in bases if not base.is_Atom]
+
+
+def _is_simple_product(expr: Expr) -> bool:
+    """Whole powers of symbols, and of sums such as 1 - a - b, which have no factors."""
+    whole = all(factor.exp.is_Integer for factor in Mul.make_args(expr) if factor.is_Pow)
+    terms = [term.as_coeff_Mul() for base in _sums(expr) for term in Add.make_args(base)]
+    return whole and all(abs(number) == 1 and rest.is_Atom for number, rest in terms)
+
+
+def _expands_hugely(expr: Expr) -> bool:
+    """A sum with (1 - t)^40 in it is longer in any other form."""
+    factors = (f for total in _sums(expr) if total.is_Add for term in total.args for f in Mul.make_args(term))
+    return any(f.is_Pow and f.base.is_Add and f.exp.is_Integer and f.exp > MAX_EXPANDED_POWER for f in factors)
+
+
 def tidy(expr: Expr, domain: Domain, budget: int = TIDY_BUDGET) -> Expr:
     """The shortest known way to write a scalar, with its named pieces left as they are. It equals the given formula
     wherever that is defined.
     """
-    if expr.is_Atom:
+    if expr.is_Atom or (_is_simple_product(expr) and all(domain.is_positive(u) for u in _sums(expr))):
         return expr
+    if expr.is_Add and all(term.as_coeff_Mul()[1].is_Atom for term in expr.args) and domain.is_positive(expr):
+        return scaled(*expr.primitive())
+    if _expands_hugely(expr):
+        return gathered(expr.args) if expr.is_Add else expr
     candidates = [factored(expr, domain, budget=budget)]
     if any(not isinstance(function, sympy.exp) for function in expr.atoms(sympy.Function)):
         candidates.append(factored(expr, domain, relations=True, budget=budget))
+    if expr.is_Add and expr.has(sympy.exp):
+        return shortest(expr, gathered(merged(term, domain) for term in expr.args), *candidates)
     best = shortest(*candidates, expr)
     # A product of positive factors is worth a little length, because its powers split and merge.
     first = candidates[0]

@@ -11,7 +11,7 @@ from symcrlb.claims.findings import contradicted, established
 from symcrlb.models.model import ALPHA as alpha
 from symcrlb.proof.finding import Finding
 from symcrlb.proof.step import Rule, Section, Step
-from symcrlb.theory import eguchi
+from symcrlb.theory import eguchi_proofs
 from symcrlb.theory.divergences import BHHJ, P, Q
 from symcrlb.theory.generic import NORMALISED, POSITIVE_P, Proof, p, theta, theta_i, theta_j, total, x
 
@@ -112,7 +112,7 @@ def metric() -> Finding:
     proof.equal(total(p ** (alpha - 1) * first * second), expectation, "The same, as a mean of tilted scores.")
     statement = "Eguchi's rule turns (6) into the metric E[p^alpha s s^T], where s is the score."
     scope = f"{ANY_SUPPORT} and every real alpha, with 0 and -1 as limits."
-    return established("(7)", statement, scope, [*eguchi.prover(BHHJ)(), *proof.steps])
+    return established("(7)", statement, scope, [*eguchi_proofs.prover(BHHJ)(), *proof.steps])
 
 
 def findings() -> list[Finding]:

@@ -17,7 +17,7 @@ EVERYWHERE = "Any finite support and every real alpha."
 
 
 def _on_the_simplex(*conditions: Condition) -> Proof:
-    """X(x) is the mixture representation of a tangent vector; X/p is its exponential one, p^(alpha-1) X its alpha one."""
+    """A tangent vector has the mixture representation X, the exponential one X/p and the alpha one p^(alpha-1) X."""
     return Proof(Section.GEOMETRY, POSITIVE_P, NORMALISED, TANGENT, *conditions, fixed=[A])
 
 

@@ -49,4 +49,6 @@ def run(options: argparse.Namespace) -> Reply:
     numbers, failure = as_far_as_possible(
         lambda result: (result, _digits(result.evaluate(values, digits=options.digits), options.digits)), results
     )
-    return max(missing, failure)._replace(output=_written(numbers, options.format))
+    _, status, error = max(missing, failure)
+    notes = dict.fromkeys(note for result, _ in numbers for note in result.notes)
+    return Reply(_written(numbers, options.format), status, "\n".join(filter(None, [*notes, error])))

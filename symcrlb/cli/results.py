@@ -21,12 +21,25 @@ _OPTIONS = ("of", "estimator", "connection", "outliers")
 
 def add_quantities(parser: argparse.ArgumentParser, words: str) -> None:
     add_model(parser, words)
+    add_options(parser)
+    add_format(parser)
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--of", action="append", metavar="FORMULA", help="bound a function of the parameters")
     parser.add_argument("--estimator", action="append", metavar="NAME=FORMULA", help="instead of the model's own")
     parser.add_argument("--connection", help="whose curvature is meant; the Levi-Civita connection's by default")
     parser.add_argument("--outliers", help="the outliers' distribution, for contamination_bias")
     add_divergence(parser)
-    add_format(parser)
+
+
+def given_options(options: argparse.Namespace) -> dict[str, Any]:
+    given: dict[str, Any] = {name: vars(options)[name] for name in _OPTIONS if vars(options)[name] is not None}
+    if "estimator" in given:
+        stray, given["estimator"] = split_words(given["estimator"])
+        if stray:
+            raise InputError(f"--estimator takes NAME=FORMULA, such as theta={stray[0]}.")
+    return given
 
 
 def _default_names(model: Model, options: argparse.Namespace) -> list[str]:
@@ -54,11 +67,7 @@ def as_far_as_possible(work: Callable[[T], U], items: Iterable[T]) -> tuple[list
 def derive_all(
     model: Model, names: Sequence[str], values: Mapping[str, str], options: argparse.Namespace
 ) -> tuple[list[Derivation], Reply]:
-    given: dict[str, Any] = {name: vars(options)[name] for name in _OPTIONS if vars(options)[name] is not None}
-    if "estimator" in given:
-        stray, given["estimator"] = split_words(given["estimator"])
-        if stray:
-            raise InputError(f"--estimator takes NAME=FORMULA, such as theta={stray[0]}.")
+    given = given_options(options)
     wanted = [re.fullmatch(r"(.*?)(?:\[(.*)\])?", name, re.DOTALL) for name in names or _default_names(model, options)]
     requests = [(find_quantity(match[1]), match[2]) for match in wanted if match]
     for option in given:

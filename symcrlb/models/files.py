@@ -14,6 +14,12 @@ from symcrlb.models.reading import MAX_SYMBOLS, reading
 
 MAX_FILE_BYTES = 10_000_000
 
+# People type θ = “1/2”, which TOML wants as "θ" = "1/2". Strings and comments are matched so as to be passed over.
+_TYPED = re.compile(
+    r"""\"{3}[\s\S]*?\"{3}|'{3}[\s\S]*?'{3}|"(?:[^"\\\n]|\\.)*"|'[^'\n]*'|#.*"""
+    r"""|[“„”](?P<curly>[^“”"\n]+)[”“"]|(?<!\w)(?P<key>(?=\w{0,80}[^\x00-\x7f])\w+)(?=[ \t]*=)"""
+)
+
 
 def _catalogue_files() -> dict[str, Any]:
     files = resources.files("symcrlb.models.catalogue").iterdir()
@@ -40,17 +46,19 @@ def _categorical(cells: int) -> Model:
     )
 
 
+def _quoted(match: re.Match[str]) -> str:
+    return f'"{match["curly"] or match["key"]}"' if match["curly"] or match["key"] else match[0]
+
+
 def loads(text: str) -> Model:
     """A model from the text of a model file."""
     try:
-        keys = tomllib.loads(text.removeprefix("\ufeff"), parse_float=Decimal)
+        keys = tomllib.loads(_TYPED.sub(_quoted, text.removeprefix("\ufeff")), parse_float=Decimal)
     except (tomllib.TOMLDecodeError, RecursionError, ValueError) as error:
         place = re.search(r"line (\d+)", str(error))
         line = "".join(text.split("\n")[int(place[1]) - 1 :][:1]).strip() if place else ""
-        raise ModelError(
-            f'This is not valid TOML: {error}. Formulas, and keys with other than ASCII letters, go in "straight quotes".'
-            + (f"\n    {line[:200]}" if line else "")
-        ) from None
+        shown = f"\n    {line[:200]}" if line else ""
+        raise ModelError(f'This is not valid TOML: {error}. Every formula goes in "quotes".{shown}') from None
     return Model(**keys)
 
 

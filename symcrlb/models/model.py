@@ -8,13 +8,13 @@ import sympy
 from sympy import Expr, Symbol
 
 from symcrlb.algebra.boundary import name_of, read_conditions, read_formula
-from symcrlb.algebra.conditions import Condition, requirements, smoothness
+from symcrlb.algebra.conditions import Condition
 from symcrlb.algebra.definitions import Definitions
 from symcrlb.algebra.domain import Domain
 from symcrlb.algebra.nodes import Datum
 from symcrlb.algebra.syntax import Parser, Scope
 from symcrlb.errors import ModelError, suggestion
-from symcrlb.models import validation
+from symcrlb.models.admission import admit
 from symcrlb.models.estimator import Estimator, read_estimator
 from symcrlb.models.reading import (
     Design,
@@ -27,14 +27,12 @@ from symcrlb.models.reading import (
     reading,
     require_table,
 )
-from symcrlb.models.support import Axis, Outcome, Support
+from symcrlb.models.support import MAX_LISTED, Axis, Outcome, Support  # noqa: F401
 from symcrlb.printing.text import condition_text, text
 
 FORMAT = 1
 KEYS = "title parameters constants assume let probabilities pmf pdf support outcome estimator design format".split()  # noqa: SIM905
 ALPHA, N = Symbol("alpha"), Symbol("n")
-# A range with at most this many points is treated as a table, whose totals are written out.
-MAX_LISTED = 8
 
 _ASSUMPTIONS = {"positive": ">", "negative": "<", "nonnegative": ">=", "nonpositive": "<="}
 
@@ -98,7 +96,7 @@ class Model:
         else:
             self.ranges = self._read_ranges(list(spans.values()) if isinstance(spans, Mapping) else [spans], parser)
         self.rows = (self.design.rows,) if self.design else ()
-        self._validate(parser.requirements)
+        self._admit(parser.requirements)
         self.estimator = self.read_estimator(keys["estimator"]) if "estimator" in keys else None
 
     def _read_design(self, given: Any) -> Design:
@@ -125,7 +123,8 @@ class Model:
             if moving := used.intersection(self.parameters):
                 raise ModelError(
                     f"The support moves with the parameter {min(map(str, moving))}. No Cramér–Rao bound holds then, "
-                    "since the total probability cannot be differentiated term by term. If it is known, make it a constant."
+                    "since the total probability cannot be differentiated term by term. "
+                    "If it is known, make it a constant."
                 )
             if used.intersection(self.variables):
                 raise ModelError("The end of one range cannot depend on another outcome. Use a table, or fixed ranges.")
@@ -147,7 +146,7 @@ class Model:
                 )
         return assumed + parser.requirements
 
-    def _built_in(self) -> tuple[list[Condition], set[Symbol]]:
+    def _implied(self) -> tuple[list[Condition], set[Symbol]]:
         """What the ranges and the user's SymPy symbols say by themselves."""
         conditions, integers = [], set()
         for axis in self.ranges.axes:
@@ -162,42 +161,14 @@ class Model:
             integers |= {symbol} if own.is_integer and symbol in self.constants else set()
         return conditions, integers.intersection(self.constants)
 
-    def _validate(self, written: list[Condition]) -> None:
-        assumed, (built_in, integers) = self._assumed(), self._built_in()
-        symbols = (*self.constants, *self.parameters)
-        domain = Domain((), symbols, integers, self.definitions)
-        domain = domain.assuming(*(validation.for_every(c, self.rows, domain) for c in assumed))
-        domain = domain.assuming(*validation.unproved(built_in, self.rows, domain))
-        if domain.is_proved_empty:
-            validation.require_a_point(domain, assumed)
-        support = self.ranges.listed(self.definitions, MAX_LISTED)
-        if support is not self.ranges:  # At an integer x, a base need not be positive.
-            written = [
-                c for c in written if c.relation == "!=" and self.definitions.free(c.lhs).isdisjoint(self.variables)
-            ]
-        formulas = dict.fromkeys(outcome.probability for outcome in support.outcomes)
-        formulas |= dict.fromkeys(self.definitions.used_by(*formulas).values())
-        needed = [replace(c, relation=">") if c.relation == ">=" else c for c in written]
-        needed += [c for formula in formulas for c in (*requirements(formula), *smoothness(formula))]
-        needed = [
-            c
-            for c in needed
-            if not self.definitions.free(c.lhs).isdisjoint(self.parameters) or c.relation != "!=" or c in written
-        ]
-        domain = self._narrowed(domain, validation.unproved(needed, [*self.rows, *support.axes], domain))
-        self.support, self.dropped = validation.without_impossible(support, domain)
-        if not self.support.axes and len(self.support.outcomes) < 2:
-            raise ModelError("A model needs at least two outcomes whose probability is not zero.")
+    def _admit(self, written: list[Condition]) -> None:
+        implied, integers = self._implied()
+        empty = Domain((), (*self.constants, *self.parameters), integers, self.definitions)
+        admitted = admit(self.ranges, self.rows, self.parameters, empty, self._assumed(), implied, written)
+        self.support, self.domain = admitted.support, admitted.domain
+        self.dropped, self.corners = admitted.dropped, admitted.corners
         if self.support.axes:
             self.ranges = self.support
-        find = validation.positivity if assumed else validation.natural_domain
-        domain = self._narrowed(domain, find(self.support, self.rows, domain))
-        validation.require_a_point(domain, assumed)
-        self.domain = self._narrowed(domain, validation.normalisation(self.support, self.rows, domain, symbols))
-
-    @staticmethod
-    def _narrowed(domain: Domain, conditions: list[Condition]) -> Domain:
-        return domain.assuming(*conditions) if conditions else domain
 
     def read_estimator(self, given: Any) -> Estimator:
         names: dict[str, Expr] = {**self.names, "n": N}

@@ -13,6 +13,9 @@ from symcrlb.algebra.nodes import InfimumOver, IntegralOver, MinimumOver, SumOve
 from symcrlb.algebra.tidy import gathered
 from symcrlb.printing.text import text
 
+# A range with at most this many points is treated as a table, whose totals are written out.
+MAX_LISTED = 8
+
 
 @dataclass(frozen=True)
 class Axis:

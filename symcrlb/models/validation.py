@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import islice
 
-from sympy import Expr, Mul, S, Symbol
+from sympy import Expr, Mul, S
 
 from symcrlb.algebra.conditions import NONZERO, POSITIVE, ZERO, Cause, Condition
 from symcrlb.algebra.definitions import substitute
@@ -122,7 +122,7 @@ def _closed_mass(support: Support, domain: Domain) -> tuple[Expr, list[Condition
     return value, [replace(condition, cause=Cause.PROBABILITY) for condition in conditions]
 
 
-def normalisation(support: Support, rows: Sequence[Axis], domain: Domain, symbols: Iterable[Symbol]) -> list[Condition]:
+def normalisation(support: Support, rows: Sequence[Axis], domain: Domain) -> list[Condition]:
     """Conditions for the probabilities to sum to 1. A sum that is something else somewhere is an error."""
     inside = _inside(rows, domain)
     mass, convergence = _closed_mass(support, inside)
@@ -131,7 +131,7 @@ def normalisation(support: Support, rows: Sequence[Axis], domain: Domain, symbol
     if is_zero(mass - 1, inside):
         return conditions
     excess = Certifier([mass - 1], inside)
-    for point in islice(points(inside, symbols), 3 if mass.has(Total) else 20):
+    for point in islice(points(inside), 3 if mass.has(Total) else 20):
         try:
             (ball,) = excess.enclosures(point, 100 if mass.has(Total) else 1000)
         except UndecidedError:

@@ -55,6 +55,16 @@ class Fraction(NamedTuple):
     matrices: list[Expr]  # in their own order, which matters
 
 
+def _move_roots_below(above: list[Expr], below: list[Expr]) -> None:
+    """SymPy holds 1/sqrt(2) as sqrt(2)/2."""
+    root = next((f for f in above if f.is_Pow and f.exp is S.Half and f.base.is_Integer), None)
+    number = next((f for f in below if f.is_Integer), None)
+    if root is not None and number is not None and number % root.base == 0:
+        above.remove(root)
+        below.remove(number)
+        below += [root, *[number / root.base] * (number != root.base)]
+
+
 def fraction(product: Expr) -> Fraction:
     """A product, a power or a number, as the factors above and below the line."""
     negative, above, below, matrices = False, [], [], []
@@ -70,6 +80,7 @@ def fraction(product: Expr) -> Fraction:
             below.append(factor.base if factor.exp == -1 else sympy.Pow(factor.base, -factor.exp, evaluate=False))
         else:
             above.append(factor)
+    _move_roots_below(above, below)
     for side in (above, below):
         side.sort(key=lambda f: (not f.is_Integer, _rank(f), _key(f.base if f.is_Pow else f)))
     return Fraction(negative, above, below, matrices)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
-from itertools import groupby
+from itertools import groupby, pairwise
 
 import sympy
 from flint import fmpz
@@ -15,6 +15,7 @@ from symcrlb.printing.display import Chain, Display, Equation
 from symcrlb.printing.order import fraction, is_negative, terms
 
 WIDTH = 110
+MAX_UNBROKEN = 50
 MAX_SHOWN_DATA = 8
 
 _NAMES = {
@@ -38,14 +39,14 @@ def _sum(expr: Expr, space: str) -> str:
 
 def _inner(expr: Expr) -> str:
     """Inside brackets a short sum closes up: (1-theta)."""
-    if expr.is_Add and len(expr.args) <= 3 and not any(set(text(term)) & set(" (") for term in expr.args):
+    if expr.is_Add and len(expr.args) <= 3 and not any(set(text(term)) & set(" (/") for term in expr.args):
         return _sum(expr, "")
     return text(expr)
 
 
 def _is_primary(expr: Expr) -> bool:
     """Whether the text can be a base or an exponent without brackets."""
-    if isinstance(expr, sympy.UnevaluatedExpr):
+    if isinstance(expr, nodes.Held):
         return _is_primary(expr.args[0])
     if expr.is_Rational:
         return expr.q == 1 and expr.p >= 0
@@ -108,7 +109,7 @@ def text(expr: Expr) -> str:
     if isinstance(expr, nodes.Datum):
         shown = [text(value) for value in expr.args[0].values[:MAX_SHOWN_DATA]]
         return f"[{', '.join(shown + ['...'] * (len(expr.args[0].values) > len(shown)))}][{text(expr.args[1])}]"
-    if isinstance(expr, sympy.UnevaluatedExpr):
+    if isinstance(expr, nodes.Held):
         return _primary(expr.args[0])
     if not expr.args:
         return _CONSTANTS.get(expr) or str(expr)
@@ -151,12 +152,17 @@ def equation_name(equation: Equation) -> str:
 
 def _pieces(written: str) -> Iterator[str]:
     """A line may break before a sign, unless that is inside a short bracket such as an exponent."""
-    start = 0
-    for match in re.finditer(r"\([^()]{0,40}\)| (?=[-+] )", written):
-        if match[0] == " ":
-            yield written[start : match.start()]
-            start = match.end()
-    yield written[start:]
+    opened: list[int] = []
+    breaks: list[int] = []
+    for match in re.finditer(r"[()]| (?=[-+] )", written):
+        if match[0] == "(":
+            opened.append(match.start())
+        elif match[0] == " ":
+            breaks.append(match.start())
+        elif opened and match.start() - (start := opened.pop()) < MAX_UNBROKEN:
+            while breaks and breaks[-1] > start:
+                breaks.pop()
+    return (written[start + 1 : end] for start, end in pairwise([-1, *breaks, len(written)]))
 
 
 def _equation(equation: Equation, margin: str) -> str:

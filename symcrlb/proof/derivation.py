@@ -20,6 +20,7 @@ from symcrlb.numeric.certified import GUARD_BITS, bits_for, to_mpf
 from symcrlb.numeric.evaluation import Evaluation
 from symcrlb.printing.display import Display, Equation, chains, equations, piece_equations
 from symcrlb.printing.latex import display_latex, display_notebook
+from symcrlb.printing.repeats import with_repeats_named
 from symcrlb.printing.text import display_text
 from symcrlb.proof.step import Step
 
@@ -152,9 +153,10 @@ def display(results: Sequence[Derivation]) -> Display:
     used = set().union(*map(domain.definitions.free, formulas))
     # n >= 1 says nothing about a result without n.
     shown = [c for c in conditions if c.lhs not in domain.integers or c.lhs in used]
+    pieces = domain.definitions.used_by(*formulas, *(c.difference for c in shown))
+    main = [equation for result in results for equation in result.equations()]
     return Display(
-        results=[equation for result in results for equation in result.equations()],
-        pieces=piece_equations(domain.definitions.used_by(*formulas, *(c.difference for c in shown))),
+        *with_repeats_named(main, piece_equations(pieces), pieces),
         conditions=chains(shown),
         integers=[symbol for symbol in domain.symbols if symbol in domain.integers and symbol in used],
         notes=list(dict.fromkeys(note for result in results for note in result.notes)),

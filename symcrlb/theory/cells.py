@@ -5,12 +5,12 @@ from collections.abc import Callable, Mapping
 from functools import cache
 
 import sympy
-from sympy import Expr, Mul, S, Symbol
+from sympy import Add, Expr, Mul, S, Symbol
 
 from symcrlb.algebra.calculus import differentiator
 from symcrlb.algebra.definitions import Definitions, size, substitute
 from symcrlb.algebra.domain import Domain
-from symcrlb.algebra.tidy import factored, tidy
+from symcrlb.algebra.tidy import factored, shortest, tidy
 from symcrlb.models.support import Outcome
 
 MAX_UNNAMED_PROBABILITY = 9
@@ -92,6 +92,9 @@ class Cells:
         long = size(formula) > MAX_UNNAMED_PROBABILITY or (factors > 1 and size(formula) > 4)
         return self._named("p", outcome, position, formula) if long or (factors and not outcome.label) else formula
 
+    def _score_by_factors(self, probability: Expr, parameter: Symbol) -> Expr:
+        return Add(*(tidy(self._by(parameter)(factor) / factor, self._domain) for factor in probability.args))
+
     def _slope(self, outcome: Outcome, position: int, parameters: tuple[Symbol, ...]) -> Expr:
         """The derivative itself, or p times the derivative over p, whichever is shorter."""
         formula, p = self._formula(outcome.probability, parameters), self.cell(outcome, position)
@@ -99,6 +102,8 @@ class Cells:
         probability = self._formula(outcome.probability, ())
         if p in self._definitions and (not outcome.label or (not probability.is_Add and size(formula) > 6)):
             score = tidy(formula / probability, self._domain)
+            if len(parameters) == 1 and size(score) > MAX_UNNAMED_SLOPE // 2 and probability.is_Mul:
+                score = shortest(score, self._score_by_factors(probability, parameters[0]))
             if size(score) < size(formula) + 4 or not (outcome.label or probability.is_Add):
                 stem, front, formula = "s", p, score
         formula = substitute(formula, self._values)

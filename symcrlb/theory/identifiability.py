@@ -131,7 +131,8 @@ def _has_nonzero_minor(study: Study, gradients: Rows) -> bool:
     if order > MAX_MINOR_ORDER:
         numbers = [[fmpq(e.p, e.q) for e in row] for row in rows if all(e.is_Rational for e in row)]
         return len(numbers) >= order and fmpq_mat(numbers).rank() == order
-    minors = islice(combinations(rows[:MAX_MINORS], order), MAX_MINORS)
+    simple = [row for row in rows[:MAX_MINORS] if sum(size(study.definitions.unfold(e), 100) for e in row) < 25 * order]
+    minors = islice(combinations(simple, order), MAX_MINORS)
     return any(0 not in study.domain.sign(determinant(list(minor))) for minor in minors)
 
 

@@ -1,6 +1,7 @@
 """From a value and its trail to a `Derivation`: shortest form, simplest conditions, last step."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache
 
 from sympy import Expr, Symbol
@@ -15,7 +16,7 @@ from symcrlb.proof.derivation import Derivation
 from symcrlb.proof.identities import unmet_requirements
 from symcrlb.proof.step import Rule, Section, Step
 from symcrlb.theory.setting import Setting
-from symcrlb.theory.shortening import is_proved_nonzero, shortened
+from symcrlb.theory.shortening import doubtful_factors, shortened
 from symcrlb.theory.trail import Item
 
 
@@ -43,7 +44,8 @@ def derivation(
         domain = domain.assuming(*plain)
         if domain.is_proved_empty:
             refuse(plain[-1], setting.fixed)
-    singular = [c for c in own if c.cause is Cause.INVERTIBLE and not is_proved_nonzero(c.lhs, domain)]
+    determinants = [c for c in own if c.cause is Cause.INVERTIBLE]
+    singular = [replace(c, lhs=factor) for c in determinants for factor in doubtful_factors(c.lhs, domain)]
     conditions = (*domain.conditions, *singular)
     short = shortened(value, axes, domain, setting.model.definitions.keys())
 

@@ -63,7 +63,7 @@ def _escort() -> tuple[list[Step], list[Step]]:
     closed = n * z.one ** (n - 2) * (z.one * w.one + (n - 1) * u.one**2)
     second = proof.induce(w, recurrence, closed, mass, first)
     variance = w.sample / (n**2 * z.sample) - (u.sample / (n * z.sample)) ** 2
-    reason = "So under the escort the sample mean has the variance of one draw, over {0}. Covariances follow by polarisation."
+    reason = "So under the escort the sample mean has one draw's variance over {0}; covariances follow by polarisation."
     proof.equal(variance, (w.one / z.one - (u.one / z.one) ** 2) / n, reason, mass, first, second, terms=(n,))
     return proof.steps[:count], proof.steps
 

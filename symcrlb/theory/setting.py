@@ -10,8 +10,8 @@ from symcrlb.algebra.boundary import name_of, read_point
 from symcrlb.algebra.conditions import Condition
 from symcrlb.algebra.definitions import Definitions, substitute
 from symcrlb.algebra.domain import Domain
-from symcrlb.models.model import ALPHA, MAX_LISTED, Model, N
-from symcrlb.models.support import Support, at_values
+from symcrlb.models.model import ALPHA, Model, N
+from symcrlb.models.support import MAX_LISTED, Support, at_values
 from symcrlb.models.validation import without_impossible
 from symcrlb.numeric.evaluation import enforce, refuse, require_integers, testers
 

@@ -15,6 +15,8 @@ MAX_WRITTEN_SIZE = 900
 WRITTEN_BUDGET = 6000
 MAX_MULTIPLIED_SIZE = 16
 ALLOWANCE = 1.4
+SHORT = 12
+MAX_CONDITION_SIZE = 30
 COST_OF_A_NAME = 4
 
 
@@ -41,7 +43,8 @@ def _stays_long(node: Expr) -> bool:
 def _cost(candidate: Expr, definitions: Definitions) -> float:
     """A formula that stands alone reads better than its length says, unless it spells out sums of powers."""
     spelled_out = any(_unlike_powers(node) > 1 for node in Definitions().nodes(candidate))
-    return length(candidate, definitions) * (1.5 if spelled_out else 1 / ALLOWANCE)
+    shown = length(candidate, definitions)
+    return 1.5 * shown if spelled_out else (shown - SHORT) / ALLOWANCE
 
 
 def _each(rows: Rows, domain: Domain, unfolded: dict[Symbol, Expr], relations: bool, most: int) -> Expr | None:
@@ -75,12 +78,24 @@ def _written_out(value: Expr, domain: Domain, users: Collection[Symbol], most: i
             yield _each(rows, domain, unfolded, relations, most)
 
 
-def is_proved_nonzero(determinant: Expr, domain: Domain) -> bool:
-    """Tried only where the entries have closed forms that may collapse."""
-    nodes = domain.definitions.nodes(determinant)
-    if any(_unlike_powers(n) > 1 or isinstance(n, Total) or (isinstance(n, Grid) and len(n.args) > 3) for n in nodes):
-        return False
-    return 0 not in domain.sign(Entries(domain.definitions).scalar(determinant))
+def doubtful_factors(determinant: Expr, domain: Domain) -> list[Expr]:
+    """Short formulas that are all nonzero exactly where the determinant is; at worst, the determinant itself."""
+    definitions = domain.definitions
+    nodes = definitions.nodes(determinant)
+    product = definitions.get(determinant, determinant)
+    if not any(
+        _unlike_powers(n) > 1 or isinstance(n, Total) or (isinstance(n, Grid) and len(n.args) > 3) for n in nodes
+    ):
+        product = factored(Entries(definitions).scalar(determinant), domain, definitions, True) or product
+    factors = [
+        factor.base if factor.is_Pow and factor.exp.is_Integer else factor
+        for factor in Mul.make_args(product)
+        if 0 in domain.sign(factor)
+    ]
+    short = sum(map(size, factors)) <= MAX_CONDITION_SIZE and not any(
+        f.has(Total) or _unlike_powers(f) for f in factors
+    )
+    return factors if short else [determinant]
 
 
 def _with_common_factor(matrix: Expr, axes: Axes, domain: Domain) -> Expr:
@@ -102,7 +117,7 @@ def shortened(value: Expr, axes: Axes, domain: Domain, users: Collection[Symbol]
     if value.is_commutative and value.is_Mul:
         value = shortest(value, merged(value, domain))
     named = length(value, definitions)
-    written = [c for c in _written_out(value, domain, users, int(ALLOWANCE * named)) if c is not None]
+    written = [c for c in _written_out(value, domain, users, int(ALLOWANCE * named) + SHORT) if c is not None]
     best = min([*written, value], key=lambda c: named if c is value else _cost(c, definitions))
     best = substitute(best, {e: Sole(*e.args) for e in best.atoms(Entry) if shape(e.args[0], definitions) == (1, 1)})
     return _with_common_factor(best, axes, domain) if isinstance(best, Grid) and best is not value else best

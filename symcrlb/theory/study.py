@@ -14,7 +14,7 @@ from symcrlb.algebra.domain import Domain
 from symcrlb.algebra.nodes import Datum, Partial, ProductOver, SumOver, Total, grid
 from symcrlb.algebra.tidy import merged, product_of, tidy
 from symcrlb.algebra.totals.closing import close
-from symcrlb.errors import DivergentError
+from symcrlb.errors import DivergentError, ModelError
 from symcrlb.models.files import load
 from symcrlb.models.support import Outcome
 from symcrlb.models.validation import for_every
@@ -75,6 +75,11 @@ class Study(Setting):
         return weights.weight(self).of(self.p)
 
     def slope(self, *parameters: Symbol) -> Expr:
+        if len(parameters) > 1 and self.model.corners:
+            raise ModelError(
+                f"The density has a corner at {text(self.model.corners[0])} = 0, which moves with the parameters. It has "
+                "a metric but no second derivatives, so this quantity does not exist."
+            )
         return Partial(self.p, *sorted(parameters, key=str))
 
     def function(self, name: str, at: Callable[[Outcome], Expr]) -> Expr:
@@ -185,7 +190,10 @@ class Study(Setting):
             return value ** sum(counts) if product else value * sum(counts)
         count = counts[0]
         if len(set(counts)) > 1:
-            count = self.once("repeats", lambda: self.definitions.define("r", Datum(design.repeats, rows.variable)))
+            count = self.once(
+                "repeats",
+                lambda: self.definitions.define(f"n_{rows.variable.name}", Datum(design.repeats, rows.variable)),
+            )
         if product:
             return ProductOver(value**count, rows.variable, rows.low, rows.high)
         return same * count * rows.total(varying) if count.is_Integer else same * rows.total(count * varying)

@@ -1,0 +1,62 @@
+"""Long subformulas that would be printed several times get a name."""
+
+from collections import Counter
+from collections.abc import Sequence
+from itertools import groupby
+
+from sympy import Expr, Symbol
+
+from symcrlb.algebra.definitions import Definitions, size
+from symcrlb.algebra.nodes import Total
+from symcrlb.printing.display import Equation
+
+MIN_SIZE = 6
+MIN_SAVING = 24
+
+
+def _worth_naming(formulas: Sequence[Expr]) -> set[Expr]:
+    """Sums and function values only: they read as one thing. A repeated one is not searched again."""
+    counts: Counter[Expr] = Counter()
+    pending = list(formulas)
+    while pending:
+        node = pending.pop()
+        if node.is_commutative and (node.is_Add or node.is_Function):
+            counts[node] += 1
+            if counts[node] > 1:
+                continue
+        if not isinstance(node, Total):
+            pending += node.args[:1] if node.is_Pow else node.args
+    repeated = ((node, size(node, 100), count) for node, count in counts.items() if count > 1)
+    return {node for node, length, count in repeated if length >= MIN_SIZE and (length - 1) * (count - 1) >= MIN_SAVING}
+
+
+def with_repeats_named(
+    results: Sequence[Equation], pieces: Sequence[Equation], names: Definitions
+) -> tuple[list[Equation], list[Equation]]:
+    """The same equations, with each new piece before its first use. `names` says which names are taken."""
+    repeats = _worth_naming([equation.value for equation in (*results, *pieces)])
+    if not repeats:
+        return list(results), list(pieces)
+    defined: list[Equation] = []
+    done: dict[Expr, Expr] = {}
+    fresh, named = Definitions(reserved=names.reserved).fresh, 0
+
+    def shorten(node: Expr) -> Expr:
+        nonlocal named
+        if node.args and node not in done and not isinstance(node, Total):
+            parts = tuple(map(shorten, node.args))
+            done[node] = node if parts == node.args else _rebuilt(node, parts)
+            if node in repeats:
+                named += 1
+                defined.append(Equation(fresh(f"u_{named}"), done[node]))
+                done[node] = Symbol(defined[-1].name)
+        return done.get(node, node)
+
+    for _, group in groupby(pieces, key=lambda equation: equation.name):
+        members = [equation._replace(value=shorten(equation.value)) for equation in group]
+        defined += members
+    return [equation._replace(value=shorten(equation.value)) for equation in results], defined
+
+
+def _rebuilt(node: Expr, parts: tuple[Expr, ...]) -> Expr:
+    return node.func(*parts, evaluate=False) if node.is_Mul or node.is_Pow else node.func(*parts)
