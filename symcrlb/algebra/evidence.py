@@ -1,0 +1,66 @@
+"""What a closed form rests on, as data: the search writes it and the checker reads it."""
+
+from typing import NamedTuple
+
+from sympy import Add, Expr, Integer
+
+from symcrlb.algebra.classical import Instance, U
+from symcrlb.algebra.conditions import Condition
+from symcrlb.algebra.definitions import substitute
+
+
+class Piece(NamedTuple):
+    """A part of a total's range, which `outcome` runs through as `U` goes from low to high.
+
+    There the summand, in an integral times |d outcome/dU|, is the sum of coefficient times classical summand over the
+    terms. A classical series starts at 0, so its terms before `low` are taken away.
+    """
+
+    outcome: Expr
+    low: Expr
+    high: Expr
+    terms: tuple[tuple[Expr, Instance], ...]
+
+    @property
+    def summand(self) -> Expr:
+        return Add(*(coefficient * instance.total.summand for coefficient, instance in self.terms))
+
+    @property
+    def value(self) -> Expr:
+        whole = Add(*(coefficient * instance.value for coefficient, instance in self.terms))
+        skipped = range(self.low) if self.low.is_Integer else ()
+        return whole - Add(*(substitute(self.summand, {U: Integer(k)}) for k in skipped))
+
+    @property
+    def conditions(self) -> list[Condition]:
+        return list(dict.fromkeys(condition for _, instance in self.terms for condition in instance.conditions))
+
+
+class Closed(NamedTuple):
+    """A total's value, which is the total itself where no rule applies, and conditions under which it converges.
+
+    The pieces lie in rising order. If the summand is a total, `inner` closes it and the pieces are those of its value.
+    """
+
+    value: Expr
+    conditions: tuple[Condition, ...] = ()
+    pieces: tuple[Piece, ...] = ()
+    inner: "Closed | None" = None
+
+    def _rules(self) -> list[str]:
+        own = [str(instance.rule.__doc__) for piece in self.pieces for _, instance in piece.terms]
+        return list(dict.fromkeys([*(self.inner._rules() if self.inner else ()), *own]))
+
+    @property
+    def reason(self) -> str:
+        """How the value was found, in a sentence."""
+        terms = [instance for piece in self.pieces for _, instance in piece.terms]
+        moves = {
+            "take the inner total first": self.inner is not None,
+            "split the range": len(self.pieces) > 1,
+            "substitute": any(piece.outcome != U for piece in self.pieces),
+            f"apply {' and '.join(self._rules())}{' term by term' * (len(terms) > 1)}": bool(self._rules()),
+            "differentiating it by an exponent for each logarithm": any(any(term.orders) for term in terms),
+        }
+        sentence = ", ".join(move for move, made in moves.items() if made) or "the summand vanishes"
+        return f"{sentence[0].upper()}{sentence[1:]}."

@@ -1,0 +1,222 @@
+"""A search for the splits and substitutions that turn an integral into classical ones.
+
+The summand suggests them: a term of an exponent, or the ratio of a factor's two terms, becomes the new variable.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from sympy import Expr, S, exp, log, oo
+
+from symcrlb.algebra import classical
+from symcrlb.algebra.calculus import differentiate
+from symcrlb.algebra.classical import Classical, Instance, U
+from symcrlb.algebra.definitions import substitute
+from symcrlb.algebra.domain import Domain
+from symcrlb.algebra.ends import corners, direction, image, lies_inside, same_end
+from symcrlb.algebra.evidence import Piece
+from symcrlb.algebra.nodes import IntegralOver, Total
+from symcrlb.algebra.ratios import Ratio, constant, raised, times
+from symcrlb.algebra.tidy import tidy
+from symcrlb.algebra.totals.summand import Group, Summand, examined
+
+MAX_SUBSTITUTIONS = 2
+MAX_ATTEMPTS = 16
+
+Terms = list[tuple[Expr, Instance]]
+Span = tuple[Expr, Expr]
+
+
+def _with_logarithms(
+    summand: Summand, group: Group, rule: Classical, bases: Sequence[Expr], offsets: Sequence[int], *others: Expr
+) -> Terms | None:
+    """For a rule whose first arguments are the exponents of the bases plus the offsets."""
+    rest, arguments = group.rest, []
+    for base, offset in zip(bases, offsets, strict=True):
+        rest, whole = summand.without(rest, base)
+        slope = summand.field.add([group.slopes.get(log(base), constant(0)), constant(whole + offset)])
+        arguments.append(summand.written(slope))
+    return _terms(summand, rest, rule, (*arguments, *others), [log(base) for base in bases])
+
+
+def _terms(
+    summand: Summand, rest: Ratio, rule: Classical, arguments: Sequence[Expr], logs: Sequence[Expr] = (), least: int = 0
+) -> Terms | None:
+    coefficients = summand.polynomial(rest, [U, *logs])
+    if coefficients is None:
+        return None
+    return [
+        (summand.written(coefficient), Instance(rule, tuple(arguments), least + degrees[0], degrees[1:]))
+        for degrees, coefficient in coefficients.items()
+    ]
+
+
+def _fitted(summand: Summand, group: Group, span: Span) -> Terms | None:
+    """The group as a combination of classical integrals over the span, if its exponent is of their kind."""
+    kernels, half_line, unit = group.slopes.keys(), span == (0, oo), span == (0, 1)
+
+    def slope(kernel: Expr) -> Expr:
+        return summand.written(group.slopes.get(kernel))
+
+    if unit and kernels <= {log(U), log(1 - U)}:
+        return _with_logarithms(summand, group, classical.beta_integral, [U, 1 - U], [1, 1])
+    if half_line and kernels <= {log(U), log(1 + U)}:
+        return _with_logarithms(summand, group, classical.beta_prime_integral, [U, 1 + U], [1, 0])
+    if half_line and kernels <= {log(U), U}:
+        return _with_logarithms(summand, group, classical.gamma_integral, [U], [1], -slope(U))
+    if half_line and kernels == {log(U), U, 1 / U} and (least := slope(log(U)) + S.Half).is_Integer:
+        rest, whole = summand.without(group.rest, U)
+        return _terms(summand, rest, classical.schloemilch_integral, [-slope(U), -slope(1 / U)], (), int(least) + whole)
+    if unit and kernels == {U}:
+        return _terms(summand, group.rest, classical.exponential_integral, [slope(U)])
+    if kernels == {U, U**2} or (kernels == {U**2} and not half_line):
+        rules = {
+            (-oo, oo): classical.gaussian_integral,
+            (S.Zero, oo): classical.half_gaussian_integral,
+            (S.Zero, S.One): classical.truncated_gaussian_integral,
+        }
+        return _terms(summand, group.rest, rules[span], [-slope(U**2), slope(U)]) if span in rules else None
+    return None
+
+
+class _Change(NamedTuple):
+    """The new variable in terms of the old, and the old in terms of the new; both are written in `U`."""
+
+    new: Expr
+    old: Expr
+
+
+class _Suggestions(NamedTuple):
+    changes: list[_Change]
+    centres: list[Expr]
+
+
+def _changes_to(summand: Summand, monomial: Ratio, scale: Expr) -> Iterator[_Change]:
+    """To scale * monomial, if the monomial is a power or an exponential of U."""
+    slopes = summand.by_kernel(summand.field.log(monomial))
+    if len(slopes) == 1:
+        ((kernel, slope),) = slopes.items()
+        k = summand.written(slope)
+        if kernel == U:
+            yield _Change(scale * exp(k * U), log(U / scale) / k)
+        elif kernel == log(U) and (k, scale) != (1, 1):
+            yield _Change(scale * U**k, (U / scale) ** (1 / k))
+
+
+def _centres(summand: Summand, coefficients: dict[Expr, Ratio]) -> list[Expr]:
+    """The only point about which a polynomial can be even."""
+    degree = next((n for n in range(8, 0, -2) if U**n in coefficients), None)
+    if degree is None:
+        return []
+    return [-summand.written(coefficients.get(U ** (degree - 1))) / (degree * summand.written(coefficients[U**degree]))]
+
+
+def _suggested(summand: Summand, groups: list[Group], domain: Domain) -> _Suggestions:
+    field, changes, centres = summand.field, [], []
+    bases = [f for f, e in summand.ratio.powers.items() if e < 0]
+    for kernel in dict.fromkeys(kernel for group in groups for kernel in group.slopes):
+        if isinstance(kernel, log):
+            bases += field.split(field.convert(kernel.args[0])).powers
+        elif kernel != U:
+            changes += _changes_to(summand, field.convert(kernel), S.One)
+    for base in dict.fromkeys(f for f in bases if f not in field.atoms and summand.varies(f)):
+        terms = summand.collected(field.monomials(field.factors[base]), summand.varies)
+        centres += _centres(summand, {field.write(monomial): coefficient for monomial, coefficient in terms})
+        if len(terms) == 2:
+            (first, a), (second, b) = terms
+            scale = summand.written(times(a, raised(b, -1)))
+            if sign := direction(scale, domain):
+                changes += _changes_to(summand, times(first, raised(second, -1)), sign * scale)
+    centres += _centres(summand, groups[0].slopes)
+    # A function of log(U), or on a bounded range a power of U, is simpler in that logarithm.
+    if any(kernel.has(log(U)) for kernel in groups[0].slopes) and all(k.has(log) for k in groups[0].slopes):
+        changes.append(_Change(log(U), exp(U)))
+    return _Suggestions(list(dict.fromkeys(changes)), centres[:1])
+
+
+def _to_standard_span(low: Expr, high: Expr) -> _Change:
+    if low.is_infinite:
+        return _Change(high - U, high - U)
+    width = S.One if high.is_infinite else high - low
+    return _Change((U - low) / width, low + width * U)
+
+
+class _State(NamedTuple):
+    """The outcome as a formula in `U`, which runs over the span, and whether it rises with it."""
+
+    outcome: Expr
+    span: Span
+    rising: bool = True
+    substitutions: int = 0
+
+
+class _Search:
+    def __init__(self, total: Total, domain: Domain) -> None:
+        self.total, self.domain, self.attempts = total, domain, 0
+
+    def _inside(self, span: Span) -> Domain:
+        return self.domain.within(IntegralOver(S.One, U, *span))
+
+    def _summand(self, state: _State) -> Expr:
+        slope = differentiate(state.outcome, U) * (1 if state.rising else -1)
+        return substitute(self.total.summand, {self.total.variable: state.outcome}) * slope
+
+    def _changed(self, state: _State, change: _Change, cost: int) -> _State | None:
+        inside = self._inside(state.span)
+        sign = direction(differentiate(change.new, U), inside)
+        ends = [image(change.new, U, end, inside) for end in state.span]
+        if sign is None or ends[0] is None or ends[1] is None:
+            return None
+        low, high = (next((m for m in (S.Zero, S.One) if same_end(end, m, self.domain)), end) for end in ends[::sign])
+        outcome = substitute(state.outcome, {U: change.old})
+        return _State(outcome, (low, high), state.rising == (sign > 0), state.substitutions + cost)
+
+    def _after(self, state: _State, change: _Change, cost: int = 1) -> list[Piece] | None:
+        changed = self._changed(state, change, cost)
+        if changed is not None and cost and changed.span == (1, oo):
+            inverted = self._changed(changed, _Change(1 / U, 1 / U), 0)
+            if inverted is not None and (pieces := self.pieces(inverted)) is not None:
+                return pieces
+        return None if changed is None else self.pieces(changed)
+
+    def _split(self, state: _State, point: Expr) -> list[Piece] | None:
+        pieces: list[Piece] = []
+        for span in [(state.span[0], point), (point, state.span[1])][:: 1 if state.rising else -1]:
+            if (part := self.pieces(state._replace(span=span))) is None:
+                return None
+            pieces += part
+        return pieces
+
+    def _read(self, summand: Summand, state: _State) -> Piece | _Suggestions:
+        groups, terms = summand.groups(), []
+        for group in groups:
+            if (fitted := _fitted(summand, group, state.span)) is None:
+                return _suggested(summand, groups, self.domain)
+            terms += fitted
+        return Piece(state.outcome, *state.span, tuple(terms))
+
+    def pieces(self, state: _State) -> list[Piece] | None:
+        formula, span = self._summand(state), state.span
+        for corner in corners(formula, U):
+            if lies_inside(corner, span, self.domain):
+                return self._split(state, tidy(corner, self.domain))
+        is_standard = span in ((-oo, oo), (0, oo), (0, 1))
+        if not is_standard and (pieces := self._after(state, _to_standard_span(*span), 0)) is not None:
+            return pieces
+        self.attempts += 1
+        if self.attempts > MAX_ATTEMPTS:
+            return None
+        found = examined(formula, self._inside(span), lambda summand: self._read(summand, state))
+        if found is None or isinstance(found, Piece):
+            return found and [found]
+        for change in found.changes if state.substitutions < MAX_SUBSTITUTIONS else ():
+            if (pieces := self._after(state, change)) is not None:
+                return pieces
+        if found.centres and span == (-oo, oo):
+            return self._split(state, tidy(found.centres[0], self.domain))
+        return None
+
+
+def integral_pieces(total: Total, domain: Domain) -> list[Piece] | None:
+    """The integral in terms of classical ones. Named pieces in it must be free of its variable."""
+    return _Search(total, domain).pieces(_State(U, (total.limits[0], total.limits[1])))
