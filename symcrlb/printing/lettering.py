@@ -19,10 +19,8 @@ SYMBOLS = (
     | {greek: rf"\mathrm{{{latin}}}" for greek, latin in zip("ΑΒΕΖΗΙΚΜΝΟΡΤΧ", "ABEZHIKMNOPTX", strict=True)}
     | _pairs(r"ϕ\phi φ\varphi ϵ\epsilon ε\varepsilon ς\varsigma ϑ\vartheta οo Υ\Upsilon µ\mu")
     | _pairs(r"−- ×\times ⋅\cdot ·\cdot ÷\div ±\pm ≤\le ≥\ge ≠\ne ≈\approx →\to ←\leftarrow ∞\infty ∂\partial")
-    | _pairs(r"∇\nabla")
-    | _pairs(
-        r"∑\sum ∏\prod ∫\int ⊤\top ′\prime ⋯\cdots …\dots ∈\in √\surd ⪰\succeq ≻\succ ⪯\preceq ≺\prec •\bullet °{}^\circ"
-    )
+    | _pairs(r"∇\nabla ∑\sum ∏\prod ∫\int ⊤\top ′\prime ⋯\cdots …\dots ∈\in √\surd •\bullet °{}^\circ")
+    | _pairs(r"⪰\succeq ≻\succ ⪯\preceq ≺\prec")
     | _pairs(r"#\# $\$ %\% &\& _\_ {\{ }\} \\backslash ~\sim ^{}^\wedge |\vert << >> «\ll »\gg")
 )
 _TEXT = _pairs(r"""#\# %\% &\& _\_ ~\~{} ^\^{} "'' ß\ss{} æ\ae{} Æ\AE{} œ\oe{} Œ\OE{} ø\o{} Ø\O{} ł\l{} Ł\L{} ı\i{}""")

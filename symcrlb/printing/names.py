@@ -56,11 +56,11 @@ class Names:
     def label(self, label: str) -> Box:
         """An outcome's label is text. A parameter, or a plain formula in the parameters, is mathematics."""
         pieces = _IDENTIFIER.split(label)
-        plain = all(re.fullmatch(r"[-+/()0-9 ]*", piece) for piece in pieces[::2])
+        plain = all(re.fullmatch(r"[-+/(),0-9 ]*", piece) for piece in pieces[::2])
         if not plain or not all(name in self.known or name in _GREEK or len(name) < 3 for name in pieces[1::2]):
             return prose(label)
         signs = re.findall(r"[^\W\d_]\w*|[0-9]+|\S", label.replace("-", "−"))
-        return row(*(mark(sign) if sign in "−+/()" else self._index(sign) for sign in signs))
+        return row(*(mark(sign) if sign in "−+/()," else self._index(sign) for sign in signs))
 
     def entry(self, name: str, labels: Sequence[str]) -> Box:
         """name[labels], in brackets if the name has a subscript or the entry could be taken for another name."""

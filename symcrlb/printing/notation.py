@@ -127,7 +127,7 @@ class Notation(Names):
 
     def _primary(self, expr: Expr, flat: bool) -> Box:
         """The formula as something that can take an exponent."""
-        if isinstance(expr, sympy.UnevaluatedExpr):
+        if isinstance(expr, nodes.Held):
             return self(expr, flat)
         compound = nodes.Total | nodes.Partial | nodes.Transpose | nodes.Sole | sympy.exp | sympy.factorial
         bare = not (expr.is_Add or expr.is_Mul or expr.is_Pow or isinstance(expr, compound) or is_negative(expr))
@@ -202,7 +202,7 @@ class Notation(Names):
 
     def _function(self, expr: Expr, flat: bool) -> Box:
         first, last = expr.args[0], expr.args[-1]
-        if isinstance(expr, sympy.UnevaluatedExpr):
+        if isinstance(expr, nodes.Held):
             return self._primary(first, flat)
         if isinstance(expr, nodes.Partial):
             return Row([*(Script(mark("∂"), self(v, True)) for v in expr.args[1:]), self._primary(first, flat)])

@@ -85,7 +85,7 @@ class _Certificate:
 
     def _call(self, function: str, label: str, *arguments: str, **options: str | None) -> None:
         given = [*arguments, *(f"{name}={code}" for name, code in options.items() if code not in (None, "{}", "[]"))]
-        self.script.statement(f"{function}({label!a}, ", ", ".join(given))
+        self.script.statement(f"{function}({label!a}, ", *given)
 
     def _assume(self, step: Step) -> None:
         definitions = step.domain.definitions
@@ -103,16 +103,11 @@ class _Certificate:
     ) -> None:
         script, definitions = self.script, step.domain.definitions
         at = step.at if step.rule in (Rule.ALGEBRA, Rule.TOTAL) else {}
-        varied = {
-            v
-            for n in definitions.nodes(step.lhs, step.rhs, *(s for p in step.premises for s in (p.lhs, p.rhs)))
-            if isinstance(n, Partial)
-            for v in n.args[1:]
-        }
+        used = definitions.nodes(step.lhs, step.rhs, *(side for p in step.premises for side in (p.lhs, p.rhs)))
+        varied = {v for node in used if isinstance(node, Partial) for v in node.args[1:]}
+        fixed = {f: [v for v in variables if v in varied] for f, variables in step.independent.items() if f in used}
         constant = ", ".join(
-            f"{script.function(f)}: [{script.codes(kept, definitions)}]"
-            for f, vs in step.independent.items()
-            if (kept := [v for v in vs if v in varied])
+            f"{script.function(f)}: [{script.codes(vs, definitions)}]" for f, vs in fixed.items() if vs
         )
         options = {"given": f"[{', '.join(given)}]", "at": self._pairs(at, definitions), "constant": f"{{{constant}}}"}
         self._assume(step)

@@ -49,7 +49,7 @@ class Composer:
         self._sheet = Sheet(DISPLAY_WIDTH)
 
     def part(self, title: str) -> None:
-        self.parts.append(Part(title))
+        self.parts.append(Part(self.text(self.sentence(title), TEXT_WIDTH / 2)))
 
     def heading(self, title: str) -> None:
         self.parts[-1].blocks.append(Heading(title))

@@ -68,7 +68,7 @@ class Figure:
 
 @dataclass
 class Part:
-    title: str
+    title: Text
     blocks: list[Heading | Paragraph | Formulas | Table | Figure] = field(default_factory=list)
 
 

@@ -19,8 +19,10 @@ from symcrlb.printing.statements import decimal
 from symcrlb.proof.derivation import Derivation
 from symcrlb.reports.composer import Composer, Span, series
 from symcrlb.reports.reference import DIGITS, MAX_ENUMERATED, Reference
+from symcrlb.reports.reference_geometry import MAX_PARAMETERS, GeometryReference
 from symcrlb.reports.tabulation import OutOfReach
 from symcrlb.theory.study import Study
+from symcrlb.theory.tensors import Tensor
 
 SHOWN_DIGITS = 10
 MAX_ENTRIES = 6
@@ -72,9 +74,15 @@ def _candidates(study: Study, results: Sequence[Derivation]) -> Iterator[Point]:
                 yield next(points(where, given=_rounded(point) | given, attempts=1), point)
 
 
+def _tabulated(result: Derivation) -> list[Derivation]:
+    """A tensor is shown by a few of its components."""
+    return result.components()[:MAX_ENTRIES] if isinstance(result, Tensor) else [result]
+
+
 def choose_point(study: Study, results: Sequence[Derivation]) -> tuple[Point, dict[Derivation, Any]]:
     """The first point at which all the results have values, or else the one at which most have."""
-    numeric = [result for result in results if study.definitions.free(result.value).isdisjoint(study.places)]
+    numeric = [shown for result in results for shown in _tabulated(result)]
+    numeric = [result for result in numeric if study.definitions.free(result.value).isdisjoint(study.places)]
     best: tuple[Point, dict[Derivation, Any]] = {}, {}
     for attempt, point in enumerate(islice(_candidates(study, numeric), MAX_ATTEMPTS)):
         values = {result: found for result in numeric if (found := _evaluated(result, point)) is not None}
@@ -120,16 +128,21 @@ def _comparison(closed: Any, direct: Any) -> list[list[Span]]:
 
 
 def _direct_values(study: Study, point: Point, names: Sequence[str]) -> tuple[dict[str, Any], str]:
-    """The values that can be had from the definitions, and a sentence on how."""
-    found = {}
+    """The values that can be had from the definitions, and a sentence on how. A name may be a tensor's component."""
+    found, wanted = {}, {name: name.removesuffix("]").partition("[")[::2] for name in names}
+    is_geometric = any(stem in vars(GeometryReference) for stem, _ in wanted.values())
+    kind = GeometryReference if is_geometric and len(study.parameters) <= MAX_PARAMETERS else Reference
     with mpmath.workdps(DIGITS):
         try:
-            reference = Reference(study.model, study.divergence, {**study.fixed, **point})
+            reference = kind(study.model, study.divergence, {N: Integer(1), **study.fixed, **point})
         except OutOfReach as obstacle:
             return {}, f"They are not also computed from their definitions, since {obstacle}."
-        for name in names:
+        except (ZeroDivisionError, ValueError):
+            return {}, "They are not also computed from their definitions, which meet a pole near this point."
+        for name, (stem, index) in wanted.items():
             with suppress(OutOfReach, ZeroDivisionError):
-                found[name] = getattr(reference, name) if hasattr(Reference, name) else None
+                quantity = getattr(reference, stem) if hasattr(kind, stem) else None
+                found[name] = quantity(*map(study.labels.index, index.split(", "))) if index and quantity else quantity
     totals = "quadrature" if any(not axis.discrete for axis in study.support.axes) else "direct sums"
     samples = "all samples enumerated" if reference.is_enumerated else "totals over samples factorised by independence"
     how = (
@@ -146,7 +159,9 @@ def numerical_check(
     if not values:
         return
     logging.getLogger("symcrlb").info("computing from the definitions")
-    direct, how = _direct_values(study, point, [result.name for result in values if result.name in plain])
+    direct, how = _direct_values(
+        study, point, [result.name for result in values if result.name.partition("[")[0] in plain]
+    )
     rows: list[list[list[Span]]] = []
     for result, value in values.items():
         for labels, place in _entries(result, value):

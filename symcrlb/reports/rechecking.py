@@ -3,7 +3,7 @@
 import sys
 from collections import Counter, defaultdict
 from functools import cache
-from itertools import product
+from itertools import pairwise, product
 from typing import Any
 
 import sympy as sp
@@ -28,7 +28,7 @@ class integral(total):
 
 
 class modulus(Function):
-    """|f|, for an irreducible factor f of something that is raised to a power, and so is positive."""
+    """|f|, for an irreducible f. Identities hold where it is not zero, and by continuity elsewhere."""
 
     is_positive = True
 
@@ -58,19 +58,25 @@ def carried_out(f: Any, at: Any, constant: Any) -> Expr:
 
 
 @cache
-def factors(positive: Expr) -> list[tuple[Expr, int]]:
-    """The irreducible factors with their powers. If the sign of just one is unknown, it is learnt."""
+def factorised(f: Expr) -> tuple[Expr, list[tuple[Expr, Expr]]]:
+    """The sign of a number, and the irreducible factors and primes with their powers."""
     number, listed = sp.S.One, []
-    for part, side in zip(sp.fraction(sp.together(normal(positive))), (1, -1), strict=True):
+    for part, side in zip(sp.fraction(sp.together(normal(f))), (1, -1), strict=True):
         for base, power in (factor.as_base_exp() for factor in sp.Mul.make_args(part)):
-            whole = base.is_Add or base.is_Rational
-            coefficient, found_here = sp.factor_list(base) if whole else (sp.S.One, [(base, 1)])
+            splits = power.is_Integer and (base.is_Add or base.is_Rational)
+            coefficient, irreducible = sp.factor_list(base) if splits else (1, [(base, 1)])
             number *= coefficient ** (side * power)
-            listed += [(f, side * power * k) for f, k in found_here]
-    odd = [f for f, k in listed if not f.is_positive and not sp.S(k).is_even]
+            listed += [(g, side * power * k) for g, k in irreducible]
+    return sp.sign(number), [*listed, *((sp.S(prime), sp.S(k)) for prime, k in sp.factorrat(abs(number)).items())]
+
+
+def factors(positive: Expr) -> list[tuple[Expr, Expr]]:
+    """Those of something positive. If the sign of just one is unknown, it is learnt."""
+    sign, listed = factorised(positive)
+    odd = [f for f, k in listed if not f.is_positive and not k.is_even]
     if len(unknown := [f for f in odd if f not in signs]) == 1:
-        signs[unknown[0]] = sp.sign(number) * sp.prod(signs.get(f, 1) for f in odd)
-    return [*listed, *((sp.S(prime), k) for prime, k in sp.factorrat(abs(number)).items())]
+        signs[unknown[0]] = sign * sp.prod(signs.get(f, 1) for f in odd)
+    return listed
 
 
 def size_of(f: Expr) -> Expr:
@@ -89,11 +95,13 @@ def normal(f: Expr) -> Expr:
         whole = sp.floor(exponent.as_coeff_Add()[0])
         powers = (sp.expand(size_of(g) ** sp.expand(k * (exponent - whole)), deep=False) for g, k in factors(f.base))
         return normal(f.base) ** whole * sp.Mul(*powers)
+    if isinstance(f, sp.Abs):
+        return sp.Mul(*(size_of(g) ** k for g, k in factorised(f.args[0])[1]))
     if isinstance(f, sp.log):
         return sp.Add(*(k * sp.log(size_of(g)) for g, k in factors(f.args[0])))
     if isinstance(f, sp.binomial | sp.factorial):
         return normal(f.rewrite(sp.gamma))
-    if f.is_Function:
+    if f.is_Function and not isinstance(f, modulus):
         return sp.expand(f.func(*(sp.cancel(normal(u)) for u in f.args)), func=True, trig=True)
     return f.func(*map(normal, f.args)) if f.args else f
 
@@ -147,11 +155,8 @@ def follows(claim: Expr, hypotheses: list[Expr]) -> bool:
         hypothesis = numerator(hypotheses.pop(0))
         for unknown in (u for u in totals.values() if hypothesis.has(u)):
             slope = hypothesis.coeff(unknown)
-            if (
-                slope != 0
-                and not slope.has(*totals.values())
-                and not (rest := sp.expand(hypothesis - slope * unknown)).has(unknown)
-            ):
+            rest, bases = sp.expand(hypothesis - slope * unknown), slope.as_powers_dict()
+            if all(b.is_nonzero or b in signs for b in bases) and not sp.Tuple(slope, rest).has(unknown):
                 claim, *hypotheses = (f.xreplace({unknown: -rest / slope}) for f in (claim, *hypotheses))
                 break
     return is_zero(claim)
@@ -164,7 +169,7 @@ def number(f: Expr, point: Any) -> Expr:
         summand, x, low, high = t.args
         corners = {root for u in summand.atoms(sp.Abs) for root in sp.solve(u.args[0], x) if low < root < high}
         ends = [low, *sorted(corners), high]
-        pieces = (sp.Integral(summand, (x, a, b)) for a, b in zip(ends, ends[1:], strict=False))
+        pieces = (sp.Integral(summand, (x, a, b)) for a, b in pairwise(ends))
         return (sp.Add(*pieces) if isinstance(t, integral) else sp.Sum(summand, (x, low, high))).evalf(25)
 
     return f.xreplace(point).replace(lambda t: isinstance(t, total), written).evalf(60)
@@ -188,7 +193,7 @@ def tell(outcome: str, label: str) -> None:
 
 def assume(*positive: Any) -> None:
     """From here on, these are positive."""
-    for known in (signs.clear, factors.cache_clear, normal.cache_clear):
+    for known in (signs.clear, factorised.cache_clear, normal.cache_clear):
         known()
     for f in positive:
         factors(carried_out(f, {}, {}))
@@ -202,7 +207,13 @@ def identity(
     known = [pair for u, v in given for pair in entries(u, v, at, constant)]
     pointwise = {u: v for u, v in known if isinstance(u, AppliedUndef)}
     hypotheses = [(u - v).xreplace(pointwise) for u, v in known if u not in pointwise]
-    left = [(u, v) for u, v in entries(lhs, rhs, at, constant) if not follows((u - v).xreplace(pointwise), hypotheses)]
+
+    def holds(difference: Expr) -> bool:
+        for u, v in (pair for pair in known if isinstance(pair[0], AppliedUndef | total)):
+            difference = difference.xreplace({u: v})
+        return follows(difference, hypotheses)
+
+    left = [(u, v) for u, v in entries(lhs, rhs, at, constant) if not holds(u - v)]
     is_plausible = point is not None and all(agree(u, v, point) for u, v in left)
     tell("proved" if not left else "UNDECIDED" if is_plausible else "FAILED", label)
 

@@ -5,81 +5,50 @@ A report shows these beside its closed forms, as evidence. They use no result of
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import product
 from typing import Any
 
 import mpmath
 import sympy
-from mpmath import fdot, mpf
+from mpmath import mpf
 from sympy import Expr, Symbol
 
 from symcrlb.algebra.nodes import SumOver
 from symcrlb.models.model import Model, N
+from symcrlb.reports.draws import Column, Draw, gram, times
 from symcrlb.reports.tabulation import OutOfReach, Values, nodes, value
 from symcrlb.theory.divergences import Divergence, P, Q
 
-DIGITS = 100
+DIGITS = 120
 STEP = mpf(10) ** -20
 # Added to each order of the divergence, so that one which is a limit, such as alpha = 0, needs no other formula.
 NUDGE = mpf(10) ** -25
 MAX_EVALUATIONS = 20_000
 MAX_ENUMERATED = 1500
+MAX_INVERTED_ORDER = 16
 MASS_TOLERANCE = 1e-9
 
-Column = list[mpf]
+
+def inverse(matrix: Any) -> Any:
+    if matrix.rows > MAX_INVERTED_ORDER:
+        raise OutOfReach("the matrix is large")
+    return matrix**-1
 
 
-@dataclass
-class Draw:
-    """One random element, drawn `times` times. `laws[0]` are its probabilities, and `laws[i]` those with the
-    i-th parameter moved a little. An estimator is the sum of the `statistics` of all draws."""
-
-    weights: Column
-    laws: list[Column]
-    statistics: list[Column]
-    times: int = 1
-    _powers: dict[tuple[int, mpf], Column] = field(default_factory=dict)
-
-    def powers(self, law: int, exponent: mpf) -> Column:
-        if (law, exponent) not in self._powers:
-            unmoved = zip(self.laws[0], self.powers(0, exponent), strict=True) if law else ()
-            known = dict(unmoved)
-            self._powers[law, exponent] = [known.get(p) or p**exponent for p in self.laws[law]]
-        return self._powers[law, exponent]
-
-    def total(self, first: Column, second: Column | None = None) -> mpf:
-        if second is None:
-            return fdot(self.weights, first)
-        return fdot(first, second) if set(self.weights) == {1} else fdot(self.weights, map(mpf.__mul__, first, second))
-
-    def moments(self, law: Column, columns: Sequence[Column]) -> tuple[Any, Any]:
-        """The mean and the covariance of the columns, under the law once it is normalised."""
-        mass = self.total(law)
-        shares = [w * p / mass for w, p in zip(self.weights, law, strict=True)]
-        mean = mpmath.matrix([fdot(shares, column) for column in columns])
-        return mean, _gram(shares, [[u - centre for u in column] for column, centre in zip(columns, mean, strict=True)])
-
-
-def _gram(weights: Column, columns: Sequence[Column]) -> Any:
-    gram = mpmath.matrix(len(columns))
-    for i, column in enumerate(columns):
-        weighted = [(k, w * u) for k, (w, u) in enumerate(zip(weights, column, strict=True)) if u]
-        for j in range(i, len(columns)):
-            gram[i, j] = gram[j, i] = fdot((u, columns[j][k]) for k, u in weighted)
-    return gram
-
-
-def _monomials(summand: Expr) -> list[tuple[Expr, Expr, Expr]] | None:
+def _monomials(summand: Expr, orders: Values) -> list[list[mpf]] | None:
     """The summand as terms c p^a q^b, each of which factorises over independent draws."""
     found = []
     for term in sympy.Add.make_args(sympy.expand(summand, power_exp=False, force=True, log=False, deep=True)):
         coefficient, rest = term.as_independent(P, Q, as_Add=False)
         powers = sympy.powsimp(rest, force=True).as_powers_dict()
-        if not powers.keys() <= {P, Q, 1} or any(sympy.S(e).has(P, Q) for e in powers.values()):
+        if (
+            coefficient.has(SumOver)
+            or not powers.keys() <= {P, Q, 1}
+            or any(sympy.S(e).has(P, Q) for e in powers.values())
+        ):
             return None
-        found.append((coefficient, sympy.S(powers.get(P, 0)), sympy.S(powers.get(Q, 0))))
+        found.append([value(sympy.S(u), dict(orders), {}) for u in (coefficient, powers.get(P, 0), powers.get(Q, 0))])
     return found
 
 
@@ -88,22 +57,27 @@ class Reference:
 
     def __init__(self, model: Model, divergence: Divergence, point: Mapping[Symbol, Expr]) -> None:
         self._model, self._formula, self._n = model, divergence.formula, int(point[N])
-        self._point: Values = {symbol: value(number, {}, {}) for symbol, number in point.items()}
+        self._point: Values = {s: u if isinstance(u, mpf) else value(u, {}, {}) for s, u in point.items()}
         self._orders: Values = {order: self._point[order] + NUDGE for order in divergence.orders}
         self._steps = [STEP * (abs(self._point[parameter]) or 1) for parameter in model.parameters]
-        self._terms = {total: _monomials(total.summand) for total in divergence.formula.atoms(SumOver)}
+        self._terms = {total: _monomials(total.summand, self._orders) for total in divergence.formula.atoms(SumOver)}
         self._statistics = model.estimator.statistics if model.estimator else ()
         counts = [int(count) for count in model.design.repeats.values] if model.design else [1]
         self._observations, self._spent = self._n * sum(counts), 0
         self._outcomes: list[Values] = []
         self._rows = [self._tabulated(i, count) for i, count in enumerate(counts, 1)]
 
-    def _tabulated(self, row: int, times: int) -> Draw:
+    @cached_property
+    def moves(self) -> list[tuple[int, ...]]:
+        """For each law, the parameters that it moves by a step, counted from one."""
+        return [(), *((i,) for i in range(1, len(self._steps) + 1))]
+
+    def _tabulated(self, row: int, repeats: int) -> Draw:
         model, pieces = self._model, self._model.definitions
         known = self._point | {axis.variable: mpf(row) for axis in model.rows}
         places = nodes(model, known)
         self._outcomes = [values for _, values, _ in places]
-        self._spent += len(places) * (len(self._steps) + 1)
+        self._spent += len(places) * len(self.moves)
         if self._spent > MAX_EVALUATIONS:
             raise OutOfReach("the model is too large")
 
@@ -114,13 +88,16 @@ class Reference:
                 for f, x in zip(formulas, self._outcomes, strict=True)
             ]
 
-        moved = [known | {p: known[p] + step} for p, step in zip(model.parameters, self._steps, strict=True)]
-        laws = [column([outcome.probability for outcome, _, _ in places], at) for at in (known, *moved)]
+        moved = [
+            known | {p: known[p] + move.count(i) * self._steps[i - 1] for i, p in enumerate(model.parameters, 1)}
+            for move in self.moves
+        ]
+        laws = [column([outcome.probability for outcome, _, _ in places], at) for at in moved]
         of_one_draw = self._statistics if model.estimator and not model.estimator.draws else ()
         statistics = [
             column([s.at(outcome, pieces) / self._observations for outcome, _, _ in places], known) for s in of_one_draw
         ]
-        draw = Draw([weight for _, _, weight in places], laws, statistics, times)
+        draw = Draw([weight for _, _, weight in places], laws, statistics, repeats)
         if not all(isinstance(p, mpf) and p > 0 for law in laws for p in law):
             raise OutOfReach("the point is too near the edge of the domain")
         if abs(draw.total(laws[0]) - 1) > MASS_TOLERANCE:
@@ -135,7 +112,7 @@ class Reference:
             return list(draws)
         each = [draw for draw in draws for _ in range(draw.times)]
         weights = [math.prod(sample) for sample in product(*(draw.weights for draw in each))]
-        laws = [[math.prod(s) for s in product(*(d.laws[i] for d in each))] for i in range(len(self._steps) + 1)]
+        laws = [[math.prod(s) for s in product(*(d.laws[i] for d in each))] for i in range(len(self.moves))]
         statistics = [
             [sum(s) for s in product(*(d.statistics[i] for d in each))] for i in range(len(each[0].statistics))
         ]
@@ -153,9 +130,7 @@ class Reference:
 
     @cached_property
     def _sample(self) -> list[Draw]:
-        return self._enumerated(
-            [Draw(d.weights, d.laws, d.statistics, d.times * self._n, d._powers) for d in self._rows]
-        )
+        return self._enumerated([Draw(d.weights, d.laws, d.statistics, d.times * self._n, d.known) for d in self._rows])
 
     @property
     def is_enumerated(self) -> bool:
@@ -165,11 +140,10 @@ class Reference:
         known = dict(self._orders)
         for total, terms in self._terms.items():
             if terms is not None:
-                numbers = ([value(part, self._orders, {}) for part in term] for term in terms)
-                known[total] = mpmath.fsum(
-                    c * math.prod(d.total(d.powers(first, a), d.powers(second, b)) ** d.times for d in draws)
-                    for c, a, b in numbers
+                overlaps = (
+                    c * math.prod(d.overlap(first, a, second, b) ** d.times for d in draws) for c, a, b in terms
                 )
+                known[total] = mpmath.fsum(overlaps)
             elif len(draws) == 1 == draws[0].times and not total.summand.has(SumOver):
                 pairs = zip(draws[0].laws[first], draws[0].laws[second], strict=True)
                 known[total] = draws[0].total(
@@ -216,10 +190,10 @@ class Reference:
 
     def _tilted_spread(self, draw: Draw) -> Any:
         weights = self._weights(draw)
-        return draw.moments(draw.laws[0], [list(map(mpf.__mul__, weights, s)) for s in self._slopes(draw)])[1]
+        return draw.moments(draw.laws[0], [times(weights, s) for s in self._slopes(draw)])[1]
 
     def _information(self, draw: Draw, weights: Column) -> Any:
-        return _gram(list(map(mpf.__mul__, draw.weights, weights)), self._slopes(draw))
+        return gram(times(draw.weights, weights), self._slopes(draw))
 
     def _escort_sample(self) -> list[tuple[Draw, Column]]:
         if not (self._power_law or self.is_enumerated):
@@ -248,11 +222,11 @@ class Reference:
 
     @cached_property
     def bound(self) -> Any:
-        return self.sample_metric**-1 / self.normalizer
+        return inverse(self.sample_metric) / self.normalizer
 
     @cached_property
     def classical_bound(self) -> Any:
-        return sum(d.times * self._n * self._information(d, [1 / p for p in d.laws[0]]) for d in self._rows) ** -1
+        return inverse(sum(d.times * self._information(d, [1 / p for p in d.laws[0]]) for d in self._rows)) / self._n
 
     def _mean(self, law: int) -> Any:
         if not self._sample[0].statistics:
@@ -281,13 +255,23 @@ class Reference:
     def attaining_covariance(self) -> Any:
         if not self.is_enumerated:
             raise OutOfReach("there are too many samples")
-        inverse = self._information(self._sample[0], self._weights(self._sample[0])) ** -1
-        return inverse * self._tilted_spread(self._sample[0]) * inverse
+        bread = inverse(self._information(self._sample[0], self._weights(self._sample[0])))
+        return bread * self._tilted_spread(self._sample[0]) * bread
 
     @cached_property
     def asymptotic_covariance(self) -> Any:
-        inverse = sum(draw.times * self._information(draw, self._weights(draw)) for draw in self._rows) ** -1
-        return inverse * sum(draw.times * self._tilted_spread(draw) for draw in self._rows) * inverse / self._n
+        bread = inverse(sum(draw.times * self._information(draw, self._weights(draw)) for draw in self._rows))
+        return bread * sum(draw.times * self._tilted_spread(draw) for draw in self._rows) * bread / self._n
+
+    @cached_property
+    def influence(self) -> Any:
+        draw, weights = self._rows[0], self._weights(self._rows[0])
+        if self._model.ranges.axes or self._model.design:
+            raise OutOfReach("it is a function")
+        scores = [times(weights, slope) for slope in self._slopes(draw)]
+        centred = mpmath.matrix([[u - draw.total(draw.laws[0], score) for u in score] for score in scores])
+        found = inverse(self._information(draw, weights)) * centred
+        return found if found.rows > 1 else found.T
 
     @cached_property
     def efficiency(self) -> Any:

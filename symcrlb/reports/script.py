@@ -20,13 +20,14 @@ from symcrlb.reports import rechecking
 WIDTH = 116
 MAX_CHAINED_TERMS = 20
 
+_WRAPPER = textwrap.TextWrapper(WIDTH, " " * 4, " " * 8, break_long_words=False, break_on_hyphens=False)
 _CALLS = {
     nodes.Abs: "sp.Abs",
     nodes.Partial: "d",
     nodes.SumOver: "total",
     nodes.IntegralOver: "integral",
     nodes.ProductOver: "Function('product')",
-    sympy.UnevaluatedExpr: "sp.S",
+    nodes.Held: "sp.UnevaluatedExpr",
 }
 _CONSTANTS = {S.Exp1: "sp.E", S.Infinity: "sp.oo", S.NegativeInfinity: "-sp.oo"}
 
@@ -43,13 +44,15 @@ class Script:
         self._taken = {*vars(rechecking), *vars(builtins), *keyword.kwlist, "R"}
         self._identifiers: dict[object, str] = {}
 
-    def statement(self, head: str, inside: str) -> None:
-        """The head opens a bracket, and what is inside it holds no string, so a line may break at any space."""
-        if len(head) + len(inside) < WIDTH:
+    def statement(self, head: str, *arguments: str) -> None:
+        """The head opens a bracket. The arguments hold no string, so a line may break at any space in them."""
+        if len(head) + len(inside := ", ".join(arguments)) < WIDTH:
             self.lines.append(f"{head}{inside})")
-        else:
-            lines = textwrap.wrap(inside + ")", WIDTH - 4, break_long_words=False, break_on_hyphens=False)
-            self.lines += [head.rstrip(), *(f"    {line}" for line in lines)]
+            return
+        self.lines.append(head.rstrip())
+        parts = [inside + ")"] if len(inside) < WIDTH - 4 else [*(f"{a}," for a in arguments[:-1]), arguments[-1] + ")"]
+        for part in parts:
+            self.lines += _WRAPPER.wrap(part)
 
     def declare(self, key: object, wanted: str, code: str | Callable[[], str], has_string: bool = False) -> str:
         """A variable that holds the value of the code."""

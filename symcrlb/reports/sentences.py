@@ -8,7 +8,7 @@ from symcrlb.printing import boxes
 from symcrlb.printing.boxes import Box, Fence, Row, raised
 from symcrlb.printing.names import Names
 
-_TOKEN = re.compile(r"[^\W\d_]\w*(?:'+(?!\w))?(?:['’]\w+)?|[0-9]+(?:\.[0-9]+)?|[<>!]=|\s+|.")
+_TOKEN = re.compile(r"[^\W\d_]\w*(?:'+(?!\w))?(?:['’]\w\w+)?|['’]s\b|[0-9]+(?:\.[0-9]+)?|[<>!]=|\s+|.")
 _RELATIONS = frozenset(["=", "<", ">", "<=", ">=", "!="])
 _OPERATORS = _RELATIONS | frozenset("+-/^*")
 _ALSO_WORDS = frozenset("aAI")
@@ -34,20 +34,17 @@ class _Reader:
 
     def _atom(self, i: int, depth: int) -> tuple[Box, int] | None:
         token, following = self.tokens[i], self.tokens[i + 1]
-        if (
-            token == "("
-            and depth < MAX_DEPTH
-            and (inner := self.formula(i + 1, depth + 1))
-            and self.tokens[inner[1]] == ")"
-        ):
-            return Fence(inner[0]), inner[1] + 1
-        if token[0].isalpha() and following == "(" and (call := self._atom(i + 1, depth)):
+        inner = self.formula(i + 1, depth + 1) if token in "([" and depth < MAX_DEPTH else None
+        if inner and (pair := token + self.tokens[inner[1]]) in ("()", "[]"):
+            return Fence(inner[0], pair), inner[1] + 1
+        if token[0].isalpha() and following in "([" and (call := self._atom(i + 1, depth)):
             return Row([self.names.name(token), call[0]]), call[1]
         if token[0] in "0123456789" or token == "oo":
             return boxes.mark("∞") if token == "oo" else boxes.number(token), i + 1
         is_prefix = following == "-" and self.tokens[i + 2][0].isalpha() and not _is_name(self.tokens[i + 2], ())
         beside = {self.tokens[self._past_space(i + 1)], self.tokens[i - 1 - self.tokens[i - 1].isspace()]}
-        is_article = token in _ALSO_WORDS and not depth and (is_prefix or beside.isdisjoint(_OPERATORS))
+        is_inside = token == "A" and i > 1 and self.tokens[i - 2] not in ".:"
+        is_article = token in _ALSO_WORDS and not (depth or is_inside) and (is_prefix or beside.isdisjoint(_OPERATORS))
         is_operand = token in self.names.known and not beside.isdisjoint(_OPERATORS - {"-"})
         if (
             (_is_name(token, self.names.known) and not is_article)
@@ -97,7 +94,7 @@ def _spans(tokens: Sequence[str], names: Names) -> Iterator[str | Box]:
     reader, i, words = _Reader(tokens, names), 0, ""
     while i < len(tokens):
         found = reader.formula(i)
-        if found and not tokens[i - 1 : i] == [":"] and any(token[0].isalpha() for token in tokens[i : found[1]]):
+        if found and tokens[i - 1 : i] != [":"] and any(token[0].isalpha() for token in tokens[i : found[1]]):
             yield from (words, found[0])
             i, words = found[1], ""
         else:

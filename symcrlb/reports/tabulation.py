@@ -10,7 +10,7 @@ import sympy
 from mpmath import mpf
 from sympy import Expr, Symbol
 
-from symcrlb.algebra.nodes import Abs, Datum
+from symcrlb.algebra.nodes import Abs, Datum, Held
 from symcrlb.models.model import Model
 from symcrlb.models.support import Axis, Outcome
 
@@ -23,7 +23,7 @@ _OPERATIONS: dict[Any, Callable[..., Any]] = {
     sympy.Add: lambda *terms: mpmath.fsum(terms),
     sympy.Mul: lambda *factors: math.prod(factors),
     sympy.Pow: pow,
-    sympy.UnevaluatedExpr: lambda u: u,
+    Held: lambda u: u,
     Abs: abs,
 }
 _CONSTANTS = {sympy.pi: "pi", sympy.E: "e", sympy.EulerGamma: "euler", sympy.Catalan: "catalan"}

@@ -42,7 +42,7 @@ def compose_verification(verification: Verification) -> tuple[Composer, list[Spa
     page = Composer(names_in(side for step in steps for side in (step.lhs, step.rhs)))
     page.part("Verdicts")
     rows: list[list[list[Span]]] = [
-        [[str(part)], [finding.label], page.sentence(finding.statement), [finding.verdict.status.value]]
+        [[str(part)], page.sentence(finding.label), page.sentence(finding.statement), [finding.verdict.status.value]]
         for part, finding in enumerate(verification.findings, 2)
     ]
     page.table([["Part"], ["Place"], ["Claim"], ["Verdict"]], rows)
