@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cache
 from itertools import islice
 from typing import TypeVar
@@ -9,24 +10,23 @@ from typing import TypeVar
 from sympy import Expr, Mul, Pow, S
 
 from symcrlb.algebra.conditions import Cause, Condition
-from symcrlb.algebra.matrices import MAX_COFACTOR_ORDER, Entries
-from symcrlb.algebra.nodes import Det, Entry, Total
-from symcrlb.algebra.normal import is_zero
-from symcrlb.algebra.tidy import factored
+from symcrlb.algebra.nodes import Det, Total
+from symcrlb.algebra.normal import Field, in_field
+from symcrlb.algebra.ratios import TooLarge, Undefined
+from symcrlb.algebra.tidy import MAX_TIDY_TERMS, factored
 from symcrlb.numeric.certified import Certifier
 from symcrlb.numeric.points import points
 from symcrlb.proof.identities import unmet_requirements
 from symcrlb.proof.step import Rule, Section, Step
+from symcrlb.theory.lowest_terms import LowestTerms
 from symcrlb.theory.shortening import length
 from symcrlb.theory.study import Study
 
 T = TypeVar("T")
-WRITING_BUDGET = 20_000
-ZERO_BUDGET = 2_000_000
+# How far the search for a short form goes, and that for a zero: products of terms, and terms in one factor.
+SHORT_EFFORT, ZERO_EFFORT = (300_000, 400), (5_000_000, 5000)
 PRECISION = 200
-MAX_COLLAPSED = 150
-# After so many formulas that stay long, their siblings are not tried.
-MAX_FAILURES = 2
+MAX_COLLAPSED = 250
 
 
 class Collapse:
@@ -34,7 +34,6 @@ class Collapse:
 
     def __init__(self, study: Study) -> None:
         self._study, self._definitions = study, study.definitions
-        self._entries = Entries(study.definitions)
         self.domain = self._invertible = study.domain
 
     def watch(self, derive: Callable[[], T]) -> T:
@@ -48,18 +47,20 @@ class Collapse:
     def __call__(self, derive: Callable[[], list[Expr]]) -> list[Expr]:
         """Some scalars, each as zero if it is proved to be, and written out if that is shorter."""
         values = self.watch(derive)
-        shorter: dict[Expr, Expr] = {}
-        long = []
-        for value in filter(self._is_in_reach, dict.fromkeys(values)):
-            written = self._written_out(value) if len(long) < MAX_FAILURES else None
-            if written is None:
-                long.append(value)
-            elif length(written, self._definitions) <= min(MAX_COLLAPSED, length(value, self._definitions)):
-                shorter[value] = written
-        shorter |= dict.fromkeys(self._zeros(long), S.Zero)
-        for value, short in shorter.items():
-            if short != value:
-                self.record(value, short, "Write out the pieces, and simplify.")
+        pending = [value for value in dict.fromkeys(values) if not value.is_Rational]
+        nodes = self._definitions.nodes(*pending)
+        plain = {} if any(isinstance(node, Total) for node in nodes) else self._worked_out(pending, *SHORT_EFFORT)
+        suspects = self._not_seen_nonzero([value for value in pending if value not in plain])
+        plain |= {value: u for value, u in self._worked_out(suspects, *ZERO_EFFORT).items() if u is S.Zero}
+        names = {self._definitions.unfold(name): name for name in self._study.model.definitions if name in nodes}
+        shorter = {}
+        for value, written in plain.items():
+            if written is not None and (short := factored(written, self.domain)) is not None:
+                short = self.with_common_exponents(short.xreplace(names))
+                if short != value and length(short, self._definitions) <= min(
+                    MAX_COLLAPSED, length(value, self._definitions)
+                ):
+                    self.record(value, shorter.setdefault(value, short), "Write out the pieces, and simplify.")
         return [shorter.get(value, value) for value in values]
 
     def record(self, value: Expr, short: Expr, reason: str) -> None:
@@ -72,23 +73,20 @@ class Collapse:
 
         self._study.record(cache(steps))
 
-    def _is_in_reach(self, value: Expr) -> bool:
-        """The inverse of a large metric is never written out."""
-        small = len(self._study.labels) <= MAX_COFACTOR_ORDER
-        return not value.is_Rational and (
-            small or not any(isinstance(n, Entry | Det) for n in self._definitions.nodes(value))
-        )
+    def _worked_out(self, values: Sequence[Expr], budget: int, most: int) -> dict[Expr, Expr | None]:
+        """The values that are reached before the effort runs out, without pieces; None for one that is long."""
+        found: dict[Expr, Expr | None] = {}
 
-    def _written_out(self, value: Expr) -> Expr | None:
-        definitions, nodes = self._definitions, self._definitions.nodes(value)
-        if any(isinstance(node, Total) for node in nodes):
-            return None
-        special = any(node.is_Function and node.func.__name__ not in ("exp", "log") for node in nodes)
-        written = factored(self._entries.scalar(value), self.domain, definitions, special, WRITING_BUDGET)
-        if written is None:
-            return None
-        names = {definitions.unfold(name): name for name in self._study.model.definitions if name in nodes}
-        return self.with_common_exponents(written.xreplace(names) if names else written)
+        def work(field: Field) -> None:
+            exact = LowestTerms(field, most)
+            for value in values:
+                ratio = exact.scalar(value)
+                terms = sum(len(field.factors[factor]) for factor in ratio.powers if factor not in field.atoms)
+                found[value] = field.write(ratio) if terms <= MAX_TIDY_TERMS else None
+
+        with suppress(TooLarge, Undefined):
+            in_field(work, self.domain, budget=budget)
+        return found
 
     def with_common_exponents(self, product: Expr) -> Expr:
         """a^e b^e as (a b)^e, for positive a and b."""
@@ -101,11 +99,11 @@ class Collapse:
         joined = [Pow(Mul(*(power.base for power in powers)), exponent) for exponent, powers in shared.items()]
         return Mul(*rest, *joined) if joined else product
 
-    def _zeros(self, values: Sequence[Expr]) -> list[Expr]:
+    def _not_seen_nonzero(self, values: Sequence[Expr]) -> Sequence[Expr]:
         """One point shows most formulas to be nonzero, far sooner than their normal forms would."""
         if values and not any(isinstance(n, Total) and not n.is_discrete for n in self._definitions.nodes(*values)):
             certifier = Certifier(values, self.domain)
             for point in islice(points(self.domain, certifier.symbols), 1):
                 balls = certifier.enclosures(point, PRECISION)
-                values = [value for value, ball in zip(values, balls, strict=True) if not abs(ball) > 0]
-        return [value for value in values if is_zero(self._entries.scalar(value), self.domain, budget=ZERO_BUDGET)]
+                return [value for value, ball in zip(values, balls, strict=True) if not abs(ball) > 0]
+        return values

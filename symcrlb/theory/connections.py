@@ -1,15 +1,19 @@
 """Eguchi's connection, its dual and their mean, as generic forms."""
 
+from collections.abc import Callable
 from enum import Enum
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from typing import Any
 
-from sympy import Expr, Rational, S
+from sympy import Add, Expr, Mul, Rational, S, Symbol
 
+from symcrlb.algebra.conditions import Condition
+from symcrlb.algebra.nodes import Partial
 from symcrlb.errors import InputError, suggestion
-from symcrlb.proof.step import Section
+from symcrlb.proof.step import Section, Step
 from symcrlb.theory import eguchi_proofs, weights
-from symcrlb.theory.forms import reduced
+from symcrlb.theory.forms import FIRST, INDICES, as_one_sum, collected, elasticity, reduced, required, slope
+from symcrlb.theory.generic import POSITIVE_P, Proof, total
 from symcrlb.theory.study import Study
 
 
@@ -58,10 +62,15 @@ def _rule(study: Study, first: str, second: str, name: str) -> Expr:
     return weights.form(study, first, second)
 
 
-def _mixed(connection: Connection, primal: Any, dual: Any) -> Expr:
+@lru_cache(maxsize=256)
+def _combined(*terms: Expr) -> Expr:
+    return reduced(Add(*terms)) if len(terms) > 1 or terms[0].is_Add else terms[0]
+
+
+def _mixed(connection: Connection, primal: Callable[[], Expr], dual: Callable[[], Expr]) -> Expr:
     """Only the forms that have a share are derived."""
     shares = ((1 - connection.value, primal), (connection.value, dual))
-    return reduced(sum((share * form() for share, form in shares if share), S.Zero))
+    return _combined(*(share * form() for share, form in shares if share))
 
 
 def christoffel_form(study: Study, connection: Connection) -> Expr:
@@ -72,7 +81,7 @@ def christoffel_form(study: Study, connection: Connection) -> Expr:
 
 
 def cubic_form(study: Study) -> Expr:
-    return reduced(christoffel_form(study, Connection.DUAL) - christoffel_form(study, Connection.PRIMAL))
+    return _combined(christoffel_form(study, Connection.DUAL), -christoffel_form(study, Connection.PRIMAL))
 
 
 def curl_form(study: Study, connection: Connection) -> Expr:
@@ -85,3 +94,42 @@ def curl_form(study: Study, connection: Connection) -> Expr:
         return first - second
 
     return _mixed(connection, partial(curl, ("jk", "il"), ("ik", "jl")), partial(curl, ("il", "jk"), ("jl", "ik")))
+
+
+def is_pointwise(study: Study, connection: Connection) -> bool:
+    """Whether the metric, the connection and its dual are single totals, as they are for any sum over outcomes."""
+    forms = [weights.form(study, "i", "j")]
+    if connection is not Connection.LEVI_CIVITA:
+        forms += [christoffel_form(study, each) for each in (connection, connection.dual)]
+    return all(as_one_sum(form) is not None for form in forms)
+
+
+@lru_cache(maxsize=64)
+def _levi_civita_steps(weight: Expr, bend: Expr) -> list[Step]:
+    proof = Proof(
+        Section.GEOMETRY,
+        *dict.fromkeys([POSITIVE_P, Condition(weight, ">"), *required(weight * bend), *required(weight)]),
+    )
+    i, j, k = (
+        Partial(total(weight * slope(first) * slope(second)), INDICES[by])
+        for by, first, second in ("ijk", "jik", "kij")
+    )
+    coefficient = total(weight * (slope("ij") + bend * slope("i") * slope("j")) * slope("k"))
+    proof.equal(
+        (i + j - k) / 2,
+        coefficient,
+        "Christoffel's formula gives the Levi-Civita connection.",
+        name=Symbol("Gamma_ijk"),
+    )
+    return proof.steps
+
+
+def bending(study: Study, connection: Connection) -> Expr:
+    """The function a(p) for which a pointwise connection is the total of w (d_i d_j p + a d_i p d_j p) d_k p."""
+    weight = weights.positive_weight(study)
+    if connection is Connection.LEVI_CIVITA:
+        bend = elasticity(weight) / (2 * FIRST)
+        study.record(study.once(("Christoffel", weight), lambda: partial(_levi_civita_steps, weight, bend)))
+        return bend
+    cubic = collected(as_one_sum(christoffel_form(study, connection))).get(Mul(*map(slope, "ijk")), S.Zero)
+    return weights.oriented(study, cubic / weight)

@@ -1,22 +1,26 @@
 """The curvature of a connection on any model, from the definitions."""
 
-from collections.abc import Callable, Iterable, Sequence
-from functools import cache, cached_property
-from itertools import combinations_with_replacement, product
+from collections.abc import Sequence
+from functools import cache, partial
+from itertools import product
 
-from sympy import Add, Expr, S
+from sympy import Add, Expr, Mul, S
 
-from symcrlb.algebra.nodes import Det, Entry
-from symcrlb.proof.step import Section
-from symcrlb.theory import sample
+from symcrlb.algebra.definitions import substitute
+from symcrlb.algebra.nodes import Det, Diagonal, Entry, Partial, Sole, Transpose, column, grid
+from symcrlb.algebra.tidy import tidy
+from symcrlb.proof.step import Rule, Section, Step
+from symcrlb.theory import induced, sample, weights
 from symcrlb.theory.collapse import Collapse
-from symcrlb.theory.connections import Connection, christoffel_form, curl_form
+from symcrlb.theory.connections import Connection, bending, christoffel_form, curl_form, is_pointwise
+from symcrlb.theory.forms import FIRST
 from symcrlb.theory.identifiability import require_inverse
-from symcrlb.theory.induced import realised
 from symcrlb.theory.study import Study
-from symcrlb.theory.tensors import Index, Symmetry, alternating_in_two, riemannian, symmetric_in_two
+from symcrlb.theory.tensors import Index, Symmetry, alternating_in_two, riemannian
 
-CHRISTOFFEL = Symmetry(3, symmetric_in_two)
+MAX_TABULATED = 200
+# Beyond so many entries the columns are not read one by one, and are not worth tidying.
+MAX_TIDIED = 40
 
 
 def riemann_symmetry(connection: Connection) -> Symmetry:
@@ -36,88 +40,152 @@ def named_metric(study: Study) -> Expr:
 
 
 class Curvature:
-    """R_ijkl = d_i Gamma_jk,l - d_j Gamma_ik,l + Gamma_ik^m Lambda_jl,m - Gamma_jk^m Lambda_il,m, where Lambda is the
-    dual of Gamma. No result is differentiated, so parameters may have been fixed.
+    """R_ijkl = d_i Gamma_jk,l - d_j Gamma_ik,l + Gamma_ik^T G^-1 Lambda_jl - Gamma_jk^T G^-1 Lambda_il.
+
+    Gamma_ij is the column of the connection's coefficients, and Lambda_ij that of its dual's. No result is
+    differentiated, so parameters may have been fixed.
     """
 
     def __init__(self, study: Study, connection: Connection) -> None:
         self.study, self.connection = study, connection
         self.positions = range(len(study.labels))
-        self.symmetry = riemann_symmetry(connection)
         self._collapse = Collapse(study)
-        self._metric = self._collapse.watch(lambda: named_metric(study))
-        self._curl = self._collapse.watch(lambda: curl_form(study, connection))
-        self._lowered = cache(self._christoffel)
+        self._coefficients, self._component = cache(self._named_coefficients), cache(self._named_component)
+        self._form, self._curl_form = cache(partial(christoffel_form, study)), cache(partial(curl_form, study))
+        self._metric = self._collapse.watch(self.metric)
 
-    def _pieces(
-        self, stem: str, indices: Iterable[Index], formula: Callable[..., Expr], meaning: str
-    ) -> dict[Index, Expr]:
-        study, indices = self.study, list(indices)
-        values = self._collapse(lambda: [formula(*index) for index in indices])
-        names = ("_".join([stem, *(study.labels[i] for i in index)]) for index in indices)
-        named = (
-            study.name(name, value, (), meaning, Section.GEOMETRY) for name, value in zip(names, values, strict=True)
-        )
-        return dict(zip(indices, named, strict=True))
+    def metric(self) -> Expr:
+        return named_metric(self.study)
 
-    def _christoffel(self, connection: Connection) -> dict[Index, Expr]:
-        form, stem = christoffel_form(self.study, connection), "Gamma" if connection is self.connection else "Lambda"
-        meaning = f"A coefficient of {connection.title}, with its last index lowered."
-        indices = CHRISTOFFEL.distinct(len(self.positions))
-        return self._pieces(stem, indices, lambda *index: realised(self.study, form, index), meaning)
+    def coefficients(self, connection: Connection, i: int, j: int) -> Expr:
+        entries = [induced.realised(self.study, self._form(connection), (i, j, k)) for k in self.positions]
+        return column(entries) if any(entries) else S.Zero
 
-    def _gamma(self, connection: Connection, *index: int) -> Expr:
-        return self._lowered(connection)[symmetric_in_two(index)[1]]
+    def curl(self, i: int, j: int, k: int, m: int) -> Expr:
+        """d_i Gamma_jk,m - d_j Gamma_ik,m."""
+        return induced.realised(self.study, self._curl_form(self.connection), (i, j, k, m))
 
-    @cached_property
-    def _inverse(self) -> dict[Index, Expr]:
-        pairs = combinations_with_replacement(self.positions, 2)
-        upper = self._pieces("h", pairs, lambda i, j: Entry(self._metric**-1, i, j), "An entry of the inverse metric.")
-        return upper | {index[::-1]: value for index, value in upper.items()}
+    def _name(self, stem: str, index: Index, formula: Expr, meaning: str, *axes: tuple[str, ...]) -> Expr:
+        name = "_".join([stem, *(self.study.labels[i] for i in index)])
+        return self.study.name(name, formula, axes, meaning, Section.GEOMETRY)
 
-    @cached_property
-    def _raised(self) -> dict[Index, Expr]:
-        def entry(i: int, j: int, m: int) -> Expr:
-            return Add(*(self._inverse[m, k] * self._gamma(self.connection, i, j, k) for k in self.positions))
+    def _named_coefficients(self, connection: Connection, *pair: int) -> Expr:
+        stem, meaning = "Gamma" if connection is self.connection else "Lambda", f"Coefficients of {connection.title}."
+        return self._name(stem, pair, self.coefficients(connection, *pair), meaning, self.study.labels)
 
-        meaning = "A coefficient of the connection, with its last index raised."
-        return self._pieces("U", CHRISTOFFEL.distinct(len(self.positions)), entry, meaning)
+    def _contracted(self, first: Index, second: Index) -> Expr:
+        if (left := self._coefficients(self.connection, *sorted(first))) is S.Zero:
+            return left
+        return Transpose(left) * self._metric**-1 * self._coefficients(self.connection.dual, *sorted(second))
 
-    def _product(self, first: Index, second: Index) -> Expr:
-        raised, dual = self._raised, self.connection.dual
-        return Add(*(raised[(*sorted(first), m)] * self._gamma(dual, *second, m) for m in self.positions))
+    def _riemann(self, i: int, j: int, k: int, m: int) -> Expr:
+        terms = (self.curl(i, j, k, m), self._contracted((i, k), (j, m)), -self._contracted((j, k), (i, m)))
+        scalars = [term for term in terms if term.is_commutative]
+        return Add(*scalars, Sole(Add(*(term for term in terms if not term.is_commutative)), 0, 0))
 
-    def _riemann_entry(self, i: int, j: int, k: int, last: int) -> Expr:
-        curl = realised(self.study, self._curl, (i, j, k, last))
-        return curl + self._product((i, k), (j, last)) - self._product((j, k), (i, last))
+    def _named_component(self, *index: int) -> Expr:
+        sign, source = riemann_symmetry(self.connection).signed(index)
+        if sign == 0 or source != index:
+            return sign * self._component(*source) if sign else S.Zero
+        return self._name("R", index, self._riemann(*index), "A component of the Riemann tensor.")
 
-    @cached_property
-    def _riemann(self) -> dict[Index, Expr]:
-        return self._pieces(
-            "R", self.symmetry.distinct(len(self.positions)), self._riemann_entry, "A component of the Riemann tensor."
+    def _inverse(self, *pair: int) -> Expr:
+        return self._name(
+            "h", tuple(sorted(pair)), Entry(self._metric**-1, *sorted(pair)), "An entry of the inverse metric."
         )
 
-    def _component(self, *index: int) -> Expr:
-        sign, source = self.symmetry.signed(index)
-        return sign * self._riemann[source] if sign else S.Zero
-
-    def _ricci_entry(self, j: int, k: int) -> Expr:
-        pairs = product(self.positions, repeat=2)
-        return Add(*(self._inverse[i, m] * self._component(i, j, k, m) for i, m in pairs))
+    def _ricci(self, j: int, k: int) -> Expr:
+        components = {(i, m): self._component(i, j, k, m) for i, m in product(self.positions, repeat=2)}
+        return Add(*(self._inverse(*pair) * value for pair, value in components.items() if value is not S.Zero))
 
     def _scalar(self) -> Expr:
         if len(self.positions) == 2:
             return (self._component(0, 1, 1, 0) - self._component(0, 1, 0, 1)) / Det(self._metric)
-        pairs = list(product(self.positions, repeat=2))
-        sources = [ricci_source(self.connection, pair) for pair in pairs]
-        ricci = self._pieces("Ric", dict.fromkeys(sources), self._ricci_entry, "An entry of the Ricci tensor.")
-        return Add(*(self._inverse[pair] * ricci[source] for pair, source in zip(pairs, sources, strict=True)))
+        sources = [ricci_source(self.connection, pair) for pair in product(self.positions, repeat=2)]
+        ricci = {
+            pair: self._name("Ric", pair, self._ricci(*pair), "An entry of the Ricci tensor.")
+            for pair in dict.fromkeys(sources)
+        }
+        return Add(*(self._inverse(*pair) * ricci[pair] for pair in sources))
 
     def riemann(self, indices: Sequence[Index]) -> list[Expr]:
-        return self._collapse(lambda: [self._riemann_entry(*index) for index in indices])
+        return self._collapse(lambda: [self._riemann(*index) for index in indices])
 
     def ricci(self, indices: Sequence[Index]) -> list[Expr]:
-        return self._collapse(lambda: [self._ricci_entry(*index) for index in indices])
+        return self._collapse(lambda: [self._ricci(*index) for index in indices])
 
     def scalar(self) -> Expr:
         return self._collapse(lambda: [self._scalar()])[0]
+
+
+def is_tabulated(study: Study, connection: Connection) -> bool:
+    table = not (study.support.axes or study.model.design) and len(study.support.outcomes) <= MAX_TABULATED
+    return table and len(study.labels) > 1 and is_pointwise(study, connection)
+
+
+class TableCurvature(Curvature):
+    """On a table each total is a product of columns over the outcomes, so that no long sum is ever written.
+
+    With the Jacobian J and H_ij = d_i d_j p + a d_i p d_j p: G = J^T diag(w) J and Gamma_ij = J^T diag(w) H_ij.
+    """
+
+    def __init__(self, study: Study, connection: Connection) -> None:
+        self._outcomes = tuple(outcome.label for outcome in study.support.outcomes)
+        self._hessian = cache(self._named_hessian)
+        super().__init__(study, connection)
+
+    def _tabulated(
+        self, stem: str, index: Index, generics: Sequence[Expr], meaning: str, *labels: tuple[str, ...]
+    ) -> Expr:
+        study, cells = self.study, range(len(self._outcomes))
+        rows = [[Add(*(study.term(term, i) for term in Add.make_args(generic))) for generic in generics] for i in cells]
+        if not any(entry for row in rows for entry in row):
+            return S.Zero
+        if len(cells) * len(study.labels) ** 2 <= MAX_TIDIED:
+            rows = [[tidy(entry, study.domain) if entry.is_Add else entry for entry in row] for row in rows]
+
+        def steps() -> list[Step]:
+            fixed = any(parameter in study.fixed for parameter in study.parameters)
+            probabilities = [
+                study.model.definitions.unfold(o.probability) if fixed else study.term(study.p, o)
+                for o in study.support.outcomes
+            ]
+            stated = grid([[substitute(generic, {study.p: p}) for generic in generics] for p in probabilities])
+            axes, at = (self._outcomes, *labels), study.fixed if fixed else {}
+            return [
+                Step(
+                    Rule.ALGEBRA, stated, grid(rows), study.domain, "Differentiate.", Section.GEOMETRY, axes=axes, at=at
+                )
+            ]
+
+        if any(generic.has(Partial) for generic in generics):
+            study.record(cache(steps))
+        return self._name(stem, index, grid(rows), meaning, self._outcomes, *labels)
+
+    def metric(self) -> Expr:
+        study = self.study
+        weight = substitute(weights.positive_weight(study), {FIRST: study.p})
+        slopes = [study.slope(parameter) for parameter in study.parameters]
+        self._weights = Diagonal(self._tabulated("w", (), [weight], "Each outcome's weight."))
+        jacobian = self._tabulated("J", (), slopes, "The derivatives of each outcome's probability.", study.labels)
+        self._lowering = Transpose(jacobian) * self._weights
+        metric = self._name("G", (), self._lowering * jacobian, "The metric.", study.labels, study.labels)
+        require_inverse(study, metric)
+        return metric
+
+    def _named_hessian(self, connection: Connection, *pair: int) -> Expr:
+        study, parameters = self.study, [self.study.parameters[i] for i in pair]
+        bend = substitute(bending(study, connection), {FIRST: study.p}) * Mul(*map(study.slope, parameters))
+        stem, meaning = "H" if connection is self.connection else "K", f"Second derivatives under {connection.title}."
+        return self._tabulated(stem, pair, [study.slope(*parameters) + bend], meaning)
+
+    def coefficients(self, connection: Connection, i: int, j: int) -> Expr:
+        return self._lowering * self._hessian(connection, i, j)
+
+    def curl(self, i: int, j: int, k: int, m: int) -> Expr:
+        def inner(first: Index, second: Index) -> Expr:
+            if (left := self._hessian(self.connection, *sorted(first))) is S.Zero:
+                return left
+            return Transpose(left) * self._weights * self._hessian(self.connection.dual, *sorted(second))
+
+        return inner((j, k), (i, m)) - inner((i, k), (j, m))

@@ -52,6 +52,9 @@ def _smoothness(divergence: Divergence) -> list[Condition]:
     needed = []
     for part in parts(divergence.formula):
         for condition in (*smoothness(part), *requirements(part)):
+            # An order at which the formula divides by zero is reached as a limit.
+            if condition.relation == "!=" and not condition.lhs.has(P, Q):
+                continue
             diagonal = condition.map(lambda side: reduced(substitute(side, {P: FIRST, Q: FIRST})))
             verdict = positive().decide(diagonal)
             if verdict is False:
@@ -60,8 +63,7 @@ def _smoothness(divergence: Divergence) -> list[Condition]:
                     f"it is not smooth at p = q as it is written, since {condition_text(condition)} fails there. "
                     "Use a formula without a corner, a root or a pole on the diagonal.",
                 )
-            # An order at which the formula divides by zero is reached as a limit.
-            if verdict is None and (condition.relation != "!=" or condition.lhs.has(P, Q)):
+            if verdict is None:
                 needed.append(diagonal)
     return needed
 

@@ -34,15 +34,40 @@ def slope(letters: str) -> Expr:
     return Partial(FIRST, *(INDICES[letter] for letter in sorted(letters)))
 
 
-def simplified(expr: Expr) -> Expr:
-    """One fraction with its powers merged, if that is not long."""
-    short = None if expr.is_Atom else factored(expr, positive(), budget=BUDGET)
-    return merged(expr if short is None else short, positive())
+@lru_cache(maxsize=1024)
+def simplified(expr: Expr, domain: Domain | None = None) -> Expr:
+    """One fraction with its powers merged, if that is not long. Each factor is turned to be positive on the domain."""
+    factors, domain = Mul.make_args(expr), domain or positive()
+    if not any(factor.as_base_exp()[0].is_Add for factor in factors):
+        return merged(expr, domain) if len(factors) > 1 else expr
+    short = factored(expr, domain, budget=BUDGET)
+    return merged(expr, domain) if short is None else short
+
+
+def split_constant(form: Expr) -> tuple[Expr, Expr]:
+    """The factor that is the same at every outcome, and the rest."""
+    varying, constant = sympy.sift(Mul.make_args(form), varies, binary=True)
+    return Mul(*constant), Mul(*varying)
 
 
 def varies(form: Expr) -> bool:
     """Whether the form depends on the outcome."""
     return X in form.free_symbols
+
+
+@lru_cache(maxsize=256)
+def elasticity(kernel: Expr) -> Expr:
+    """p f'(p)/f(p), for a function f of p(x)."""
+    base, exponent = split_constant(kernel)[1].as_base_exp()
+    if base == FIRST and not varies(exponent):
+        return exponent
+    in_p = substitute(kernel, {FIRST: P})
+    return simplified(substitute(P * differentiate(in_p, P) / in_p, {P: FIRST}))
+
+
+def power_of_p(kernel: Expr) -> Expr | None:
+    """The exponent e, if the kernel is c p^e. Only such a function factorises over a sample."""
+    return None if varies(exponent := elasticity(kernel)) else exponent
 
 
 def _expanded(expr: Expr) -> list[tuple[Expr, Expr]]:
@@ -75,10 +100,9 @@ def each_total(form: Expr, value: Callable[[Expr], Expr]) -> Expr:
 
 
 def _known_total(summand: Expr) -> Expr:
-    outside, inside = sympy.sift(Mul.make_args(summand), lambda factor: not varies(factor), binary=True)
-    kernel = Mul(*inside)
+    outside, kernel = split_constant(summand)
     known = S.One if kernel in (FIRST, SECOND) else S.Zero if isinstance(kernel, Partial) else SumOver(kernel, X)
-    return Mul(*outside, known)
+    return Mul(*Mul.make_args(outside), known)
 
 
 def reduced(form: Expr) -> Expr:
@@ -102,7 +126,9 @@ def split_summand(summand: Expr) -> tuple[Expr, list[Expr]]:
 
 @lru_cache(maxsize=64)
 def as_one_sum(form: Expr) -> Expr | None:
-    """The summand, if a divergence's formula is one total: a combination of totals, where a constant c is the total of c P."""
+    """The summand, if the form is one total: a combination of totals, where a constant c is the total of c P."""
+    if isinstance(form, SumOver) and not form.summand.has(SumOver):
+        return form.summand
     totals = {total: sympy.Dummy() for total in form.atoms(SumOver)}
     outer = form.xreplace(totals)
     coefficients = {total: simplified(differentiate(outer, stand_in)) for total, stand_in in totals.items()}

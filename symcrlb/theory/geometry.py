@@ -20,13 +20,20 @@ from symcrlb.proof.step import Section, Status, Verdict
 from symcrlb.theory import induced
 from symcrlb.theory.collapse import PRECISION, Collapse
 from symcrlb.theory.connections import Connection, christoffel_form, cubic_form, read_connection
-from symcrlb.theory.curvature import CHRISTOFFEL, Curvature, named_metric, ricci_source, riemann_symmetry
+from symcrlb.theory.curvature import (
+    Curvature,
+    TableCurvature,
+    is_tabulated,
+    named_metric,
+    ricci_source,
+    riemann_symmetry,
+)
 from symcrlb.theory.quantity import Formula, Quantity, quantity
 from symcrlb.theory.simplex import SimplexCurvature, fills_simplex, simplex_volume
 from symcrlb.theory.study import Study
-from symcrlb.theory.tensors import Index, Symmetry, Tensor, symmetric_in_all
+from symcrlb.theory.tensors import Index, Symmetry, Tensor, symmetric_in_all, symmetric_in_two
 
-CUBIC = Symmetry(3, symmetric_in_all)
+CHRISTOFFEL, CUBIC = Symmetry(3, symmetric_in_two), Symmetry(3, symmetric_in_all)
 REFUTING_POINTS = 12
 _BEYOND = "The geometry is that of one observation, and goes beyond the paper."
 _SHOWN = f"Components that vanish or follow by symmetry are left out. {_BEYOND}"
@@ -94,7 +101,9 @@ def cubic_tensor(study: Study) -> tuple[Expr, Axes]:
 
 
 def _curvature(study: Study, connection: Connection) -> Curvature | SimplexCurvature:
-    return (SimplexCurvature if fills_simplex(study) else Curvature)(study, connection)
+    if fills_simplex(study, connection):
+        return SimplexCurvature(study, connection)
+    return (TableCurvature if is_tabulated(study, connection) else Curvature)(study, connection)
 
 
 @_tensor(riemann_symmetry)

@@ -13,7 +13,7 @@ from symcrlb.algebra.nodes import Det, Grid, SumOver, grid
 from symcrlb.proof.step import Section
 from symcrlb.theory import weights
 from symcrlb.theory.divergences import X
-from symcrlb.theory.forms import FIRST, INDICES, each_total, reduced, simplified, split_summand
+from symcrlb.theory.forms import FIRST, INDICES, each_total, power_of_p, reduced, simplified, split_summand
 from symcrlb.theory.multisets import multisets
 from symcrlb.theory.study import Study
 
@@ -68,7 +68,7 @@ def total(study: Study, kernel: Expr, slopes: Sequence[Slope], n: Expr = S.One) 
     summand = substitute(kernel, {FIRST: study.p}) * Mul(*(_slope(study, positions) for positions in slopes))
     if n == 1 and not study.model.design:
         return study.total(summand)
-    if (exponent := weights.power_of_p(kernel)) is None:
+    if (exponent := power_of_p(kernel)) is None:
         return multisets(study).total(summand)
     return substitute(kernel, {FIRST: S.One}) * _factorised(study, exponent + len(slopes), slopes, n)
 
@@ -114,7 +114,7 @@ def metric(study: Study, n: Expr = S.One) -> Expr:
         if not _is_positive(study, weight, weights.metric_weight(form)[1]):
             rows = entries.rows if isinstance(entries, Grid) else [[entries]]
             minors = (Det(grid([row[:k] for row in rows[:k]])) for k in range(1, len(rows) + 1))
-            study.require(*(Condition(minor, ">", cause=Cause.DEFINED) for minor in minors))
+            study.require(*(Condition(minor, ">", cause=Cause.POSITIVE) for minor in minors))
         name, section = (study.metric_name, Section.TOTALS) if n == 1 else ("G_n", Section.SAMPLE)
         return study.name(name, entries, (study.labels,) * 2, "The metric, by Eguchi's rule.", section)
 

@@ -12,31 +12,23 @@ from sympy import Expr, Mul, S, Symbol
 from symcrlb.algebra.definitions import substitute
 from symcrlb.algebra.matrices import MAX_COFACTOR_ORDER
 from symcrlb.algebra.nodes import Det
-from symcrlb.algebra.tidy import product_of, tidy
+from symcrlb.algebra.tidy import product_of
 from symcrlb.proof.step import Section
 from symcrlb.theory import induced, sample_proofs, simplex_proofs, weights
 from symcrlb.theory.bounds import cells_of_parameters
 from symcrlb.theory.collapse import Collapse
-from symcrlb.theory.connections import Connection, christoffel_form
+from symcrlb.theory.connections import Connection, bending, is_pointwise
 from symcrlb.theory.curvature import named_metric
-from symcrlb.theory.forms import FIRST, INDICES, as_one_sum, collected, simplified, slope, split_summand, varies
+from symcrlb.theory.forms import FIRST, INDICES, simplified, split_constant, split_summand
 from symcrlb.theory.simplex_proofs import A, B, Gauss, W, totals
 from symcrlb.theory.study import Study
 from symcrlb.theory.tensors import Index
 
 
-def _bending(study: Study, connection: Connection) -> Expr:
-    summand = as_one_sum(christoffel_form(study, connection))
-    coefficient = collected(summand).get(Mul(*map(slope, "ijk")), S.Zero)
-    return simplified(coefficient / weights.positive_weight(study))
-
-
-def fills_simplex(study: Study) -> bool:
+def fills_simplex(study: Study, connection: Connection) -> bool:
     """Whether Gauss's equation applies, given that the metric has an inverse."""
-    if study.model.design or study.support.axes or len(study.support.outcomes) != len(study.parameters) + 1:
-        return False
-    forms = (weights.form(study, "i", "j"), *(christoffel_form(study, c) for c in (Connection.PRIMAL, Connection.DUAL)))
-    return all(as_one_sum(form) is not None for form in forms)
+    table = not (study.support.axes or study.model.design)
+    return table and len(study.support.outcomes) == len(study.parameters) + 1 and is_pointwise(study, connection)
 
 
 class SimplexCurvature:
@@ -47,18 +39,17 @@ class SimplexCurvature:
         if not cells_of_parameters(study):
             self._collapse.watch(lambda: named_metric(study))
         weight = self._collapse.watch(lambda: weights.positive_weight(study))
-        self._functions = {W: weight, A: _bending(study, connection), B: _bending(study, connection.dual)}
+        # Every curvature is linear in each bending, so their constant factors come out in front.
+        (first, a), (second, b) = (split_constant(bending(study, each)) for each in (connection, connection.dual))
+        self._functions, self._factors = {W: weight, A: a, B: b}, {A: first, B: second}
+        self._factor = simplified(first * second)
 
     def _total(self, stem: str, summand: Expr, positions: Mapping[Expr, int]) -> Expr:
-        """A constant factor stays outside the named total."""
         study = self.study
         kernel, slopes = split_summand(summand)
-        factors = Mul.make_args(weights.oriented(study, substitute(kernel, self._functions)))
-        outside = Mul(*(factor for factor in factors if not varies(factor)))
-        if outside is S.Zero:
-            return outside
+        outside, kernel = split_constant(weights.oriented(study, substitute(kernel, self._functions)))
         places = sorted(positions[each.args[1]] for each in slopes)
-        value = induced.total(study, Mul(*filter(varies, factors)), [(i,) for i in places])
+        value = induced.total(study, kernel, [(i,) for i in places])
         name = "_".join([stem.partition("_")[0], *(study.labels[i] for i in places)])
         return outside * study.name(name, value, (), "A total in Gauss's equation.", Section.GEOMETRY)
 
@@ -66,13 +57,14 @@ class SimplexCurvature:
         """The numerators are shortened apart from the power of Z that divides them."""
         study = self.study
         below = self._collapse.watch(lambda: self._total("Z", totals()["Z"], {})) ** gauss.power
+        used = {name: summand for name, summand in totals().items() if gauss.numerator.has(Symbol(name)) or name == "Z"}
 
         def numerator(index: Index) -> Expr:
             positions = dict(zip((INDICES[letter] for letter in gauss.letters), index, strict=True))
-            used = [name for name in totals() if gauss.numerator.has(Symbol(name)) or name == "Z"]
-            pieces = {name: self._total(name, totals()[name], positions) for name in used}
-            above = substitute(gauss.numerator, {Symbol(name): piece for name, piece in pieces.items()})
-            above = tidy(above, study.domain)
+            factors = {name: Mul(*(c for bend, c in self._factors.items() if u.has(bend))) for name, u in used.items()}
+            units = {name: self._total(name, u, positions) if factors[name] else S.Zero for name, u in used.items()}
+            above = self._factor * substitute(gauss.numerator, {Symbol(name): unit for name, unit in units.items()})
+            pieces = {name: factors[name] * unit for name, unit in units.items()}
             name = Symbol("_".join([gauss.name, *(study.labels[i] for i in index)]))
             sample_proofs.instance(study, gauss.steps, name, above / below, pieces, Section.GEOMETRY)
             return above
@@ -91,7 +83,11 @@ class SimplexCurvature:
 
 def simplex_volume(study: Study) -> Expr | None:
     """If the probabilities are the parameters, G is diag(w) plus a constant, and det G = Z prod(w)."""
-    if not (cells_of_parameters(study) and len(study.labels) <= MAX_COFACTOR_ORDER and fills_simplex(study)):
+    if not (
+        cells_of_parameters(study)
+        and len(study.labels) <= MAX_COFACTOR_ORDER
+        and fills_simplex(study, Connection.LEVI_CIVITA)
+    ):
         return None
     collapse = Collapse(study)
     weight = substitute(collapse.watch(lambda: weights.positive_weight(study)), {FIRST: study.p})

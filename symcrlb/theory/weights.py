@@ -4,14 +4,12 @@ from dataclasses import dataclass, replace
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 
-from sympy import Add, Expr, Mul, S, Symbol
+from sympy import Expr, Mul, S, Symbol
 
-from symcrlb.algebra.calculus import differentiate
 from symcrlb.algebra.conditions import Cause, Condition
 from symcrlb.algebra.definitions import substitute
 from symcrlb.algebra.domain import Domain
 from symcrlb.algebra.nodes import SumOver
-from symcrlb.algebra.tidy import factored, merged
 from symcrlb.errors import InputError
 from symcrlb.models.model import ALPHA
 from symcrlb.models.validation import unproved
@@ -26,6 +24,7 @@ from symcrlb.theory.forms import (
     each_total,
     limit,
     positive,
+    power_of_p,
     required,
     simplified,
     split_summand,
@@ -56,14 +55,9 @@ def probabilities(study: "Study") -> Domain:
     return _probabilities(all(axis.discrete for axis in study.support.axes))
 
 
-@lru_cache(maxsize=256)
-def _oriented(kernel: Expr, known: Domain) -> Expr:
-    return merged(factored(kernel, known) or kernel, known) if kernel.has(Add) else merged(kernel, known)
-
-
 def oriented(study: "Study", kernel: Expr) -> Expr:
     """A function of p(x) in factors, each turned so that it is positive: 1 - p rather than p - 1."""
-    return _oriented(kernel, probabilities(study))
+    return simplified(kernel, probabilities(study))
 
 
 def at_orders(study: "Study", form: Expr) -> Expr:
@@ -119,7 +113,7 @@ def metric_weight(metric: Expr) -> tuple[Expr, dict[Expr, Expr]]:
 
 def _positivity(study: "Study", weight: Expr) -> Condition:
     doubtful = (factor for factor in Mul.make_args(weight) if not probabilities(study).is_positive(factor))
-    return Condition(Mul(*doubtful), ">", cause=Cause.DEFINED)
+    return Condition(Mul(*doubtful), ">", cause=Cause.POSITIVE)
 
 
 def positive_weight(study: "Study") -> Expr:
@@ -151,14 +145,6 @@ def conditions_on_p(study: "Study") -> list[Condition]:
     smooth = [c.map(lambda side: substitute(side, fixed_orders(study))) for c in regularity(study.divergence)]
     needed = (*smooth, *required(form(study, "i", "j")), _positivity(study, positive_weight(study)))
     return [condition for condition in needed if varies(condition.difference)]
-
-
-@lru_cache(maxsize=256)
-def power_of_p(kernel: Expr) -> Expr | None:
-    """The exponent e, if the kernel is c p^e. Only such a function factorises over a sample."""
-    in_p = substitute(kernel, {FIRST: P})
-    exponent = simplified(P * differentiate(in_p, P) / in_p)
-    return None if exponent.has(P) else exponent
 
 
 @dataclass(frozen=True)
