@@ -10,7 +10,7 @@ from scipy import special
 from sympy import Expr, S, Symbol
 
 from symcrlb.algebra.definitions import Definitions
-from symcrlb.algebra.nodes import Abs, Datum
+from symcrlb.algebra.nodes import Abs, Datum, Held
 from symcrlb.errors import FitError
 from symcrlb.fitting.logarithms import LogErfc, LogSum
 from symcrlb.printing.text import brief
@@ -29,7 +29,7 @@ _FUNCTIONS: dict[type, Callable[..., Array]] = {
     sympy.factorial: lambda u: special.gamma(u + 1),
     sympy.binomial: special.binom,
     sympy.polygamma: lambda order, u: special.polygamma(order, u) if order else special.digamma(u),
-    sympy.UnevaluatedExpr: np.positive,
+    Held: np.positive,
     sympy.Pow: np.power,
     Abs: np.abs,
     LogSum: np.logaddexp,

@@ -215,6 +215,8 @@ def contamination_limit(
     `outliers` is delta, as for `contamination_bias`. The values are the true parameters and the constants.
     """
     model, alpha, digits = load(model), read_alpha(alpha), read_digits(digits)
+    if model.corners:
+        raise FitError(f"The limit needs a smooth density, and this has a corner at {text(model.corners[0])} = 0.")
     given = read_point({**(at or {}), **values}, model.symbols)
     missing = [p.name for p in model.parameters if p not in given] + ["epsilon"] * (epsilon is None)
     if missing:

@@ -13,6 +13,7 @@ from sympy import Expr, S
 from symcrlb.algebra.boundary import exact
 from symcrlb.errors import FitError, InputError, LimitError, SymcrlbError, UndecidedError
 from symcrlb.fitting.arrays import Array
+from symcrlb.fitting.corners import CornerSearch
 from symcrlb.fitting.inference import infer
 from symcrlb.fitting.polishing import number, read_digits
 from symcrlb.fitting.results import Fit, Fits, Numbers
@@ -50,19 +51,21 @@ def read_constants(model: Model, given: Mapping[Any, Any]) -> dict[Any, Any]:
     return fixed.fixed
 
 
-def _errors(labels: Sequence[str], covariance: Array) -> Numbers:
-    return {label: number(abs(v).sqrt() if v > 0 else v) for label, v in zip(labels, np.diag(covariance), strict=True)}
+def _errors(labels: Sequence[str], covariance: Array) -> Numbers | None:
+    if covariance is None:
+        return None
+    return {label: number(v.sqrt() if v > 0 else v) for label, v in zip(labels, np.diag(covariance), strict=True)}
 
 
-def _matrix(covariance: Array) -> mpmath.matrix:
-    return mpmath.matrix([list(map(number, row)) for row in covariance])
+def _matrix(covariance: Array) -> mpmath.matrix | None:
+    return None if covariance is None else mpmath.matrix([list(map(number, row)) for row in covariance])
 
 
 def _fit_at(alpha: Expr, sample: Sample, search: Search, digits: int | None) -> Fit:
     logging.getLogger("symcrlb").info("searching at alpha = %s", alpha)
     study = Study(sample.study.model, {**sample.study.fixed, ALPHA: alpha})
     found = search.lowest(alpha)
-    estimate, covariance, sandwich, right, notes = infer(study, sample, found, digits)
+    estimate, covariance, sandwich, right, error_digits, notes = infer(study, sample, found, digits)
     labels = study.labels
     notes += [
         f"The estimate of {label} is zero to within 1e-{right} of its standard error."
@@ -76,11 +79,12 @@ def _fit_at(alpha: Expr, sample: Sample, search: Search, digits: int | None) -> 
         return Fit(
             alpha,
             dict(zip(labels, map(number, estimate), strict=True)),
-            None if covariance is None else _errors(labels, covariance),
+            _errors(labels, covariance),
             _errors(labels, sandwich),
-            None if covariance is None else _matrix(covariance),
+            _matrix(covariance),
             _matrix(sandwich),
             right,
+            error_digits,
             (*sample.table.notes, *found.notes, *notes),
             sample,
             levels - levels.max(),
@@ -113,7 +117,7 @@ def fit(
     sample = read_sample(model, data, read_constants(model, {**(at or {}), **constants}), column, counts, decimal)
     fits: dict[Expr, Fit] = {}
     with np.errstate(all="ignore"):
-        search = Search(sample.study, sample.points)
+        search = (CornerSearch if model.corners else Search)(sample.study, sample.points)
         for value in dict.fromkeys(alphas):
             try:
                 fits[value] = _fit_at(value, sample, search, digits)

@@ -10,6 +10,7 @@ from sympy import Expr, Rational
 
 from symcrlb.errors import DivergentError
 from symcrlb.fitting.arrays import Array
+from symcrlb.fitting.corners import enclose_at_corner, location_of
 from symcrlb.fitting.equation import Box, Drift, ModelMoments, Totals, inverse
 from symcrlb.fitting.polishing import (
     enclose_minimum,
@@ -21,6 +22,7 @@ from symcrlb.fitting.polishing import (
 from symcrlb.fitting.sample import Sample
 from symcrlb.fitting.search import Found
 from symcrlb.numeric.certified import enclosure
+from symcrlb.printing.text import condition_text
 from symcrlb.theory.study import Study
 
 DEFAULT_DIGITS = 15
@@ -28,6 +30,7 @@ DEFAULT_DIGITS = 15
 # kept if it confirms so many.
 MANY_POINTS = 2000
 FEWEST_DIGITS = 6
+FEWEST_ERROR_DIGITS = 4
 
 
 class Inference(NamedTuple):
@@ -37,6 +40,7 @@ class Inference(NamedTuple):
     covariance: Array
     sandwich: Array
     digits: int
+    error_digits: int
     notes: list[str]
 
 
@@ -85,43 +89,69 @@ def _covariance_digits(matrix: Array, scales: Array, zeros: bool) -> int:
 
 def _model_covariance(study: Study, model: ModelMoments, box: Box) -> tuple[Array, list[str]]:
     try:
-        require_conditions(study, model.conditions, box)
-        covariance = model.covariance(box)
-    except DivergentError as error:
-        return None, [f"The asymptotic covariance does not exist. {error}"]
+        conditions = model.conditions
+    except DivergentError:
+        return None, ["The asymptotic covariance does not exist: the total of p^(1+2 alpha) s^2 diverges."]
+    for condition in conditions:
+        try:
+            require_conditions(study, [condition], box)
+        except DivergentError:
+            return None, [f"The asymptotic covariance does not exist here: it needs {condition_text(condition)}."]
+    covariance = model.covariance(box)
     if not all(ball.is_finite() for ball in covariance.flat):
         return None, ["The asymptotic covariance could not be enclosed; the total of p^(1+2 alpha) s^2 may diverge."]
     return covariance, []
 
 
-def _plans(sample: Sample, digits: int | None) -> Iterator[tuple[int, bool, int]]:
-    """The ways to try, cheapest first: a precision, whether the data are totalled in floats, and the digits needed."""
+class _Plan(NamedTuple):
+    """A way to try, and the digits of the estimate and of its errors with which it is content."""
+
+    precision: int
+    in_floats: bool
+    digits: int
+    error_digits: int
+
+
+def _plans(sample: Sample, digits: int | None) -> Iterator[_Plan]:
     wanted = digits or DEFAULT_DIGITS
     if len(sample.points) > MANY_POINTS and (digits or 0) < DEFAULT_DIGITS:
-        yield next(precisions(wanted)), True, digits or FEWEST_DIGITS
+        yield _Plan(next(precisions(wanted)), True, digits or FEWEST_DIGITS, digits or FEWEST_ERROR_DIGITS)
     for precision in precisions(wanted):
-        yield precision, False, wanted
+        yield _Plan(precision, False, wanted, wanted)
+
+
+def _attempt(
+    study: Study, sample: Sample, found: Found, model: ModelMoments, plan: _Plan, zeros: bool
+) -> Inference | None:
+    scores = found.objective.scores
+    equation = _Equation(study, sample, model, scores.rounded if plan.in_floats else scores.enclosed)
+    if study.model.corners:
+        box = enclose_at_corner(equation.gradient, found.best, plan.in_floats, location_of(study), sample.points)
+    else:
+        box = enclose_minimum(equation.gradient, found.best, plan.in_floats)
+    if box is None:
+        return None
+    require_conditions(study, [*study.domain.conditions, *found.objective.conditions], box)
+    covariance, notes = _model_covariance(study, model, box)
+    sandwich = None if study.model.corners else equation.sandwich(box)
+    notes += ["The objective has no Hessian at a corner, so there are no sandwich errors."] * (sandwich is None)
+    covariance, sandwich = (None if matrix is None else matrix / sample.size for matrix in (covariance, sandwich))
+    scales = np.array([arb(scale) / arb(sample.size).sqrt() for scale in found.best.scales.tolist()])
+    digits = min(right_digits(ball, scale, zeros) for ball, scale in zip(box, scales, strict=True))
+    errors = min(
+        (_covariance_digits(m, scales, zeros) for m in (covariance, sandwich) if m is not None), default=digits
+    )
+    return Inference(np.array(box), covariance, sandwich, digits, errors, notes)
 
 
 def infer(study: Study, sample: Sample, found: Found, digits: int | None) -> Inference:
-    """The study has alpha fixed."""
+    """The study has alpha fixed. A ball passes for zero only after the precision has been raised."""
     logging.getLogger("symcrlb").info("confirming the digits at alpha = %s", study.alpha)
-    scores, wanted = found.objective.scores, digits or DEFAULT_DIGITS
-    model = ModelMoments(study, scores, _row_shares(sample))
-    for precision, in_floats, needed in _plans(sample, digits):
-        with ctx.workprec(precision):
-            equation = _Equation(study, sample, model, scores.rounded if in_floats else scores.enclosed)
-            if (box := enclose_minimum(equation.gradient, found.best, in_floats)) is None:
-                continue
-            require_conditions(study, [*study.domain.conditions, *found.objective.conditions], box)
-            (covariance, notes), sandwich = _model_covariance(study, model, box), equation.sandwich(box)
-            covariance, sandwich = (None if m is None else m / sample.size for m in (covariance, sandwich))
-            scales = np.array([arb(scale) / arb(sample.size).sqrt() for scale in found.best.scales.tolist()])
-            zeros = in_floats or precision > next(precisions(wanted))
-            right = min(
-                *(right_digits(ball, scale, zeros) for ball, scale in zip(box, scales, strict=True)),
-                *(_covariance_digits(m, scales, zeros) for m in (covariance, sandwich) if m is not None),
-            )
-        if right >= needed:
-            return Inference(np.array(box), covariance, sandwich, min(right, wanted), notes)
+    model, wanted = ModelMoments(study, found.objective.scores, _row_shares(sample)), digits or DEFAULT_DIGITS
+    for plan in _plans(sample, digits):
+        with ctx.workprec(plan.precision):
+            zeros = plan.in_floats or plan.precision > next(precisions(wanted))
+            result = _attempt(study, sample, found, model, plan, zeros)
+        if result and result.digits >= plan.digits and result.error_digits >= plan.error_digits:
+            return result._replace(digits=min(result.digits, wanted), error_digits=min(result.error_digits, wanted))
     raise unconfirmed(study, found.best, wanted)

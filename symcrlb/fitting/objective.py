@@ -40,7 +40,7 @@ class Objective:
         self.study, self.scores, self.alpha = study, scores, alpha
         axes, self._exponent = study.support.axes, float(alpha)
         guides = list(map(guide.centre_and_spread, range(len(axes))))
-        self._shift = -sum(np.log(guides[k][1]) for k, axis in enumerate(axes) if not axis.discrete)
+        self.shift = -sum(np.log(guides[k][1]) for k, axis in enumerate(axes) if not axis.discrete)
         if alpha <= -1 and any(end.is_infinite for axis in axes for end in (axis.low, axis.high)):
             raise DivergentError("On an infinite support the total of p^(1+alpha) diverges. Choose alpha above -1.")
         self._closed: Scores | None = None
@@ -64,8 +64,8 @@ class Objective:
         ends = np.tile(range_ends(self.study, rows.rows), (len(theta), 1, 1))
         nodes, complete = quadrature.nodes(lambda *panels: self.scores.levels(*at(*panels)), ends)
         parameters, points = at(nodes.owners, nodes.values)
-        weights = points.weights * nodes.weights * np.exp(self._shift)
-        panels = self.scores.tilted(parameters, points.weighted(weights), 1 + self._exponent, self._shift)
+        weights = points.weights * nodes.weights * np.exp(self.shift)
+        panels = self.scores.tilted(parameters, points.weighted(weights), 1 + self._exponent, self.shift)
 
         def gathered(part: Array) -> Array:
             total = np.zeros((len(theta), *part.shape[1:]))
@@ -78,7 +78,7 @@ class Objective:
     def _model_term(self, theta: Array, rows: Points) -> Tilted:
         if self._closed:
             return self._closed.tilted(
-                theta, rows.weighted(rows.weights / (1 + self._exponent)), 1, self._exponent * self._shift
+                theta, rows.weighted(rows.weights / (1 + self._exponent)), 1, self._exponent * self.shift
             )
         if self._quadrature:
             batches = np.array_split(theta, min(len(theta), 1 + len(theta) * len(rows) // BATCH))
@@ -87,9 +87,8 @@ class Objective:
         assert self._support is not None
         return self.scores.tilted(theta, self._support.in_rows(rows), 1 + self._exponent)
 
-    def __call__(self, theta: Array, points: Points) -> Local:
-        """The value is infinite outside the domain. At alpha = 0 each row of theta may have weights of its own."""
-        data = self.scores.tilted(theta, points, self._exponent, self._shift)
+    def derivatives(self, theta: Array, points: Points) -> Local:
+        data = self.scores.tilted(theta, points, self._exponent, self.shift)
         local = Local(-data.value, -data.drift, -data.curvature, data.mass, np.einsum("sii->si", data.information))
         if self.alpha:
             rows = points.row_shares() if self.study.model.design else replace(points[:1], weights=np.ones(1))
@@ -101,6 +100,11 @@ class Objective:
                 (local.mass + abs(model.mass)) / 2,
                 local.information + abs(np.einsum("sii->si", model.information)),
             )
+        return local
+
+    def __call__(self, theta: Array, points: Points) -> Local:
+        """The value is infinite outside the domain. At alpha = 0 each row of theta may have weights of its own."""
+        local = self.derivatives(theta, points)
         finite = np.isfinite(local.value + local.gradient.sum(1) + local.hessian.sum((1, 2)) + local.information.sum(1))
         local.value[~(finite & self.region.contains(theta))] = np.inf
         return local

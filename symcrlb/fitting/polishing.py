@@ -59,7 +59,7 @@ def enclose_minimum(gradient: Callable[[Box], Drift], found: Minimum, in_floats:
         if in_floats or length < 4 * noise or length < rounding * 2**20:
             break
         theta = np.array([ball.mid() for ball in theta - step])
-    reach = 2 * max((abs(move) + rounding * abs(t)).upper() / s for move, t, s in zip(step, theta, scales, strict=True))
+    reach = 8 * max((abs(move) + rounding * abs(t)).upper() / s for move, t, s in zip(step, theta, scales, strict=True))
     box = [centre + arb(0, ((reach + rounding) * scale).upper()) for centre, scale in zip(theta, scales, strict=True)]
     hessian = gradient(box).jacobian
     image = theta - inverse(hessian) @ slope

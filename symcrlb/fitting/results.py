@@ -40,7 +40,7 @@ class Observation(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Fit(Tabulated):
-    """The BHHJ estimate at one alpha. The estimate and the errors are right to `digits` digits.
+    """The BHHJ estimate at one alpha. The estimate is right to `digits` digits, and its errors to `error_digits`.
 
     `standard_errors` and `covariance` trust the model; `sandwich_errors` and `sandwich_covariance` use the data's own
     spread. `maximum_likelihood` is the fit at alpha = 0. Each is None where a note says that it does not exist.
@@ -49,10 +49,11 @@ class Fit(Tabulated):
     alpha: Expr
     estimate: Numbers
     standard_errors: Numbers | None
-    sandwich_errors: Numbers
+    sandwich_errors: Numbers | None
     covariance: mpmath.matrix | None
-    sandwich_covariance: mpmath.matrix
+    sandwich_covariance: mpmath.matrix | None
     digits: int
+    error_digits: int
     notes: tuple[str, ...]
     _sample: Sample
     _log_weights: Array
@@ -97,12 +98,12 @@ class Fit(Tabulated):
 
     def _shown_estimate(self, name: str) -> Number:
         """Enough digits to reach the third of the standard error."""
-        value, error = self.estimate[name], (self.standard_errors or self.sandwich_errors)[name]
+        value, error = self.estimate[name], (self.standard_errors or self.sandwich_errors or {}).get(name)
         needed = 3 + int(mpmath.log10(abs(value) / error)) if value and error else 0
         return Number(value, self.digits if self._all_digits else min(self.digits, max(SHOWN_DIGITS, needed)))
 
     def _cells(self, name: str) -> list[Cell]:
-        digits = self.digits if self._all_digits else ERROR_DIGITS
+        digits = self.error_digits if self._all_digits else ERROR_DIGITS
         errors = (errors and Number(errors[name], digits) for errors in (self.standard_errors, self.sandwich_errors))
         return [self._shown_estimate(name), *(error or None for error in errors)]
 
@@ -137,9 +138,10 @@ class Fit(Tabulated):
             "alpha": text(self.alpha),
             "observations": self.size,
             "digits": self.digits,
+            "error_digits": self.error_digits,
             "estimate": written(self.estimate, self.digits),
-            "standard_errors": written(self.standard_errors, self.digits),
-            "sandwich_errors": written(self.sandwich_errors, self.digits),
+            "standard_errors": written(self.standard_errors, self.error_digits),
+            "sandwich_errors": written(self.sandwich_errors, self.error_digits),
             "maximum_likelihood": self._classical and self._classical.as_dict(),
             "downweighted_count": self._low_count,
             "downweighted": [o._asdict() | {"weight": float(f"{o.weight:.4g}"), "rows": o.rows[:10]} for o in lightest],

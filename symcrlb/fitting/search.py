@@ -26,6 +26,8 @@ FOLLOWED = 4
 STATIONARY = 1e-6
 FLAT = 1e-13
 TIE = 1e-10
+# A condition is at its edge when its margin has shrunk by this factor.
+EDGE = 1e-5
 
 
 class Minimum(NamedTuple):
@@ -46,7 +48,7 @@ def place(labels: Sequence[str], theta: Array) -> str:
     return ", ".join(f"{label} = {value:.4g}" for label, value in zip(labels, theta, strict=True))
 
 
-def _minima(objective: Objective, ends: Ends, points: Points) -> tuple[list[Minimum], Array]:
+def interior_minima(objective: Objective, ends: Ends, points: Points) -> tuple[list[Minimum], Array]:
     """The distinct interior minima, lowest first, and which ends lie at one.
 
     On a slope that only levels off, Newton's step is short as well, but it changes the Hessian or leaves the domain.
@@ -75,23 +77,23 @@ class Search:
 
     def __init__(self, study: Study, points: Points) -> None:
         self.study, self.points, self.scores = study, points, Scores(study)
-        self._summary = points.summary(SUMMARY_POINTS)
+        self.summary = points.summary(SUMMARY_POINTS)
 
     def objective(self, alpha: Expr) -> Objective:
-        return Objective(self.study, self.scores, alpha, self._summary)
+        return Objective(self.study, self.scores, alpha, self.summary)
 
     @cached_property
     def _starts(self) -> Array:
         likelihood = self.objective(S.Zero)
-        starts = Starts(likelihood, self._summary).all()
+        starts = Starts(likelihood, self.summary).all()
         return likelihood.region.chart(starts).theta if len(starts) else starts
 
     def descend(self, objective: Objective, theta: Array) -> Ends:
         """A local search from each row of theta. Of those that the summary finds alike or poor, few are finished."""
-        ends = descend(objective, objective.region.coordinates(theta), self._summary, ITERATIONS)
-        if self._summary is self.points:
+        ends = descend(objective, objective.region.coordinates(theta), self.summary, ITERATIONS)
+        if self.summary is self.points:
             return ends
-        minima = [minimum.theta for minimum in _minima(objective, ends, self._summary)[0][:FOLLOWED]]
+        minima = [minimum.theta for minimum in interior_minima(objective, ends, self.summary)[0][:FOLLOWED]]
         starts = objective.region.coordinates(np.array(minima) if minima else theta[np.argsort(ends.value)[:FOLLOWED]])
         return descend(objective, starts, self.points, ITERATIONS)
 
@@ -103,7 +105,7 @@ class Search:
                 "The search did not converge: it found no point of the domain at which the objective is finite in "
                 "floating point. Check the model's domain, or rescale the data."
             )
-        minima, interior = _minima(objective, ends, self.points)
+        minima, interior = interior_minima(objective, ends, self.points)
         if not minima:
             raise self._failure(objective, ends)
         margin = TIE * (1 + abs(minima[0].value))
@@ -113,12 +115,19 @@ class Search:
         )
         labels = self.study.labels
         notes = [f"The objective is as low at {place(labels, m.theta)}: the estimate is not unique." for m in tied[:1]]
-        notes += [f"There is a higher local minimum at {place(labels, m.theta)}." for m in minima[1 + len(tied) :][:1]]
+        notes += [
+            f"There is a higher local minimum at {place(labels, m.theta)}."
+            for m in self.rivals(minima[1 + len(tied) :])
+        ]
         lowest = np.argmin(ends.value)
         if not interior[lowest] and ends.value[lowest] < best.value - margin:
             where = self._edge(objective, ends.z[lowest]) or f"at {self._place_of(objective, ends.z[lowest])}"
             notes.append(f"The objective is lower {where}, but has no interior minimum there.")
         return Found(objective, best, notes)
+
+    def rivals(self, minima: list[Minimum]) -> list[Minimum]:
+        """Which of the higher minima are worth a note."""
+        return minima[:1]
 
     def _place_of(self, objective: Objective, z: Array) -> str:
         return place(self.study.labels, objective.region.chart(z[None]).theta[0])
@@ -127,12 +136,9 @@ class Search:
         """Which edge of the domain a descent ran towards, if any."""
         region = objective.region
         theta = region.chart(z[None]).theta
-        typical = region.margins(self._starts[:1])
-        shares = {condition: margin[0] / typical[condition][0] for condition, margin in region.margins(theta).items()}
-        absolute = {condition: margin[0] for condition, margin in region.margins(theta).items()}
-        near = [c for c in shares if 0 <= shares[c] < 1e-5 or (absolute[c] < 1e-7 and not self.points.values)]
-        near = near or [c for c in shares if absolute[c] < 1e-7]
-        return f"towards the edge of {condition_text(min(near, key=shares.__getitem__))}" if near else ""
+        typical, margins = region.margins(self._starts[:1]), region.margins(theta)
+        near = {c: margin[0] for c, margin in margins.items() if margin[0] < EDGE * max(typical[c][0], 1e-2)}
+        return f"towards the edge of {condition_text(min(near, key=near.__getitem__))}" if near else ""
 
     def _failure(self, objective: Objective, ends: Ends) -> FitError:
         classical = self.study.classical()

@@ -56,7 +56,7 @@ def _numbered(text: str, delimiter: str) -> Iterator[tuple[int, Fields]]:
 def _records(text: str, delimiter: str) -> _Records:
     records = rows, lines, empty, comments = _Records([], [], [], [])
     for line, fields in _numbered(text, delimiter):
-        if not (fields and fields[0][:1].isalnum()):
+        if not (fields and fields[0].lstrip("+-.")[:1].isalnum()):
             if not filled(fields):
                 empty.append(line)
                 continue

@@ -14,9 +14,9 @@ from symcrlb.algebra.syntax import Parser, Scope
 from symcrlb.algebra.tidy import product_of
 from symcrlb.errors import InputError, suggestion
 from symcrlb.models import validation
-from symcrlb.models.model import MAX_LISTED, Model
+from symcrlb.models.model import Model
 from symcrlb.models.reading import label_of, read_axis, reading
-from symcrlb.models.support import Axis, Outcome, Support, at_values
+from symcrlb.models.support import MAX_LISTED, Axis, Outcome, Support, at_values
 from symcrlb.printing.text import text
 from symcrlb.proof.step import Law, Rule, Section
 from symcrlb.theory.study import Study
@@ -169,7 +169,7 @@ class Outliers:
             tuple(replace(o, probability=study.put(o.probability)) for o in self.support.outcomes),
             self.support.with_ends(study.fixed, model.definitions).axes,
         )
-        axes, symbols = [*model.rows, *fixed.axes], [s for s in study.domain.symbols if s in model.domain.symbols]
+        axes = [*model.rows, *fixed.axes]
         signs = [Condition(outcome.probability, ">=", cause=Cause.PROBABILITY) for outcome in fixed.outcomes]
         if not all(fixed.inside(study.row_domain).decide(sign) for sign in signs):
             study.require(*validation.positivity(fixed, model.rows, study.domain))
@@ -177,7 +177,7 @@ class Outliers:
             study.require(
                 *validation.unproved([c.map(study.put) for c in self._parser.requirements], axes, study.domain)
             )
-        study.require(*validation.normalisation(fixed, model.rows, study.domain, symbols))
+        study.require(*validation.normalisation(fixed, model.rows, study.domain))
         self.fixed = fixed
 
     def mean(self, summand: Expr) -> Expr:
