@@ -1,16 +1,16 @@
 """Each function of the formula language on FLINT's balls, which always contain the true value."""
 
 from collections.abc import Callable
-from functools import reduce
+from functools import lru_cache, reduce
 from operator import add, methodcaller, mul
 from typing import Any
 
 import sympy
-from flint import acb, arb, ctx, fmpq
+from flint import acb, arb, ctx, fmpq, fmpz
 from sympy import Expr
 
 from symcrlb.algebra.conditions import ANY, NEGATIVE, POSITIVE, ZERO, Sign
-from symcrlb.algebra.nodes import Abs
+from symcrlb.algebra.nodes import Abs, Held
 
 
 def whole_power(base: arb, exponent: int) -> arb:
@@ -33,10 +33,26 @@ def _polygamma(order: arb, argument: Any) -> Any:
     return argument.digamma() if order == 0 else acb(argument).polygamma(acb(order)).real
 
 
+@lru_cache(maxsize=16)
+def _anchored_gamma(anchor: int, _precision: int) -> arb:
+    return arb(anchor).gamma()
+
+
+def _factorial(u: Any) -> Any:
+    """A long sum at high precision asks for many neighbouring factorials, and a few products cost much less."""
+    if isinstance(u, arb) and ctx.prec > 400 and u.is_integer() and 1000 < u < 10**18:
+        whole = int(u.unique_fmpz())
+        anchor = whole - whole % 64
+        return _anchored_gamma(anchor, ctx.prec) * fmpz(anchor).rising(whole - anchor + 1)
+    return (u + 1).gamma()
+
+
 def _binomial(top: arb, bottom: arb) -> arb:
     count = bottom.unique_fmpz() if isinstance(top, arb) and isinstance(bottom, arb) and bottom.is_exact() else None
     if count is not None and 0 <= count < 50:
         return top.bin(int(count))
+    if count is not None and top.is_integer() and 0 <= count <= top:
+        return _factorial(top) / (_factorial(bottom) * _factorial(top - bottom))
     return (top + 1).gamma() * (bottom + 1).rgamma() * (top - bottom + 1).rgamma()
 
 
@@ -44,10 +60,10 @@ _METHODS = ["exp", "log", "sin", "cos", "tan", "cot", "sinh", "cosh", "tanh", "a
 FUNCTIONS: dict[type, Callable[..., Any]] = {
     **{getattr(sympy, name): methodcaller(name) for name in [*_METHODS, "erf", "erfc", "gamma", "zeta"]},
     sympy.loggamma: methodcaller("lgamma"),
-    sympy.factorial: lambda u: (u + 1).gamma(),
+    sympy.factorial: _factorial,
     sympy.binomial: _binomial,
     sympy.polygamma: _polygamma,
-    sympy.UnevaluatedExpr: lambda u: u,
+    Held: lambda u: u,
     sympy.Pow: pow,
     Abs: abs,
     Rising: lambda u, d: u.rising(d),

@@ -58,12 +58,22 @@ class _Search:
         self.totals, self.scales = [arb(0)] * size, [arb(0)] * size
         self.goal = ctx.prec - SPARE_BITS
         self.unit = arb(2) ** -self.goal
-        self.pending: list[tuple[arb, int, Cell, list[arb] | None]] = []
+        self.pending: dict[int, tuple[Cell, list[arb] | None]] = {}
+        self.queues: list[list[tuple[arb, int]]] = [[] for _ in range(size)]
         self.order = count()
 
     def push(self, cell: Cell, rough: list[arb] | None) -> None:
-        width = INFINITY if rough is None else max(ball.rad() for ball in rough)
-        heapq.heappush(self.pending, (-width, -next(self.order), cell, rough))
+        key = -next(self.order)
+        self.pending[key] = cell, rough
+        for j, queue in enumerate(self.queues):
+            heapq.heappush(queue, (-(rough[j].rad() if rough else INFINITY), key))
+
+    def pop(self, turn: int) -> tuple[Cell, list[arb] | None]:
+        """The summands take turns to name their widest cell, since their modes may lie far apart."""
+        queue = self.queues[turn % len(self.queues)]
+        while (key := heapq.heappop(queue)[1]) not in self.pending:
+            pass
+        return self.pending.pop(key)
 
     def start(self, cell: Cell) -> None:
         """A tail is moved out until it is bounded, before any work is spent on what lies nearer."""
@@ -121,6 +131,9 @@ class _Search:
         if not excess < arb(2) ** (self.goal * 3 // 2 + 20):
             return None
         degree = float(excess.max(arb(2)).log()) / math.log(2) / rules.BITS_PER_DEGREE + 1
+        if ray.discrete and degree**2 > 32 * int(cell.width):
+            # Making the rule would cost more than taking every term.
+            return None
         if ray.discrete:
             rule = rules.summation(_rounded(degree), int(cell.width), ctx.prec)
         else:
@@ -146,10 +159,10 @@ def enclose(rays: Sequence[Ray], size: int) -> list[arb]:
             search.start(cell)
     if not all(total.is_finite() for total in search.totals):
         return search.totals
-    for _ in range(MAX_CELLS + 20 * ctx.prec):
+    for turn in range(MAX_CELLS + 20 * ctx.prec):
         if not search.pending:
             return search.totals
-        *_order, cell, rough = heapq.heappop(search.pending)
+        cell, rough = search.pop(turn)
         totals = rough if rough and search.is_negligible(rough) else search.solve(cell)
         if totals is None and not cell.is_spent:
             for part in cell.parts():

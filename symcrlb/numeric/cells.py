@@ -86,10 +86,11 @@ def _enclosed(ray: Ray, variable: Enclosure) -> list[Any] | None:
         return None
 
 
-def first_cells(ray: Ray) -> list[Cell]:
+def first_cells(ray: Ray, open_end: bool = False) -> list[Cell]:
+    """Zero is approached as a tail if the summands are singular there, or if it must be left out."""
     zero, near = fmpq(0), fmpq(1, FIRST_TAIL)
     end = fmpq(FIRST_TAIL if ray.end is None else ray.end)
     tails = [Cell(ray, end, None, True)] * (ray.end is None)
-    if ray.discrete or _enclosed(ray, Disc.around(arb(0), arb(2) ** -ctx.prec)):
+    if ray.discrete or (not open_end and _enclosed(ray, Disc.around(arb(0), arb(2) ** -ctx.prec))):
         return [*tails, Cell(ray, zero, end)]
     return [*tails, Cell(ray, zero, near, True), Cell(ray, near, end)]

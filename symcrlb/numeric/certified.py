@@ -15,7 +15,7 @@ from symcrlb.algebra.conditions import ANY, Cause, Condition, Sign
 from symcrlb.algebra.definitions import Definitions
 from symcrlb.algebra.domain import Domain
 from symcrlb.algebra.nodes import Entry, Total
-from symcrlb.errors import LimitError
+from symcrlb.errors import DivergentError, LimitError
 from symcrlb.numeric.program import Program
 from symcrlb.numeric.totals import Journal, is_endless
 from symcrlb.numeric.zeros import Point, vanishes
@@ -71,17 +71,28 @@ class Certifier:
         self._program = Program(outputs, self.symbols, domain.definitions, journal=self.journal)
 
     @cached_property
+    def _nodes(self) -> set[Expr]:
+        return self.domain.definitions.nodes(*self.formulas)
+
+    @cached_property
+    def _is_endless(self) -> bool:
+        return any(isinstance(node, Total) and is_endless(node) for node in self._nodes)
+
+    @cached_property
     def _allowance(self) -> int:
         """How many bits may be spent on cancellation: fewer where they cost more."""
-        nodes = self.domain.definitions.nodes(*self.formulas)
-        if totals := [node for node in nodes if isinstance(node, Total)]:
-            return 60 if any(map(is_endless, totals)) else 1000
-        return 10_000 if any(isinstance(node, _COSTLY) for node in nodes) else max(10_000, 10**7 // (len(nodes) + 30))
+        if totals := [node for node in self._nodes if isinstance(node, Total)]:
+            nested = any(isinstance(n, Total) for n in self.domain.definitions.nodes(*(t.summand for t in totals)))
+            return (60 if nested else 600) if self._is_endless else 1000
+        costly = any(isinstance(node, _COSTLY) for node in self._nodes)
+        return 10_000 if costly else max(10_000, 10**7 // (len(self._nodes) + 30))
 
     def _ceiling(self, point: Point, bits: int) -> int:
         """Cancellation costs about as many bits as the point has, so the ceiling rises with those."""
-        given = sum((v.p * v.q).bit_length() for s in self.symbols for v in point[s].atoms(Rational) if v.p)
-        return 2 * bits + (3 if self._allowance < 1000 else 8) * given + self._allowance
+        given = sum((v.p * v.q).bit_length() for s in self.symbols for v in point[s].atoms(Rational))
+        if self.journal.obstacle:
+            return 0 if isinstance(self.journal.obstacle, DivergentError) else 3 * given - 100
+        return 2 * bits + MARGIN_BITS + (3 if self._is_endless else 8) * given + self._allowance
 
     def enclosures(self, point: Point, precision: int) -> list[Any]:
         """A ball or a matrix of balls for each formula and rider. What has no enclosure is not finite."""
@@ -117,15 +128,19 @@ class Certifier:
             # Most balls around zero come from cancellation, which one more round settles.
             for i in wide if precision > bits + MARGIN_BITS else ():
                 if i not in zeros and balls[i].is_finite() and balls[i].contains(0):
-                    zeros[i] = vanishes(self._entry(i, values), point, self.domain)
+                    zeros[i] = vanishes(self._entry(i, values), point, self.domain, quick=True)
             unsettled = [i for i in wide if not zeros.get(i)]
-            if not unsettled or self.journal.obstacle or precision >= self._ceiling(point, bits):
+            if not unsettled or precision >= (ceiling := self._ceiling(point, bits)):
                 break
             reached = min(balls[i].rel_accuracy_bits() if balls[i].is_finite() else 0 for i in unsettled)
             precision += max(bits - reached + MARGIN_BITS, precision // 8) if reached > 0 else precision
+            precision = min(precision, ceiling)
             values = self.enclosures(point, precision)
-        if strict and unsettled:
-            raise Uncertain(unsettled[0], balls[unsettled[0]])
+        for i in unsettled:
+            if balls[i].is_finite() and balls[i].contains(0) and not self._is_endless:
+                zeros[i] = vanishes(self._entry(i, values), point, self.domain)
+            if strict and not zeros.get(i):
+                raise Uncertain(i, balls[i])
         return [arb(0) if zeros.get(i) else ball for i, ball in enumerate(balls)]
 
     def signs(self, point: Point) -> list[Sign]:
@@ -154,6 +169,15 @@ class Tester:
             settled = self._certifier.settle(point, TEST_BITS, strict=False, first=balls)
             verdicts = list(map(verdict, self.conditions, settled))
         return verdicts
+
+    def holds(self, point: Point) -> bool:
+        """Whether every condition is certified. A strict one gets no test for a zero, which could only fail it."""
+        for precision in (TEST_BITS + MARGIN_BITS, 512):
+            verdicts = list(map(verdict, self.conditions, self._certifier.enclosures(point, precision)))
+            if None not in verdicts or False in verdicts or self.journal.obstacle:
+                return all(verdicts)
+        doubtful = (condition for condition, known in zip(self.conditions, verdicts, strict=True) if known is None)
+        return all(0 in condition.signs for condition in doubtful) and all(self.verdicts(point))
 
 
 def verdict(condition: Condition, ball: arb) -> bool | None:

@@ -133,7 +133,7 @@ class Evaluation:
 
     def _enforce_riders(self, verdicts: list[bool | None], point: Point) -> None:
         """One by one and at rising precision, so that the first to fail is the one named."""
-        if False not in verdicts:
+        if False not in verdicts and isinstance(self._certifier.journal.obstacle, DivergentError):
             _report_obstacle(self._certifier.journal, point)
         doubtful = [condition for condition, known in zip(self._riders, verdicts, strict=True) if not known]
         for tester in self._rider_testers:

@@ -19,7 +19,7 @@ def _is_positive(cell: Cell) -> bool:
 
 def least_sign(rays: Sequence[Ray]) -> arb:
     """1 if every value is positive, -1 if one is negative, and 0 if none is negative and one is zero."""
-    pending, least = deque(cell for ray in rays for cell in first_cells(ray)), arb(1)
+    pending, least = deque(cell for ray in rays for cell in first_cells(ray, open_end=True)), arb(1)
     for _ in range(MAX_CELLS):
         if not pending:
             return least

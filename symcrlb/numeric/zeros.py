@@ -4,39 +4,51 @@ from collections.abc import Iterator, Mapping
 from itertools import combinations
 
 from flint import arb, ctx
-from sympy import Expr, Integer, S, Symbol
+from sympy import Expr, Integer, Rational, S, Symbol
 
 from symcrlb.algebra.definitions import rewrite, substitute, term_by_term
 from symcrlb.algebra.domain import Domain
 from symcrlb.algebra.matrices import Entries
 from symcrlb.algebra.nodes import IntegralOver, ProductOver, SumOver, Total
 from symcrlb.algebra.normal import is_zero
-from symcrlb.algebra.totals.closing import close
+from symcrlb.algebra.totals.closing import Closed, close
 from symcrlb.errors import DivergentError
 from symcrlb.numeric.program import Program
+from symcrlb.numeric.totals import is_endless
 
 Point = Mapping[Symbol, Expr]
 MAX_WRITTEN_TERMS = 300
 MAX_CENTRES = 8
+# Exact powers of longer numbers can cost any time. Small ones are put in first, and those past MODERATE never.
+SMALL, MODERATE = 100, 10**100
 ZERO_BUDGET = 500_000
 
 
-def _partial_points(expr: Expr, point: Point, domain: Domain) -> Iterator[Point]:
+def _height(value: Expr) -> int:
+    return max((abs(number.p) + number.q for number in value.atoms(Rational)), default=1)
+
+
+def _partial_points(expr: Expr, point: Point, domain: Domain, quick: bool) -> Iterator[Point]:
     """A zero at theta = 1/2 holds for every n, and is easier to see with n left a symbol than with n = 10^9."""
     free, nodes = domain.definitions.free, domain.definitions.nodes(expr)
     exponents = set().union(*(free(node.exp) for node in nodes if node.is_Pow))
-    large = {symbol for symbol, value in point.items() if value.is_Rational and abs(value.p) + value.q > 100}
-    fixed = [set(point) - exponents, set(point) - (exponents & large), set(point) - large]
-    fixed += [{symbol} for symbol in point if symbol not in large] if len(point) < 8 else []
-    for symbols in dict.fromkeys(map(frozenset, [*fixed, set(point)])):
+    small, moderate = ({s for s, value in point.items() if _height(value) <= top} for top in (SMALL, MODERATE))
+    if any(isinstance(node, Total) and is_endless(node) for node in nodes):
+        # These did not close for general values, so only the simplest are likely to help.
+        fixed = [{symbol for symbol in small if _height(point[symbol]) <= 3}, small - exponents]
+    else:
+        fixed = [small - exponents, small, *({symbol} for symbol in point if symbol in small and len(point) < 8)]
+        fixed += [] if quick else [moderate - exponents, moderate - (exponents - small), moderate]
+    for symbols in dict.fromkeys(map(frozenset, fixed)):
         yield {symbol: point[symbol] for symbol in symbols}
 
 
 class _Totals:
     """Removes the totals from formulas, where their value at a point is known. They must converge at that point."""
 
-    def __init__(self, point: Point, domain: Domain) -> None:
+    def __init__(self, point: Point, fixed: Point, domain: Domain) -> None:
         self.point, self.domain = point, domain
+        self.is_special = any(value.is_Integer and abs(value) <= 2 for value in fixed.values())
         self._done: dict[Expr, Expr] = {}
 
     def removed(self, expr: Expr) -> Expr:
@@ -50,7 +62,7 @@ class _Totals:
             return self.removed(term_by_term(node))
         if isinstance(node, ProductOver):
             return node
-        closed = close(node, self.domain)
+        closed = close(node, self.domain) if self.is_special or not is_endless(node) else Closed(node)
         at_point = (condition.map(lambda side: substitute(side, self.point)) for condition in closed.conditions)
         if closed.value != node and all(map(self.domain.decide, at_point)):
             return closed.value
@@ -82,15 +94,18 @@ class _Totals:
         return not (ball > 0 or ball < 0) and is_zero(both, self.domain.within(total), budget=ZERO_BUDGET)
 
 
-def vanishes(expr: Expr, point: Point, domain: Domain) -> bool:
-    """True if a scalar, which is defined at this point of the domain, is proved to be exactly zero there."""
+def vanishes(expr: Expr, point: Point, domain: Domain, quick: bool = False) -> bool:
+    """True if a scalar, which is defined at this point of the domain, is proved to be exactly zero there.
+
+    A quick attempt leaves long numbers as symbols.
+    """
     expr = Entries(domain.definitions).scalar(expr)
     unfolded = domain.definitions.unfold(expr)
     point = {symbol: value for symbol, value in point.items() if symbol in domain.definitions.free(expr)}
-    totals = _Totals(point, domain)
-    for values in _partial_points(expr, point, domain):
+    for values in _partial_points(expr, point, domain, quick):
         try:
-            if is_zero(totals.removed(substitute(unfolded, values)), domain, budget=ZERO_BUDGET):
+            plain = _Totals(point, values, domain).removed(substitute(unfolded, values))
+            if is_zero(plain, domain, budget=ZERO_BUDGET):
                 return True
         except DivergentError:
             continue
