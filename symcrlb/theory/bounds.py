@@ -17,11 +17,6 @@ from symcrlb.theory.moments import Moments, row_normalizer
 from symcrlb.theory.sample import named_sample_metric, normalizer, outer, tilted_covariance
 from symcrlb.theory.study import Study
 
-EQUALITY = (
-    "An estimator A whose mean has the Jacobian H attains the bound exactly when A - H G_n^-1 w(P) grad(P) is the "
-    "same for every sample, where P is the sample's probability and w the weight."
-)
-
 
 def sandwich(bread: Expr, filling: Expr, order: int) -> Expr:
     """bread filling bread^T, which has this order."""
@@ -66,8 +61,6 @@ def _simplex_bound(study: Study, positions: list[int]) -> Expr:
 def parameter_bound(study: Study) -> Expr:
     """G_n^-1 / Z^n."""
     study.record(bound_proofs.inequality)
-    if study.divergence != BHHJ:
-        study.record(EQUALITY)
     if weights.weight(study).factorises and (positions := cells_of_parameters(study)):
         return _simplex_bound(study, positions)
     return inverse_sample_metric(study) / normalizer(study)

@@ -53,7 +53,7 @@ class Collapse:
         suspects = self._not_seen_nonzero([value for value in pending if value not in plain])
         plain |= {value: u for value, u in self._worked_out(suspects, *ZERO_EFFORT).items() if u is S.Zero}
         names = {self._definitions.unfold(name): name for name in self._study.model.definitions if name in nodes}
-        shorter = {}
+        shorter: dict[Expr, Expr] = {}
         for value, written in plain.items():
             if written is not None and (short := factored(written, self.domain)) is not None:
                 short = self.with_common_exponents(short.xreplace(names))

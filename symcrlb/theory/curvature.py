@@ -47,6 +47,7 @@ class Curvature:
     """
 
     def __init__(self, study: Study, connection: Connection) -> None:
+        riemann_symmetry(connection).require_within_limit(len(study.labels))
         self.study, self.connection = study, connection
         self.positions = range(len(study.labels))
         self._collapse = Collapse(study)

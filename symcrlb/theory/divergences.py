@@ -182,7 +182,7 @@ def _without_idle_moduli(formula: Expr) -> Expr:
 def _parser(orders: Any) -> Parser:
     names = [name_of(order) for order in listed(orders)]
     for name in names:
-        if not name.isidentifier() or name in ("p", "q", "t", "x", "n", *_CALLS):
+        if not name.isidentifier() or name in ("p", "q", "t", "x", "n", *_CALLS) or name.startswith("theta_"):
             raise FormulaError(f"'{name}' cannot name an order. Use another letter, such as r.")
     return Parser(Scope({name: Symbol(name) for name in ("p", "q", "t", "alpha", *names)}, _CALLS))
 
@@ -236,26 +236,20 @@ def csiszar(f: Any, orders: Any = (), assume: Any = ()) -> Divergence:
     return _generated("csiszar", f, orders, assume)
 
 
-def _named(name: str, arguments: str | None) -> Divergence:
-    named = NAMED[name]
-    general = replace(divergence(named.formula, named.orders.split()), title=f"the {named.title}")
-    if arguments is None:
-        return general
-    orders = ", ".join(order.name for order in general.orders)
-    raise InputError(
-        f"Give the divergence as '{name}' alone." + f" Fix {orders} like any symbol, by name=value." * bool(orders)
-    )
+def _named(text: str) -> Divergence:
+    word = re.sub(r"[\s_–-]+", "-", text.strip().lower().replace("é", "e"))
+    spellings = (_ALIASES.get(word, word), word.removesuffix("-divergence"), f"{word}-divergence")
+    named = next((NAMED[name] for name in spellings if name in NAMED), None)
+    if named is None:
+        hint = "Fix an order like any symbol, as in r=2." if "(" in word else "A formula in p and q will do too."
+        raise InputError(f"There is no divergence '{text:.80}'. {suggestion(word, NAMED)} {hint}")
+    return replace(divergence(named.formula, named.orders.split()), title=f"the {named.title}")
 
 
 @lru_cache(maxsize=64)
 def _from_text(text: str) -> Divergence:
-    if match := re.fullmatch(r"\s*([^\W\d][\w\s–-]+?)\s*(\(.*)?", text):
-        word = re.sub(r"[\s_–-]+", "-", name_of(match[1]).lower().replace("é", "e"))
-        names = (_ALIASES.get(word, word), word.removesuffix("-divergence"), f"{word}-divergence")
-        if name := next((name for name in names if name in NAMED), None):
-            return _named(name, match[2])
-        if match[2] is None and not {"p", "q"} & set(re.findall(r"\w+", text)):
-            raise InputError(f"There is no divergence '{text:.80}'. {suggestion(word, NAMED)} A formula will do too.")
+    if not {"p", "q", "t"} & set(re.findall(r"[^\W\d]+", text)):
+        return _named(text)
     formula, *clause = re.split(r"\bfor\b", text, maxsplit=1)
     parts = [part.strip() for part in re.split(r",|\band\b", clause[0])] if clause else []
     orders = re.findall(r"\b[^\W\d]\w*\b(?!\s*\()", " ".join(map(name_of, parts)))

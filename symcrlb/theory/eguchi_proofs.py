@@ -22,7 +22,7 @@ _GENERIC = {P: FIRST, Q: SECOND}
 
 
 def _smooth(divergence: Divergence, probabilities: Sequence[Expr], *formulas: Expr) -> list[Condition]:
-    """Where the formulas are smooth, on the diagonal too. This leaves out each order at which one of them divides by zero."""
+    """Where the formulas are smooth, on the diagonal too. An order at which one divides by zero is left out."""
     conditions = [*(Condition(p, ">") for p in probabilities), *divergence.assumed]
     needed = [c for formula in formulas for part in parts(formula) for c in (*smoothness(part), *requirements(part))]
     diagonal = {probabilities[1]: probabilities[0]}

@@ -36,7 +36,7 @@ from symcrlb.theory.tensors import Index, Symmetry, Tensor, symmetric_in_all, sy
 CHRISTOFFEL, CUBIC = Symmetry(3, symmetric_in_two), Symmetry(3, symmetric_in_all)
 REFUTING_POINTS = 12
 _BEYOND = "The geometry is that of one observation, and goes beyond the paper."
-_SHOWN = f"Components that vanish or follow by symmetry are left out. {_BEYOND}"
+_SHOWN = "Components that vanish or follow by symmetry are left out."
 
 
 class TensorQuantity(Quantity):
@@ -71,7 +71,7 @@ def _of_form(study: Study, symmetry: Symmetry, generic: Callable[[], Expr]) -> t
 
 
 def _christoffel(study: Study, connection: Connection, formula: str) -> tuple[Expr, Axes]:
-    study.record(f"The component [i, j, k] is {formula}, symmetric in i and j.", _SHOWN)
+    study.record(f"The component [i, j, k] is {formula}, symmetric in i and j.", _SHOWN, _BEYOND)
     return _of_form(study, CHRISTOFFEL, lambda: christoffel_form(study, connection))
 
 
@@ -96,7 +96,7 @@ def levi_civita(study: Study) -> tuple[Expr, Axes]:
 @_tensor(lambda _: CUBIC)
 def cubic_tensor(study: Study) -> tuple[Expr, Axes]:
     """T_ijk = Gamma*_ij,k - Gamma_ij,k, which is the metric's covariant derivative under `connection`."""
-    study.record("The component [i, j, k] is Gamma*_ij,k - Gamma_ij,k, symmetric in all three.", _SHOWN)
+    study.record("The component [i, j, k] is Gamma*_ij,k - Gamma_ij,k, symmetric in all three.", _SHOWN, _BEYOND)
     return _of_form(study, CUBIC, lambda: cubic_form(study))
 
 
@@ -112,9 +112,11 @@ def riemann(study: Study, connection: Any = None) -> tuple[Expr, Axes]:
     chosen = read_connection(connection)
     swaps = "i and j, or k and l, changes the sign, and swapping the pairs does not"
     study.record(
-        f"The component [i, j, k, l] is g([nabla_i, nabla_j] d_k, d_l) for {chosen.title}; [a, b, b, a] is positive on a sphere.",
+        f"The component [i, j, k, l] is g([nabla_i, nabla_j] d_k, d_l) for {chosen.title}.",
+        "On a sphere [a, b, b, a] is positive.",
         f"Swapping {swaps if chosen is Connection.LEVI_CIVITA else 'i and j changes the sign'}.",
         _SHOWN,
+        _BEYOND,
     )
     return _column(study, riemann_symmetry(chosen), _curvature(study, chosen).riemann)
 
@@ -152,21 +154,18 @@ def dually_flat(
     model: Any, /, *, at: Mapping[Any, Any] | None = None, divergence: Any = None, **values: Any
 ) -> Verdict:
     """Whether Eguchi's connection, and so its dual, has no curvature for any value of the symbols left free."""
-    curvature = riemann(model, at=at, divergence=divergence, connection="primal", **values)
+    study = Study(model, {**(at or {}), **values}, divergence)
+    curvature = riemann.of(study, connection="primal")
     assert isinstance(curvature, Tensor)
-    components = curvature.components()
+    components, conditions = curvature.components(), [c for c in curvature.conditions if c.lhs != N]
     if not components:
-        stated = ", ".join(condition_text(c) for c in curvature.conditions if c.lhs != N)
-        return Verdict(
-            Status.PROVED, "The connection's Riemann tensor vanishes" + f" for {stated}" * bool(stated) + "."
-        )
+        where = [*map(condition_text, conditions), *[point_text(study.fixed)] * bool(study.fixed)]
+        return Verdict(Status.PROVED, f"The connection has no curvature for {', '.join(where) or 'any value'}.")
     certifier = Certifier([component.value for component in components], curvature.domain)
+    used = set(certifier.symbols).union(*(study.definitions.free(c.difference) for c in conditions))
     for point in islice(points(curvature.domain, certifier.symbols), REFUTING_POINTS):
         for component, ball in zip(components, certifier.enclosures(point, PRECISION), strict=True):
             if ball.is_finite() and abs(ball) > 0:
-                witness = {symbol: value for symbol, value in point.items() if symbol != N}
-                place = f" at {point_text(witness)}" * bool(witness)
-                return Verdict(Status.REFUTED, f"{component.name} is {ball.str(6, radius=False)}{place}.", witness)
-    return Verdict(
-        Status.UNDECIDED, f"{components[0].name} is not proved zero, and no point was found where it is not."
-    )
+                witness = study.fixed | {symbol: value for symbol, value in point.items() if symbol in used}
+                return Verdict(Status.REFUTED, f"{component.name} is not zero at {point_text(witness)}.", witness)
+    return Verdict(Status.UNDECIDED, f"{components[0].name} is not proved zero, nor was it found to differ from zero.")

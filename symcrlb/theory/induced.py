@@ -57,8 +57,8 @@ def _factorised(study: Study, exponent: Expr, slopes: Sequence[Slope], n: Expr) 
         )
 
     # A second slope of P over P is that of log P, plus the product of the first ones.
-    choices = product(*([[s]] if len(s) == 1 else [[s], [(i,) for i in s]] for s in slopes))
-    statistics = [[statistic for part in choice for statistic in part] for choice in choices]
+    ways: list[list[list[Slope]]] = [[[s]] if len(s) == 1 else [[s], [(i,) for i in s]] for s in slopes]
+    statistics = [[statistic for part in choice for statistic in part] for choice in product(*ways)]
     mean = Add(*(Mul(*map(cumulant, blocks)) for each in statistics for blocks in _partitions(each)))
     return power(study.name("M", study.over_rows(moment(()), product=True), (), "A tilted mass."), n) * mean
 
@@ -110,6 +110,9 @@ def metric(study: Study, n: Expr = S.One) -> Expr:
 
     def derive() -> Expr:
         weight, form = weights.positive_weight(study), weights.form(study, "i", "j")
+        for condition in weights.conditions_on_p(study) if n != 1 or study.model.design else ():
+            special = condition.map(lambda side: realised(study, side, (), n))
+            (multisets(study) if special.difference.has(FIRST) else study).require(special)
         entries = study.symmetric(study.labels, lambda i, j: realised(study, form, (i, j), n))
         if not _is_positive(study, weight, weights.metric_weight(form)[1]):
             rows = entries.rows if isinstance(entries, Grid) else [[entries]]

@@ -117,10 +117,9 @@ class Multisets:
 
     def require(self, condition: Condition) -> None:
         """A generic condition on p(x) must hold of every sample's probability."""
-        if not weights.probabilities(self.study).decide(condition):
-            for counts in self.counts:
-                special = condition.map(partial(substitute, values={FIRST: self.at(self.study.p, counts)}))
-                self.study.require(for_every(special, self.axes, self.study.domain))
+        for counts in self.counts:
+            special = condition.map(partial(substitute, values={FIRST: self.at(self.study.p, counts)}))
+            self.study.require(for_every(special, self.axes, self.study.domain))
 
 
 def multisets(study: Study) -> Multisets:
@@ -129,7 +128,8 @@ def multisets(study: Study) -> Multisets:
     def build() -> Multisets:
         samples = Multisets(study)
         for condition in weights.conditions_on_p(study):
-            samples.require(condition)
+            if not condition.difference.has(SumOver):
+                samples.require(condition)
         return samples
 
     return study.once(("multisets", weights.setting(study)), build)

@@ -14,6 +14,7 @@ from symcrlb.models.reading import reading
 from symcrlb.printing.text import text
 from symcrlb.proof.step import Section
 from symcrlb.theory import bounds, estimators, induced, sample, weights
+from symcrlb.theory.divergences import BHHJ
 from symcrlb.theory.moments import row_normalizer
 from symcrlb.theory.multisets import escort_covariance, needs_multisets
 from symcrlb.theory.quantity import per_outcome, quantity
@@ -109,6 +110,11 @@ def estimator_bound(study: Study, estimator: Any = None) -> tuple[Expr, Axes]:
 @quantity(Section.ESTIMATOR)
 def gap(study: Study, estimator: Any = None) -> tuple[Expr, Axes]:
     """`escort_variance` less `estimator_bound`, which (17) shows to be semidefinite."""
+    if study.divergence != BHHJ:
+        study.record(
+            "The gap is zero exactly when A - H G_n^-1 w(P) grad(P) is the same for every sample, where A is the "
+            "estimator, H the Jacobian of its mean, P the sample's probability and w the weight."
+        )
     variance, axes = escort_variance.formula(study, estimator)
     return variance - estimator_bound.formula(study, estimator)[0], axes
 

@@ -68,7 +68,7 @@ def _product(first: Expr, second: Expr) -> Expr:
 @cache
 def _lemma() -> list[Step]:
     proof, normalizer = _Gauss(), Symbol("Z")
-    reason = "The model fills the simplex, whose tangents are the functions {0} that sum to 0. Its normal is {1}, of this squared length."
+    reason = "The simplex's tangents are all functions {0} that sum to 0. Its normal {1} has this squared length."
     proof.step(Rule.DEFINITION, normalizer, total(1 / W), reason, terms=(TANGENT, 1 / W))
     projected = proof.define("Y(x)", U - total(U) / (W * normalizer), "Any function {0}, less its normal part.", U)
     proof.equal(total(projected), 0, "This is a tangent,")
@@ -93,7 +93,7 @@ def _riemann_steps(numerator: Expr) -> list[Step]:
         for second in map(slope, ("jk", "il", "ik", "jl"))
     ]
     curl = total(W * (pairs[0][0] * pairs[0][1] - pairs[1][0] * pairs[1][1]))
-    reason = "The connection's coefficients are those of {0}, and the dual's those of {1}. Put them into the definition of curvature."
+    reason = "Put into the definition of curvature the connection's coefficients, of {0}, and the dual's, of {1}."
     definition = curl - _product(*pairs[0]) + _product(*pairs[1])
     proof.equal(definition, numerator / Symbol("Z"), reason, *constants, name=Symbol("R_ijkl"), terms=pairs[0])
     return [*_lemma(), *proof.steps]

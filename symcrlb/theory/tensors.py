@@ -12,10 +12,12 @@ from sympy import Expr, Mul, S
 
 from symcrlb.algebra.boundary import to_sympy
 from symcrlb.algebra.matrices import Entries
-from symcrlb.algebra.nodes import Grid
-from symcrlb.errors import InputError
+from symcrlb.algebra.nodes import Grid, column
+from symcrlb.errors import InputError, LimitError
 from symcrlb.printing.display import Equation
 from symcrlb.proof.derivation import Derivation, position
+
+MAX_COMPONENTS = 30_000
 
 Index = tuple[int, ...]
 # A component is `sign` times the distinct one at `index`; the sign is 0 if symmetry alone makes it vanish.
@@ -45,7 +47,13 @@ class Symmetry:
     rank: int
     signed: Callable[[Index], Signed]
 
+    def require_within_limit(self, order: int) -> None:
+        if order**self.rank > MAX_COMPONENTS:
+            most = int(MAX_COMPONENTS ** (1 / self.rank))
+            raise LimitError(f"Rank {self.rank} is limited to {most} parameters. Make some constants.")
+
     def distinct(self, order: int) -> list[Index]:
+        self.require_within_limit(order)
         return [index for index in product(range(order), repeat=self.rank) if self.signed(index) == (1, index)]
 
 
@@ -69,14 +77,17 @@ class Tensor(Derivation):
     symmetry: Symmetry = field(kw_only=True)
 
     @classmethod
-    def of(cls, column: Derivation, labels: tuple[str, ...], symmetry: Symmetry) -> "Tensor":
-        return cls(**_fields(column) | {"axes": (labels,) * symmetry.rank}, symmetry=symmetry)
+    def of(cls, result: Derivation, labels: tuple[str, ...], symmetry: Symmetry) -> "Tensor":
+        """A factor that all components share is multiplied in, since each is shown by itself."""
+        scalars, matrices = result.value.args_cnc()
+        value, entries = result.value, result.domain.definitions.get(Mul(*matrices), Mul(*matrices))
+        if isinstance(entries, Grid):
+            value = column([Mul(*scalars, entry) for (entry,) in entries.rows])
+        return cls(**_fields(result, value=value, axes=(labels,) * symmetry.rank), symmetry=symmetry)
 
     @cached_property
     def _distinct(self) -> dict[Index, Expr]:
-        scalars, matrices = self.value.args_cnc()
-        column = self.domain.definitions.get(Mul(*matrices), Mul(*matrices))
-        values = [Mul(*scalars, row[0]) for row in column.rows] if isinstance(column, Grid) else [self.value]
+        values = [entry for (entry,) in self.value.rows] if isinstance(self.value, Grid) else [self.value]
         return dict(zip(self.symmetry.distinct(len(self.axes[0])), values, strict=False))
 
     def _filled(self, distinct: Mapping[Index, Any], zero: Any, negated: Callable[[Any], Any]) -> dict[Index, Any]:
@@ -98,7 +109,7 @@ class Tensor(Derivation):
         sign, source = self.symmetry.signed(places)
         value = sign * self._distinct[source] if sign else S.Zero
         name = f"{self.name}[{', '.join(self._labels(places))}]"
-        return Derivation(**_fields(self) | {"name": name, "value": value, "axes": ()})
+        return Derivation(**_fields(self, name=name, value=value, axes=()))
 
     def components(self) -> list[Derivation]:
         """The distinct components that are not proved zero."""
@@ -122,7 +133,7 @@ class Tensor(Derivation):
     @cached_property
     def _column(self) -> Derivation:
         names = tuple(", ".join(self._labels(index)) for index in self._distinct) or ("",)
-        return Derivation(**_fields(self) | {"axes": (names,)})
+        return Derivation(**_fields(self, axes=(names,)))
 
     def _at(self, values: Mapping[Any, Any], bits: int) -> Components:
         distinct = dict(zip(self._distinct, self._column._at(values, bits), strict=False))
@@ -132,5 +143,5 @@ class Tensor(Derivation):
         return numbers
 
 
-def _fields(result: Derivation) -> dict[str, Any]:
-    return {each.name: getattr(result, each.name) for each in fields(Derivation)}
+def _fields(result: Derivation, **changes: Any) -> dict[str, Any]:
+    return {each.name: getattr(result, each.name) for each in fields(Derivation)} | changes

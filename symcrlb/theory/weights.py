@@ -10,9 +10,9 @@ from symcrlb.algebra.conditions import Cause, Condition
 from symcrlb.algebra.definitions import substitute
 from symcrlb.algebra.domain import Domain
 from symcrlb.algebra.nodes import SumOver
-from symcrlb.errors import InputError
+from symcrlb.errors import InputError, LimitError
 from symcrlb.models.model import ALPHA
-from symcrlb.models.validation import unproved
+from symcrlb.models.validation import for_every
 from symcrlb.printing.text import brief, condition_text, point_text
 from symcrlb.theory import eguchi_proofs
 from symcrlb.theory.divergences import BHHJ, Divergence, P
@@ -28,7 +28,6 @@ from symcrlb.theory.forms import (
     required,
     simplified,
     split_summand,
-    varies,
 )
 
 if TYPE_CHECKING:
@@ -87,7 +86,9 @@ def require_generic(study: "Study", condition: Condition) -> None:
         generic = substitute(value, {FIRST: study.p})
         sides = [study.term(generic, i) for i in range(len(study.support.outcomes))] if value.has(FIRST) else [value]
         needed = [replace(condition, lhs=side, rhs=S.Zero) for side in sides]
-        study.require(*unproved(needed, study.support.axes, study.row_domain))
+        if study.support.axes:
+            needed = [for_every(c, study.support.axes, study.domain) for c in needed if not study.inner.decide(c)]
+        study.require(*needed)
 
 
 def form(study: "Study", first: str, second: str) -> Expr:
@@ -95,6 +96,8 @@ def form(study: "Study", first: str, second: str) -> Expr:
 
     def derive() -> Expr:
         found = at_orders(study, eguchi(study.divergence, first, second))
+        if any(total.summand.has(SumOver) for total in found.atoms(SumOver)):
+            raise LimitError(f"An inner sum does not factor out of the derivatives of {study.divergence.title}.")
         for condition in required(found):
             require_generic(study, condition)
         return found
@@ -141,10 +144,10 @@ def positive_weight(study: "Study") -> Expr:
 
 
 def conditions_on_p(study: "Study") -> list[Condition]:
-    """What the divergence asks of the probability of every outcome, and so of every sample."""
+    """What the divergence asks of every outcome's probability and of totals, and so of the samples' too."""
     smooth = [c.map(lambda side: substitute(side, fixed_orders(study))) for c in regularity(study.divergence)]
     needed = (*smooth, *required(form(study, "i", "j")), _positivity(study, positive_weight(study)))
-    return [condition for condition in needed if varies(condition.difference)]
+    return [c for c in needed if c.difference.has(FIRST) and not probabilities(study).decide(c)]
 
 
 @dataclass(frozen=True)
@@ -187,9 +190,8 @@ def weight(study: "Study") -> Weight:
         scale = simplified(substitute(whole, {FIRST: S.One}))
         if scale != 1 or exponent + 1 != study.alpha:
             factor = f" Its factor {brief(scale)} is kept out of the named totals." * (scale != 1)
-            study.record(
-                f"The weight is {brief(scale * P**exponent)}, a multiple of BHHJ's at the order {brief(exponent + 1)}.{factor}"
-            )
+            power, order = brief(scale * P**exponent), brief(exponent + 1)
+            study.record(f"The weight is {power}, a multiple of BHHJ's at the order {order}.{factor}")
         return Weight(scale, FIRST**exponent, True)
 
     return study.once(("weight", setting(study)), derive)
