@@ -46,7 +46,7 @@ class Atoms(Ring, ABC):
         self._units = units
         self._generators: dict[Hashable, int] = {}
         self._written: dict[int, Expr] = {}
-        self._first_met: dict[Hashable, int] = {}
+        self._first_met: dict[object, int] = {}
 
     @abstractmethod
     def convert(self, expr: Expr) -> Ratio: ...

@@ -5,7 +5,7 @@ from itertools import islice, product
 from typing import NamedTuple
 
 import sympy
-from sympy import Add, Expr, Symbol
+from sympy import Add, Expr, Mul, S, Symbol
 
 from symcrlb.algebra.balls import constant_sign
 from symcrlb.algebra.conditions import NEGATIVE, ZERO
@@ -27,7 +27,7 @@ class Bounds(NamedTuple):
 
 def linear_part(expr: Expr, symbol: Symbol) -> tuple[Expr, Expr] | None:
     """(c, rest) if expr = c * symbol + rest, with c a nonzero rational and the rest free of the symbol."""
-    slope, rest = sympy.S.Zero, []
+    slope, rest = S.Zero, []
     for term in Add.make_args(expr):
         coefficient, other = term.as_coeff_Mul()
         if other == symbol:
@@ -37,6 +37,28 @@ def linear_part(expr: Expr, symbol: Symbol) -> tuple[Expr, Expr] | None:
         else:
             rest.append(term)
     return (slope, Add(*rest)) if slope else None
+
+
+def affine_parts(expr: Expr, symbol: Symbol) -> tuple[Expr, Expr] | None:
+    """(c, rest) if expr = c * symbol + rest, with both free of the symbol and c not plainly zero."""
+
+    def split(part: Expr) -> tuple[Expr, Expr] | None:
+        if part == symbol:
+            return S.One, S.Zero
+        if not part.has_free(symbol):
+            return S.Zero, part
+        pairs = [split(argument) for argument in part.args] if part.is_Add or part.is_Mul else [None]
+        if None in pairs:
+            return None
+        slopes, rests = zip(*filter(None, pairs), strict=True)
+        if part.is_Add:
+            return Add(*slopes), Add(*rests)
+        if sum(slope is not S.Zero for slope in slopes) != 1:
+            return None
+        return Mul(*(b if a is S.Zero else a for a, b in zip(slopes, rests, strict=True))), Mul(*rests)
+
+    parts = split(expr)
+    return None if parts is None or parts[0] is S.Zero else parts
 
 
 def _tightest(bounds: list[Bound], side: int, integer: bool) -> list[Bound]:

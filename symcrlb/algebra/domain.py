@@ -1,15 +1,16 @@
 """A set of points given by conditions, and the signs of formulas on it."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import takewhile
 
 import sympy
 from sympy import Expr, S, Symbol, UnevaluatedExpr, pi
 from sympy.core.function import AppliedUndef
 
 from symcrlb.algebra.balls import constant_sign
-from symcrlb.algebra.bounds import Bound, Bounds, eliminate
+from symcrlb.algebra.bounds import Bound, Bounds, affine_parts, eliminate
 from symcrlb.algebra.conditions import (
     ANY,
     NEGATIVE,
@@ -23,9 +24,11 @@ from symcrlb.algebra.conditions import (
     sign_of_product,
     sign_of_sum,
 )
-from symcrlb.algebra.definitions import Definitions, substitute
+from symcrlb.algebra.definitions import Definitions, size, substitute
 from symcrlb.algebra.nodes import Abs, Datum, Det, Entry, InfimumOver, MinimumOver, ProductOver, Total
 from symcrlb.algebra.positivity import polynomial_sign
+
+MAX_SOLVED = 30
 
 _KEEP_SIGN = (sympy.erf, sympy.atan, sympy.asin, sympy.sinh, sympy.tanh, sympy.asinh, sympy.atanh, UnevaluatedExpr)
 
@@ -123,7 +126,20 @@ class Domain:
             for side in (1, -1)
             if -side not in sign
         ]
-        return eliminate(inequalities, self.symbols, self.integers)
+        return eliminate([*inequalities, *self._solved(inequalities)], self.symbols, self.integers)
+
+    def _solved(self, inequalities: list[Bound]) -> Iterator[Bound]:
+        """a b < 1 as b < 1/a, where the conditions on earlier symbols give the slope a sign."""
+        for value, strict in (fact for fact in inequalities if 3 <= size(fact.value, MAX_SOLVED) < MAX_SOLVED):
+            used = self.definitions.free(value)
+            place = max((i for i, symbol in enumerate(self.symbols) if symbol in used), default=0)
+            parts = affine_parts(value, self.symbols[place]) if len(used) > 1 and not value.has(Total) else None
+            if parts is not None and not parts[0].is_number and parts[1] is not S.Zero:
+                earlier = set(self.symbols[:place])
+                known = [c for c in self.conditions if self.definitions.free(c.difference) <= earlier]
+                sign = Domain(known, self.symbols[:place], self.integers, self.definitions).sign(parts[0])
+                if sign in (POSITIVE, NEGATIVE):
+                    yield Bound(min(sign) * (self.symbols[place] + parts[1] / parts[0]), strict)
 
     def bounds(self, symbol: Symbol) -> Bounds:
         return self._elimination[0].get(symbol, Bounds([], []))
@@ -161,10 +177,13 @@ class Domain:
         if not self.definitions.free(expr) and (sign := constant_sign(self.definitions.unfold(expr))) != ANY:
             return sign
         if expr.is_Add:
+            if len(sign := self._sign_on_box(expr)) == 1:
+                return sign
             sign = sign_of_sum(map(self.sign, expr.args))
             return self._sign_of_power_less_one(expr) if sign == ANY and len(expr.args) == 2 else sign
         if expr.is_Mul:
-            return sign_of_product(map(self.sign, expr.args))
+            signs = list(takewhile(ANY.__ne__, map(self.sign, expr.args)))
+            return sign_of_product(signs) if len(signs) == len(expr.args) else ANY
         if expr.is_Pow:
             base = self.sign(expr.base)
             if expr.exp.is_Integer:
@@ -183,6 +202,20 @@ class Domain:
             length = expr.limits[1] - expr.limits[0] + int(expr.is_discrete)
             return sign_of_sum([sign, sign]) if self.is_positive(length) else ANY
         return self._sign_of_function(expr) if expr.args else ANY
+
+    def _sign_on_box(self, expr: Expr) -> Sign:
+        """A linear formula with rational coefficients, from its least and greatest values between rational bounds."""
+        number, terms = expr.as_coeff_add()
+        pairs = [term.as_coeff_Mul() for term in terms]
+        if not all(u.is_Symbol and u not in self.definitions and c.is_Rational for c, u in pairs):
+            return ANY
+        for side, sign in ((1, POSITIVE), (-1, NEGATIVE)):
+            ends = [self.bounds(u)[side * c.p < 0][-1:] for c, u in pairs]
+            if all(end and end[0].value.is_Rational for end in ends):
+                extreme = side * (number + sum(c * end.value for (c, _), (end,) in zip(pairs, ends, strict=True))).p
+                if extreme > 0 or (extreme == 0 and any(end.strict for (end,) in ends)):
+                    return sign
+        return ANY
 
     def _sign_of_power_less_one(self, expr: Expr) -> Sign:
         """b^e - 1 has the sign of e (b - 1). The normal form would multiply out the whole part of e, and miss that."""

@@ -105,7 +105,7 @@ class _Search:
         for form in _forms(expr, strict, domain) if depth else ():
             if method := self._argue(form, strict, domain, depth - 1):
                 return method
-        return Method.BOXES if cover.advance(boxes // length) else None
+        return Method.BOXES if cover.advance(boxes // cover.cost) else None
 
     def _argue(self, expr: Expr, strict: bool, domain: Domain, depth: int) -> Method | None:
         if domain.sign(expr) <= (POSITIVE if strict else NONNEGATIVE):

@@ -1,4 +1,4 @@
-"""Signs by branch and bound. Unlike a ball, an interval may be unbounded, so open and infinite ranges can be covered."""
+"""Signs by branch and bound. Unlike a ball, an interval may be unbounded, so infinite ranges can be covered."""
 
 from collections import deque
 from collections.abc import Callable
@@ -11,12 +11,14 @@ from sympy import Expr, Symbol
 
 from symcrlb.algebra.balls import CONSTANTS, FUNCTIONS, whole_power
 from symcrlb.algebra.conditions import Sign
+from symcrlb.algebra.definitions import size
 from symcrlb.algebra.domain import Domain
 from symcrlb.algebra.nodes import Abs
 
 Interval = tuple[float, float]
 Box = dict[Symbol, Interval]
 LINE = (-inf, inf)
+MAX_FACT_SIZE = 200
 
 # Each increasing function, with the interval on which it is defined and its limits at the ends of that.
 _INCREASING = {
@@ -144,7 +146,9 @@ class Cover:
     def __init__(self, expr: Expr, wanted: Sign, domain: Domain) -> None:
         self._expr, self._wanted, self._domain = expr, wanted, domain
         own = domain.definitions.free(expr)
-        self._facts = {fact: sign for fact, sign in domain.facts.items() if domain.definitions.free(fact) & own}
+        related = {fact: sign for fact, sign in domain.facts.items() if domain.definitions.free(fact) & own}
+        self._facts = {fact: sign for fact, sign in related.items() if size(fact, MAX_FACT_SIZE) < MAX_FACT_SIZE}
+        self.cost = size(expr) + sum(map(size, self._facts))  # of one box
         self._symbols = sorted(own.union(*map(domain.definitions.free, self._facts)), key=str)
         self._pending: deque[tuple[Box, int]] = deque([(self._first_box(), 0)])
 
@@ -184,7 +188,7 @@ class Cover:
         return [box | {symbol: part} for part in parts if part[0] <= part[1]]
 
     def advance(self, boxes: int) -> bool | None:
-        """Look at so many more boxes. True is a proof; False says that a point seems to fail; None, that some remain."""
+        """Look at so many more boxes. True is a proof, False says that a point fails, and None that boxes remain."""
         for count in range(boxes):
             if not self._pending:
                 break

@@ -30,6 +30,7 @@ from symcrlb.algebra.conditions import (
     sign_of_product,
     sign_of_sum,
 )
+from symcrlb.algebra.definitions import size
 from symcrlb.algebra.nodes import Datum, Det, Entry, Total
 from symcrlb.algebra.normal import Field, in_field
 from symcrlb.algebra.ratios import Ratio, TooLarge, Undefined, constant, negated, raised, times
@@ -37,7 +38,9 @@ from symcrlb.algebra.special import ODD_INCREASING
 
 SIGN_BUDGET = 60_000
 COST_OF_A_FACTOR = 200
+MAX_NODES = 1500
 MAX_FACTS = 80
+SHORT_FACT = 80
 MAX_DEGREE = 60
 
 _PI_BOUNDS = Bounds([Bound(Rational(103993, 33102), True)], [Bound(Rational(104348, 33215), True)])
@@ -55,7 +58,8 @@ class Region(Knowledge, Protocol):
 
 
 def polynomial_sign(expr: Expr, domain: Region, budget: int = SIGN_BUDGET) -> Sign:
-    if any(isinstance(node, Det | Entry) for node in domain.definitions.nodes(expr)):
+    nodes = domain.definitions.nodes(expr)
+    if len(nodes) > MAX_NODES or any(isinstance(node, Det | Entry) for node in nodes):
         return ANY
     try:
         return in_field(lambda field: _Prover(field, domain, expr).sign(field.convert(expr)), domain, budget=budget)
@@ -81,10 +85,17 @@ class _Prover:
 
     @cached_property
     def _facts(self) -> list[tuple[Ratio, Sign]]:
-        """Those that share a symbol with the goal. One about another total would lead into its summand, without end."""
+        """Those that share a symbol with the goal and are not far longer. One about another total would lead into its
+        summand, without end.
+        """
         definitions, facts = self.domain.definitions, self.domain.facts.items()
-        own, totals = definitions.free(self.goal), _ranged_totals(definitions.unfold(self.goal))
-        related = (fact for fact in facts if definitions.free(fact[0]) & own and _ranged_totals(fact[0]) <= totals)
+        goal = definitions.unfold(self.goal)
+        own, totals, longest = definitions.free(goal), _ranged_totals(goal), SHORT_FACT + 2 * size(goal, 1000)
+        related = (
+            (fact, sign)
+            for fact, sign in facts
+            if definitions.free(fact) & own and size(fact, longest) < longest and _ranged_totals(fact) <= totals
+        )
         return [(self.field.split(self.field.convert(expr)), sign) for expr, sign in islice(related, MAX_FACTS)]
 
     def sign(self, ratio: Ratio) -> Sign:
@@ -136,7 +147,8 @@ class _Prover:
         top = max(degrees, key=self._rank)
         lower, upper = self._range(top)
         parts = field.coefficients(poly, top)
-        for low, high in islice(product(lower or [None], upper or [None]), 4):
+        unbounded: list[Bound | None] = [None]
+        for low, high in islice(product(lower or unbounded, upper or unbounded), 4):
             if low or high:
                 yield self._between(parts, low, high)
         if len(degrees) == 1 and degrees[top] > 1:

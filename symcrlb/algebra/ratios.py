@@ -6,6 +6,7 @@ from typing import NamedTuple
 from flint import fmpq, fmpq_mpoly, fmpq_mpoly_ctx
 
 MAX_FACTORED_DEGREE = 400
+MAX_CHEAP_DEGREE = 30
 MAX_FACTORED_TERMS = 20_000
 MAX_COEFFICIENT_BITS = 1_000_000
 
@@ -168,9 +169,12 @@ class Ring:
     def _factored(self, factor: int) -> Ratio:
         if factor not in self._irreducible:
             poly = self.factors[factor]
-            if poly.total_degree() > MAX_FACTORED_DEGREE or len(poly) > MAX_FACTORED_TERMS:
+            degree, several = int(poly.total_degree()), len(self.generators_in(poly)) > 1
+            # In several variables, lifting the factors takes time that grows with the square of the degree.
+            lifting = len(poly) * degree**2 // 20 if several and degree > MAX_CHEAP_DEGREE else 0
+            if degree > MAX_FACTORED_DEGREE or len(poly) > MAX_FACTORED_TERMS or lifting > self.budget // 2:
                 return single(factor)
-            self.charge(10 * len(poly))
+            self.charge(10 * len(poly) + lifting)
             content, parts = poly.factor()
             powers = {self._intern(part): int(exponent) for part, exponent in parts}
             self._irreducible.update({part: single(part) for part in powers})

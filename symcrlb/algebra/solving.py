@@ -1,5 +1,6 @@
 """Conditions in their simplest form: without factors of known sign, solved for one symbol, and none implied."""
 
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from itertools import pairwise, product
@@ -7,19 +8,29 @@ from itertools import pairwise, product
 import sympy
 from sympy import Add, Expr, Mul, S, Symbol, oo
 
-from symcrlb.algebra.bounds import linear_part
-from symcrlb.algebra.conditions import NEGATIVE, NONZERO, POSITIVE, RELATIONS, ZERO, Cause, Condition, opposite, sign_of_product
+from symcrlb.algebra.bounds import affine_parts, linear_part
+from symcrlb.algebra.conditions import (
+    NEGATIVE,
+    NONZERO,
+    POSITIVE,
+    RELATIONS,
+    ZERO,
+    Cause,
+    Condition,
+    opposite,
+    sign_of_product,
+)
 from symcrlb.algebra.definitions import size, substitute
 from symcrlb.algebra.domain import Domain
 from symcrlb.algebra.inequalities import prove
 from symcrlb.algebra.nodes import Total
-from symcrlb.algebra.tidy import factored
+from symcrlb.algebra.tidy import factored, tidy
 
 MAX_REVISITED = 12
 MAX_SOLVED_DEGREE = 12
-MAX_SOLVED_SIZE = 60
 PROBABILITY_ALLOWANCE = 400
 
+_INCREASING = (sympy.exp, sympy.erf, sympy.atan, sympy.tanh, sympy.sinh, sympy.asinh)
 _RELATION_OF = {signs: relation for relation, signs in RELATIONS.items()}
 
 
@@ -62,6 +73,25 @@ def _interval(condition: Condition, symbol: Symbol, domain: Domain) -> list[Cond
     return found[0] if len(found) == 1 else None
 
 
+def _solved_for_last(condition: Condition, domain: Domain) -> list[Condition] | None:
+    """alpha + nu + alpha nu > 0 as alpha > -nu/(nu + 1)."""
+    symbol = next((s for s in reversed(domain.symbols) if condition.lhs.has_free(s)), None)
+    parts = None if symbol is None else affine_parts(condition.lhs, symbol)
+    if parts is None or parts[0].is_number or (sign := domain.sign(parts[0])) not in (POSITIVE, NEGATIVE):
+        return None
+    relation = _RELATION_OF[sign_of_product([condition.signs, sign])]
+    return [replace(condition, lhs=symbol, relation=relation, rhs=tidy(-parts[1] / parts[0], domain))]
+
+
+def _unwrapped(difference: Expr) -> Expr | None:
+    """u - v for f(u) - f(v), where f increases on the whole line."""
+    terms = sorted((term.as_coeff_Mul() for term in Add.make_args(difference)), key=lambda term: -term[0])
+    if len(terms) != 2 or terms[0][0] != -terms[1][0]:
+        return None
+    u, v = (sympy.exp(S.Zero, evaluate=False) if term is S.One else term for _, term in terms)
+    return u.args[0] - v.args[0] if u.func == v.func and isinstance(u, _INCREASING) else None
+
+
 def _reduced(condition: Condition, domain: Domain) -> list[Condition]:
     """Conditions that say the same on the domain."""
     whole = factored(condition.difference, domain, domain.definitions)
@@ -80,16 +110,19 @@ def _reduced(condition: Condition, domain: Domain) -> list[Condition]:
     if not kept and 1 in signs:
         return nonzero
     rest = replace(condition, lhs=Mul(*kept), relation=_RELATION_OF[signs], rhs=S.Zero)
+    if (inner := _unwrapped(rest.lhs)) is not None:
+        return nonzero + _reduced(replace(rest, lhs=inner), domain)
     symbols = rest.lhs.free_symbols
-    if len(symbols) == 1 and signs < NONZERO and not linear_part(rest.lhs, symbol := symbols.pop()):
-        if (ends := _interval(rest, symbol, domain)) is not None:
-            return nonzero + ends
-    return [*nonzero, _balanced(rest)]
+    curved = len(symbols) == 1 and signs < NONZERO and not linear_part(rest.lhs, *symbols)
+    ends = _interval(rest, next(iter(symbols)), domain) if curved else None
+    if ends is None and rest.cause is Cause.CONVERGENCE:
+        ends = _solved_for_last(rest, domain)
+    return nonzero + ([_balanced(rest)] if ends is None else ends)
 
 
 def _solutions(domain: Domain) -> Iterator[tuple[Symbol, Expr]]:
     """Symbols whose value the domain determines from the others; real ones first, so that integers stay."""
-    order = sorted(reversed(domain.symbols), key=lambda symbol: symbol in domain.integers)
+    order = sorted(domain.symbols[::-1], key=lambda symbol: symbol in domain.integers)
     for symbol in order:
         lower, upper = ({bound.value for bound in side if not bound.strict} for side in domain.bounds(symbol))
         yield from ((symbol, value) for value in lower & upper)
@@ -99,9 +132,9 @@ def _solutions(domain: Domain) -> Iterator[tuple[Symbol, Expr]]:
     # An equation must not be used to solve itself.
     rest = Domain([c for c in domain.conditions if c.relation != "="], order[::-1], (), domain.definitions)
     for equation, symbol in product([c for e in equations for c in _reduced(e, rest)], order):
-        poly = equation.difference.as_poly(symbol) if size(equation.difference) < MAX_SOLVED_SIZE else None
-        if equation.relation == "=" and poly is not None and poly.degree() == 1 and 0 not in rest.sign(poly.LC()):
-            yield symbol, -poly.TC() / poly.LC()
+        parts = affine_parts(equation.difference, symbol) if equation.relation == "=" else None
+        if parts is not None and 0 not in rest.sign(parts[0]):
+            yield symbol, -parts[1] / parts[0]
 
 
 def eliminated(domain: Domain, kept: Collection[Symbol] = ()) -> tuple[Domain, dict[Symbol, Expr]]:
@@ -122,11 +155,22 @@ def _length(condition: Condition) -> int:
 
 
 def _follows(condition: Condition, domain: Domain) -> bool:
-    """A probability such as 1 - exp(-t) - t exp(-t) is worth a short search: as a condition it would burden every result."""
+    """A probability such as 1 - exp(-t) - t exp(-t) is worth a short search: as a condition it would stay for good."""
     worth = condition.cause is Cause.PROBABILITY and condition.relation == ">" and size(condition.lhs, 80) < 80
     nodes = domain.definitions.nodes(condition.lhs) if worth else ()
     searched = any(node.is_Function or (node.is_Pow and not node.exp.is_Integer) for node in nodes)
     return prove(condition, domain, PROBABILITY_ALLOWANCE * searched) is not None
+
+
+def _forced_signs(conditions: list[Condition], domain: Domain) -> Iterator[Condition]:
+    """a b > 0 and a (1 - b) > 0 force a > 0, since the other sign leaves no room for b."""
+    products = [c for c in conditions if c.signs < NONZERO and c.difference.is_Mul]
+    shared = Counter(factor for c in products for factor in c.difference.args if not factor.is_number)
+    for factor, relation in product((f for f, count in shared.items() if count > 1), "><"):
+        forced = replace(products[0], lhs=factor, relation=relation, rhs=S.Zero)
+        opposed = domain.assuming(replace(forced, lhs=-factor))
+        if opposed.assuming(*(c for condition in conditions for c in _reduced(condition, opposed))).is_proved_empty:
+            yield _balanced(forced)
 
 
 def simplest(conditions: Iterable[Condition], domain: Domain) -> list[Condition]:
@@ -138,7 +182,9 @@ def simplest(conditions: Iterable[Condition], domain: Domain) -> list[Condition]
             kept += _reduced(condition, narrowed)
             # A long list is not fed back: each new domain would prove everything again.
             narrowed = domain.assuming(*kept) if len(kept) <= 5 * MAX_REVISITED else narrowed
-    for _ in range(2 if 1 < len(kept) <= MAX_REVISITED else 0):
+    revisited = 1 < len(kept) <= MAX_REVISITED
+    kept += list(_forced_signs(kept, domain)) if revisited else []
+    for _ in range(2 * revisited):
         for condition in sorted(kept, key=lambda c: (c.relation != "!=", -_length(c))):
             others = [other for other in kept if other is not condition]
             rest = domain.assuming(*others)

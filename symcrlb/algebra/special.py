@@ -13,7 +13,7 @@ from symcrlb.algebra.ratios import Ratio, constant, negated, raised, single, tim
 MAX_SHIFT = 300
 MAX_MULTIPLE_ANGLE = 24
 
-_SYNONYMS: dict[type, Callable[..., Expr]] = {
+SYNONYMS: dict[type, Callable[..., Expr]] = {
     sympy.tan: lambda u: sympy.sin(u) / sympy.cos(u),
     sympy.cot: lambda u: sympy.cos(u) / sympy.sin(u),
     sympy.sinh: lambda u: (sympy.exp(u) - sympy.exp(-u)) / 2,
@@ -35,8 +35,8 @@ ODD_INCREASING = (sympy.erf, sympy.atan, sympy.asin, sympy.asinh)
 
 class SpecialFunctions(Powers):
     def _function(self, expr: Expr) -> Ratio:
-        if expr.func in _SYNONYMS:
-            return self.convert(_SYNONYMS[expr.func](*expr.args))
+        if expr.func in SYNONYMS:
+            return self.convert(SYNONYMS[expr.func](*expr.args))
         last = self.convert(expr.args[-1])
         if isinstance(expr, sympy.log):
             return self.log(last)
@@ -44,9 +44,16 @@ class SpecialFunctions(Powers):
             return self._cos_and_sin(last)[isinstance(expr, sympy.sin)]
         if isinstance(expr, sympy.gamma | sympy.polygamma):
             return self._shifted(expr, last)
-        if isinstance(expr, ODD_INCREASING) and self.split(last).coefficient < 0:
-            return negated(self._applied(expr.func, negated(last)))
+        if isinstance(expr, ODD_INCREASING):
+            return self._odd(expr.func, self.split(last))
         return self._applied(expr.func, *map(self.convert, expr.args))
+
+    def _odd(self, function: type, argument: Ratio) -> Ratio:
+        """Of u and -u, the atom takes the one that SymPy will not turn round again."""
+        side = 1 if argument.coefficient > 0 else -1
+        if self.write(times(constant(side), argument)).could_extract_minus_sign():
+            side = -side
+        return times(constant(side), self._applied(function, times(constant(side), argument)))
 
     def _cos_and_sin(self, angle: Ratio) -> tuple[Ratio, Ratio]:
         cos, sin = constant(1), constant(0)

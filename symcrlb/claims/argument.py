@@ -1,17 +1,19 @@
 """Exact arguments for a relation on a domain. Each shows that the relation holds wherever it is defined."""
 
 from functools import cached_property
+from itertools import takewhile
 
 from sympy import Expr, S, Symbol
 
-from symcrlb.algebra.conditions import Cause, Condition
+from symcrlb.algebra.conditions import ZERO, Cause, Condition
 from symcrlb.algebra.definitions import Definitions, rewrite, size, substitute
 from symcrlb.algebra.domain import Domain
 from symcrlb.algebra.inequalities import ALLOWANCE, prove
-from symcrlb.algebra.matrices import Entries, shape
+from symcrlb.algebra.matrices import Entries
 from symcrlb.algebra.nodes import Abs, Det, Grid, Total, grid
 from symcrlb.algebra.normal import is_zero
 from symcrlb.algebra.solving import eliminated
+from symcrlb.claims.notation import is_writable
 from symcrlb.claims.reading import Vocabulary
 from symcrlb.claims.spanning import scores_span
 from symcrlb.claims.theorems import Theorems
@@ -22,13 +24,11 @@ from symcrlb.theory import weights
 from symcrlb.theory.identifiability import require_inverse
 from symcrlb.theory.moments import Moments
 
-MAX_WRITTEN_ORDER = 5
 MAX_SIGNED_SIZE = 20_000
 MAX_CORNERS = 5
 QUICK_BUDGET = 300_000
 
 BY_NORMAL_FORM = "The two sides have the same normal form."
-BY_THEOREM = "It follows from the bound (17), whose proof was checked, and from totals of squares not being negative."
 
 
 class Argument:
@@ -45,10 +45,7 @@ class Argument:
         self.domain, self._values = eliminated(scalar, self._study.places)
 
     def _is_writable(self, expr: Expr) -> bool:
-        """Whether it has no inverse or determinant that is too large to write out."""
-        nodes = self._definitions.nodes(expr)
-        inverted = (u.args[0] for u in nodes if isinstance(u, Det) or (u.is_Pow and not u.is_commutative and u.exp < 0))
-        return all(shape(matrix, self._definitions)[0] <= MAX_WRITTEN_ORDER for matrix in inverted)
+        return is_writable(expr, self._definitions)
 
     def _solved(self, scalar: Expr) -> Expr:
         return substitute(self._definitions.unfold(scalar), self._values) if self._values else scalar
@@ -96,11 +93,11 @@ class Argument:
     def _theorems(self) -> Theorems:
         return Theorems(self._vocabulary, lambda: self.is_invertible, self.holds)
 
-    def _by_theorem(self, relation: Condition) -> bool:
-        def implied(part: Condition, ordering: bool = False) -> bool:
-            return self._theorems.imply(part, self.domain, self._solved, ordering)
+    def _by_theorem(self, relation: Condition, allowance: int) -> bool:
+        def implied(part: Condition) -> bool:
+            return self._theorems.imply(part, self.domain, self._solved, allowance)
 
-        if self._notation.is_ordering(relation) and implied(relation, True):
+        if self._notation.is_ordering(relation) and implied(relation):
             return True
         parts, complete = self._notation.scalars(relation)
         return complete and all(map(implied, parts))
@@ -119,7 +116,9 @@ class Argument:
             return rewrite(self._built[node], opened, done) if node in self._built else None
 
         coefficients = words(rewrite(difference, opened, done)).values()
-        return all(self._is_writable(c) and is_zero(self._plain(c), self.domain, budget=QUICK_BUDGET) for c in coefficients)
+        return all(
+            self._is_writable(c) and is_zero(self._plain(c), self.domain, budget=QUICK_BUDGET) for c in coefficients
+        )
 
     @cached_property
     def _opaque(self) -> Entries:
@@ -159,7 +158,9 @@ class Argument:
             return False
         cases = [(side * moduli[0].args[0]) for side in (1, -1)]
         return all(
-            self._is_zero_by_cases(substitute(unfolded, {moduli[0]: u}), domain.assuming(Condition(u, ">=")), corners - 1)
+            self._is_zero_by_cases(
+                substitute(unfolded, {moduli[0]: u}), domain.assuming(Condition(u, ">=")), corners - 1
+            )
             for u in cases
         )
 
@@ -169,24 +170,36 @@ class Argument:
         entries, _ = self._notation.scalars(Condition(relation.lhs, "=", relation.rhs))
         return all(self._is_zero(entry.difference) for entry in entries)
 
-    def reason(self, relation: Condition) -> str | None:
-        """Why the relation holds, if that can be shown."""
+    def _by_inequalities(self, relation: Condition, allowance: int) -> str | None:
+        if self._by_theorem(relation, allowance // 8):
+            return self._theorems.reason
+        parts, complete = self._notation.scalars(relation)
+        # Signs can show an equality that the normal form cannot only by way of an equation that was not solved.
+        hopeless = relation.relation == "=" and ZERO not in self.domain.facts.values()
+        if hopeless or not complete or not all(self._is_writable(part.difference) for part in parts):
+            return None
+        reasons = list(takewhile(bool, (self._by_signs(part, allowance // min(len(parts), 3)) for part in parts)))
+        if len(reasons) < len(parts):
+            return None
+        return reasons[0] if len(parts) == 1 else "Each entry or principal minor is shown to have the sign it needs."
+
+    def quick_reason(self, relation: Condition) -> str | None:
+        """Why the relation holds, if an identity, a theorem or the signs of factors show it."""
         if relation.difference is S.Zero:
             return BY_NORMAL_FORM if 0 in relation.signs else None
-        if relation.relation == "=" and self._is_identity(relation):
-            return BY_NORMAL_FORM
         if relation in self._stated.conditions:
             return "It is assumed."
-        if self._by_theorem(relation):
-            return BY_THEOREM
-        parts, complete = self._notation.scalars(relation)
-        if complete and all(self._is_writable(part.difference) for part in parts):
-            allowance = ALLOWANCE * (relation.relation != "=") // min(len(parts), 3)
-            reasons = []
-            for part in parts:
-                reasons.append(self._by_signs(part, allowance))
-                if reasons[-1] is None:
-                    break
-            else:
-                return reasons[-1] if len(set(reasons)) == 1 else "Each entry or principal minor has the right sign."
-        return BY_NORMAL_FORM if relation.relation in ("<=", ">=") and self._is_identity(relation) else None
+        if relation.relation == "=" and self._is_identity(relation):
+            return BY_NORMAL_FORM
+        return self._by_inequalities(relation, 0)
+
+    def searched_reason(self, relation: Condition) -> str | None:
+        """The same for the arguments that take a search."""
+        if relation.relation == "=":
+            return None
+        if 0 in relation.signs and self._is_identity(relation):
+            return BY_NORMAL_FORM
+        return self._by_inequalities(relation, ALLOWANCE)
+
+    def reason(self, relation: Condition) -> str | None:
+        return self.quick_reason(relation) or self.searched_reason(relation)

@@ -27,10 +27,16 @@ class Judgement(Verdict):
     agreements: int = 0
 
     def display(self) -> Display:
-        return Display([], piece_equations(self.pieces or Definitions()), chains(self.conditions), self.integers, self.notes)
+        return Display(
+            [], piece_equations(self.pieces or Definitions()), chains(self.conditions), self.integers, self.notes
+        )
 
     def __str__(self) -> str:
-        lines = [f"{self.status}: {self.claim}", display_text(self.display()), *textwrap.wrap(self.reason, WIDTH, break_long_words=False, break_on_hyphens=False)]
+        lines = [
+            f"{self.status}: {self.claim}",
+            display_text(self.display()),
+            *textwrap.wrap(self.reason, WIDTH, break_long_words=False, break_on_hyphens=False),
+        ]
         return "\n".join(filter(None, lines))
 
     __repr__ = __str__

@@ -8,7 +8,7 @@ from sympy import Add, Expr, Mul, S, Symbol
 
 from symcrlb.algebra.conditions import Cause, Condition
 from symcrlb.algebra.definitions import Definitions
-from symcrlb.algebra.matrices import shape
+from symcrlb.algebra.matrices import MAX_COFACTOR_ORDER, shape
 from symcrlb.algebra.nodes import Det, Diagonal, Entry, Grid, Transpose, column, grid
 from symcrlb.errors import FormulaError, LimitError
 from symcrlb.printing.text import brief
@@ -23,6 +23,13 @@ TRANSPOSED = Symbol("T")
 
 def identity(order: int) -> Expr:
     return grid([[S(int(i == j)) for j in range(order)] for i in range(order)])
+
+
+def is_writable(expr: Expr, definitions: Definitions) -> bool:
+    """Whether a formula has no inverse or determinant that is too large to write out."""
+    nodes = definitions.nodes(expr)
+    inverted = (u.args[0] for u in nodes if isinstance(u, Det) or (u.is_Pow and not u.is_commutative and u.exp < 0))
+    return all(shape(matrix, definitions)[0] <= MAX_COFACTOR_ORDER for matrix in inverted)
 
 
 def _misfit(what: str, *shapes: tuple[int, int]) -> FormulaError:

@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 import sympy
@@ -12,7 +13,7 @@ from symcrlb.algebra.boundary import name_of, read_conditions, read_formula
 from symcrlb.algebra.conditions import Condition, requirements_of
 from symcrlb.algebra.definitions import Definitions
 from symcrlb.algebra.domain import Domain
-from symcrlb.algebra.nodes import Det, Entry, Transpose, grid
+from symcrlb.algebra.nodes import Det, Entry, Transpose, column, grid
 from symcrlb.algebra.solving import eliminated
 from symcrlb.algebra.syntax import Parser, Scope
 from symcrlb.claims.notation import MAX_FULL_ORDER, TRANSPOSED, Notation, identity
@@ -78,8 +79,12 @@ class Vocabulary(Mapping[str, Expr]):
             return self._plain[name]
         if name not in self.mentioned:
             result = QUANTITIES[name].of(self.study, **self.options)
-            self.mentioned[name] = self.study.definitions.define(name, result.value)
+            # Tensors of unlike symmetry can be compared only if each lists all its components.
+            components = (result[index].value for index in product(*result.axes))
+            value = column(list(components)) if len(result.axes) > 2 else result.value
+            self.mentioned[name] = self.study.definitions.define(name, value)
             self.results[self.mentioned[name]] = result
+            self._plain = {**result.symbols, **self._plain}
         self._needs += self.results[self.mentioned[name]].conditions
         return self.mentioned[name]
 
@@ -100,9 +105,9 @@ class Vocabulary(Mapping[str, Expr]):
     def entry(self, matrix: Expr, labels: list[str]) -> Expr:
         """An expression takes its labels from a quantity in it that has the same shape."""
         matrix, shape = self.notation.checked(matrix), self.notation.shape
-        sources = [self.results[matrix]] if matrix in self.results else self._sources(matrix)
-        source = next((result for result in sources if shape(result.value) == shape(matrix) and result.axes), None)
-        if source is None or (len(source.axes) > 2 and matrix not in self.results):
+        alike = (r for r in self._sources(matrix) if len(r.axes) in (1, 2) and shape(r.value) == shape(matrix))
+        source = self.results.get(matrix) or next(alike, None)
+        if source is None:
             raise FormulaError(f"{brief(matrix, 80)} has no labelled entries. For a product, put '*' before '['.")
         value = source[tuple(labels)].value
         if len(source.axes) <= 2:
@@ -136,9 +141,11 @@ class Vocabulary(Mapping[str, Expr]):
     def _refuse_misuse(self, relation: Condition) -> None:
         if TRANSPOSED in self.study.definitions.free(relation.difference) and "T" not in self.study.model.names:
             raise FormulaError("'T' is not declared. Only a matrix has a transpose.")
-        if relation.relation not in ("=", "!=") and not relation.difference.is_commutative:
-            if any(len(self.results[s].axes) > 2 for s in relation.difference.free_symbols if s in self.results):
-                raise FormulaError("Tensors are not ordered. Compare a component, such as connection[a, b, a].")
+        tensors = {symbol for symbol, result in self.results.items() if len(result.axes) > 2}
+        if relation.relation not in ("=", "!=") and any(
+            side.has(*tensors) for side in (relation.lhs, relation.rhs) if not side.is_commutative
+        ):
+            raise FormulaError("Tensors are not ordered. Compare a component, such as connection[a, b, a].")
 
     def read(self, given: Any) -> Statement:
         parser, self._needs = self._parser(), []

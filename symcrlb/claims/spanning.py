@@ -1,6 +1,7 @@
 """A proof that the metric has an inverse. With positive weights it has one wherever the scores span every direction."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import combinations, islice, product
 
 from sympy import Expr, Rational, S, Symbol
@@ -35,12 +36,12 @@ def _scores(study: Study, holds: Decide) -> Rows:
     variables: list[Symbol] = [axis.variable for axis in axes]
     found = []
     for values in product(*(_places(axis, count, holds) for axis in axes)):
-        place = dict(zip(variables, values, strict=True))
+        put = partial(at_values, values=dict(zip(variables, values, strict=True)), definitions=definitions)
         for i in range(min(len(study.support.outcomes), MAX_OUTCOMES)):
             score = [study.term(study.slope(parameter) / study.p, i) for parameter in study.parameters]
-            needed = (c for entry in score for c in requirements(definitions.unfold(entry)))
-            if not study.support.axes or all(holds(c.map(lambda u, at=place: at_values(u, at, definitions))) for c in needed):
-                found.append([at_values(entry, place, definitions) for entry in score])
+            needed = (condition for entry in score for condition in requirements(definitions.unfold(entry)))
+            if not study.support.axes or all(holds(condition.map(put)) for condition in needed):
+                found.append(list(map(put, score)))
     return found
 
 

@@ -25,7 +25,7 @@ from symcrlb.algebra.domain import Domain
 from symcrlb.algebra.inequalities import prove
 from symcrlb.algebra.matrices import Entries, determinant, shape
 from symcrlb.algebra.nodes import Det, Entry, Transpose, column, grid
-from symcrlb.claims.notation import identity
+from symcrlb.claims.notation import identity, is_writable
 from symcrlb.claims.reading import Vocabulary
 from symcrlb.errors import SymcrlbError
 from symcrlb.proof.checker import check_steps
@@ -33,7 +33,8 @@ from symcrlb.proof.step import Status
 from symcrlb.theory import bound_proofs, estimators, quantities, weights
 
 MAX_MINOR_ORDER = 4
-ALLOWANCE = 1000
+
+_GRAM = ("metric", "sample_metric", "bound", "classical_bound")
 
 
 @cache
@@ -44,7 +45,9 @@ def _is_checked() -> bool:
 class Theorems:
     """`holds` proves a condition on the claim's domain, at whose points all the mentioned quantities exist."""
 
-    def __init__(self, vocabulary: Vocabulary, invertible: Callable[[], bool], holds: Callable[[Condition], bool]) -> None:
+    def __init__(
+        self, vocabulary: Vocabulary, invertible: Callable[[], bool], holds: Callable[[Condition], bool]
+    ) -> None:
         self._vocabulary, self._study, self._holds = vocabulary, vocabulary.study, holds
         self.definitions = self._study.definitions
         self._facts: list[Condition] = []
@@ -63,7 +66,9 @@ class Theorems:
             upper = {(i, j): self._entry(f"{name}_{i}_{j}") for i in range(order) for j in range(i, order)}
             rows = [[upper[min(i, j), max(i, j)] for j in range(order)] for i in range(order)]
             sizes = range(1, order + 1) if order <= MAX_MINOR_ORDER else [1]
-            minors = (determinant([[rows[i][j] for j in c] for i in c]) for k in sizes for c in combinations(range(order), k))
+            minors = (
+                determinant([[rows[i][j] for j in c] for i in c]) for k in sizes for c in combinations(range(order), k)
+            )
             self._facts += [Condition(minor, ">" if definite else ">=") for minor in minors]
             self._unknowns[name] = self.definitions.define(name, grid(rows)) if order > 1 else rows[0][0]
             self._definite[self._unknowns[name]] = definite
@@ -77,14 +82,26 @@ class Theorems:
             self._facts.append(Condition(Det(upper), ">=", Det(lower)))
         return upper
 
+    def _is_tied_to_bound(self) -> bool:
+        """Whether the estimator's bound exists and, if `bound` is that of some functions, is the same."""
+        options, stated = self._vocabulary.options, self._vocabulary.mentioned["bound"]
+        try:
+            own = quantities.estimator_bound.of(self._study, **options)
+        except SymcrlbError:
+            return False
+        needed = list(own.conditions)
+        if options.get("of") is not None:
+            if shape(own.value, self.definitions) != shape(stated, self.definitions):
+                return False
+            needed += self._vocabulary.notation.scalars(Condition(own.value, "=", stated))[0]
+        return all(map(self._holds, needed))
+
     def _estimator_bound(self, order: int, bound: Expr | None) -> Expr:
         study, options = self._study, self._vocabulary.options
-        try:
-            exists = bound is not None and all(map(self._holds, quantities.estimator_bound.of(study, **options).conditions))
-        except SymcrlbError:
-            exists = False
-        if not exists:
+        if bound is None or not self._is_tied_to_bound():
             return self._unknown("estimator_bound", order, False)
+        if options.get("of") is not None:
+            return bound
         jacobian = grid(estimators.mean_slopes(estimators.estimator_of(study, options.get("estimator"))))
         if jacobian == identity(len(study.labels)):
             return bound
@@ -98,7 +115,7 @@ class Theorems:
         orders = {name: shape(symbol, self.definitions)[0] for name, symbol in mentioned.items()}
         of_parameters = self._vocabulary.options.get("of") is None
         known: dict[str, Expr] = {}
-        for name in ("metric", "sample_metric", "bound", "classical_bound"):
+        for name in _GRAM:
             if name in mentioned:
                 known[name] = self._unknown(name, orders[name], invertible() if "metric" in name else of_parameters)
         for name in ("asymptotic_covariance", "attaining_covariance"):
@@ -106,8 +123,7 @@ class Theorems:
                 classical = self._unknown("classical_bound" + "'" * (not of_parameters), orders[name], True)
                 known[name] = self._above(classical, f"{name}_excess")
         if order := next((orders[name] for name in ("escort_variance", "estimator_bound", "gap") if name in orders), 0):
-            bounded = "bound" in known and of_parameters
-            known["estimator_bound"] = self._estimator_bound(order, known["bound"] if bounded else None)
+            known["estimator_bound"] = self._estimator_bound(order, known.get("bound"))
             known["escort_variance"] = self._above(known["estimator_bound"], "gap")
             known["gap"] = self._unknowns["gap"]
         if "efficiency" in mentioned:
@@ -117,6 +133,12 @@ class Theorems:
         self._replaced = {mentioned[name] for name in known.keys() & mentioned.keys()}
         renamed = {mentioned[name]: value for name, value in known.items() if name in mentioned}
         self.definitions = Definitions({**self.definitions, **renamed}, self.definitions.reserved)
+
+    @property
+    def reason(self) -> str:
+        if self._vocabulary.mentioned.keys() <= set(_GRAM):
+            return "It follows from the metric's being a total of squares with positive weights."
+        return "It follows from the bound (17), whose proof for any model was checked."
 
     def _combination(self, matrix: Expr) -> dict[Expr, Expr] | None:
         """The matrix as a sum of multiples of semidefinite ones."""
@@ -138,20 +160,35 @@ class Theorems:
             return {key: Mul(*scalars) * scale for key, scale in inner.items()}
         return None
 
-    def imply(self, relation: Condition, domain: Domain, plain: Callable[[Expr], Expr], ordering: bool) -> bool:
+    def imply(self, relation: Condition, domain: Domain, plain: Callable[[Expr], Expr], allowance: int) -> bool:
         """Whether a scalar relation, or an ordering of matrices, follows. `plain` writes a scalar for the domain."""
         if self._replaced.isdisjoint(self._study.definitions.nodes(relation.lhs, relation.rhs)):
             return False
-        entries = Entries(self.definitions)
+        entries, ordering = Entries(self.definitions), self._vocabulary.notation.is_ordering(relation)
 
         def written(scalar: Expr) -> Expr:
             return plain(self.definitions.unfold(entries.scalar(self._without_determinants(scalar))))
 
-        known = Domain([*domain.conditions, *(f.map(written) for f in self._facts)], domain.symbols, domain.integers)
+        def known(goal: Expr) -> Domain:
+            facts = (
+                fact
+                for fact in [fact.map(written) for fact in self._facts]
+                if fact.lhs.free_symbols & goal.free_symbols
+            )
+            return Domain(
+                [*(c.map(domain.definitions.unfold) for c in domain.conditions), *facts],
+                domain.symbols,
+                domain.integers,
+            )
+
+        if not is_writable(self._without_determinants(relation.difference), self.definitions) and not ordering:
+            return False
         if not ordering:
-            return prove(relation.map(written), known, ALLOWANCE) is not None and _is_checked()
+            goal = relation.map(written)
+            return prove(goal, known(goal.difference), allowance) is not None and _is_checked()
         terms = self._combination(relation.difference if 1 in relation.signs else -relation.difference)
-        signs = {matrix: known.sign(written(scale)) for matrix, scale in (terms or {}).items()}
+        scales = {matrix: written(scale) for matrix, scale in (terms or {}).items()}
+        signs = {matrix: known(scale).sign(scale) for matrix, scale in scales.items()}
         definite = any(sign == POSITIVE and self._definite[matrix] for matrix, sign in signs.items())
         semidefinite = terms is not None and all(sign <= NONNEGATIVE for sign in signs.values())
         return semidefinite and (definite or 0 in relation.signs) and _is_checked()
@@ -166,7 +203,9 @@ class Theorems:
             if node not in self._unknowns:
                 self._unknowns[node] = self._entry("det")
                 if terms and all(scale.is_positive for scale in terms.values()):
-                    self._facts.append(Condition(self._unknowns[node], ">" if any(map(self._definite.get, terms)) else ">="))
+                    self._facts.append(
+                        Condition(self._unknowns[node], ">" if any(map(self._definite.get, terms)) else ">=")
+                    )
             return self._unknowns[node]
 
         return rewrite(scalar, change, {})

@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Iterator, Sequence
 from fractions import Fraction
 from functools import cached_property
-from itertools import chain, islice, pairwise
+from itertools import chain, islice, pairwise, product
+from math import inf
 from typing import NamedTuple
 
 from flint import arb
@@ -24,8 +25,11 @@ FIRST_PRECISION = 128
 LAST_PRECISION = 1 << 15
 MAX_EXACT_ZEROS = 12
 MAX_RANGE_END = 300
+# Beyond these, a power is too long to be taken exactly.
+MAX_EXPONENT, MAX_EXPONENT_BITS = 50, 40
 MAX_SOLVED_SIZE = 400
 MAX_SOLVED_PARTS = 16
+MAX_SOLVED_SYMBOLS = 12
 # How many points each stage tries for a short closed formula.
 SIMPLE, SCATTERED, SPECIAL, DESCENT = 250, 120, 900, 500
 
@@ -60,13 +64,16 @@ class Search:
         nodes = region.definitions.nodes(*differences, *(condition.difference for condition in region.conditions))
         totals = [node for node in nodes if isinstance(node, Total)]
         self._range_ends = set().union(*(region.definitions.free(end) for total in totals for end in total.limits))
+        self._exponents = set().union(*(region.definitions.free(node.exp) for node in nodes if node.is_Pow))
         endless = any(not total.is_discrete or any(end.is_infinite for end in total.limits) for total in totals)
-        self._cost = (1 + len(nodes) // 200) * (100 if endless else 6 if totals else 1)
+        self._cost = (1 + (len(nodes) + 10 * len(self.sampler.symbols)) // 200) * (
+            100 if endless else 6 if totals else 1
+        )
         # A claim that is off by 1e-300 says so in its numbers.
         bits = _bits(node for node in nodes if node.is_Rational)
         self._fine = 320 + (bits if endless else 2 * bits)
         self._finest = self._fine if endless else max(self._fine, LAST_PRECISION // self._cost)
-        self._zero_tests = MAX_EXACT_ZEROS
+        self._zero_tests = self._share(MAX_EXACT_ZEROS)
         self._margins: dict[tuple[Expr, ...], float] = {}
         self.held = 0  # the number of points at which no condition was seen to fail
 
@@ -80,18 +87,24 @@ class Search:
         """How far the condition is from failing, relative to its sides."""
         scale = 1 if S.Zero in (condition.lhs, condition.rhs) else abs(lhs) + abs(rhs)
         share = abs(difference) / scale
-        return float(share.log().mid()) if share > 0 and condition.signs != ZERO else float("inf")
+        return float(share.log().mid()) if share > 0 and condition.signs != ZERO else inf
 
     def _is_exactly_zero(self, place: int, point: Point) -> bool:
         """Only the normal form can show that. It is asked once far more digits than the point has are all zero."""
-        if not self._zero_tests:
+        exponents = [number for s in self._exponents & point.keys() for number in point[s].atoms(Rational)]
+        if (
+            not self._zero_tests
+            or _bits(exponents) > MAX_EXPONENT_BITS
+            or any(abs(e) > MAX_EXPONENT for e in exponents)
+        ):
             return False
         precision = self._fine + 4 * _bits(number for value in point.values() for number in value.atoms(Rational))
         ball = self._certifier.enclosures(point, min(precision, self._finest))[place]
         if not (ball.is_finite() and ball.contains(0) and ball.rad() < arb(2) ** (-precision // 2)):
             return False
         self._zero_tests -= 1
-        return vanishes(self._conditions[place].difference, point, self._region)
+        difference = self._conditions[place].difference
+        return any(vanishes(difference, point, self._region, thorough) for thorough in (False, True))
 
     def _test(self, point: Point, precision: int) -> Failure | None:
         count = len(self._conditions)
@@ -131,9 +144,14 @@ class Search:
         candidates = chain(sampler.scattered({}, 120), sampler.simple(SIMPLE), sampler.scattered({}, 600))
         return list(islice(candidates, 1)) + list(islice(sampler.scattered({}, 12), 1 + (self._cost < 50)))
 
+    @cached_property
+    def _plain_starts(self) -> list[Point]:
+        """A point with short coordinates, at which formulas stay short, and a less special one."""
+        return [*islice(self.sampler.simple(40), 1), *self.starts[:1]]
+
     def glance(self) -> Failure | None:
         """At the simplest points, and a few others."""
-        return self._among(chain(self.sampler.simple(self._share(40)), self.starts))
+        return self._among(chain(self.sampler.simple(self._share(40)), self.starts, self._symmetric()))
 
     def confirm(self) -> Failure | None:
         """At a few more points, to many digits."""
@@ -177,25 +195,38 @@ class Search:
         found += [S.Zero, S.Half, S.One, S.NegativeOne, *others.values()]
         (_, low), (_, high) = self.sampler.ends(symbol, point)
         near = {value: approximately(value) for value in found}
-        return [v for v, x in near.items() if x is not None and (low is None or low <= x) and (high is None or x <= high)]
+        return [
+            v for v, x in near.items() if x is not None and (low is None or low <= x) and (high is None or x <= high)
+        ]
+
+    def _symmetric(self) -> Iterator[Point]:
+        """The first real symbols all equal, as at the uniform distribution."""
+        reals = [symbol for symbol in self.sampler.symbols if symbol not in self._region.integers]
+        for point, count in product(self._plain_starts, range(len(reals), 1, -1)[:4]):
+            yield from (point | dict.fromkeys(reals[:count], Rational(1, count + k)) for k in (1, 2))
+
+    def _least(self, points: Iterable[Point]) -> Point:
+        return min(points, key=lambda point: self._margins.get(self._key(point), inf))
 
     def _special(self) -> Iterator[Point]:
-        """Symmetric points; then along each symbol the zeros of factors, the ends, and what lies near and between."""
-        used, integers = self._certifier.symbols, self._region.integers
-        lines = [(point, s, self._landmarks(point, s)) for point in self.starts[:2] for s in used]
-        for point, symbol, marks in lines:
-            ordered = sorted(marks, key=lambda mark: approximately(mark) or 0)
-            middles = [Rational(approximately((a + b) / 2) or 0) for a, b in pairwise(ordered)]
-            yield from (self._moved(point, symbol, value) for value in (*marks, *middles))
-        reals = [symbol for symbol in self.sampler.symbols if symbol not in integers]
-        for point in self.starts[:1]:
-            for count in range(2, len(reals) + 1):
-                yield from (point | dict.fromkeys(reals[:count], Rational(1, count + k)) for k in (0, 1, 2))
+        """Along each symbol: the zeros of factors, the ends, and what lies between them, near them and far away.
+
+        The walk goes on from the point that came nearest to failing, so that several symbols can be special at once.
+        """
+        used, lines = self._certifier.symbols[: self._share(MAX_SOLVED_SYMBOLS)], []
+        for walking, point in zip((False, True), self._plain_starts * 2, strict=False):
+            for symbol in used:
+                marks = sorted(self._landmarks(point, symbol), key=lambda mark: approximately(mark) or 0)
+                middles = [Rational(approximately((a + b) / 2) or 0) for a, b in pairwise(marks)]
+                trials = [self._moved(point, symbol, value) for value in (*marks, *middles)]
+                yield from trials
+                lines.append((point, symbol, marks))
+                point = self._least([point, *trials]) if walking else point
         for distance in (*_DISTANCES, Rational(2) ** (160 - self._fine // 2) / 1000):
             for point, symbol, marks in lines:
-                far = [side / distance for side in (1, -1)]
-                near = [mark + side * (1 if symbol in integers else distance) for mark in marks for side in (1, -1)]
-                yield from (self._moved(point, symbol, value) for value in (*far, *near))
+                step = 1 if symbol in self._region.integers else distance
+                values = [1 / distance, -1 / distance, *(mark + side * step for mark in marks for side in (1, -1))]
+                yield from (self._moved(point, symbol, value) for value in values)
 
     def _descent(self) -> Iterator[Point]:
         """A compass search from the points of least margin, then the simple fractions near where it ends."""
@@ -208,7 +239,7 @@ class Search:
                 for symbol, step in steps.items():
                     trials = [best | {symbol: best[symbol] + side * step} for side in (1, -1)]
                     yield from trials
-                    moved = min([best, *trials], key=lambda point: margins.get(self._key(point), float("inf")))
+                    moved = self._least([best, *trials])
                     shrunk = max(S.One, step // 4) if symbol in self._region.integers else step / 4
                     steps[symbol], best = shrunk if moved is best else 2 * step, moved
             rounded = {symbol: _simplest_near(approximately(best[symbol]) or Fraction(0)) for symbol in steps}

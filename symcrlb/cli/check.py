@@ -5,8 +5,9 @@ import json
 
 from symcrlb.claims.check import check
 from symcrlb.claims.judgement import Judgement
+from symcrlb.cli.results import add_options, given_options
 from symcrlb.cli.supervisor import Reply
-from symcrlb.cli.words import add_divergence, add_model, split_words
+from symcrlb.cli.words import add_model, split_words
 from symcrlb.errors import InputError
 from symcrlb.printing.text import chain_text, text
 from symcrlb.proof.step import Status
@@ -19,9 +20,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("claim", metavar="CLAIM", help="such as 'escort_variance >= bound', in quotes")
     parser.add_argument("words", nargs="*", metavar="name=value", help="fix a symbol exactly")
     parser.add_argument("--assume", action="append", default=[], metavar="CONDITION", help="may be given several times")
-    parser.add_argument("--of", action="append", metavar="FORMULA", help="bound a function of the parameters")
-    parser.add_argument("--estimator", action="append", metavar="NAME=FORMULA", help="instead of the model's own")
-    add_divergence(parser)
+    add_options(parser)
     parser.add_argument("--format", choices=["text", "json"], default="text")
 
 
@@ -43,8 +42,9 @@ def run(options: argparse.Namespace) -> Reply:
     stray, values = split_words(options.words)
     if stray or not all(name.isidentifier() for name in values):
         raise InputError("Put the claim in quotes, and each assumption after its own --assume.")
-    given = {"of": options.of, "estimator": options.estimator and split_words(options.estimator)[1]}
-    given = {name: value for name, value in given.items() if value is not None}
+    given = given_options(options)
     verdict = check(options.model, options.claim, options.assume, at=values, divergence=options.divergence, **given)
-    written = json.dumps(_described(verdict), indent=2, ensure_ascii=False) if options.format == "json" else str(verdict)
+    written = (
+        json.dumps(_described(verdict), indent=2, ensure_ascii=False) if options.format == "json" else str(verdict)
+    )
     return Reply(written, _EXIT_STATUS[verdict.status])

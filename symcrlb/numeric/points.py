@@ -67,7 +67,7 @@ class Sampler:
 
     def __contains__(self, point: Point) -> bool:
         whole = all(point[symbol].is_Integer for symbol in self.domain.integers if symbol in point)
-        return whole and all(all(tester.verdicts(point)) for tester in self._testers)
+        return whole and all(tester.holds(point) for tester in self._testers)
 
     def ends(self, symbol: Symbol, point: Point) -> list[tuple[Expr, Fraction] | tuple[None, None]]:
         """The lower and the upper bound, exactly and as a fraction, given the point's values of earlier symbols."""

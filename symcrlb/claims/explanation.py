@@ -1,0 +1,54 @@
+"""In words, how a claim fails at its witness."""
+
+from collections.abc import Sequence
+
+from flint import arb
+
+from symcrlb.algebra.conditions import Condition
+from symcrlb.algebra.domain import Domain
+from symcrlb.claims.notation import Notation
+from symcrlb.claims.witness import Failure
+from symcrlb.numeric.certified import Certifier, bits_for, to_mpf
+from symcrlb.printing.numbers import decimal_text
+from symcrlb.printing.text import brief
+
+DIGITS = 8
+
+
+def _decimal(ball: arb, digits: int = DIGITS) -> str:
+    return decimal_text(to_mpf(ball), digits)
+
+
+def _names(condition: Condition, relations: Sequence[Condition], notation: Notation) -> tuple[str, str]:
+    """What to call the sides of a scalar condition that came from one of the relations."""
+    relation, parts = next((r, parts) for r in relations if condition in (parts := notation.scalars(r)[0]))
+    left, right = (
+        brief(side, 40) if side.is_Symbol else f"the {which} side"
+        for side, which in ((relation.lhs, "left"), (relation.rhs, "right"))
+    )
+    if condition == relation:
+        return left, right
+    if relation.relation == "!=":
+        return "the difference", ""
+    place, (rows, columns) = parts.index(condition), max(map(notation.shape, (relation.lhs, relation.rhs)))
+    if notation.is_ordering(relation):
+        if place >= rows:
+            return "a principal minor of what should be the greater side less the other", ""
+        place *= rows + 1
+    row, column = divmod(place, columns)
+    return f"row {row + 1}{f', column {column + 1}' * (columns > 1)} of {left}", f"that of {right}"
+
+
+def explanation(failure: Failure, relations: Sequence[Condition], notation: Notation, region: Domain) -> str:
+    """A clause that starts with a comma, or nothing if the sides' digits cannot be certified."""
+    condition, bits = failure.condition, bits_for(DIGITS)
+    left, right = _names(condition, relations, notation)
+    if failure.exact:
+        return f", where {left} is exactly 0" if condition.rhs == 0 else f", where {left} and {right} are exactly equal"
+    lhs, rhs = Certifier([condition.lhs, condition.rhs], region).settle(failure.point, bits, strict=False)
+    if min(lhs.rel_accuracy_bits(), rhs.rel_accuracy_bits()) < bits:
+        return ""
+    clause = f", where {left} is {_decimal(lhs)}" + f" and {right} is {_decimal(rhs)}" * (condition.rhs != 0)
+    if _decimal(lhs, DIGITS - 2) == _decimal(rhs, DIGITS - 2) and failure.difference.rel_accuracy_bits() >= bits_for(3):
+        clause += f"; they differ by {_decimal(abs(failure.difference), 3)}"
+    return clause
