@@ -11,6 +11,8 @@ _PUBLIC = {
     "FitError UndecidedError InternalError",
     "models.model": "Model",
     "models.files": "load loads catalogue",
+    "numeric.evaluation": "EstimateWarning",
+    "proof.checker": "check_step check_steps",
     "proof.derivation": "Derivation",
     "proof.step": "Step Verdict",
     "theory.quantities": "metric escort normalizer sample_metric bound classical_bound estimator_mean escort_variance "
@@ -18,7 +20,8 @@ _PUBLIC = {
     "theory.representations": "m_representation e_representation alpha_representation mean_gradient",
     "theory.geometry": "connection dual_connection levi_civita cubic_tensor riemann ricci scalar_curvature "
     "volume_element dually_flat",
-    "theory.divergences": "divergence bregman csiszar",
+    "theory.divergences": "Divergence divergence bregman csiszar",
+    "theory.tensors": "Tensor",
     "theory.robustness": "influence classical_influence contamination_bias classical_contamination_bias",
     "fitting.fit": "fit",
     "fitting.results": "Fit Fits",
@@ -27,7 +30,7 @@ _PUBLIC = {
     "claims.attainment": "attains_bound",
     "claims.verify": "verify",
     "reports.report": "report",
-    "reports.plots": "plot",
+    "reports.plots": "plot GapWarning",
 }
 _MODULE_OF = {name: module for module, names in _PUBLIC.items() for name in names.split()}
 __all__ = list(_MODULE_OF)

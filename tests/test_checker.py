@@ -122,9 +122,9 @@ def statuses(findings):
 
 
 def test_example_1():
-    exact, printed, corrected = findings = sc.verify("example-1").findings
+    findings = sc.verify("example-1").findings
     assert statuses(findings) == ["proved", "refuted", "proved"]
-    assert printed.verdict.witness["theta"] == Rational(1, 2)
+    assert findings[1].verdict.witness["theta"] == Rational(1, 2)
 
 
 @pytest.mark.parametrize("field", ["excess", "growth", "linear"])

@@ -40,6 +40,11 @@ def test_eval_of_a_function_of_the_sample(command):
     assert "biased" in result.stdout + result.stderr
 
 
+def test_ten_thousand_digits_of_a_tiny_number(command):
+    result = command("eval", "bernoulli", "bound", "theta=0.3", "alpha=0.3", "n=1e9", "--digits", 10_000)
+    assert len(result.stdout.removeprefix("bound = ").partition("e-")[0]) == 10_001
+
+
 def test_what_exists_is_printed(command, tmp_path):
     (tmp_path / "m.toml").write_text('parameters = ["a", "b"]\nprobabilities = ["a b", "1 - a b"]')
     result = command("derive", "m.toml")

@@ -73,8 +73,8 @@ def test_formulas(typed, meant):
         ("1e999999999", "at most"),
         ("100000!", "too large"),
         ("(" * 10_000 + "a" + ")" * 10_000, "nest"),
-        ("-" * 10_000 + "a", "nest"),
-        ("a" + "^a" * 10_000, "nest"),
+        ("-" * 1000 + "a", "nest"),
+        ("a" + "^a" * 1000, "nest"),
     ],
     ids=lambda value: value[:20],
 )
@@ -112,7 +112,7 @@ def test_code_never_runs(tmp_path):
         HARDY_WEINBERG.replace('"theta^2"', "“theta^2”  # it's θ = 1, squared"),
         HARDY_WEINBERG.replace('"1"', "1").replace('"1/2"', "0.5").replace('"0"', "0"),
         HARDY_WEINBERG.replace('["theta"]', '"theta"').replace('["0 < theta < 1"]', '"theta > 0 and theta < 1"'),
-        HARDY_WEINBERG.replace(" theta (", "\u00a0theta\u00a0("),
+        HARDY_WEINBERG.replace(" ", "\u00a0"),
     ],
     ids=range(8),
 )

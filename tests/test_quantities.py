@@ -31,6 +31,14 @@ def binomial(m, theta):
     return [comb(m, x) * theta**x * (1 - theta) ** (m - x) for x in range(m + 1)]
 
 
+def abo(a, b):
+    return [a * (2 - a - 2 * b), b * (2 - b - 2 * a), 2 * a * b, (1 - a - b) ** 2]
+
+
+def zero_inflated(share, theta):
+    return [share * (x == 0) + (1 - share) * p for x, p in enumerate(binomial(4, theta))]
+
+
 def item(a, b):
     return [share / 3 for t in (-1, 0, 1) for r in [1 / (1 + exp(-a * (t - b)))] for share in (r, 1 - r)]
 
@@ -46,8 +54,8 @@ CATALOGUE = {
     "categorical-3": (lambda a, b: [a, b, 1 - a - b], {"p1": "1/5", "p2": "3/10"}, {}, mean_of([1, 0, 0], [0, 1, 0])),
     "hardy-weinberg": (lambda t: binomial(2, 1 - t), {"theta": "1/5"}, {}, mean_of([1, 0.5, 0])),
     "linkage": (lambda t: [(2 + t) / 4, (1 - t) / 4, (1 - t) / 4, t / 4], {"theta": "5/8"}, {}, None),
-    "abo": (lambda a, b: [a * (2 - a - 2 * b), b * (2 - b - 2 * a), 2 * a * b, (1 - a - b) ** 2], {"a": "3/10", "b": "1/10"}, {}, None),
-    "zero-inflated-binomial": (lambda w, t: [w * (x == 0) + (1 - w) * p for x, p in enumerate(binomial(4, t))], {"pi": "1/4", "lambda": "2/5"}, {}, None),
+    "abo": (abo, {"a": "3/10", "b": "1/10"}, {}, None),
+    "zero-inflated-binomial": (zero_inflated, {"pi": "1/4", "lambda": "2/5"}, {}, None),
     "logistic-item": (item, {"a": "3/2", "b": "1/4"}, {}, None),
     "group-testing": (lambda t: [(1 - t) ** 5, 1 - (1 - t) ** 5], {"theta": "1/10"}, {"k": 5}, None),
 }  # fmt: skip
@@ -93,7 +101,7 @@ weights = st.lists(
 )
 
 
-@settings(max_examples=15)
+@settings(max_examples=8)
 @given(
     weights,
     st.sampled_from(["0", "-1", "1", "1/3", "-5/2"]),

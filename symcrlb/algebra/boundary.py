@@ -18,7 +18,9 @@ from symcrlb.algebra.definitions import rewrite, term_by_term
 from symcrlb.algebra.nodes import Abs, Datum, IntegralOver, Partial, ProductOver, SumOver, Total
 from symcrlb.algebra.spelling import plain
 from symcrlb.algebra.syntax import Parser, Scope, exact_decimal, guard_size
-from symcrlb.errors import FormulaError, InputError, SymcrlbError, suggestion
+from symcrlb.errors import FormulaError, InputError, LimitError, suggestion
+
+MAX_BINARY_EXPONENT = 1_000_000
 
 _SIMPLE_NUMBER = re.compile(r"(-?[0-9]{1,200})(?:/([1-9][0-9]{0,200})|\.([0-9]{1,200}))?")
 # The comma of "t < 0,5" separates nothing, and is refused as a decimal comma.
@@ -32,14 +34,21 @@ def name_of(key: Any) -> str:
     return name if name.isascii() and name.isidentifier() else plain(name)
 
 
+def _ratio(above: int, below: int) -> Rational:
+    """SymPy's usual constructor costs more than evaluating a small formula."""
+    common = math.gcd(above, below)
+    return Rational.from_coprime_ints(above // common, below // common)
+
+
 def _number(value: Any) -> Expr | None:
-    if isinstance(value, bool):
-        return None
+    if isinstance(value, Rational):
+        return value
     if isinstance(value, numbers.Rational):
-        return Rational(int(value.numerator), int(value.denominator))
+        return None if isinstance(value, bool) else _ratio(int(value.numerator), int(value.denominator))
     if isinstance(value, mpmath.mpf) and mpmath.isfinite(value):
-        guard_size(sympy.Pow, (sympy.Integer(2), sympy.Integer(value.exp)))
-        return Rational(*mpmath.libmp.to_rational(value._mpf_))
+        if abs(value.exp) > MAX_BINARY_EXPONENT:
+            raise LimitError(f"{mpmath.nstr(value)} is too large or too small to be taken as an exact fraction.")
+        return _ratio(*map(int, mpmath.libmp.to_rational(value._mpf_)))
     if isinstance(value, sympy.Float) and value._prec <= 53:
         value = float(value)
     if isinstance(value, numbers.Real | Decimal | sympy.Float) and math.isfinite(value):
@@ -100,9 +109,11 @@ def read_conditions(value: Any, parser: Parser) -> list[Condition]:
 
 def exact(value: Any, name: str) -> Expr:
     """The exact real number that a user's value stands for: 0.3, "1/2 + 1e-30", "pi/4", a Fraction, an mpf."""
-    if isinstance(value, str) and (match := _SIMPLE_NUMBER.fullmatch(value)):
+    if isinstance(value, str | float) and (match := _SIMPLE_NUMBER.fullmatch(str(value))):
         whole, below, decimals = match.groups("")
-        return Rational(int(whole + decimals), int(below or 10 ** len(decimals)))
+        return _ratio(int(whole + decimals), int(below or 10 ** len(decimals)))
+    if (number := _number(value)) is not None:
+        return number
     try:
         return read_formula(value, Parser(Scope({})))
     except FormulaError as error:
@@ -136,8 +147,3 @@ def to_sympy(expr: Expr, own_symbols: Mapping[Symbol, Symbol], done: dict[Expr, 
         return sympy.Derivative(first, *rest) if isinstance(node, Partial) else plain_nodes[node.func](first, rest)
 
     return rewrite(expr, change, done)
-
-
-def located(place: str, error: SymcrlbError) -> SymcrlbError:
-    """The same error, saying in which key or file it arose."""
-    return type(error)(f"{place}: {error}")

@@ -57,7 +57,7 @@ def product_of(powers: Iterable[tuple[Expr, Expr]], domain: Domain) -> Expr:
         gather(*pair)
     factors = []
     for base, parts in exponents.items():
-        exponent = Add(*parts)
+        exponent = Add(*parts) if len(parts) > 1 else parts[0]
         if base.is_Integer and base > 1 and coefficient and not exponent.is_Rational:
             shift = sympy.multiplicity(base, coefficient.p) - sympy.multiplicity(base, coefficient.q)
             coefficient, exponent = coefficient / base**shift, exponent + shift

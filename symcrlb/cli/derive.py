@@ -11,6 +11,7 @@ from symcrlb.models.files import load
 from symcrlb.printing.latex import display_latex
 from symcrlb.printing.text import display_text
 from symcrlb.proof.derivation import Derivation, display
+from symcrlb.theory.geometry import dually_flat
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -25,5 +26,8 @@ def _written(results: Sequence[Derivation], form: str) -> str:
 
 def run(options: argparse.Namespace) -> Reply:
     names, values = split_words(options.words)
+    if names == [dually_flat.__name__]:
+        verdict = dually_flat(options.model, at=values, divergence=options.divergence)
+        return Reply(f"{verdict.status}: {verdict.reason}", verdict.status.exit_status)
     results, failure = derive_all(load(options.model), names, values, options)
     return failure._replace(output=_written(results, options.format))

@@ -14,8 +14,11 @@ from symcrlb.cli.words import split_words
 from symcrlb.models.files import load
 from symcrlb.models.model import Model
 from symcrlb.numeric.certified import bits_for
+from symcrlb.printing.latex import numbers_latex
 from symcrlb.printing.numbers import decimal_text, numbers_text
 from symcrlb.proof.derivation import Derivation
+from symcrlb.theory.divergences import read_divergence
+from symcrlb.theory.tensors import Tensor
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -24,22 +27,37 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def _fixed_first(model: Model, values: dict[str, str], options: argparse.Namespace) -> dict[str, str]:
-    """The values that change the derivation itself: some totals close only at a whole alpha, some need n."""
-    whole_sample = options.divergence or options.estimator or (model.estimator and model.estimator.draws)
-    names = {"n"} if whole_sample else set()
-    early = {name: value for name, value in values.items() if name_of(name) in names}
-    return early | {k: v for k, v in values.items() if name_of(k) == "alpha" and exact(v, "alpha") in range(-2, 3)}
+    """The values that change the derivation itself. Some totals close only at a whole alpha, and some need n."""
+    early = (
+        {"alpha"} if any(name_of(k) == "alpha" and exact(v, k) in range(-2, 3) for k, v in values.items()) else set()
+    )
+    if options.estimator or (model.estimator and model.estimator.draws):
+        early.add("n")
+    if options.divergence:
+        early |= {
+            "n",
+            *(order.name for order in read_divergence(options.divergence).orders if order.name not in model.names),
+        }
+    return {name: value for name, value in values.items() if name_of(name) in early}
 
 
-def _digits(value: Any, digits: int) -> list[list[str]]:
+def _singly(result: Derivation) -> list[Derivation]:
+    """A tensor is shown by its distinct nonzero components."""
+    return (result.components() or [result[(0,) * len(result.axes)]]) if isinstance(result, Tensor) else [result]
+
+
+def _decimals(value: Any, digits: int) -> list[list[str]]:
     rows = value.tolist() if isinstance(value, mpmath.matrix) else [[value]]
     return [[decimal_text(entry, digits) for entry in row] for row in rows]
 
 
-def _written(values: Sequence[tuple[Derivation, list[list[str]]]], form: str) -> str:
+def _written(numbers: Sequence[tuple[Derivation, Any]], form: str, digits: int) -> str:
+    if form == "latex":
+        return numbers_latex([(result.name, value, result.axes) for result, value in numbers], digits)
+    decimals = [(result, _decimals(value, digits)) for result, value in numbers]
     if form == "json":
-        return json.dumps({result.name: rows if result.axes else rows[0][0] for result, rows in values}, indent=2)
-    return "\n".join(numbers_text(result.name, rows, result.axes) for result, rows in values)
+        return json.dumps({result.name: rows if result.axes else rows[0][0] for result, rows in decimals}, indent=2)
+    return "\n".join(numbers_text(result.name, rows, result.axes) for result, rows in decimals)
 
 
 def run(options: argparse.Namespace) -> Reply:
@@ -47,8 +65,9 @@ def run(options: argparse.Namespace) -> Reply:
     model, (names, values) = load(options.model), split_words(options.words)
     results, missing = derive_all(model, names, _fixed_first(model, values, options), options)
     numbers, failure = as_far_as_possible(
-        lambda result: (result, _digits(result.evaluate(values, digits=options.digits), options.digits)), results
+        lambda result: (result, result.evaluate(values, digits=options.digits)),
+        [part for result in results for part in _singly(result)],
     )
     _, status, error = max(missing, failure)
     notes = dict.fromkeys(note for result, _ in numbers for note in result.notes)
-    return Reply(_written(numbers, options.format), status, "\n".join(filter(None, [*notes, error])))
+    return Reply(_written(numbers, options.format, options.digits), status, "\n".join(filter(None, [*notes, error])))

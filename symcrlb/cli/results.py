@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from symcrlb.cli.supervisor import Reply
 from symcrlb.cli.words import add_divergence, add_format, add_model, split_words
-from symcrlb.errors import DivergentError, InputError, SingularError, SymcrlbError, UndecidedError
+from symcrlb.errors import InputError, SymcrlbError
 from symcrlb.models.model import Model
 from symcrlb.printing.text import chain_text, equation_name, text
 from symcrlb.proof.derivation import Derivation, display
@@ -57,7 +57,7 @@ def as_far_as_possible(work: Callable[[T], U], items: Iterable[T]) -> tuple[list
     for item in items:
         try:
             results.append(work(item))
-        except (SingularError, DivergentError, UndecidedError) as error:
+        except SymcrlbError as error:
             errors.append(error)
     if errors and not results:
         raise errors[0]

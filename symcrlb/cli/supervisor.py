@@ -9,6 +9,7 @@ import os
 import signal
 import sys
 import time
+import warnings
 from importlib import import_module
 from multiprocessing.connection import Connection
 from typing import NamedTuple
@@ -32,7 +33,11 @@ def run_command(command: str, words: list[str]) -> Reply:
         module = import_module(f"symcrlb.cli.{command}")
         parser = argparse.ArgumentParser(prog=f"symcrlb {command}", description=module.__doc__, allow_abbrev=False)
         module.configure(parser)
-        return module.run(parser.parse_intermixed_args(words))
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", UserWarning)
+            reply = module.run(parser.parse_intermixed_args(words))
+        notes = dict.fromkeys(f"symcrlb: note: {w.message}" for w in caught if issubclass(w.category, UserWarning))
+        return reply._replace(message="\n".join(filter(None, [*notes, reply.message])))
     except SystemExit as stop:
         return Reply(status=int(stop.code or 0))
     except SymcrlbError as error:

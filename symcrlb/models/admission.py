@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from sympy import Expr, Symbol
+from sympy import Expr, Mul, Symbol
 
 from symcrlb.algebra.bounds import linear_part
 from symcrlb.algebra.conditions import Condition, requirements, smoothness
@@ -24,28 +24,28 @@ class Admitted:
     corners: list[Expr]
 
 
-def _corner(condition: Condition, support: Support, domain: Domain) -> Expr | None:
-    """u, if the condition only excludes one point u = 0 of an interval. An integral does not feel that."""
-    u = domain.definitions.unfold(condition.lhs)
-    moduli = [
-        node.args[0] for node in domain.definitions.nodes(support.outcomes[0].probability) if isinstance(node, Abs)
+def _almost_everywhere(condition: Condition, support: Support, domain: Domain) -> tuple[Condition, list[Expr]]:
+    """The condition without factors |u| that vanish at one point of an interval, which an integral does not feel."""
+    variables = [axis.variable for axis in support.axes if not axis.discrete]
+    if not variables:
+        return condition, []
+    moduli = [n.args[0] for n in domain.definitions.nodes(support.outcomes[0].probability) if isinstance(n, Abs)]
+    if condition.relation == "!=" and condition.lhs in moduli:
+        condition = replace(condition, lhs=Abs(condition.lhs))
+    factors = Mul.make_args(domain.definitions.unfold(condition.lhs))
+    idle = [
+        factor
+        for factor in factors
+        if isinstance(factor, Abs) and any(linear_part(u, x) for u in Mul.make_args(factor.args[0]) for x in variables)
     ]
-    if isinstance(u, Abs):
-        u = u.args[0]
-    elif condition.relation != "!=" or condition.lhs not in moduli:
-        return None
-    for axis in support.axes:
-        if not axis.discrete and any(
-            linear_part(factor, axis.variable) for factor in (u.expand(), *u.as_ordered_factors())
-        ):
-            return u
-    return None
+    rest = Mul(*(factor for factor in factors if factor not in idle))
+    return (replace(condition, lhs=rest) if idle else condition), [factor.args[0] for factor in idle]
 
 
 def _needs(
     ranges: Support, support: Support, written: Sequence[Condition], parameters: Sequence[Symbol], domain: Domain
 ) -> list[Condition]:
-    """Where the probabilities are defined, and smooth in the parameters. `written` was noted before anything cancelled."""
+    """Where the probabilities are defined, and smooth in the parameters. `written` has what SymPy cancelled."""
     free = domain.definitions.free
     if support is not ranges:  # At an integer x, a base need not be positive.
         variables = [axis.variable for axis in ranges.axes]
@@ -73,16 +73,14 @@ def admit(
     implied: Sequence[Condition],
     written: Sequence[Condition],
 ) -> Admitted:
-    """`domain` has the symbols and no conditions yet. With nothing `assumed`, it is wherever all probabilities are positive."""
+    """`domain` has no conditions yet. With nothing `assumed`, it becomes wherever all probabilities are positive."""
     domain = domain.assuming(*(validation.for_every(condition, rows, domain) for condition in assumed))
     domain = _narrowed(domain, validation.unproved(implied, rows, domain))
     if domain.is_proved_empty:
         validation.require_a_point(domain, assumed)
     support = ranges.listed(domain.definitions, MAX_LISTED)
-    corners = {
-        c: support.axes and _corner(c, support, domain) for c in _needs(ranges, support, written, parameters, domain)
-    }
-    needed = [condition for condition, corner in corners.items() if not corner]
+    relaxed = [_almost_everywhere(c, support, domain) for c in _needs(ranges, support, written, parameters, domain)]
+    needed, corners = [condition for condition, _ in relaxed], [u for _, found in relaxed for u in found]
     domain = _narrowed(domain, validation.unproved(needed, [*rows, *support.axes], domain))
     support, dropped = validation.without_impossible(support, domain)
     if not support.axes and len(support.outcomes) < 2:
@@ -91,5 +89,10 @@ def admit(
     domain = _narrowed(domain, positive(support, rows, domain))
     validation.require_a_point(domain, assumed)
     domain = _narrowed(domain, validation.normalisation(support, rows, domain))
-    moving = [u for u in corners.values() if u and not domain.definitions.free(u).isdisjoint(parameters)]
+
+    def moves(factor: Expr) -> bool:
+        used = domain.definitions.free(factor)
+        return not (used.isdisjoint(parameters) or used.isdisjoint(axis.variable for axis in support.axes))
+
+    moving = [u for u in corners if any(map(moves, Mul.make_args(u)))]
     return Admitted(support, domain, dropped, moving)

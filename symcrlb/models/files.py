@@ -17,7 +17,8 @@ MAX_FILE_BYTES = 10_000_000
 # People type θ = “1/2”, which TOML wants as "θ" = "1/2". Strings and comments are matched so as to be passed over.
 _TYPED = re.compile(
     r"""\"{3}[\s\S]*?\"{3}|'{3}[\s\S]*?'{3}|"(?:[^"\\\n]|\\.)*"|'[^'\n]*'|#.*"""
-    r"""|[“„”](?P<curly>[^“”"\n]+)[”“"]|(?<!\w)(?P<key>(?=\w{0,80}[^\x00-\x7f])\w+)(?=[ \t]*=)"""
+    r"""|[“„”](?P<curly>[^“”"\n]+)[”“"]|(?<!\w)(?P<key>(?=\w{0,80}[^\W\x00-\x7f])\w+)(?=[^\S\n]*=)"""
+    r"|(?P<space>[\u00a0\u2009\u202f])"
 )
 
 
@@ -46,19 +47,22 @@ def _categorical(cells: int) -> Model:
     )
 
 
-def _quoted(match: re.Match[str]) -> str:
-    return f'"{match["curly"] or match["key"]}"' if match["curly"] or match["key"] else match[0]
+def _as_toml(match: re.Match[str]) -> str:
+    quoted = match["curly"] or match["key"]
+    return f'"{quoted}"' if quoted else " " if match["space"] else match[0]
 
 
 def loads(text: str) -> Model:
     """A model from the text of a model file."""
     try:
-        keys = tomllib.loads(_TYPED.sub(_quoted, text.removeprefix("\ufeff")), parse_float=Decimal)
+        keys = tomllib.loads(_TYPED.sub(_as_toml, text.removeprefix("\ufeff")), parse_float=Decimal)
     except (tomllib.TOMLDecodeError, RecursionError, ValueError) as error:
         place = re.search(r"line (\d+)", str(error))
         line = "".join(text.split("\n")[int(place[1]) - 1 :][:1]).strip() if place else ""
         shown = f"\n    {line[:200]}" if line else ""
-        raise ModelError(f'This is not valid TOML: {error}. Every formula goes in "quotes".{shown}') from None
+        raise ModelError(
+            f'This is not valid TOML: {error}. Each line is a [heading] or key = "value".{shown}'
+        ) from None
     return Model(**keys)
 
 

@@ -27,7 +27,7 @@ from symcrlb.models.reading import (
     reading,
     require_table,
 )
-from symcrlb.models.support import MAX_LISTED, Axis, Outcome, Support  # noqa: F401
+from symcrlb.models.support import Axis, Outcome, Support
 from symcrlb.printing.text import condition_text, text
 
 FORMAT = 1

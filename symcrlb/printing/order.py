@@ -43,9 +43,17 @@ def _rank(factor: Expr) -> int:
 
 def _goes_below(exponent: Expr) -> bool:
     """p^-alpha and M^(2-n) are written under the line, but p^(1-alpha) is not."""
-    parts = sympy.Add.make_args(exponent)
+    coefficient, rest = exponent.as_coeff_Mul()
+    parts = rest.args if rest.is_Add and coefficient > 0 else [exponent]
     with_n = [term for term in parts if "n" in _key(term)[1]]
     return all(map(is_negative, with_n or parts))
+
+
+def _negated(exponent: Expr) -> Expr:
+    coefficient, rest = exponent.as_coeff_Mul()
+    if not rest.is_Add or coefficient == 1:
+        return -exponent
+    return rest if coefficient == -1 else Mul(abs(coefficient), -rest if coefficient > 0 else rest, evaluate=False)
 
 
 class Fraction(NamedTuple):
@@ -65,6 +73,36 @@ def _move_roots_below(above: list[Expr], below: list[Expr]) -> None:
         below += [root, *[number / root.base] * (number != root.base)]
 
 
+def _as_power(factor: Expr) -> tuple[Expr, Expr]:
+    return factor.args if factor.is_Pow else (factor, S.One)
+
+
+def _with_conjugates_joined(factors: list[Expr]) -> list[Expr]:
+    """(1 + u)^(k + 1) (1 - u)^k as (1 + u) (1 - u^2)^k."""
+    powers = dict(map(_as_power, factors))
+    for base, exponent in powers.items():
+        if base.is_Add and len(base.args) == 2 and base.args[0] is S.One and base.args[1].is_Symbol:
+            other = powers.get(2 - base)
+            if other is not None and (surplus := sympy.expand_mul(exponent - other)).is_Integer:
+                shared, left = (other, base) if surplus >= 0 else (exponent, 2 - base)
+                joined = [(1 - base.args[1] ** 2, shared), (left, abs(surplus))]
+                rest = [factor for factor in factors if _as_power(factor)[0] not in (base, 2 - base)]
+                return rest + [b if e == 1 else sympy.Pow(b, e, evaluate=False) for b, e in joined if e != 0]
+    return factors
+
+
+def _with_like_powers_joined(factors: list[Expr]) -> list[Expr]:
+    """a^e b^e as (a b)^e. A base under a symbolic exponent is positive wherever the formula is defined."""
+    groups: dict[Expr, list[Expr]] = {}
+    for factor in factors:
+        groups.setdefault(factor.exp if factor.is_Pow and not factor.exp.is_number else S.One, []).append(factor)
+    joined = groups.pop(S.One, [])
+    for exponent, group in groups.items():
+        base = Mul(*(factor.base for factor in group), evaluate=False)
+        joined.append(sympy.Pow(base, exponent, evaluate=False) if len(group) > 1 else group[0])
+    return joined
+
+
 def fraction(product: Expr) -> Fraction:
     """A product, a power or a number, as the factors above and below the line."""
     negative, above, below, matrices = False, [], [], []
@@ -77,10 +115,13 @@ def fraction(product: Expr) -> Fraction:
             above += [Integer(abs(factor.p))] * (abs(factor.p) != 1)
             below += [Integer(factor.q)] * (factor.q != 1)
         elif factor.is_Pow and _goes_below(factor.exp):
-            below.append(factor.base if factor.exp == -1 else sympy.Pow(factor.base, -factor.exp, evaluate=False))
+            below.append(
+                factor.base if factor.exp == -1 else sympy.Pow(factor.base, _negated(factor.exp), evaluate=False)
+            )
         else:
             above.append(factor)
     _move_roots_below(above, below)
+    above, below = (_with_like_powers_joined(_with_conjugates_joined(side)) for side in (above, below))
     for side in (above, below):
         side.sort(key=lambda f: (not f.is_Integer, _rank(f), _key(f.base if f.is_Pow else f)))
     return Fraction(negative, above, below, matrices)

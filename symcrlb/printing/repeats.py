@@ -11,6 +11,7 @@ from symcrlb.algebra.nodes import Total
 from symcrlb.printing.display import Equation
 
 MIN_SIZE = 6
+MIN_EXPONENT_SIZE = 8
 MIN_SAVING = 24
 
 
@@ -20,12 +21,12 @@ def _worth_naming(formulas: Sequence[Expr]) -> set[Expr]:
     pending = list(formulas)
     while pending:
         node = pending.pop()
-        if node.is_commutative and (node.is_Add or node.is_Function):
+        if node.is_commutative and (node.is_Add or (node.is_Function and not all(u.is_Atom for u in node.args))):
             counts[node] += 1
             if counts[node] > 1:
                 continue
         if not isinstance(node, Total):
-            pending += node.args[:1] if node.is_Pow else node.args
+            pending += node.args[:1] if node.is_Pow and size(node.exp, 20) < MIN_EXPONENT_SIZE else node.args
     repeated = ((node, size(node, 100), count) for node, count in counts.items() if count > 1)
     return {node for node, length, count in repeated if length >= MIN_SIZE and (length - 1) * (count - 1) >= MIN_SAVING}
 

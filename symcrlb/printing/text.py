@@ -18,6 +18,7 @@ WIDTH = 110
 MAX_UNBROKEN = 50
 MAX_SHOWN_DATA = 8
 
+_ANY_SPACE = r"(?<![-+/]) "
 _NAMES = {
     nodes.Abs: "abs",
     nodes.Det: "det",
@@ -150,11 +151,11 @@ def equation_name(equation: Equation) -> str:
     return equation.name + f"[{index}]" * bool(index)
 
 
-def _pieces(written: str) -> Iterator[str]:
+def _pieces(written: str, space: str = r" (?=[-+] )") -> Iterator[str]:
     """A line may break before a sign, unless that is inside a short bracket such as an exponent."""
     opened: list[int] = []
     breaks: list[int] = []
-    for match in re.finditer(r"[()]| (?=[-+] )", written):
+    for match in re.finditer(f"[()]|{space}", written):
         if match[0] == "(":
             opened.append(match.start())
         elif match[0] == " ":
@@ -162,7 +163,10 @@ def _pieces(written: str) -> Iterator[str]:
         elif opened and match.start() - (start := opened.pop()) < MAX_UNBROKEN:
             while breaks and breaks[-1] > start:
                 breaks.pop()
-    return (written[start + 1 : end] for start, end in pairwise([-1, *breaks, len(written)]))
+    for start, end in pairwise([-1, *breaks, len(written)]):
+        piece = written[start + 1 : end]
+        # A long product breaks between its factors.
+        yield from _pieces(piece, _ANY_SPACE) if len(piece) > WIDTH - 25 and space != _ANY_SPACE else [piece]
 
 
 def _equation(equation: Equation, margin: str) -> str:

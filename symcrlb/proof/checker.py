@@ -17,13 +17,12 @@ from symcrlb.printing.text import brief, condition_text, point_text
 from symcrlb.proof import laws
 from symcrlb.proof.closed_forms import check_closed_form
 from symcrlb.proof.evidence import counterexample
-from symcrlb.proof.identities import Equation, at_values, carried_out, unmet_requirements, vanishes
+from symcrlb.proof.identities import Equation, at_values, cancels_entrywise, carried_out, unmet_requirements, vanishes
 from symcrlb.proof.limits import limit
-from symcrlb.proof.step import Draws, Rule, Status, Step, Verdict
+from symcrlb.proof.step import SANDWICH_THEOREM, Draws, Rule, Status, Step, Verdict
 from symcrlb.proof.words import words
 
 PROVED = Verdict(Status.PROVED)
-SANDWICH_THEOREM = "the asymptotic normality of M-estimators"
 REFUTING_POINTS = 30
 MAX_WRITTEN_TERMS = 500
 
@@ -82,6 +81,8 @@ def _equal(lhs: Expr, rhs: Expr, domain: Domain, equations: Iterable[Equation] =
         return True
     if any(s not in domain.definitions for s in difference.free_symbols if not s.is_commutative):
         return False
+    if difference.is_commutative and cancels_entrywise(difference, domain):
+        return True
     entries = Entries(domain.definitions)
     left, right = entries.rows(lhs), entries.rows(rhs)
     pairs = {(a, b) for u, v in zip(left, right, strict=False) for a, b in zip(u, v, strict=False)}

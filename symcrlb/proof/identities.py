@@ -2,19 +2,21 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from sympy import Expr, S, Symbol
+from sympy import Expr, Function, Pow, S, Symbol
 from sympy.core.function import AppliedUndef
 
 from symcrlb.algebra.calculus import differentiate
 from symcrlb.algebra.conditions import Condition, requirements, smoothness
 from symcrlb.algebra.definitions import Definitions, rewrite, substitute
 from symcrlb.algebra.domain import Domain
-from symcrlb.algebra.nodes import Det, Partial, Total
+from symcrlb.algebra.lowest_terms import LowestTerms
+from symcrlb.algebra.nodes import Det, Entry, Partial, Total
 from symcrlb.algebra.normal import Field, in_field, is_zero
 from symcrlb.algebra.ratios import Ratio, TooLarge, Undefined, constant, negated, times
 
 Equation = tuple[Expr, Expr]
 QUICK_BUDGET = 50_000
+MAX_TERMS = 5000
 
 
 def carried_out(expr: Expr, definitions: Definitions, independent: Mapping[Expr, tuple[Symbol, ...]]) -> Expr:
@@ -93,6 +95,16 @@ def _follows(field: Field, goal: Expr, hypotheses: Sequence[Expr]) -> bool:
     return not target.coefficient
 
 
+def cancels_entrywise(difference: Expr, domain: Domain) -> bool:
+    """For a scalar made of matrices' entries. Cancelling as they are worked out spares the swell of cofactors."""
+    if not any(isinstance(node, Entry | Det) for node in domain.definitions.nodes(difference)):
+        return False
+    try:
+        return in_field(lambda field: not LowestTerms(field, MAX_TERMS).scalar(difference).coefficient, domain)
+    except (TooLarge, Undefined):
+        return False
+
+
 def vanishes(difference: Expr, domain: Domain, equations: Iterable[Equation] = ()) -> bool:
     """True if the scalar is proved zero wherever it is defined and the equations hold."""
     equations = list(equations)
@@ -104,6 +116,11 @@ def vanishes(difference: Expr, domain: Domain, equations: Iterable[Equation] = (
     formulas = [domain.definitions.unfold(formula) for formula in (difference, *hypotheses)]
     for _ in pointwise:
         formulas = [substitute(formula, pointwise) for formula in formulas]
+    # A total that is known to be a number is that number inside a power or a function too.
+    numbers = [(lhs, rhs) for lhs, rhs in equations if isinstance(lhs, Total) and rhs.is_Rational]
+    inner = {total for node in formulas[0].atoms(Pow, Function) for total in node.atoms(Total)}
+    known = {total: rhs for total in inner for lhs, rhs in numbers if is_zero(total - lhs, domain, budget=QUICK_BUDGET)}
+    formulas[0] = substitute(formulas[0], known)
     try:
         return in_field(lambda field: _follows(field, formulas[0], formulas[1:]), domain)
     except (TooLarge, Undefined):

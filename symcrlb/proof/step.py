@@ -11,6 +11,8 @@ from symcrlb.algebra.conditions import Condition
 from symcrlb.algebra.definitions import Axes
 from symcrlb.algebra.domain import Domain
 
+SANDWICH_THEOREM = "the asymptotic normality of M-estimators"
+
 
 class Rule(Enum):
     """How a step is checked."""
@@ -106,6 +108,10 @@ class Status(StrEnum):
     PROVED = "proved"
     REFUTED = "refuted"
     UNDECIDED = "undecided"
+
+    @property
+    def exit_status(self) -> int:
+        return {"proved": 0, "refuted": 1, "undecided": 3}[self]
 
 
 @dataclass(frozen=True)

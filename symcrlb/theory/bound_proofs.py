@@ -9,8 +9,7 @@ from symcrlb.algebra.conditions import Condition
 from symcrlb.algebra.nodes import Partial, Transpose
 from symcrlb.models.model import ALPHA as alpha
 from symcrlb.models.model import N as n
-from symcrlb.proof.checker import SANDWICH_THEOREM
-from symcrlb.proof.step import Rule, Section, Step
+from symcrlb.proof.step import SANDWICH_THEOREM, Rule, Section, Step
 from symcrlb.theory.generic import (
     NORMALISED,
     POSITIVE_P,
@@ -108,9 +107,9 @@ def sandwich() -> list[Step]:
     """The estimator solves (4), with any weight for p^(alpha-1), so its asymptotic covariance is G^-1 K G^-1 / n."""
     proof = Proof(Section.COVARIANCE, POSITIVE_P, NORMALISED, SAMPLE_SIZE)
     first, second = (w * Partial(p, v) for v in (theta_i, theta_j))
-    meaning = "The estimator makes the sample mean of this function zero, for each parameter."
-    u_i = proof.define("u_i", first - total(p * first), meaning)
-    u_j = proof.definitions.define("u_j", second - total(p * second))
+    meaning = "With the metric's weight {0}, the estimator makes this function's sample mean zero, for each parameter."
+    u_i = proof.define("u_i(x)", first - total(p * first), meaning, w)
+    u_j = proof.definitions.define("u_j(x)", second - total(p * second))
     metric = proof.definitions.define("G_ij", total(first * Partial(p, theta_j)))
     mean = proof.equal(total(p * u_i), 0, "Its mean under the model is zero.")
     slopes = proof.equal(total(p * Partial(u_i, theta_j)), -metric, "Its mean slope is minus the metric.")

@@ -109,24 +109,30 @@ def _refuse(study: Study, gradients: Rows, basis: Rows, columns: list[int]) -> N
 
 def _some_outcomes(study: Study) -> Iterator[dict[Symbol, Expr]]:
     """Values of the outcome's variables and of the row that exist whatever the constants are."""
-    choices = []
+    choices, count = [], len(study.parameters) + 1
     for axis in (*study.model.rows, *study.support.axes):
-        start = S.Zero if axis.low.is_infinite else study.put(axis.low)
-        values = [start + k for k in range(len(study.parameters) + 1)] if axis.discrete else []
-        ends = [study.put(end) for end in (axis.high,) if not end.is_infinite]
-        inside = [v for v in values if all(study.domain.decide(Condition(v, "<=", end)) for end in ends)]
+        low, high = study.put(axis.low), study.put(axis.high)
+        step = S.One if axis.discrete or low.is_infinite or high.is_infinite else (high - low) / (count + 1)
+        start = high - count if low.is_infinite and not high.is_infinite else S.Zero if low.is_infinite else low
+        values = [start + (k + (not (axis.discrete or low.is_infinite))) * step for k in range(count)]
+        inside = [v for v in values if high.is_infinite or study.domain.decide(Condition(v, "<=", high))]
         choices.append([(axis.variable, value) for value in inside])
     return map(dict, product(*choices))
+
+
+def _some_rows(study: Study, gradients: Rows) -> Rows:
+    """Vectors in the span of the gradients. For a formula they are differences of scores, in which much cancels."""
+    if study.support.axes:
+        gradients = [[study.term(study.slope(parameter) / study.p, 0) for parameter in study.parameters]]
+    places = islice(_some_outcomes(study), 0 if study.model.corners else MAX_MINORS)
+    rows = [[at_values(entry, at, study.definitions) for entry in row] for at in places for row in gradients]
+    return [[a - b for a, b in zip(row, rows[0], strict=True)] for row in rows[1:]] if study.support.axes else rows
 
 
 def _has_nonzero_minor(study: Study, gradients: Rows) -> bool:
     """Whether the gradients of a few outcomes are proved independent everywhere. The simplest are tried first."""
     order = len(study.parameters)
-    rows = [
-        [at_values(e, at, study.definitions) for e in row]
-        for at in islice(_some_outcomes(study), 4)
-        for row in gradients
-    ]
+    rows = _some_rows(study, gradients)
     rows.sort(key=lambda row: sum(size(entry, 50) - (entry is S.Zero) for entry in row))
     if order > MAX_MINOR_ORDER:
         numbers = [[fmpq(e.p, e.q) for e in row] for row in rows if all(e.is_Rational for e in row)]

@@ -4,8 +4,12 @@ from dataclasses import dataclass
 
 from sympy import Expr
 
-from symcrlb.algebra.definitions import Axes
-from symcrlb.algebra.nodes import column
+from symcrlb.algebra.conditions import Condition
+from symcrlb.algebra.definitions import Axes, power
+from symcrlb.algebra.domain import Domain
+from symcrlb.algebra.nodes import Total, Transpose, column
+from symcrlb.algebra.totals.writing import short_form
+from symcrlb.proof.step import Rule, Section
 from symcrlb.theory.study import Study
 
 
@@ -65,17 +69,58 @@ class Moments:
         entries = study.once(
             ("G", self.tilt), lambda: study.symmetric(study.labels, lambda i, j: study.over_rows(self.row_metric(i, j)))
         )
+        meaning = "Fisher's information." if study.is_classical else "The metric of one observation."
+        meaning = meaning if self.order == 1 else "The metric's total, tilted twice."
         return self._whole(
             study.metric_name,
             entries,
             self.square,
-            "The metric of one observation." if self.order == 1 else "The metric's total, tilted twice.",
+            meaning,
         )
+
+    @property
+    def is_centred(self) -> bool:
+        """Whether M has closed to a product. It then divides xi and G, and mu and C are far shorter than they are."""
+        study = self.study
+        if study.model.design or not study.support.axes or study.n == 1:
+            return False
+        return (mass := self.row_mass()).is_Mul and not mass.has(Total)
+
+    def _where_finite(self) -> Domain:
+        def narrowed() -> Domain:
+            _, trail = self.study.traced(lambda: (self.mass(), self.drift(), self.metric()))
+            return self.study.domain.assuming(*(item for item in trail if isinstance(item, Condition)))
+
+        return self.study.once(("finite", self.tilt), narrowed)
+
+    def _summed(self, value: Expr) -> Expr:
+        study = self.study
+        if study.model.design:
+            return study.over_rows(value)
+        return short_form(value, self._where_finite())
+
+    def definite_part(self) -> Expr:
+        """G, or C if the sample's metric is written with that. Either is invertible exactly where the other is."""
+        return self.score_covariance() if self.is_centred else self.metric()
+
+    def centred(self, n: Expr, sample_metric: Expr) -> tuple[Expr, Expr]:
+        """The sample's metric again, as n M^n times C + n mu mu^T."""
+        study, mean = self.study, self.score_mean()
+        scale, matrix = n * power(self.mass(), n), self.score_covariance() + n * mean * Transpose(mean)
+        study.step(
+            Rule.ALGEBRA,
+            sample_metric,
+            scale * matrix,
+            "Take out the tilted mass.",
+            Section.SAMPLE,
+            domain=self._where_finite(),
+        )
+        return scale, matrix
 
     def score_mean(self) -> Expr:
         """mu = xi/M, summed over a design's observations."""
         study = self.study
-        entries = column([study.over_rows(self.row_drift(i) / self.row_mass()) for i in range(len(study.labels))])
+        entries = column([self._summed(self.row_drift(i) / self.row_mass()) for i in range(len(study.labels))])
         return self._whole("mu", entries, self.square[:1], "The score's mean under the tilted law.")
 
     def score_covariance(self) -> Expr:
@@ -83,7 +128,7 @@ class Moments:
         study, mass = self.study, self.row_mass()
 
         def entry(i: int, j: int) -> Expr:
-            return study.over_rows(self.row_metric(i, j) / mass - self.row_drift(i) * self.row_drift(j) / mass**2)
+            return self._summed(self.row_metric(i, j) / mass - self.row_drift(i) * self.row_drift(j) / mass**2)
 
         return self._whole(
             "C", study.symmetric(study.labels, entry), self.square, "The score's covariance under the tilted law."

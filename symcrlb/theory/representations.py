@@ -7,7 +7,7 @@ from sympy import Expr, S
 from symcrlb.algebra.definitions import Axes
 from symcrlb.algebra.nodes import Transpose, grid
 from symcrlb.proof.step import Section
-from symcrlb.theory import bounds, estimators
+from symcrlb.theory import bounds, estimators, weights
 from symcrlb.theory.quantity import per_outcome, quantity
 from symcrlb.theory.study import Study
 
@@ -31,7 +31,7 @@ def e_representation(study: Study) -> tuple[Expr, Axes]:
 @quantity(Section.TOTALS)
 def alpha_representation(study: Study) -> tuple[Expr, Axes]:
     """The alpha-representation of each coordinate direction: p^alpha times the score."""
-    return _basis(study, study.weight)
+    return _basis(study, weights.weight(study).scale * study.weight)
 
 
 @quantity(Section.ESTIMATOR)
@@ -40,4 +40,4 @@ def mean_gradient(study: Study, estimator: Any = None) -> tuple[Expr, Axes]:
     chosen = estimators.estimator_of(study, estimator)
     axes = chosen.labels, study.labels
     jacobian = study.name("H", grid(estimators.mean_slopes(chosen)), axes, "The Jacobian of the estimator's mean.")
-    return bounds.inverse_sample_metric(study) * Transpose(jacobian), axes[::-1]
+    return bounds.inverse_sample_metric(study) * Transpose(jacobian) / weights.weight(study).scale, axes[::-1]

@@ -36,7 +36,7 @@ class _Induction(Proof):
         sample = self.definitions.define(f"{stem}_n{bar}{index}", total(summand, y))
         if shown:
             reason = f"{meaning} Here {{0}} is the probability of the sample {{1}}; for one draw the total is {{2}}."
-            self.step(Rule.DEFINITION, sample, self.definitions[sample], reason, terms=(P, y, one))
+            self.step(Rule.DEFINITION, sample, self.definitions[sample], reason, terms=(P, y, one, SUM, T))
         return _Pair(one, sample)
 
     def induce(self, pair: _Pair, recurrence: Expr, closed: Expr, *lemmas: Step) -> Step:
@@ -56,7 +56,9 @@ def _escort() -> tuple[list[Step], list[Step]]:
     proof = _Induction()
     z, mass = proof.escort_mass()
     count, proof.section = len(proof.steps), Section.ESTIMATOR
-    u = proof.pair("U", SUM * P ** (1 - alpha), "The escort's total of the sum of the statistic over the sample.")
+    u = proof.pair(
+        "U", SUM * P ** (1 - alpha), "The escort's total of {3}, the sum of the statistic {4} over the draws."
+    )
     first = proof.induce(u, u.sample * z.one + z.sample * u.one, n * z.one ** (n - 1) * u.one, mass)
     w = proof.pair("W", SUM**2 * P ** (1 - alpha), "The same for its square.")
     recurrence = w.sample * z.one + 2 * u.sample * u.one + z.sample * w.one
@@ -140,7 +142,7 @@ def instance(
             conclusion.name or conclusion.lhs: name,
             n: study.n,
         }
-        reason = "The general result, with this model's pieces."
+        reason = f"The general result, with this model's pieces{' at alpha = 0' * study.is_classical}."
         return [*proof, Step(Rule.INSTANCE, name, value, domain, reason, section, premises=(conclusion,), at=at)]
 
     study.record(steps)
@@ -148,5 +150,6 @@ def instance(
 
 def metric_instance(study: Study, value: Expr, mass: Expr, drift: Expr, one: Expr, order: int = 1) -> None:
     """Record that `value` is the metric of n draws, given M, xi and G of one."""
-    name = Symbol("G_n" if order == 1 else f"G_{order}_n", commutative=value.is_commutative)
+    stem = study.metric_name if order == 1 else f"{study.metric_name}_{order}"
+    name = Symbol(f"{stem}_n", commutative=value.is_commutative)
     instance(study, metric, name, value, {"M": mass, "xi_i": drift, "xi_j": Transpose(drift), "G_ij": one})

@@ -2,13 +2,13 @@
 
 from collections.abc import Collection, Iterator
 
-from sympy import Expr, Mul, S, Symbol
+from sympy import Expr, Mul, S, Symbol, expand_mul
 
 from symcrlb.algebra.definitions import Axes, Definitions, size, substitute
 from symcrlb.algebra.domain import Domain
 from symcrlb.algebra.matrices import Entries, Rows, shape
 from symcrlb.algebra.nodes import Entry, Grid, Sole, Total, grid
-from symcrlb.algebra.tidy import factored, merged, shortest
+from symcrlb.algebra.tidy import factored, merged, product_of, shortest
 
 MAX_WRITTEN_ORDER = 5
 MAX_WRITTEN_SIZE = 900
@@ -16,6 +16,7 @@ WRITTEN_BUDGET = 6000
 MAX_MULTIPLIED_SIZE = 16
 ALLOWANCE = 1.4
 SHORT = 12
+MIN_SHARED_SIZE = 20
 MAX_CONDITION_SIZE = 30
 COST_OF_A_NAME = 4
 
@@ -51,6 +52,8 @@ def _each(rows: Rows, domain: Domain, unfolded: dict[Symbol, Expr], relations: b
     written: dict[Expr, Expr] = {}
     for entry in dict.fromkeys(entry for row in rows for entry in row):
         short = factored(entry, domain, unfolded, relations, WRITTEN_BUDGET)
+        if unfolded.keys().isdisjoint(entry.free_symbols) and (short is None or size(entry) + 2 < size(short)):
+            short = entry
         if short is None or (most := most - size(short)) < 0:
             return None
         written[entry] = short
@@ -84,7 +87,8 @@ def doubtful_factors(determinant: Expr, domain: Domain) -> list[Expr]:
     nodes = definitions.nodes(determinant)
     product = definitions.get(determinant, determinant)
     if not any(
-        _unlike_powers(n) > 1 or isinstance(n, Total) or (isinstance(n, Grid) and len(n.args) > 3) for n in nodes
+        _unlike_powers(n) > 1 or isinstance(n, Total) or (isinstance(n, Grid) and len(n.args) > MAX_WRITTEN_ORDER)
+        for n in nodes
     ):
         product = factored(Entries(definitions).scalar(determinant), domain, definitions, True) or product
     factors = [
@@ -99,14 +103,20 @@ def doubtful_factors(determinant: Expr, domain: Domain) -> list[Expr]:
 
 
 def _with_common_factor(matrix: Expr, axes: Axes, domain: Domain) -> Expr:
-    """A factor that all entries share is written once."""
-    entries = {entry for row in matrix.rows for entry in row} - {S.Zero}
-    common = set.intersection(*(set(Mul.make_args(entry)) for entry in entries)) if len(entries) > 1 else set()
-    front = Mul(*common)
-    if size(front) * (len(entries) - 1) < 20:
+    """A factor that all entries share is written once. Of a^n and a^(n+1), a^n is shared."""
+    entries = dict.fromkeys(entry for row in matrix.rows for entry in row if entry is not S.Zero)
+    powers = [dict(factor.args if factor.is_Pow else (factor, S.One) for factor in Mul.make_args(e)) for e in entries]
+    common = []
+    for base, exponent in powers[0].items() if len(powers) > 1 else ():
+        steps = [expand_mul(entry.get(base, S.Zero) - exponent) for entry in powers]
+        if not any(steps) or (not exponent.is_number and all(step.is_Integer for step in steps)):
+            common.append((base, exponent + min(steps) if any(steps) else exponent))
+    front = product_of(common, domain)
+    if size(front) * (len(entries) - 1) < MIN_SHARED_SIZE:
         return matrix
-    rest = grid([[Mul(*(f for f in Mul.make_args(e) if f not in common)) for e in row] for row in matrix.rows])
-    return front * domain.definitions.define("B", rest, axes)
+    divisors = [(base, -exponent) for base, exponent in common]
+    rest = [[entry and product_of([(entry, S.One), *divisors], domain) for entry in row] for row in matrix.rows]
+    return front * domain.definitions.define("B", grid(rest), axes)
 
 
 def shortened(value: Expr, axes: Axes, domain: Domain, users: Collection[Symbol]) -> Expr:

@@ -11,7 +11,7 @@ from sympy import Expr, Function, Mul, S, Symbol
 from symcrlb.algebra.conditions import Condition
 from symcrlb.algebra.definitions import Axes, rewrite, size
 from symcrlb.algebra.domain import Domain
-from symcrlb.algebra.nodes import Datum, Partial, ProductOver, SumOver, Total, grid
+from symcrlb.algebra.nodes import Datum, Grid, Partial, ProductOver, SumOver, Total, grid
 from symcrlb.algebra.tidy import merged, product_of, tidy
 from symcrlb.algebra.totals.closing import close
 from symcrlb.errors import DivergentError, ModelError
@@ -47,7 +47,7 @@ class Study(Setting):
         super().__init__(model, values or {}, self.divergence.orders)
         self.x = model.variables[0]
         self.p = Function(next(name for name in ("p", "f", "p'") if name not in model.names))(self.x)
-        self.metric_name = "G"
+        self.is_classical = False
         trail = Trail()
         self.record, self.once, self.traced = trail.record, trail.once, trail.traced
         self._model_domain = model.ranges.inside(self.in_rows(model.domain))
@@ -60,8 +60,12 @@ class Study(Setting):
     def classical(self) -> "Study":
         """The same study, sharing its pieces, under the Kullback–Leibler divergence: BHHJ at alpha = 0."""
         twin = copy(self)
-        twin.divergence, twin.alpha, twin.metric_name = BHHJ, S.Zero, "F"
+        twin.divergence, twin.alpha, twin.is_classical = BHHJ, S.Zero, True
         return twin
+
+    @property
+    def metric_name(self) -> str:
+        return "F" if self.is_classical else "G"
 
     def step(self, rule: Rule, lhs: Expr, rhs: Expr, reason: str, section: Section, **details: Any) -> Step:
         step = Step(rule, lhs, rhs, details.pop("domain", self.row_domain), reason, section, **details)
@@ -77,8 +81,8 @@ class Study(Setting):
     def slope(self, *parameters: Symbol) -> Expr:
         if len(parameters) > 1 and self.model.corners:
             raise ModelError(
-                f"The density has a corner at {text(self.model.corners[0])} = 0, which moves with the parameters. It has "
-                "a metric but no second derivatives, so this quantity does not exist."
+                f"The density has a corner at {text(self.model.corners[0])} = 0, which moves with the parameters. "
+                "It has a metric but no second derivatives, so this quantity does not exist."
             )
         return Partial(self.p, *sorted(parameters, key=str))
 
@@ -202,6 +206,8 @@ class Study(Setting):
         self, wanted: str, formula: Expr, axes: Axes = (), meaning: str = "", section: Section = Section.TOTALS
     ) -> Expr:
         """A name for a formula, unless it is as short as one."""
+        if isinstance(formula, Grid) and not any(map(any, formula.rows)):
+            return formula
         if formula.is_Atom or (formula.is_commutative and size(formula, 20) <= MAX_UNNAMED and not formula.has(Total)):
             return formula
 
