@@ -94,7 +94,7 @@ def exponential_integral(k: int, b: Symbol) -> Identity:
 
 def schloemilch_integral(k: int, a: Symbol, b: Symbol) -> Identity:
     """the Cauchy–Schlömilch integral"""  # k may be negative
-    mass = sqrt(pi) / sqrt(a) * exp(-2 * sqrt(a) * sqrt(b))
+    mass = sqrt(pi) / sqrt(a) * exp(-2 * sqrt(a * b))
     total = IntegralOver(U ** (k - S.Half) * exp(-a * U - b / U), U, S.Zero, oo)
     return Identity(total, S.NegativeOne**k * _derivative(mass, a if k > 0 else b, abs(k)), _positive(a, b))
 

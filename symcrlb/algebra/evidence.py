@@ -1,8 +1,9 @@
 """What a closed form rests on, as data: the search writes it and the checker reads it."""
 
+from operator import itemgetter
 from typing import NamedTuple
 
-from sympy import Add, Expr, Integer
+from sympy import Add, Expr, Integer, expand_mul
 
 from symcrlb.algebra.classical import Instance, U
 from symcrlb.algebra.conditions import Condition
@@ -33,29 +34,39 @@ class Piece(NamedTuple):
 
     @property
     def conditions(self) -> list[Condition]:
-        return list(dict.fromkeys(condition for _, instance in self.terms for condition in instance.conditions))
+        """Those of the terms. Of c > 0, c + 1 > 0, ..., which the powers of U give, only the first is kept."""
+        strongest: dict[tuple[Expr, str], tuple[Expr, Condition]] = {}
+        for condition in dict.fromkeys(c for _, instance in self.terms for c in instance.conditions):
+            number, rest = expand_mul(condition.lhs).as_coeff_Add() if condition.relation == ">" else (0, condition.lhs)
+            key = rest, condition.relation
+            strongest[key] = min(strongest.get(key, (number, condition)), (number, condition), key=itemgetter(0))
+        return [condition for _, condition in strongest.values()]
 
 
 class Closed(NamedTuple):
     """A total's value, which is the total itself where no rule applies, and conditions under which it converges.
 
     The pieces lie in rising order. If the summand is a total, `inner` closes it and the pieces are those of its value.
+    A short sum within nested totals is written out instead, and `terms` close its terms.
     """
 
     value: Expr
     conditions: tuple[Condition, ...] = ()
     pieces: tuple[Piece, ...] = ()
     inner: "Closed | None" = None
+    terms: tuple["Closed", ...] = ()
 
     def _rules(self) -> list[str]:
         own = [str(instance.rule.__doc__) for piece in self.pieces for _, instance in piece.terms]
-        return list(dict.fromkeys([*(self.inner._rules() if self.inner else ()), *own]))
+        nested = [rule for part in filter(None, (self.inner, *self.terms)) for rule in part._rules()]
+        return list(dict.fromkeys(nested + own))
 
     @property
     def reason(self) -> str:
         """How the value was found, in a sentence."""
         terms = [instance for piece in self.pieces for _, instance in piece.terms]
         moves = {
+            "write out the sum": bool(self.terms),
             "take the inner total first": self.inner is not None,
             "split the range": len(self.pieces) > 1,
             "substitute": any(piece.outcome != U for piece in self.pieces),

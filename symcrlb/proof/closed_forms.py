@@ -6,8 +6,9 @@ table's conditions must hold, and the value must be the same combination of clas
 
 from collections.abc import Iterator
 from itertools import pairwise
+from math import lcm
 
-from sympy import Add, Expr, S, oo
+from sympy import Add, Expr, Pow, S, oo
 
 from symcrlb.algebra.calculus import differentiate
 from symcrlb.algebra.classical import TABLE, U
@@ -19,6 +20,8 @@ from symcrlb.algebra.evidence import Closed, Piece
 from symcrlb.algebra.nodes import IntegralOver, SumOver, Total
 from symcrlb.algebra.normal import is_zero
 from symcrlb.proof.step import Status, Step, Verdict
+
+MAX_ROOT = 12
 
 
 class _Unproved(Exception):
@@ -53,7 +56,12 @@ def _covered(total: Total, piece: Piece, domain: Domain) -> tuple[Expr, Expr]:
     is_smooth = all(inside.decide(c) for c in requirements(piece.outcome) if c.lhs.has_free(U))
     _require(sign and is_smooth and (slope == sign or not total.is_discrete), "The substitution is not one to one.")
     summand = substitute(unfold(total.summand), {total.variable: piece.outcome}) * slope * sign
-    _require(is_zero(summand - piece.summand, inside), "The summand is not the stated sum of classical ones.")
+    difference = summand - piece.summand
+    if (piece.low, piece.high) in ((0, 1), (0, oo)) and not total.is_discrete:
+        # U^q runs over the same range, and in it 1 - U has the factors 1 - sqrt(U) and 1 + sqrt(U).
+        roots = (p.exp.q for p in piece.outcome.atoms(Pow) if p.exp.is_Rational and p.exp.q <= MAX_ROOT)
+        difference = substitute(difference, {U: U ** lcm(*roots)})
+    _require(is_zero(difference, inside), "The summand is not the stated sum of classical ones.")
     low, high = [image(piece.outcome, U, end, inside) for end in (piece.low, piece.high)][::sign]
     _require(low is not None and high is not None, "The ends of a substitution's range were not found.")
     return low, high
@@ -68,8 +76,23 @@ def _joints(total: Total, spans: list[tuple[Expr, Expr]]) -> Iterator[tuple[Expr
         yield end + int(total.is_discrete), start
 
 
+def _check_written_out(total: Total, value: Expr, closed: Closed, domain: Domain) -> None:
+    low, high = total.limits
+    _require(total.is_discrete and low.is_Integer and len(closed.terms) == high - low + 1, "Terms are missing.")
+    for k, term in enumerate(closed.terms):
+        summand = substitute(domain.definitions.unfold(total.summand), {total.variable: low + k})
+        if isinstance(summand, Total):
+            _check(summand, term.value, term, domain)
+        else:
+            _require(is_zero(summand - term.value, domain), "A term is not the summand's value.")
+    _require(is_zero(value - Add(*(term.value for term in closed.terms)), domain), "The value is not their sum.")
+
+
 def _check(total: Expr, value: Expr, closed: Closed, domain: Domain) -> None:
     _require(isinstance(total, SumOver | IntegralOver) and total.limits, "The left side is not a total over a range.")
+    if closed.terms:
+        _check_written_out(total, value, closed, domain)
+        return
     if closed.inner is not None:
         _check(total.summand, closed.inner.value, closed.inner, domain.within(total))
         total = total.of(closed.inner.value)

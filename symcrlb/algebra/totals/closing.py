@@ -1,16 +1,22 @@
 """The closed form of a sum or an integral, and the conditions under which it converges."""
 
-from sympy import Add, Expr
+from collections.abc import Sequence
 
-from symcrlb.algebra.definitions import rewrite
+from sympy import Add, Expr, Integer
+
+from symcrlb.algebra.conditions import Condition
+from symcrlb.algebra.definitions import rewrite, size, substitute
 from symcrlb.algebra.domain import Domain
 from symcrlb.algebra.evidence import Closed
-from symcrlb.algebra.nodes import IntegralOver, SumOver, Total
+from symcrlb.algebra.nodes import Total
 from symcrlb.algebra.solving import simplest
-from symcrlb.algebra.totals.convergence import Convergence, convergence
+from symcrlb.algebra.totals.convergence import Convergence, axes_of, convergence
 from symcrlb.algebra.totals.integrals import integral_pieces
 from symcrlb.algebra.totals.series import series_pieces
 from symcrlb.algebra.totals.writing import short_form
+
+MAX_WRITTEN_TERMS = 6
+MAX_TABLE_SIZE = 40
 
 
 def _opened(total: Total, domain: Domain) -> Total:
@@ -34,11 +40,47 @@ def _single(total: Total, domain: Domain) -> Closed:
         return Closed(total, conditions)
     if not sufficient and not domain.assuming(*conditions, *needed).is_proved_empty:
         conditions = tuple(simplest([*conditions, *needed], domain))
-    narrowed = domain.assuming(*conditions) if conditions else domain
+    narrowed = _narrowed(domain, conditions)
     # The table may ask for more than convergence does. Its value would then have poles where the total has none.
     if not all(map(narrowed.decide, needed)):
         return Closed(total, conditions)
-    return Closed(short_form(Add(*(piece.value for piece in pieces)), narrowed), conditions, tuple(pieces))
+    value = short_form(Add(*(piece.value for piece in pieces)), _narrowed(narrowed, needed))
+    return Closed(value, conditions, tuple(pieces))
+
+
+def _is_short(total: Total) -> bool:
+    low, high = total.limits
+    return total.is_discrete and low.is_Integer and high.is_Integer and 0 <= high - low < MAX_WRITTEN_TERMS
+
+
+def _narrowed(domain: Domain, conditions: Sequence[Condition]) -> Domain:
+    return domain.assuming(*conditions) if conditions else domain
+
+
+def _written_out(total: Total, domain: Domain) -> Closed:
+    opened, (low, high) = _opened(total, domain).summand, total.limits
+    summands = (substitute(opened, {total.variable: Integer(k)}) for k in range(low, high + 1))
+    terms = tuple(_nested(s, domain) if isinstance(s, Total) else Closed(s) for s in summands)
+    conditions = tuple(dict.fromkeys(condition for term in terms for condition in term.conditions))
+    if any(term.value.has(Total) for term in terms):
+        return Closed(total, conditions)
+    return Closed(short_form(Add(*(t.value for t in terms)), _narrowed(domain, conditions)), conditions, terms=terms)
+
+
+def _nested(total: Total, domain: Domain) -> Closed:
+    """One of several nested totals, with those inside it."""
+    if _is_short(total):
+        return _written_out(total, domain)
+    if not isinstance(total.summand, Total):
+        return _single(total, domain)
+    inner = _nested(total.summand, domain.within(total))
+    if not inner.value.has(Total) and not any(
+        total.variable in domain.definitions.free(c.difference) for c in inner.conditions
+    ):
+        outer = _single(total.of(inner.value), _narrowed(domain, inner.conditions))
+        if outer.pieces or not inner.terms:
+            return Closed(outer.value, (*inner.conditions, *outer.conditions), outer.pieces, inner)
+    return Closed(total, convergence(total, domain).conditions)
 
 
 def close(total: Total, domain: Domain) -> Closed:
@@ -46,12 +88,11 @@ def close(total: Total, domain: Domain) -> Closed:
 
     A total that stays open converges under its conditions if `converges` says so. Nested totals are iterated.
     """
-    if not isinstance(total, SumOver | IntegralOver) or not total.limits:
+    axes = axes_of(total)
+    if not axes or not total.limits or axes[-1].summand.has(Total):
         return Closed(total)
-    if not isinstance(total.summand, SumOver | IntegralOver):
+    if len(axes) == 1:
         return _single(total, domain)
-    inner = close(total.summand, domain.within(total))
-    if inner.value.has(Total) or any(total.variable in domain.definitions.free(c.difference) for c in inner.conditions):
-        return Closed(total, convergence(total, domain).conditions)
-    outer = _single(total.of(inner.value), domain.assuming(*inner.conditions) if inner.conditions else domain)
-    return Closed(outer.value, (*inner.conditions, *outer.conditions), outer.pieces, inner)
+    closed = _nested(total, domain)
+    # A table written out in full is longer than its sum, unless it collapses.
+    return Closed(total) if all(map(_is_short, axes)) and size(closed.value) > MAX_TABLE_SIZE else closed

@@ -1,6 +1,5 @@
 """Where a sum or an integral converges absolutely, from its summand's size at each end and at each singular point."""
 
-from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -121,15 +120,14 @@ def _separates(summand: Expr, axes: list[Total], domain: Domain) -> bool:
     return all(is_zero(both - substitute(both, {x: twin, twin: x}), domain) for x, twin in list(twins.items())[1:])
 
 
-def _axes(total: Expr) -> Iterator[Total]:
-    while isinstance(total, SumOver | IntegralOver):
-        yield total
-        total = total.summand
+def axes_of(total: Expr) -> list[Total]:
+    """Directly nested sums and integrals, outermost first."""
+    return [total, *axes_of(total.summand)] if isinstance(total, SumOver | IntegralOver) else []
 
 
 def convergence(total: Total, domain: Domain) -> Convergence:
     """A total that diverges throughout the domain, but for where a leading coefficient vanishes, is an error."""
-    axes = list(_axes(total))
+    axes = axes_of(total)
     summand, free = axes[-1].summand, domain.definitions.free
     infinite = [axis for axis in axes if not axis.is_discrete or any(end.is_infinite for end in axis.limits)]
     conditions, sufficient = [], len(infinite) < 2 or _separates(summand, axes, domain)

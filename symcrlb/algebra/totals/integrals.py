@@ -6,12 +6,12 @@ The summand suggests them: a term of an exponent, or the ratio of a factor's two
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from sympy import Expr, S, exp, log, oo
+from sympy import Add, Expr, Mul, Pow, S, exp, expand_mul, log, oo
 
 from symcrlb.algebra import classical
 from symcrlb.algebra.calculus import differentiate
 from symcrlb.algebra.classical import Classical, Instance, U
-from symcrlb.algebra.definitions import substitute
+from symcrlb.algebra.definitions import rewrite, substitute
 from symcrlb.algebra.domain import Domain
 from symcrlb.algebra.ends import corners, direction, image, lies_inside, same_end
 from symcrlb.algebra.evidence import Piece
@@ -103,6 +103,14 @@ def _changes_to(summand: Summand, monomial: Ratio, scale: Expr) -> Iterator[_Cha
             yield _Change(scale * U**k, (U / scale) ** (1 / k))
 
 
+def _changes_to_ratio(summand: Summand, *terms: tuple[Ratio, Ratio], domain: Domain) -> Iterator[_Change]:
+    """To the ratio of a factor's two terms, which makes that factor 1 + U or 1 - U."""
+    (first, a), (second, b) = terms
+    scale = summand.written(times(a, raised(b, -1)))
+    if sign := direction(scale, domain):
+        yield from _changes_to(summand, times(first, raised(second, -1)), sign * scale)
+
+
 def _centres(summand: Summand, coefficients: dict[Expr, Ratio]) -> list[Expr]:
     """The only point about which a polynomial can be even."""
     degree = next((n for n in range(8, 0, -2) if U**n in coefficients), None)
@@ -113,7 +121,14 @@ def _centres(summand: Summand, coefficients: dict[Expr, Ratio]) -> list[Expr]:
 
 def _suggested(summand: Summand, groups: list[Group], domain: Domain) -> _Suggestions:
     field, changes, centres = summand.field, [], []
-    bases = [f for f, e in summand.ratio.powers.items() if e < 0]
+    # Bases come first as they were written, since 1 + U^3 says more than its factors do.
+    written = [
+        p.base
+        for p in sorted(summand.formula.atoms(Pow), key=str)
+        if p.base.is_Add and p.base.has_free(U) and not (p.exp.is_Integer and p.exp > 0)
+    ]
+    bases = [f for base in written for f in field.convert(base).powers]
+    bases += [f for f, e in summand.ratio.powers.items() if e < 0]
     for kernel in dict.fromkeys(kernel for group in groups for kernel in group.slopes):
         if isinstance(kernel, log):
             bases += field.split(field.convert(kernel.args[0])).powers
@@ -121,12 +136,12 @@ def _suggested(summand: Summand, groups: list[Group], domain: Domain) -> _Sugges
             changes += _changes_to(summand, field.convert(kernel), S.One)
     for base in dict.fromkeys(f for f in bases if f not in field.atoms and summand.varies(f)):
         terms = summand.collected(field.monomials(field.factors[base]), summand.varies)
-        centres += _centres(summand, {field.write(monomial): coefficient for monomial, coefficient in terms})
-        if len(terms) == 2:
-            (first, a), (second, b) = terms
-            scale = summand.written(times(a, raised(b, -1)))
-            if sign := direction(scale, domain):
-                changes += _changes_to(summand, times(first, raised(second, -1)), sign * scale)
+        by_monomial = {field.write(monomial): coefficient for monomial, coefficient in terms}
+        own = list(_changes_to_ratio(summand, *terms, domain=domain)) if len(terms) == 2 else []
+        if not own and any(monomial.has(exp) for monomial in by_monomial):
+            return _Suggestions([], [])  # a mixture, which no substitution takes apart
+        changes += own
+        centres += _centres(summand, by_monomial)
     centres += _centres(summand, groups[0].slopes)
     # A function of log(U), or on a bounded range a power of U, is simpler in that logarithm.
     if any(kernel.has(log(U)) for kernel in groups[0].slopes) and all(k.has(log) for k in groups[0].slopes):
@@ -217,6 +232,24 @@ class _Search:
         return None
 
 
+def _rejoined(formula: Expr, variable: Expr) -> Expr:
+    """(1 - x)^b (1 + x)^b as (1 - x^2)^b: polynomials with one exponent are multiplied if that leaves two terms."""
+
+    def change(node: Expr) -> Expr | None:
+        bases: dict[Expr, list[Expr]] = {}
+        for base, exponent in (factor.as_base_exp() for factor in node.args) if node.is_Mul else ():
+            if base.is_Add and base.has_free(variable) and base.is_polynomial(variable):
+                bases.setdefault(exponent, []).append(base)
+        for exponent, factors in bases.items():
+            if len(factors) > 1 and len(Add.make_args(product := expand_mul(Mul(*factors)))) == 2:
+                others = (f for f in node.args if f not in [base**exponent for base in factors])
+                return rewrite(Mul(*others), change, {}) * product**exponent
+        return None
+
+    return rewrite(formula, change, {})
+
+
 def integral_pieces(total: Total, domain: Domain) -> list[Piece] | None:
     """The integral in terms of classical ones. Named pieces in it must be free of its variable."""
+    total = total.of(_rejoined(total.summand, total.variable))
     return _Search(total, domain).pieces(_State(U, (total.limits[0], total.limits[1])))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import count
 
 import sympy
 from sympy import Expr, Integer, Mul, S, gamma, oo
@@ -16,7 +17,8 @@ from symcrlb.algebra.ratios import Ratio, constant, raised, times
 from symcrlb.algebra.totals.summand import Group, Summand, examined
 
 MAX_SKIPPED = 12
-MAX_ADJUSTMENTS = 40
+LONG_RUN = 8  # (U + 1)(U + 2)... is then better taken as a ratio of gamma functions than multiplied out
+MAX_ADJUSTMENTS = 10
 
 Terms = list[tuple[Expr, Instance]]
 
@@ -36,16 +38,21 @@ class _Gammas:
     def product(self) -> Expr:
         return Mul(*map(gamma, self.above)) / Mul(*map(gamma, self.below))
 
-    def absorb(self, divisor: Expr) -> None:
-        """Move an argument by a whole number, or add a pair, so that the product divides by U + c."""
-        for linear in (divisor, -divisor):
-            for arguments, side, moved in ((self.below, 1, linear + 1), (self.above, -1, linear)):
-                for i, argument in enumerate(arguments):
-                    if (steps := side * (moved - argument)).is_Integer and steps > 0:
-                        arguments[i] = moved
-                        return
-        self.above.append(divisor)
-        self.below.append(divisor + 1)
+    def absorb(self, divisors: list[Expr]) -> None:
+        """Move an argument by a whole number, or else add a pair, so that the product divides by some of the U + c."""
+        moves = [
+            (steps, arguments, i, moved)
+            for linear in (*divisors, *(-divisor for divisor in divisors))
+            for arguments, side, moved in ((self.below, 1, linear + 1), (self.above, -1, linear))
+            for i, argument in enumerate(arguments)
+            if (steps := side * (moved - argument)).is_Integer and steps > 0
+        ]
+        if moves:
+            _, arguments, i, moved = max(moves, key=lambda move: move[0])
+            arguments[i] = moved
+        else:
+            self.above.append(divisors[0])
+            self.below.append(divisors[0] + 1)
 
     def anchor(self, wanted: Expr) -> int | None:
         """Take 1/Gamma(wanted) out; the result is by how much the nearest argument below exceeds it."""
@@ -75,15 +82,19 @@ def _gammas(summand: Summand, rest: Ratio, domain: Domain) -> _Gammas | None:
     for _ in range(MAX_ADJUSTMENTS):
         left = field.split(times(rest, raised(field.convert(gammas.product), -1)))
         linear = {_linear(field.formula(f)): e for f, e in left.powers.items() if summand.varies(f)}
-        divisor = next((formula for formula, exponent in linear.items() if exponent < 0), S.Zero)
+        divisors = [formula for formula, exponent in linear.items() if exponent < 0]
         # The normal form writes Gamma(a + 1) as a Gamma(a), where a need not be positive.
         lowered = [a for a in gammas.above if linear.get(_linear(a), 0) > 0 and not domain.is_positive(a)]
-        if divisor is None:
+        if None in divisors:
             return None
-        if divisor is not S.Zero:
-            gammas.absorb(divisor)
+        if divisors:
+            gammas.absorb(divisors)
         elif lowered:
-            gammas.above[gammas.above.index(lowered[0])] += 1
+            i = gammas.above.index(lowered[0])
+            while linear.get(_linear(gammas.above[i]), 0) > 0:
+                gammas.above[i] += 1
+        elif not gammas.above and not gammas.below and all(U + k in linear for k in range(1, LONG_RUN)):
+            gammas = _Gammas([U + next(k for k in count(1) if U + k not in linear)], [U + 1])
         else:
             return gammas
     return None

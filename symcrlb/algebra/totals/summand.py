@@ -30,7 +30,7 @@ class Summand:
     """Named pieces must be free of `U`; they are atoms here."""
 
     def __init__(self, field: Field, formula: Expr) -> None:
-        self.field = field
+        self.field, self.formula = field, formula
         self._varies: dict[int, bool] = {}
         self.ratio = field.split(field.convert(formula))
 

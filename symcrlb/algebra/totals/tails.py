@@ -4,12 +4,12 @@ from collections.abc import Iterable
 from contextlib import suppress
 from enum import IntEnum
 from functools import reduce
-from itertools import product
+from itertools import combinations_with_replacement, product
 from math import factorial
 from typing import NamedTuple
 
 import sympy
-from sympy import Expr, Mul, S, Symbol, pi
+from sympy import Expr, S, Symbol, pi
 
 from symcrlb.algebra.calculus import differentiate
 from symcrlb.algebra.classical import U
@@ -17,10 +17,11 @@ from symcrlb.algebra.conditions import NONNEGATIVE, NONPOSITIVE, requirements_of
 from symcrlb.algebra.definitions import size, substitute
 from symcrlb.algebra.domain import Domain
 from symcrlb.algebra.nodes import Abs
-from symcrlb.algebra.special import _SYNONYMS as SYNONYMS
+from symcrlb.algebra.special import SYNONYMS as SYNONYMS
 from symcrlb.algebra.totals.expansions import ONE, Arithmetic, Expansion, NoExpansion, fixed, iterated_log
 
 MAX_CANDIDATES = 40
+MAX_SHARES = 4
 
 _BOUNDED = (sympy.sin, sympy.cos, sympy.erf, sympy.erfc, sympy.atan, sympy.tanh, sympy.asin, sympy.acos)
 _ANALYTIC = (*_BOUNDED, sympy.asinh, sympy.loggamma, sympy.polygamma)
@@ -139,11 +140,7 @@ class Tail(Arithmetic):
         return False
 
     def _greatest(self, candidates: Iterable[Expansion]) -> list[Expansion]:
-        distinct: list[Expansion] = []
-        for candidate in candidates:
-            distinct += [] if candidate in distinct else [candidate]
-        if len(distinct) > MAX_CANDIDATES:
-            raise NoExpansion
+        distinct = _distinct(candidates)
         return [c for c in distinct if not any(other is not c and self._exceeds(other, c) for other in distinct)]
 
     def growth(self, expr: Expr, exponent: Expr = S.One) -> Growth:
@@ -198,23 +195,47 @@ class Tail(Arithmetic):
         return Growth(greatest, Tightness.UPPER)
 
     def _of_product(self, expr: Expr, exponent: Expr) -> Growth:
-        candidates, tightness, divisors = [self._rough()], Tightness.GREATEST, []
-        for factor in Mul.make_args(expr):
+        candidates, tightness, mixtures = [self._rough()], Tightness.GREATEST, []
+        for factor in expr.args:
             growth = self.growth(factor, exponent)
             tightness = min(tightness, growth.tightness)
             base, power = factor.args if factor.is_Pow else (factor, S.One)
-            is_divisor = len(growth.candidates) > 1 and (power * exponent).is_negative
-            if is_divisor and self.growth(base).tightness is Tightness.GREATEST:
-                divisors.append(growth.candidates)
+            if growth.tightness is Tightness.ONE_OF and (mixture := self.growth(base)).tightness is Tightness.GREATEST:
+                mixtures.append((mixture.candidates, power * exponent))
             else:
-                candidates = [self._rough(*pair) for pair in product(candidates, growth.candidates)]
-            if len(candidates) > MAX_CANDIDATES:
-                raise NoExpansion
-        # A sum below the line may be replaced by any one of its terms: a mixture's score is a weighted mean.
-        for choices in divisors:
-            candidates = [min((self._rough(c, choice) for choice in choices), key=_complexity) for c in candidates]
-        return Growth(candidates, Tightness.UPPER if divisors else tightness)
+                candidates = _distinct(self._rough(*pair) for pair in product(candidates, growth.candidates))
+        for components, power in mixtures:
+            shares = [self._share(candidate, components) for candidate in candidates]
+            tightness = Tightness.UPPER if any(count for count, _ in shares) else tightness
+            candidates = _distinct(
+                self._rough(rest, self.scaled(component, power + count))
+                for count, rest in shares
+                for component in components
+            )
+        return Growth(candidates, tightness)
+
+    def _share(self, candidate: Expansion, components: list[Expansion]) -> tuple[int, Expansion]:
+        """(k, rest) such that the candidate is at most k log(mixture) + rest, with the simplest rest.
+
+        Each component is at most the mixture, which is why a mixture's score grows no faster than its components'.
+        """
+        best = 0, candidate
+        for count in range(1, MAX_SHARES + 1):
+            for chosen in combinations_with_replacement(components, count):
+                if not _complexity(best[1]):
+                    return best
+                rest = self._rough(candidate, *(self.scaled(component, S.NegativeOne) for component in chosen))
+                best = (count, rest) if _complexity(rest) < _complexity(best[1]) else best
+        return best
 
 
 def _complexity(expansion: Expansion) -> int:
-    return sum(map(size, expansion.terms.values()))
+    """The size of the coefficients that are not plain powers of t."""
+    return sum(size(c) for m, c in expansion.terms.items() if m != iterated_log(1) or not c.is_Rational)
+
+
+def _distinct(candidates: Iterable[Expansion]) -> list[Expansion]:
+    distinct = {(frozenset(c.terms.items()), c.errors): c for c in candidates}
+    if len(distinct) > MAX_CANDIDATES:
+        raise NoExpansion
+    return list(distinct.values())

@@ -5,27 +5,46 @@ from contextlib import suppress
 import sympy
 from sympy import Add, Dummy, Expr, Mul, S, gamma, polygamma
 
-from symcrlb.algebra.definitions import substitute
+from symcrlb.algebra.classical import U
+from symcrlb.algebra.conditions import Condition
+from symcrlb.algebra.definitions import size, substitute
 from symcrlb.algebra.domain import Domain
 from symcrlb.algebra.normal import Field, in_field
 from symcrlb.algebra.ratios import Ratio, TooLarge, Undefined
 from symcrlb.algebra.tidy import factored, merged, scaled, shortest, tidy
 
 BUDGET = 400_000
-MAX_RAISED = 12
+MAX_SHIFT = 12
 
 
-def _raised(function: Expr, domain: Domain) -> Expr:
-    """Gamma(s) = Gamma(s + 1)/s, or its logarithmic derivative, applied until the argument is positive."""
-    *orders, s = function.args
-    steps = next((k for k in range(MAX_RAISED) if domain.is_positive(s + k)), None)
-    if steps is None:
-        raise Undefined
-    passed = [s + i for i in range(steps)]
-    start = function.func(*orders, shortest(sympy.expand_mul(s + steps), factored(s + steps, domain)))
-    if not orders:
-        return start / Mul(*passed)
-    return start - (-1) ** orders[0] * sympy.factorial(orders[0]) * Add(*(z ** (-orders[0] - 1) for z in passed))
+def _from(function: Expr, at_start: Expr, start: Expr, steps: int) -> Expr:
+    """Gamma or a polygamma at start + steps, from its value at the start, by Gamma(s + 1) = s Gamma(s)."""
+    passed, side = [start + i for i in range(min(steps, 0), max(steps, 0))], 1 if steps > 0 else -1
+    if isinstance(function, gamma):
+        return at_start * Mul(*passed) ** side
+    order = function.args[0]
+    return at_start + side * (-1) ** order * sympy.factorial(order) * Add(*(s ** (-order - 1) for s in passed))
+
+
+def _on_lowest_arguments(value: Expr, domain: Domain) -> tuple[Expr, dict[Expr, Expr]]:
+    """The value with a symbol for each gamma function, and the functions that the symbols stand for.
+
+    Arguments that differ by whole numbers are brought to the lowest that is positive. Going lower, as the normal form
+    does with Gamma(alpha + 1) = alpha Gamma(alpha), would bring in a pole.
+    """
+    arguments = {f: sympy.expand_mul(f.args[-1].doit()) for f in sorted(value.atoms(gamma, polygamma), key=str)}
+    starts: list[Expr] = []
+    symbols: dict[Expr, Expr] = {}
+    replaced = {}
+    for function, argument in sorted(arguments.items(), key=lambda pair: pair[1].as_coeff_Add()[0]):
+        start = next((s for s in starts if (argument - s).is_Integer and abs(argument - s) <= MAX_SHIFT), None)
+        if start is None:
+            start = next((argument + k for k in range(MAX_SHIFT) if domain.is_positive(argument + k)), argument)
+            starts.append(start)
+        short = shortest(start, factored(start, domain))
+        symbol = symbols.setdefault(substitute(function.func(*function.args[:-1], U), {U: short}), Dummy())
+        replaced[function] = _from(function, symbol, start, int(argument - start))
+    return substitute(value, replaced), {symbol: function for function, symbol in symbols.items()}
 
 
 def _is_mean_of_a_logarithm(atom: Expr) -> bool:
@@ -45,7 +64,12 @@ def _linear_forms(field: Field, polynomial: Expr) -> list[Expr]:
     terms = _monomials(field, polynomial)
     degrees = [sum(e for f, e in term.powers.items() if _is_mean_of_a_logarithm(field.formula(f))) for term in terms]
     top = field.split(field.add(t for t, degree in zip(terms, degrees, strict=True) if degree == max(degrees) > 0))
-    return [field.formula(factor) for factor in top.powers if factor not in field.atoms]
+    forms = [field.formula(factor) for factor in top.powers if factor not in field.atoms]
+    # Each is turned by its longest term, so that it is the same in every total.
+    longest = [
+        max(form.args, key=lambda term: (size(term.as_coeff_Mul()[1]), str(term.as_coeff_Mul()[1]))) for form in forms
+    ]
+    return [form / term.as_coeff_Mul()[0] for form, term in zip(forms, longest, strict=True)]
 
 
 def _collected(field: Field, polynomial: Expr) -> dict[Expr, Expr]:
@@ -77,30 +101,25 @@ def _grouped(polynomial: Expr, domain: Domain) -> Expr:
     return Add(*(rest * Add(*specials) for rest, specials in by_coefficient.items()))
 
 
-def _without_poles(value: Expr, domain: Domain) -> Expr:
-    normal = in_field(lambda field: field.write(field.split(field.convert(value))), domain, {}, budget=BUDGET)
-    raised = {function: _raised(function, domain) for function in normal.atoms(gamma, polygamma)}
-    if all(old == new for old, new in raised.items()):
-        return normal
-    return in_field(lambda f: f.write(f.split(f.convert(substitute(normal, raised)))), domain, {}, False, BUDGET)
+def _cancelled(value: Expr, domain: Domain) -> Expr:
+    masked, functions = _on_lowest_arguments(value, domain)
+    signs = [
+        Condition(symbol, ">") for symbol, f in functions.items() if isinstance(f, gamma) and domain.is_positive(f)
+    ]
+    known = domain.assuming(*signs) if signs else domain
+    normal = in_field(lambda field: field.write(field.split(field.convert(masked))), known, {}, budget=BUDGET)
+    return substitute(normal, functions)
 
 
 def short_form(value: Expr, domain: Domain) -> Expr:
     """The value, which is defined throughout the domain, in a short form that is defined there too."""
     with suppress(TooLarge, Undefined):
-        plain, long = [], []
-        for factor in Mul.make_args(_without_poles(value, domain)):
-            (long if factor.is_Add and any(map(_is_special, sympy.preorder_traversal(factor))) else plain).append(
-                factor
-            )
-        front = factored(Mul(*plain), domain, budget=BUDGET)
-        front = merged(Mul(*plain), domain) if front is None else front
-        return _signed(front, [shortest(_grouped(factor, domain), factor) for factor in long])
+        factors = Mul.make_args(_cancelled(value, domain))
+        sums = [f for f in factors if f.is_Add and any(map(_is_special, sympy.preorder_traversal(f)))]
+        others = Mul(*(factor for factor in factors if factor not in sums))
+        front = factored(others, domain, budget=BUDGET)
+        front = merged(others, domain) if front is None else front
+        if sums and front.as_coeff_Mul()[0] < 0:
+            front, sums[0] = -front, -sums[0]
+        return scaled(front, Mul(*(shortest(_grouped(factor, domain), factor) for factor in sums)))
     return value
-
-
-def _signed(front: Expr, sums: list[Expr]) -> Expr:
-    """A product whose minus sign, if it has one, is taken into a sum."""
-    if sums and front.as_coeff_Mul()[0] < 0:
-        front, sums = -front, [-sums[0], *sums[1:]]
-    return scaled(front, Mul(*sums))
