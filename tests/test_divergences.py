@@ -222,6 +222,8 @@ def test_text_and_sympy_are_the_same_formula():
         ("sum(abs(p - q))/2", "not smooth"),
         ("sqrt(sum((p - q)^2))", "not smooth"),
         ("sum(abs(p - q)^3 + (p - q)^2)", "not smooth"),
+        ("acos(sum(sqrt(p q)))^2", "not smooth"),
+        ("sum(p log(p/q)) for r > 0, r < 0", "contradict"),
         ("sum(p q)", "must be zero"),
         ("csiszar(t^2)", "must be zero"),
         ("sum(p^2 - q^2)", "must be stationary"),
@@ -246,6 +248,7 @@ def test_what_is_no_divergence_is_refused_with_the_reason(divergence, reason):
     ("divergence", "good", "bad"),
     [
         ("renyi", {"r": 2}, {"r": -2}),
+        ("sum((p - q)^2) (2 + log(s)) for s", {"s": 2}, {"s": -2}),
         ("s-divergence", {"alpha": 0}, {"alpha": -1}),
         ("bregman(t^4 - t^2/2)", {"theta": "1/2"}, {"theta": "1/5"}),
         ("sum((p - q)^2) - s sum(p^2 - q^2)^2 for s", {"s": "1/10"}, {"s": 10}),

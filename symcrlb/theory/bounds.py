@@ -25,7 +25,7 @@ def sandwich(bread: Expr, filling: Expr, order: int) -> Expr:
 
 
 def inverse_sample_metric(study: Study) -> Expr:
-    require_inverse(study, Moments(study).metric())
+    require_inverse(study, Moments(study).definite_part())
     return 1 / named_sample_metric(study)
 
 

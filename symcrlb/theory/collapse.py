@@ -10,6 +10,7 @@ from typing import TypeVar
 from sympy import Expr, Mul, Pow, S
 
 from symcrlb.algebra.conditions import Cause, Condition
+from symcrlb.algebra.lowest_terms import LowestTerms
 from symcrlb.algebra.nodes import Det, Total
 from symcrlb.algebra.normal import Field, in_field
 from symcrlb.algebra.ratios import TooLarge, Undefined
@@ -18,7 +19,6 @@ from symcrlb.numeric.certified import Certifier
 from symcrlb.numeric.points import points
 from symcrlb.proof.identities import unmet_requirements
 from symcrlb.proof.step import Rule, Section, Step
-from symcrlb.theory.lowest_terms import LowestTerms
 from symcrlb.theory.shortening import length
 from symcrlb.theory.study import Study
 
@@ -67,9 +67,10 @@ class Collapse:
         domain = self._invertible
 
         def steps() -> list[Step]:
-            # The metric is known to have an inverse; the step says so of the very matrix that it inverts.
-            inverses = [c for c in unmet_requirements(value, domain) if isinstance(c.lhs, Det)]
-            return [Step(Rule.ALGEBRA, value, short, domain.assuming(*inverses), reason, Section.GEOMETRY)]
+            # The metric is known to have an inverse. The step says so of the very matrix, and of its short determinant.
+            needed = [c for c in unmet_requirements(value, domain) if isinstance(c.lhs, Det)]
+            needed += [c for c in unmet_requirements(short, domain) if needed and c.relation == "!="]
+            return [Step(Rule.ALGEBRA, value, short, domain.assuming(*needed), reason, Section.GEOMETRY)]
 
         self._study.record(cache(steps))
 

@@ -155,7 +155,14 @@ class TableCurvature(Curvature):
             axes, at = (self._outcomes, *labels), study.fixed if fixed else {}
             return [
                 Step(
-                    Rule.ALGEBRA, stated, grid(rows), study.domain, "Differentiate.", Section.GEOMETRY, axes=axes, at=at
+                    Rule.ALGEBRA,
+                    stated,
+                    grid(rows),
+                    self._collapse.domain,
+                    "Differentiate.",
+                    Section.GEOMETRY,
+                    axes=axes,
+                    at=at,
                 )
             ]
 

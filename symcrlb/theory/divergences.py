@@ -16,6 +16,7 @@ from symcrlb.algebra.boundary import name_of, read_conditions, read_formula
 from symcrlb.algebra.calculus import differentiate
 from symcrlb.algebra.conditions import Condition
 from symcrlb.algebra.definitions import rewrite, size, substitute
+from symcrlb.algebra.domain import Domain
 from symcrlb.algebra.nodes import Abs, SumOver
 from symcrlb.algebra.syntax import Parser, Scope
 from symcrlb.errors import FormulaError, InputError, LimitError, suggestion
@@ -198,6 +199,8 @@ def _finished(formula: Expr, parser: Parser, assume: Any, shown: str) -> Diverge
     assumed = tuple(read_conditions(assume, parser))
     if any(condition.difference.has(P, Q, T) for condition in assumed):
         raise FormulaError("A divergence's assumptions can only be about its orders.")
+    if Domain(assumed).is_proved_empty:
+        raise FormulaError("The assumptions on the orders contradict each other. Drop or correct one.")
     used = formula.free_symbols.union(*(condition.difference.free_symbols for condition in assumed)) - {P, Q}
     orders = tuple(symbol for symbol in parser.scope.names.values() if symbol in used)
     return Divergence(f"the divergence {shown}", formula, orders, assumed)

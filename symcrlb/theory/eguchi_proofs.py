@@ -53,7 +53,8 @@ def _in_ratios(summand: Expr) -> Expr:
 
 
 def _summand_steps(divergence: Divergence, summand: Expr) -> list[Step]:
-    proof = _proof(divergence, Section.DIVERGENCE, _smooth(divergence, (P, Q), summand))
+    mixed = differentiate(differentiate(summand, P), Q)
+    proof = _proof(divergence, Section.DIVERGENCE, _smooth(divergence, (P, Q), summand, mixed))
 
     def derivative(formula: Expr, *variables: Symbol) -> Expr:
         for variable in variables:

@@ -39,7 +39,7 @@ def simplified(expr: Expr, domain: Domain | None = None) -> Expr:
     """One fraction with its powers merged, if that is not long. Each factor is turned to be positive on the domain."""
     factors, domain = Mul.make_args(expr), domain or positive()
     if not any(factor.as_base_exp()[0].is_Add for factor in factors):
-        return merged(expr, domain) if len(factors) > 1 else expr
+        return merged(expr, domain)
     short = factored(expr, domain, budget=BUDGET)
     return merged(expr, domain) if short is None else short
 

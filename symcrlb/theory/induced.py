@@ -56,6 +56,7 @@ def _factorised(study: Study, exponent: Expr, slopes: Sequence[Slope], n: Expr) 
             ("cumulant", exponent, *block), lambda: study.name(name, study.over_rows(Add(*terms)), (), "A cumulant.")
         )
 
+    study.record("That the cumulants of independent terms add is taken as known; no step checks it.")
     # A second slope of P over P is that of log P, plus the product of the first ones.
     ways: list[list[list[Slope]]] = [[[s]] if len(s) == 1 else [[s], [(i,) for i in s]] for s in slopes]
     statistics = [[statistic for part in choice for statistic in part] for choice in product(*ways)]

@@ -44,7 +44,7 @@ def sample_metric(moments: Moments, n: Expr) -> tuple[Expr, Expr]:
     else:
         scale, matrix = n * power(mass, n - 2), mass * one + (n - 1) * cross
     sample_proofs.metric_instance(study, scale * matrix, mass, drift, one, moments.order)
-    return scale, matrix
+    return moments.centred(n, scale * matrix) if moments.is_centred and cross is not S.Zero else (scale, matrix)
 
 
 def metric(study: Study) -> Expr:

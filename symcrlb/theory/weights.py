@@ -75,26 +75,25 @@ def require_generic(study: "Study", condition: Condition) -> None:
     """Require a condition on the orders, on generic totals, or on p(x) at every outcome."""
     orders, known = fixed_orders(study), probabilities(study)
     specific = condition.map(lambda side: substitute(side, orders))
-    verdict = known.decide(specific)
-    if verdict is False:
-        at = f" at {point_text(orders)}" if orders else ""
-        raise refusal(
-            study.divergence, f"{condition_text(condition)} is needed {condition.cause.value}, and it fails{at}."
-        )
+    verdict, needed = known.decide(specific), []
     if verdict is None:
         value = each_total(specific.difference, lambda summand: study.total(substitute(summand, {FIRST: study.p})))
         generic = substitute(value, {FIRST: study.p})
         sides = [study.term(generic, i) for i in range(len(study.support.outcomes))] if value.has(FIRST) else [value]
         needed = [replace(condition, lhs=side, rhs=S.Zero) for side in sides]
-        if study.support.axes:
-            needed = [for_every(c, study.support.axes, study.domain) for c in needed if not study.inner.decide(c)]
-        study.require(*needed)
+    if verdict is False or any(study.inner.decide(each) is False for each in needed):
+        at = f" at {point_text(study.fixed)}" if study.fixed else ""
+        reason = f"{condition_text(condition)} is needed {condition.cause.value}, and it fails{at}."
+        raise refusal(study.divergence, reason)
+    study.require(*(for_every(c, study.support.axes, study.domain) for c in needed if not study.inner.decide(c)))
 
 
 def form(study: "Study", first: str, second: str) -> Expr:
-    """Eguchi's rule at the fixed orders. Its result is required to be defined."""
+    """Eguchi's rule at the fixed orders. The divergence is required to be regular, and the result to be defined."""
 
     def derive() -> Expr:
+        for condition in (*study.divergence.assumed, *regularity(study.divergence)):
+            require_generic(study, condition)
         found = at_orders(study, eguchi(study.divergence, first, second))
         if any(total.summand.has(SumOver) for total in found.atoms(SumOver)):
             raise LimitError(f"An inner sum does not factor out of the derivatives of {study.divergence.title}.")
@@ -124,8 +123,6 @@ def positive_weight(study: "Study") -> Expr:
 
     def derive() -> Expr:
         divergence = study.divergence
-        for condition in (*divergence.assumed, *regularity(divergence)):
-            require_generic(study, condition)
         study.record(eguchi_proofs.prover(divergence), *divergence.notes)
         if divergence != BHHJ:
             study.record(f"{divergence.title[0].upper()}{divergence.title[1:]} goes beyond the paper.")
