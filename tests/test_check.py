@@ -7,9 +7,11 @@ import random
 import mpmath
 import pytest
 import sympy
+from formulas import domain, formula
 
 import symcrlb as sc
 from symcrlb.claims import argument, theorems
+from symcrlb.claims.identities import is_identically_zero
 
 METRIC = "theta^(alpha-1) + (1-theta)^(alpha-1)"
 CUBIC = {"parameters": ["theta"], "assume": ["-1/2 < theta < 1/2"], "probabilities": ["1/2 + theta^3", "1/2 - theta^3"]}
@@ -52,7 +54,11 @@ def bernoulli(theta, alpha, n):
         "bernoulli | escort_variance = bound | n < 2",
         "bernoulli | escort_variance = bound | theta^2 = 1/4",
         "bernoulli | escort_variance > bound | n > 1 | alpha != 0 | theta != 1/2",
-        "bernoulli | bound <= classical_bound | alpha <= 0 | n = 1",
+        "bernoulli | bound <= classical_bound | alpha <= 0",
+        "hardy-weinberg | escort_variance > bound | n = 2 | alpha = 1/2 | theta != 1/2",
+        "bernoulli | sqrt(theta + 2 sqrt(theta) + 1) = 1 + sqrt(theta)",
+        "bernoulli | gamma(2 theta) sqrt(pi) = 2^(2 theta - 1) gamma(theta) gamma(theta + 1/2)",
+        "bernoulli | atan(theta) + atan(1/theta) = pi/2",
         "bernoulli | (2 theta - 1)/(2 theta - 1) = 1 | theta < 1/2",
         "bernoulli | abs(theta - 1/2) + theta - 1/2 = 0 | theta <= 1/2",
         "bernoulli | (abs(alpha) + alpha) (abs(alpha) - alpha) = 0",
@@ -99,6 +105,7 @@ def test_true_claims_are_proved(case):
         ("exp(theta) != 2", lambda theta, alpha, n: sympy.exp(theta) == 2),
         ("theta^5 - theta + 0.5349 > 0", lambda theta, alpha, n: theta**5 - theta + sympy.Rational("0.5349") < 0),
         ("exp(-1e14 (theta - 0.71)^2) < 1/2", lambda theta, alpha, n: abs(100 * theta - 71) < 8e-6),
+        ("sqrt(theta + 1 - 2 sqrt(theta)) = sqrt(theta) - 1", lambda theta, alpha, n: theta < 1),
         ("theta > 1e-200", lambda theta, alpha, n: theta * 10**200 <= 1),
         ("n < 1e9", lambda theta, alpha, n: n >= 10**9),
         ("abs(theta - 1e-30) = theta - 1e-30", lambda theta, alpha, n: theta * 10**30 < 1),
@@ -117,6 +124,12 @@ def test_claims_false_only_at_special_points_are_refuted_there(claim, fails):
 def test_a_tiny_error_is_refuted(error):
     assert sc.check("bernoulli", f"metric = {METRIC} + {error}").status == "refuted"
     assert sc.check("bernoulli", f"escort_variance >= (1 + {error}) bound", n=1).status == "refuted"
+
+
+def test_equal_squares_do_not_make_equal_roots():
+    nested, free = formula("sqrt(t + 1 - 2 sqrt(t)) - sqrt(t) + 1"), domain("t > 0")
+    assert not is_identically_zero(nested, free)
+    assert is_identically_zero(nested, domain("t > 1"))
 
 
 def test_a_matrix_is_refuted_though_its_entries_have_the_right_sign():

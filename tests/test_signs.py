@@ -156,6 +156,7 @@ def test_signs_that_models_need(case):
         "t log(t) + (1 - t) log(1 - t) >= -log(2) | 0 < t < 1",
         "abs(a) + abs(b) >= abs(a + b)",
         "a + b < 3/2 | a^2 + b^2 < 1",
+        "sqrt(t) + sqrt(1 - t) < sqrt(2) | 0 < t < 1 | t != 1/2",
         "gamma(t) > 0.88 | 1 <= t <= 2",
     ],
 )
@@ -179,6 +180,9 @@ def test_inequalities_that_take_a_search(case):
         "(n - 5/2)^2 > 1/4 | 0 <= n <= 9",
         "2^n > n^2 | n >= 1",
         "1 - a > 0 | a^2 + b^2 <= 1",
+        "sqrt(t) + sqrt(1 - t) < sqrt(2) | 0 < t < 1",  # touches at 1/2
+        "sqrt(t) + sqrt(1 - t) <= sqrt(2) - 1e-30 | 0 < t < 1",
+        "sqrt(t) + sqrt(1 - t) > 1 | 0 <= t < 1",
     ],
 )
 def test_near_misses_are_not_proved(case):

@@ -10,6 +10,7 @@ from itertools import product
 import sympy
 from sympy import Add, Expr, Mul, S, Symbol
 
+from symcrlb.algebra.algebraic import is_positive_between_roots
 from symcrlb.algebra.balls import FUNCTIONS
 from symcrlb.algebra.bounds import linear_part
 from symcrlb.algebra.calculus import differentiate
@@ -48,6 +49,7 @@ class Method(Enum):
 
     SIGNS = "from the signs of the difference's factors"
     BOXES = "from interval arithmetic on boxes that cover the domain"
+    ROOTS = "from the sign between each two roots of a polynomial that vanishes with the difference"
     CASES = "case by case"
     MONOTONICITY = "from the sign of a derivative, by the mean value theorem"
     INDUCTION = "by induction"
@@ -102,6 +104,8 @@ class _Search:
         cover = Cover(expr, wanted, domain)
         if (covered := cover.advance(FIRST_BOXES)) is not None:
             return Method.BOXES if covered else None
+        if len(expr.free_symbols) == 1 and _is_algebraic(expr) and is_positive_between_roots(expr, strict, domain):
+            return Method.ROOTS
         for form in _forms(expr, strict, domain) if depth else ():
             if method := self._argue(form, strict, domain, depth - 1):
                 return method
@@ -120,6 +124,8 @@ class _Search:
         for fibre in (fibre for fibre in fibres if fibre.symbol in domain.integers):
             if method := self._by_integers(expr, strict, domain, fibre, depth):
                 return method
+        if not strict and expr.is_Mul and any(self._by_halves(expr, domain, fibre.symbol) for fibre in fibres):
+            return Method.CASES
         if any(self._by_monotonicity(expr, strict, domain, fibre, depth) for fibre in fibres):
             return Method.MONOTONICITY
         for fibre in fibres:
@@ -128,6 +134,15 @@ class _Search:
                 if not any(p.is_proved_empty for p in parts) and all(self.prove(expr, strict, p, depth) for p in parts):
                     return Method.CASES
         return None
+
+    def _by_halves(self, expr: Expr, domain: Domain, symbol: Symbol) -> bool:
+        """Two factors may change sign together, at a point such as theta = 1/2."""
+        for value in _LANDMARKS:
+            if domain.sign(symbol - value) >= NONZERO and substitute(expr, {symbol: value}) is S.Zero:
+                halves = (domain.assuming(Condition(symbol, relation, value)) for relation in ("<=", ">="))
+                if all(self.prove(expr, False, half, 0) for half in halves):
+                    return True
+        return False
 
     def _by_integers(self, expr: Expr, strict: bool, domain: Domain, fibre: _Fibre, depth: int) -> Method | None:
         """A short range is gone through. Otherwise the formula, or the ratio of its two sides, grows from the start."""
@@ -180,6 +195,11 @@ def _is_elementary(expr: Expr) -> bool:
     """Whether `requirements` and `differentiate` know all its operations."""
     nodes = sympy.preorder_traversal(expr)
     return all(not node.args or node.is_Add or node.is_Mul or node.func in FUNCTIONS for node in nodes)
+
+
+def _is_algebraic(expr: Expr) -> bool:
+    nodes = sympy.preorder_traversal(expr)
+    return all(node.is_Atom or node.is_Add or node.is_Mul or (node.is_Pow and node.exp.is_Rational) for node in nodes)
 
 
 def _sides(expr: Expr, domain: Domain) -> Iterator[tuple[Expr, Expr]]:

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable
 from functools import reduce
-from math import ceil, floor, inf, isfinite, nextafter
+from math import floor, inf, isfinite, nextafter
 
 import sympy
 from flint import arb, fmpq
@@ -19,6 +19,8 @@ Interval = tuple[float, float]
 Box = dict[Symbol, Interval]
 LINE = (-inf, inf)
 MAX_FACT_SIZE = 200
+MAX_HALVINGS = 40
+MAX_STEP = 1e100  # so that a cut never overflows
 
 # Each increasing function, with the interval on which it is defined and its limits at the ends of that.
 _INCREASING = {
@@ -36,7 +38,7 @@ class _Empty(Exception):
     """The box holds no point of the domain at which the formula is defined."""
 
 
-def _outward(ball: arb) -> Interval:
+def outward(ball: arb) -> Interval:
     if not ball.is_finite():
         return LINE
     low, high = float(ball.lower()), float(ball.upper())
@@ -71,8 +73,8 @@ def _increasing(
 ) -> Interval:
     low, high = _meet(u, span)
     ends = (
-        limits[0] if low == span[0] else _outward(function(arb(low)))[0],
-        limits[1] if high == span[1] else _outward(function(arb(high)))[1],
+        limits[0] if low == span[0] else outward(function(arb(low)))[0],
+        limits[1] if high == span[1] else outward(function(arb(high)))[1],
     )
     return _meet(ends, limits)
 
@@ -110,9 +112,9 @@ class _Enclosures:
 
     def _enclose(self, expr: Expr) -> Interval:
         if expr.is_Rational:
-            return _outward(arb(fmpq(expr.p, expr.q)))
+            return outward(arb(fmpq(expr.p, expr.q)))
         if expr in CONSTANTS:
-            return _outward(CONSTANTS[expr]())
+            return outward(CONSTANTS[expr]())
         if expr.is_Add or expr.is_Mul:
             return reduce(_sum if expr.is_Add else _product, map(self, expr.args))
         if expr.is_Pow:
@@ -127,17 +129,27 @@ class _Enclosures:
             return _increasing(FUNCTIONS[expr.func], self(expr.args[0]), *_INCREASING[expr.func])
         found = LINE
         if expr.func in FUNCTIONS and all(isfinite(end) for u in expr.args for end in self(u)):
-            found = _outward(FUNCTIONS[expr.func](*(arb(self(u)[0]).union(arb(self(u)[1])) for u in expr.args)))
+            found = outward(FUNCTIONS[expr.func](*(arb(self(u)[0]).union(arb(self(u)[1])) for u in expr.args)))
         return self._signed(expr, _meet(found, (-1.0, 1.0)) if isinstance(expr, sympy.sin | sympy.cos) else found)
 
 
-def _cut(u: Interval, share: float) -> float:
+def enclose(expr: Expr, box: Box) -> Interval:
+    """An interval that holds the formula's values on the box."""
+    try:
+        return _Enclosures(box, Domain())(expr)
+    except _Empty:
+        return LINE
+
+
+def cut(u: Interval, share: float) -> float:
+    """A place in the interval: that share of the way along it, if it is bounded."""
     low, high = u
-    if isfinite(high - low):
-        return low + share * (high - low)
+    if isfinite(low) and isfinite(high):
+        return min(max(low, (1 - share) * low + share * high), high)
     if u == LINE:
         return 4 * share - 2
-    return low + 2 * share * max(1, abs(low)) if isfinite(low) else high - 2 * share * max(1, abs(high))
+    end, direction = (low, 1) if isfinite(low) else (high, -1)
+    return end + direction * 2 * share * min(max(1, abs(end)), MAX_STEP)
 
 
 class Cover:
@@ -155,35 +167,30 @@ class Cover:
     def _first_box(self) -> Box:
         box = dict.fromkeys(self._symbols, LINE)
         for symbol in self._domain.symbols:
-            enclose, (lower, upper) = _Enclosures(box, Domain()), self._domain.bounds(symbol)
-            try:
-                low = max((enclose(bound.value)[0] for bound in lower), default=-inf)
-                box[symbol] = _meet((low, min((enclose(bound.value)[1] for bound in upper), default=inf)), LINE)
-            except _Empty:
-                box[symbol] = LINE
+            lower, upper = self._domain.bounds(symbol)
+            low = max((enclose(bound.value, box)[0] for bound in lower), default=-inf)
+            high = min((enclose(bound.value, box)[1] for bound in upper), default=inf)
+            box[symbol] = (low, high) if low <= high else LINE
         return box
 
     def _is_covered(self, box: Box) -> bool:
-        enclose = _Enclosures(box, self._domain)
+        within = _Enclosures(box, self._domain)
         try:
-            outside = any(not _signs(enclose(fact)) & sign for fact, sign in self._facts.items())
-            return outside or _signs(enclose(self._expr)) <= self._wanted
+            outside = any(not _signs(within(fact)) & sign for fact, sign in self._facts.items())
+            return outside or _signs(within(self._expr)) <= self._wanted
         except _Empty:
             return True
 
     def _fails_inside(self, box: Box, share: float) -> bool:
-        cuts = {symbol: _cut(box[symbol], share) for symbol in self._symbols}
+        cuts = {symbol: cut(box[symbol], share) for symbol in self._symbols}
         cuts |= {symbol: float(round(cuts[symbol])) for symbol in self._domain.integers & cuts.keys()}
-        enclose = _Enclosures({symbol: (cut, cut) for symbol, cut in cuts.items()}, Domain())
-        try:
-            inside = all(_signs(enclose(fact)) <= sign for fact, sign in self._facts.items())
-            return inside and not _signs(enclose(self._expr)) & self._wanted
-        except _Empty:
-            return False
+        point = {symbol: (value, value) for symbol, value in cuts.items()}
+        inside = all(_signs(enclose(fact, point)) <= sign for fact, sign in self._facts.items())
+        return inside and not _signs(enclose(self._expr, point)) & self._wanted
 
     def _halves(self, box: Box, symbol: Symbol) -> list[Box]:
-        (low, high), cut = box[symbol], _cut(box[symbol], 0.5)
-        below, above = (floor(cut), max(ceil(cut), floor(cut) + 1)) if symbol in self._domain.integers else (cut, cut)
+        (low, high), middle = box[symbol], cut(box[symbol], 0.5)
+        below, above = (floor(middle), floor(middle) + 1) if symbol in self._domain.integers else (middle, middle)
         parts = [(low, float(below)), (float(above), high)]
         return [box | {symbol: part} for part in parts if part[0] <= part[1]]
 
@@ -194,7 +201,7 @@ class Cover:
                 break
             box, depth = self._pending.popleft()
             if not self._is_covered(box):
-                if not self._symbols or depth > 40 * len(self._symbols):
+                if not self._symbols or depth > MAX_HALVINGS * len(self._symbols):
                     self._pending.append((box, depth))
                     return None
                 if self._fails_inside(box, (0.3, 0.45, 0.7)[count % 3]):

@@ -140,6 +140,8 @@ class _Prover:
         degrees = field.generators_in(poly)
         if len(poly) == 2:
             yield self._two_terms(*field.monomials(poly))
+        elif degrees.keys() & field.exponentials.keys() and len(groups := field.by_powers(factor)) == 2:
+            yield self._two_terms(*(field.split(field.add(group)) for group in groups))
         if poly.total_degree() == 1 and degrees.keys() <= field.logarithms.keys():
             yield self._logarithms(list(field.monomials(poly)))
         if max(degrees.values()) > MAX_DEGREE:
@@ -196,18 +198,16 @@ class _Prover:
     def _two_terms(self, first: Ratio, second: Ratio) -> Sign:
         """u - v has the sign of log u - log v, and f(u) ± f(v) that of u ± v if f is odd and increases."""
         field = self.field
-        if first.coefficient < 0:
-            first, second = second, first
-        second = negated(second)
-        atoms = [field.atoms[f] for f in (*first.powers, *second.powers)]
-        if [*first.powers.values()] == [*second.powers.values()] == [1]:
-            (u, v), side = atoms, second.coefficient / first.coefficient
-            if u.func == v.func and isinstance(u, ODD_INCREASING) and abs(side) == 1:
-                inside = self.sign(field.convert(u.args[0] - rational(side) * v.args[0]))
+        factors, quotient = (*first.powers, *second.powers), negated(times(first, raised(second, -1)))
+        if any(factor in field.exponentials for factor in factors):
+            signs = [self._sign_by_factors(term) for term in (first, second)]
+            opposed = signs in ([POSITIVE, NEGATIVE], [NEGATIVE, POSITIVE])
+            return sign_of_product([signs[0], self.sign(field.log(quotient))]) if opposed else ANY
+        if [*first.powers.values()] == [*second.powers.values()] == [1] and abs(quotient.coefficient) == 1:
+            u, v = (field.atoms[factor] for factor in factors)
+            if u.func == v.func and isinstance(u, ODD_INCREASING):
+                inside = self.sign(field.convert(u.args[0] - rational(quotient.coefficient) * v.args[0]))
                 return sign_of_product([_number_sign(first.coefficient), inside])
-        powers = any(f in field.exponentials for f in (*first.powers, *second.powers))
-        if powers and all(self._sign_by_factors(term) == POSITIVE for term in (first, second)):
-            return self.sign(field.log(times(first, raised(second, -1))))
         return ANY
 
     def _logarithms(self, terms: list[Ratio]) -> Sign:

@@ -89,6 +89,13 @@ class Powers(Atoms):
         self.logarithms[atom] = base
         return single(atom)
 
+    def by_powers(self, factor: int) -> list[list[Ratio]]:
+        """A factor's terms, in groups that have the same powers and roots."""
+        groups: dict[frozenset[tuple[int, int]], list[Ratio]] = {}
+        for term in self.monomials(self.factors[factor]):
+            groups.setdefault(frozenset(p for p in term.powers.items() if p[0] in self.exponentials), []).append(term)
+        return list(groups.values())
+
     def exp(self, ratio: Ratio) -> Ratio:
         return times(*[self._exp_term(term) for term in self.terms(ratio)])
 

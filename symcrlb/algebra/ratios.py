@@ -98,6 +98,14 @@ class Ring:
     def relate(self, generator: int, degree: int, value: Ratio) -> None:
         self._relations.append((self.slots[generator], degree, self.factors[generator] ** degree - self.expand(value)))
 
+    def norm(self, poly: fmpq_mpoly) -> fmpq_mpoly:
+        """The product of the polynomial's conjugates, which is free of every generator that has a relation."""
+        for slot, degree, relation in reversed(self._relations):
+            if poly.degrees()[slot] > 0:
+                self.charge(len(poly) ** 2 * degree**3)
+                poly = poly.resultant(relation, slot)
+        return poly
+
     def generators_in(self, poly: fmpq_mpoly) -> dict[int, int]:
         """The degree in each generator that occurs, latest first."""
         return {self._at_slot[slot]: int(degree) for slot, degree in enumerate(poly.degrees()) if degree > 0}

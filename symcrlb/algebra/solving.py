@@ -122,7 +122,7 @@ def _reduced(condition: Condition, domain: Domain) -> list[Condition]:
 
 def _solutions(domain: Domain) -> Iterator[tuple[Symbol, Expr]]:
     """Symbols whose value the domain determines from the others; real ones first, so that integers stay."""
-    order = sorted(domain.symbols[::-1], key=lambda symbol: symbol in domain.integers)
+    order = sorted(domain.symbols, key=lambda symbol: symbol not in domain.integers)[::-1]
     for symbol in order:
         lower, upper = ({bound.value for bound in side if not bound.strict} for side in domain.bounds(symbol))
         yield from ((symbol, value) for value in lower & upper)

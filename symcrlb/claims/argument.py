@@ -1,5 +1,6 @@
 """Exact arguments for a relation on a domain. Each shows that the relation holds wherever it is defined."""
 
+from dataclasses import replace
 from functools import cached_property
 from itertools import takewhile
 
@@ -10,22 +11,22 @@ from symcrlb.algebra.definitions import Definitions, rewrite, size, substitute
 from symcrlb.algebra.domain import Domain
 from symcrlb.algebra.inequalities import ALLOWANCE, prove
 from symcrlb.algebra.matrices import Entries
-from symcrlb.algebra.nodes import Abs, Det, Grid, Total, grid
+from symcrlb.algebra.nodes import Det, Grid, grid
 from symcrlb.algebra.normal import is_zero
 from symcrlb.algebra.solving import eliminated
+from symcrlb.claims.identities import is_identically_zero
 from symcrlb.claims.notation import is_writable
 from symcrlb.claims.reading import Vocabulary
 from symcrlb.claims.spanning import scores_span
 from symcrlb.claims.theorems import Theorems
 from symcrlb.errors import SymcrlbError
-from symcrlb.numeric.zeros import vanishes
 from symcrlb.proof.words import words
 from symcrlb.theory import weights
 from symcrlb.theory.identifiability import require_inverse
 from symcrlb.theory.moments import Moments
 
 MAX_SIGNED_SIZE = 20_000
-MAX_CORNERS = 5
+MAX_SQUEEZED_SIZE = 120
 QUICK_BUDGET = 300_000
 
 BY_NORMAL_FORM = "The two sides have the same normal form."
@@ -139,30 +140,12 @@ class Argument:
             own = {name: self._opaque.scalar(value) for name, value in self._definitions.items() if name in self._names}
             if is_zero(self._opaque.scalar(difference), self._stated, own, QUICK_BUDGET):
                 return True
-        return self._is_zero_by_cases(self._plain(difference), self.domain, MAX_CORNERS)
+        return is_identically_zero(self._plain(difference), self.domain)
 
     @cached_property
     def _names(self) -> set[Symbol]:
         """The scalars that the claim itself has named."""
         return {name for name in (*self._vocabulary.results, *self._notation.names) if name.is_commutative}
-
-    def _is_zero_by_cases(self, difference: Expr, domain: Domain, corners: int) -> bool:
-        if domain.is_proved_empty or is_zero(difference, domain):
-            return True
-        unfolded = self._definitions.unfold(difference)
-        nodes = self._definitions.nodes(unfolded)
-        if any(isinstance(node, Total) for node in nodes):
-            return vanishes(difference, {}, domain)
-        moduli = sorted((node for node in nodes if isinstance(node, Abs)), key=lambda u: (size(u), str(u)))
-        if not moduli or not corners:
-            return False
-        cases = [(side * moduli[0].args[0]) for side in (1, -1)]
-        return all(
-            self._is_zero_by_cases(
-                substitute(unfolded, {moduli[0]: u}), domain.assuming(Condition(u, ">=")), corners - 1
-            )
-            for u in cases
-        )
 
     def _is_identity(self, relation: Condition) -> bool:
         if not relation.difference.is_commutative and self._same_words(relation.difference):
@@ -196,7 +179,13 @@ class Argument:
     def searched_reason(self, relation: Condition) -> str | None:
         """The same for the arguments that take a search."""
         if relation.relation == "=":
-            return None
+            short = size(self._definitions.unfold(relation.difference), MAX_SQUEEZED_SIZE) < MAX_SQUEEZED_SIZE
+            halves = (self._by_inequalities(replace(relation, relation=r), ALLOWANCE // 4) for r in ("<=", ">="))
+            return (
+                "Neither side exceeds the other."
+                if short and relation.difference.is_commutative and all(halves)
+                else None
+            )
         if 0 in relation.signs and self._is_identity(relation):
             return BY_NORMAL_FORM
         return self._by_inequalities(relation, ALLOWANCE)

@@ -97,7 +97,7 @@ class _Trial:
 
     def _refuted(self, failure: Failure) -> Judgement:
         point = self._completed(failure.point)
-        how = explanation(failure, self.relations, self.vocabulary.notation, self.extent.region)
+        how = explanation(failure, self.relations, self.vocabulary, self.extent.region)
         return self._judgement(Status.REFUTED, f"It fails{f' at {point_text(point)}' * bool(point)}{how}.", point)
 
     def _stated(self, used: set[Symbol]) -> list[Condition]:
@@ -119,6 +119,8 @@ class _Trial:
         used = set().union(*(definitions.free(c.difference) for c in (*self.relations, *self.extent.assumed)))
         conditions, own = self._stated(used), {*results, *self.vocabulary.notation.names}
         pieces = Definitions({name: value for name, value in definitions.items() if name not in own})
+        # A tensor's own notes are about how it is displayed.
+        notes = [note for r in results.values() for note in (r.notes if len(r.axes) <= 2 else self.study.model.notes)]
         return Judgement(
             status,
             reason,
@@ -127,7 +129,7 @@ class _Trial:
             conditions=tuple(conditions),
             integers=tuple(symbol for symbol in domain.symbols if symbol in domain.integers & used),
             pieces=pieces.used_by(*(condition.difference for condition in conditions)),
-            notes=tuple(dict.fromkeys(note for result in results.values() for note in result.notes)),
+            notes=tuple(dict.fromkeys(notes)),
             agreements=self.search.held,
         )
 

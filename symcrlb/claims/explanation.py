@@ -1,12 +1,13 @@
 """In words, how a claim fails at its witness."""
 
 from collections.abc import Sequence
+from itertools import product
 
 from flint import arb
 
 from symcrlb.algebra.conditions import Condition
 from symcrlb.algebra.domain import Domain
-from symcrlb.claims.notation import Notation
+from symcrlb.claims.reading import Vocabulary
 from symcrlb.claims.witness import Failure
 from symcrlb.numeric.certified import Certifier, bits_for, to_mpf
 from symcrlb.printing.numbers import decimal_text
@@ -19,8 +20,9 @@ def _decimal(ball: arb, digits: int = DIGITS) -> str:
     return decimal_text(to_mpf(ball), digits)
 
 
-def _names(condition: Condition, relations: Sequence[Condition], notation: Notation) -> tuple[str, str]:
+def _names(condition: Condition, relations: Sequence[Condition], vocabulary: Vocabulary) -> tuple[str, str]:
     """What to call the sides of a scalar condition that came from one of the relations."""
+    notation = vocabulary.notation
     relation, parts = next((r, parts) for r in relations if condition in (parts := notation.scalars(r)[0]))
     left, right = (
         brief(side, 40) if side.is_Symbol else f"the {which} side"
@@ -35,14 +37,16 @@ def _names(condition: Condition, relations: Sequence[Condition], notation: Notat
         if place >= rows:
             return "a principal minor of what should be the greater side less the other", ""
         place *= rows + 1
-    row, column = divmod(place, columns)
-    return f"row {row + 1}{f', column {column + 1}' * (columns > 1)} of {left}", f"that of {right}"
+    quantities = (vocabulary.results[side] for side in (relation.lhs, relation.rhs) if side in vocabulary.results)
+    numbered = [[str(k + 1) for k in range(count)] for count in (rows, columns) if count > 1]
+    labels = list(product(*next((result.axes for result in quantities), numbered)))[place]
+    return f"the entry [{', '.join(labels)}] of {left}", f"that of {right}"
 
 
-def explanation(failure: Failure, relations: Sequence[Condition], notation: Notation, region: Domain) -> str:
+def explanation(failure: Failure, relations: Sequence[Condition], vocabulary: Vocabulary, region: Domain) -> str:
     """A clause that starts with a comma, or nothing if the sides' digits cannot be certified."""
     condition, bits = failure.condition, bits_for(DIGITS)
-    left, right = _names(condition, relations, notation)
+    left, right = _names(condition, relations, vocabulary)
     if failure.exact:
         return f", where {left} is exactly 0" if condition.rhs == 0 else f", where {left} and {right} are exactly equal"
     lhs, rhs = Certifier([condition.lhs, condition.rhs], region).settle(failure.point, bits, strict=False)

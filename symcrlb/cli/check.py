@@ -10,9 +10,6 @@ from symcrlb.cli.supervisor import Reply
 from symcrlb.cli.words import add_model, split_words
 from symcrlb.errors import InputError
 from symcrlb.printing.text import chain_text, text
-from symcrlb.proof.step import Status
-
-_EXIT_STATUS = {Status.PROVED: 0, Status.REFUTED: 1, Status.UNDECIDED: 3}
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -47,4 +44,4 @@ def run(options: argparse.Namespace) -> Reply:
     written = (
         json.dumps(_described(verdict), indent=2, ensure_ascii=False) if options.format == "json" else str(verdict)
     )
-    return Reply(written, _EXIT_STATUS[verdict.status])
+    return Reply(written, verdict.status.exit_status)

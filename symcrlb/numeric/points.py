@@ -111,13 +111,13 @@ class Sampler:
     def _simple_values(self, symbol: Symbol, point: Point) -> list[Expr]:
         """Small fractions, then the middle and the ends of the range, then the values of earlier symbols."""
         (lower, low), (upper, high) = self.ends(symbol, point)
-        values = [Rational(value) for value in _SIMPLE if _within(value, low, high) and value not in (low, high)]
+        whole = symbol in self.domain.integers
+        values = [Rational(v) for v in _SIMPLE if _within(v, low, high) and (whole or v not in (low, high))]
         if lower is not None and upper is not None:
             values.append((lower + upper) / 2)
         closed = [any(not bound.strict for bound in bounds) for bounds in self.domain.bounds(symbol)]
         values[1:1] = [end for end, shut in zip((lower, upper), closed, strict=True) if shut and end is not None]
         values += [value for value in point.values() if _within(approximately(value), low, high)]
-        whole = symbol in self.domain.integers
         return self._forced(symbol, point) or [v for v in dict.fromkeys(values) if v.is_Integer or not whole]
 
     def _simple(self, point: Point, rank: int) -> Iterator[Point]:
