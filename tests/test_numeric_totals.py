@@ -196,6 +196,30 @@ def test_two_infinite_ranges_are_estimated_and_say_so():
     assert close(found, mpmath.fsum(term**1.5 for term in terms), 15)
 
 
+def test_a_difference_of_distribution_functions_is_estimated():
+    model = sc.Model(parameters=["s"], assume=["s > 0"], pmf="Phi((x + 1/2)/s) - Phi((x - 1/2)/s)", support="-oo..oo")
+    cells = [mpmath.ncdf(-abs(k) + 0.5, sigma=2) - mpmath.ncdf(-abs(k) - 0.5, sigma=2) for k in range(-60, 61)]
+    with pytest.warns(EstimateWarning):
+        found = sc.normalizer(model).evaluate(s=2, alpha=0.5, n=1, digits=DIGITS)
+    assert close(found, mpmath.fsum(map(mpmath.sqrt, cells)))
+
+
+def test_a_mixture_of_powers_that_are_not_exact():
+    pdf = "(w x^(a - 1)/gamma(a) + (1 - w) x^(b - 1)/gamma(b)) exp(-x)"
+    model = sc.Model(
+        parameters=["a"], constants=["w", "b"], assume=["a > 0", "b > 0", "0 < w < 1"], pdf=pdf, support="(0, oo)"
+    )
+    shape, w = mpmath.mpf(2) / 5, mpmath.mpf(3) / 10
+
+    def integrand(u):
+        t = mpmath.exp(u)
+        first, second = (mpmath.exp(k * u - t) / mpmath.gamma(k) for k in (shape, 3))
+        return (w * first * (u - mpmath.digamma(shape))) ** 2 / (w * first + (1 - w) * second)
+
+    expected = mpmath.quad(integrand, [-250, -100, -30, -10, -3, -1, 0, 1, 2, 3, 5])
+    assert close(sc.metric(model).evaluate(a=0.4, b=3, w=0.3, alpha=0, digits=20)[0], expected, 20)
+
+
 def plane(f):
     return integrated(IntegralOver(f, y, -oo, oo))
 

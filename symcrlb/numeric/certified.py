@@ -91,8 +91,12 @@ class Certifier:
         """Cancellation costs about as many bits as the point has, so the ceiling rises with those."""
         given = sum((v.p * v.q).bit_length() for s in self.symbols for v in point[s].atoms(Rational))
         if self.journal.obstacle:
-            return 0 if isinstance(self.journal.obstacle, DivergentError) else 3 * given - 100
+            return 0 if isinstance(self.journal.obstacle, DivergentError) else 3 * given - 300
         return 2 * bits + MARGIN_BITS + (3 if self._is_endless else 8) * given + self._allowance
+
+    def is_hopeless(self, point: Point) -> bool:
+        """Whether the last run met an obstacle that more precision would not remove."""
+        return self.journal.obstacle is not None and self._ceiling(point, 0) <= TEST_BITS + MARGIN_BITS
 
     def enclosures(self, point: Point, precision: int) -> list[Any]:
         """A ball or a matrix of balls for each formula and rider. What has no enclosure is not finite."""

@@ -111,9 +111,7 @@ class Evaluation:
         costly = _has(Total, [value, *(c.difference for c in self._conditions)], domain)
         before = [c for c in self._conditions if costly and not _shares_work(c, domain)]
         self._testers, self._riders = testers(before, domain), [c for c in self._conditions if c not in before]
-        self._certifier = Certifier(
-            [value], domain, [c.difference for c in self._riders], getattr(domain.definitions, "mass", None)
-        )
+        self._certifier = Certifier([value], domain, [c.difference for c in self._riders], domain.definitions.mass)
 
     @cached_property
     def _rider_testers(self) -> list[Tester]:
@@ -133,7 +131,7 @@ class Evaluation:
 
     def _enforce_riders(self, verdicts: list[bool | None], point: Point) -> None:
         """One by one and at rising precision, so that the first to fail is the one named."""
-        if False not in verdicts and isinstance(self._certifier.journal.obstacle, DivergentError):
+        if False not in verdicts and self._certifier.is_hopeless(point):
             _report_obstacle(self._certifier.journal, point)
         doubtful = [condition for condition, known in zip(self._riders, verdicts, strict=True) if not known]
         for tester in self._rider_testers:

@@ -37,7 +37,7 @@ class Term(NamedTuple):
 
     def raised(self, k: arb) -> "Term":
         """All but the coefficient, to the power k."""
-        return Term(ONE, self.p * k, self.q * k, tuple(term.scaled(k) for term in self.e))
+        return Term(ONE, k if self.p == 1 else self.p * k, self.q * k, tuple(term.scaled(k) for term in self.e))
 
     def over(self, other: "Term") -> "Term":
         """This term divided by all of another but its coefficient."""
@@ -114,17 +114,15 @@ class Growth(Enclosure):
                 lead = term
         others = list(terms)
         del others[next(i for i, term in enumerate(terms) if term is lead)]
-        minor = []
-        for term in others:
-            ratio = term.over(lead)
-            if self._ceiling(ratio).is_finite():
-                minor.append(term)
-            else:
-                # A weighted mean of two positive numbers is one of their geometric means.
-                mean = ratio.raised(SHARE)
-                c = lead.c + term.c if term.c * lead.c > 0 else arb(0, (abs(lead.c) + abs(term.c)).abs_upper())
-                lead = Term(c, lead.p + mean.p, lead.q + mean.q, _merged(lead.e + mean.e))
-        return lead, [term.over(lead) for term in minor]
+        while True:
+            ratios = [term.over(lead) for term in others]
+            rival = next((i for i, ratio in enumerate(ratios) if not self._ceiling(ratio).is_finite()), None)
+            if rival is None:
+                return lead, ratios
+            # A weighted mean of two positive numbers is one of their geometric means.
+            term, mean = others.pop(rival), ratios[rival].raised(SHARE)
+            c = lead.c + term.c if term.c * lead.c > 0 else arb(0, (abs(lead.c) + abs(term.c)).abs_upper())
+            lead = Term(c, lead.p + mean.p, lead.q + mean.q, _merged(lead.e + mean.e))
 
     def _single(self, terms: Sequence[Term]) -> Term:
         lead, minor = self._split(terms)

@@ -36,8 +36,6 @@ class Journal:
     mass: Expr | None = None
     estimated: bool = False
     obstacle: SymcrlbError | None = None
-    # While a total is being estimated, so are those inside it.
-    estimating: bool = False
 
 
 def is_endless(total: Total) -> bool:
@@ -63,9 +61,7 @@ class Totals:
             try:
                 return self._totals(places, known)
             except (Unproved, DivergentError) as obstacle:
-                if self.journal.estimating:
-                    raise
-                self.journal.obstacle = obstacle
+                self.journal.obstacle = self.journal.obstacle or obstacle
         return [arb.nan()] * len(self.summands)
 
     def _totals(self, places: Sequence[arb], known: Sequence[Any]) -> list[Any]:
@@ -83,12 +79,9 @@ class Totals:
                 (origin,) = self._bound("plain", lambda: self.summands, known)(arb(0))
                 sign = (abs(origin) if self.unsigned else origin).sgn()
             return [sign]
-        if self.journal.estimating:
-            method = estimate_sum if self.first.is_discrete else estimate_integral
-            return method(self._bound("plain", lambda: self.summands, known), low, high, len(self.summands))
         try:
             if self._holds_endless_total:
-                raise Unproved("no proof is known for a total over two infinite ranges")
+                raise Unproved("a total over several infinite ranges has no proved bound")
             return enclose(self._rays(places, known), len(self.summands))
         except Unproved:
             if self._sentinel is None:
@@ -187,12 +180,10 @@ class Totals:
 
     def _estimates(self, low: arb, high: arb, known: Sequence[Any]) -> list[arb]:
         method = estimate_sum if self.first.is_discrete else estimate_integral
-        self.journal.estimating = self.journal.estimated = True
-        try:
-            summands = self._bound("guarded", lambda: [self._sentinel, *self.summands], known)
-            mass, *totals = method(summands, low, high, len(self.summands) + 1)
-        finally:
-            self.journal.estimating = False
-        if not mass.contains(1):
+        summands = self._bound("guarded", lambda: [self._sentinel, *self.summands], known)
+        mass, *totals = method(summands, low, high, len(self.summands) + 1)
+        if not (mass.is_finite() and mass.contains(1)):
             raise Unproved(f"the probability found sums to {mass.str(8, radius=False)} and not to 1")
-        return totals
+        self.journal.estimated = True
+        # No total is known better than the probability that vouches for it.
+        return [total * arb(1, mass.rad()) for total in totals]
