@@ -8,6 +8,7 @@ from sympy import Rational, Symbol
 
 import symcrlb as sc
 from symcrlb.algebra.conditions import Condition
+from symcrlb.algebra.definitions import Definitions
 from symcrlb.algebra.domain import Domain
 from symcrlb.claims import example
 from symcrlb.proof import checker
@@ -90,6 +91,19 @@ def test_a_premise_must_hold_on_the_whole_domain():
     narrow = step(Rule.SIGN, 1 - 2 * t, 0, UNIT.assuming(Condition(t, "<", sympy.S.Half)), relation=">")
     assert check_step(narrow).status == "proved"
     assert check_step(step(Rule.SIGN, 1 - 2 * t, 0, relation=">", premises=(narrow,))).status == "undecided"
+
+
+def test_a_definition_cannot_give_a_symbol_a_value():
+    a = Symbol("a")
+    assert check_step(step(Rule.ALGEBRA, a * t, 0, premises=(step(Rule.DEFINITION, a, 0),))).status == "undecided"
+
+
+def test_a_name_keeps_its_meaning():
+    z = Symbol("Z")
+    positive, negative = (Domain(UNIT.conditions, definitions=Definitions({z: value})) for value in (t, -t))
+    premise = step(Rule.SIGN, z, 0, positive, relation=">")
+    assert check_step(premise).status == "proved"
+    assert check_step(step(Rule.SIGN, z, 0, negative, relation=">", premises=(premise,))).status == "undecided"
 
 
 def test_a_pole_has_no_limit():

@@ -7,7 +7,7 @@ import sympy
 from flint import fmpq
 from sympy import Add, Expr, Mul, Rational, S, Symbol
 
-from symcrlb.algebra.conditions import NONNEGATIVE, NONPOSITIVE
+from symcrlb.algebra.conditions import ANY, NONNEGATIVE, NONPOSITIVE
 from symcrlb.algebra.definitions import power, size
 from symcrlb.algebra.domain import Domain
 from symcrlb.algebra.normal import Field, in_field, rational
@@ -15,6 +15,8 @@ from symcrlb.algebra.ratios import Ratio, TooLarge, Undefined, raised, single, t
 
 TIDY_BUDGET = 4000
 MAX_TIDY_TERMS = 40
+MAX_TIDY_SIZE = 300
+MAX_ORIENTED_TERMS = 5
 MAX_EXPANDED_POWER = 12
 
 _CANONICAL = cmp_to_key(Expr.compare)
@@ -97,13 +99,10 @@ def gathered(terms: Iterable[Expr]) -> Expr:
 
 def _polynomial(field: Field, factor: int, orientation: int, domain: Domain) -> Expr:
     """A sum, collected by its powers so that their coefficients can be factored."""
-    terms = [Ratio(orientation * c, powers) for c, powers in field.monomials(field.factors[factor])]
-    groups: dict[frozenset[tuple[int, int]], list[Ratio]] = {}
-    for term in terms:
-        groups.setdefault(frozenset(p for p in term.powers.items() if p[0] in field.exponentials), []).append(term)
+    groups = [[Ratio(orientation * c, powers) for c, powers in group] for group in field.by_powers(factor)]
     if len(groups) == 1:
-        return Add(*map(field.write, terms))
-    return Add(*(written(field, field.add(group), domain) for group in groups.values()))
+        return Add(*map(field.write, groups[0]))
+    return Add(*(written(field, field.add(group), domain) for group in groups))
 
 
 def written(field: Field, ratio: Ratio, domain: Domain) -> Expr:
@@ -113,7 +112,8 @@ def written(field: Field, ratio: Ratio, domain: Domain) -> Expr:
         raise TooLarge
     orientations, free = {}, []
     for factor in ratio.powers.keys() - field.atoms.keys():
-        sign = domain.sign(field.formula(factor))
+        # A long sum's sign is rarely found, and looking for it is slow.
+        sign = domain.sign(field.formula(factor)) if len(field.factors[factor]) <= MAX_ORIENTED_TERMS else ANY
         if sign <= NONNEGATIVE or sign <= NONPOSITIVE:
             orientations[factor] = 1 if sign <= NONNEGATIVE else -1
         else:
@@ -202,7 +202,7 @@ def tidy(expr: Expr, domain: Domain, budget: int = TIDY_BUDGET) -> Expr:
         return expr
     if expr.is_Add and all(term.as_coeff_Mul()[1].is_Atom for term in expr.args) and domain.is_positive(expr):
         return scaled(*expr.primitive())
-    if _expands_hugely(expr):
+    if _expands_hugely(expr) or size(expr, MAX_TIDY_SIZE) >= MAX_TIDY_SIZE:
         return gathered(expr.args) if expr.is_Add else expr
     candidates = [factored(expr, domain, budget=budget)]
     if any(not isinstance(function, sympy.exp) for function in expr.atoms(sympy.Function)):

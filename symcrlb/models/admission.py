@@ -73,7 +73,7 @@ def admit(
     implied: Sequence[Condition],
     written: Sequence[Condition],
 ) -> Admitted:
-    """`domain` has no conditions yet. With nothing `assumed`, it becomes wherever all probabilities are positive."""
+    """`domain` has no conditions yet. Unless `assumed` bounds a parameter, it becomes wherever p is positive."""
     domain = domain.assuming(*(validation.for_every(condition, rows, domain) for condition in assumed))
     domain = _narrowed(domain, validation.unproved(implied, rows, domain))
     if domain.is_proved_empty:
@@ -85,7 +85,8 @@ def admit(
     support, dropped = validation.without_impossible(support, domain)
     if not support.axes and len(support.outcomes) < 2:
         raise ModelError("A model needs at least two outcomes whose probability is not zero.")
-    positive = validation.positivity if assumed else validation.natural_domain
+    bounded = any(not domain.definitions.free(c.difference).isdisjoint(parameters) for c in assumed)
+    positive = validation.positivity if bounded else validation.natural_domain
     domain = _narrowed(domain, positive(support, rows, domain))
     validation.require_a_point(domain, assumed)
     domain = _narrowed(domain, validation.normalisation(support, rows, domain))

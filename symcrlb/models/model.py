@@ -71,7 +71,7 @@ class Model:
     `support` is what totals run over, and `ranges` the support as it was given, before any listing.
     """
 
-    def __init__(self, **keys: Any) -> None:
+    def __init__(self, /, **keys: Any) -> None:
         self.keys = keys = {key: value for key, value in keys.items() if value is not None}
         _check_keys(keys)
         self.title = str(keys.get("title", "")).strip()
@@ -118,6 +118,8 @@ class Model:
             return Support((Outcome("", read_formula(self.keys[key], parser)),), axes)
 
     def _check_ends(self, axis: Axis) -> None:
+        if axis.low.is_number and axis.high.is_number and not axis.low < axis.high:
+            raise ModelError(f"A support must end above its start, not run from {text(axis.low)} to {text(axis.high)}.")
         for end in (axis.low, axis.high):
             used = self.definitions.free(end)
             if moving := used.intersection(self.parameters):

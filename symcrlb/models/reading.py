@@ -22,6 +22,7 @@ MAX_OUTCOMES = 50_000
 MAX_SYMBOLS = 200
 MAX_PIECES = 5000
 MAX_PIECE_DEPTH = 60
+MAX_WRITTEN_OUT = 200_000
 MAX_ROWS = 100_000
 
 _NUMBER = re.compile(r"-?\d+(\.\d+)?|-?\d+/[1-9]\d*")
@@ -84,10 +85,14 @@ def read_let(let: Mapping[Symbol, Any], parser: Parser, definitions: Definitions
     except CycleError as error:
         raise ModelError(f"[let] goes round in a circle: {' -> '.join(map(str, error.args[1]))}.") from None
     depth: dict[Symbol, int] = {}
+    length: dict[Symbol, int] = {}
     for symbol in order:
         depth[symbol] = 1 + max((depth[used] for used in uses[symbol]), default=0)
         if depth[symbol] > MAX_PIECE_DEPTH:
             raise LimitError(f"Names under [let] may build on each other at most {MAX_PIECE_DEPTH} deep.")
+        length[symbol] = sum(length.get(node, 1) for node in sympy.preorder_traversal(formulas[symbol]))
+        if length[symbol] > MAX_WRITTEN_OUT:
+            raise LimitError(f"Written out, '{symbol}' would have more than {MAX_WRITTEN_OUT:,} terms and factors.")
         definitions[symbol] = formulas[symbol]
 
 

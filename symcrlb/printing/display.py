@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from sympy import Expr, Symbol
@@ -67,6 +67,8 @@ def equations(name: str, value: Expr, axes: Axes = ()) -> list[Equation]:
 def chains(conditions: Iterable[Condition]) -> list[Chain]:
     """Conditions, with a lower and an upper bound on the same thing joined."""
     pending = [turned(c) if c.lhs.is_number and not c.rhs.is_number else c for c in dict.fromkeys(conditions)]
+    stated = set(pending)
+    pending = [c for c in pending if c.relation not in ("<=", ">=") or replace(c, relation=c.relation[0]) not in stated]
     found = []
     while pending:
         first = pending.pop(0)

@@ -105,15 +105,13 @@ def _with_like_powers_joined(factors: list[Expr]) -> list[Expr]:
 
 def fraction(product: Expr) -> Fraction:
     """A product, a power or a number, as the factors above and below the line."""
-    negative, above, below, matrices = False, [], [], []
     factors = [inner for factor in Mul.make_args(product) for inner in Mul.make_args(factor)]
-    for factor in factors:
+    number = Mul(*(factor for factor in factors if factor.is_Rational))
+    negative, matrices = number.p < 0, []
+    above, below = ([Integer(part)] * (part != 1) for part in (abs(number.p), number.q))
+    for factor in (factor for factor in factors if not factor.is_Rational):
         if not factor.is_commutative:
             matrices.append(factor)
-        elif factor.is_Rational:
-            negative ^= factor.p < 0
-            above += [Integer(abs(factor.p))] * (abs(factor.p) != 1)
-            below += [Integer(factor.q)] * (factor.q != 1)
         elif factor.is_Pow and _goes_below(factor.exp):
             below.append(
                 factor.base if factor.exp == -1 else sympy.Pow(factor.base, _negated(factor.exp), evaluate=False)

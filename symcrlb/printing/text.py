@@ -15,6 +15,7 @@ from symcrlb.printing.display import Chain, Display, Equation
 from symcrlb.printing.order import fraction, is_negative, terms
 
 WIDTH = 110
+MAX_CLOSED_UP = 14
 MAX_UNBROKEN = 50
 MAX_SHOWN_DATA = 8
 
@@ -41,14 +42,12 @@ def _sum(expr: Expr, space: str) -> str:
 def _inner(expr: Expr) -> str:
     """Inside brackets a short sum closes up: (1-theta)."""
     if expr.is_Add and len(expr.args) <= 3 and not any(set(text(term)) & set(" (/") for term in expr.args):
-        return _sum(expr, "")
+        return closed if len(closed := _sum(expr, "")) <= MAX_CLOSED_UP else text(expr)
     return text(expr)
 
 
 def _is_primary(expr: Expr) -> bool:
     """Whether the text can be a base or an exponent without brackets."""
-    if isinstance(expr, nodes.Held):
-        return _is_primary(expr.args[0])
     if expr.is_Rational:
         return expr.q == 1 and expr.p >= 0
     if expr.is_Pow:

@@ -251,6 +251,15 @@ _INEQUALITIES = (Rule.SIGN, Rule.INSTANCE, Rule.QUADRATIC_FORM)
 _VERDICTS: WeakKeyDictionary[Step, Verdict] = WeakKeyDictionary()
 
 
+def _require_same_names(step: Step, premise: Step) -> None:
+    """A name must not mean one thing in a premise and another in the step, nor be given a value by a premise."""
+    here, there = step.domain.definitions, premise.domain.definitions
+    _require(premise.rule is not Rule.DEFINITION or premise.lhs in there, "A premise only introduces a notation.")
+    if here is not there and step.rule is not Rule.ALGEBRA:  # Algebra opens a premise's names by its own definitions.
+        names = [node for node in there.nodes(premise.lhs, premise.rhs) if node.is_Symbol]
+        _require(all(here.get(name) == there.get(name) for name in names), "A name means something else in a premise.")
+
+
 def _require_premise(step: Step, premise: Step) -> None:
     """A premise must be proved, and at least wherever the step is claimed."""
     _require(check_step(premise).status is Status.PROVED, "It rests on a step that is not proved.")
@@ -258,6 +267,8 @@ def _require_premise(step: Step, premise: Step) -> None:
     # A general statement may owe a condition to a later premise, which stands on the step's own conditions.
     renaming, supporting = (step.at, step.premises[1:]) if general else ({}, ())
     stated = {*step.conditions, *(Condition(p.lhs, p.relation, p.rhs) for p in supporting if not p.at)}
+    if not general:
+        _require_same_names(step, premise)
     for condition in premise.conditions:
         special = condition.map(lambda side: substitute(side, renaming))
         # What a general statement asks of p(x) is what makes a model one, and is validated with the model.

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping
-from functools import cache
+from functools import cache, partial
 
 import sympy
 from sympy import Add, Expr, Mul, S, Symbol
@@ -10,17 +10,19 @@ from sympy import Add, Expr, Mul, S, Symbol
 from symcrlb.algebra.calculus import differentiator
 from symcrlb.algebra.definitions import Definitions, size, substitute
 from symcrlb.algebra.domain import Domain
-from symcrlb.algebra.tidy import factored, shortest, tidy
+from symcrlb.algebra.tidy import factored, tidy
 from symcrlb.models.support import Outcome
 
 MAX_UNNAMED_PROBABILITY = 9
+MAX_SOLVED = 40
+MAX_PLAIN_SLOPE = 12
 MAX_UNNAMED_SLOPE = 20
 
 
 def _in_terms_of_itself(name: Symbol, slope: Expr, domain: Domain) -> Expr:
     """r = 1/(1 + exp(-u)) has the slope r (1 - r) u'. That works whenever r is a linear fraction of one exponential."""
     formula = domain.definitions[name]
-    if len(powers := formula.atoms(sympy.exp)) != 1:
+    if size(formula) > MAX_SOLVED or len(powers := formula.atoms(sympy.exp)) != 1:
         return slope
     (power,), unknown = powers, sympy.Dummy()
     above, below = sympy.fraction(sympy.together(formula.xreplace({power: unknown})))
@@ -58,16 +60,15 @@ class Cells:
         self._domain, self._values, self._definitions = model_domain, values, definitions
         self._arguments = f"({', '.join(variable.name for variable in variables)})"
         self._by = slopes(model_domain)
-        self._formulas: dict[tuple[Expr, tuple[Symbol, ...]], Expr] = {}
+        self._tidy = cache(partial(tidy, domain=model_domain))
         self._cells: dict[tuple[Expr, tuple[Symbol, ...]], Expr] = {}
         self._names: dict[Expr, Symbol] = {}
 
+    def _raw(self, probability: Expr, parameters: tuple[Symbol, ...]) -> Expr:
+        return self._by(parameters[-1])(self._formula(probability, parameters[:-1])) if parameters else probability
+
     def _formula(self, probability: Expr, parameters: tuple[Symbol, ...]) -> Expr:
-        key = probability, parameters
-        if key not in self._formulas:
-            raw = self._by(parameters[-1])(self._formula(probability, parameters[:-1])) if parameters else probability
-            self._formulas[key] = tidy(raw, self._domain)
-        return self._formulas[key]
+        return self._tidy(self._raw(probability, parameters))
 
     def _named(self, stem: str, outcome: Outcome, position: int, formula: Expr) -> Symbol:
         if formula not in self._names:
@@ -92,20 +93,30 @@ class Cells:
         long = size(formula) > MAX_UNNAMED_PROBABILITY or (factors > 1 and size(formula) > 4)
         return self._named("p", outcome, position, formula) if long or (factors and not outcome.label) else formula
 
-    def _score_by_factors(self, probability: Expr, parameter: Symbol) -> Expr:
-        return Add(*(tidy(self._by(parameter)(factor) / factor, self._domain) for factor in probability.args))
+    def _score(self, probability: Expr, parameters: tuple[Symbol, ...]) -> Expr:
+        """The derivative over p. The first one of a product is a sum over its factors."""
+        if len(parameters) > 1:
+            return self._tidy(self._formula(probability, parameters) / self._formula(probability, ()))
+        factors = Mul.make_args(self._formula(probability, ()))
+        score = Add(*(self._tidy(self._by(parameters[0])(factor) / factor) for factor in factors))
+        return self._tidy(score) if score.is_Add else score
+
+    def _prefers_score(self, outcome: Outcome, parameters: tuple[Symbol, ...]) -> bool:
+        factors = [f for f in Mul.make_args(self._formula(outcome.probability, ())) if not f.is_number]
+        if len(factors) == 1 and factors[0].is_Add:
+            return False
+        length = size(self._raw(outcome.probability, parameters))
+        return (
+            not outcome.label or length > MAX_PLAIN_SLOPE or size(self._score(outcome.probability, parameters)) < length
+        )
 
     def _slope(self, outcome: Outcome, position: int, parameters: tuple[Symbol, ...]) -> Expr:
-        """The derivative itself, or p times the derivative over p, whichever is shorter."""
-        formula, p = self._formula(outcome.probability, parameters), self.cell(outcome, position)
-        stem, front = "dp", S.One
-        probability = self._formula(outcome.probability, ())
-        if p in self._definitions and (not outcome.label or (not probability.is_Add and size(formula) > 6)):
-            score = tidy(formula / probability, self._domain)
-            if len(parameters) == 1 and size(score) > MAX_UNNAMED_SLOPE // 2 and probability.is_Mul:
-                score = shortest(score, self._score_by_factors(probability, parameters[0]))
-            if size(score) < size(formula) + 4 or not (outcome.label or probability.is_Add):
-                stem, front, formula = "s", p, score
+        """The derivative itself or, if p is a named product and the derivative is long, p times the score."""
+        probability, p = outcome.probability, self.cell(outcome, position)
+        if p in self._definitions and self._prefers_score(outcome, parameters):
+            stem, front, formula = "s", p, self._score(probability, parameters)
+        else:
+            stem, front, formula = "dp", S.One, self._formula(probability, parameters)
         formula = substitute(formula, self._values)
         if size(formula) > MAX_UNNAMED_SLOPE // (1 if outcome.label else 2):
             formula = self._named("_".join([stem, *(symbol.name for symbol in parameters)]), outcome, position, formula)

@@ -9,6 +9,7 @@ from symcrlb.algebra.domain import Domain
 from symcrlb.algebra.matrices import Entries, Rows, shape
 from symcrlb.algebra.nodes import Entry, Grid, Sole, Total, grid
 from symcrlb.algebra.tidy import factored, merged, product_of, shortest
+from symcrlb.models.model import N
 
 MAX_WRITTEN_ORDER = 5
 MAX_WRITTEN_SIZE = 900
@@ -30,14 +31,21 @@ def length(value: Expr, definitions: Definitions) -> int:
     return shown(value) + sum(COST_OF_A_NAME + shown(piece) for piece in definitions.used_by(value).values())
 
 
+def _is_awkward(factor: Expr) -> bool:
+    if not factor.is_Pow:
+        return False
+    return factor.exp.q > 2 and factor.base.is_number if factor.exp.is_Rational else not factor.base.is_number
+
+
 def _unlike_powers(node: Expr) -> int:
-    """How many terms of a sum have a symbolic exponent."""
-    factors = (Mul.make_args(term) for term in node.args) if node.is_Add else ()
-    return sum(any(f.is_Pow and not f.exp.is_Rational and not f.base.is_number for f in term) for term in factors)
+    """How many terms of a sum have a symbolic exponent, or a high root of a number."""
+    return sum(any(map(_is_awkward, Mul.make_args(term))) for term in node.args) if node.is_Add else 0
 
 
-def _stays_long(node: Expr) -> bool:
-    """Sums of three or more unlike powers, such as Z and M of most tables, never collapse."""
+def _stays_long(node: Expr, definitions: Definitions) -> bool:
+    """Sums of three or more unlike powers, such as Z and M of most tables, never collapse; nor does Z^n of two."""
+    if node.is_Pow and not node.exp.is_number:
+        return node.base in definitions and _unlike_powers(definitions[node.base]) > 1 and N in node.exp.free_symbols
     return isinstance(node, Total) or _unlike_powers(node) > 2
 
 
@@ -65,7 +73,7 @@ def _written_out(value: Expr, domain: Domain, users: Collection[Symbol], most: i
     nodes = definitions.nodes(value)
     if any(max(shape(node, definitions)) > MAX_WRITTEN_ORDER for node in nodes if isinstance(node, Grid)):
         return
-    hopeless = any(_stays_long(node) for node in nodes)
+    hopeless = any(_stays_long(node, definitions) for node in nodes)
     inverts = any(node.is_Pow and not node.is_commutative for node in nodes)
     if (hopeless or most > MAX_WRITTEN_SIZE) and (inverts or value.is_commutative or isinstance(value, Grid)):
         return
@@ -110,7 +118,8 @@ def _with_common_factor(matrix: Expr, axes: Axes, domain: Domain) -> Expr:
     for base, exponent in powers[0].items() if len(powers) > 1 else ():
         steps = [expand_mul(entry.get(base, S.Zero) - exponent) for entry in powers]
         if not any(steps) or (not exponent.is_number and all(step.is_Integer for step in steps)):
-            common.append((base, exponent + min(steps) if any(steps) else exponent))
+            nearest_zero = max(steps) if exponent.could_extract_minus_sign() else min(steps)
+            common.append((base, exponent + nearest_zero))
     front = product_of(common, domain)
     if size(front) * (len(entries) - 1) < MIN_SHARED_SIZE:
         return matrix

@@ -8,18 +8,18 @@ from typing import Any
 
 from sympy import Expr, Function, Mul, S, Symbol
 
-from symcrlb.algebra.conditions import Condition
+from symcrlb.algebra.conditions import Cause, Condition
 from symcrlb.algebra.definitions import Axes, rewrite, size
 from symcrlb.algebra.domain import Domain
 from symcrlb.algebra.nodes import Datum, Grid, Partial, ProductOver, SumOver, Total, grid
 from symcrlb.algebra.tidy import merged, product_of, tidy
 from symcrlb.algebra.totals.closing import close
-from symcrlb.errors import DivergentError, ModelError
+from symcrlb.errors import DivergentError, InputError, ModelError
 from symcrlb.models.files import load
 from symcrlb.models.support import Outcome
 from symcrlb.models.validation import for_every
 from symcrlb.numeric.evaluation import refuse
-from symcrlb.printing.text import point_text, text
+from symcrlb.printing.text import condition_text, point_text, text
 from symcrlb.proof.derivation import Derivation
 from symcrlb.proof.step import Law, Rule, Section, Step
 from symcrlb.theory import weights
@@ -176,6 +176,8 @@ class Study(Setting):
         """Conditions of the result under way, beyond the model's."""
         for condition in conditions:
             verdict = self.row_domain.decide(condition)
+            if verdict is False and not self.fixed and condition.cause is Cause.DEFINED:
+                raise InputError(f"A formula is defined nowhere in the domain: it needs {condition_text(condition)}.")
             if verdict is False:
                 refuse(condition, self.fixed)
             if verdict is None:
