@@ -7,7 +7,7 @@ p alone, then the cone of positive measures is flat. The simplex is the hypersur
 
 from collections.abc import Mapping, Sequence
 
-from sympy import Expr, Mul, S, Symbol
+from sympy import Expr, S, Symbol
 
 from symcrlb.algebra.definitions import substitute
 from symcrlb.algebra.matrices import MAX_COFACTOR_ORDER
@@ -19,8 +19,8 @@ from symcrlb.theory.bounds import cells_of_parameters
 from symcrlb.theory.collapse import Collapse
 from symcrlb.theory.connections import Connection, bending, is_pointwise
 from symcrlb.theory.curvature import named_metric
-from symcrlb.theory.forms import FIRST, INDICES, simplified, split_constant, split_summand
-from symcrlb.theory.simplex_proofs import A, B, Gauss, W, totals
+from symcrlb.theory.forms import FIRST, simplified, split_constant
+from symcrlb.theory.simplex_proofs import TOTALS, Gauss
 from symcrlb.theory.study import Study
 from symcrlb.theory.tensors import Index
 
@@ -41,35 +41,35 @@ class SimplexCurvature:
         weight = self._collapse.watch(lambda: weights.positive_weight(study))
         # Every curvature is linear in each bending, so their constant factors come out in front.
         (first, a), (second, b) = (split_constant(bending(study, each)) for each in (connection, connection.dual))
-        self._functions, self._factors = {W: weight, A: a, B: b}, {A: first, B: second}
+        self._functions, self._factors = (a, b, weight), (first, second, S.One)
         self._factor = simplified(first * second)
 
-    def _total(self, stem: str, summand: Expr, positions: Mapping[Expr, int]) -> Expr:
-        study = self.study
-        kernel, slopes = split_summand(summand)
-        outside, kernel = split_constant(weights.oriented(study, substitute(kernel, self._functions)))
-        places = sorted(positions[each.args[1]] for each in slopes)
+    def _total(self, name: str, positions: Mapping[str, int]) -> Expr:
+        study, summand = self.study, TOTALS[name]
+        if summand.kernel(*self._factors) is S.Zero:
+            return S.Zero
+        outside, kernel = split_constant(weights.oriented(study, summand.kernel(*self._functions)))
+        places = sorted(positions[letter] for letter in summand.letters)
         value = induced.total(study, kernel, [(i,) for i in places])
-        name = "_".join([stem.partition("_")[0], *(study.labels[i] for i in places)])
+        name = "_".join([name.partition("_")[0], *(study.labels[i] for i in places)])
         return outside * study.name(name, value, (), "A total in Gauss's equation.", Section.GEOMETRY)
 
     def _values(self, gauss: Gauss, indices: Sequence[Index]) -> list[Expr]:
         """The numerators are shortened apart from the power of Z that divides them."""
         study = self.study
-        below = self._collapse.watch(lambda: self._total("Z", totals()["Z"], {})) ** gauss.power
-        used = {name: summand for name, summand in totals().items() if gauss.numerator.has(Symbol(name)) or name == "Z"}
+        scale = self._collapse.watch(lambda: self._total("Z", {})) ** -gauss.power
+        used = {"Z", *(symbol.name for symbol in gauss.numerator.free_symbols)}
 
         def numerator(index: Index) -> Expr:
-            positions = dict(zip((INDICES[letter] for letter in gauss.letters), index, strict=True))
-            factors = {name: Mul(*(c for bend, c in self._factors.items() if u.has(bend))) for name, u in used.items()}
-            units = {name: self._total(name, u, positions) if factors[name] else S.Zero for name, u in used.items()}
-            above = self._factor * substitute(gauss.numerator, {Symbol(name): unit for name, unit in units.items()})
-            pieces = {name: factors[name] * unit for name, unit in units.items()}
+            positions = dict(zip(gauss.letters, index, strict=True))
+            units = {name: self._total(name, positions) for name in TOTALS if name in used}
+            above = self._factor * gauss.numerator.xreplace({Symbol(name): unit for name, unit in units.items()})
+            pieces = {name: TOTALS[name].kernel(*self._factors) * unit for name, unit in units.items()}
             name = Symbol("_".join([gauss.name, *(study.labels[i] for i in index)]))
-            sample_proofs.instance(study, gauss.steps, name, above / below, pieces, Section.GEOMETRY)
+            sample_proofs.instance(study, gauss.steps, name, above * scale, pieces, Section.GEOMETRY)
             return above
 
-        return [above / below for above in self._collapse(lambda: list(map(numerator, indices)))]
+        return [above * scale for above in self._collapse(lambda: list(map(numerator, indices)))]
 
     def riemann(self, indices: Sequence[Index]) -> list[Expr]:
         return self._values(simplex_proofs.riemann(), indices)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import cache, partial
 from typing import NamedTuple
 
-from sympy import Expr, Function, S, Symbol
+from sympy import Expr, Function, Mul, S, Symbol
 
 from symcrlb.algebra.conditions import Condition
 from symcrlb.proof.step import Rule, Section, Step
@@ -19,7 +19,7 @@ def _bend(by: Expr, letters: str) -> Expr:
 
 
 class Gauss(NamedTuple):
-    """A curvature with these indices is numerator / Z^power, over the names of `totals()`."""
+    """A curvature with these indices is numerator / Z^power, over the names of `TOTALS`."""
 
     name: str
     letters: str
@@ -28,23 +28,35 @@ class Gauss(NamedTuple):
     steps: Callable[[], list[Step]]
 
 
-@cache
-def totals() -> dict[str, Expr]:
-    """Each total's summand. A prime marks the dual connection's."""
-    return {
-        "Z": 1 / W,
-        **{f"B_{letters}": _bend(A, letters) for letters in ("jk", "ik")},
-        **{f"B'_{letters}": _bend(B, letters) for letters in ("il", "jl")},
-        "A": A / W,
-        "A'": B / W,
-        "E": A / W**2,
-        "E'": B / W**2,
-        "F": A * B / W**2,
-        "H": A * B / W**3,
-        "C_jk": _bend(A * B / W, "jk"),
-        "u_k": A / W * slope("k"),
-        "u'_j": B / W * slope("j"),
-    }
+class Summand(NamedTuple):
+    """a^first b^second / w^below, times a derivative of p for each of the letters."""
+
+    first: int
+    second: int
+    below: int
+    letters: str = ""
+
+    def kernel(self, a: Expr, b: Expr, w: Expr) -> Expr:
+        return Mul(*[a] * self.first, *[b] * self.second, w**-self.below)
+
+
+# A prime marks the dual connection's.
+TOTALS = {
+    "Z": Summand(0, 0, 1),
+    "B_jk": Summand(1, 0, 0, "jk"),
+    "B_ik": Summand(1, 0, 0, "ik"),
+    "B'_il": Summand(0, 1, 0, "il"),
+    "B'_jl": Summand(0, 1, 0, "jl"),
+    "A": Summand(1, 0, 1),
+    "A'": Summand(0, 1, 1),
+    "E": Summand(1, 0, 2),
+    "E'": Summand(0, 1, 2),
+    "F": Summand(1, 1, 2),
+    "H": Summand(1, 1, 3),
+    "C_jk": Summand(1, 1, 1, "jk"),
+    "u_k": Summand(1, 0, 1, "k"),
+    "u'_j": Summand(0, 1, 1, "j"),
+}
 
 
 class _Gauss(Proof):
@@ -52,8 +64,8 @@ class _Gauss(Proof):
         super().__init__(
             Section.GEOMETRY, POSITIVE_P, NORMALISED, Condition(W, ">"), Condition(total(TANGENT), "=", S.Zero)
         )
-        for name, summand in totals().items():
-            self.definitions.define(name, total(summand))
+        for name, summand in TOTALS.items():
+            self.definitions.define(name, total(summand.kernel(A, B, W) * Mul(*map(slope, summand.letters))))
 
     def show(self, formula: Expr) -> None:
         for symbol in self.definitions.used_by(formula):
