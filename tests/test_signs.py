@@ -66,6 +66,7 @@ def random_cases(seed, domains, formulas):
         "sqrt(a^2 + 2 a b + b^2) = a + b | a > 0 | b > 0",
         "sqrt(a^2) = -a | a <= 0",
         "(a b)^t = (-a)^t (-b)^t | a < 0 | b < 0",
+        "sqrt(a^2 b) = abs(a) sqrt(b) | a != 0",
         "log(a^2) = 2 log(abs(a))",
         "(1 - sin(t)^2)^a = cos(t)^(2 a) | 0 < t < 1",
         "sin(2 a) = 2 sin(a) cos(a)",
@@ -85,6 +86,7 @@ def test_an_identity_in_another_guise_is_proved(case):
     "case",
     [
         "sqrt(a^2) = a",
+        "sqrt(a^2 b) = abs(a) sqrt(b)",
         "sqrt(a^2 + 2 a b + b^2) = a + b | a > 0",
         "(a^2)^t = a^(2 t)",
         "(a b)^t = abs(a)^t b^t | a b > 0",
@@ -180,6 +182,7 @@ def test_inequalities_that_take_a_search(case):
         "(n - 5/2)^2 > 1/4 | 0 <= n <= 9",
         "2^n > n^2 | n >= 1",
         "1 - a > 0 | a^2 + b^2 <= 1",
+        "sqrt(a^2 b) + b >= 0",  # defined at a = 0 for every b
         "sqrt(t) + sqrt(1 - t) < sqrt(2) | 0 < t < 1",  # touches at 1/2
         "sqrt(t) + sqrt(1 - t) <= sqrt(2) - 1e-30 | 0 < t < 1",
         "sqrt(t) + sqrt(1 - t) > 1 | 0 <= t < 1",

@@ -44,7 +44,7 @@ def _real_roots(norms: list[fmpq_poly]) -> list[tuple[Interval, Rational | None]
 
 
 def is_positive_between_roots(expr: Expr, strict: bool, domain: Domain) -> bool:
-    """True if the formula is proved > 0, or >= 0, on the interval that the domain's rational bounds leave its symbol."""
+    """True if the formula is proved > 0, or >= 0, between the rational bounds that the domain gives its symbol."""
     (symbol,) = expr.free_symbols
     ends = [side[-1] if side and side[-1].value.is_Rational else None for side in domain.bounds(symbol)]
     limits = [

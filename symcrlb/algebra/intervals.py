@@ -121,6 +121,8 @@ class _Enclosures:
             if expr.exp.is_Integer:
                 base = self(expr.base)
                 return _whole_power(base if expr.exp.p > 0 else self._signed(expr.base, base), expr.exp.p)
+            if not expr.exp.is_Rational and self._signed(expr.base, self(expr.base))[0] < 0:
+                return LINE  # (-1)^n has a value.
             log = _increasing(arb.log, self(expr.base), *_INCREASING[sympy.log])
             return _increasing(arb.exp, _product(self(expr.exp), log), *_INCREASING[sympy.exp])
         if isinstance(expr, Abs):
@@ -190,7 +192,8 @@ class Cover:
 
     def _halves(self, box: Box, symbol: Symbol) -> list[Box]:
         (low, high), middle = box[symbol], cut(box[symbol], 0.5)
-        below, above = (floor(middle), floor(middle) + 1) if symbol in self._domain.integers else (middle, middle)
+        whole = symbol in self._domain.integers and abs(middle) < 2**52
+        below, above = (floor(middle), floor(middle) + 1) if whole else (middle, middle)
         parts = [(low, float(below)), (float(above), high)]
         return [box | {symbol: part} for part in parts if part[0] <= part[1]]
 

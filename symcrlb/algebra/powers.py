@@ -4,6 +4,8 @@ A power f^e is exp(e log f). Its base is split into factors of proved sign and i
 exp(term) is one more variable. Factors whose sign is not proved stay together under one logarithm.
 """
 
+from collections.abc import Collection
+
 import sympy
 from flint import fmpq
 from sympy import Expr
@@ -41,13 +43,21 @@ class Powers(Atoms):
             # (-1)^n is real, and the laws of exponents fail for it.
             key = (sympy.Pow, self.split(lower).key, self.split(upper).key)
             return single(self._atom(key, lambda: self.write(lower) ** self.write(upper)))
-        return times(*[self.exp(times(upper, term)) for term in self.terms(self.log(lower))])
+        joined = self._inseparable(self.split(lower)) if not upper.powers and upper.coefficient > 0 else ()
+        return times(*[self.exp(times(upper, term)) for term in self.terms(self.log(lower, joined))])
+
+    def _inseparable(self, base: Ratio) -> Collection[int]:
+        """sqrt(a^2 b) is defined at a = 0 whatever b is, so a factor that may vanish stays with one of unknown sign."""
+        unsigned = {f for f, e in base.powers.items() if e % 2 and not self._orientation(f)}
+        if not unsigned or unsigned == base.powers.keys() or 0 not in self.domain.sign(self.write(base)):
+            return ()
+        return {f for f, e in base.powers.items() if e > 0 and 0 in self.domain.sign(self.formula(f))} - unsigned
 
     def _is_nonnegative(self, ratio: Ratio) -> bool:
         return self.domain.sign(self.write(ratio)) <= NONNEGATIVE
 
-    def log(self, ratio: Ratio) -> Ratio:
-        """The logarithm of a ratio that is positive, whatever its factors are."""
+    def log(self, ratio: Ratio, joined: Collection[int] = ()) -> Ratio:
+        """The logarithm of a ratio that is positive, whatever its factors are. The `joined` ones are not split off."""
         ratio = self._with_cosines(self.split(ratio))
         if not ratio.coefficient:
             raise Undefined
@@ -58,7 +68,9 @@ class Powers(Atoms):
         ]
         unsigned = constant(1 if ratio.coefficient > 0 else -1)
         for factor, exponent in ratio.powers.items():
-            if factor in self.exponentials:
+            if factor in joined and exponent > 0:
+                unsigned = times(unsigned, raised(single(factor), exponent))
+            elif factor in self.exponentials:
                 terms.append(times(constant(exponent), self.exponentials[factor]))
             elif orientation := self._orientation(factor):
                 terms.append(times(constant(exponent), self._log_atom(Ratio(fmpq(orientation), {factor: 1}))))
