@@ -149,7 +149,7 @@ class Parser:
     def _fail(self, place: Any, message: str) -> NoReturn:
         while isinstance(place, Tree):
             place = place.children[0]
-        position = place.start_pos if isinstance(place, Token) else place
+        position = (place.start_pos or 0) if isinstance(place, Token) else place
         start = max(0, position - 50)
         raise FormulaError(f"{message}\n    {self._text[start : position + 30]}\n    {' ' * (position - start)}^")
 

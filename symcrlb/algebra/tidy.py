@@ -73,7 +73,7 @@ def product_of(powers: Iterable[tuple[Expr, Expr]], domain: Domain) -> Expr:
 
 def _multiplied(coefficient: Expr, factors: Iterable[Expr]) -> Expr:
     """Mul(coefficient, *factors) for factors with distinct bases, without SymPy's search for what to combine."""
-    numbers, others = [coefficient], []
+    numbers, others = [coefficient], list[Expr]()
     for factor in (inner for outer in factors for inner in Mul.make_args(outer)):
         (numbers if factor.is_Rational or (factor.is_Pow and factor.base.is_Rational) else others).append(factor)
     coefficient, rest = Mul(*numbers).as_coeff_Mul() if len(numbers) > 1 else (coefficient, S.One)

@@ -23,7 +23,8 @@ def add_format(parser: argparse.ArgumentParser) -> None:
 
 def split_words(words: Sequence[str]) -> tuple[list[str], dict[str, str]]:
     """The plain words, and those of the form name=value."""
-    plain, values = [], {}
+    plain: list[str] = []
+    values: dict[str, str] = {}
     for word in words:
         name, equals, value = (part.strip() for part in word.partition("="))
         if not equals:

@@ -150,7 +150,7 @@ class Model:
 
     def _implied(self) -> tuple[list[Condition], set[Symbol]]:
         """What the ranges and the user's SymPy symbols say by themselves."""
-        conditions, integers = [], set()
+        conditions, integers = [], set[Symbol]()
         for axis in self.ranges.axes:
             if axis.discrete:
                 integers |= self.definitions.free(axis.low) | self.definitions.free(axis.high)

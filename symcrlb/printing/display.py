@@ -21,7 +21,7 @@ class Equation(NamedTuple):
 
     name: str
     value: Expr
-    index: tuple[str, ...] = ()
+    index: tuple[str, ...] = ()  # type: ignore[assignment]
     symmetric: bool = False
     otherwise: bool = False
 

@@ -183,7 +183,7 @@ def _derivative(step: Step) -> Verdict:
 
 def _induction(step: Step) -> Verdict:
     draws, domain = step.evidence, step.domain
-    total = domain.definitions.get(step.lhs)
+    total = domain.definitions.get(step.lhs, step.lhs)
     _require(isinstance(draws, Draws) and isinstance(total, Total) and step.premises, "It is not about a sample.")
     n, (recurrence, *lemmas) = draws.n, step.premises
     about_n = [c for c in step.conditions if n in domain.definitions.free(c.difference)]

@@ -46,6 +46,6 @@ def words(expr: Expr, symmetric: Collection[Expr] = ()) -> Words:
             for word, coefficient in words(expr.args[0], symmetric).items()
         }
     if expr.is_Pow and expr.exp.is_Integer:
-        base = words(expr.base, symmetric) if expr.exp > 0 else {((expr.base, False, -1),): S.One}
+        base: Words = words(expr.base, symmetric) if expr.exp > 0 else {((expr.base, False, -1),): S.One}
         return reduce(_multiplied, [base] * abs(int(expr.exp)))
     return {((expr, False, 1),): S.One}

@@ -47,8 +47,12 @@ class Squares(NamedTuple):
 def squares(weight: Expr = w) -> Squares:
     """A is a statistic, and theta runs along any line through the parameter space."""
     proof = Proof(Section.BOUND, POSITIVE_P, NORMALISED, *[Condition(w, ">")] * (weight == w), fixed=[A])
-    meaning = "Let {0} run over all samples, with probability {1} and weight {2}. This total normalises the escort."
-    normalizer = proof.define("N", total(1 / weight), meaning, x, p, weight)
+    meaning = (
+        "Let {0} run over all samples, with probability {1} and the metric's weight {2}"
+        + ", which for BHHJ is {3}" * (weight == w)
+        + ". This total normalises the escort."
+    )
+    normalizer = proof.define("N", total(1 / weight), meaning, x, p, weight, p ** (alpha - 1))
     a = proof.define("a", total(A / weight) / normalizer, "The escort's mean of any statistic {0}.", A)
     variance = proof.define("v", total((A - a) ** 2 / weight) / normalizer, "Its variance under the escort.")
     meaning = "The slope of its mean under the model, as {0} runs along any line through the parameter space."

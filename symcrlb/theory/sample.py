@@ -25,7 +25,7 @@ def normalizer(study: Study) -> Expr:
         total = multisets(study).total(1 / study.weight)
         return study.name("Z_n", total, (), "The normalizer of the sample's escort.", Section.SAMPLE)
     whole = study.name("Z", study.over_rows(row_normalizer(study), product=True), (), "The escort's normalizer.")
-    if study.n != 1:
+    if study.n != 1 and whole != 1:
         sample_proofs.instance(study, sample_proofs.normalizer, Symbol("Z_n"), power(whole, study.n), {"Z": whole})
     return power(whole, study.n)
 

@@ -35,19 +35,22 @@ class _Induction(Proof):
         one = self.definitions.define(name, total(substitute(summand, _DRAWS.first)))
         sample = self.definitions.define(f"{stem}_n{bar}{index}", total(summand, y))
         if shown:
-            reason = f"{meaning} Here {{0}} is the probability of the sample {{1}}; for one draw the total is {{2}}."
-            self.step(Rule.DEFINITION, sample, self.definitions[sample], reason, terms=(P, y, one, SUM, T))
+            reason = (
+                meaning if self.steps else f"Let {{0}} be the probability of a sample {{1}} of {{2}} draws. {meaning}"
+            )
+            self.step(Rule.DEFINITION, sample, self.definitions[sample], reason, terms=(P, y, n, SUM, T))
         return _Pair(one, sample)
 
     def induce(self, pair: _Pair, recurrence: Expr, closed: Expr, *lemmas: Step) -> Step:
         summand = substitute(self.definitions[pair.sample].summand, _DRAWS.next)
-        reason = "One more independent draw multiplies the probability by {0}; the double sum splits by linearity."
-        more = self.equal(total(total(summand), y), recurrence, reason, terms=(p,))
-        reason = "By induction on {0}: it holds for one draw, and the recurrence carries it from {0} to {1}."
+        first = not any(step.rule is Rule.INDUCTION for step in self.steps)
+        reason = "One more independent draw multiplies the probability by {0}, and the double sum splits by linearity."
+        more = self.equal(total(total(summand), y), recurrence, reason if first else "With one more draw.", terms=(p,))
+        reason = "By induction on {0}" + ": it holds for one draw, and the recurrence carries it to {1}" * first + "."
         return self.step(Rule.INDUCTION, pair.sample, closed, reason, more, *lemmas, evidence=_DRAWS, terms=(n, n + 1))
 
     def escort_mass(self) -> tuple[_Pair, Step]:
-        z = self.pair("Z", P ** (1 - alpha), "The normalizer of the sample's escort.")
+        z = self.pair("Z", P ** (1 - alpha), "This total normalises the sample's escort.")
         return z, self.induce(z, z.sample * z.one, z.one**n)
 
 
@@ -81,7 +84,7 @@ def mean_variance() -> list[Step]:
 
 
 def _tilted(proof: _Induction) -> tuple[_Pair, _Pair, _Pair, _Pair]:
-    m = proof.pair("M", P ** (1 + alpha), "The tilted mass of the sample.")
+    m = proof.pair("M", P ** (1 + alpha), "This is the sample's tilted mass.")
     xi_i = proof.pair("xi_i", P**alpha * Partial(P, theta_i), "The tilted total of its score.")
     xi_j = proof.pair("xi_j", P**alpha * Partial(P, theta_j), "", shown=False)
     g = proof.pair("G_ij", P ** (alpha - 1) * Partial(P, theta_i) * Partial(P, theta_j), "The sample's metric.")

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache, partial
 from itertools import product
+from typing import Any
 
 from sympy import Add, Expr, Function, Mul, S, Symbol
 
@@ -89,7 +90,7 @@ class SampleFunction:
             return Law(outcomes, (), study.model.domain)
 
         reason = "Here {0} runs over all samples of the draws that the estimator uses."
-        details = {"law": study.once(self, build), "at": study.fixed, "terms": (study.x,)}
+        details: dict[str, Any] = {"law": study.once(self, build), "at": study.fixed, "terms": (study.x,)}
         return [Step(Rule.TOTAL, SumOver(summand, study.x), total, study.domain, reason, Section.ESTIMATOR, **details)]
 
     def mean(self, i: int) -> Expr:
