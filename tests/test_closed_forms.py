@@ -229,3 +229,35 @@ def test_a_total_stays_open_rather_than_have_a_pole():
     model = sc.Model(**written("a", "a > 0, b > 0", "a b x^(a - 1) (1 - x^a)^(b - 1)", "(0, 1)", "b"))
     assert float(sc.metric(model, alpha=0).evaluate({"a": 2, "b": 1})[0, 0]) == pytest.approx(1 / 4)
     assert is_closed(sc.metric(model, alpha=0, b=3))
+
+
+def test_symmetry_closes_what_no_substitution_does():
+    density = "(9 exp(-(x - mu)^2/(2 s^2)) + exp(-(x - mu)^2/(18 s^2))/3)/(10 s sqrt(2 pi))"
+    result = sc.metric(sc.Model(**written("mu s", "s > 0", density, LINE)))
+    assert result.expr[0, 1] == 0
+    (step,) = closing_steps(result)
+    assert check_closed_form(step).status == "proved"
+    assert (
+        check_closed_form(replace(step, domain=Domain([], definitions=step.domain.definitions))).status == "undecided"
+    )
+
+
+@pytest.mark.parametrize(
+    ("density", "support"),
+    [
+        ("2 exp(-x^2/2) Phi(a x)/sqrt(2 pi)", LINE),
+        ("exp(-(log(x/(1 - x)) - a)^2/2)/(sqrt(2 pi) x (1 - x))", "(0, 1)"),
+        ("1/(pi x (1 + (log(x) - a)^2))", HALF),
+        ("a x^(-a - 1)/(1 - 10^(-a))", "(1, 10)"),
+        ("3 a x^2/(1 + x^3)^(a + 1)", HALF),
+        ("2 a x (1 - x^2)^(a - 1)", "(0, 1)"),
+        ("(a + 1) (1 - abs(x))^a/2", "(-1, 1)"),
+        ("exp(-(x - a)^2/2)/(sqrt(2 pi) (Phi(1 - a) - Phi(-1 - a)))", "(-1, 1)"),
+        ("1/(pi cosh(x - a))", LINE),
+        ("2 exp(-(x - a)^4)/gamma(1/4)", LINE),
+        ("a exp(a x)", "(-oo, 0)"),
+    ],
+)
+def test_the_total_probability_is_proved_to_be_one(density, support):
+    domain = sc.Model(**written("a", "a > 0", density, support)).domain
+    assert domain.conditions == (Condition(Symbol("a"), ">"),)

@@ -9,12 +9,12 @@ from sympy import Rational, S, Symbol, oo
 
 import symcrlb as sc
 from symcrlb.algebra.conditions import Condition
+from symcrlb.algebra.convergence import converges
 from symcrlb.algebra.definitions import substitute
 from symcrlb.algebra.domain import Domain
 from symcrlb.algebra.nodes import IntegralOver, SumOver
 from symcrlb.algebra.syntax import Parser, Scope
 from symcrlb.algebra.totals.closing import close
-from symcrlb.algebra.totals.convergence import converges
 from symcrlb.errors import DivergentError, DomainError
 
 x, c = Symbol("x"), Symbol("c")

@@ -8,6 +8,12 @@ from sympy import Add, Expr, Integer, expand_mul
 from symcrlb.algebra.classical import Instance, U
 from symcrlb.algebra.conditions import Condition
 from symcrlb.algebra.definitions import substitute
+from symcrlb.algebra.nodes import Total
+
+
+def even_part(total: Total, centre: Expr) -> Total:
+    """The integral of the mean of the summand and its mirror image. Named pieces must be free of the variable."""
+    return total.of((total.summand + substitute(total.summand, {total.variable: 2 * centre - total.variable})) / 2)
 
 
 class Piece(NamedTuple):
@@ -47,7 +53,8 @@ class Closed(NamedTuple):
     """A total's value, which is the total itself where no rule applies, and conditions under which it converges.
 
     The pieces lie in rising order. If the summand is a total, `inner` closes it and the pieces are those of its value.
-    A short sum within nested totals is written out instead, and `terms` close its terms.
+    A short sum within nested totals is written out instead, and `terms` close its terms. With a `centre`, the
+    pieces are those of the even part about it.
     """
 
     value: Expr
@@ -55,6 +62,7 @@ class Closed(NamedTuple):
     pieces: tuple[Piece, ...] = ()
     inner: "Closed | None" = None
     terms: tuple["Closed", ...] = ()
+    centre: Expr | None = None
 
     def _rules(self) -> list[str]:
         own = [str(instance.rule.__doc__) for piece in self.pieces for _, instance in piece.terms]
@@ -68,6 +76,7 @@ class Closed(NamedTuple):
         moves = {
             "write out the sum": bool(self.terms),
             "take the inner total first": self.inner is not None,
+            "leave out the odd part of the integrand": self.centre is not None,
             "split the range": len(self.pieces) > 1,
             "substitute": any(piece.outcome != U for piece in self.pieces),
             f"apply {' and '.join(self._rules())}{' term by term' * (len(terms) > 1)}": bool(self._rules()),

@@ -13,10 +13,11 @@ from sympy import Add, Expr, Pow, S, oo
 from symcrlb.algebra.calculus import differentiate
 from symcrlb.algebra.classical import TABLE, U
 from symcrlb.algebra.conditions import requirements
+from symcrlb.algebra.convergence import converges
 from symcrlb.algebra.definitions import substitute
 from symcrlb.algebra.domain import Domain
 from symcrlb.algebra.ends import direction, image, same_end
-from symcrlb.algebra.evidence import Closed, Piece
+from symcrlb.algebra.evidence import Closed, Piece, even_part
 from symcrlb.algebra.nodes import IntegralOver, SumOver, Total
 from symcrlb.algebra.normal import is_zero
 from symcrlb.proof.step import Status, Step, Verdict
@@ -76,6 +77,15 @@ def _joints(total: Total, spans: list[tuple[Expr, Expr]]) -> Iterator[tuple[Expr
         yield end + int(total.is_discrete), start
 
 
+def _even_part(total: Total, centre: Expr, domain: Domain) -> Total:
+    low, high = total.limits
+    is_mirrored = same_end(-low, high, domain) if low.is_infinite else same_end(2 * centre - low, high, domain)
+    is_fixed = total.variable not in domain.definitions.free(centre)
+    _require(is_mirrored and is_fixed and not total.is_discrete, "The range is not symmetric about the centre.")
+    _require(converges(total, domain), "The odd part is not shown to be integrable.")
+    return even_part(total.of(domain.definitions.unfold(total.summand)), centre)
+
+
 def _check_written_out(total: Total, value: Expr, closed: Closed, domain: Domain) -> None:
     low, high = total.limits
     _require(total.is_discrete and low.is_Integer and len(closed.terms) == high - low + 1, "Terms are missing.")
@@ -98,6 +108,8 @@ def _check(total: Expr, value: Expr, closed: Closed, domain: Domain) -> None:
         total = total.of(closed.inner.value)
     if value == total:
         return
+    if closed.centre is not None:
+        total = _even_part(total, closed.centre, domain)
     _require(closed.pieces, "No reduction to classical totals is recorded.")
     spans = [_covered(total, piece, domain) for piece in closed.pieces]
     _require(all(same_end(*pair, domain) for pair in _joints(total, spans)), "The pieces do not cover the range.")

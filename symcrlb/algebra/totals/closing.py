@@ -1,18 +1,20 @@
 """The closed form of a sum or an integral, and the conditions under which it converges."""
 
 from collections.abc import Sequence
+from itertools import chain
 
 from sympy import Add, Expr, Integer
 
 from symcrlb.algebra.conditions import Condition
+from symcrlb.algebra.convergence import Convergence, axes_of, convergence
 from symcrlb.algebra.definitions import rewrite, size, substitute
 from symcrlb.algebra.domain import Domain
-from symcrlb.algebra.evidence import Closed
+from symcrlb.algebra.evidence import Closed, Piece, even_part
 from symcrlb.algebra.nodes import Total
 from symcrlb.algebra.solving import simplest
-from symcrlb.algebra.totals.convergence import Convergence, axes_of, convergence
 from symcrlb.algebra.totals.integrals import integral_pieces
 from symcrlb.algebra.totals.series import series_pieces
+from symcrlb.algebra.totals.symmetry import centres
 from symcrlb.algebra.totals.writing import short_form
 
 MAX_WRITTEN_TERMS = 6
@@ -32,11 +34,23 @@ def _opened(total: Total, domain: Domain) -> Total:
     return total.of(rewrite(total.summand, change, done))
 
 
+def _reduction(total: Total, domain: Domain) -> tuple[list[Piece] | None, Expr | None]:
+    """The total in terms of classical ones, and the centre if that holds only of its even part."""
+    opened = _opened(total, domain)
+    if total.is_discrete:
+        return series_pieces(opened, domain), None
+    for centre in chain([None], centres(opened, domain)):
+        if (pieces := integral_pieces(opened if centre is None else even_part(opened, centre), domain)) is not None:
+            return pieces, centre
+    return None, None
+
+
 def _single(total: Total, domain: Domain) -> Closed:
-    pieces = (series_pieces if total.is_discrete else integral_pieces)(_opened(total, domain), domain)
+    pieces, centre = _reduction(total, domain)
     needed = [c for piece in pieces or () for c in piece.conditions if not domain.decide(c)]
-    conditions, sufficient = Convergence() if pieces is not None and not needed else convergence(total, domain)
-    if pieces is None:
+    is_settled = pieces is not None and centre is None and not needed
+    conditions, sufficient = Convergence() if is_settled else convergence(total, domain)
+    if pieces is None or (centre is not None and not sufficient):
         return Closed(total, conditions)
     if not sufficient and not domain.assuming(*conditions, *needed).is_proved_empty:
         conditions = tuple(simplest([*conditions, *needed], domain))
@@ -45,7 +59,7 @@ def _single(total: Total, domain: Domain) -> Closed:
     if not all(map(narrowed.decide, needed)):
         return Closed(total, conditions)
     value = short_form(Add(*(piece.value for piece in pieces)), _narrowed(narrowed, needed))
-    return Closed(value, conditions, tuple(pieces))
+    return Closed(value, conditions, tuple(pieces), centre=centre)
 
 
 def _is_short(total: Total) -> bool:
@@ -79,7 +93,7 @@ def _nested(total: Total, domain: Domain) -> Closed:
     ):
         outer = _single(total.of(inner.value), _narrowed(domain, inner.conditions))
         if outer.pieces or not inner.terms:
-            return Closed(outer.value, (*inner.conditions, *outer.conditions), outer.pieces, inner)
+            return outer._replace(conditions=(*inner.conditions, *outer.conditions), inner=inner)
     return Closed(total, convergence(total, domain).conditions)
 
 

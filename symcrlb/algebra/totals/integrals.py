@@ -1,23 +1,21 @@
-"""A search for the splits and substitutions that turn an integral into classical ones.
+"""A search for the splits and substitutions that turn an integral into classical ones."""
 
-The summand suggests them: a term of an exponent, or the ratio of a factor's two terms, becomes the new variable.
-"""
-
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from sympy import Add, Expr, Mul, Pow, S, exp, expand_mul, log, oo
+from sympy import Expr, S, log, oo
 
 from symcrlb.algebra import classical
 from symcrlb.algebra.calculus import differentiate
 from symcrlb.algebra.classical import Classical, Instance, U
-from symcrlb.algebra.definitions import rewrite, substitute
+from symcrlb.algebra.definitions import substitute
 from symcrlb.algebra.domain import Domain
 from symcrlb.algebra.ends import corners, direction, image, lies_inside, same_end
 from symcrlb.algebra.evidence import Piece
 from symcrlb.algebra.nodes import IntegralOver, Total
-from symcrlb.algebra.ratios import Ratio, constant, raised, times
+from symcrlb.algebra.ratios import Ratio, constant
 from symcrlb.algebra.tidy import tidy
+from symcrlb.algebra.totals.substitutions import Change, Suggestions, rejoined, suggested, to_standard_span
 from symcrlb.algebra.totals.summand import Group, Summand, examined
 
 MAX_SUBSTITUTIONS = 2
@@ -79,83 +77,6 @@ def _fitted(summand: Summand, group: Group, span: Span) -> Terms | None:
     return None
 
 
-class _Change(NamedTuple):
-    """The new variable in terms of the old, and the old in terms of the new; both are written in `U`."""
-
-    new: Expr
-    old: Expr
-
-
-class _Suggestions(NamedTuple):
-    changes: list[_Change]
-    centres: list[Expr]
-
-
-def _changes_to(summand: Summand, monomial: Ratio, scale: Expr) -> Iterator[_Change]:
-    """To scale * monomial, if the monomial is a power or an exponential of U."""
-    slopes = summand.by_kernel(summand.field.log(monomial))
-    if len(slopes) == 1:
-        ((kernel, slope),) = slopes.items()
-        k = summand.written(slope)
-        if kernel == U:
-            yield _Change(scale * exp(k * U), log(U / scale) / k)
-        elif kernel == log(U) and (k, scale) != (1, 1):
-            yield _Change(scale * U**k, (U / scale) ** (1 / k))
-
-
-def _changes_to_ratio(summand: Summand, *terms: tuple[Ratio, Ratio], domain: Domain) -> Iterator[_Change]:
-    """To the ratio of a factor's two terms, which makes that factor 1 + U or 1 - U."""
-    (first, a), (second, b) = terms
-    scale = summand.written(times(a, raised(b, -1)))
-    if sign := direction(scale, domain):
-        yield from _changes_to(summand, times(first, raised(second, -1)), sign * scale)
-
-
-def _centres(summand: Summand, coefficients: dict[Expr, Ratio]) -> list[Expr]:
-    """The only point about which a polynomial can be even."""
-    degree = next((n for n in range(8, 0, -2) if U**n in coefficients), None)
-    if degree is None:
-        return []
-    return [-summand.written(coefficients.get(U ** (degree - 1))) / (degree * summand.written(coefficients[U**degree]))]
-
-
-def _suggested(summand: Summand, groups: list[Group], domain: Domain) -> _Suggestions:
-    field, changes, centres = summand.field, [], []
-    # Bases come first as they were written, since 1 + U^3 says more than its factors do.
-    written = [
-        p.base
-        for p in sorted(summand.formula.atoms(Pow), key=str)
-        if p.base.is_Add and p.base.has_free(U) and not (p.exp.is_Integer and p.exp > 0)
-    ]
-    bases = [f for base in written for f in field.convert(base).powers]
-    bases += [f for f, e in summand.ratio.powers.items() if e < 0]
-    for kernel in dict.fromkeys(kernel for group in groups for kernel in group.slopes):
-        if isinstance(kernel, log):
-            bases += field.split(field.convert(kernel.args[0])).powers
-        elif kernel != U:
-            changes += _changes_to(summand, field.convert(kernel), S.One)
-    for base in dict.fromkeys(f for f in bases if f not in field.atoms and summand.varies(f)):
-        terms = summand.collected(field.monomials(field.factors[base]), summand.varies)
-        by_monomial = {field.write(monomial): coefficient for monomial, coefficient in terms}
-        own = list(_changes_to_ratio(summand, *terms, domain=domain)) if len(terms) == 2 else []
-        if not own and any(monomial.has(exp) for monomial in by_monomial):
-            return _Suggestions([], [])  # a mixture, which no substitution takes apart
-        changes += own
-        centres += _centres(summand, by_monomial)
-    centres += _centres(summand, groups[0].slopes)
-    # A function of log(U), or on a bounded range a power of U, is simpler in that logarithm.
-    if any(kernel.has(log(U)) for kernel in groups[0].slopes) and all(k.has(log) for k in groups[0].slopes):
-        changes.append(_Change(log(U), exp(U)))
-    return _Suggestions(list(dict.fromkeys(changes)), centres[:1])
-
-
-def _to_standard_span(low: Expr, high: Expr) -> _Change:
-    if low.is_infinite:
-        return _Change(high - U, high - U)
-    width = S.One if high.is_infinite else high - low
-    return _Change((U - low) / width, low + width * U)
-
-
 class _State(NamedTuple):
     """The outcome as a formula in `U`, which runs over the span, and whether it rises with it."""
 
@@ -176,7 +97,7 @@ class _Search:
         slope = differentiate(state.outcome, U) * (1 if state.rising else -1)
         return substitute(self.total.summand, {self.total.variable: state.outcome}) * slope
 
-    def _changed(self, state: _State, change: _Change, cost: int) -> _State | None:
+    def _changed(self, state: _State, change: Change, cost: int) -> _State | None:
         inside = self._inside(state.span)
         sign = direction(differentiate(change.new, U), inside)
         ends = [image(change.new, U, end, inside) for end in state.span]
@@ -186,10 +107,10 @@ class _Search:
         outcome = substitute(state.outcome, {U: change.old})
         return _State(outcome, (low, high), state.rising == (sign > 0), state.substitutions + cost)
 
-    def _after(self, state: _State, change: _Change, cost: int = 1) -> list[Piece] | None:
+    def _after(self, state: _State, change: Change, cost: int = 1) -> list[Piece] | None:
         changed = self._changed(state, change, cost)
         if changed is not None and cost and changed.span == (1, oo):
-            inverted = self._changed(changed, _Change(1 / U, 1 / U), 0)
+            inverted = self._changed(changed, Change(1 / U, 1 / U), 0)
             if inverted is not None and (pieces := self.pieces(inverted)) is not None:
                 return pieces
         return None if changed is None else self.pieces(changed)
@@ -202,11 +123,11 @@ class _Search:
             pieces += part
         return pieces
 
-    def _read(self, summand: Summand, state: _State) -> Piece | _Suggestions:
+    def _read(self, summand: Summand, state: _State) -> Piece | Suggestions:
         groups, terms = summand.groups(), []
         for group in groups:
             if (fitted := _fitted(summand, group, state.span)) is None:
-                return _suggested(summand, groups, self.domain)
+                return suggested(summand, groups, self.domain)
             terms += fitted
         return Piece(state.outcome, *state.span, tuple(terms))
 
@@ -216,7 +137,7 @@ class _Search:
             if lies_inside(corner, span, self.domain):
                 return self._split(state, tidy(corner, self.domain))
         is_standard = span in ((-oo, oo), (0, oo), (0, 1))
-        if not is_standard and (pieces := self._after(state, _to_standard_span(*span), 0)) is not None:
+        if not is_standard and (pieces := self._after(state, to_standard_span(*span), 0)) is not None:
             return pieces
         self.attempts += 1
         if self.attempts > MAX_ATTEMPTS:
@@ -227,29 +148,12 @@ class _Search:
         for change in found.changes if state.substitutions < MAX_SUBSTITUTIONS else ():
             if (pieces := self._after(state, change)) is not None:
                 return pieces
-        if found.centres and span == (-oo, oo):
-            return self._split(state, tidy(found.centres[0], self.domain))
+        if found.centre is not None and span == (-oo, oo):
+            return self._split(state, tidy(found.centre, self.domain))
         return None
-
-
-def _rejoined(formula: Expr, variable: Expr) -> Expr:
-    """(1 - x)^b (1 + x)^b as (1 - x^2)^b: polynomials with one exponent are multiplied if that leaves two terms."""
-
-    def change(node: Expr) -> Expr | None:
-        bases: dict[Expr, list[Expr]] = {}
-        for base, exponent in (factor.as_base_exp() for factor in node.args) if node.is_Mul else ():
-            if base.is_Add and base.has_free(variable) and base.is_polynomial(variable):
-                bases.setdefault(exponent, []).append(base)
-        for exponent, factors in bases.items():
-            if len(factors) > 1 and len(Add.make_args(product := expand_mul(Mul(*factors)))) == 2:
-                others = (f for f in node.args if f not in [base**exponent for base in factors])
-                return rewrite(Mul(*others), change, {}) * product**exponent
-        return None
-
-    return rewrite(formula, change, {})
 
 
 def integral_pieces(total: Total, domain: Domain) -> list[Piece] | None:
     """The integral in terms of classical ones. Named pieces in it must be free of its variable."""
-    total = total.of(_rejoined(total.summand, total.variable))
+    total = total.of(rejoined(total.summand, total.variable))
     return _Search(total, domain).pieces(_State(U, (total.limits[0], total.limits[1])))

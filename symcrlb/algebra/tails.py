@@ -16,9 +16,9 @@ from symcrlb.algebra.classical import U
 from symcrlb.algebra.conditions import NONNEGATIVE, NONPOSITIVE, requirements_of
 from symcrlb.algebra.definitions import size, substitute
 from symcrlb.algebra.domain import Domain
+from symcrlb.algebra.expansions import ONE, Arithmetic, Expansion, NoExpansion, fixed, iterated_log
 from symcrlb.algebra.nodes import Abs
 from symcrlb.algebra.special import SYNONYMS as SYNONYMS
-from symcrlb.algebra.totals.expansions import ONE, Arithmetic, Expansion, NoExpansion, fixed, iterated_log
 
 MAX_CANDIDATES = 40
 MAX_SHARES = 4
