@@ -6,6 +6,8 @@ Widths are in ems and err on the large side. `width` is that in a displayed line
 from collections.abc import Iterable, Sequence
 from enum import Enum, auto
 
+from symcrlb.printing.lettering import SYMBOLS, places_taken
+
 SCRIPT_SCALE = 0.83
 THIN = 0.17
 
@@ -29,10 +31,9 @@ _WIDTHS = {
 def _glyph_width(character: str) -> float:
     if character in _WIDTHS:
         return _WIDTHS[character]
-    if character < "\u0400":
-        return 0.86 if not character.islower() else 0.6 if character.isascii() or character > "\u0370" else 0.8
-    # Beyond Cyrillic, TeX may have to show the character's number.
-    return (0.85 if character.islower() else 1.2) if character < "\u0460" else 6.0
+    if character.isascii() or character in SYMBOLS:
+        return 0.6 if character.islower() else 0.86
+    return places_taken(character) * (0.85 if character.islower() or places_taken(character) > 3 else 1.2)
 
 
 class Box:

@@ -29,7 +29,7 @@ def _parts(display: Display, width: float) -> list[str | Block]:
     results = sheet.blocks(equation_lines(display.results, notation))
     pieces = sheet.blocks(equation_lines(display.pieces, notation))
     stated = conditions_box(display, notation)
-    closing = [boxes.Row([boxes.word("for"), boxes.QUAD, stated])] if stated else []
+    closing: list[boxes.Box] = [boxes.Row([boxes.word("for"), boxes.QUAD, stated])] if stated else []
     closing += map(boxes.prose, display.notes)
     conditions = sheet.blocks(Line(boxes.EMPTY, box) for box in closing)
     pieces += sheet.abbreviations()

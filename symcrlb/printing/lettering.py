@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import cache
 from itertools import groupby
 
 from symcrlb.algebra.spelling import GREEK
@@ -20,7 +21,7 @@ SYMBOLS = (
     | _pairs(r"ϕ\phi φ\varphi ϵ\epsilon ε\varepsilon ς\varsigma ϑ\vartheta οo Υ\Upsilon µ\mu")
     | _pairs(r"−- ×\times ⋅\cdot ·\cdot ÷\div ±\pm ≤\le ≥\ge ≠\ne ≈\approx →\to ←\leftarrow ∞\infty ∂\partial")
     | _pairs(r"∇\nabla ∑\sum ∏\prod ∫\int ⊤\top ′\prime ⋯\cdots …\dots ∈\in √\surd •\bullet °{}^\circ")
-    | _pairs(r"⪰\succeq ≻\succ ⪯\preceq ≺\prec")
+    | _pairs(r"∗\ast ⪰\succeq ≻\succ ⪯\preceq ≺\prec")
     | _pairs(r"#\# $\$ %\% &\& _\_ {\{ }\} \\backslash ~\sim ^{}^\wedge |\vert << >> «\ll »\gg")
 )
 _TEXT = _pairs(r"""#\# %\% &\& _\_ ~\~{} ^\^{} "'' ß\ss{} æ\ae{} Æ\AE{} œ\oe{} Œ\OE{} ø\o{} Ø\O{} ł\l{} Ł\L{} ı\i{}""")
@@ -49,8 +50,9 @@ def _character(character: str) -> str:
         return rf"\symbol{{{_CYRILLIC[character]}}}\kern0pt "  # The kern prevents the font's ligatures.
     if character.isascii():
         return character
-    base, *marks = parts = unicodedata.normalize("NFKD", character)
-    if parts == character:
+    parts = unicodedata.normalize("NFKD", character)
+    base, marks = parts[0], parts[1:]
+    if parts == character or len(parts) > 4 or "U+" in _character(base):
         return f"{{[}}U+{ord(character):04X}]"
     if not marks or not all(map(unicodedata.combining, marks)):
         return text_mode(parts)
@@ -59,6 +61,21 @@ def _character(character: str) -> str:
     if accent and base in SYMBOLS:
         return rf"\ensuremath{{\{'ddot' if accent == chr(34) else 'acute'}{{{SYMBOLS[base]}}}}}"
     return rf"\{accent}{{{written}}}" if accent else _character(base)
+
+
+@cache
+def places_taken(character: str) -> int:
+    """How many letters stand for the character on the page: one, unless TeX has no shape for it."""
+    written = _character(character)
+    if "U+" in written:
+        return written.count("U+") * len(f"[U+{ord(character):04X}]")
+    if written.isalpha():
+        return len(written)
+    return (
+        1
+        if character in SYMBOLS
+        else sum(not unicodedata.combining(c) for c in unicodedata.normalize("NFKD", character))
+    )
 
 
 def _is_cyrillic(character: str) -> bool:
@@ -71,16 +88,25 @@ def printable(text: str) -> str:
     return spaced if spaced.isprintable() else "".join(filter(str.isprintable, spaced))
 
 
+def _run(characters: str, is_cyrillic: bool) -> str:
+    written = "".join(map(_character, characters))
+    if not is_cyrillic:
+        return written
+    # The font gives its letters Latin names, so a PDF is told what they are, for searching and copying.
+    meaning = rf"\special{{pdf:page:/Span<</ActualText<FEFF{characters.encode('utf-16-be').hex()}>>>BDC}}"
+    return rf"{{\leavevmode\font\cyrillic=wncyr10 at 1em\cyrillic{meaning}{written}\special{{pdf:page:EMC}}}}"
+
+
 def _word(word: str) -> str:
-    runs = (("".join(map(_character, run)), cyrillic) for cyrillic, run in groupby(word, _is_cyrillic))
-    return "".join(rf"{{\font\cyrillic=wncyr10 at 1em\cyrillic{run}}}" if cyrillic else run for run, cyrillic in runs)
+    return "".join(_run("".join(run), is_cyrillic) for is_cyrillic, run in groupby(word, _is_cyrillic))
 
 
 def text_mode(text: str) -> str:
     """A character that TeX has no shape for is shown by its number. A very long word may break anywhere."""
 
     def breakable(word: str) -> str:
-        whole = len(word) <= MAX_UNBROKEN_WORD and all(c < "\u0460" or c in _TEXT or c in SYMBOLS for c in word)
+        word = re.sub(r"^'(?=.)", "‘", re.sub(r'^"(?=.)', "“", word))
+        whole = sum(map(places_taken, word)) <= MAX_UNBROKEN_WORD
         return _word(word) if whole else r"\hspace{0pt}".join(map(_word, word))
 
     return " ".join(map(breakable, printable(text).split(" ")))

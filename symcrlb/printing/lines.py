@@ -8,6 +8,8 @@ from symcrlb.printing import boxes
 from symcrlb.printing.boxes import Box, Bracket, Fence, Glyphs, Kind, Matrix, Over, Root, Row, Script, Space, number
 
 INDENT = Space(2)
+# The left side of a line that goes on from the one before, as in a = b = c.
+GOING_ON = Row(())
 # Room at the end of a line for closing brackets and a comma, which should not begin the next one.
 SLACK = 1.5
 MAX_MATRIX_ROWS = 8
@@ -39,6 +41,10 @@ def _leads(box: Box) -> bool:
 def _trails(box: Box) -> bool:
     sign = box.base if isinstance(box, Script) else box
     return box is boxes.COMMA or (isinstance(sign, Bracket) and not sign.opens)
+
+
+def _is_indivisible(box: Box) -> bool:
+    return box.width < 8 or (isinstance(box, Glyphs) and len(box.text) == 1)
 
 
 def _too_tall(box: Box) -> bool:
@@ -83,12 +89,14 @@ class _Filler:
             self._put(box)
         elif (
             whole
-            and (need + boxes.TIMES.width <= self.fresh or box.width < 8)
+            and (need + boxes.TIMES.width <= self.fresh or _is_indivisible(box))
             and not (opens_well and self.room > 0.6 * self.fresh)
         ):
             self._new_line()
             self._put(box)
         elif isinstance(box, Row):
+            if self.room < self.fresh / 3 and any(item.width > boxes.THIN for item in self.waiting):
+                self._new_line()
             for i, item in enumerate(box.items):
                 self.between_factors |= box.product and i > 0 and not self.waiting
                 self.place(item)
@@ -177,7 +185,9 @@ class Sheet:
         runs: list[list[Line]] = []
         for left, right, tag in equations:
             fits = left.width < SHARE_OF_LEFT_SIDE * self.width or left.width + right.width < self.width - SLACK
-            if not fits or _too_tall(left):
+            if left is GOING_ON and runs and runs[-1][0].left is boxes.EMPTY:
+                left, right = boxes.EMPTY, Row([INDENT, right])
+            elif not fits or _too_tall(left):
                 left, right = boxes.EMPTY, Row([left, right])
             if not runs or not self._goes_with(runs[-1], Line(left, right)):
                 runs.append([])
@@ -188,7 +198,8 @@ class Sheet:
     def _goes_with(self, run: Sequence[Line], equation: Line) -> bool:
         if len(run) >= MAX_BLOCK_LINES or (run[0].left is boxes.EMPTY) != (equation.left is boxes.EMPTY):
             return False
-        left, right = (max(line[side].width for line in (*run, equation)) for side in (0, 1))  # type: ignore[attr-defined]
+        left = max(line.left.width for line in (*run, equation))
+        right = max(line.right.width for line in (*run, equation))
         return left < SHARE_OF_LEFT_SIDE * self.width or left + right < self.width - SLACK
 
     def abbreviations(self) -> list[Block]:

@@ -23,6 +23,8 @@ def _glyphs(box: Glyphs) -> str:
             return f"<mtext>{text}</mtext>"
         case Kind.NUMBER:
             return f"<mn>{text}</mn>"
+        case Kind.MARK if text.startswith("′"):
+            return f'<mi style="font-feature-settings: &quot;ssty&quot;">{text}</mi>'
         case Kind.MARK:
             return "<mo>,</mo>" if text == "," else f"<mi>{text}</mi>" if text == "∂" else f"<mtext>{text}</mtext>"
     return f"<mo>{text}</mo>" if box.kind is Kind.LARGE else f'<mo form="infix">{text}</mo>'

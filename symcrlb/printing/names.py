@@ -11,8 +11,9 @@ _GREEK = {name: letter for letter, name in GREEK.items()} | {
     "varphi": "φ",
     "epsilon": "ϵ",
     "varepsilon": "ε",
+    "nabla": "∇",
 }
-_NAME = re.compile(r"([^\W\d_]+)([0-9]*)('*)((?:_[^\W_]+'*)*)(?:\((.+)\))?")
+_NAME = re.compile(r"([^\W\d_]+)([0-9]*)(['*]*)((?:_[^\W_]+'*)*)(?:\((.+)\))?")
 _IDENTIFIER = re.compile(r"([^\W\d_]\w*)")
 
 
@@ -42,7 +43,11 @@ class Names:
         if index and not digits and stem + primes + tail[1:] in self.known and parts[0].isdigit():
             index[0] = Fence(index[0])
         if index or primes:
-            written = Script(written, listing(index) if index else None, mark("′" * len(primes)) if primes else None)
+            written = Script(
+                written,
+                listing(index) if index else None,
+                mark(primes.replace("'", "′").replace("*", "∗")) if primes else None,
+            )
         if arguments:
             return Row([written, Fence(listing(self.name(a.strip()) for a in arguments.split(",")))])
         return written
@@ -50,7 +55,7 @@ class Names:
     def _index(self, part: str) -> Box:
         if part.isascii() and part.isdigit():
             return number(part)
-        is_letters = len(part) == 1 or (len(part) == 2 and part.isalpha())
+        is_letters = len(part) == 1 or (len(part) == 2 and part.isalpha()) or set(part) <= set("ijkl")
         return self.name(part) if is_letters or part in self.known or part in _GREEK else word(part)
 
     def label(self, label: str) -> Box:

@@ -164,7 +164,8 @@ class Notation(Names):
             alone = len(below) == 1 and not isinstance(below[0], nodes.Total | nodes.Partial)
             box = Row([self._factors(above + beside, flat, True), mark("/"), bottom if alone else Fence(bottom)])
         else:
-            box = Over(*(self(side[0]) if len(side) == 1 else self._factors(side, False) for side in (above, below)))
+            top, bottom = (self(side[0]) if len(side) == 1 else self._factors(side, False) for side in (above, below))
+            box = Over(top, bottom)
             box = Row([box, boxes.GAP, self._factors(beside, flat)], product=True) if beside else box
         return Row([boxes.NEGATIVE, box]) if negative else box
 

@@ -23,11 +23,13 @@ def notation_for(display: Display) -> Notation:
 def equation_lines(equations: Sequence[Equation], notation: Notation, tag: str = "") -> list[Line]:
     """The entries of a symmetric matrix are listed once, and the first one off the diagonal says so."""
     lines: list[Line] = []
-    mirrored = set()
-    for name, value, index, symmetric, otherwise in equations:
-        left = Script(notation.name(name), prose("any other")) if otherwise else notation.entry(name, index)
-        right = [boxes.EQUALS, notation(value)]
-        if symmetric and len(set(index)) == 2 and name not in mirrored:
+    mirrored, listed = set(), {equation.name for equation in equations if not equation.otherwise}
+    for equation in equations:
+        name, index = equation.name, equation.index
+        rest = prose("any other" if name in listed else "all")
+        left = Script(notation.name(name), rest) if equation.otherwise else notation.entry(name, index)
+        right = [boxes.EQUALS, notation(equation.value)]
+        if equation.symmetric and len(set(index)) == 2 and name not in mirrored:
             mirrored.add(name)
             right = [boxes.EQUALS, notation.entry(name, index[::-1]), *right]
         lines.append(Line(left, Row(right), "" if lines else tag))
@@ -51,7 +53,8 @@ def decimal(value: Any, digits: int) -> Box:
     groups = [mantissa]
     if len(places) > MAX_UNGROUPED_DIGITS:
         groups = [f"{whole}.{places[:GROUP]}", *(places[i : i + GROUP] for i in range(GROUP, len(places), GROUP))]
-    items = [boxes.NEGATIVE] * (value < 0) + [box for group in groups for box in (number(group), boxes.GAP)][:-1]
+    items: list[Box] = [boxes.NEGATIVE] * (value < 0)
+    items += [box for group in groups for box in (number(group), boxes.GAP)][:-1]
     if exponent:
         size = number(exponent.lstrip("+-"))
         items += [boxes.TIMES, Script(number(10), sup=Row([boxes.NEGATIVE, size]) if exponent[0] == "-" else size)]

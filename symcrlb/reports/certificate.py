@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cache
 from importlib.resources import files
 
@@ -16,6 +17,7 @@ from symcrlb.models.model import ALPHA, N
 from symcrlb.numeric.points import points
 from symcrlb.printing.text import brief
 from symcrlb.proof.derivation import Derivation
+from symcrlb.proof.laws import inside, summand_of
 from symcrlb.proof.step import Rule, Step
 from symcrlb.reports.numbers import choose_point
 from symcrlb.reports.passages import content
@@ -55,7 +57,7 @@ class _Certificate:
 
     def _point_of(self, domain: Domain) -> str | None:
         point = next(points(domain, given={ALPHA: S.One / 5} if ALPHA in domain.symbols else None, attempts=10), None)
-        return point and self._declared_point(point)
+        return None if point is None else self._declared_point(point)
 
     def _declared_point(self, point: Mapping[Symbol, Expr]) -> str:
         pairs = (
@@ -138,22 +140,19 @@ class _Certificate:
         key = tuple(tuple(outcome.items()) for outcome in step.law.outcomes)
         outcomes = script.declare(key, "outcomes", lambda: "[" + ", ".join(f"{{{table}}}" for table in tables) + "]")
         lhs = f"over({outcomes}, {script.code(step.lhs.summand, step.domain.definitions)})"
-        for outer in reversed(step.law.ranges):
-            lhs = f"{'total' if outer.is_discrete else 'integral'}({lhs}, {script.codes(outer.args[1:], model)})"
-        self._identity(
-            step,
-            lhs,
-            self._named(step.rhs, step.domain.definitions),
-            given=list(self._hypotheses(step)),
-            point=self._numeric_point(step, step.rhs),
-        )
+        # On a range, the two summands are compared.
+        claimed = summand_of(step.rhs, step.law.ranges)
+        if claimed is None:
+            raise Unwritable
+        step = replace(step, domain=inside(step))
+        rhs, point = self._named(claimed, step.domain.definitions), self._numeric_point(step, claimed)
+        self._identity(step, lhs, rhs, given=list(self._hypotheses(step)), point=point)
 
     def _derivative(self, step: Step) -> None:
         variables = step.evidence if isinstance(step.evidence, tuple) else (step.evidence,)
         given = list(self._hypotheses(step, lambda side: Partial(side, *variables)))
-        self._identity(
-            step, *(self.script.code(side, step.domain.definitions) for side in (step.lhs, step.rhs)), given=given
-        )
+        lhs, rhs = (self.script.code(side, step.domain.definitions) for side in (step.lhs, step.rhs))
+        self._identity(step, lhs, rhs, given=given)
 
     def _limit(self, step: Step) -> None:
         definitions = step.domain.definitions

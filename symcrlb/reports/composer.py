@@ -1,6 +1,8 @@
 """Builds a document part by part, with all its mathematics broken to the width of the page."""
 
+import math
 from collections.abc import Iterable, Sequence
+from typing import TypeAlias
 
 from sympy import Expr
 
@@ -16,9 +18,11 @@ TEXT_WIDTH = 43
 DISPLAY_WIDTH = 38
 INLINE_WIDTH = 34
 COLUMN_GAP = 1.2
+LONGEST_HEADING_WORD = 7
+MAX_UNBROKEN_LINES = 22
 MAX_TERMS = 64
 
-Span = str | Expr | Box
+Span: TypeAlias = str | Expr | Box
 
 
 def series(items: Sequence[Sequence[Span]], last: str = " and ") -> list[Span]:
@@ -37,7 +41,7 @@ def _column_widths(natural: Sequence[float]) -> list[float]:
         natural = [width if width > TEXT_WIDTH else min(width, TEXT_WIDTH / 4) for width in natural]
     left, widths = TEXT_WIDTH - COLUMN_GAP * len(natural), list(natural)
     for done, column in enumerate(sorted(range(len(natural)), key=natural.__getitem__)):
-        widths[column] = int(10 * min(natural[column] + 0.1, left / (len(natural) - done))) / 10
+        widths[column] = int(10 * min(natural[column] + 0.2, left / (len(natural) - done))) / 10
         left -= widths[column]
     return widths
 
@@ -62,10 +66,11 @@ class Composer:
     def _box(self, span: Span) -> Box:
         return prose(span) if isinstance(span, str) else span if isinstance(span, Box) else self.notation(span, True)
 
+    def _inline(self, box: Box, width: float) -> Inline:
+        return Inline([box] if box.width <= width else self._sheet.broken(box, width))
+
     def text(self, spans: Iterable[Span], width: float = INLINE_WIDTH) -> Text:
-        return Text(
-            [s if isinstance(s, str) else Inline(self._sheet.broken(self._box(s), width)) for s in spans if s != ""]
-        )
+        return Text([s if isinstance(s, str) else self._inline(self._box(s), width) for s in spans if s != ""])
 
     def sentence(self, words: str) -> list[Span]:
         """Words of the engine's, with the formulas in them set as mathematics."""
@@ -83,14 +88,18 @@ class Composer:
         self.parts[-1].blocks += map(Formulas, self._sheet.blocks(lines))
         self._define_abbreviations()
 
+    def _cell_width(self, cell: Sequence[Span]) -> float:
+        return sum(self._box(span).width + 0.2 for span in cell)
+
     def table(self, header: Sequence[Sequence[Span]], rows: Sequence[Sequence[Sequence[Span]]]) -> None:
-        """Each cell is a sequence of spans."""
-        columns = zip(header, *rows, strict=True)
-        widths = _column_widths([max(sum(self._box(s).width + 0.2 for s in cell) for cell in c) for c in columns])
-        head, *body = (
-            [self.text(cell, w + SLACK) for cell, w in zip(row, widths, strict=True)] for row in (header, *rows)
-        )
-        self.parts[-1].blocks.append(Table(head, body, widths))
+        """Each cell is a sequence of spans. Where room is short, headings are the first to wrap."""
+        sizes = [list(map(self._cell_width, row)) for row in (header, *rows)]
+        if sum(max(column) + COLUMN_GAP for column in zip(*sizes, strict=True)) > TEXT_WIDTH:
+            sizes[0] = [min(width, LONGEST_HEADING_WORD) for width in sizes[0]]
+        widths = _column_widths(list(map(max, zip(*sizes, strict=True))))
+        lines = sum(max(math.ceil(size / width) for size, width in zip(row, widths, strict=True)) for row in sizes)
+        head, *body = (list(map(self.text, row, widths)) for row in (header, *rows))
+        self.parts[-1].blocks.append(Table(head, body, widths, is_long=lines > MAX_UNBROKEN_LINES))
         self._define_abbreviations()
 
     def _define_abbreviations(self) -> None:

@@ -51,11 +51,12 @@ class Formulas:
 
 @dataclass(frozen=True)
 class Table:
-    """`widths` are those of the columns, in ems."""
+    """`widths` are those of the columns, in ems. A long table may have to run over several pages."""
 
     header: Sequence[Text]
     rows: Sequence[Sequence[Text]]
     widths: Sequence[float]
+    is_long: bool
     kind: ClassVar = "table"
 
 

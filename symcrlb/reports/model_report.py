@@ -81,7 +81,8 @@ class Derivations:
         if N in study.fixed:
             study = Study(study.model, {s: v for s, v in study.fixed.items() if s != N}, study.divergence)
         known = {result.name: result for result in self.results if study is self.study and result.name in self.plain}
-        for name in COMPARED:
+        derived = {"classical_bound", *(result.name for result in self.results)}
+        for name in (name for name in COMPARED if name in derived):
             with suppress(SymcrlbError):
                 found[name] = known.get(name) or find_quantity(name).of(study, estimator=self.options.get("estimator"))
         return found if {"bound", "classical_bound"} <= found.keys() else {}
@@ -110,10 +111,12 @@ def compose_model(derived: Derivations) -> tuple[Composer, list[Span]]:
             )
         transcript.write(step for step in steps if step.section is section and step not in conclusions)
     page.part("Results")
+    noted = set(study.model.notes)
     for result in results:
         transcript.conclude(_title(result.name), result.steps)
-    for note in dict.fromkeys(note for result in results for note in result.notes if note not in study.model.notes):
-        page.say(*page.sentence(note), lead="Note")
+        if notes := [note for note in dict.fromkeys(result.notes) if note not in noted]:
+            page.say(*page.sentence(" ".join(notes)))
+        noted.update(notes)
     for reason, names in derived.missing.items():
         titles = ", ".join(name.replace("_", " ") for name in names).capitalize()
         page.say(f"{titles}. ", *page.sentence(reason), lead="Not derived")

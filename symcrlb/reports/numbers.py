@@ -26,6 +26,7 @@ from symcrlb.theory.tensors import Tensor
 
 SHOWN_DIGITS = 10
 MAX_ENTRIES = 6
+OF_A_SAMPLE = frozenset(["normalizer", "sample_metric", "bound", "escort_variance", "estimator_bound", "gap"])
 MAX_ATTEMPTS = 4
 MAX_STATED_VALUES = 60
 ORDERS = (Rational(1, 2), Rational(1, 4), Rational(1, 10), Integer(2))
@@ -144,10 +145,11 @@ def _direct_values(study: Study, point: Point, names: Sequence[str]) -> tuple[di
                 quantity = getattr(reference, stem) if hasattr(kind, stem) else None
                 found[name] = quantity(*map(study.labels.index, index.split(", "))) if index and quantity else quantity
     totals = "quadrature" if any(not axis.discrete for axis in study.support.axes) else "direct sums"
+    is_about_samples = not OF_A_SAMPLE.isdisjoint(found)
     samples = "all samples enumerated" if reference.is_enumerated else "totals over samples factorised by independence"
     how = (
-        f"Beside them, mpmath computes each quantity from its definition, with finite differences of the divergence, "
-        f"{totals}, and {samples}. Agreement at a point is evidence, and no part of the proof."
+        f"Beside them, mpmath computes each quantity from its definition, with finite differences, "
+        f"{totals}{f' and {samples}' * is_about_samples}. Agreement at a point is evidence, and no part of the proof."
     )
     return {name: value for name, value in found.items() if value is not None}, how
 
@@ -169,6 +171,8 @@ def numerical_check(
             compared = _comparison(closed, other) if direct else []
             rows.append([[page.notation.entry(result.name, labels)], [decimal(closed, SHOWN_DIGITS)], *compared])
     page.part("Numerical check" if direct else "Numerical values")
+    used = set().union(*(study.definitions.free(result.value) for result in values))
+    point = {symbol: point[symbol] for symbol in study.symbols.values() if symbol in used and symbol in point}
     at = ["At ", *point_spans(page, point), ", the"] if point else ["The"]
     some = any(isinstance(v, mpmath.matrix) and v.rows * v.cols > 1.5 * MAX_ENTRIES for v in values.values())
     page.say(
@@ -189,7 +193,9 @@ def growth(page: Composer, point: Point, results: Mapping[str, Derivation]) -> N
     others = {symbol: number for symbol, number in point.items() if symbol != N}
     page.say(
         *(["At ", *point_spans(page, others), ", this"] if others else ["This"]),
-        " is how the bound compares with the classical one and with the BHHJ estimator's asymptotic variance.",
+        " is how the bound compares with the classical one",
+        " and with the asymptotic variance of the minimum-divergence estimator" * ("asymptotic_covariance" in results),
+        ".",
     )
 
     def compare(columns: Mapping[str, str], labels: Sequence[str]) -> None:
@@ -204,8 +210,8 @@ def growth(page: Composer, point: Point, results: Mapping[str, Derivation]) -> N
         titles = [[title] for title in columns.values()]
         page.table([["For"], [N], *titles[:2], ["Their ratio"], *titles[2:]], rows)
 
-    columns = {"bound": "Bound", "classical_bound": "Classical bound", "asymptotic_covariance": "BHHJ estimator"}
-    compare(columns, results["bound"].axes[0])
+    columns = {"bound": "Bound", "classical_bound": "Classical bound", "asymptotic_covariance": "Asymptotic variance"}
+    compare({name: title for name, title in columns.items() if name in results}, results["bound"].axes[0])
     if {"escort_variance", "estimator_bound"} <= results.keys():
         page.say("The model's estimator has this variance under the escort. It attains its bound where the ratio is 1.")
         columns = {"estimator_bound": "Its bound", "escort_variance": "Escort variance"}

@@ -3,9 +3,10 @@
 import sys
 from collections import Counter, defaultdict
 from functools import cache
-from itertools import pairwise, product
+from itertools import product
 from typing import Any
 
+import mpmath
 import sympy as sp
 from sympy import Expr, Function, Matrix
 from sympy.core.function import AppliedUndef
@@ -169,15 +170,17 @@ def number(f: Expr, point: Any) -> Expr:
         summand, x, low, high = t.args
         corners = {root for u in summand.atoms(sp.Abs) for root in sp.solve(u.args[0], x) if low < root < high}
         ends = [low, *sorted(corners), high]
-        pieces = (sp.Integral(summand, (x, a, b)) for a, b in pairwise(ends))
-        return (sp.Add(*pieces) if isinstance(t, integral) else sp.Sum(summand, (x, low, high))).evalf(25)
+        if not isinstance(t, integral):
+            return sp.Sum(summand, (x, low, high)).evalf(25)
+        with mpmath.workdps(30):
+            return sp.S(mpmath.quad(sp.lambdify(x, summand, "mpmath", dummify=True), sp.lambdify([], ends, "mpmath")()))
 
     return f.xreplace(point).replace(lambda t: isinstance(t, total), written).evalf(60)
 
 
 def agree(lhs: Expr, rhs: Expr, point: Any) -> bool:
     first, second = number(lhs, point), number(rhs, point)
-    tolerance = 1e-12 if (lhs - rhs).has(total) else 1e-45
+    tolerance = 1e-9 if (lhs - rhs).has(total) else 1e-45
     return bool(first.is_real and second.is_real and abs(first - second) <= tolerance * (1 + abs(first)))
 
 

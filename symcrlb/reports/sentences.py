@@ -8,10 +8,13 @@ from symcrlb.printing import boxes
 from symcrlb.printing.boxes import Box, Fence, Row, raised
 from symcrlb.printing.names import Names
 
-_TOKEN = re.compile(r"[^\W\d_]\w*(?:'+(?!\w))?(?:['’]\w\w+)?|['’]s\b|[0-9]+(?:\.[0-9]+)?|[<>!]=|\s+|.")
+_TOKEN = re.compile(
+    r"[^\W\d_]+['*]*_\w+(?:,[a-z]\b(?![,)]\w))?|[^\W\d_]\w*(?:'+(?!\w))?(?:['’]\w\w+)?|['’]s\b|[0-9]+(?:\.[0-9]+)?|[<>!]=|\s+|."
+)
 _RELATIONS = frozenset(["=", "<", ">", "<=", ">=", "!="])
 _OPERATORS = _RELATIONS | frozenset("+-/^*")
 _ALSO_WORDS = frozenset("aAI")
+_FAMILIES = frozenset(["beta", "gamma", "chi", "zeta"])
 _GREEK_NAMES = frozenset(GREEK.values())
 MAX_DEPTH = 20
 
@@ -45,13 +48,15 @@ class _Reader:
         beside = {self.tokens[self._past_space(i + 1)], self.tokens[i - 1 - self.tokens[i - 1].isspace()]}
         is_inside = token == "A" and i > 1 and self.tokens[i - 2] not in ".:"
         is_article = token in _ALSO_WORDS and not (depth or is_inside) and (is_prefix or beside.isdisjoint(_OPERATORS))
+        is_article |= token in _FAMILIES and i > 1 and self.tokens[i - 2] in ("the", "The", "a", "'s", "’s")
         is_operand = token in self.names.known and not beside.isdisjoint(_OPERATORS - {"-"})
+        is_operand |= token.isalpha() and self.tokens[i - 1] == "^"
         if (
             (_is_name(token, self.names.known) and not is_article)
             or is_operand
             or (token[0].isalpha() and following == " " and self.tokens[i + 2] in _RELATIONS)
         ):
-            return self.names.name(token), i + 1
+            return self.names.name(token.replace(",", "_")), i + 1
         return None
 
     def _power(self, i: int, depth: int) -> tuple[Box, int] | None:
@@ -94,7 +99,7 @@ def _spans(tokens: Sequence[str], names: Names) -> Iterator[str | Box]:
     reader, i, words = _Reader(tokens, names), 0, ""
     while i < len(tokens):
         found = reader.formula(i)
-        if found and tokens[i - 1 : i] != [":"] and any(token[0].isalpha() for token in tokens[i : found[1]]):
+        if found and tokens[i - 1 : i] != [":"] and any(t[0].isalpha() or t == "-" for t in tokens[i : found[1]]):
             yield from (words, found[0])
             i, words = found[1], ""
         else:

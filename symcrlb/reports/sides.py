@@ -9,7 +9,7 @@ from symcrlb.algebra.nodes import Grid
 from symcrlb.printing import boxes
 from symcrlb.printing.boxes import Box, Fence, Glyphs, Kind, Row, Script
 from symcrlb.printing.display import equations
-from symcrlb.printing.lines import Line
+from symcrlb.printing.lines import GOING_ON, Line
 from symcrlb.printing.statements import equation_lines
 from symcrlb.proof.step import Rule, Step
 from symcrlb.reports.composer import Composer
@@ -29,34 +29,37 @@ def entry_lines(page: Composer, name: str, value: Expr, axes: Axes, tag: str = "
     return [*equation_lines(listed[:SHOWN_OF_MANY], page.notation, tag), more]
 
 
-def _side(page: Composer, step: Step, side: Expr) -> Box:
-    """With the values that the step puts in, or the limit that it takes. For other rules, `at` is the checker's."""
-    written, is_limit = page.notation(side), step.rule is Rule.LIMIT and side is step.lhs
-    if not step.at or not (is_limit or step.rule in (Rule.ALGEBRA, Rule.SIGN)):
-        return written
-    if side is not step.lhs and step.domain.definitions.nodes(side).isdisjoint(step.at):
+def is_stated_at_a_point(step: Step) -> bool:
+    """Values that are put in on both sides are given in words. Under other rules, `at` is only for the checker."""
+    return step.rule in (Rule.ALGEBRA, Rule.SIGN) and not step.domain.definitions.nodes(step.rhs).isdisjoint(step.at)
+
+
+def _left_side(page: Composer, step: Step) -> Box:
+    """With the values that the step puts in, or the limit that it takes."""
+    written, is_limit = page.notation(step.lhs), step.rule is Rule.LIMIT
+    if not step.at or step.rule not in (Rule.ALGEBRA, Rule.SIGN, Rule.LIMIT) or is_stated_at_a_point(step):
         return written
     sign = boxes.relation("->" if is_limit else "=")
     values = boxes.listing(Row([page.notation(k, True), sign, page.notation(v, True)]) for k, v in step.at.items())
     if is_limit:
-        return Row([Script(Glyphs(Kind.LARGE, "lim"), values), Fence(written) if side.is_Add else written])
+        return Row([Script(Glyphs(Kind.LARGE, "lim"), values), Fence(written) if step.lhs.is_Add else written])
     return Script(Fence(written, "[]"), values)
 
 
 def _right_side(page: Composer, step: Step) -> Box:
     relation = step.relation if step.lhs.is_commutative else _MATRIX_RELATIONS.get(step.relation, step.relation)
-    return Row([boxes.relation(relation), _side(page, step, step.rhs)])
+    return Row([boxes.relation(relation), page.notation(step.rhs)])
 
 
 def _chain_lines(page: Composer, name: Box | None, chain: Sequence[Step], tag: str) -> Iterator[Line]:
     """name = lhs = rhs on one line, or with each further side on a line of its own."""
-    first = _side(page, chain[0], chain[0].lhs)
+    first = _left_side(page, chain[0])
     sides = [_right_side(page, step) for step in chain if step.rhs != step.lhs or step.at or name is None]
     left, links = (first, sides) if name is None else (name, [Row([boxes.EQUALS, first]), *sides])
     if page.fits(left, *links):
         links = [Row(links)]
     yield Line(left, links[0], tag)
-    yield from (Line(boxes.EMPTY, link) for link in links[1:])
+    yield from (Line(GOING_ON, link) for link in links[1:])
 
 
 def passage_lines(page: Composer, passage: Passage, tag: str) -> Iterator[Line]:

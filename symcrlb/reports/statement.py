@@ -92,6 +92,8 @@ def state_model(transcript: Transcript, study: Study, estimator: Estimator | Non
         page.say("An observation is ", *series([_range(axis, page) for axis in axes]), f", with the {law}")
         left = Row([p, Fence(boxes.listing(map(page.notation, model.variables)))])
         page.show([Line(left, Row([boxes.EQUALS, page.notation(outcomes[0].probability)]))])
+        if law == "density" or len(axes) > 1:
+            page.say("In general steps, a sum over ", study.x, " stands for the total over this whole support.")
     else:
         page.say(f"An observation has {counted(len(outcomes), 'outcome')}, with the probabilities")
         _by_outcome(page, p, [(outcome.label, outcome.probability) for outcome in outcomes])

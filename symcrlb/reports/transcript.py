@@ -14,7 +14,7 @@ from symcrlb.proof.step import Law, Rule, Status, Step
 from symcrlb.reports.composer import Composer, Span, counted, series
 from symcrlb.reports.numbering import Number, references
 from symcrlb.reports.passages import Passage, content, passages
-from symcrlb.reports.sides import MAX_LISTED, SHOWN_OF_MANY, entry_lines, passage_lines
+from symcrlb.reports.sides import MAX_LISTED, SHOWN_OF_MANY, entry_lines, is_stated_at_a_point, passage_lines
 from symcrlb.reports.verdicts import stamp
 
 MAX_ALIKE = 40
@@ -34,7 +34,10 @@ def _likeness(passage: Passage) -> object:
     first = passage.steps[0]
     if first.rule is Rule.DEFINITION and first.reason:
         return passage
-    return [(s.rule, s.reason, s.terms, s.premises, s.conditions, check_step(s)) for s in passage.steps]
+    return [
+        (s.rule, s.reason, s.terms, s.premises, s.conditions, is_stated_at_a_point(s) and s.at, check_step(s))
+        for s in passage.steps
+    ]
 
 
 class Transcript:
@@ -44,7 +47,7 @@ class Transcript:
         self.page, self.standing, self.has_one_model = page, set(standing or ()), standing is not None
         self._laws: dict[Expr, tuple[Expr, ...]] = {}
         first: dict[object, Step] = {}
-        same = {step: first.setdefault((content(step), check_step(step)), step) for step in steps}
+        same = {step: first.setdefault((content(step), check_step(step).status), step) for step in steps}
         self.steps = list(first.values())
         own = {step: passage for passage in passages(self.steps) for step in passage.steps}
         self._passages = {step: own[original] for step, original in same.items()}
@@ -125,17 +128,21 @@ class Transcript:
             )
         )
 
-    def _proviso(self, passage: Passage) -> list[Span]:
-        """The conditions of a step, if they are not those of the one before."""
-        own = self._own_conditions(passage)
+    def _proviso(self, passage: Passage, goes_on: bool) -> list[Span]:
+        """The point at which a step is stated, and its conditions if they are not those of the one before."""
+        own, step = self._own_conditions(passage), passage.steps[0]
         if own == self._hypotheses or all(step.rule is Rule.DEFINITION for step in passage.steps):
-            return []
-        self._hypotheses = own
-        return [" Here ", *self.conditions(own), "."] if own else []
+            own = []
+        else:
+            self._hypotheses = own
+        point = [Condition(symbol, "=", value) for symbol, value in step.at.items()] * is_stated_at_a_point(step)
+        stated = self.conditions([*own, *point])
+        return [" where " if goes_on else " Here ", *stated, "," if goes_on else "."] if stated else []
 
     def _prepare(self, group: Sequence[Passage]) -> None:
         steps = [step for passage in group for step in passage.steps]
-        self._write([self._passages[p] for step in steps for p in step.premises if p in self._passages])
+        premises = (self._passages[p] for step in steps for p in step.premises if p in self._passages)
+        self._write([passage for passage in premises if passage not in group])
         for law in dict.fromkeys(step.law for step in steps if step.law):
             self._state_law(law)
         for definitions in {id(step.domain.definitions): step.domain.definitions for step in steps}.values():
@@ -180,7 +187,8 @@ class Transcript:
         steps = [step for passage in group for step in passage.steps]
         verdict, premises = check_steps(steps), self.cite(p for step in steps for p in step.premises)
         failure = f" The checker reports: {verdict.reason}" * (verdict.status is not Status.PROVED)
-        words = [*self._words(steps), *self._proviso(group[0]), *self.page.sentence(failure)]
+        words = self._words(steps) or ["Write" if steps[0].rule is Rule.DEFINITION else "Then"]
+        words += [*self._proviso(group[0], not str(words[-1]).endswith(".")), *self.page.sentence(failure)]
         self.page.say(*words, verdict=stamp(steps, premises), status=verdict.status.value)
         self._show(group, shown)
 

@@ -18,7 +18,7 @@ def steps_of(verification: Verification) -> list[Step]:
 
 def _finding(transcript: Transcript, finding: Finding) -> None:
     page, verdict = transcript.page, finding.verdict
-    page.part(finding.label)
+    page.part(f"Equation{'s' * (' and (' in finding.label)} " * finding.label.startswith("(") + finding.label)
     page.say(*page.sentence(finding.statement), lead="Claim")
     remark = page.sentence(f" {verdict.reason}" * bool(verdict.reason))
     remark = [" It fails at ", *point_spans(page, verdict.point), "."] if verdict.point else remark

@@ -1,0 +1,288 @@
+"""Reports: what they say, that they compile within the margins, and that users' text stays text."""
+
+import os
+import re
+import subprocess
+import sys
+from dataclasses import replace
+from html.parser import HTMLParser
+from pathlib import Path
+
+import mpmath
+import pytest
+from markdown_it import MarkdownIt
+from sympy import Symbol
+from typesetting import (
+    HOSTILE,
+    faults,
+    hostile_model,
+    large_model,
+    needs_poppler,
+    needs_tex,
+    pdf_text,
+    random_model,
+    wide_model,
+)
+
+import symcrlb as sc
+from symcrlb.algebra.domain import Domain
+from symcrlb.printing.names import Names
+from symcrlb.printing.tex import Tex
+from symcrlb.proof.finding import Finding, Verification
+from symcrlb.proof.step import Rule, Section, Status, Step, Verdict
+from symcrlb.reports import model_report
+from symcrlb.reports.sentences import typeset
+
+DERIVATIONS = Path(__file__).parents[1] / "derivations"
+PICTURE = Path(__file__).parents[1] / "docs" / "images" / "report.png"
+DESIGN = {
+    "parameters": "a b",
+    "let": {"r": "1/(1 + exp(-a - b dose))"},
+    "probabilities": ["1 - r", "r"],
+    "design": {"columns": ["dose"], "rows": [[1], [2], [3.5]], "repeats": [1, 2, 1]},
+}
+
+
+def markdown(folder, model, **options):
+    return sc.report(model, folder / "report.md", **options).read_text(encoding="utf-8")
+
+
+def table_after(text, heading):
+    table = re.search(r"(^\|.*\n)+", text[text.index(heading) :], re.M)[0]
+    return [[cell.strip(" $") for cell in line.split("|")[1:-1]] for line in table.splitlines()[2:]]
+
+
+def agrees_with_the_definitions(text):
+    rows = table_after(text, "Numerical check")
+    return len(rows) > 2 and all(row[3] == r"\lt\,10^{-10}" for row in rows)
+
+
+@needs_tex
+@pytest.mark.parametrize("name", [name.replace("-K", "-4") for name in sc.catalogue()])
+def test_the_catalogue_compiles_within_the_margins(tmp_path, name):
+    source = sc.report(name, tmp_path / "report.tex", quantities=["metric", "bound"])
+    assert not faults(source)
+    assert r"\verdict{refuted}" not in source.read_text()
+
+
+@needs_tex
+@pytest.mark.parametrize(
+    "model",
+    [
+        hostile_model,
+        wide_model,
+        lambda: sc.Model(**DESIGN),
+        large_model,
+        *(lambda s=s: random_model(s) for s in (1, 2, 3)),
+    ],
+)
+def test_hard_models_compile_within_the_margins(tmp_path, model):
+    assert not faults(sc.report(model(), tmp_path / "report.tex", quantities="escort bound"))
+
+
+@pytest.mark.parametrize(
+    ("model", "options"),
+    [
+        ("hardy-weinberg", {}),
+        ("abo", {"a": 0.3, "b": 0.1, "alpha": -1, "n": 5000}),
+        ("abo", {"quantities": "normalizer attaining_covariance efficiency influence"}),
+        ("bernoulli", {"divergence": "bregman(t log(t) + (1 - t) log(1 - t))", "n": 2}),
+        ("linkage", {"divergence": "hellinger"}),
+        ("categorical-3", {"quantities": "connection dual_connection levi_civita riemann scalar_curvature"}),
+        ("poisson", {}),
+        ("normal", {"quantities": "bound asymptotic_covariance"}),
+        (sc.Model(**DESIGN), {}),
+        (sc.Model(parameters="t", probabilities=["1 - t", "t"], estimator={"t^2": "x1 x2"}), {"n": 2}),
+    ],
+)
+def test_closed_forms_agree_with_their_definitions(tmp_path, model, options):
+    assert agrees_with_the_definitions(markdown(tmp_path, model, **options))
+
+
+def test_the_table_shows_a_wrong_closed_form(tmp_path, monkeypatch):
+    right = sc.bound.formula
+    monkeypatch.setattr(sc.bound, "formula", lambda study, *_, **__: (right(study)[0] * 1001 / 1000, right(study)[1]))
+    rows = {row[0]: row for row in table_after(markdown(tmp_path, "bernoulli"), "Numerical check")}
+    assert float(rows[r"\mathrm{bound}"][3]) == pytest.approx(1e-3, rel=0.01)
+
+
+def test_the_bound_is_seen_to_decay(tmp_path):
+    text = markdown(tmp_path, "bernoulli", theta=0.3, alpha=0.5, n=7)
+    ratios = {row[1]: row[4] for row in table_after(text, "attains its bound where")}
+    delta = 0.21**0.5 * (0.3**0.5 - 0.7**0.5) ** 2
+    for n in (1, 10, 100):
+        assert float(ratios[str(n)]) == pytest.approx(1 / ((1 + delta) ** (n - 2) * (1 + n * delta)), rel=1e-4)
+
+
+def test_steps_are_numbered_and_cite_only_earlier_ones(tmp_path):
+    text, seen = markdown(tmp_path, "hardy-weinberg"), set()
+    for tag, cited in re.findall(r"\\text\{\((\d+\.\d+)\)\}|\((\d+\.\d+)\)", text[text.index("## 1.") :]):
+        assert tag not in seen and (not cited or cited in seen)
+        seen |= {tag} - {""}
+    assert len(seen) > 50
+
+
+@pytest.mark.parametrize("piece", ["o", "p_{A}", "Z", "M", "G_{n}"])
+def test_a_piece_is_defined_before_it_is_used(tmp_path, piece):
+    formulas = "\n".join(re.findall(r"\$\$(.*?)\$\$", markdown(tmp_path, "abo", quantities="bound"), re.S))
+    first = re.search(rf"(?<![a-zA-Z\\]){re.escape(piece)}(?![a-z_])", formulas)
+    assert formulas[first.end() :].startswith(" &=")
+
+
+def test_only_the_checker_calls_a_step_proved(tmp_path):
+    t = Symbol("t")
+    steps = tuple(
+        Step(rule, lhs, rhs, Domain(symbols=[t]), "Plainly.", Section.CLAIM)
+        for rule, lhs, rhs in [(Rule.ALGEBRA, (t + 1) ** 2, t**2 + 1), (Rule.KNOWN, t, t + 0)]
+    )
+    text = markdown(tmp_path, Verification("Draft", (Finding("(1)", "So.", Verdict(Status.UNDECIDED), "", steps),)))
+    assert "*(refuted)*" in text and "*(undecided)*" in text
+    assert "proved" not in text
+
+
+def test_a_result_is_no_stronger_than_its_weakest_step(tmp_path, monkeypatch):
+    right = model_report.Study.result
+
+    def with_a_false_step(study, *arguments):
+        result = right(study, *arguments)
+        false = Step(Rule.ALGEBRA, study.parameters[0], study.parameters[0] ** 2, study.domain, "", Section.BOUND)
+        return replace(result, recorded=[false, *result.recorded])
+
+    monkeypatch.setattr(model_report.Study, "result", with_a_false_step)
+    text = markdown(tmp_path, "bernoulli", quantities="metric")
+    assert "rests on a step that is refuted" in text and "all its steps proved" not in text
+
+
+def test_a_model_that_is_not_identifiable_gets_its_metric(tmp_path):
+    model = sc.Model(parameters="a b", probabilities=["1/(1 + exp(-a (1 - b)))", "1 - 1/(1 + exp(-a (1 - b)))"])
+    text = markdown(tmp_path, model)
+    assert "not identifiable" in text and agrees_with_the_definitions(text)
+    with pytest.raises(sc.SingularError):
+        markdown(tmp_path, model, quantities="bound")
+
+
+def test_a_long_table_says_what_it_leaves_out(tmp_path):
+    cells = [f"({i + 1} t + {200 - i} (1 - t))/20100" for i in range(200)]
+    text = markdown(tmp_path, sc.Model(parameters="t", assume="0 < t < 1", probabilities=cells), quantities="metric")
+    assert "188 more outcomes" in text and r"\mathrm{more}\ \mathrm{terms}" in text and len(text) < 20_000
+
+
+class Page(HTMLParser):
+    def __init__(self, source):
+        super().__init__()
+        self.tags, self.text, self.addresses = set(), "", []
+        self.feed(source)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.add(tag)
+        self.addresses += [value for name, value in attributes if name in ("src", "href")]
+
+    def handle_data(self, data):
+        self.text += data
+
+
+def test_html_is_self_contained_and_keeps_text_as_text(tmp_path):
+    path = sc.report(hostile_model(), tmp_path / "report.html", quantities="escort", figures=[(PICTURE, HOSTILE)])
+    page = Page(path.read_text(encoding="utf-8"))
+    assert page.text.count(HOSTILE) == 3 and "Распределение" in page.text
+    assert "mfrac" in page.tags and page.tags.isdisjoint({"b", "script", "link"})
+    assert [address[:22] for address in page.addresses] == ["data:image/png;base64,"]
+
+
+def test_markdown_keeps_text_as_text(tmp_path):
+    text = markdown(tmp_path, hostile_model(), quantities="escort")
+    page = Page(MarkdownIt().enable("table").render(text))
+    assert HOSTILE in page.text and page.tags.isdisjoint({"b", "a", "code"})
+    assert r"\input" not in text and r"\end{align*}" not in text
+
+
+@needs_tex
+@needs_poppler
+def test_a_pdf_keeps_text_as_text(tmp_path):
+    picture = tmp_path / "50% of #1.png"
+    picture.write_bytes(PICTURE.read_bytes())
+    text = pdf_text(sc.report(hostile_model(), tmp_path / "report.pdf", quantities="escort", figures=[picture]))
+    assert (
+        "R&D100%#1" in text.replace(" ", "") and "input{missing}" in text.replace(" ", "") and "Распределение" in text
+    )
+
+
+def test_a_fit_is_tabulated(tmp_path):
+    fit = sc.fit("bernoulli", {"0": 3, "1": 9}, alpha="1/2")
+    (row,) = table_after(markdown(tmp_path, "bernoulli", quantities="metric", fit=fit), "A fit to data")
+    assert mpmath.mpf(row[1]) == 0.75
+
+
+def test_a_template_of_one_s_own_is_escaped_too(tmp_path):
+    template = tmp_path / "own.tex"
+    template.write_text('((* extends "report.tex" *))((* block title *))MINE ((( document.title )))((* endblock *))')
+    model = sc.Model(title="R&D", parameters="t", probabilities=["t", "1 - t"])
+    text = sc.report(model, tmp_path / "report.tex", quantities="metric", template=template).read_text()
+    assert r"MINE R\&D" in text and r"\begin{align*}" in text
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "message"),
+    [
+        ("old.docx", {}, r"\.tex, \.pdf, \.html, \.md, \.py"),
+        ("old.md", {"theta": 2}, "outside the domain"),
+        ("old.md", {"quantities": "bond"}, "Did you mean 'bound'"),
+        ("old.md", {"quantities": "metric", "of": "theta^2"}, "does not apply"),
+        ("old.md", {"figures": ["absent.png"]}, "no picture"),
+        ("old.md", {"fit": 3}, "what symcrlb.fit returns"),
+        ("old.md", {"template": "{% if %}"}, "line 1"),
+        ("old.md", {"template": "{{ document.titel }}"}, "titel"),
+        ("old.py", {"figures": [PICTURE]}, "no template, figures or fit"),
+        ("old.pdf", {}, "texlive-latex-base.*need no TeX"),
+    ],
+)
+def test_a_failed_run_leaves_the_old_file(tmp_path, tmp_path_factory, monkeypatch, name, options, message):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    (tmp_path / name).write_text("mine")
+    if "template" in options:
+        template = tmp_path_factory.mktemp("own") / "template"
+        template.write_text(options["template"])
+        options = {"template": template}
+    with pytest.raises(sc.InputError, match=message):
+        sc.report("bernoulli", tmp_path / name, **{"quantities": "metric", **options})
+    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [(name, "mine")]
+
+
+def test_the_command(command, tmp_path):
+    done = command("report", "bernoulli", "bound", "alpha=1", "--of", "theta^2", "-o", "b.md")
+    assert done.returncode == 0 and r"This report fixes $\alpha = 1$" in (tmp_path / "b.md").read_text(encoding="utf-8")
+    refused = command("report", "bernoulli", "-o", "absent/b.md")
+    assert refused.returncode == 2 and "no folder" in refused.stderr
+
+
+@pytest.mark.parametrize(
+    ("sentence", "written"),
+    [
+        ("For n > 1 and alpha != 0, see (17).", r"For $n > 1$ and $\alpha \ne 0$, see (17)."),
+        ("A bound is G_n^-1/Z^(n-1), a number.", r"A bound is $G_{n}^{-1}/Z^{n - 1}$, a number."),
+        ("Apply Euler's gamma integral to the alpha-metric", r"Apply Euler's gamma integral to the $\alpha$-metric"),
+        ("Unclosed (x + [y", "Unclosed ($x$ + [$y$"),
+    ],
+)
+def test_formulas_in_sentences(sentence, written):
+    spans = (span if isinstance(span, str) else f"${Tex()(span)}$" for span in typeset(sentence, Names()))
+    assert "".join(spans).replace(" ", "") == written.replace(" ", "")
+
+
+def test_the_derivations_rebuild_byte_for_byte(tmp_path):
+    subprocess.run(
+        [sys.executable, DERIVATIONS / "build.py", tmp_path], check=True, env=os.environ | {"PYTHONHASHSEED": "random"}
+    )
+    committed, rebuilt = (
+        {path.name: path.read_bytes() for path in folder.glob("*.tex")} for folder in (DERIVATIONS, tmp_path)
+    )
+    assert len(committed) > 5 and committed.keys() == rebuilt.keys()
+    assert [name for name in committed if committed[name] != rebuilt[name]] == [], "Run 'make derivations'."
+    assert not any(rb"\verdict{undecided}" in source for source in rebuilt.values())
+
+
+@needs_tex
+@pytest.mark.parametrize("source", sorted(DERIVATIONS.glob("*.tex")), ids=lambda path: path.name)
+def test_the_derivations_compile_within_the_margins(tmp_path, source):
+    (tmp_path / source.name).write_bytes(source.read_bytes())
+    assert not faults(tmp_path / source.name)
