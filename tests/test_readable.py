@@ -34,6 +34,12 @@ def test_textbook_forms(quantity, model, values, expected):
     assert first_line(quantity(model, **values)) == f"{quantity.__name__} = {expected}"
 
 
+@pytest.mark.parametrize(("form", "expected"), [("text", "bound also needs alpha < 1"), ("latex", r"\alpha < 1")])
+def test_each_result_keeps_its_own_conditions(command, form, expected):
+    assert expected in command("derive", "exponential", "metric", "bound", "--format", form).stdout
+    assert "< 1" not in command("derive", "exponential", "metric", "--format", form).stdout
+
+
 def test_abo_fits_one_screen():
     lines = str(sc.bound("abo")).split("\n")
     assert len(lines) <= 24

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from functools import cmp_to_key
+from math import inf
 
 import sympy
 from flint import fmpq
@@ -105,6 +106,16 @@ def _polynomial(field: Field, factor: int, orientation: int, domain: Domain) -> 
     return Add(*(written(field, field.add(group), domain) for group in groups))
 
 
+def _leading(field: Field, factor: int, domain: Domain) -> fmpq:
+    """The coefficient that reads best as positive: the number in 1 - t, and the later symbol's in x - mu."""
+
+    def rank(term: Ratio) -> float:
+        symbols = (field.atoms[f] for f in term.powers if field.atoms[f] in domain.symbols)
+        return max(map(domain.symbols.index, symbols), default=-1) if term.powers else inf
+
+    return max(field.monomials(field.factors[factor]), key=rank).coefficient
+
+
 def written(field: Field, ratio: Ratio, domain: Domain) -> Expr:
     """A ratio as a product of factors, each turned so that it is positive where that can be proved."""
     ratio = field.split(ratio)
@@ -118,7 +129,7 @@ def written(field: Field, ratio: Ratio, domain: Domain) -> Expr:
             orientations[factor] = 1 if sign <= NONNEGATIVE else -1
         else:
             coefficients = field.factors[factor].coeffs()
-            balance = sum(1 if c > 0 else -1 for c in coefficients) or coefficients[-1]
+            balance = sum(1 if c > 0 else -1 for c in coefficients) or _leading(field, factor, domain)
             orientations[factor] = 1 if balance > 0 else -1
             if ratio.powers[factor] % 2 and min(coefficients) < 0 < max(coefficients):
                 free.append(factor)
@@ -132,6 +143,17 @@ def written(field: Field, ratio: Ratio, domain: Domain) -> Expr:
     ]
     product = scaled(rational(coefficient), Mul(*factors))
     return merged(product, domain) if field.exponentials else product
+
+
+def _by_exponentials(field: Field, ratio: Ratio, domain: Domain) -> Expr | None:
+    """c + d exp(-u) as that sum. Over one denominator, the terms of u would be torn apart."""
+    ratio = field.split(ratio)
+    powers = [f for f, exponent in ratio.powers.items() if isinstance(field.atoms.get(f), sympy.exp)]
+    sums = [f for f, e in ratio.powers.items() if e == 1 and f not in field.atoms and len(field.by_powers(f)) in (2, 3)]
+    if not powers or len(sums) != 1:
+        return None
+    rest = times(ratio, raised(single(sums[0]), -1))
+    return gathered(written(field, times(rest, field.add(group)), domain) for group in field.by_powers(sums[0]))
 
 
 def _reduced(field: Field, ratio: Ratio) -> Ratio:
@@ -160,10 +182,13 @@ def factored(
     budget: int = TIDY_BUDGET,
 ) -> Expr | None:
     """The scalar as one factored fraction, or None if that is long. Only the names in `unfolded` are opened."""
+
+    def write(field: Field) -> Expr:
+        ratio = _reduced(field, field.convert(expr))
+        return shortest(written(field, ratio, domain), _by_exponentials(field, ratio, domain))
+
     try:
-        result = in_field(
-            lambda f: written(f, _reduced(f, f.convert(expr)), domain), domain, unfolded or {}, relations, budget
-        )
+        result = in_field(write, domain, unfolded or {}, relations, budget)
     except (TooLarge, Undefined):
         return None
     # Gamma(x + 1) = x Gamma(x) must not bring in a pole at x = 0.

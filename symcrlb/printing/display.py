@@ -40,6 +40,8 @@ class Display:
     conditions: Sequence[Chain]
     integers: Sequence[Symbol]
     notes: Sequence[str]
+    # Conditions that only some of the results need, each with its result's name.
+    provisos: Sequence[tuple[str, Sequence[Chain]]] = ()
 
 
 def equations(name: str, value: Expr, axes: Axes = ()) -> list[Equation]:

@@ -22,10 +22,23 @@ def is_negative(term: Expr) -> bool:
     return (coefficient.is_Rational and coefficient.p < 0) or coefficient is S.NegativeInfinity
 
 
+def _degree(term: Expr) -> int | None:
+    """That of a monomial; a polynomial is written from its highest degree down."""
+    powers = [_as_power(factor) for factor in Mul.make_args(term) if not factor.is_Rational]
+    whole = all(base.is_Symbol and base.is_commutative and e.is_Integer and e > 0 for base, e in powers)
+    return sum(int(exponent) for _, exponent in powers) if whole else None
+
+
 def terms(total: Expr) -> list[Expr]:
     """Positive terms first and a number last among its kind: alpha - 1, but 1 - theta."""
     number_first = len(total.args) == 2 and total.args[1].is_Function  # 1 + exp(u)
-    return sorted(total.args, key=lambda t: (is_negative(t), t.is_Rational != number_first, _key(t.as_coeff_Mul()[1])))
+    degrees = {term: _degree(term) for term in total.args}
+    if None in degrees.values():
+        degrees = dict.fromkeys(degrees, 0)
+    return sorted(
+        total.args,
+        key=lambda t: (is_negative(t), t.is_Rational != number_first, -(degrees[t] or 0), _key(t.as_coeff_Mul()[1])),
+    )
 
 
 def _rank(factor: Expr) -> int:
@@ -95,7 +108,8 @@ def _with_like_powers_joined(factors: list[Expr]) -> list[Expr]:
     """a^e b^e as (a b)^e. A base under a symbolic exponent is positive wherever the formula is defined."""
     groups: dict[Expr, list[Expr]] = {}
     for factor in factors:
-        groups.setdefault(factor.exp if factor.is_Pow and not factor.exp.is_number else S.One, []).append(factor)
+        joins = factor.is_Pow and (not factor.exp.is_number or (factor.exp is S.Half and factor.is_number))
+        groups.setdefault(factor.exp if joins else S.One, []).append(factor)
     joined = groups.pop(S.One, [])
     for exponent, group in groups.items():
         base = Mul(*(factor.base for factor in group), evaluate=False)

@@ -196,4 +196,5 @@ def display_text(display: Display) -> str:
         stated.append(f"{names} {'integers' if len(display.integers) > 1 else 'an integer'}")
     if stated:
         lines.append(_filled("for", [f"{part}," for part in stated[:-1]] + stated[-1:], 4))
+    lines += [f"{name} also needs {', '.join(map(chain_text, needed))}" for name, needed in display.provisos]
     return "\n".join([*lines, *display.notes])

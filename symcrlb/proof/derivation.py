@@ -10,7 +10,7 @@ import sympy
 from sympy import Expr, Symbol
 
 from symcrlb.algebra.boundary import name_of, read_point, to_sympy
-from symcrlb.algebra.conditions import Condition
+from symcrlb.algebra.conditions import Cause, Condition
 from symcrlb.algebra.definitions import Axes, Definitions
 from symcrlb.algebra.domain import Domain
 from symcrlb.algebra.matrices import Entries
@@ -154,10 +154,14 @@ def display(results: Sequence[Derivation]) -> Display:
     # n >= 1 says nothing about a result without n.
     shown = [c for c in conditions if c.lhs not in domain.integers or c.lhs in used]
     pieces = domain.definitions.used_by(*formulas, *(c.difference for c in shown))
+    # A total that only some of the results need gives a condition that is theirs alone.
+    own = [c for c in shown if c.cause is Cause.CONVERGENCE and any(c not in r.conditions for r in results)]
+    provisos = [(result.name, chains(c for c in result.conditions if c in own)) for result in results]
     main = [equation for result in results for equation in result.equations()]
     return Display(
         *with_repeats_named(main, piece_equations(pieces), pieces),
-        conditions=chains(shown),
+        conditions=chains(c for c in shown if c not in own),
         integers=[symbol for symbol in domain.symbols if symbol in domain.integers and symbol in used],
         notes=list(dict.fromkeys(note for result in results for note in result.notes)),
+        provisos=[(name, needed) for name, needed in provisos if needed],
     )
