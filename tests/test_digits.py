@@ -153,3 +153,13 @@ def test_a_long_binomial_sum(trials, digits):
             expected += p * mpmath.sqrt(p) * ((k - trials * theta) / (theta * (1 - theta))) ** 2
             p *= theta / (1 - theta) * (trials - k) / (k + 1)
         assert is_right(found, expected, digits)
+
+
+def test_a_row_that_the_design_does_not_have():
+    design = {"columns": ["t"], "rows": [[1], [2]]}
+    model = sc.Model(parameters=["b"], assume=["0 < b < 1/2"], probabilities=["b t", "1 - b t"], design=design)
+    escort = sc.escort(model)
+    assert escort.evaluate(i=2, b=0.125, alpha=0)[0] == 0.25
+    for row in (0, 3, 1.5):
+        with pytest.raises(sc.DomainError):
+            escort.evaluate(i=row, b=0.125, alpha=0)

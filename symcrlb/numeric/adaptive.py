@@ -24,9 +24,9 @@ HEAD_STEP, MAX_HEAD = 8, 128
 INFINITY = arb.pos_inf()
 
 
-def _sum_of_terms(summands: Summands, first: int, last: int) -> list[arb]:
-    totals = summands(arb(first))
-    for x in range(first + 1, last + 1):
+def _sum_of_terms(summands: Summands, places: range) -> list[arb]:
+    totals = summands(arb(places[0]))
+    for x in places[1:]:
         totals = list(map(add, totals, summands(arb(x))))
     return totals
 
@@ -90,7 +90,7 @@ class _Search:
     def head(self, ray: Ray) -> Cell:
         """Take the first terms of an infinite sum, until they look negligible. Often only a tail is then left."""
         for end in range(HEAD_STEP, MAX_HEAD + 1, HEAD_STEP):
-            block = _sum_of_terms(ray.values, end - HEAD_STEP, end - 1)
+            block = _sum_of_terms(ray.values, range(end - HEAD_STEP, end))
             self.accept(block)
             limits = (self.unit * scale * 2**16 for scale in self.scales)
             if all(total.abs_upper() <= limit for total, limit in zip(block, limits, strict=True)):
@@ -116,7 +116,7 @@ class _Search:
         if cell.is_tail or cell.is_lopsided:
             return None
         if ray.discrete and cell.width <= self.goal:
-            return _sum_of_terms(ray.values, int(cell.low), int(cell.high) - 1)
+            return _sum_of_terms(ray.values, cell.integers)
         if not (discs := cell.on(Disc, rules.DISC_RADIUS)):
             return None
         weight = ray.length * cell.width

@@ -32,20 +32,27 @@ class Cell(NamedTuple):
         return self.high - self.low
 
     @property
+    def integers(self) -> range:
+        return range(int(self.low), int(self.low + self.width))
+
+    @property
     def centre(self) -> arb:
         return arb((self.low + self.high - int(self.ray.discrete)) / 2)
 
     @property
     def is_lopsided(self) -> bool:
         """Whether it spans more than an octave."""
-        return self.low > 0 and self.high > 2 * self.low
+        return self.low > 0 and self.width > self.low
 
     @property
     def is_spent(self) -> bool:
         """Whether the precision is too low to tell smaller parts apart."""
         if self.is_tail:
             return (self.high or self.low).height_bits() > FARTHEST
-        return self.width * (1 << ctx.prec) < 16 * self.high or self.width.height_bits() > FARTHEST + ctx.prec
+        return (
+            self.width * (1 << ctx.prec) < 16 * (self.low + self.width)
+            or self.width.height_bits() > FARTHEST + ctx.prec
+        )
 
     def on(self, kind: type[Disc], radius: int = 1) -> list[Disc] | None:
         """The summands within `radius` half-widths of the centre."""

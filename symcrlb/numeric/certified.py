@@ -18,7 +18,7 @@ from symcrlb.algebra.nodes import Entry, Total
 from symcrlb.errors import DivergentError, LimitError
 from symcrlb.numeric.program import Program
 from symcrlb.numeric.totals import Journal, is_endless
-from symcrlb.numeric.zeros import Point, vanishes
+from symcrlb.numeric.zeros import Point, Zeros
 
 MAX_DIGITS = 100_000
 # Beyond the digits asked for, so that a ball's radius is a small part of a unit in the last of them.
@@ -120,10 +120,10 @@ class Certifier:
 
         `first` are the enclosures at bits + MARGIN_BITS, if the caller has them.
         """
-        precision, zeros = bits + MARGIN_BITS, {}
+        precision, prover, zeros = bits + MARGIN_BITS, Zeros(point, self.domain), {}
         values = first or self.enclosures(point, precision)
         while True:
-            balls = []
+            balls: list[arb] = []
             for value in values[: len(self.formulas)]:
                 balls += value.entries() if isinstance(value, arb_mat) else (value,)
             wide = [i for i, ball in enumerate(balls) if ball.rel_accuracy_bits() < bits or not ball.is_finite()]
@@ -132,7 +132,7 @@ class Certifier:
             # Most balls around zero come from cancellation, which one more round settles.
             for i in wide if precision > bits + MARGIN_BITS else ():
                 if i not in zeros and balls[i].is_finite() and balls[i].contains(0):
-                    zeros[i] = vanishes(self._entry(i, values), point, self.domain, quick=True)
+                    zeros[i] = prover.vanishes(self._entry(i, values), quick=True)
             unsettled = [i for i in wide if not zeros.get(i)]
             if not unsettled or precision >= (ceiling := self._ceiling(point, bits)):
                 break
@@ -142,7 +142,7 @@ class Certifier:
             values = self.enclosures(point, precision)
         for i in unsettled:
             if balls[i].is_finite() and balls[i].contains(0) and not self._is_endless:
-                zeros[i] = vanishes(self._entry(i, values), point, self.domain)
+                zeros[i] = prover.vanishes(self._entry(i, values))
             if strict and not zeros.get(i):
                 raise Uncertain(i, balls[i])
         return [arb(0) if zeros.get(i) else ball for i, ball in enumerate(balls)]

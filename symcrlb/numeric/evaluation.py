@@ -11,7 +11,7 @@ from sympy import Expr, Symbol
 from symcrlb.algebra.conditions import Cause, Condition
 from symcrlb.algebra.definitions import substitute
 from symcrlb.algebra.domain import Domain
-from symcrlb.algebra.nodes import Det, InfimumOver, MinimumOver, Total
+from symcrlb.algebra.nodes import Datum, Det, InfimumOver, MinimumOver, Total
 from symcrlb.errors import DivergentError, DomainError, InputError, SingularError, UndecidedError
 from symcrlb.numeric.certified import MARGIN_BITS, Certifier, Tester, Uncertain, is_normalisation, verdict
 from symcrlb.numeric.totals import Journal
@@ -107,8 +107,8 @@ class Evaluation:
         self._conditions = [c for c in relevant if free(c.difference) <= self.symbols]
         self._shared = [c for c in relevant if not free(c.difference) <= self.symbols]
         self._integers = domain.integers & self.symbols
-        # Totals may be costly outside the domain. Conditions that need none of them are then tested beforehand.
-        costly = _has(Total, [value, *(c.difference for c in self._conditions)], domain)
+        # Outside the domain a total may be costly and a row may not exist, so plain conditions then come first.
+        costly = _has(Total | Datum, [value, *(c.difference for c in self._conditions)], domain)
         before = [c for c in self._conditions if costly and not _shares_work(c, domain)]
         self._testers, self._riders = testers(before, domain), [c for c in self._conditions if c not in before]
         self._certifier = Certifier([value], domain, [c.difference for c in self._riders], domain.definitions.mass)

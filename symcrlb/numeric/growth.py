@@ -42,7 +42,7 @@ class Term(NamedTuple):
     def over(self, other: "Term") -> "Term":
         """This term divided by all of another but its coefficient."""
         e = () if self.e is other.e else _merged([*self.e, *(term.scaled(-1) for term in other.e)])
-        return Term(self.c, *(ZERO if _same(a, b) else a - b for a, b in ((self.p, other.p), (self.q, other.q))), e)
+        return Term(self.c, _minus(self.p, other.p), _minus(self.q, other.q), e)
 
 
 def _same(first: arb, second: arb) -> bool:
@@ -52,6 +52,10 @@ def _same(first: arb, second: arb) -> bool:
 
 def _plus(first: arb, second: arb) -> arb:
     return second if first.is_zero() else first if second.is_zero() else first + second
+
+
+def _minus(first: arb, second: arb) -> arb:
+    return ZERO if _same(first, second) else first - second
 
 
 def _merged(terms: Iterable[Term]) -> tuple[Term, ...]:
@@ -122,7 +126,7 @@ class Growth(Enclosure):
             # A weighted mean of two positive numbers is one of their geometric means.
             term, mean = others.pop(rival), ratios[rival].raised(SHARE)
             c = lead.c + term.c if term.c * lead.c > 0 else arb(0, (abs(lead.c) + abs(term.c)).abs_upper())
-            lead = Term(c, lead.p + mean.p, lead.q + mean.q, _merged(lead.e + mean.e))
+            lead = Term(c, lead.p.union(term.p), lead.q.union(term.q), _merged(lead.e + mean.e) if mean.e else lead.e)
 
     def _single(self, terms: Sequence[Term]) -> Term:
         lead, minor = self._split(terms)
@@ -159,7 +163,7 @@ class Growth(Enclosure):
         return self._shortened(products)
 
     def exp(self) -> Self:
-        constant, power, small, large = ZERO, ZERO, [], []
+        constant, power, small, large = ZERO, ZERO, list[Term](), list[Term]()
         for term in self.terms:
             if term.is_constant:
                 constant += term.c
@@ -238,7 +242,8 @@ class Growth(Enclosure):
         if not term.e and decay > 0 and term.p * start + term.q < 0:
             area = (-decay * start).exp() / decay
             if not term.q.is_zero():
-                area = (decay * start).gamma_upper(term.q + 1) / decay ** (term.q + 1)
+                orders = term.q.lower() + 1, term.q.upper() + 1
+                area = between(*((decay * start).gamma_upper(order) / decay**order for order in orders))
             # The term falls, so its sum exceeds its integral by less than its first value.
             return area + SHARE * self._ceiling(term) if discrete else area
         # Whatever is at most C/t^2 has a total of at most 2 C/t.

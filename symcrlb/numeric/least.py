@@ -28,7 +28,7 @@ def least_sign(rays: Sequence[Ray]) -> arb:
             continue
         listed = cell.ray.discrete and not cell.is_tail and cell.width <= FIRST_TAIL
         if listed:
-            places = [arb(x) for x in range(int(cell.low), int(cell.high))]
+            places = [arb(x) for x in cell.integers]
         else:
             places = [] if cell.is_tail else [arb(cell.low) if cell.ray.discrete else cell.centre]
         for (value,) in map(cell.ray.values, places):

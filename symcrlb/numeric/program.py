@@ -51,7 +51,11 @@ def _linear(exponent: Expr) -> tuple[int, int, Expr]:
     return (int(shift), int(multiple), core) if small and multiple else (0, 1, exponent)
 
 
-_MATRIX_FUNCTIONS = {Transpose: methodcaller("transpose"), Det: methodcaller("det"), Diagonal: _diagonal}
+_MATRIX_FUNCTIONS: dict[type, Callable[..., Any]] = {
+    Transpose: methodcaller("transpose"),
+    Det: methodcaller("det"),
+    Diagonal: _diagonal,
+}
 
 
 class Program:

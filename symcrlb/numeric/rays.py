@@ -102,7 +102,7 @@ def with_rising_factorials(summand: Expr, variable: Symbol, definitions: Definit
             return node
         if not isinstance(node, Mul | sympy.binomial) or not any(map(_gammas, Mul.make_args(node))):
             return None
-        factors, first = [], {}
+        factors, first = [], dict[Expr, Expr]()
         for factor in Mul.make_args(node):
             if not (gammas := _gammas(factor)) or not factor.has(variable):
                 factors.append(rewrite(factor, change, done))

@@ -28,8 +28,8 @@ def _height(value: Expr) -> int:
     return max((abs(number.p) + number.q for number in value.atoms(Rational)), default=1)
 
 
-def _partial_points(expr: Expr, point: Point, domain: Domain, quick: bool) -> Iterator[Point]:
-    """A zero at theta = 1/2 holds for every n, and is easier to see with n left a symbol than with n = 10^9."""
+def _choices(expr: Expr, point: Point, domain: Domain, quick: bool) -> list[frozenset[Symbol]]:
+    """Which symbols to give their values. A zero at theta = 1/2 is easier to see for every n than for n = 10^9."""
     free, nodes = domain.definitions.free, domain.definitions.nodes(expr)
     exponents = set().union(*(free(node.exp) for node in nodes if node.is_Pow))
     small, moderate = ({s for s, value in point.items() if _height(value) <= top} for top in (SMALL, MODERATE))
@@ -39,8 +39,7 @@ def _partial_points(expr: Expr, point: Point, domain: Domain, quick: bool) -> It
     else:
         fixed = [small - exponents, small, *({symbol} for symbol in point if symbol in small and len(point) < 8)]
         fixed += [] if quick else [moderate - exponents, moderate - (exponents - small), moderate]
-    for symbols in dict.fromkeys(map(frozenset, fixed)):
-        yield {symbol: point[symbol] for symbol in symbols}
+    return list(dict.fromkeys(map(frozenset, fixed)))
 
 
 class _Totals:
@@ -94,19 +93,35 @@ class _Totals:
         return not (ball > 0 or ball < 0) and is_zero(both, self.domain.within(total), budget=ZERO_BUDGET)
 
 
-def vanishes(expr: Expr, point: Point, domain: Domain, quick: bool = False) -> bool:
-    """True if a scalar, which is defined at this point of the domain, is proved to be exactly zero there.
+class Zeros:
+    """Proves scalars zero at one point of a domain, where they are defined. Entries of a matrix share the work."""
 
-    A quick attempt leaves long numbers as symbols.
-    """
-    expr = Entries(domain.definitions).scalar(expr)
-    unfolded = domain.definitions.unfold(expr)
-    point = {symbol: value for symbol, value in point.items() if symbol in domain.definitions.free(expr)}
-    for values in _partial_points(expr, point, domain, quick):
-        try:
-            plain = _Totals(point, values, domain).removed(substitute(unfolded, values))
-            if is_zero(plain, domain, budget=ZERO_BUDGET):
+    def __init__(self, point: Point, domain: Domain) -> None:
+        self.point, self.domain, self._entries = point, domain, Entries(domain.definitions)
+        self._verdicts: dict[tuple[Expr, frozenset[Symbol]], bool] = {}
+        self._lucky: frozenset[Symbol] | None = None
+
+    def vanishes(self, expr: Expr, quick: bool = False) -> bool:
+        """A quick attempt leaves long numbers as symbols."""
+        expr = self._entries.scalar(expr)
+        point = {symbol: value for symbol, value in self.point.items() if symbol in self.domain.definitions.free(expr)}
+        for fixed in sorted(_choices(expr, point, self.domain, quick), key=lambda symbols: symbols != self._lucky):
+            if (expr, fixed) not in self._verdicts:
+                self._verdicts[expr, fixed] = self._is_zero(expr, point, {symbol: point[symbol] for symbol in fixed})
+            if self._verdicts[expr, fixed]:
+                self._lucky = fixed
                 return True
+        return False
+
+    def _is_zero(self, expr: Expr, point: Point, fixed: Point) -> bool:
+        domain = self.domain
+        try:
+            plain = _Totals(point, fixed, domain).removed(substitute(domain.definitions.unfold(expr), fixed))
         except DivergentError:
-            continue
-    return False
+            return False
+        return is_zero(plain, domain, budget=ZERO_BUDGET)
+
+
+def vanishes(expr: Expr, point: Point, domain: Domain) -> bool:
+    """True if a scalar, which is defined at this point of the domain, is proved to be exactly zero there."""
+    return Zeros(point, domain).vanishes(expr)
