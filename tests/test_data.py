@@ -141,6 +141,7 @@ def test_whatever_is_left_out_is_said(read):
         (NORMAL, "rod,x\na,1\nb,2\nTotal,3\n", "line 4: the row 'Total'"),
         (NORMAL, "rod,x\na,1\nb,2,5\n", "line 3: .* more fields"),
         (NORMAL, "x\n1\n".encode("utf-16"), "UTF-8"),
+        (NORMAL, ["1", "1e-99999999"], "row 2: .*exponent"),
         (NORMAL, "x\n", "no observations"),
         (NORMAL, [], "no observations"),
         (NORMAL, {1, 2}, "sequence of observations"),

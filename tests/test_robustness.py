@@ -114,6 +114,7 @@ def test_a_design_moves_as_its_first_order_bias_says():
         ("influence", "normal", {}),
         ("classical_influence", "binomial", {"m": 3}),
         ("contamination_bias", "abo", {"outliers": {"AB": "1/2", "O": "1/2"}, "alpha": 1}),
+        ("contamination_bias", "binomial", {"outliers": 5}),
         ("contamination_bias", "exponential", {"outliers": "10 exp(-10 x)"}),
         ("classical_contamination_bias", "normal", {"outliers": 10, "epsilon": 0.1}),
     ],
@@ -139,6 +140,10 @@ def test_every_step_is_proved(quantity, model, keys):
 def test_what_is_no_contamination_is_refused(model, keys, words):
     with pytest.raises(sc.InputError, match=words):
         sc.contamination_bias(model, **keys)
+
+
+def test_no_outliers_make_no_bias():
+    assert sc.contamination_bias("abo", outliers="AB", epsilon=0).expr.tolist() == [[0], [0]]
 
 
 def test_the_command(command):

@@ -38,6 +38,16 @@ _FUNCTIONS: dict[type, Callable[..., Array]] = {
 _POWERS: dict[Expr, Callable[[Array], Array]] = {S(2): np.square, S.Half: np.sqrt, S.NegativeOne: np.reciprocal}
 
 
+def _passed_on(function: Callable[..., Array], operands: list[Array], k: int, error: Array, result: Array) -> Array:
+    """What an error in the k-th operand does to the result."""
+    if function is np.add:
+        return error
+    if function is np.multiply:
+        return error * abs(operands[1 - k])
+    operands[k] = operands[k] + MAGNIFICATION * error
+    return abs(function(*operands) - result) / MAGNIFICATION
+
+
 class ArrayProgram:
     """program(values) gives the outputs, broadcast as NumPy does. What is undefined comes out as not finite.
 
@@ -67,7 +77,7 @@ class ArrayProgram:
     def errors(self, values: Sequence[Array], errors: Sequence[Array]) -> list[Array]:
         """How far off the outputs may be, to first order, by rounding and by the inputs' errors. None means exact."""
         slots = self._run(values)
-        bounds = [*errors, *[None] * (len(slots) - len(errors))]
+        bounds: list[Array] = [*errors, *[None] * (len(slots) - len(errors))]
         for slot, constant in enumerate(self._start):
             if constant is not None and slot not in self._whole:
                 bounds[slot] = EPSILON * abs(constant)
@@ -75,9 +85,9 @@ class ArrayProgram:
             bounds[out] = (EPSILON if function in (np.add, np.multiply, np.square) else 4 * EPSILON) * abs(slots[out])
             for k, operand in enumerate(operands):
                 if bounds[operand] is not None:
-                    moved = [slots[other] for other in operands]
-                    moved[k] = moved[k] + MAGNIFICATION * bounds[operand]
-                    bounds[out] = bounds[out] + abs(function(*moved) - slots[out]) / MAGNIFICATION
+                    bounds[out] += _passed_on(
+                        function, [slots[other] for other in operands], k, bounds[operand], slots[out]
+                    )
         return [0.0 if bounds[slot] is None else bounds[slot] for slot in self._results]
 
     def _new_slot(self, constant: Array = None) -> int:

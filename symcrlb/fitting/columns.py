@@ -2,6 +2,7 @@
 
 import math
 import numbers
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
@@ -17,6 +18,7 @@ from symcrlb.fitting.numerals import MISSING, cleaned, decimal_mark, numeral
 from symcrlb.printing.lettering import printable
 
 COUNT = "count"
+MAX_CHARACTERS = 1000
 # A long column is not searched for repeats if its first values have none.
 PROBED_VALUES = 5000
 
@@ -90,9 +92,15 @@ def _is_plain(texts: list[str]) -> bool:
     return not "".join(texts).encode().translate(None, b"0123456789.+-eE")
 
 
+def _unwieldy(values: Sequence[Any], floats: Array) -> list[int]:
+    """The positions of numbers that would take too long to read exactly."""
+    vanishing = [k for k in np.nonzero(floats == 0)[0] if re.search(r"[eE][-+]?\d{5}", str(values[k]))]
+    return vanishing or [k for k, value in enumerate(values) if type(value) is str and len(value) > MAX_CHARACTERS]
+
+
 def _approximately(value: Any) -> float:
     try:
-        return float(fraction_of(value))
+        return float(value if isinstance(value, str | Decimal) and "/" not in str(value) else fraction_of(value))
     except (ValueError, TypeError, OverflowError, InputError):
         return math.nan
 
@@ -152,6 +160,8 @@ class Table:
             raise InputError("Each observation must be one number. Give several variables as the columns of a table.")
         if not np.isfinite(floats).all():
             self.refuse(column, np.nonzero(~np.isfinite(floats))[0], "is not a finite number. Correct or remove it.")
+        if not isinstance(values, np.ndarray) and (unwieldy := _unwieldy(values, floats)):
+            self.refuse(column, unwieldy, "has too many digits, or too small an exponent. Round it.")
         if whole and (floats != floats.round()).any():
             self.refuse(column, np.nonzero(floats != floats.round())[0], "is not a whole number. Correct or remove it.")
         return floats, values

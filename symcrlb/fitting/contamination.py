@@ -11,7 +11,7 @@ from sympy import Expr, Rational, S, Symbol
 from symcrlb.algebra.boundary import read_point
 from symcrlb.errors import DivergentError, FitError, InputError, SingularError, UndecidedError
 from symcrlb.fitting.arrays import Array, ArrayProgram
-from symcrlb.fitting.equation import Box, Drift, ModelMoments, SymbolicDrift
+from symcrlb.fitting.equation import Box, Drift, SymbolicDrift, model_moments
 from symcrlb.fitting.fit import read_alpha, read_constants
 from symcrlb.fitting.inference import DEFAULT_DIGITS
 from symcrlb.fitting.logarithms import logarithm
@@ -171,7 +171,7 @@ def _first_order(data: _Contaminated, alpha: Expr, digits: int) -> Numbers | Non
 
 def _limit_at(alpha: Expr, data: _Contaminated, search: Search, digits: int | None) -> Limit:
     study, wanted = Study(data.study.model, {**data.study.fixed, ALPHA: alpha}), digits or DEFAULT_DIGITS
-    mixed, model = data.drift(study), ModelMoments(study, search.scores, data.rows)
+    mixed, model = data.drift(study), model_moments(study, search.scores, data.rows)
     found = search.lowest(alpha)
 
     def gradient(box: Box) -> Drift:

@@ -8,8 +8,8 @@ from symcrlb.fitting.arrays import EPSILON, Array
 from symcrlb.fitting.objective import Local, Objective
 from symcrlb.fitting.points import Points
 
-# A decrement is the squared length of Newton's step, in standard deviations of one observation.
-CONVERGED = 1e-17
+# A decrement is the squared length of Newton's step, in standard deviations of one observation. A last step squares it.
+CONVERGED = 1e-13
 # A descent that is still moving in a logarithmic coordinate, as to a very rare outcome's probability, goes on to this.
 EXHAUSTED = 1e-40
 STILL = 1e-3
@@ -42,11 +42,11 @@ def newton_step(local: Local) -> Step:
 
 
 class Ends(NamedTuple):
-    """Where each descent ended, in the region's coordinates, and whether it had come to rest."""
+    """Where each descent ended, in the region's coordinates, with the value and the decrement there."""
 
     z: Array
     value: Array
-    at_rest: Array
+    decrement: Array
 
 
 def _state(objective: Objective, z: Array, points: Points) -> list[Array]:
@@ -63,7 +63,7 @@ def _state(objective: Objective, z: Array, points: Points) -> list[Array]:
 
 
 def _has_converged(objective: Objective, direction: Array, decrement: Array, goal: float) -> Array:
-    still = (abs(direction[:, objective.region.sides > 0]) < STILL).all(1) | (goal > CONVERGED)
+    still = (abs(direction[:, objective.region.sides > 0]) < STILL).all(1) | (goal > NEARLY)
     return decrement <= np.where(still, goal, EXHAUSTED)
 
 
@@ -90,4 +90,4 @@ def descend(objective: Objective, starts: Array, points: Points, iterations: int
         z[active[better]] = trial[better]
         for old, part in zip(state, new, strict=True):
             old[active[better]] = part[better]
-    return Ends(z, value, (decrement <= goal) | (lengths <= MIN_LENGTH))
+    return Ends(z, value, decrement)

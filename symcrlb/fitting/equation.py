@@ -1,5 +1,6 @@
 """The estimating equation (4) in balls: the divergence's gradient, mean(p^alpha s) taken from xi, and its Jacobian."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -20,8 +21,6 @@ from symcrlb.theory.moments import Moments
 from symcrlb.theory.study import Study
 
 Box = Sequence[arb]
-# Totals of weighted points over a box, for each exponent: `Scores.enclosed` or `Scores.rounded`.
-Totals = Callable[[Box, Points, Sequence[arb]], list[Tilted]]
 
 
 class Drift(NamedTuple):
@@ -36,6 +35,10 @@ class Drift(NamedTuple):
 
 def inverse(matrix: Array) -> Array:
     return np.array(arb_mat(matrix.tolist()).inv(nonstop=True).tolist(), object)
+
+
+def _balls(shares: dict[int, Expr]) -> Array:
+    return np.array(list(map(enclosure, shares.values())))
 
 
 class RowFormulas:
@@ -68,7 +71,7 @@ class SymbolicDrift:
         self._whole = RowFormulas(study, lambda: [*self.column.formulas, *bends])
 
     def __call__(self, box: Box) -> Drift:
-        mean = np.array(list(map(enclosure, self._shares.values()))) @ self._whole(box, list(self._shares))
+        mean = _balls(self._shares) @ self._whole(box, list(self._shares))
         return Drift(mean[: len(box)], _symmetric(mean[len(box) :], len(box)))
 
 
@@ -78,79 +81,95 @@ def _symmetric(upper: Array, order: int) -> Array:
     return matrix
 
 
-class ModelMoments:
+class ModelMoments(ABC):
     """xi and G under the model, averaged over a design's rows with these shares. The study has alpha fixed."""
 
-    def __init__(self, study: Study, scores: Scores, shares: dict[int, Expr]) -> None:
-        self._study, self._scores, self._shares = study, scores, shares
-        self._order, self._support = len(study.parameters), every_outcome(study)
+    def __init__(self, study: Study, shares: dict[int, Expr]) -> None:
+        self.study, self.shares = study, shares
 
-    def _listed(self, box: Box, exponents: Sequence[Expr]) -> list[list[Tilted]]:
-        """For each row, its totals with each exponent."""
-        support = self._support
-        assert support is not None
-        starts, powers = np.searchsorted(support.rows, np.arange(support.rows[-1] + 2)), list(map(enclosure, exponents))
+    @abstractmethod
+    def drift(self, box: Box) -> Drift: ...
 
-        def totals(points: Points) -> list[Tilted]:
-            whole = replace(points, exact=lambda k: ([arb(value[k]) for value in points.values], arb(1)))
-            return self._scores.enclosed(box, whole, powers)
+    @abstractmethod
+    def row_drifts(self, box: Box) -> Array:
+        """xi, a row for each of the design's."""
 
-        return [totals(support[starts[row] : starts[row + 1]]) for row in self._shares]
+    @abstractmethod
+    def metrics(self, box: Box) -> tuple[Array, Array, Array]:
+        """`row_drifts`, G and G(2 alpha)."""
 
-    def _mean(self, by_row: Sequence[Array]) -> Array:
-        return sum(part * enclosure(share) for part, share in zip(by_row, self._shares.values(), strict=True))
-
-    @cached_property
-    def _drift(self) -> SymbolicDrift:
-        moments = Moments(self._study)
-        return SymbolicDrift(self._study, lambda: list(map(moments.row_drift, range(self._order))), self._shares)
-
-    def drift(self, box: Box) -> Drift:
-        if not self._study.alpha:
-            return Drift(0, 0)
-        if self._support is None:
-            return self._drift(box)
-        rows = [totals for (totals,) in self._listed(box, [1 + self._study.alpha])]
-        return Drift(self._mean([row.drift for row in rows]), self._mean([row.curvature for row in rows]))
-
-    def row_drifts(self, box: Box) -> list[tuple[Array, arb]]:
-        """Each row's xi and its share."""
-        if self._support is None:
-            drifts = list(self._drift.column(box, list(self._shares)))
-        else:
-            drifts = [totals.drift for (totals,) in self._listed(box, [1 + self._study.alpha])]
-        return list(zip(drifts, map(enclosure, self._shares.values()), strict=True))
-
-    @cached_property
-    def _metrics(self) -> RowFormulas:
-        upper = list(zip(*np.triu_indices(self._order), strict=True))
-        once, twice = Moments(self._study), Moments(self._study, 2)
-        return RowFormulas(
-            self._study,
-            lambda: [
-                *map(once.row_drift, range(self._order)),
-                *(moments.row_metric(i, j) for moments in (once, twice) for i, j in upper),
-            ],
-        )
-
-    @property
     def conditions(self) -> list[Condition]:
         """What the covariance needs beyond the estimate."""
-        return [] if self._support else self._metrics.conditions
+        return []
 
-    def _by_row(self, box: Box) -> list[tuple[Array, Array, Array]]:
-        """xi, G and G(2 alpha) of each row."""
-        if self._support is not None:
-            alpha = self._study.alpha
-            return [(a.drift, a.information, b.information) for a, b in self._listed(box, [1 + alpha, 1 + 2 * alpha])]
-        order = self._order
-        return [
-            (row[:order], *(_symmetric(upper, order) for upper in np.split(row[order:], 2)))
-            for row in self._metrics(box, list(self._shares))
-        ]
+    def mean_square(self, row_drifts: Array) -> Array:
+        return (row_drifts.T * _balls(self.shares)) @ row_drifts
 
     def covariance(self, box: Box) -> Array:
         """G^-1 K G^-1 with K = G(2 alpha) - xi xi^T: `asymptotic_covariance` for one observation."""
-        rows = self._by_row(box)
-        bread = inverse(self._mean([metric for _, metric, _ in rows]))
-        return bread @ self._mean([twice - np.outer(drift, drift) for drift, _, twice in rows]) @ bread
+        row_drifts, metric, twice = self.metrics(box)
+        bread = inverse(metric)
+        return bread @ (twice - self.mean_square(row_drifts)) @ bread if self.study.alpha else bread
+
+
+class _Listed(ModelMoments):
+    """A short support is a sample of its own, with the tilt p^(1+alpha)."""
+
+    def __init__(self, study: Study, shares: dict[int, Expr], scores: Scores, support: Points) -> None:
+        super().__init__(study, shares)
+        points = support[np.isin(support.rows, list(shares))]
+
+        def exact(k: int) -> tuple[list[arb], arb]:
+            return [arb(value[k]) for value in points.values], enclosure(shares[points.rows[k]])
+
+        self._scores, self._points = scores, replace(points, exact=exact)
+
+    def _tilted(self, box: Box, *multiples: int) -> list[Tilted]:
+        return self._scores.enclosed(box, self._points, [enclosure(1 + k * self.study.alpha) for k in multiples])
+
+    def drift(self, box: Box) -> Drift:
+        if not self.study.alpha:
+            return Drift(0, 0)
+        (totals,) = self._tilted(box, 1)
+        return Drift(totals.drift, totals.curvature)
+
+    def row_drifts(self, box: Box) -> Array:
+        drifts = self._scores.row_drifts(box, self._points, enclosure(1 + self.study.alpha))
+        return drifts / _balls(self.shares)[:, None]
+
+    def metrics(self, box: Box) -> tuple[Array, Array, Array]:
+        once, twice = self._tilted(box, 1, 2)
+        return self.row_drifts(box) if self.study.alpha else None, once.information, twice.information
+
+
+class _Totalled(ModelMoments):
+    """The study's own totals, closed or not."""
+
+    @cached_property
+    def _drift(self) -> SymbolicDrift:
+        moments, order = Moments(self.study), len(self.study.parameters)
+        return SymbolicDrift(self.study, lambda: list(map(moments.row_drift, range(order))), self.shares)
+
+    @cached_property
+    def _metrics(self) -> RowFormulas:
+        upper = np.transpose(np.triu_indices(len(self.study.parameters))).tolist()
+        both = Moments(self.study), Moments(self.study, 2)
+        return RowFormulas(self.study, lambda: [moments.row_metric(i, j) for moments in both for i, j in upper])
+
+    def drift(self, box: Box) -> Drift:
+        return self._drift(box) if self.study.alpha else Drift(0, 0)
+
+    def row_drifts(self, box: Box) -> Array:
+        return self._drift.column(box, list(self.shares))
+
+    def metrics(self, box: Box) -> tuple[Array, Array, Array]:
+        once, twice = np.split(_balls(self.shares) @ self._metrics(box, list(self.shares)), 2)
+        return self.row_drifts(box), _symmetric(once, len(box)), _symmetric(twice, len(box))
+
+    def conditions(self) -> list[Condition]:
+        return self._metrics.conditions
+
+
+def model_moments(study: Study, scores: Scores, shares: dict[int, Expr]) -> ModelMoments:
+    support = every_outcome(study)
+    return _Totalled(study, shares) if support is None else _Listed(study, shares, scores, support)

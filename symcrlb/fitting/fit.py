@@ -95,7 +95,6 @@ def _fit_at(alpha: Expr, sample: Sample, search: Search, digits: int | None) -> 
 def fit(
     model: Any,
     data: Any,
-    /,
     alpha: Any = None,
     *,
     digits: int | None = None,
@@ -124,8 +123,8 @@ def fit(
             except SymcrlbError as error:
                 raise type(error)(f"At alpha = {text(value)}: {error}") if several else error from None
         try:
-            classical, notes = fits.get(S.Zero) or _fit_at(S.Zero, sample, search, digits), ()
+            classical, notes = fits.get(S.Zero) or _fit_at(S.Zero, sample, search, digits), []
         except (FitError, UndecidedError) as error:
-            classical, notes = None, (f"Maximum likelihood gives no estimate. {error}",)
+            classical, notes = None, [f"Maximum likelihood gives no estimate. {error}"]
     whole = [replace(fits[a], _classical=classical, notes=(*fits[a].notes, *notes)) if a else fits[a] for a in alphas]
     return Fits(whole) if several else whole[0]

@@ -11,7 +11,7 @@ from sympy import Expr, Rational
 from symcrlb.errors import DivergentError
 from symcrlb.fitting.arrays import Array
 from symcrlb.fitting.corners import enclose_at_corner, location_of
-from symcrlb.fitting.equation import Box, Drift, ModelMoments, Totals, inverse
+from symcrlb.fitting.equation import Box, Drift, ModelMoments, inverse, model_moments
 from symcrlb.fitting.polishing import (
     enclose_minimum,
     precisions,
@@ -20,6 +20,7 @@ from symcrlb.fitting.polishing import (
     unconfirmed,
 )
 from symcrlb.fitting.sample import Sample
+from symcrlb.fitting.scores import Scores
 from symcrlb.fitting.search import Found
 from symcrlb.numeric.certified import enclosure
 from symcrlb.printing.text import condition_text
@@ -52,8 +53,9 @@ def _row_shares(sample: Sample) -> dict[int, Expr]:
 class _Equation:
     """The equation (4) for a sample, with the sample's totals taken in one way at the current precision."""
 
-    def __init__(self, study: Study, sample: Sample, model: ModelMoments, totals: Totals) -> None:
-        self._study, self._sample, self._model, self._totals = study, sample, model, totals
+    def __init__(self, study: Study, sample: Sample, model: ModelMoments, scores: Scores, in_floats: bool) -> None:
+        self._study, self._sample, self._model, self._scores = study, sample, model, scores
+        self._totals = scores.rounded if in_floats else scores.enclosed
         self._alpha = enclosure(study.alpha)
 
     def gradient(self, box: Box) -> Drift:
@@ -65,12 +67,9 @@ class _Equation:
         """J^-1 mean(u u^T) J^-1 with u = p^alpha s - xi, where J is the equation's Jacobian at the last box."""
         spread = self._twice.information
         if self._study.alpha and self._study.model.design:
-            points = self._sample.points
-            order = np.argsort(points.rows, kind="stable")
-            groups = np.split(order, np.nonzero(np.diff(points.rows[order]))[0] + 1)
-            for group, (drift, share) in zip(groups, self._model.row_drifts(box), strict=True):
-                (row,) = self._totals(box, points.subset(group), [self._alpha])
-                spread = spread - np.outer(drift, row.drift) - np.outer(row.drift - drift * share, drift)
+            drifts = self._model.row_drifts(box)
+            cross = drifts.T @ self._scores.row_drifts(box, self._sample.points, self._alpha)
+            spread = spread - cross - cross.T + self._model.mean_square(drifts)
         elif self._study.alpha:
             spread = spread - np.outer(self._once.drift, self._once.drift)
         bread = inverse(self._drift.jacobian - self._once.curvature)
@@ -89,7 +88,7 @@ def _covariance_digits(matrix: Array, scales: Array, zeros: bool) -> int:
 
 def _model_covariance(study: Study, model: ModelMoments, box: Box) -> tuple[Array, list[str]]:
     try:
-        conditions = model.conditions
+        conditions = model.conditions()
     except DivergentError:
         return None, ["The asymptotic covariance does not exist: the total of p^(1+2 alpha) s^2 diverges."]
     for condition in conditions:
@@ -123,8 +122,7 @@ def _plans(sample: Sample, digits: int | None) -> Iterator[_Plan]:
 def _attempt(
     study: Study, sample: Sample, found: Found, model: ModelMoments, plan: _Plan, zeros: bool
 ) -> Inference | None:
-    scores = found.objective.scores
-    equation = _Equation(study, sample, model, scores.rounded if plan.in_floats else scores.enclosed)
+    equation = _Equation(study, sample, model, found.objective.scores, plan.in_floats)
     if study.model.corners:
         box = enclose_at_corner(equation.gradient, found.best, plan.in_floats, location_of(study), sample.points)
     else:
@@ -147,7 +145,7 @@ def _attempt(
 def infer(study: Study, sample: Sample, found: Found, digits: int | None) -> Inference:
     """The study has alpha fixed. A ball passes for zero only after the precision has been raised."""
     logging.getLogger("symcrlb").info("confirming the digits at alpha = %s", study.alpha)
-    model, wanted = ModelMoments(study, found.objective.scores, _row_shares(sample)), digits or DEFAULT_DIGITS
+    model, wanted = model_moments(study, found.objective.scores, _row_shares(sample)), digits or DEFAULT_DIGITS
     for plan in _plans(sample, digits):
         with ctx.workprec(plan.precision):
             zeros = plan.in_floats or plan.precision > next(precisions(wanted))

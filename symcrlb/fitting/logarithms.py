@@ -82,7 +82,9 @@ def _of_sum(total: Expr, domain: Domain) -> Expr:
     coefficient, function = rest.as_coeff_Mul()
     if isinstance(function, sympy.erf) and constant == abs(coefficient):
         return log(constant) + LogErfc(-sympy.sign(coefficient) * function.args[0])
-    if not whole.has(exp) and all(power.exp.is_Rational for power in whole.atoms(sympy.Pow)):
+    if not whole.has(exp, sympy.gamma, sympy.factorial, sympy.binomial) and all(
+        power.exp.is_Rational for power in whole.atoms(sympy.Pow)
+    ):
         return log(total, evaluate=False)
     if all(map(domain.is_positive, total.args)):
         return LogSum(logarithm(total.args[0], domain), logarithm(Add(*total.args[1:]), domain))

@@ -18,6 +18,7 @@ from symcrlb.theory.study import Study
 
 # Distributions whose panels are adapted together.
 BATCH = 400
+MANY_ROWS = 20
 
 
 class Local(NamedTuple):
@@ -53,7 +54,8 @@ class Objective:
             if alpha == -1 or any(isinstance(node, Total) for node in study.definitions.nodes(mass)):
                 self._quadrature = Quadrature(axes, guides)
             else:
-                self._closed = Scores(study, [mass])
+                self._closed = Scores(study, [mass], self.conditions)
+        self.is_costly = self._quadrature is not None and len(guide.row_shares()) > MANY_ROWS
         self.region = Region(study.domain.assuming(*self.conditions), study.parameters)
 
     def _by_quadrature(self, quadrature: Quadrature, theta: Array, rows: Points) -> Tilted:
@@ -87,8 +89,11 @@ class Objective:
         assert self._support is not None
         return self.scores.tilted(theta, self._support.in_rows(rows), 1 + self._exponent)
 
+    def data_term(self, theta: Array, points: Points) -> Tilted:
+        return self.scores.tilted(theta, points, self._exponent, self.shift)
+
     def derivatives(self, theta: Array, points: Points) -> Local:
-        data = self.scores.tilted(theta, points, self._exponent, self.shift)
+        data = self.data_term(theta, points)
         local = Local(-data.value, -data.drift, -data.curvature, data.mass, np.einsum("sii->si", data.information))
         if self.alpha:
             rows = points.row_shares() if self.study.model.design else replace(points[:1], weights=np.ones(1))

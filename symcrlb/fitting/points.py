@@ -14,6 +14,8 @@ from symcrlb.models.support import Axis
 from symcrlb.theory.study import Study
 
 MAX_LISTED_OUTCOMES = 200
+# The quantiles of a larger sample are those of a random part of it.
+MAX_SORTED = 50_000
 
 # Given a point's position: its outcome's variables and its weight, as balls at the current precision.
 Exact = Callable[[int], tuple[Sequence[arb], arb]]
@@ -39,11 +41,6 @@ class Points:
         cells, rows, weights, *values = (a[..., chosen] for a in (self.cells, self.rows, self.weights, *self.values))
         return Points(cells, rows, tuple(values), weights)
 
-    def subset(self, chosen: Array) -> "Points":
-        """The points in these positions, still with their exact values."""
-        exact = self.exact
-        return replace(self[chosen], exact=(lambda k: exact(chosen[k])) if exact else None)
-
     def weighted(self, weights: Array) -> "Points":
         return replace(self, weights=weights, exact=None)
 
@@ -55,6 +52,8 @@ class Points:
         """At most so many points, at evenly spaced quantiles."""
         if len(self) <= most:
             return self
+        if len(self) > MAX_SORTED and (self.weights == self.weights[0]).all():
+            return self[np.random.default_rng(0).integers(len(self), size=MAX_SORTED)].summary(most)
         order = self.order()
         quantiles = np.searchsorted(np.cumsum(self.weights[order]), (np.arange(most) + 0.5) / most * self.weights.sum())
         chosen, counts = np.unique(order[quantiles], return_counts=True)

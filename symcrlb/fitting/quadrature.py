@@ -17,13 +17,15 @@ ROUNDS = 30
 ROUGHNESS = 1e-4
 NEGLIGIBLE = 1e-17
 MISSING_MASS = 1e-3
-MAX_PANELS = 400
+MAX_PANELS = 200
+# So many integers are summed as an interval is integrated.
+DENSE = 30_000
 
 # log p at nodes; the first argument says, for each panel, whose distribution it is.
 Levels = Callable[[Array, tuple[Array, ...]], Array]
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=DENSE)
 def _gauss(count: float) -> Array:
     """Gauss's rule for the mean over `count` evenly spaced points of (0, 1), by Golub and Welsch's method.
 
@@ -71,7 +73,7 @@ class Quadrature:
         values, rules = [], []
         for k, discrete in enumerate(self._discrete):
             low, width = panels[:, k, :1], np.diff(panels[:, k])
-            counts, which = np.unique(width[:, 0], return_inverse=True) if discrete else ([np.inf], [0])
+            counts, which = np.unique(np.where(discrete & (width < DENSE), width, np.inf)[:, 0], return_inverse=True)
             rule = np.array([_gauss(count) for count in counts])[:, :, places[k]][which]
             nodes = low + width * rule[:, 0] - discrete / 2
             values.append(np.where(width <= NODES, np.round(nodes), nodes) if discrete else nodes)
@@ -92,7 +94,7 @@ class Quadrature:
     def _split(self, panels: Array, axes: Array) -> tuple[Array, Array]:
         """The parts of each panel along its axis, and the panel that each came from."""
         each = np.arange(len(panels))
-        ends = np.linspace(*panels[each, axes].T, PARTS + 1, axis=1)
+        ends = np.linspace(panels[each, axes, 0], panels[each, axes, 1], PARTS + 1, axis=1)
         ends = np.where(self._discrete[axes, None], np.round(ends), ends)
         parts = np.repeat(panels[:, None], PARTS, axis=1)
         parts[each, :, axes] = np.stack([ends[:, :-1], ends[:, 1:]], axis=-1)

@@ -74,7 +74,7 @@ class Region:
         if program is None:
             return None
         outputs = program(list(theta.T))
-        bounds = np.empty((len(outputs), len(theta)))
+        bounds: Array = np.empty((len(outputs), len(theta)))
         for place, output in enumerate(outputs):
             bounds[place] = output
         bounds = bounds.T.reshape(len(theta), -1, 1 + theta.shape[1])

@@ -14,7 +14,7 @@ from sympy import Rational
 
 from symcrlb.errors import InputError, suggestion
 from symcrlb.fitting.arrays import Array
-from symcrlb.fitting.columns import Column, Table, fraction_of, table_of
+from symcrlb.fitting.columns import MAX_CHARACTERS, Column, Table, fraction_of, table_of
 from symcrlb.fitting.layout import Layout
 from symcrlb.fitting.numerals import cleaned, numeral
 from symcrlb.fitting.points import Points, range_ends
@@ -112,7 +112,9 @@ def _cells(table: Table, column: Column, study: Study) -> Array:
     cells = []
     for code, value in enumerate(column.distinct):
         label = cleaned(str(value))
-        number = numeral(_TRUTH.get(label.lower(), label), table.decimal or ("," if "," in label else "."))
+        number = numeral(
+            _TRUTH.get(label.lower(), label)[:MAX_CHARACTERS], table.decimal or ("," if "," in label else ".")
+        )
         cells.append(by_label.get(label, by_number.get(Rational(Fraction(number)) if number else None)))
         if cells[-1] is None:
             hint = " If these are counts, give them by outcome, as a mapping or with the outcomes beside them."
@@ -189,8 +191,15 @@ def _sample(roles: Roles, model: Model, constants: Mapping[Any, Any]) -> Sample:
 
     def describe(k: int) -> str:
         outcome = ", ".join(cleaned(str(column.distinct[code[k]])) for column, code in zip(columns, codes, strict=True))
-        design = model.design.columns.items() if model.design else ()
-        return ", ".join([outcome, *(f"{name} = {text(data.values[in_rows[k] - 1])}" for name, data in design)])
+        given = [column.distinct[column.codes[examples[k]]] for column in roles.covariates]
+        if model.design and not given:
+            given = [text(data.values[in_rows[k] - 1]) for data in model.design.columns.values()]
+        return ", ".join(
+            [
+                outcome,
+                *(f"{name} = {cleaned(str(value))}" for name, value in zip(covariate_names(model), given, strict=True)),
+            ]
+        )
 
     return Sample(study, table, Points(cells, in_rows, values, points.weights, exact), counts, membership, describe)
 

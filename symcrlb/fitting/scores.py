@@ -9,6 +9,7 @@ from flint import arb
 from sympy import Expr
 
 from symcrlb.algebra.calculus import differentiator
+from symcrlb.algebra.conditions import Condition
 from symcrlb.fitting.arrays import EPSILON, MAGNIFICATION, Array, ArrayProgram
 from symcrlb.fitting.logarithms import logarithm, plainly
 from symcrlb.fitting.points import Points, row_symbol
@@ -43,12 +44,14 @@ class Tilted(NamedTuple):
 
 
 class Scores:
-    """Positive formulas of a study, one for each cell; by default its outcomes' probabilities.
+    """A formula for each cell, positive under the conditions; by default the study's probabilities.
 
     At a point there are `width` terms: the logarithm, its gradient, and the upper triangle of its Hessian.
     """
 
-    def __init__(self, study: Study, formulas: Sequence[Expr] | None = None) -> None:
+    def __init__(
+        self, study: Study, formulas: Sequence[Expr] | None = None, conditions: Sequence[Condition] = ()
+    ) -> None:
         self._definitions, self._parameters = study.definitions, study.parameters
         self._variables = [axis.variable for axis in study.support.axes] if formulas is None else []
         self._row = row_symbol(study)
@@ -60,7 +63,7 @@ class Scores:
         by = [differentiator(parameter, study.definitions) for parameter in study.parameters]
         self._terms: list[dict[int, Expr]] = []
         for formula in formulas or [study.put(outcome.probability) for outcome in study.support.outcomes]:
-            level = logarithm(formula, study.inner)
+            level = logarithm(formula, study.inner.assuming(*conditions) if conditions else study.inner)
             slopes = [derivative(level) for derivative in by]
             terms = [level, *slopes, *(by[j](slopes[i]) for i, j in zip(*upper, strict=True))]
             self._terms.append({place: term for place, term in enumerate(terms) if term != 0 or not place})
@@ -159,7 +162,7 @@ class Scores:
             for terms in self._terms
         ]
 
-    def ball_terms(self, box: Sequence[arb], points: Points) -> tuple[Array, Array]:
+    def _ball_terms(self, box: Sequence[arb], points: Points) -> tuple[Array, Array]:
         """The exact weights, and the terms over a box of parameters."""
         assert points.exact is not None
         weights, terms = np.empty(len(points), object), np.full((self.width, len(points)), arb(0), object)
@@ -176,8 +179,15 @@ class Scores:
 
     def enclosed(self, box: Sequence[arb], points: Points, exponents: Sequence[arb]) -> list[Tilted]:
         """The totals over a box of parameters, for each exponent, in balls."""
-        weights, terms = self.ball_terms(box, points)
+        weights, terms = self._ball_terms(box, points)
         return [
             self._totals((weights * np.exp(terms[0] * exponent))[None], terms[None], exponent).map(lambda a: a[0])
             for exponent in exponents
         ]
+
+    def row_drifts(self, box: Sequence[arb], points: Points, exponent: arb) -> Array:
+        """The drift in balls, a row for each design row that occurs."""
+        weights, terms = self._ball_terms(box, points)
+        order = np.argsort(points.rows, kind="stable")
+        tilted = terms[1 : 1 + self.order] * (weights * np.exp(terms[0] * exponent))
+        return np.add.reduceat(tilted.T[order], np.unique(points.rows[order], return_index=True)[1])

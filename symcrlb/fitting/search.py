@@ -23,8 +23,14 @@ SUMMARY_POINTS = 300
 ITERATIONS = 150
 # So many of the summary's minima are followed on all the data.
 FOLLOWED = 4
+# Where each of many rows needs a quadrature, only the starts that suit the data best are followed.
+COSTLY_STARTS = 6
+# At a minimum: the largest decrement, the least convexity, and the most that a step may change the Hessian.
 STATIONARY = 1e-6
 FLAT = 1e-13
+STEADY = 0.05
+# Minima are the same within this share of their scales, and tie within this share of their values.
+SAME = 1e-2
 TIE = 1e-10
 # A condition is at its edge when its margin has shrunk by this factor.
 EDGE = 1e-5
@@ -53,22 +59,25 @@ def interior_minima(objective: Objective, ends: Ends, points: Points) -> tuple[l
 
     On a slope that only levels off, Newton's step is short as well, but it changes the Hessian or leaves the domain.
     """
-    theta = objective.region.chart(ends.z).theta
+    interior, minima = np.zeros(len(ends.z), bool), list[Minimum]()
+    (resting,) = np.nonzero(ends.decrement < STATIONARY)
+    if not len(resting):
+        return minima, interior
+    theta = objective.region.chart(ends.z[resting]).theta
     here = objective(theta, points)
     step = newton_step(here)
-    beyond = objective(theta + 2 * step.direction, points)
-    interior = (step.decrement < STATIONARY) & (step.convexity > FLAT) & np.isfinite(beyond.value)
-    minima: list[Minimum] = []
-    for k in sorted(np.nonzero(interior)[0], key=here.value.__getitem__):
+    (convex,) = np.nonzero((step.decrement < STATIONARY) & (step.convexity > FLAT))
+    convex = convex[np.argsort(here.value[convex])]
+    beyond = objective((theta + 2 * step.direction)[convex], points) if len(convex) else here
+    for k, value, hessian in zip(convex, beyond.value, beyond.hessian, strict=False):
         diagonal = np.diag(here.hessian[k])
-        unit = np.outer(diagonal, diagonal) ** -0.5
+        unit = np.outer(diagonal**-0.5, diagonal**-0.5)
         inverse = np.linalg.inv(here.hessian[k] * unit)
-        interior[k] = abs(np.linalg.eigvals(inverse @ (beyond.hessian[k] * unit)) - 1).max() < 0.05
-        scales = np.sqrt(np.diag(inverse) / diagonal * here.mass[k])
-        if interior[k] and not any(
-            (abs(theta[k] - m.theta) < 1e-2 * np.minimum(scales, m.scales)).all() for m in minima
-        ):
-            minima.append(Minimum(theta[k] + step.direction[k], here.value[k], scales))
+        if np.isfinite(value) and abs(np.linalg.eigvals(inverse @ (hessian * unit)) - 1).max() < STEADY:
+            interior[resting[k]] = True
+            scales = np.sqrt(np.diag(inverse) / diagonal * here.mass[k])
+            if not any((abs(theta[k] - m.theta) < SAME * np.minimum(scales, m.scales)).all() for m in minima):
+                minima.append(Minimum(theta[k] + step.direction[k], here.value[k], scales))
     return minima, interior
 
 
@@ -90,6 +99,8 @@ class Search:
 
     def descend(self, objective: Objective, theta: Array) -> Ends:
         """A local search from each row of theta. Of those that the summary finds alike or poor, few are finished."""
+        if objective.is_costly:
+            theta = theta[np.argsort(-objective.data_term(theta, self.summary).value)[:COSTLY_STARTS]]
         ends = descend(objective, objective.region.coordinates(theta), self.summary, ITERATIONS)
         if self.summary is self.points:
             return ends
@@ -150,12 +161,13 @@ class Search:
                 f"There is no interior minimum: the objective falls {edge} (the search reached {near}). "
                 "Use more data, a smaller alpha, or a model without that parameter."
             )
-        if ends.at_rest[lowest]:
+        if ends.decrement[lowest] < STATIONARY:
             return FitError(
                 f"There is no interior minimum: the objective levels off near {near}, as it does where a parameter "
                 "runs to infinity or the data do not determine it. Use more data, or a model with fewer parameters."
             )
         return FitError(
-            f"The search did not converge: after {ITERATIONS} steps the objective was still falling at {near}. "
-            "A parameter may be running to infinity. Try a smaller alpha, or rescale the data."
+            f"The search did not converge: the objective was still falling at {near}. "
+            "A parameter may be running to infinity, or past what floating point holds. "
+            "Try a smaller alpha, or rescale the data."
         )

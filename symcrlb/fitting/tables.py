@@ -3,7 +3,7 @@
 import textwrap
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import mpmath
 from sympy import Expr
@@ -24,7 +24,7 @@ class Number(NamedTuple):
         return decimal_text(self.value, self.digits)
 
 
-Cell = Number | Expr | str | None
+Cell: TypeAlias = Number | Expr | str | None
 
 
 class Section(NamedTuple):

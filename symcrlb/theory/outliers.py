@@ -71,6 +71,12 @@ def _as_keys(given: Any) -> Any:
     return table
 
 
+def off_corners(study: Study, place: Outcome) -> list[Condition]:
+    """The score is not defined at a corner of the density."""
+    corners = (study.put(at_values(u, place.values, study.model.definitions)) for u in study.model.corners)
+    return [Condition(u, "!=", cause=Cause.DEFINED) for u in corners]
+
+
 class Outliers:
     """`support` holds delta at each outcome, in the model's own symbols; `places` holds the model's p there."""
 
@@ -162,7 +168,11 @@ class Outliers:
 
     def _validate(self) -> None:
         study, model = self.study, self.study.model
-        study.require(*self._within_support())
+        self._conditions = [
+            *self._within_support(),
+            *(c for p in self.places if p.values for c in off_corners(study, p)),
+        ]
+        study.require(*self._conditions)
         if not self.support.outcomes:
             raise InputError("The probabilities sum to 0, not to 1.")
         fixed = Support(
@@ -191,7 +201,8 @@ class Outliers:
             study.law(study.p).domain,
         )
         reason, generic = "Take the mean over the outliers' distribution.", SumOver(delta * summand, study.x)
-        study.step(Rule.TOTAL, generic, total, reason, Section.ROBUSTNESS, law=law, at=study.fixed)
+        domain = study.row_domain.assuming(*self._conditions)
+        study.step(Rule.TOTAL, generic, total, reason, Section.ROBUSTNESS, law=law, at=study.fixed, domain=domain)
         return closed(study, total)
 
 

@@ -16,7 +16,7 @@ from symcrlb.proof.step import Rule, Section, Step
 from symcrlb.theory.generic import NORMALISED, POSITIVE_P, Proof, matrix, p, theta_i, theta_j, total, x
 from symcrlb.theory.identifiability import require_inverse
 from symcrlb.theory.moments import Moments
-from symcrlb.theory.outliers import Outliers
+from symcrlb.theory.outliers import Outliers, off_corners
 from symcrlb.theory.quantity import quantity
 from symcrlb.theory.study import Study
 
@@ -71,7 +71,7 @@ def _term_steps(study: Study, summand: Expr, place: int | None, term: Expr) -> l
     outcome = study.model.ranges.outcomes[0] if place is None else study.support.outcomes[place]
     own = substitute(summand, {study.p: study.model.definitions.unfold(outcome.probability)})
     reason = "The tilted score at an outcome." if place is None else "The tilted score at the next outcome."
-    domain = study.at_outcomes if place is None else study.inner
+    domain = study.at_outcomes.assuming(*off_corners(study, outcome)) if place is None else study.inner
     return [Step(Rule.ALGEBRA, own, term, domain, reason, Section.ROBUSTNESS, at=study.fixed)]
 
 
@@ -88,6 +88,8 @@ def influence(study: Study) -> tuple[Expr, Axes]:
     A table gives a row for each parameter and a column for each outcome; a pmf or a pdf gives a column in x.
     """
     inverse, listed = _inverse_metric(study), not study.model.ranges.axes
+    smooth = off_corners(study, study.model.ranges.outcomes[0])
+    study.require(*(condition.map(lambda u: substitute(u, study.outcome)) for condition in smooth))
     places: Sequence[int | None] = range(len(study.support.outcomes)) if listed else [None]
     axes: Axes = (study.labels, *[tuple(outcome.label for outcome in study.support.outcomes)] * listed)
     scores = zip(tilted_scores(study), _drifts(study), strict=True)
@@ -133,7 +135,7 @@ def contamination_bias(study: Study, outliers: Any = None, epsilon: Any = None) 
     if not push.is_commutative:
         meaning = "The tilted score's mean under the outliers, less that under the model."
         push = study.name("b", push, (study.labels,), meaning, Section.ROBUSTNESS)
-    return share * inverse * push, (study.labels,)
+    return share * inverse * push if share != 0 else column([S.Zero] * len(study.labels)), (study.labels,)
 
 
 @quantity(Section.ROBUSTNESS)
