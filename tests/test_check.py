@@ -283,7 +283,7 @@ def test_a_verdict_is_not_a_truth_value():
 
 
 def test_a_wrong_normal_form_is_caught_by_the_balls(monkeypatch):
-    monkeypatch.setattr(argument, "is_zero", lambda *_, **__: True)
+    monkeypatch.setattr(argument, "is_identically_zero", lambda *_: True)
     monkeypatch.setattr("symcrlb.claims.witness.Search.glance", lambda _: None)
     with pytest.raises(sc.InternalError):
         sc.check("bernoulli", f"metric = {METRIC} + 1e-60")

@@ -218,10 +218,10 @@ class Domain:
         return ANY
 
     def _sign_of_power_less_one(self, expr: Expr) -> Sign:
-        """b^e - 1 has the sign of e (b - 1). The normal form would multiply out the whole part of e, and miss that."""
+        """b^e - 1 has the sign of e (b - 1). The normal form would multiply out the whole part of e, at any cost."""
         number, rest = expr.as_coeff_Add()
         term = -rest / number if number else S.One
-        if not (term.is_Pow and not term.exp.is_Rational and self.is_positive(term.base)):
+        if not (term.is_Pow and self.is_positive(term.base)):
             return ANY
         return sign_of_product([self.sign(-number), self.sign(term.exp), self.sign(term.base - 1)])
 

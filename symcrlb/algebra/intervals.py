@@ -96,7 +96,7 @@ def _signs(u: Interval) -> Sign:
 class _Enclosures:
     """Intervals that hold a formula's values at those points of one box that lie in the domain."""
 
-    def __init__(self, box: Box, domain: Domain) -> None:
+    def __init__(self, box: Box, domain: Domain | None = None) -> None:
         self._domain = domain
         self._known: dict[Expr, Interval] = dict(box)
 
@@ -107,7 +107,7 @@ class _Enclosures:
 
     def _signed(self, expr: Expr, u: Interval) -> Interval:
         """Rounding must not carry 1 - theta across zero."""
-        sign = self._domain.sign(expr) if u[0] < 0 < u[1] else _signs(u)
+        sign = self._domain.sign(expr) if self._domain and u[0] < 0 < u[1] else _signs(u)
         return _meet(u, (-inf if -1 in sign else 0.0, inf if 1 in sign else 0.0))
 
     def _enclose(self, expr: Expr) -> Interval:
@@ -138,7 +138,7 @@ class _Enclosures:
 def enclose(expr: Expr, box: Box) -> Interval:
     """An interval that holds the formula's values on the box."""
     try:
-        return _Enclosures(box, Domain())(expr)
+        return _Enclosures(box)(expr)
     except _Empty:
         return LINE
 

@@ -31,7 +31,7 @@ from symcrlb.algebra.conditions import (
     sign_of_sum,
 )
 from symcrlb.algebra.definitions import size
-from symcrlb.algebra.nodes import Datum, Det, Entry, Total
+from symcrlb.algebra.nodes import Abs, Datum, Det, Entry, Total
 from symcrlb.algebra.normal import Field, in_field
 from symcrlb.algebra.ratios import Ratio, TooLarge, Undefined, constant, negated, raised, times
 from symcrlb.algebra.special import ODD_INCREASING
@@ -146,6 +146,8 @@ class _Prover:
             yield self._logarithms(list(field.monomials(poly)))
         if max(degrees.values()) > MAX_DEGREE:
             return
+        for generator in [g for g in degrees if isinstance(field.atoms[g], Abs)][:1]:
+            yield self._by_cases(poly, generator)
         top = max(degrees, key=self._rank)
         lower, upper = self._range(top)
         parts = field.coefficients(poly, top)
@@ -163,6 +165,13 @@ class _Prover:
         yield from self._less_a_fact(poly)
         if not field.atoms[top].is_Symbol:
             yield from (self._linear(poly, g) for g, d in degrees.items() if d == 1 and field.atoms[g].is_Symbol)
+
+    def _by_cases(self, poly: fmpq_mpoly, modulus: int) -> Sign:
+        """|u| is u or -u."""
+        field = self.field
+        inner, parts = field.convert(field.atoms[modulus].args[0]), field.coefficients(poly, modulus)
+        cases = ([times(field.ratio(c), raised(u, k)) for k, c in enumerate(parts)] for u in (inner, negated(inner)))
+        return frozenset().union(*(self.sign(field.add(case)) for case in cases))
 
     def _linear(self, poly: fmpq_mpoly, generator: int) -> Sign:
         """A polynomial of degree one in a symbol, from its values at that symbol's rational bounds."""

@@ -5,9 +5,11 @@ exp(term) is one more variable. Factors whose sign is not proved stay together u
 """
 
 from collections.abc import Collection
+from functools import lru_cache
+from math import log
 
 import sympy
-from flint import fmpq
+from flint import fmpq, fmpz
 from sympy import Expr
 
 from symcrlb.algebra.atoms import Atoms
@@ -15,6 +17,22 @@ from symcrlb.algebra.conditions import NONNEGATIVE, POSITIVE
 from symcrlb.algebra.definitions import power
 from symcrlb.algebra.nodes import Abs
 from symcrlb.algebra.ratios import Ratio, Undefined, constant, negated, raised, single, times
+
+MAX_FACTORED_BITS = 4000
+
+
+@lru_cache(maxsize=1024)
+def _small_factors(number: fmpz) -> list[tuple[fmpz, int]]:
+    """Small primes with their multiplicities, and what is left. Any factorisation is sound; a fuller one proves more."""
+    if number.bit_length() <= MAX_FACTORED_BITS:
+        return number.factor_smooth(15)
+    found = []
+    for prime in map(fmpz, sympy.primerange(100)):
+        if number % prime == 0:
+            part = number.gcd(prime ** (number.bit_length() // (prime.bit_length() - 1)))
+            found.append((prime, round(log(int(part), int(prime)))))
+            number //= part
+    return found + [(number, 1)] * (number > 1)
 
 
 class Powers(Atoms):
@@ -64,7 +82,7 @@ class Powers(Atoms):
         terms = [
             times(constant(side * multiplicity), self._log_atom(constant(prime)))
             for side, number in ((1, abs(ratio.coefficient.p)), (-1, ratio.coefficient.q))
-            for prime, multiplicity in number.factor_smooth(15)
+            for prime, multiplicity in _small_factors(number)
         ]
         unsigned = constant(1 if ratio.coefficient > 0 else -1)
         for factor, exponent in ratio.powers.items():

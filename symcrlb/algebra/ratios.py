@@ -6,7 +6,7 @@ from typing import NamedTuple
 from flint import fmpq, fmpq_mpoly, fmpq_mpoly_ctx
 
 MAX_FACTORED_DEGREE = 400
-MAX_CHEAP_DEGREE = 30
+MAX_CHEAP_DEGREE, MAX_CHEAP_COUNT = 30, 12
 MAX_FACTORED_TERMS = 20_000
 MAX_COEFFICIENT_BITS = 1_000_000
 
@@ -177,9 +177,10 @@ class Ring:
     def _factored(self, factor: int) -> Ratio:
         if factor not in self._irreducible:
             poly = self.factors[factor]
-            degree, several = int(poly.total_degree()), len(self.generators_in(poly)) > 1
-            # In several variables, lifting the factors takes time that grows with the square of the degree.
-            lifting = len(poly) * degree**2 // 20 if several and degree > MAX_CHEAP_DEGREE else 0
+            degree, count = int(poly.total_degree()), len(self.generators_in(poly))
+            # In several variables, lifting the factors takes time that grows with the squares of degree and count.
+            steep = degree**2 // 20 if count > 1 and degree > MAX_CHEAP_DEGREE else 0
+            lifting = len(poly) * (steep + (count**2 // 4 if count > MAX_CHEAP_COUNT else 0))
             if degree > MAX_FACTORED_DEGREE or len(poly) > MAX_FACTORED_TERMS or lifting > self.budget // 2:
                 return single(factor)
             self.charge(10 * len(poly) + lifting)
