@@ -70,7 +70,12 @@ class Domain:
         self._inner: dict[tuple[object, ...], Domain] = {}
 
     def assuming(self, *conditions: Condition, integers: Iterable[Symbol] = ()) -> "Domain":
-        return Domain((*self.conditions, *conditions), self.symbols, self.integers | set(integers), self.definitions)
+        """The same conditions give the same domain, and so all the signs that it has already proved."""
+        whole = self.integers | set(integers)
+        key = (conditions, tuple(condition.cause for condition in conditions), whole)
+        if key not in self._inner:
+            self._inner[key] = Domain((*self.conditions, *conditions), self.symbols, whole, self.definitions)
+        return self._inner[key]
 
     def within(self, total: Total) -> "Domain":
         """The domain of a total's summand. What was known of another variable of that name does not apply."""

@@ -23,7 +23,7 @@ MAX_FACTORED_BITS = 4000
 
 @lru_cache(maxsize=1024)
 def _small_factors(number: fmpz) -> list[tuple[fmpz, int]]:
-    """Small primes with their multiplicities, and what is left. Any factorisation is sound; a fuller one proves more."""
+    """Small primes with their multiplicities, and what is left: any factorisation is sound."""
     if number.bit_length() <= MAX_FACTORED_BITS:
         return number.factor_smooth(15)
     found = []

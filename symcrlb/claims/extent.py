@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from sympy import Expr
 
 from symcrlb.algebra.conditions import Cause, Condition
+from symcrlb.algebra.convergence import converges
 from symcrlb.algebra.domain import Domain
 from symcrlb.algebra.nodes import Total
 from symcrlb.algebra.solving import negation
-from symcrlb.algebra.totals.convergence import converges
 from symcrlb.claims.argument import Argument
 from symcrlb.claims.reading import Statement, Vocabulary
 from symcrlb.errors import DivergentError, DomainError, InputError, SingularError

@@ -103,8 +103,7 @@ class Search:
         if not (ball.is_finite() and ball.contains(0) and ball.rad() < arb(2) ** (-precision // 2)):
             return False
         self._zero_tests -= 1
-        difference = self._conditions[place].difference
-        return any(vanishes(difference, point, self._region, thorough) for thorough in (False, True))
+        return vanishes(self._conditions[place].difference, point, self._region)
 
     def _test(self, point: Point, precision: int) -> Failure | None:
         count = len(self._conditions)
