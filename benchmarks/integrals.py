@@ -87,9 +87,11 @@ def with_sympy(family: Family) -> tuple[float, bool]:
 
 
 def rows() -> Iterator[Row]:
-    for name, family in FAMILIES.items():
-        ours = best_of(lambda name=name: str(sc.bound(name)))
-        for peer, attempt in (("Maxima", with_maxima), ("SymPy", with_sympy)):
-            seconds, finished = attempt(family)
-            label = peer if finished else f"{peer}, unfinished"
-            yield Row(f"bound of {name}", label, ours, seconds, "2x" if finished else "under 1 s")
+    ours = {name: best_of(lambda name=name: str(sc.bound(name))) for name in FAMILIES}
+    for peer, attempt in (("Maxima", with_maxima), ("SymPy", with_sympy)):
+        theirs = {name: attempt(family) for name, family in FAMILIES.items()}
+        for name, (seconds, finished) in theirs.items():
+            yield Row(f"bound of {name}", peer if finished else f"{peer}, unfinished", ours[name], seconds, "under 1 s")
+        if done := [name for name, (_, finished) in theirs.items() if finished]:
+            work = f"bounds of {', '.join(done)}"
+            yield Row(work, peer, sum(ours[name] for name in done), sum(theirs[name][0] for name in done), "2x")

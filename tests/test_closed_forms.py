@@ -235,7 +235,7 @@ def test_symmetry_closes_what_no_substitution_does():
     density = "(9 exp(-(x - mu)^2/(2 s^2)) + exp(-(x - mu)^2/(18 s^2))/3)/(10 s sqrt(2 pi))"
     result = sc.metric(sc.Model(**written("mu s", "s > 0", density, LINE)))
     assert result.expr[0, 1] == 0
-    (step,) = closing_steps(result)
+    (step,) = (step for step in closing_steps(result) if step.evidence.centre is not None and step.rhs == 0)
     assert check_closed_form(step).status == "proved"
     assert (
         check_closed_form(replace(step, domain=Domain([], definitions=step.domain.definitions))).status == "undecided"

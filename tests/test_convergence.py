@@ -163,3 +163,8 @@ def test_rational_powers_converge_by_counting_degrees(halves, logs, k, d):
         [-mpmath.inf, -9, 0, 9, mpmath.inf],
     )
     assert float(close(integral, Domain()).value) == pytest.approx(float(expected), rel=1e-9)
+
+
+def test_a_total_that_fails_at_one_end_or_the_other_diverges():
+    with pytest.raises(DivergentError, match="one end or the other"):
+        close(total(IntegralOver, "x^c", 0, oo), Domain())

@@ -1,5 +1,6 @@
 """Where a sum or an integral converges absolutely, from its summand's size at each end and at each singular point."""
 
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -27,6 +28,13 @@ class Convergence(NamedTuple):
     sufficient: bool = True
 
 
+class _End(NamedTuple):
+    """Conditions that suffice at one end, and whether they are needed there too, but for their boundary."""
+
+    conditions: list[Condition]
+    necessary: bool
+
+
 class _Infinite(Exception):
     """The total diverges at this end."""
 
@@ -43,7 +51,7 @@ def _rates(tail: Tail, logarithm: Expansion) -> tuple[list[Expr], bool]:
     return [-logarithm.terms[monomial] for monomial in greatest], len(greatest) == 1
 
 
-def _at_end(summand: Expr, tail: Tail, end: Expr) -> list[Condition]:
+def _at_end(summand: Expr, tail: Tail, end: Expr) -> _End:
     growth = tail.growth(summand)
     measure = Expansion({iterated_log(1): S.One if end.is_infinite else S.NegativeOne})  # dx = t^(+-1) dt/t
     found = [_rates(tail, tail.add(candidate, measure)) for candidate in growth.candidates]
@@ -53,7 +61,7 @@ def _at_end(summand: Expr, tail: Tail, end: Expr) -> list[Condition]:
     conditions = [Condition(rate, ">", cause=Cause.CONVERGENCE) for rates, _ in found for rate in rates]
     if any(tail.domain.decide(condition) is False for condition in conditions):
         raise NoExpansion
-    return conditions
+    return _End(conditions, growth.tightness > Tightness.UPPER and len(conditions) == 1)
 
 
 def _inside(total: Total, domain: Domain) -> Domain:
@@ -88,15 +96,23 @@ def _parts(total: Total, domain: Domain) -> tuple[list[Total], bool]:
     return parts, all(_inside(part, domain).decide(condition) for part in parts for condition in doubtful)
 
 
-def _conditions_at(part: Total, end: Expr, side: int, domain: Domain) -> list[Condition] | None:
+def _divergence(total: Total, where: str) -> DivergentError:
+    return DivergentError(f"Its {'sum' if total.is_discrete else 'integral'} over {total.variable} diverges {where}.")
+
+
+def is_impossible(conditions: Sequence[Condition], domain: Domain) -> bool:
+    """True if the conditions are proved to hold together nowhere in the domain."""
+    return bool(conditions) and domain.assuming(*conditions).is_proved_empty
+
+
+def _conditions_at(part: Total, end: Expr, side: int, domain: Domain) -> _End | None:
     for depth in DEPTHS:
         try:
             return _at_end(part.summand, Tail(part.variable, end, side, _inside(part, domain), depth), end)
         except NoExpansion:
             continue
         except _Infinite:
-            kind = "sum" if part.is_discrete else "integral"
-            raise DivergentError(f"Its {kind} over {part.variable} diverges at {part.variable} = {end}.") from None
+            raise _divergence(part, f"at {part.variable} = {end}") from None
     return None
 
 
@@ -104,10 +120,12 @@ def _single(total: Total, domain: Domain) -> Convergence:
     parts, is_continuous = _parts(total, domain)
     ends = [(part, end, side) for part in parts for end, side in zip(part.limits, (-1, 1), strict=True)]
     found = [_conditions_at(*end, domain) for end in ends if end[1].is_infinite or not total.is_discrete]
-    conditions = tuple(simplest((c for at_end in found for c in at_end or ()), domain))
-    if conditions and domain.assuming(*conditions).is_proved_empty:
+    conditions = [condition for end in found if end for condition in end.conditions]
+    if is_impossible(conditions, domain):
+        if all(end.necessary for end in found if end):
+            raise _divergence(total, "at one end or the other")
         return Convergence((), False)
-    return Convergence(conditions, is_continuous and None not in found)
+    return Convergence(tuple(simplest(conditions, domain)), is_continuous and None not in found)
 
 
 def _separates(summand: Expr, axes: list[Total], domain: Domain) -> bool:

@@ -18,7 +18,7 @@ from symcrlb.algebra.definitions import size, substitute
 from symcrlb.algebra.domain import Domain
 from symcrlb.algebra.expansions import ONE, Arithmetic, Expansion, NoExpansion, fixed, iterated_log
 from symcrlb.algebra.nodes import Abs
-from symcrlb.algebra.special import SYNONYMS as SYNONYMS
+from symcrlb.algebra.special import SYNONYMS
 
 MAX_CANDIDATES = 40
 MAX_SHARES = 4

@@ -80,7 +80,7 @@ def _joints(total: Total, spans: list[tuple[Expr, Expr]]) -> Iterator[tuple[Expr
 def _even_part(total: Total, centre: Expr, domain: Domain) -> Total:
     low, high = total.limits
     is_mirrored = same_end(-low, high, domain) if low.is_infinite else same_end(2 * centre - low, high, domain)
-    is_fixed = total.variable not in domain.definitions.free(centre)
+    is_fixed = total.variable not in domain.definitions.free(centre) and all(map(domain.decide, requirements(centre)))
     _require(is_mirrored and is_fixed and not total.is_discrete, "The range is not symmetric about the centre.")
     _require(converges(total, domain), "The odd part is not shown to be integrable.")
     return even_part(total.of(domain.definitions.unfold(total.summand)), centre)

@@ -6,7 +6,7 @@ from itertools import chain
 from sympy import Add, Expr, Integer
 
 from symcrlb.algebra.conditions import Condition
-from symcrlb.algebra.convergence import Convergence, axes_of, convergence
+from symcrlb.algebra.convergence import Convergence, axes_of, convergence, is_impossible
 from symcrlb.algebra.definitions import rewrite, size, substitute
 from symcrlb.algebra.domain import Domain
 from symcrlb.algebra.evidence import Closed, Piece, even_part
@@ -52,13 +52,13 @@ def _single(total: Total, domain: Domain) -> Closed:
     conditions, sufficient = Convergence() if is_settled else convergence(total, domain)
     if pieces is None or (centre is not None and not sufficient):
         return Closed(total, conditions)
-    if not sufficient and not domain.assuming(*conditions, *needed).is_proved_empty:
+    if not sufficient and not is_impossible([*conditions, *needed], domain):
         conditions = tuple(simplest([*conditions, *needed], domain))
     narrowed = _narrowed(domain, conditions)
     # The table may ask for more than convergence does. Its value would then have poles where the total has none.
     if not all(map(narrowed.decide, needed)):
         return Closed(total, conditions)
-    value = short_form(Add(*(piece.value for piece in pieces)), _narrowed(narrowed, needed))
+    value = short_form(Add(*(piece.value for piece in pieces)), narrowed)
     return Closed(value, conditions, tuple(pieces), centre=centre)
 
 

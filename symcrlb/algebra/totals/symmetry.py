@@ -7,7 +7,7 @@ from sympy import Expr, Rational, S
 
 from symcrlb.algebra.balls import constant_sign
 from symcrlb.algebra.calculus import differentiate
-from symcrlb.algebra.conditions import ANY, ZERO
+from symcrlb.algebra.conditions import ANY, ZERO, requirements
 from symcrlb.algebra.definitions import substitute
 from symcrlb.algebra.domain import Domain
 from symcrlb.algebra.ends import zero_of
@@ -44,5 +44,6 @@ def centres(total: Total, domain: Domain) -> Iterator[Expr]:
     """Named pieces in the integral must be free of its variable."""
     has_odd_function = any(node.has_free(total.variable) for node in total.summand.atoms(*_ODD))
     for centre in _candidates(total, domain):
-        if has_odd_function or _may_be_odd(total, centre, domain):
+        is_defined = all(map(domain.decide, requirements(centre)))
+        if is_defined and (has_odd_function or _may_be_odd(total, centre, domain)):
             yield centre

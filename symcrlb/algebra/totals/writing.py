@@ -6,8 +6,7 @@ import sympy
 from sympy import Add, Dummy, Expr, Mul, S, gamma, polygamma
 
 from symcrlb.algebra.classical import U
-from symcrlb.algebra.conditions import Condition
-from symcrlb.algebra.definitions import size, substitute
+from symcrlb.algebra.definitions import power, rewrite, size, substitute
 from symcrlb.algebra.domain import Domain
 from symcrlb.algebra.normal import Field, in_field
 from symcrlb.algebra.ratios import Ratio, TooLarge, Undefined
@@ -27,24 +26,27 @@ def _from(function: Expr, at_start: Expr, start: Expr, steps: int) -> Expr:
 
 
 def _on_lowest_arguments(value: Expr, domain: Domain) -> tuple[Expr, dict[Expr, Expr]]:
-    """The value with a symbol for each gamma function, and the functions that the symbols stand for.
+    """The value with a symbol for each polygamma and each log Gamma, and the functions that the symbols stand for.
 
     Arguments that differ by whole numbers are brought to the lowest that is positive. Going lower, as the normal form
     does with Gamma(alpha + 1) = alpha Gamma(alpha), would bring in a pole.
     """
-    arguments = {f: sympy.expand_mul(f.args[-1].doit()) for f in sorted(value.atoms(gamma, polygamma), key=str)}
-    starts: list[Expr] = []
+    arguments = {f: sympy.expand_mul(f.args[-1].doit()) for f in value.atoms(gamma, polygamma)}
+    starts: dict[Expr, Expr] = {}
     symbols: dict[Expr, Expr] = {}
-    replaced = {}
+    replaced, meanings = {}, {}
     for function, argument in sorted(arguments.items(), key=lambda pair: pair[1].as_coeff_Add()[0]):
         start = next((s for s in starts if (argument - s).is_Integer and abs(argument - s) <= MAX_SHIFT), None)
         if start is None:
             start = next((argument + k for k in range(MAX_SHIFT) if domain.is_positive(argument + k)), argument)
-            starts.append(start)
-        short = shortest(start, factored(start, domain))
-        symbol = symbols.setdefault(substitute(function.func(*function.args[:-1], U), {U: short}), Dummy())
-        replaced[function] = _from(function, symbol, start, int(argument - start))
-    return substitute(value, replaced), {symbol: function for function, symbol in symbols.items()}
+            starts[start] = start if start.is_Atom else shortest(start, factored(start, domain))
+        lowest = substitute(function.func(*function.args[:-1], U), {U: starts[start]})
+        symbol = symbols.setdefault(lowest, Dummy())
+        is_positive = isinstance(function, gamma) and domain.is_positive(start)
+        at_start = sympy.exp(symbol) if is_positive else symbol
+        replaced[function] = _from(function, at_start, start, int(argument - start))
+        meanings[symbol] = sympy.log(lowest, evaluate=False) if is_positive else lowest
+    return substitute(value, replaced), meanings
 
 
 def _is_mean_of_a_logarithm(atom: Expr) -> bool:
@@ -102,13 +104,17 @@ def _grouped(polynomial: Expr, domain: Domain) -> Expr:
 
 
 def _cancelled(value: Expr, domain: Domain) -> Expr:
-    masked, functions = _on_lowest_arguments(value, domain)
-    signs = [
-        Condition(symbol, ">") for symbol, f in functions.items() if isinstance(f, gamma) and domain.is_positive(f)
-    ]
-    known = domain.assuming(*signs) if signs else domain
-    normal = in_field(lambda field: field.write(field.split(field.convert(masked))), known, {}, budget=BUDGET)
-    return substitute(normal, functions)
+    masked, meanings = _on_lowest_arguments(value, domain)
+
+    def unmask(node: Expr) -> Expr | None:
+        if isinstance(node, sympy.exp) and (symbol := next((s for s in meanings if node.has_free(s)), None)):
+            exponent = node.args[0] / symbol
+            if isinstance(meanings[symbol], sympy.log) and not exponent.has_free(*meanings):
+                return power(meanings[symbol].args[0], exponent)
+        return meanings.get(node)
+
+    normal = in_field(lambda field: field.write(field.split(field.convert(masked))), domain, {}, budget=BUDGET)
+    return rewrite(normal, unmask, {})
 
 
 def short_form(value: Expr, domain: Domain) -> Expr:

@@ -1,1 +1,0 @@
-from symcrlb.algebra.convergence import converges as converges
