@@ -14,12 +14,13 @@ import symcrlb as sc
 from symcrlb.algebra.nodes import IntegralOver, Partial, SumOver, Transpose
 from symcrlb.printing import boxes
 from symcrlb.printing.display import Display, Equation
-from symcrlb.printing.latex import display_latex, latex, numbers_latex
+from symcrlb.printing.latex import display_latex, display_notebook, latex, numbers_latex
 from symcrlb.printing.lettering import text_mode
 from symcrlb.printing.lines import Line, Sheet
 from symcrlb.printing.mathml import mathml
 from symcrlb.printing.notation import Notation
 from symcrlb.proof.derivation import display
+from symcrlb.theory.study import Study
 
 a, b, x, alpha, theta = symbols("a b x alpha theta")
 G, p = Symbol("G", commutative=False), Function("p")(x)
@@ -136,6 +137,13 @@ def test_fragments_fit_an_article_with_only_amsmath(tmp_path, shown, options, wi
     values = bound.evaluate(a=0.3, b=0.1, alpha=0.5, n=10**9, digits=300)
     numbers = [numbers_latex([("bound", values, bound.axes)], digits, width) for digits in (3, 20, 100, 300)]
     assert not faults(in_article(tmp_path, [*(display_latex(each, width) for each in shown), *numbers], options))
+
+
+def test_a_condition_of_one_result_among_several_is_kept():
+    study = Study("cauchy")
+    shown = display([sc.metric.of(study), sc.bound.of(study)])
+    for written in (display_latex(shown), display_notebook(shown)):
+        assert re.search(r"bound.*also.*needs.*\\alpha (<|\\lt) 1/2", written, re.S)
 
 
 def test_numbers_keep_every_digit():

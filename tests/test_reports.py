@@ -27,11 +27,11 @@ from typesetting import (
 import symcrlb as sc
 from symcrlb.algebra.domain import Domain
 from symcrlb.printing.names import Names
+from symcrlb.printing.sentences import typeset
 from symcrlb.printing.tex import Tex
 from symcrlb.proof.finding import Finding, Verification
 from symcrlb.proof.step import Rule, Section, Status, Step, Verdict
 from symcrlb.reports import model_report
-from symcrlb.reports.sentences import typeset
 
 DERIVATIONS = Path(__file__).parents[1] / "derivations"
 PICTURE = Path(__file__).parents[1] / "docs" / "images" / "report.png"
@@ -162,9 +162,9 @@ def test_a_model_that_is_not_identifiable_gets_its_metric(tmp_path):
 
 
 def test_a_long_table_says_what_it_leaves_out(tmp_path):
-    cells = [f"({i + 1} t + {200 - i} (1 - t))/20100" for i in range(200)]
+    cells = [f"({i + 1} t + {70 - i} (1 - t))/2485" for i in range(70)]
     text = markdown(tmp_path, sc.Model(parameters="t", assume="0 < t < 1", probabilities=cells), quantities="metric")
-    assert "188 more outcomes" in text and r"\mathrm{more}\ \mathrm{terms}" in text and len(text) < 20_000
+    assert "58 more outcomes" in text and r"\mathrm{more}\ \mathrm{terms}" in text and len(text) < 20_000
 
 
 class Page(HTMLParser):

@@ -3,6 +3,7 @@
 Widths are in ems and err on the large side. `width` is that in a displayed line, and `small` that in a script.
 """
 
+import re
 from collections.abc import Iterable, Sequence
 from enum import Enum, auto
 
@@ -163,7 +164,7 @@ def relation(text: str) -> Glyphs:
     return Glyphs(Kind.RELATION, {">=": "≥", "<=": "≤", "!=": "≠", "->": "→"}.get(text, text))
 
 
-EMPTY, GAP, QUAD = Row(()), Space(THIN), Space(1)
+EMPTY, GAP, WORD_SPACE, QUAD = Row(()), Space(THIN), Space(0.34), Space(1)
 PLUS, MINUS, TIMES, DOT = (Glyphs(Kind.BINARY, sign) for sign in "+−×⋅")
 NEGATIVE, COMMA, EQUALS = mark("−"), mark(","), relation("=")
 COMMA.width += THIN
@@ -187,4 +188,4 @@ def listing(items: Iterable[Box], *space: Box) -> Box:
 
 def prose(text: str) -> Box:
     """Words, between which a line may break."""
-    return row(*[part for piece in text.split() for part in (word(piece), Space(0.34))][:-1])
+    return row(*(word(piece) if piece.strip() else WORD_SPACE for piece in re.findall(r"\S+|\s+", text)))

@@ -7,9 +7,10 @@ from sympy import Expr
 
 from symcrlb.printing import boxes
 from symcrlb.printing.display import Display
+from symcrlb.printing.lettering import text_mode
 from symcrlb.printing.lines import Block, Line, Sheet
 from symcrlb.printing.notation import Notation, names_in
-from symcrlb.printing.statements import conditions_box, equation_lines, notation_for, number_lines
+from symcrlb.printing.statements import Sentence, closing_sentences, equation_lines, notation_for, number_lines
 from symcrlb.printing.tex import Tex
 
 # In ems: the narrowest text of LaTeX's standard classes in one column, which is that at 12 points.
@@ -23,37 +24,43 @@ def latex(expr: Expr) -> str:
     return Tex()(Notation(names_in([expr]))(expr))
 
 
-def _parts(display: Display, width: float) -> list[str | Block]:
-    """Displays, and the words between them."""
-    notation, sheet = notation_for(display), Sheet(width)
+def _displays(display: Display, notation: Notation, sheet: Sheet) -> list[str | Block]:
     results = sheet.blocks(equation_lines(display.results, notation))
-    pieces = sheet.blocks(equation_lines(display.pieces, notation))
-    stated = conditions_box(display, notation)
-    closing: list[boxes.Box] = [boxes.Row([boxes.word("for"), boxes.QUAD, stated])] if stated else []
-    closing += map(boxes.prose, display.notes)
-    conditions = sheet.blocks(Line(boxes.EMPTY, box) for box in closing)
-    pieces += sheet.abbreviations()
-    return [*results, *["where"] * bool(pieces), *pieces, *conditions]
+    pieces = [*sheet.blocks(equation_lines(display.pieces, notation)), *sheet.abbreviations()]
+    return [*results, *["where"] * bool(pieces), *pieces]
 
 
 def _fragment(parts: Sequence[str | Block]) -> str:
     tex = Tex()
     written = "\n".join(part if isinstance(part, str) else tex.align(part) for part in parts)
-    if any(len(part) > MAX_LINES_KEPT_TOGETHER for part in parts):
+    if any(not isinstance(part, str) and len(part) > MAX_LINES_KEPT_TOGETHER for part in parts):
         return f"\\begingroup\\allowdisplaybreaks\n{written}\n\\endgroup"
     return written
 
 
 def display_latex(display: Display, width: float = WIDTH) -> str:
-    """No line is wider than `width` ems. A column of a two-column journal has about 24."""
-    return _fragment(_parts(display, width))
+    """No line is wider than `width` ems. A column of a two-column journal has about 22."""
+    notation, sheet, tex = notation_for(display), Sheet(width), Tex()
+    sentences = list(closing_sentences(display, notation))
+    closing = "\n".join(
+        "".join(text_mode(s) if isinstance(s, str) else tex.inline(sheet.broken(s, width)) for s in sentence)
+        for sentence in sentences
+    )
+    # TeX cannot always justify lines that are full of formulas, so more than one is left ragged.
+    if sum(_box(sentence).width for sentence in sentences) > width:
+        closing = f"{{\\raggedright {closing}\\par}}"
+    return _fragment([*_displays(display, notation, sheet), *[closing] * bool(closing)])
+
+
+def _box(sentence: Sentence) -> boxes.Box:
+    return boxes.Row(boxes.prose(span) if isinstance(span, str) else span for span in sentence)
 
 
 def display_notebook(display: Display) -> str:
-    tex = Tex(web=True)
-    rows = (
-        rf"\text{{{part}}}" if isinstance(part, str) else tex.aligned(part) for part in _parts(display, NOTEBOOK_WIDTH)
-    )
+    notation, sheet, tex = notation_for(display), Sheet(NOTEBOOK_WIDTH), Tex(web=True)
+    closing = sheet.blocks(Line(boxes.EMPTY, _box(sentence)) for sentence in closing_sentences(display, notation))
+    parts = [*_displays(display, notation, sheet), *closing]
+    rows = (rf"\text{{{part}}}" if isinstance(part, str) else tex.aligned(part) for part in parts)
     return "$\\displaystyle \\begin{array}{l}\n" + " \\\\[1ex]\n".join(rows) + "\n\\end{array}$"
 
 

@@ -15,7 +15,7 @@ SLACK = 1.5
 MAX_MATRIX_ROWS = 8
 MAX_BLOCK_LINES = 40
 SHARE_OF_LEFT_SIDE = 0.3
-_RUN = {Kind.NUMBER: 10, Kind.WORD: 1}
+DIGITS_IN_A_RUN = 10
 
 
 class Line(NamedTuple):
@@ -43,8 +43,8 @@ def _trails(box: Box) -> bool:
     return box is boxes.COMMA or (isinstance(sign, Bracket) and not sign.opens)
 
 
-def _is_indivisible(box: Box) -> bool:
-    return box.width < 8 or (isinstance(box, Glyphs) and len(box.text) == 1)
+def _is_indivisible(box: Box, width: float) -> bool:
+    return box.width < max(3, width / 3) or (isinstance(box, Glyphs) and len(box.text) == 1)
 
 
 def _too_tall(box: Box) -> bool:
@@ -89,7 +89,7 @@ class _Filler:
             self._put(box)
         elif (
             whole
-            and (need + boxes.TIMES.width <= self.fresh or _is_indivisible(box))
+            and (need + boxes.TIMES.width <= self.fresh or _is_indivisible(box, self.fresh))
             and not (opens_well and self.room > 0.6 * self.fresh)
         ):
             self._new_line()
@@ -137,13 +137,13 @@ class Sheet:
         if isinstance(box, Script):
             return self._narrower_script(box, width)
         if isinstance(box, Glyphs):
-            run = _RUN.get(box.kind, 1)
+            run = DIGITS_IN_A_RUN if box.kind is Kind.NUMBER and len(box.text) > DIGITS_IN_A_RUN else 1
             return Row(Glyphs(box.kind, box.text[i : i + run]) for i in range(0, len(box.text), run))
         return self._abbreviated(box, "A")
 
     def _narrower_fraction(self, box: Over, width: float) -> Box:
         if box.rule and box.below.width < width / 3 < box.above.width:
-            is_product = isinstance(box.above, Row) and box.above.product
+            is_product = not isinstance(box.above, Row) or box.above.product
             return Row([Over(number(1), box.below), boxes.GAP, box.above if is_product else Fence(box.above)], True)
         if box.above.width > box.below.width:
             return Over(self._abbreviated(box.above, "N"), box.below, box.rule)

@@ -1,7 +1,7 @@
 """Equations, conditions and numbers, ready to be broken into lines."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Any, TypeVar
 
 from symcrlb.printing import boxes
 from symcrlb.printing.boxes import Box, Row, Script, number, prose
@@ -9,15 +9,25 @@ from symcrlb.printing.display import Display, Equation
 from symcrlb.printing.lines import Line
 from symcrlb.printing.notation import Notation, names_in
 from symcrlb.printing.numbers import decimal_text
+from symcrlb.printing.sentences import typeset
 
 MAX_UNGROUPED_DIGITS = 24
 GROUP = 10
 
+T = TypeVar("T")
+Sentence = list[str | Box]
+
 
 def notation_for(display: Display) -> Notation:
-    equations = [*display.results, *display.pieces]
-    formulas = [*(e.value for e in equations), *(side for chain in display.conditions for side in chain.sides)]
+    chains = [*display.conditions, *(chain for _, needed in display.provisos for chain in needed)]
+    formulas = [*(e.value for e in (*display.results, *display.pieces)), *(s for chain in chains for s in chain.sides)]
     return Notation(names_in(formulas) | {equation.name for equation in display.pieces})
+
+
+def series(items: Sequence[Sequence[T]], last: str = " and ") -> list[T | str]:
+    """a, b and c."""
+    joints = [*[", "] * (len(items) - 2), last, ""][-len(items) :]
+    return [span for item, joint in zip(items, joints, strict=False) for span in (*item, joint)]
 
 
 def equation_lines(equations: Sequence[Equation], notation: Notation, tag: str = "") -> list[Line]:
@@ -36,12 +46,19 @@ def equation_lines(equations: Sequence[Equation], notation: Notation, tag: str =
     return lines
 
 
-def conditions_box(display: Display, notation: Notation) -> Box | None:
-    stated = [notation.chain(chain) for chain in display.conditions]
+def closing_sentences(display: Display, notation: Notation) -> Iterator[Sentence]:
+    """The conditions of all the results, those of only some, and the notes."""
+    stated: list[Sentence] = [[notation.chain(chain, flat=True)] for chain in display.conditions]
     if display.integers:
         names = boxes.listing(map(notation, display.integers))
-        stated.append(Row([names, boxes.Space(0.34), prose("integers" if len(display.integers) > 1 else "an integer")]))
-    return boxes.listing(stated, boxes.QUAD) if stated else None
+        stated.append([names, " integers" if len(display.integers) > 1 else " an integer"])
+    if stated:
+        yield ["for ", *series(stated), "."]
+    for name, needed in display.provisos:
+        provisos = series([[notation.chain(chain, flat=True)] for chain in needed])
+        yield ["The ", notation.entry(name, ()), " also needs ", *provisos, "."]
+    for note in display.notes:
+        yield typeset(note, notation)
 
 
 def decimal(value: Any, digits: int) -> Box:

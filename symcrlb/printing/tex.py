@@ -1,6 +1,7 @@
 """Boxes as TeX's math mode: for LaTeX with amsmath, or for the MathJax and KaTeX of notebooks and Markdown."""
 
 import re
+from collections.abc import Sequence
 
 from symcrlb.printing import boxes
 from symcrlb.printing.boxes import Box, Bracket, Fence, Glyphs, Kind, Matrix, Over, Root, Row, Script, Space
@@ -88,6 +89,10 @@ class Tex:
         for sign, part in (("_", box.sub), ("^", box.sup)):
             base += "" if part is None else f"{sign}{{{self(part, True)}}}"
         return base
+
+    def inline(self, parts: Sequence[Box]) -> str:
+        """Mathematics in a sentence, which may break between the parts."""
+        return "$" + r"\allowbreak ".join(self(part).strip() for part in parts) + "$"
 
     def line(self, line: Line) -> str:
         right = self(line.right)

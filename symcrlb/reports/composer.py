@@ -10,8 +10,8 @@ from symcrlb import __version__
 from symcrlb.printing.boxes import Box, prose
 from symcrlb.printing.lines import SLACK, Line, Sheet
 from symcrlb.printing.notation import Notation
+from symcrlb.printing.sentences import typeset
 from symcrlb.reports.document import Document, Formulas, Heading, Inline, Paragraph, Part, Table, Text
-from symcrlb.reports.sentences import typeset
 
 # In ems. The template's text is 43 wide; displays leave room for an indent and an equation's number.
 TEXT_WIDTH = 43
@@ -23,12 +23,6 @@ MAX_UNBROKEN_LINES = 22
 MAX_TERMS = 64
 
 Span: TypeAlias = str | Expr | Box
-
-
-def series(items: Sequence[Sequence[Span]], last: str = " and ") -> list[Span]:
-    """a, b and c."""
-    joints = [*[", "] * (len(items) - 2), last, ""][-len(items) :]
-    return [span for item, joint in zip(items, joints, strict=False) for span in (*item, joint)]
 
 
 def counted(count: int, noun: str) -> str:

@@ -65,7 +65,7 @@ class Latex(Format):
         return text_mode(text)
 
     def inline(self, inline: Inline) -> str:
-        return "$" + r"\allowbreak ".join(self.tex(part).strip() for part in inline.parts) + "$"
+        return self.tex.inline(inline.parts)
 
     def formulas(self, formulas: Formulas) -> str:
         return self.tex.align(formulas.lines)

@@ -15,9 +15,9 @@ from symcrlb.numeric.points import points
 from symcrlb.printing import boxes
 from symcrlb.printing.boxes import Box, Row, Script
 from symcrlb.printing.display import Chain
-from symcrlb.printing.statements import decimal
+from symcrlb.printing.statements import decimal, series
 from symcrlb.proof.derivation import Derivation
-from symcrlb.reports.composer import Composer, Span, series
+from symcrlb.reports.composer import Composer, Span
 from symcrlb.reports.reference import DIGITS, MAX_ENUMERATED, Reference
 from symcrlb.reports.reference_geometry import MAX_PARAMETERS, GeometryReference
 from symcrlb.reports.tabulation import OutOfReach
@@ -25,6 +25,7 @@ from symcrlb.theory.study import Study
 from symcrlb.theory.tensors import Tensor
 
 SHOWN_DIGITS = 10
+RESOLUTION = 1e-16
 MAX_ENTRIES = 6
 OF_A_SAMPLE = frozenset(["normalizer", "sample_metric", "bound", "escort_variance", "estimator_bound", "gap"])
 MAX_ATTEMPTS = 4
@@ -117,9 +118,15 @@ def _power_of_ten(exponent: int) -> Box:
     return Script(boxes.number(10), sup=Row([boxes.NEGATIVE] * (exponent < 0) + [boxes.number(abs(exponent))]))
 
 
-def _comparison(closed: Any, direct: Any) -> list[list[Span]]:
+def _resolution(name: str, direct: Mapping[str, Any]) -> Any:
+    """The least difference that finite differences can show in an entry. The gap is what is left of a variance."""
+    whole = direct.get("escort_variance" if name == "gap" else name)
+    return RESOLUTION * max(map(abs, whole)) if isinstance(whole, mpmath.matrix) else 0
+
+
+def _comparison(closed: Any, direct: Any, resolution: Any) -> list[list[Span]]:
     """The direct value, and how far it is from the closed form: relatively, unless that is zero."""
-    if direct is None:
+    if direct is None or (closed and abs(closed) * 10.0**-SHOWN_DIGITS < abs(direct - closed) < resolution):
         return [["—"], []]
     error = abs(direct / closed - 1) if closed else abs(direct)
     within = Row([boxes.mark("<"), boxes.GAP, _power_of_ten(-SHOWN_DIGITS)])
@@ -168,7 +175,7 @@ def numerical_check(
     for result, value in values.items():
         for labels, place in _entries(result, value):
             closed, other = _at(value, place), _at(direct.get(result.name), place)
-            compared = _comparison(closed, other) if direct else []
+            compared = _comparison(closed, other, _resolution(result.name, direct)) if direct else []
             rows.append([[page.notation.entry(result.name, labels)], [decimal(closed, SHOWN_DIGITS)], *compared])
     page.part("Numerical check" if direct else "Numerical values")
     used = set().union(*(study.definitions.free(result.value) for result in values))
@@ -176,7 +183,10 @@ def numerical_check(
     at = ["At ", *point_spans(page, point), ", the"] if point else ["The"]
     some = any(isinstance(v, mpmath.matrix) and v.rows * v.cols > 1.5 * MAX_ENTRIES for v in values.values())
     page.say(
-        *at, f" closed forms have these certified values. {how}", " Of a large matrix, a few entries are shown." * some
+        *at,
+        f" closed forms have these certified values. {how}",
+        " Of a large matrix, a few entries are shown." * some,
+        " A dash marks a value that is beyond the direct computation." * any(["—"] in row for row in rows),
     )
     page.table(
         [["Quantity"], ["Closed form"], *[["From the definition"], ["Relative difference"]] * bool(direct)], rows

@@ -89,6 +89,8 @@ def normal(f: Expr) -> Expr:
     """A rational function of symbols, powers of irreducible factors, functions, and totals of single terms."""
     if isinstance(f, total):
         above, below = sp.fraction(sp.together(normal(f.args[0])))
+        if any(u.has(f.args[1]) for u in below.atoms(sp.Add)):
+            above, below = sp.fraction(sp.factor(sp.Add(*terms(above)) / below))
         parts = (sp.factor_terms(term / below).as_independent(f.args[1], as_Add=False) for term in terms(above))
         return sp.Add(*(outside * named(f.func(inside, *f.args[1:])) for outside, inside in parts if outside != 0))
     if f.is_Pow and not f.exp.is_Integer and not isinstance(f.base, modulus):

@@ -11,13 +11,15 @@ from symcrlb.models.support import Axis
 from symcrlb.printing import boxes
 from symcrlb.printing.boxes import Box, Fence, Row
 from symcrlb.printing.lines import Line
-from symcrlb.reports.composer import Composer, Span, counted, series
+from symcrlb.printing.statements import series
+from symcrlb.reports.composer import Composer, Span, counted
 from symcrlb.reports.numbers import point_spans
 from symcrlb.reports.sides import SHOWN_OF_MANY
 from symcrlb.reports.transcript import MAX_ALIKE, Transcript
 from symcrlb.theory.study import Study
 
 MAX_OUTCOMES = 64
+MAX_COLUMNS = 4
 
 
 def _range(axis: Axis, page: Composer) -> list[Span]:
@@ -44,12 +46,12 @@ def _design(page: Composer, study: Study) -> None:
     count, row = len(design.repeats.values), design.rows.variable
     page.say(f"The observations are independent, and follow a design of {counted(count, 'row')}.")
     columns = list(design.columns.items())
-    for start in range(0, len(columns), 6):
-        data = [*(values for _, values in columns[start : start + 6]), design.repeats]
+    for start in range(0, len(columns), MAX_COLUMNS):
+        data = [*(values for _, values in columns[start : start + MAX_COLUMNS]), design.repeats]
         shown = map(Integer, range(1, 1 + (count if count <= MAX_ALIKE else SHOWN_OF_MANY)))
         rows: list[list[list[Span]]] = [[[i], *([Datum(values, i)] for values in data)] for i in shown]
         rows += [[["…"]] * (len(data) + 1)] * (count > MAX_ALIKE)
-        page.table([["Row ", row], *([name] for name, _ in columns[start : start + 6]), ["Repeats"]], rows)
+        page.table([["Row ", row], *([name] for name, _ in columns[start : start + MAX_COLUMNS]), ["Repeats"]], rows)
 
 
 def _estimator(page: Composer, study: Study, estimator: Estimator) -> None:

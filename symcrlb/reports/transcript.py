@@ -9,9 +9,10 @@ from sympy import Expr, Symbol
 from symcrlb.algebra.conditions import Condition
 from symcrlb.algebra.definitions import Definitions
 from symcrlb.printing.display import chains
+from symcrlb.printing.statements import series
 from symcrlb.proof.checker import check_step, check_steps
 from symcrlb.proof.step import Law, Rule, Status, Step
-from symcrlb.reports.composer import Composer, Span, counted, series
+from symcrlb.reports.composer import Composer, Span, counted
 from symcrlb.reports.numbering import Number, references
 from symcrlb.reports.passages import Passage, content, passages
 from symcrlb.reports.sides import MAX_LISTED, SHOWN_OF_MANY, entry_lines, is_stated_at_a_point, passage_lines
@@ -211,5 +212,7 @@ class Transcript:
         words: list[Span] = ["With ", *origins, ", and " * bool(own)] * bool(origins)
         words += ["where " if origins else "Where ", *self.conditions(own)] * bool(own)
         verdict = "all its steps proved" if status is Status.PROVED else f"rests on a step that is {status.value}"
+        if check_step(last).status is status is not Status.PROVED:
+            verdict = status.value
         self.page.say(*words, "," * bool(words), lead=title, verdict=verdict, status=status.value)
         self._show([passage], 1)
