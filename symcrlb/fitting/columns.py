@@ -94,7 +94,7 @@ def _is_plain(texts: list[str]) -> bool:
 
 def _unwieldy(values: Sequence[Any], floats: Array) -> list[int]:
     """The positions of numbers that would take too long to read exactly."""
-    vanishing = [k for k in np.nonzero(floats == 0)[0] if re.search(r"[eE][-+]?\d{5}", str(values[k]))]
+    vanishing = [k for k in np.flatnonzero(floats == 0).tolist() if re.search(r"[eE][-+]?\d{5}", str(values[k]))]
     return vanishing or [k for k, value in enumerate(values) if type(value) is str and len(value) > MAX_CHARACTERS]
 
 

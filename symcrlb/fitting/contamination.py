@@ -24,6 +24,7 @@ from symcrlb.fitting.polishing import (
     require_conditions,
     right_digits,
     unconfirmed,
+    zero_notes,
 )
 from symcrlb.fitting.quadrature import Quadrature
 from symcrlb.fitting.results import SHOWN_DIGITS, Numbers, written
@@ -186,12 +187,7 @@ def _limit_at(alpha: Expr, data: _Contaminated, search: Search, digits: int | No
             scales = list(map(arb, found.best.scales.tolist())) * 2
             if min(right_digits(b, s, attempt > 0) for b, s in zip([*box, *bias], scales, strict=True)) < wanted:
                 continue
-            zeros = [
-                f"The {kind} of {label} is zero to within {abs(ball).upper().str(1, radius=False)}."
-                for kind, balls in (("limit", box), ("bias", bias))
-                for label, ball in zip(study.labels, balls, strict=True)
-                if ball.contains(0)
-            ]
+        zeros = [*zero_notes("limit", study.labels, box), *zero_notes("bias", study.labels, bias)]
         limit, shift = (dict(zip(study.labels, map(number, balls), strict=True)) for balls in (box, bias))
         truth = {parameter.name: data.truth[parameter] for parameter in study.parameters}
         first_order, notes = _first_order(data, alpha, wanted), (*found.notes, *zeros)

@@ -15,7 +15,7 @@ from symcrlb.errors import FitError, InputError, LimitError, SymcrlbError, Undec
 from symcrlb.fitting.arrays import Array
 from symcrlb.fitting.corners import CornerSearch
 from symcrlb.fitting.inference import infer
-from symcrlb.fitting.polishing import number, read_digits
+from symcrlb.fitting.polishing import number, read_digits, zero_notes
 from symcrlb.fitting.results import Fit, Fits, Numbers
 from symcrlb.fitting.sample import Sample, read_sample
 from symcrlb.fitting.search import Search
@@ -67,11 +67,7 @@ def _fit_at(alpha: Expr, sample: Sample, search: Search, digits: int | None) -> 
     found = search.lowest(alpha)
     estimate, covariance, sandwich, right, error_digits, notes = infer(study, sample, found, digits)
     labels = study.labels
-    notes += [
-        f"The estimate of {label} is zero to within 1e-{right} of its standard error."
-        for label, ball in zip(labels, estimate, strict=True)
-        if ball.contains(0)
-    ]
+    notes += zero_notes("estimate", labels, estimate)
     levels = (
         float(alpha) * search.scores.levels(found.best.theta[None], sample.points)[0] if alpha else 0 * sample.counts
     )

@@ -92,5 +92,14 @@ def right_digits(ball: arb, scale: arb, zeros: bool) -> int:
     return max(0, int((min(ball.rel_accuracy_bits(), 10**7) - 2) * 0.30102)) if ball.is_finite() else 0
 
 
+def zero_notes(kind: str, labels: Sequence[str], balls: Sequence[arb]) -> list[str]:
+    """A ball round zero is given as 0. Its bound is doubled, so that it outlasts rounding."""
+    return [
+        f"The {kind} of {label} is zero to within {mpmath.nstr(2 * to_mpf(abs(ball).upper()), 1)}."
+        for label, ball in zip(labels, balls, strict=True)
+        if ball.contains(0)
+    ]
+
+
 def number(ball: arb) -> mpmath.mpf:
     return mpmath.mpf(0) if ball.contains(0) else to_mpf(ball)
