@@ -142,6 +142,8 @@ def test_files_as_people_save_them(saved, tmp_path):
         ({"probabilities": {"a": "t", "b": "1 - t", "assume": ["t > 0"]}}, "Move it above"),
         ({"probabilities": None, "pmf": "t"}, "needs a 'support'"),
         ({"probabilities": None, "pdf": "1/t", "support": "(0, t)"}, "moves with the parameter"),
+        ({"probabilities": None, "pdf": "exp(-abs(x-t)) (2 + abs(x-t)/(x-t))/4", "support": "(-oo, oo)"}, "may jump"),
+        ({"probabilities": None, "pmf": "t", "support": "1..0"}, "must end above"),
         ({"probabilities": ["1"]}, "at least two"),
         ({"estimator": {"t": "t x"}}, "unknown parameter"),
         ({"estimator": {"t": {"0": 1}}}, "no value is given for the outcome '1'"),
@@ -195,6 +197,18 @@ def test_bad_points(change, message):
         sc.bound("abo").evaluate(point)
     with pytest.raises(sc.InputError, match=message):
         sc.bound("abo", at=point)
+
+
+@pytest.mark.parametrize(
+    ("model", "rule"), [("bernoulli", "1/x"), ("binomial", "1/(m - x)"), ("exponential", "log(x - 1)")]
+)
+def test_an_undefined_estimator(model, rule):
+    with pytest.raises(sc.InputError, match="defined"):
+        sc.estimator_mean(model, estimator={"theta": rule})
+
+
+def test_an_estimators_condition_outlives_its_symbol():
+    assert "m != 1" in str(sc.estimator_mean("binomial", estimator={"theta^2": "x (x - 1)/(m (m - 1))"}))
 
 
 def test_missing_value_is_named():

@@ -140,6 +140,8 @@ def test_bound_of_functions():
     expected = jacobian * Enumeration([law] * 2, parameters.values(), "1/2").bound() * jacobian.T
     point = {**parameters, "alpha": "1/2", "n": 2}
     assert_close(sc.bound("abo", of=["a b", "log(o)"]).evaluate(point, digits=30), expected)
+    robust = jacobian * Enumeration([law] * 2, parameters.values(), "1/2").asymptotic_covariance() * jacobian.T
+    assert_close(sc.asymptotic_covariance("abo", of=["a b", "log(o)"]).evaluate(point, digits=30), robust)
     assert_close(sc.bound("abo", of="a b").evaluate(point, digits=30), expected[0, 0])
 
 
@@ -149,6 +151,15 @@ def test_function_of_the_whole_sample(name):
     result = getattr(sc, name)("binomial", m=2, n=3, estimator={"theta": "(x1 x3 + x1)/6"})
     assert_close(result.evaluate(theta="2/7", alpha="1/2", digits=30), getattr(reference, name)())
     assert check_steps(result.steps).status == "proved"
+
+
+def test_function_of_a_sample_on_an_infinite_support():
+    rate, sigma = sympy.symbols("lambda sigma")
+    # Var(x1 x2) = 2 rate^3 + rate^2 and Var(s^2) = 2 sigma^4, against the bounds 2 rate^3 and sigma^4.
+    assert sc.gap("poisson", estimator={"lambda^2": "x1 x2"}, n=2, alpha=0).expr[0] == rate**2
+    gap = sc.gap("normal", estimator={"sigma^2": "(x1 - x2)^2/2"}, n=2)
+    assert gap.expr[0].subs("alpha", 0) == sigma**4
+    assert check_steps(gap.steps).status == "proved"
 
 
 def test_bias_is_named():

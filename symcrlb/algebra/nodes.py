@@ -17,6 +17,9 @@ class Abs(Function):
     def eval(cls, argument: Expr) -> Expr | None:
         return abs(argument) if argument.is_Rational else None
 
+    def _eval_power(self, exponent: Expr) -> Expr | None:
+        return self.args[0] ** exponent if exponent.is_Integer and exponent.is_even else None
+
     def fdiff(self, argindex: int = 1) -> Expr:
         return self / self.args[0]
 

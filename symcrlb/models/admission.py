@@ -12,6 +12,7 @@ from symcrlb.algebra.nodes import Abs
 from symcrlb.errors import ModelError
 from symcrlb.models import validation
 from symcrlb.models.support import MAX_LISTED, Axis, Support
+from symcrlb.printing.text import brief
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,14 @@ def _almost_everywhere(condition: Condition, support: Support, domain: Domain) -
     ]
     rest = Mul(*(factor for factor in factors if factor not in idle))
     return (replace(condition, lhs=rest) if idle else condition), [factor.args[0] for factor in idle]
+
+
+def _moving(corners: Sequence[Expr], support: Support, parameters: Sequence[Symbol], domain: Domain) -> list[Expr]:
+    def moves(factor: Expr) -> bool:
+        used = domain.definitions.free(factor)
+        return not (used.isdisjoint(parameters) or used.isdisjoint(axis.variable for axis in support.axes))
+
+    return [u for u in corners if any(map(moves, Mul.make_args(u)))]
 
 
 def _needs(
@@ -80,7 +89,13 @@ def admit(
         validation.require_a_point(domain, assumed)
     support = ranges.listed(domain.definitions, MAX_LISTED)
     relaxed = [_almost_everywhere(c, support, domain) for c in _needs(ranges, support, written, parameters, domain)]
-    needed, corners = [condition for condition, _ in relaxed], [u for _, found in relaxed for u in found]
+    needed = [condition for condition, _ in relaxed]
+    for divisor in (c for c in written if c.relation == "!=" and support.axes):
+        for u in _moving(_almost_everywhere(divisor, support, domain)[1], support, parameters, domain):
+            raise ModelError(
+                f"The density divides by {brief(u)}, so it may jump at a point that moves with the parameters. No "
+                "Cramér–Rao bound holds then. Make that point a constant, or write the density without the division."
+            )
     domain = _narrowed(domain, validation.unproved(needed, [*rows, *support.axes], domain))
     support, dropped = validation.without_impossible(support, domain)
     if not support.axes and len(support.outcomes) < 2:
@@ -90,10 +105,5 @@ def admit(
     domain = _narrowed(domain, positive(support, rows, domain))
     validation.require_a_point(domain, assumed)
     domain = _narrowed(domain, validation.normalisation(support, rows, domain))
-
-    def moves(factor: Expr) -> bool:
-        used = domain.definitions.free(factor)
-        return not (used.isdisjoint(parameters) or used.isdisjoint(axis.variable for axis in support.axes))
-
-    moving = [u for u in corners if any(map(moves, Mul.make_args(u)))]
-    return Admitted(support, domain, dropped, moving)
+    corners = _moving([u for _, found in relaxed for u in found], support, parameters, domain)
+    return Admitted(support, domain, dropped, corners)

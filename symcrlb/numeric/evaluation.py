@@ -30,16 +30,17 @@ class EstimateWarning(UserWarning):
 
 def refuse(condition: Condition, point: Point) -> NoReturn:
     """Raise the error that says why there is no value at a point where the condition fails."""
-    stated, place = condition_text(condition), f" at {point_text(point)}" if point else ""
+    place = f" at {point_text(point)}" if point else ""
+    # With the values put in, a condition such as 0 > 1 would say nothing.
+    stated = "" if condition.difference.is_number else condition_text(condition)
     if condition.cause is Cause.INVERTIBLE:
-        raise SingularError(
-            f"The metric is singular{place}: {stated} fails, so it has no inverse. Choose another point."
-        )
+        failure = f": {stated} fails" * bool(stated)
+        raise SingularError(f"The metric is singular{place}{failure}, so it has no inverse. Choose another point.")
     if condition.cause is Cause.CONVERGENCE:
-        raise DivergentError(
-            f"A sum or an integral diverges{place}, so this quantity does not exist. It needs {stated}."
-        )
-    raise DomainError(f"{point_text(point)} is outside the domain: {stated} is needed {condition.cause.value}.")
+        needs = f" It needs {stated}." * bool(stated)
+        raise DivergentError(f"A sum or an integral diverges{place}, so this quantity does not exist.{needs}")
+    where = point_text(point) or "Every point"
+    raise DomainError(f"{where} is outside the domain: {stated or 'another value'} is needed {condition.cause.value}.")
 
 
 def require_integers(point: Point, integers: frozenset[Symbol]) -> None:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from sympy import Expr, Symbol
@@ -14,6 +14,7 @@ from symcrlb.algebra.solving import turned
 
 MAX_INLINE_ROW = 24
 MAX_INLINE_ORDER = 4
+MAX_COMPARED = 50
 
 
 class Equation(NamedTuple):
@@ -66,11 +67,20 @@ def equations(name: str, value: Expr, axes: Axes = ()) -> list[Equation]:
     return [*(e for e in listed if e.value != commonest), Equation(name, commonest, otherwise=True)]
 
 
+def _is_tighter(first: Condition, second: Condition) -> bool:
+    """Whether both bound the same thing on the same side, and the first says more."""
+    side = {">": 1, "<": -1}.get(first.relation[0])
+    if side is None or first.lhs != second.lhs or first.relation[0] != second.relation[0]:
+        return False
+    if first.rhs == second.rhs:
+        return len(first.relation) < len(second.relation)
+    return bool(first.rhs.is_Rational and second.rhs.is_Rational and side * (first.rhs - second.rhs) > 0)
+
+
 def chains(conditions: Iterable[Condition]) -> list[Chain]:
     """Conditions, with a lower and an upper bound on the same thing joined."""
     pending = [turned(c) if c.lhs.is_number and not c.rhs.is_number else c for c in dict.fromkeys(conditions)]
-    stated = set(pending)
-    pending = [c for c in pending if c.relation not in ("<=", ">=") or replace(c, relation=c.relation[0]) not in stated]
+    pending = [c for c in pending if not any(_is_tighter(other, c) for other in pending[:MAX_COMPARED])]
     found = []
     while pending:
         first = pending.pop(0)

@@ -75,7 +75,7 @@ def _require_defined(step: Step, *formulas: Expr) -> None:
 
 def _equal(lhs: Expr, rhs: Expr, domain: Domain, equations: Iterable[Equation] = ()) -> bool:
     difference, equations = lhs - rhs, list(equations)
-    if difference is S.Zero:
+    if difference is S.Zero or domain.definitions.get(lhs) == rhs:
         return True
     if not difference.is_commutative and all(vanishes(c, domain, equations) for c in words(difference).values()):
         return True

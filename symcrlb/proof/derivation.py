@@ -152,7 +152,7 @@ def display(results: Sequence[Derivation]) -> Display:
     formulas = [result.value for result in results]
     used = set().union(*map(domain.definitions.free, formulas))
     # n >= 1 says nothing about a result without n.
-    shown = [c for c in conditions if c.lhs not in domain.integers or c.lhs in used]
+    shown = [c for c in conditions if c.cause is not Cause.DOMAIN or c.lhs not in domain.integers or c.lhs in used]
     pieces = domain.definitions.used_by(*formulas, *(c.difference for c in shown))
     # A total that only some of the results need gives a condition that is theirs alone.
     own = [c for c in shown if c.cause is Cause.CONVERGENCE and any(c not in r.conditions for r in results)]

@@ -66,15 +66,13 @@ def parameter_bound(study: Study) -> Expr:
     return inverse_sample_metric(study) / normalizer(study)
 
 
-def bound_with_slopes(study: Study, slopes: Sequence[Sequence[Expr]], labels: tuple[str, ...]) -> Expr:
-    """H G_n^-1 H^T / Z^n, for functions of the parameters whose Jacobian is H."""
-    bound = parameter_bound(study)
+def transformed(study: Study, covariance: Expr, slopes: Sequence[Sequence[Expr]], labels: tuple[str, ...]) -> Expr:
+    """H covariance H^T, for functions of the parameters whose Jacobian is H."""
     if [list(row) for row in slopes] == [[S(int(p == q)) for p in study.parameters] for q in study.parameters]:
-        return bound
-    jacobian = study.name(
-        "H", grid(slopes), (labels, study.labels), "The Jacobian of what is estimated.", Section.BOUND
-    )
-    scalars, matrices = bound.args_cnc()
+        return covariance
+    meaning = "The Jacobian of what is estimated."
+    jacobian = study.name("H", grid(slopes), (labels, study.labels), meaning, Section.BOUND)
+    scalars, matrices = covariance.args_cnc()
     return Mul(*scalars) * sandwich(jacobian, Mul(*matrices), len(labels))
 
 

@@ -21,7 +21,7 @@ from symcrlb.theory import weights
 from symcrlb.theory.estimators import SampleMean
 from symcrlb.theory.forms import FIRST
 from symcrlb.theory.study import Study
-from symcrlb.theory.whole_sample import SampleFunction
+from symcrlb.theory.whole_sample import ListedSamples, SampleFunction
 
 MAX_MULTISETS = 2_000_000
 MAX_CELLS = 30
@@ -145,7 +145,8 @@ def _function_total(estimator: SampleFunction, indices: Sequence[int]) -> Expr:
     if len(estimator.draws) != study.n:
         raise LimitError(f"Under {study.divergence.title}, a function of the whole sample must use all n draws.")
     coefficients = defaultdict(list)
-    for sample, values in estimator.values.items():
+    assert isinstance(estimator.samples, ListedSamples)  # Multisets exist only for a table.
+    for sample, values in estimator.samples.values.items():
         counts = tuple(Integer(sample.count(i)) for i in range(len(samples.outcomes)))
         coefficients[counts].append(Mul(*(values[i] for i in indices)))
     return gathered(Add(*parts) * samples.at(1 / study.weight, counts) for counts, parts in coefficients.items())

@@ -66,17 +66,22 @@ def _functions(study: Study, of: Any) -> list[Expr]:
     return functions
 
 
+def _of(study: Study, covariance: Expr, of: Any) -> tuple[Expr, Axes]:
+    """A covariance of the parameters, or by the delta method that of some functions of them."""
+    if of is None:
+        return covariance, _square(study)
+    functions = _functions(study, of)
+    labels = tuple(map(text, functions))
+    return bounds.transformed(study, covariance, bounds.function_slopes(study, functions), labels), (labels, labels)
+
+
 @quantity(Section.BOUND)
 def bound(study: Study, of: Any = None) -> tuple[Expr, Axes]:
     """The generalized Cramér–Rao bound (17), G_n^-1/Z^n, where G is invertible.
 
     With `of`, one or more functions of the parameters with Jacobian H, it is H G_n^-1 H^T/Z^n.
     """
-    if of is None:
-        return bounds.parameter_bound(study), _square(study)
-    functions = _functions(study, of)
-    labels = tuple(map(text, functions))
-    return bounds.bound_with_slopes(study, bounds.function_slopes(study, functions), labels), (labels, labels)
+    return _of(study, bounds.parameter_bound(study), of)
 
 
 @quantity(Section.BOUND)
@@ -104,7 +109,8 @@ def escort_variance(study: Study, estimator: Any = None) -> tuple[Expr, Axes]:
 def estimator_bound(study: Study, estimator: Any = None) -> tuple[Expr, Axes]:
     """The bound for the estimator's own mean, biased or not (Corollary 2)."""
     chosen = estimators.estimator_of(study, estimator)
-    return bounds.bound_with_slopes(study, estimators.mean_slopes(chosen), chosen.labels), (chosen.labels,) * 2
+    slopes = estimators.mean_slopes(chosen)
+    return bounds.transformed(study, bounds.parameter_bound(study), slopes, chosen.labels), (chosen.labels,) * 2
 
 
 @quantity(Section.ESTIMATOR)
@@ -120,23 +126,23 @@ def gap(study: Study, estimator: Any = None) -> tuple[Expr, Axes]:
 
 
 @quantity(Section.COVARIANCE)
-def attaining_covariance(study: Study) -> tuple[Expr, Axes]:
+def attaining_covariance(study: Study, of: Any = None) -> tuple[Expr, Axes]:
     """G_n^-1 K_n G_n^-1 in (18): the covariance, under the model, of an unbiased estimator that attains the bound."""
-    return bounds.attaining_covariance(study), _square(study)
+    return _of(study, bounds.attaining_covariance(study), of)
 
 
 @quantity(Section.COVARIANCE)
-def asymptotic_covariance(study: Study) -> tuple[Expr, Axes]:
+def asymptotic_covariance(study: Study, of: Any = None) -> tuple[Expr, Axes]:
     """G^-1 K G^-1/n, that of the BHHJ estimator (4). For n > 1 it is in general not (18)."""
-    return bounds.asymptotic_covariance(study), _square(study)
+    return _of(study, bounds.asymptotic_covariance(study), of)
 
 
 @quantity(Section.COVARIANCE)
-def efficiency(study: Study) -> tuple[Expr, Axes]:
+def efficiency(study: Study, of: Any = None) -> tuple[Expr, Axes]:
     """For each parameter, the classical bound over the BHHJ estimator's asymptotic variance."""
-    robust = bounds.asymptotic_covariance(study)
-    classical = bounds.inverse_sample_metric(study.classical())
+    robust, (labels, _) = asymptotic_covariance.formula(study, of)
+    classical, _ = _of(study, bounds.inverse_sample_metric(study.classical()), of)
     scalars, matrices = zip(*(covariance.args_cnc() for covariance in (classical, robust)), strict=True)
     ratio = Mul(*scalars[0]) / Mul(*scalars[1])
-    entries = [Entry(Mul(*matrices[0]), i, i) / Entry(Mul(*matrices[1]), i, i) for i in range(len(study.labels))]
-    return column([ratio * entry for entry in entries]), (study.labels,)
+    entries = [Entry(Mul(*matrices[0]), i, i) / Entry(Mul(*matrices[1]), i, i) for i in range(len(labels))]
+    return column([ratio * entry for entry in entries]), (labels,)

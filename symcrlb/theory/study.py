@@ -19,6 +19,7 @@ from symcrlb.models.files import load
 from symcrlb.models.support import Outcome
 from symcrlb.models.validation import for_every
 from symcrlb.numeric.evaluation import refuse
+from symcrlb.numeric.points import points
 from symcrlb.printing.text import condition_text, point_text, text
 from symcrlb.proof.derivation import Derivation
 from symcrlb.proof.step import Law, Rule, Section, Step
@@ -176,12 +177,15 @@ class Study(Setting):
         """Conditions of the result under way, beyond the model's."""
         for condition in conditions:
             verdict = self.row_domain.decide(condition)
-            if verdict is False and not self.fixed and condition.cause is Cause.DEFINED:
-                raise InputError(f"A formula is defined nowhere in the domain: it needs {condition_text(condition)}.")
+            needed = for_every(condition, self.model.rows, self.domain)
+            if verdict is None and condition.cause is Cause.DEFINED and needed.lhs.has(Total):
+                verdict = None if next(points(self.domain.assuming(needed), attempts=8), None) is not None else False
+            if verdict is False and condition.cause is Cause.DEFINED and not condition.difference.is_number:
+                raise InputError(f"A formula is not defined: it needs {condition_text(condition)}. Correct it.")
             if verdict is False:
                 refuse(condition, self.fixed)
             if verdict is None:
-                self.record(for_every(condition, self.model.rows, self.domain))
+                self.record(needed)
 
     def over_rows(self, value: Expr, product: bool = False) -> Expr:
         """The sum or the product over a design's observations of a value for row i. Without a design, the value."""
