@@ -106,6 +106,7 @@ def test_true_claims_are_proved(case):
         ("theta^5 - theta + 0.5349 > 0", lambda theta, alpha, n: theta**5 - theta + sympy.Rational("0.5349") < 0),
         ("exp(-1e14 (theta - 0.71)^2) < 1/2", lambda theta, alpha, n: abs(100 * theta - 71) < 8e-6),
         ("sqrt(theta + 1 - 2 sqrt(theta)) = sqrt(theta) - 1", lambda theta, alpha, n: theta < 1),
+        ("alpha = 0 | gap = 0 | n > 1", lambda theta, alpha, n: 2 * theta == 1 and alpha and n > 1),
         ("theta > 1e-200", lambda theta, alpha, n: theta * 10**200 <= 1),
         ("n < 1e9", lambda theta, alpha, n: n >= 10**9),
         ("abs(theta - 1e-30) = theta - 1e-30", lambda theta, alpha, n: theta * 10**30 < 1),

@@ -221,7 +221,8 @@ class Search:
                 yield from trials
                 lines.append((point, symbol, marks))
                 point = self._least([point, *trials]) if walking else point
-        for distance in (*_DISTANCES, Rational(2) ** (160 - self._fine // 2) / 1000):
+        distances = () if self.sampler.is_timid else (*_DISTANCES, Rational(2) ** (160 - self._fine // 2) / 1000)
+        for distance in distances:
             for point, symbol, marks in lines:
                 step = 1 if symbol in self._region.integers else distance
                 values = [1 / distance, -1 / distance, *(mark + side * step for mark in marks for side in (1, -1))]

@@ -10,14 +10,16 @@ from flint import ctx
 from sympy import Expr, Rational, S, Symbol
 
 from symcrlb.algebra.conditions import Cause, Condition
-from symcrlb.algebra.definitions import substitute
+from symcrlb.algebra.definitions import size, substitute
 from symcrlb.algebra.domain import Domain
+from symcrlb.algebra.nodes import Det, Entry, Total
 from symcrlb.algebra.roots import roots
 from symcrlb.algebra.solving import simplest
 from symcrlb.numeric.certified import enclosure
 from symcrlb.numeric.evaluation import testers
 
 ATTEMPTS = 120
+MAX_SOLVED_SIZE = 80
 
 Point = dict[Symbol, Expr]
 _SIMPLE = [Fraction(text) for text in "1/2 1 2 0 1/4 -1 1/3 3 3/4 -1/2 2/3 1/5 -2 1/10 4 9/10 10".split()]  # noqa: SIM905
@@ -59,11 +61,16 @@ class Sampler:
         self._testers = testers(domain.conditions, Domain(definitions=domain.definitions))
         self._rng = random.Random(seed)
         self._equations: dict[Symbol, Expr] = {}
+        # Far out, both sides of an unsolved equation may be so small that only a long exact test could part them.
+        self.is_timid = False
         for condition in domain.conditions:
             if condition.relation == "=" and condition.cause is not Cause.PROBABILITY:
-                free = domain.definitions.free(condition.difference)
-                for unknown in [symbol for symbol in self.symbols if symbol in free][-1:]:
-                    self._equations[unknown] = domain.definitions.unfold(condition.difference)
+                equation = domain.definitions.unfold(condition.difference)
+                if size(equation, MAX_SOLVED_SIZE) < MAX_SOLVED_SIZE and not equation.has(Total, Det, Entry):
+                    unknowns = [symbol for symbol in self.symbols if equation.has(symbol)]
+                    self._equations |= dict.fromkeys(unknowns[-1:], equation)
+                else:
+                    self.is_timid = True
 
     def __contains__(self, point: Point) -> bool:
         whole = all(point[symbol].is_Integer for symbol in self.domain.integers if symbol in point)
@@ -105,7 +112,7 @@ class Sampler:
         return point
 
     def scattered(self, given: Mapping[Symbol, Expr], attempts: int) -> Iterator[Point]:
-        guesses = (self.guess(given, 0 if k < 4 else (1, 1, 2, 6)[k % 4]) for k in range(attempts))
+        guesses = (self.guess(given, 0 if k < 4 or self.is_timid else (1, 1, 2, 6)[k % 4]) for k in range(attempts))
         return (point for point in guesses if point in self)
 
     def _simple_values(self, symbol: Symbol, point: Point) -> list[Expr]:
