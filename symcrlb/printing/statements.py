@@ -27,7 +27,10 @@ def notation_for(display: Display) -> Notation:
 def series(items: Sequence[Sequence[T]], last: str = " and ") -> list[T | str]:
     """a, b and c."""
     joints = [*[", "] * (len(items) - 2), last, ""][-len(items) :]
-    return [span for item, joint in zip(items, joints, strict=False) for span in (*item, joint)]
+    spans: list[T | str] = []
+    for item, joint in zip(items, joints, strict=False):
+        spans += [*item, joint]
+    return spans
 
 
 def equation_lines(equations: Sequence[Equation], notation: Notation, tag: str = "") -> list[Line]:
