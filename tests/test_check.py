@@ -196,6 +196,13 @@ def test_a_biased_estimator_is_held_to_its_own_bound():
     assert sc.check("bernoulli", "escort_variance >= bound", of="2 theta").status == "refuted"
 
 
+def test_the_covariance_of_a_function_vanishes_where_its_slope_does():
+    flat = "(theta - 3/17)^2"
+    assert sc.check("hardy-weinberg", "asymptotic_covariance >= classical_bound", of=flat).status == "proved"
+    for quantity in ("bound", "asymptotic_covariance", "attaining_covariance"):
+        assert sc.check("hardy-weinberg", f"{quantity} > 0", ["alpha = 1", "n = 2"], of=flat).status != "proved"
+
+
 def test_an_estimator_that_is_unbiased_at_one_point_is_not_unbiased():
     shrunk = {"theta": "1/4 + x/2"}
     assert sc.check("bernoulli", "escort_variance >= bound", "theta = 1/2", estimator=shrunk).status == "refuted"
@@ -206,6 +213,7 @@ def test_an_estimator_that_is_unbiased_at_one_point_is_not_unbiased():
     [
         ("bernoulli", "(2 theta - 1)/(2 theta - 1) = 1", [], "fails at theta = 1/2"),
         ("bernoulli", "exp(log(alpha)) = alpha", [], "alpha > 0 is needed"),
+        ("bernoulli", "gamma(alpha + 1) = alpha gamma(alpha)", ["alpha > -1"], "of positive numbers only"),
         ("bernoulli", "sqrt(alpha)^2 = alpha", [], "alpha >= 0 is needed"),
         ("logistic-item", "(a b)^alpha = a^alpha b^alpha", [], "is needed"),
         ("abo", "diag(a - b, 1)^-1 diag(a - b, 1) = I", [], "is needed"),

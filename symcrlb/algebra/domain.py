@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import takewhile
 
 import sympy
-from sympy import Expr, S, Symbol, UnevaluatedExpr, pi
+from sympy import Add, Expr, S, Symbol, UnevaluatedExpr, pi
 from sympy.core.function import AppliedUndef
 
 from symcrlb.algebra.balls import constant_sign
@@ -29,6 +29,7 @@ from symcrlb.algebra.nodes import Abs, Datum, Det, Entry, InfimumOver, MinimumOv
 from symcrlb.algebra.positivity import polynomial_sign
 
 MAX_SOLVED = 30
+MAX_SQUARED_NODES = 400
 
 _KEEP_SIGN = (sympy.erf, sympy.atan, sympy.asin, sympy.sinh, sympy.tanh, sympy.asinh, sympy.atanh, UnevaluatedExpr)
 
@@ -190,7 +191,9 @@ class Domain:
             signs = list(takewhile(ANY.__ne__, map(self.sign, expr.args)))
             return sign_of_product(signs) if len(signs) == len(expr.args) else ANY
         if expr.is_Pow:
-            base = self.sign(expr.base)
+            squared = expr.exp.is_Integer and expr.exp.p % 2 == 0
+            long = squared and len(self.definitions.nodes(expr.base)) > MAX_SQUARED_NODES
+            base = self._sign_by_terms(expr.base) if long else self.sign(expr.base)
             if expr.exp.is_Integer:
                 return sign_of_power(base, int(expr.exp))
             if expr.exp.is_Rational:
@@ -207,6 +210,11 @@ class Domain:
             length = expr.limits[1] - expr.limits[0] + int(expr.is_discrete)
             return sign_of_sum([sign, sign]) if self.is_positive(length) else ANY
         return self._sign_of_function(expr) if expr.args else ANY
+
+    def _sign_by_terms(self, expr: Expr) -> Sign:
+        """What is stated, or plain from the terms. A long square is not negative, and more is seldom worth a search."""
+        opened = self.definitions.get(expr, expr)
+        return self._stated.get(expr, ANY) & sign_of_sum(map(self.sign, Add.make_args(opened))) or ANY
 
     def _sign_on_box(self, expr: Expr) -> Sign:
         """A linear formula with rational coefficients, from its least and greatest values between rational bounds."""

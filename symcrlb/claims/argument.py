@@ -180,12 +180,10 @@ class Argument:
         """The same for the arguments that take a search."""
         if relation.relation == "=":
             short = size(self._definitions.unfold(relation.difference), MAX_SQUEEZED_SIZE) < MAX_SQUEEZED_SIZE
+            whole = self.domain.integers & self._definitions.free(relation.difference)
+            real = relation.difference.is_commutative and not whole
             halves = (self._by_inequalities(replace(relation, relation=r), ALLOWANCE // 4) for r in ("<=", ">="))
-            return (
-                "Neither side exceeds the other."
-                if short and relation.difference.is_commutative and all(halves)
-                else None
-            )
+            return "Neither side exceeds the other." if short and real and all(halves) else None
         if 0 in relation.signs and self._is_identity(relation):
             return BY_NORMAL_FORM
         return self._by_inequalities(relation, ALLOWANCE)

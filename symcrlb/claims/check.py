@@ -4,10 +4,11 @@ import logging
 from collections.abc import Mapping
 from typing import Any
 
+import sympy
 from sympy import Symbol
 
 from symcrlb.algebra.boundary import name_of
-from symcrlb.algebra.conditions import Cause, Condition
+from symcrlb.algebra.conditions import Cause, Condition, requirements_of
 from symcrlb.algebra.definitions import Definitions
 from symcrlb.algebra.domain import Domain
 from symcrlb.algebra.nodes import Det
@@ -24,6 +25,7 @@ from symcrlb.printing.text import point_text
 from symcrlb.proof.step import Status
 from symcrlb.theory.study import Study
 
+_OF_POSITIVES = (sympy.gamma, sympy.loggamma, sympy.polygamma, sympy.factorial, sympy.binomial)
 _log = logging.getLogger("symcrlb")
 
 
@@ -85,9 +87,15 @@ class _Trial:
             found = f"it fails at {point_text({s: value for s, value in failure.point.items() if s in used})}"
         invertible = Condition(Det(Symbol("metric", commutative=len(self.study.labels) == 1)), "!=")
         shown = [invertible if need.cause is Cause.INVERTIBLE else need for need in unmet]
+        nodes = self.study.definitions.nodes(*(side for r in self.relations for side in (r.lhs, r.rhs)))
+        narrow = (u for u in nodes if isinstance(u, _OF_POSITIVES) or (u.is_Pow and not u.exp.is_Rational))
+        by_convention = any(unmet[0] in requirements_of(node.func, node.args) for node in narrow)
         return (
-            f"It holds wherever it is defined, but {listed(shown[:1])} is needed {unmet[0].cause.value}, and {found}. "
-            f"To have it proved, assume {listed(shown)}."
+            "symcrlb takes gamma, and a power with a symbolic exponent, of positive numbers only. " * by_convention
+            + (
+                f"It holds wherever it is defined, but {listed(shown[:1])} is needed {unmet[0].cause.value}, and {found}. "
+                f"To have it proved, assume {listed(shown)}."
+            )
         )
 
     def _completed(self, point: Point) -> Point:

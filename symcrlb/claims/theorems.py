@@ -120,7 +120,7 @@ class Theorems:
                 known[name] = self._unknown(name, orders[name], invertible() if "metric" in name else of_parameters)
         for name in ("asymptotic_covariance", "attaining_covariance"):
             if name in mentioned:
-                classical = self._unknown("classical_bound" + "'" * (not of_parameters), orders[name], True)
+                classical = self._unknown("classical_bound", orders[name], of_parameters)
                 known[name] = self._above(classical, f"{name}_excess")
         if order := next((orders[name] for name in ("escort_variance", "estimator_bound", "gap") if name in orders), 0):
             known["estimator_bound"] = self._estimator_bound(order, known.get("bound"))
