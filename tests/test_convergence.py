@@ -168,3 +168,13 @@ def test_rational_powers_converge_by_counting_degrees(halves, logs, k, d):
 def test_a_total_that_fails_at_one_end_or_the_other_diverges():
     with pytest.raises(DivergentError, match="one end or the other"):
         close(total(IntegralOver, "x^c", 0, oo), Domain())
+
+
+def test_a_logarithm_decides_on_the_boundary():
+    """The log-Pareto metric exists for alpha >= 0 and its normalizer for alpha <= 0, so its bound only at zero."""
+    bound = sc.bound(sc.Model(**written("t", "t > 0", "t/(x log(x)^(t + 1))", "(e, oo)")))
+    assert [holds(bound.domain.conditions, {"alpha": alpha}) for alpha in ("-1/100", 0, "1/100")] == [
+        False,
+        True,
+        False,
+    ]

@@ -51,14 +51,28 @@ def _rates(tail: Tail, logarithm: Expansion) -> tuple[list[Expr], bool]:
     return [-logarithm.terms[monomial] for monomial in greatest], len(greatest) == 1
 
 
+def _relation(tail: Tail, logarithm: Expansion, rate: Expr) -> str:
+    """A power's rate may be zero if a power of log t, which then decides, is proved to fall fast enough."""
+    power, threshold, slower = map(iterated_log, (1, 2, 3))
+    if logarithm.terms.keys() - {slower} != {power, threshold} or logarithm.errors != {ONE}:
+        return ">"
+    margin = -1 - logarithm.terms[threshold]
+    return ">=" if not margin.is_Rational and tail.domain.assuming(Condition(rate, ">=")).is_positive(margin) else ">"
+
+
 def _at_end(summand: Expr, tail: Tail, end: Expr) -> _End:
     growth = tail.growth(summand)
     measure = Expansion({iterated_log(1): S.One if end.is_infinite else S.NegativeOne})  # dx = t^(+-1) dt/t
-    found = [_rates(tail, tail.add(candidate, measure)) for candidate in growth.candidates]
+    logarithms = [tail.add(candidate, measure) for candidate in growth.candidates]
+    found = [_rates(tail, logarithm) for logarithm in logarithms]
     infinite = [decisive and tail.domain.sign(rates[0]) == NEGATIVE for rates, decisive in found]
     if growth.tightness > Tightness.UPPER and (any if growth.tightness is Tightness.GREATEST else all)(infinite):
         raise _Infinite
-    conditions = [Condition(rate, ">", cause=Cause.CONVERGENCE) for rates, _ in found for rate in rates]
+    conditions = [
+        Condition(rate, _relation(tail, logarithm, rate), cause=Cause.CONVERGENCE)
+        for logarithm, (rates, _) in zip(logarithms, found, strict=True)
+        for rate in rates
+    ]
     if any(tail.domain.decide(condition) is False for condition in conditions):
         raise NoExpansion
     return _End(conditions, growth.tightness > Tightness.UPPER and len(conditions) == 1)

@@ -188,8 +188,26 @@ def _piece(total: Total, start: Expr, step: int, length: Expr, domain: Domain) -
     return None
 
 
+def _is_mixture(formula: Expr, x: Expr) -> bool:
+    """True of a sum in which x stands in an exponent."""
+    powers = formula.atoms(sympy.Pow, sympy.exp) if formula.is_Add else ()
+    return any(power.as_base_exp()[1].has_free(x) for power in powers)
+
+
+def _is_hopeless(total: Total) -> bool:
+    """A mixture is summed only under a whole positive power and single factorials. A normal form is slow to tell."""
+    x, powers = total.variable, total.summand.atoms(sympy.Pow)
+    factorials = (p for p in powers if isinstance(p.base, sympy.binomial | sympy.factorial) and p.base.has_free(x))
+    if any(power.exp != -1 for power in factorials):
+        return any(_is_mixture(node, x) for node in total.summand.atoms(sympy.Add))
+    bases = (power.base for power in powers if not (power.exp.is_Integer and power.exp > 0))
+    return any(_is_mixture(factor, x) for base in bases for factor in Mul.make_args(base))
+
+
 def series_pieces(total: Total, domain: Domain) -> list[Piece] | None:
     """The sum in terms of classical ones. Named pieces in it must be free of its variable."""
+    if _is_hopeless(total):
+        return None
     low, high = total.limits
     if low.is_infinite:
         runs = [(S.NegativeOne, -1, oo), (S.Zero, 1, oo)] if high.is_infinite else [(high, -1, oo)]
