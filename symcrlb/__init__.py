@@ -25,7 +25,7 @@ _PUBLIC = {
     "theory.robustness": "influence classical_influence contamination_bias classical_contamination_bias",
     "fitting.fit": "fit",
     "fitting.results": "Fit Fits",
-    "fitting.contamination": "contamination_limit",
+    "fitting.contamination": "contamination_limit Limit",
     "claims.check": "check",
     "claims.attainment": "attains_bound",
     "claims.verify": "verify",

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from functools import cmp_to_key
-from math import inf
+from math import comb, inf, prod
 
 import sympy
 from flint import fmpq
@@ -18,7 +18,7 @@ TIDY_BUDGET = 4000
 MAX_TIDY_TERMS = 40
 MAX_TIDY_SIZE = 300
 MAX_ORIENTED_TERMS = 5
-MAX_EXPANDED_POWER = 12
+MAX_EXPANDED = 14
 
 _CANONICAL = cmp_to_key(Expr.compare)
 
@@ -213,10 +213,16 @@ def _is_simple_product(expr: Expr) -> bool:
     return whole and all(abs(number) == 1 and rest.is_Atom for number, rest in terms)
 
 
-def _expands_hugely(expr: Expr) -> bool:
-    """A sum with (1 - t)^40 in it is longer in any other form."""
-    factors = (f for total in _sums(expr) if total.is_Add for term in total.args for f in Mul.make_args(term))
-    return any(f.is_Pow and f.base.is_Add and f.exp.is_Integer and f.exp > MAX_EXPANDED_POWER for f in factors)
+def _expanded_terms(expr: Expr) -> int:
+    """At most how many terms a polynomial has when multiplied out. Anything else counts as one."""
+    if expr.is_Pow and expr.exp.is_Integer and expr.exp > 0:
+        return comb(_expanded_terms(expr.base) + min(int(expr.exp), 1000) - 1, min(int(expr.exp), 1000))
+    counts = map(_expanded_terms, expr.args)
+    return min(10**6, sum(counts) if expr.is_Add else prod(counts) if expr.is_Mul else 1)
+
+
+def _swells(total: Expr) -> bool:
+    return total.is_Add and _expanded_terms(total) > max(MAX_EXPANDED, 4 * len(total.args))
 
 
 def tidy(expr: Expr, domain: Domain, budget: int = TIDY_BUDGET) -> Expr:
@@ -227,8 +233,10 @@ def tidy(expr: Expr, domain: Domain, budget: int = TIDY_BUDGET) -> Expr:
         return expr
     if expr.is_Add and all(term.as_coeff_Mul()[1].is_Atom for term in expr.args) and domain.is_positive(expr):
         return scaled(*expr.primitive())
-    if _expands_hugely(expr) or size(expr, MAX_TIDY_SIZE) >= MAX_TIDY_SIZE:
-        return gathered(expr.args) if expr.is_Add else expr
+    # A sum with (1 - t)^40 in it, or with many such factors, is longer in any other form.
+    shared = gathered(expr.args) if expr.is_Add else expr
+    if size(expr, MAX_TIDY_SIZE) >= MAX_TIDY_SIZE or any(map(_swells, _sums(shared))):
+        return shared
     candidates = [factored(expr, domain, budget=budget)]
     if any(not isinstance(function, sympy.exp) for function in expr.atoms(sympy.Function)):
         candidates.append(factored(expr, domain, relations=True, budget=budget))

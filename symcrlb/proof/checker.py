@@ -140,10 +140,13 @@ def _total(step: Step) -> Verdict:
     assert step.law
     claimed = laws.summand_of(step.rhs, step.law.ranges)
     _require(claimed is not None, "The total runs over another range.")
-    domain, (short, raw) = laws.inside(step), laws.totalled(step)
-    hypotheses = [(c.lhs, c.rhs) for c in step.conditions if c.relation == "="]
-    proved = short == claimed or vanishes(short - claimed, domain) or vanishes(raw - claimed, domain, hypotheses)
-    verdict = _confronted(proved, raw - claimed, "=", domain)
+    total = laws.Totalled(step)
+    domain, hypotheses = total.domain, [(c.lhs, c.rhs) for c in step.conditions if c.relation == "="]
+    if total.short == claimed:
+        return _confronted(True, total.spot_check(), "=", domain)
+    difference = total.raw() - claimed
+    proved = vanishes(total.short - claimed, domain) or vanishes(difference, domain, hypotheses)
+    verdict = _confronted(proved, difference, "=", domain)
     # Summands may differ although their totals agree.
     _require(verdict is PROVED or not step.law.ranges, "The summands differ.")
     return verdict

@@ -45,7 +45,7 @@ def _samples(domain: Domain, symbols: frozenset[Symbol], count: int) -> list[Poi
 
 def counterexample(difference: Expr, allowed: Sign, domain: Domain, count: int) -> Point | None:
     """One of `count` points at which a scalar, or an entry of a matrix, certainly has none of the allowed signs."""
-    if not _can_evaluate([difference], domain):
+    if (difference == 0 and 0 in allowed) or not _can_evaluate([difference], domain):
         return None
     try:
         certifier = Certifier([difference], domain)

@@ -1,6 +1,6 @@
 """A generic total taken over a model's own outcomes."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cache
 from weakref import WeakKeyDictionary
 
@@ -14,6 +14,8 @@ from symcrlb.algebra.tidy import gathered, product_of
 from symcrlb.proof.identities import vanishes
 from symcrlb.proof.step import Law, Step
 
+MAX_SPOT_CHECKED = 8
+
 
 class _Outcomes:
     """The value of a generic function, or of a derivative of one, at each outcome of one law."""
@@ -22,7 +24,10 @@ class _Outcomes:
         self.at, self.domain, self.outcomes, self.written = at, domain, law.outcomes, law.written
         self._definitions = definitions = law.domain.definitions
         self._by = cache(lambda variable: differentiator(variable, definitions))
-        self.raw, self.short = cache(self._raw), cache(self._short)
+        self.raw, self.short, self.nonzero = cache(self._raw), cache(self._short), cache(self._nonzero)
+
+    def _nonzero(self, factor: Expr) -> set[int]:
+        return {i for i in range(len(self.outcomes)) if self.put(factor, i, self.raw) is not S.Zero}
 
     def _raw(self, position: int, node: Expr) -> Expr:
         formula = self.outcomes[position][node.args[0] if isinstance(node, Partial) else node]
@@ -40,7 +45,8 @@ class _Outcomes:
             generic = node.args[0] if isinstance(node, Partial) else node
             return value(position, node) if generic in self.outcomes[position] else None
 
-        return rewrite(expr, change, {})
+        direct = change(expr)
+        return rewrite(expr, change, {}) if direct is None else direct
 
 
 _OUTCOMES: WeakKeyDictionary[Law, dict[object, _Outcomes]] = WeakKeyDictionary()
@@ -54,20 +60,34 @@ def inside(step: Step) -> Domain:
     return domain
 
 
-def totalled(step: Step) -> tuple[Expr, Expr]:
-    """The step's generic summand added over the outcomes: in short form, and straight from the model's formulas."""
-    assert step.law
-    domain, known = inside(step), _OUTCOMES.setdefault(step.law, {})
-    key = domain, *step.at.items()
-    outcomes = known[key] = known.get(key) or _Outcomes(step.law, step.at, domain)
-    powers = [factor.args if factor.is_Pow else (factor, S.One) for factor in Mul.make_args(step.lhs.summand)]
-    short, raw = [], []
-    for position in range(len(step.law.outcomes)):
-        if any(e.is_Integer and e > 0 and outcomes.put(base, position, outcomes.raw) is S.Zero for base, e in powers):
-            continue
-        short.append(product_of([(outcomes.put(base, position, outcomes.short), e) for base, e in powers], domain))
-        raw.append(outcomes.put(step.lhs.summand, position, outcomes.raw))
-    return gathered(short), Add(*raw)
+class Totalled:
+    """A step's generic summand added over the outcomes: in `short` form, and straight from the model's formulas."""
+
+    def __init__(self, step: Step) -> None:
+        assert step.law
+        self.domain, known = inside(step), _OUTCOMES.setdefault(step.law, {})
+        key = self.domain, *step.at.items()
+        self._outcomes = outcomes = known[key] = known.get(key) or _Outcomes(step.law, step.at, self.domain)
+        self._summand = step.lhs.summand
+        powers = [factor.args if factor.is_Pow else (factor, S.One) for factor in Mul.make_args(self._summand)]
+        positions = set(range(len(step.law.outcomes)))
+        positions.intersection_update(*(outcomes.nonzero(base) for base, e in powers if e.is_Integer and e > 0))
+        self._terms = {
+            i: product_of([(outcomes.put(base, i, outcomes.short), e) for base, e in powers], self.domain)
+            for i in sorted(positions)
+        }
+        self.short = gathered(self._terms.values())
+
+    def _raw(self, positions: Iterable[int]) -> Expr:
+        return Add(*(self._outcomes.put(self._summand, i, self._outcomes.raw) for i in positions))
+
+    def raw(self) -> Expr:
+        return self._raw(self._terms)
+
+    def spot_check(self) -> Expr:
+        """Raw less short, for a few outcomes spread over the table."""
+        some = list(self._terms)[:: 1 + len(self._terms) // MAX_SPOT_CHECKED]
+        return self._raw(some) - gathered(self._terms[i] for i in some)
 
 
 def summand_of(value: Expr, ranges: tuple[Expr, ...]) -> Expr | None:

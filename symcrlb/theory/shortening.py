@@ -71,16 +71,17 @@ def _each(rows: Rows, domain: Domain, unfolded: dict[Symbol, Expr], relations: b
 def _written_out(value: Expr, domain: Domain, users: Collection[Symbol], most: int) -> Iterator[Expr | None]:
     definitions = domain.definitions
     nodes = definitions.nodes(value)
-    if any(max(shape(node, definitions)) > MAX_WRITTEN_ORDER for node in nodes if isinstance(node, Grid)):
+    grids = (node for node in nodes if isinstance(node, Grid))
+    if most > MAX_WRITTEN_SIZE or any(max(shape(node, definitions)) > MAX_WRITTEN_ORDER for node in grids):
         return
     hopeless = any(_stays_long(node, definitions) for node in nodes)
     inverts = any(node.is_Pow and not node.is_commutative for node in nodes)
-    if (hopeless or most > MAX_WRITTEN_SIZE) and (inverts or value.is_commutative or isinstance(value, Grid)):
+    if hopeless and (inverts or value.is_commutative or isinstance(value, Grid)):
         return
     rows = Entries(definitions).rows(value)
     if not (inverts or value.is_commutative or isinstance(value, Grid)) and size(value) <= MAX_MULTIPLIED_SIZE:
         yield _each(rows, domain, {}, False, most)
-    if hopeless or most > MAX_WRITTEN_SIZE:
+    if hopeless:
         return
     own = {name: formula for name, formula in definitions.items() if name in nodes and name not in users}
     special = any(node.is_Function and node.func.__name__ not in ("exp", "log") for node in nodes)

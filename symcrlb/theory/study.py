@@ -7,6 +7,7 @@ from functools import cache, partial
 from typing import Any
 
 from sympy import Expr, Function, Mul, S, Symbol
+from sympy.core.function import AppliedUndef
 
 from symcrlb.algebra.conditions import Cause, Condition
 from symcrlb.algebra.definitions import Axes, rewrite, size
@@ -113,16 +114,31 @@ class Study(Setting):
         powers, meaning = [], partial(self._meaning, place)
         for factor in reversed(Mul.make_args(summand)):
             base, exponent = factor.args if factor.is_Pow else (factor, S.One)
-            if (value := rewrite(base, meaning, {})) is S.Zero:
+            value = meaning(base)
+            if (value := rewrite(base, meaning, {}) if value is None else value) is S.Zero:
                 return S.Zero
             powers.append((value, exponent))
         return product_of(powers, self.at_outcomes if place is None else self.inner)
 
+    def _values_of(self, generic: Expr) -> list[Expr]:
+        return self.once(("values", generic), lambda: list(map(self._functions[generic], self.support.outcomes)))
+
+    def _nonzero(self, summand: Expr) -> list[int]:
+        """The outcomes at which no derivative or statistic among the factors vanishes. In large tables they are few."""
+        everywhere = range(len(self.support.outcomes))
+
+        def of(factor: Expr) -> set[int]:
+            return self.once(("nonzero", factor), lambda: {i for i in everywhere if self._meaning(i, factor) != 0})
+
+        sparse = [factor for factor in Mul.make_args(summand) if isinstance(factor, Partial | AppliedUndef)]
+        return sorted(set.intersection(*map(of, sparse))) if sparse else list(everywhere)
+
     def law(self, summand: Expr) -> Law:
-        used = tuple(generic for generic in self._functions if generic == self.p or summand.has(generic))
+        present = summand.atoms(AppliedUndef)
+        used = tuple(generic for generic in self._functions if generic == self.p or generic in present)
 
         def build() -> Law:
-            outcomes = tuple({f: self._functions[f](outcome) for f in used} for outcome in self.support.outcomes)
+            outcomes = tuple(dict(zip(used, row, strict=True)) for row in zip(*map(self._values_of, used), strict=True))
             ranges = tuple(axis.total(S.One) for axis in self.support.axes)
             return Law(outcomes, ranges, self._model_domain, self._written)
 
@@ -142,7 +158,7 @@ class Study(Setting):
             self.record(cache(partial(self._constant_mass, generic, section)))
             return S.Zero
         _log.info("totalling %s", text(summand))
-        value = self.support.total(self.term(summand, i) for i in range(len(self.support.outcomes)))
+        value = self.support.total(self.term(summand, i) for i in self._nonzero(summand))
         if (
             not isinstance(value, Total)
             and size(value, MAX_TIDIED_TOTAL) < MAX_TIDIED_TOTAL
