@@ -199,7 +199,7 @@ def test_a_biased_estimator_is_held_to_its_own_bound():
 def test_the_covariance_of_a_function_vanishes_where_its_slope_does():
     flat = "(theta - 3/17)^2"
     assert sc.check("hardy-weinberg", "asymptotic_covariance >= classical_bound", of=flat).status == "proved"
-    for quantity in ("bound", "asymptotic_covariance", "attaining_covariance"):
+    for quantity in ("bound", "asymptotic_covariance", "attaining_covariance", "efficiency"):
         assert sc.check("hardy-weinberg", f"{quantity} > 0", ["alpha = 1", "n = 2"], of=flat).status != "proved"
 
 

@@ -90,12 +90,9 @@ class _Trial:
         nodes = self.study.definitions.nodes(*(side for r in self.relations for side in (r.lhs, r.rhs)))
         narrow = (u for u in nodes if isinstance(u, _OF_POSITIVES) or (u.is_Pow and not u.exp.is_Rational))
         by_convention = any(unmet[0] in requirements_of(node.func, node.args) for node in narrow)
-        return (
-            "symcrlb takes gamma, and a power with a symbolic exponent, of positive numbers only. " * by_convention
-            + (
-                f"It holds wherever it is defined, but {listed(shown[:1])} is needed {unmet[0].cause.value}, and {found}. "
-                f"To have it proved, assume {listed(shown)}."
-            )
+        return "symcrlb takes gamma and symbolic powers of positive numbers only. " * by_convention + (
+            f"It holds wherever it is defined, but {listed(shown[:1])} is needed {unmet[0].cause.value}, and {found}. "
+            f"To have it proved, assume {listed(shown)}."
         )
 
     def _completed(self, point: Point) -> Point:
