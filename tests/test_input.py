@@ -144,6 +144,14 @@ def test_files_as_people_save_them(saved, tmp_path):
         ({"probabilities": None, "pdf": "1/t", "support": "(0, t)"}, "moves with the parameter"),
         ({"probabilities": None, "pdf": "exp(-abs(x-t)) (2 + abs(x-t)/(x-t))/4", "support": "(-oo, oo)"}, "may jump"),
         ({"probabilities": None, "pmf": "t", "support": "1..0"}, "must end above"),
+        (
+            {
+                "assume": "t > 0",
+                "probabilities": ["exp(-t d)", "1 - exp(-t d)"],
+                "design": {"columns": "d", "rows": [0, 1]},
+            },
+            "Leave that",
+        ),
         ({"probabilities": ["1"]}, "at least two"),
         ({"estimator": {"t": "t x"}}, "unknown parameter"),
         ({"estimator": {"t": {"0": 1}}}, "no value is given for the outcome '1'"),

@@ -185,6 +185,42 @@ def test_design_against_enumeration(name, alpha):
     assert check_steps(result.steps).status == "proved"
 
 
+def test_estimator_follows_the_parameters_order():
+    model = sc.Model(
+        parameters="a b", probabilities=["a", "b", "1 - a - b"], estimator={"b": [0, 1, 0], "a": [1, 0, 0]}
+    )
+    assert sc.check(model, "escort_variance = bound", n=1).status == "proved"
+
+
+def test_normal_regression_closes():
+    design = {"columns": ["d"], "rows": [0, 1, 3]}
+    density = "exp(-(x - a - b d)^2/(2 s^2))/(s sqrt(2 pi))"
+    model = sc.Model(parameters="a b", constants="s", assume="s > 0", pdf=density, support="(-oo, oo)", design=design)
+    bound, (s, alpha) = sc.bound(model, n=1), sympy.symbols("s alpha")
+    expected = s**2 * (1 + alpha) * (1 - alpha**2) ** sympy.Rational(3, 2) * sympy.Matrix([[3, 4], [4, 10]]).inv()
+    point = {s: 2, alpha: sympy.Rational(3, 5)}
+    assert bound.expr.subs(point) == expected.subs(point)
+    assert "sum(" not in str(bound)
+
+
+def test_a_design_that_diverges_in_one_row():
+    design = {"columns": ["d"], "rows": [1, 2, "1/10"]}
+    model = sc.Model(parameters="t", assume="t > 0", pdf="t d x^(-t d - 1)", support="(1, oo)", design=design)
+    with pytest.raises(sc.DivergentError):
+        sc.bound(model, t=1, n=1, alpha="1/4")
+
+
+def test_design_whose_range_ends_at_a_column():
+    design = {"columns": ["d", "k"], "rows": [[0, 1], [1, 2], [-2, 1]]}
+    pmf, let = "binomial(k, x) r^x (1 - r)^(k - x)", {"r": "1/(1 + exp(-a - b d))"}
+    bound = sc.bound(sc.Model(parameters="a b", pmf=pmf, support="0..k", let=let, design=design))
+    laws = [lambda a, b, d=d, k=k: binomial(k, 1 / (1 + exp(-a - b * d))) for d, k in design["rows"]]
+    assert_close(
+        bound.evaluate(a="1/5", b="1/3", alpha="1/2", n=1, digits=30), Enumeration(laws, ["1/5", "1/3"], "1/2").bound()
+    )
+    assert check_steps(bound.steps).status == "proved"
+
+
 def test_product_support():
     model = sc.Model(
         parameters="a b", pmf="a^x (1-a)^(1-x) binomial(4, y) b^y (1-b)^(4-y)", support={"x": "0..1", "y": "0..4"}

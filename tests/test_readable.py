@@ -53,6 +53,18 @@ def test_pieces_give_way_to_the_users_names():
     assert {symbol.name for symbol in sc.bound(model).pieces}.isdisjoint({"M", "Z", "G"})
 
 
+def test_the_number_pi_is_told_from_a_parameter():
+    metric = sc.metric(sc.Model(parameters="pi", probabilities=["Phi(pi)", "1 - Phi(pi)"]))
+    assert "exp(-pi^2)" in str(metric)
+    assert "(2 Pi)" in str(metric)
+
+
+def test_undecided_convergence_is_said():
+    skewed = sc.Model(parameters="s", pdf="2 exp(-x^2/2) Phi(s x)/sqrt(2 pi)", support="(-oo, oo)")
+    assert "only where its sums and integrals converge" in str(sc.bound(skewed))
+    assert "converge" not in str(sc.bound("poisson"))
+
+
 def test_a_singular_point_is_a_printed_condition():
     model = sc.Model(parameters="t", assume="-1/2 < t < 1/2", probabilities=["1/2 + t^3", "1/2 - t^3"])
     assert "t != 0" in str(sc.bound(model))

@@ -68,7 +68,7 @@ _FUNCTIONS: dict[str, tuple[int, Callable[..., Expr]]] = {
     "binomial": (2, lambda apply, m, k: apply(sympy.binomial, m, k)),
     "beta": (2, lambda apply, a, b: apply(sympy.gamma, a) * apply(sympy.gamma, b) / apply(sympy.gamma, a + b)),
 }
-_CONSTANTS = {"pi": sympy.pi, "e": sympy.E, "EulerGamma": sympy.EulerGamma}
+_CONSTANTS = {"pi": sympy.pi, "Pi": sympy.pi, "e": sympy.E, "EulerGamma": sympy.EulerGamma}
 _GROWING = (sympy.gamma, sympy.factorial, sympy.binomial, sympy.loggamma, sympy.polygamma)
 
 

@@ -106,6 +106,20 @@ def _polynomial(field: Field, factor: int, orientation: int, domain: Domain) -> 
     return Add(*(written(field, field.add(group), domain) for group in groups))
 
 
+def _rejoined(field: Field, ratio: Ratio) -> Ratio:
+    """exp(8 b) - 1 is not helped by its four factors."""
+    groups: dict[tuple[int, ...], list[int]] = {}
+    for factor, exponent in ratio.powers.items() if field.exponentials else ():
+        if factor not in field.atoms and len(generators := field.generators_in(field.factors[factor])) == 1:
+            groups.setdefault((*generators, exponent), []).append(factor)
+    for (generator, exponent), factors in groups.items():
+        if generator in field.exponentials and len(factors) > 1:
+            parts = Ratio(fmpq(1), dict.fromkeys(factors, 1))
+            if len(whole := field.expand(parts)) == 2:
+                ratio = times(ratio, raised(times(field.ratio(whole), raised(parts, -1)), exponent))
+    return ratio
+
+
 def _leading(field: Field, factor: int, domain: Domain) -> fmpq:
     """The coefficient that reads best as positive: the number in 1 - t, and the later symbol's in x - mu."""
 
@@ -118,7 +132,7 @@ def _leading(field: Field, factor: int, domain: Domain) -> fmpq:
 
 def written(field: Field, ratio: Ratio, domain: Domain) -> Expr:
     """A ratio as a product of factors, each turned so that it is positive where that can be proved."""
-    ratio = field.split(ratio)
+    ratio = _rejoined(field, field.split(ratio))
     if sum(len(field.factors[f]) for f in ratio.powers if f not in field.atoms) > MAX_TIDY_TERMS:
         raise TooLarge
     orientations, free = {}, []

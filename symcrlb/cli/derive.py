@@ -28,6 +28,6 @@ def run(options: argparse.Namespace) -> Reply:
     names, values = split_words(options.words)
     if names == [dually_flat.__name__]:
         verdict = dually_flat(options.model, at=values, divergence=options.divergence)
-        return Reply(f"{verdict.status}: {verdict.reason}", verdict.status.exit_status)
+        return Reply(str(verdict), verdict.status.exit_status)
     results, failure = derive_all(load(options.model), names, values, options)
     return failure._replace(output=_written(results, options.format))

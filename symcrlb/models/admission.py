@@ -102,7 +102,9 @@ def admit(
         raise ModelError("A model needs at least two outcomes whose probability is not zero.")
     bounded = any(not domain.definitions.free(c.difference).isdisjoint(parameters) for c in assumed)
     positive = validation.positivity if bounded else validation.natural_domain
-    domain = _narrowed(domain, positive(support, rows, domain))
+    conditions = positive(support, rows, domain)
+    validation.require_possible(conditions, domain)
+    domain = _narrowed(domain, [c for c in conditions if domain.definitions.free(c.difference)])
     validation.require_a_point(domain, assumed)
     domain = _narrowed(domain, validation.normalisation(support, rows, domain))
     corners = _moving([u for _, found in relaxed for u in found], support, parameters, domain)

@@ -98,4 +98,6 @@ def read_estimator(
             statistics.append(statistic)
     if not statistics:
         raise ModelError('[estimator] is empty. Give a statistic, such as theta = "x".')
+    # Matrices are compared by position, so an estimator of the parameters must follow their order.
+    statistics.sort(key=lambda s: parameters.index(s.target) if s.target in parameters else len(parameters))
     return Estimator(tuple(statistics), draws, tuple(parser.requirements))

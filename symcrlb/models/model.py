@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import sympy
-from sympy import Expr, Symbol
+from sympy import Expr, S, Symbol
 
 from symcrlb.algebra.boundary import name_of, read_conditions, read_formula
 from symcrlb.algebra.conditions import Condition
@@ -103,7 +103,9 @@ class Model:
         design = read_design(given, self.names, self.definitions)
         row = Symbol(Definitions(reserved=self.names).fresh("i"))
         self.definitions.reserved.add(row.name)
-        self.definitions.update({symbol: Datum(data, row) for symbol, data in design.columns.items()})
+        self.definitions.update(
+            {s: Datum(data, row if len(set(data.values)) > 1 else S.One) for s, data in design.columns.items()}
+        )
         return replace(design, rows=replace(design.rows, variable=row))
 
     def _read_ranges(self, spans: list[Any], parser: Parser) -> Support:
@@ -160,7 +162,9 @@ class Model:
             own = self.own_symbols.get(symbol, symbol)
             relation = next((r for name, r in _ASSUMPTIONS.items() if getattr(own, f"is_{name}")), None)
             conditions += [Condition(symbol, relation)] if relation else []
-            integers |= {symbol} if own.is_integer and symbol in self.constants else set()
+            if own.is_integer and symbol in self.parameters:
+                raise ModelError(f"The parameter {symbol} cannot be an integer, since it is differentiated.")
+            integers |= {symbol} if own.is_integer else set()
         return conditions, integers.intersection(self.constants)
 
     def _admit(self, written: list[Condition]) -> None:

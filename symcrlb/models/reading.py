@@ -133,7 +133,7 @@ def read_axis(variable: Symbol, span: Any, parser: Parser, discrete: bool) -> Ax
         discrete = ".." in written
         interval = re.fullmatch(r"[(\[\]](.*)[)\]\[]", written)
         ends = re.split(r"\.{2,3}", written) if discrete else interval[1].split(",") if interval else []
-    elif isinstance(span, range) and span.step == 1:
+    elif isinstance(span, range | sympy.Range) and span.step == 1:
         ends, discrete = [span.start, span.stop - 1], True
     elif isinstance(span, sympy.Interval):
         ends, discrete = [span.start, span.end], False

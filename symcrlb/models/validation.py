@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import islice
 
-from sympy import Expr, Mul, S
+from sympy import Expr, Mul, S, Symbol
 
 from symcrlb.algebra.conditions import NONZERO, POSITIVE, ZERO, Cause, Condition
 from symcrlb.algebra.definitions import substitute
@@ -16,7 +16,7 @@ from symcrlb.algebra.tidy import factored, shortest
 from symcrlb.algebra.totals.closing import close
 from symcrlb.errors import DivergentError, ModelError, UndecidedError
 from symcrlb.models.support import Axis, Support, at_values
-from symcrlb.numeric.certified import Certifier, to_mpf
+from symcrlb.numeric.certified import Certifier, Tester, to_mpf
 from symcrlb.numeric.points import point_where, points
 from symcrlb.printing.text import brief, condition_text, point_text, text
 
@@ -78,6 +78,17 @@ def require_a_point(domain: Domain, assumed: Sequence[Condition]) -> None:
     raise ModelError(
         f"The assumptions contradict each other or the formulas: no point was found with {stated}. Drop or correct one."
     )
+
+
+def require_possible(conditions: Sequence[Condition], domain: Domain) -> None:
+    """A condition for p > 0 that involves no symbol is either true or the end of the model."""
+    closed = [condition for condition in conditions if not domain.definitions.free(condition.difference)]
+    for condition in closed:
+        if not all(Tester([condition], domain).verdicts({})):
+            raise ModelError(
+                f"At some outcome or row the probability is not positive, whatever the parameters are: it needs "
+                f"{condition_text(condition)}. Leave that outcome or row out, or split the support there."
+            )
 
 
 def positivity(support: Support, rows: Sequence[Axis], domain: Domain) -> list[Condition]:
@@ -145,5 +156,7 @@ def normalisation(support: Support, rows: Sequence[Axis], domain: Domain) -> lis
                 f"The probabilities sum to {brief(shown)}, not to 1"
                 f"{f' (at {point_text(used)} that is {value})' if used else ''}. "
                 "Write one of them as 1 minus the others, or divide each by their sum."
+                + " Since pi is declared, the number is written Pi."
+                * (Symbol("pi") in used and bool(support.axes))
             )
     return [*conditions, for_every(Condition(mass, "=", S.One, Cause.PROBABILITY), rows, domain)]

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from itertools import groupby, pairwise
 
@@ -11,6 +12,7 @@ from sympy import Expr, S, Symbol
 
 from symcrlb.algebra import nodes
 from symcrlb.algebra.conditions import Condition
+from symcrlb.algebra.definitions import Definitions, rewrite
 from symcrlb.printing.display import Chain, Display, Equation
 from symcrlb.printing.order import fraction, is_negative, terms
 
@@ -65,6 +67,8 @@ def _factor(expr: Expr) -> str:
 
 def _product(expr: Expr) -> str:
     negative, above, below, matrices = fraction(expr)
+    if len(above) == 1 and above[0].is_Add and not (negative or below or matrices):
+        return text(above[0])
     written = [_factor(factor) for factor in above + matrices]
     # Two numbers side by side would read as one.
     top = "".join(("*" if part[0].isdigit() else " ") * bool(i) + part for i, part in enumerate(written)) or "1"
@@ -186,13 +190,33 @@ def _equations(equations: Sequence[Equation], margin: str) -> list[str]:
     return lines
 
 
+def _unshadowed(display: Display) -> Display:
+    """Where a model has its own pi or gamma, the number is written Pi and the function Gamma."""
+    formulas = [equation.value for equation in (*display.results, *display.pieces)]
+    names = {node.name for node in Definitions().nodes(*formulas) if node.is_Symbol}
+
+    def change(node: Expr) -> Expr | None:
+        if isinstance(node, sympy.gamma) and "gamma" in names:
+            return sympy.Function("Gamma")(rewrite(node.args[0], change, {}))
+        return Symbol("Pi") if node is sympy.pi and "pi" in names else None
+
+    def changed(equations: Sequence[Equation]) -> list[Equation]:
+        return [equation._replace(value=rewrite(equation.value, change, {})) for equation in equations]
+
+    if names.isdisjoint({"pi", "gamma"}):
+        return display
+    return replace(display, results=changed(display.results), pieces=changed(display.pieces))
+
+
 def display_text(display: Display) -> str:
+    display = _unshadowed(display)
     lines = _equations(display.results, "")
     if display.pieces:
         lines += ["where", *_equations(display.pieces, "  ")]
     stated = [chain_text(chain) for chain in display.conditions]
     if display.integers:
-        names = " and ".join(symbol.name for symbol in display.integers)
+        *others, last = (symbol.name for symbol in display.integers)
+        names = f"{', '.join(others)} and {last}" if others else last
         stated.append(f"{names} {'integers' if len(display.integers) > 1 else 'an integer'}")
     if stated:
         lines.append(_filled("for", [f"{part}," for part in stated[:-1]] + stated[-1:], 4))

@@ -126,5 +126,8 @@ class Verdict:
     def witness(self) -> dict[str, Expr] | None:
         return None if self.point is None else {symbol.name: value for symbol, value in self.point.items()}
 
+    def __str__(self) -> str:
+        return f"{self.status}: {self.reason}" if self.reason else str(self.status)
+
     def __bool__(self) -> NoReturn:
         raise TypeError("A verdict has three values. Compare its status with 'proved', 'refuted' or 'undecided'.")

@@ -13,6 +13,10 @@ from symcrlb.proof.step import Rule, Section
 from symcrlb.theory.study import Study
 
 
+def _is_closed_product(study: Study, total: Expr) -> bool:
+    return bool(study.support.axes) and total.is_Mul and not total.has(Total)
+
+
 @dataclass(frozen=True)
 class Moments:
     """Totals weighted by p t^order, where the tilt t = p w(p) is p^alpha for BHHJ. With the score s = grad(p)/p:
@@ -39,7 +43,10 @@ class Moments:
         return "_".join([stem, *([str(self.order)] if self.order > 1 else []), *labels, *row])
 
     def _in_row(self, stem: str, total: Expr, *index: int) -> Expr:
-        return self.study.name(self._name(stem, *index), total) if self.study.model.design else total
+        """In a design a row's total gets a name, unless it has closed to a product, whose factors may cancel."""
+        if not self.study.model.design or _is_closed_product(self.study, total):
+            return total
+        return self.study.name(self._name(stem, *index), total)
 
     def row_mass(self) -> Expr:
         return self._in_row("M", self.study.total(self.study.p * self.tilt))
@@ -71,33 +78,30 @@ class Moments:
         )
         meaning = "Fisher's information." if study.is_classical else "The metric of one observation."
         meaning = meaning if self.order == 1 else "The metric's total, tilted twice."
-        return self._whole(
-            study.metric_name,
-            entries,
-            self.square,
-            meaning,
-        )
+        return self._whole(study.metric_name, entries, self.square, meaning)
 
     @property
     def is_centred(self) -> bool:
         """Whether M has closed to a product. It then divides xi and G, and mu and C are far shorter than they are."""
         study = self.study
-        if study.model.design or not study.support.axes or study.n == 1:
-            return False
-        return (mass := self.row_mass()).is_Mul and not mass.has(Total)
+        return not study.model.design and study.n != 1 and self._has_closed()
+
+    def _has_closed(self) -> bool:
+        study, indices = self.study, range(len(self.study.labels))
+        others = (total for i in indices for total in (self.row_drift(i), *(self.row_metric(i, j) for j in indices)))
+        return _is_closed_product(study, self.row_mass()) and not any(total.has(Total) for total in others)
 
     def _where_finite(self) -> Domain:
         def narrowed() -> Domain:
-            _, trail = self.study.traced(lambda: (self.mass(), self.drift(), self.metric()))
-            return self.study.domain.assuming(*(item for item in trail if isinstance(item, Condition)))
+            _, trail = self.study.traced(
+                lambda: (self.mass(), self.metric(), *map(self.row_drift, range(len(self.study.labels))))
+            )
+            return self.study.row_domain.assuming(*(item for item in trail if isinstance(item, Condition)))
 
         return self.study.once(("finite", self.tilt), narrowed)
 
     def _summed(self, value: Expr) -> Expr:
-        study = self.study
-        if study.model.design:
-            return study.over_rows(value)
-        return short_form(value, self._where_finite())
+        return self.study.over_rows(short_form(value, self._where_finite()) if self._has_closed() else value)
 
     def definite_part(self) -> Expr:
         """G, or C if the sample's metric is written with that. Either is invertible exactly where the other is."""
@@ -138,6 +142,5 @@ class Moments:
 def row_normalizer(study: Study) -> Expr:
     """Z = sum(1/w), which normalises the escort (10)."""
     total = study.total(1 / study.weight)
-    return study.name(
-        "_".join(["Z", *(axis.variable.name for axis in study.model.rows)]), total, (), "The escort's normalizer."
-    )
+    rows = [axis.variable.name for axis in study.model.rows if axis.variable in study.definitions.free(total)]
+    return study.name("_".join(["Z", *rows]), total, (), "The escort's normalizer.")

@@ -25,8 +25,7 @@ def mass_steps(model: Model, p: Expr) -> list[Step]:
     steps = [Step(Rule.TOTAL, generic, mass, domain, "Put in the model's formula.", Section.MODEL, law=law)]
     closed = close(mass, domain)
     if closed.value != mass:
-        how = getattr(closed, "reason", "")
-        steps.append(Step(Rule.CLOSED_FORM, mass, closed.value, domain, how, Section.MODEL, evidence=closed))
+        steps.append(Step(Rule.CLOSED_FORM, mass, closed.value, domain, closed.reason, Section.MODEL, evidence=closed))
     elif not any(condition.relation == "=" for condition in domain.conditions):
         steps.append(Step(Rule.CLOSED_FORM, mass, S.One, domain, "Add the terms.", Section.MODEL))
     return [*steps, Step(Rule.ALGEBRA, generic, S.One, domain, reason, Section.MODEL, premises=tuple(steps))]

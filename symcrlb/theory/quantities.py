@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from sympy import Expr, Mul
+from sympy import Add, Expr, Mul
 
 from symcrlb.algebra.boundary import read_formula
-from symcrlb.algebra.conditions import smoothness
+from symcrlb.algebra.conditions import Cause, Condition, smoothness
 from symcrlb.algebra.definitions import Axes
 from symcrlb.algebra.nodes import Entry, column
 from symcrlb.algebra.syntax import Parser, Scope
@@ -59,20 +59,27 @@ def _functions(study: Study, of: Any) -> list[Expr]:
             read_formula(f, parser) for f in ([of] if isinstance(of, str) or not hasattr(of, "__len__") else of)
         ]
     known = {*study.parameters, *study.model.constants}
-    if not functions or not all(study.model.definitions.free(function) <= known for function in functions):
+    used = [study.model.definitions.free(function) for function in functions]
+    if not used or not all(symbols <= known and symbols.intersection(study.parameters) for symbols in used):
         raise InputError("'of' takes one or more formulas in the parameters and the constants.")
     smooth = [c for f in functions for c in smoothness(study.model.definitions.unfold(f))]
     study.require(*(condition.map(study.put) for condition in (*parser.requirements, *smooth)))
     return functions
 
 
-def _of(study: Study, covariance: Expr, of: Any) -> tuple[Expr, Axes]:
-    """A covariance of the parameters, or by the delta method that of some functions of them."""
+def _of(study: Study, covariance: Expr, of: Any, divisor: bool = False) -> tuple[Expr, Axes]:
+    """A covariance of the parameters, or by the delta method that of some functions of them.
+
+    One that will be divided by needs functions whose gradients do not vanish.
+    """
     if of is None:
         return covariance, _square(study)
     functions = _functions(study, of)
     labels = tuple(map(text, functions))
-    return bounds.transformed(study, covariance, bounds.function_slopes(study, functions), labels), (labels, labels)
+    slopes = bounds.function_slopes(study, functions)
+    for row in slopes if divisor else ():
+        study.require(Condition(Add(*(slope**2 for slope in row)), "!=", cause=Cause.DEFINED))
+    return bounds.transformed(study, covariance, slopes, labels), (labels, labels)
 
 
 @quantity(Section.BOUND)
@@ -140,7 +147,7 @@ def asymptotic_covariance(study: Study, of: Any = None) -> tuple[Expr, Axes]:
 @quantity(Section.COVARIANCE)
 def efficiency(study: Study, of: Any = None) -> tuple[Expr, Axes]:
     """For each parameter, the classical bound over the BHHJ estimator's asymptotic variance."""
-    robust, (labels, _) = asymptotic_covariance.formula(study, of)
+    robust, (labels, _) = _of(study, bounds.asymptotic_covariance(study), of, divisor=True)
     classical, _ = _of(study, bounds.inverse_sample_metric(study.classical()), of)
     scalars, matrices = zip(*(covariance.args_cnc() for covariance in (classical, robust)), strict=True)
     ratio = Mul(*scalars[0]) / Mul(*scalars[1])

@@ -11,7 +11,7 @@ from symcrlb.algebra.definitions import Axes, substitute
 from symcrlb.algebra.domain import Domain
 from symcrlb.algebra.solving import simplest
 from symcrlb.models.support import at_values
-from symcrlb.numeric.evaluation import refuse, require_integers
+from symcrlb.numeric.evaluation import enforce, refuse, require_integers, testers
 from symcrlb.proof.derivation import Derivation
 from symcrlb.proof.identities import unmet_requirements
 from symcrlb.proof.step import Rule, Section, Step
@@ -40,7 +40,10 @@ def derivation(
     if not setting.definitions.free(value).isdisjoint(setting.places):
         domain, value = _with_outcome(setting), at_values(value, setting.outcome, setting.definitions)
     own = [item for item in trail if isinstance(item, Condition)]
-    if plain := simplest([c for c in own if c.cause is not Cause.INVERTIBLE], domain):
+    settled = [c for c in own if c.cause is not Cause.INVERTIBLE and not setting.definitions.free(c.difference)]
+    for tester in testers(settled, domain):
+        enforce(tester, setting.fixed, domain)
+    if plain := simplest([c for c in own if c.cause is not Cause.INVERTIBLE and c not in settled], domain):
         domain = domain.assuming(*plain)
         if domain.is_proved_empty:
             refuse(plain[-1], setting.fixed)
@@ -59,5 +62,7 @@ def derivation(
         return [Step(Rule.ALGEBRA, value, short, where, reason, section, name=label, axes=axes)]
 
     steps = [*(item for item in trail if not isinstance(item, Condition | str)), last_step]
-    notes = (*setting.model.notes, *(item for item in trail if isinstance(item, str)))
-    return Derivation(name, short, domain, conditions, setting.symbols, axes, notes, setting.own_symbols, steps)
+    notes = [*setting.model.notes, *(item for item in trail if isinstance(item, str))]
+    if len(axes) == 2 and axes[0] == axes[1] != setting.labels and len(axes[0]) > 1:
+        notes.append(f"The rows and columns of {name} are {', '.join(axes[0])}.")
+    return Derivation(name, short, domain, conditions, setting.symbols, axes, tuple(notes), setting.own_symbols, steps)

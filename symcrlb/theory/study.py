@@ -10,7 +10,8 @@ from sympy import Expr, Function, Mul, S, Symbol
 from sympy.core.function import AppliedUndef
 
 from symcrlb.algebra.conditions import Cause, Condition
-from symcrlb.algebra.definitions import Axes, rewrite, size
+from symcrlb.algebra.convergence import converges
+from symcrlb.algebra.definitions import Axes, rewrite, size, term_by_term
 from symcrlb.algebra.domain import Domain
 from symcrlb.algebra.nodes import Datum, Grid, Partial, ProductOver, SumOver, Total, grid
 from symcrlb.algebra.tidy import merged, product_of, tidy
@@ -32,6 +33,10 @@ from symcrlb.theory.results import derivation
 from symcrlb.theory.setting import Setting
 from symcrlb.theory.trail import Trail
 
+UNDECIDED_CONVERGENCE = (
+    "This holds only where its sums and integrals converge, which may need more than the conditions shown. "
+    "Evaluation tests that at each point."
+)
 MAX_UNNAMED = 5
 MAX_TIDIED_TOTAL = 200
 
@@ -183,10 +188,11 @@ class Study(Setting):
             at = f" at {point_text(self.fixed)}" if self.fixed else ""
             raise DivergentError(f"This quantity does not exist{at}. {error}") from None
         self.require(*closed.conditions)
+        domain = self.row_domain.assuming(*closed.conditions) if closed.conditions else self.row_domain
         if closed.value != total:
-            domain = self.row_domain.assuming(*closed.conditions)
-            how = getattr(closed, "reason", "")
-            self.step(Rule.CLOSED_FORM, total, closed.value, how, section, domain=domain, evidence=closed)
+            self.step(Rule.CLOSED_FORM, total, closed.value, closed.reason, section, domain=domain, evidence=closed)
+        if not self.support.is_finite and any(not converges(part, domain) for part in _outermost(closed.value)):
+            self.record(UNDECIDED_CONVERGENCE)
         return closed.value
 
     def require(self, *conditions: Condition) -> None:
@@ -203,6 +209,13 @@ class Study(Setting):
             if verdict is None:
                 self.record(needed)
 
+    def _is_polynomial_in_columns(self, value: Expr) -> bool:
+        """Its sum over the rows is then one rational number, as in X^T X."""
+        assert self.model.design
+        columns = self.model.design.columns
+        exact = all(datum.is_Rational for data in columns.values() for datum in data.values)
+        return exact and value.free_symbols <= columns.keys() and bool(value.is_polynomial())
+
     def over_rows(self, value: Expr, product: bool = False) -> Expr:
         """The sum or the product over a design's observations of a value for row i. Without a design, the value."""
         design = self.model.design
@@ -214,6 +227,10 @@ class Study(Setting):
         varying = Mul(*(factor for factor in factors if rows.variable in self.definitions.free(factor)))
         if varying is S.One:
             return value ** sum(counts) if product else value * sum(counts)
+        if not product and self._is_polynomial_in_columns(varying):
+            return same * term_by_term(
+                rows.total(Datum(design.repeats, rows.variable) * self.definitions.unfold(varying))
+            )
         count = counts[0]
         if len(set(counts)) > 1:
             count = self.once(
@@ -252,3 +269,7 @@ class Study(Setting):
 
 def _has_symbolic_power(expr: Expr) -> bool:
     return (expr.is_Pow and not expr.exp.is_Rational) or any(map(_has_symbolic_power, expr.args))
+
+
+def _outermost(expr: Expr) -> list[Total]:
+    return [expr] if isinstance(expr, Total) else [total for part in expr.args for total in _outermost(part)]
