@@ -27,6 +27,7 @@ _PUBLIC = {
     "fitting.results": "Fit Fits",
     "fitting.contamination": "contamination_limit Limit",
     "claims.check": "check",
+    "claims.judgement": "Judgement",
     "claims.attainment": "attains_bound",
     "claims.verify": "verify",
     "reports.report": "report",

@@ -192,6 +192,12 @@ def test_estimator_follows_the_parameters_order():
     assert sc.check(model, "escort_variance = bound", n=1).status == "proved"
 
 
+def test_a_density_with_a_moving_corner():
+    triangle = "x/t + (1 - x)/(1 - t) - abs(x/t - (1 - x)/(1 - t))"
+    model = sc.Model(parameters="t", assume="0 < t < 1", pdf=triangle, support="(0, 1)")
+    assert_close(sc.metric(model, alpha=0).evaluate(t="1/4"), mpf(16) / 3, 14)
+
+
 def test_normal_regression_closes():
     design = {"columns": ["d"], "rows": [0, 1, 3]}
     density = "exp(-(x - a - b d)^2/(2 s^2))/(s sqrt(2 pi))"
@@ -219,6 +225,7 @@ def test_design_whose_range_ends_at_a_column():
         bound.evaluate(a="1/5", b="1/3", alpha="1/2", n=1, digits=30), Enumeration(laws, ["1/5", "1/3"], "1/2").bound()
     )
     assert check_steps(bound.steps).status == "proved"
+    assert "min(" not in str(bound)
 
 
 def test_product_support():

@@ -6,7 +6,7 @@ import sympy
 from sympy import Add, Expr, Mul, S, Symbol
 from sympy.core.function import AppliedUndef
 
-from symcrlb.algebra.definitions import Definitions
+from symcrlb.algebra.definitions import Definitions, power
 from symcrlb.algebra.nodes import Partial, Total
 
 
@@ -39,7 +39,7 @@ def differentiator(
             base, exponent = expr.args
             return Add(
                 *(
-                    Mul(exponent, base ** (exponent - 1), slope) if i == 0 else Mul(expr, sympy.log(base), slope)
+                    Mul(exponent, power(base, exponent - 1), slope) if i == 0 else Mul(expr, sympy.log(base), slope)
                     for i, slope in slopes
                 )
             )

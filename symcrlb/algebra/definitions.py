@@ -4,11 +4,12 @@ from collections.abc import Callable, Iterable, Mapping
 from itertools import chain, count
 
 import sympy
-from sympy import Expr, Mul, Pow, Symbol
+from sympy import Expr, Mul, Pow, S, Symbol
 
 from symcrlb.algebra.nodes import Held, ProductOver, Total
 
 MAX_EXACT_BITS = 20_000
+_INERT = (sympy.Add, sympy.sin, sympy.cos, sympy.log, sympy.erf)
 _SPECIAL = (sympy.gamma, sympy.polygamma)
 
 # The labels of a matrix's rows and columns. A column has one axis, and a scalar none.
@@ -24,9 +25,14 @@ def power(base: Expr, exponent: Expr) -> Expr:
         )
         if bits * max(abs(exponent.p), exponent.q) > MAX_EXACT_BITS:
             return Pow(Held(base), exponent)
-    # SymPy spends long on a symbolic exponent, and has nothing to do to these bases.
-    inert = not exponent.is_number and (base.is_Symbol or base.is_Add)
-    return Pow(base, exponent, evaluate=not inert)
+    if exponent is S.One:
+        return base
+    # SymPy asks many questions about a power, and has nothing to do to these.
+    if base.is_Rational:
+        inert = base.is_Integer and base.p > 1 and bool(exponent.free_symbols)
+    else:
+        inert = exponent is not S.Zero and (base.is_Symbol or isinstance(base, _INERT)) and not base.is_number
+    return Pow(base, exponent, evaluate=not (inert and base.is_commutative))
 
 
 def _apply(function: type, arguments: list[Expr]) -> Expr:

@@ -175,6 +175,14 @@ class Domain:
                 self._signs[expr] = sign & polynomial_sign(expr, self) or ANY
         return self._signs[expr]
 
+    def _sign_of_shifted_fact(self, total: Expr) -> Sign:
+        """k - x + 1 is positive where x <= k is stated, whatever k is."""
+        number, rest = total.as_coeff_Add()
+        if not (number and len(total.args) == 3):
+            return ANY
+        stated = self._stated.get(rest, ANY) & opposite(self._stated.get(-rest, ANY))
+        return sign_of_sum([stated, self.sign(number)])
+
     def _sign_by_shape(self, expr: Expr) -> Sign:
         if expr in self.definitions:
             return self.sign(self.definitions[expr])
@@ -184,6 +192,8 @@ class Domain:
             return sign
         if expr.is_Add:
             if len(sign := self._sign_on_box(expr)) == 1:
+                return sign
+            if len(sign := self._sign_of_shifted_fact(expr)) == 1:
                 return sign
             sign = sign_of_sum(map(self.sign, expr.args))
             return self._sign_of_power_less_one(expr) if sign == ANY and len(expr.args) == 2 else sign

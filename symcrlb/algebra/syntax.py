@@ -13,7 +13,7 @@ from lark import Lark, Token, Tree, UnexpectedInput
 from sympy import Add, Expr, Mul, Rational, S
 
 from symcrlb.algebra.conditions import Condition, requirements_of
-from symcrlb.algebra.definitions import MAX_EXACT_BITS
+from symcrlb.algebra.definitions import MAX_EXACT_BITS, power
 from symcrlb.algebra.nodes import Abs
 from symcrlb.algebra.spelling import plain
 from symcrlb.errors import FormulaError, LimitError, suggestion
@@ -216,7 +216,7 @@ class Parser:
                 self.requirements.append(condition)
             elif sympy.sign(condition.lhs) not in condition.signs:
                 raise FormulaError(f"'{self._text[:200]}' has no real value: it needs {condition}.")
-        return function(*arguments)
+        return power(*arguments) if function is sympy.Pow and not arguments[0].is_number else function(*arguments)
 
     def _build(self, node: Any, depth: int) -> Expr:
         if isinstance(node, Token):

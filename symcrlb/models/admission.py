@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from sympy import Expr, Mul, Symbol
 
-from symcrlb.algebra.bounds import linear_part
+from symcrlb.algebra.calculus import differentiate
 from symcrlb.algebra.conditions import Condition, requirements, smoothness
 from symcrlb.algebra.domain import Domain
 from symcrlb.algebra.nodes import Abs
@@ -25,6 +25,11 @@ class Admitted:
     corners: list[Expr]
 
 
+def _is_linear(u: Expr, x: Symbol, domain: Domain) -> bool:
+    slope = differentiate(u, x, domain.definitions)
+    return x not in domain.definitions.free(slope) and 0 not in domain.sign(slope)
+
+
 def _almost_everywhere(condition: Condition, support: Support, domain: Domain) -> tuple[Condition, list[Expr]]:
     """The condition without factors |u| that vanish at one point of an interval, which an integral does not feel."""
     variables = [axis.variable for axis in support.axes if not axis.discrete]
@@ -37,7 +42,7 @@ def _almost_everywhere(condition: Condition, support: Support, domain: Domain) -
     idle = [
         factor
         for factor in factors
-        if isinstance(factor, Abs) and any(linear_part(u, x) for u in Mul.make_args(factor.args[0]) for x in variables)
+        if isinstance(factor, Abs) and any(_is_linear(factor.args[0], x, domain) for x in variables)
     ]
     rest = Mul(*(factor for factor in factors if factor not in idle))
     return (replace(condition, lhs=rest) if idle else condition), [factor.args[0] for factor in idle]

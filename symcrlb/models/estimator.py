@@ -48,8 +48,10 @@ def _by_outcome(rule: Any, support: Support, parser: Parser, dropped: Sequence[s
     labels = [outcome.label for outcome in support.outcomes]
     if support.axes:
         raise ModelError("a value for each outcome needs a table of outcomes. Give a formula in x.")
-    if not isinstance(rule, Mapping) and (len(rule) != len(labels) or dropped):
-        raise ModelError(f"{len(rule)} values are given for {len(labels)} outcomes. Give them by label.")
+    if not isinstance(rule, Mapping) and dropped:
+        raise ModelError(f"the outcome '{dropped[0]}' is impossible and was left out. Give the values by label.")
+    if not isinstance(rule, Mapping) and len(rule) != len(labels):
+        raise ModelError(f"{len(rule)} values are given for {len(labels)} outcomes. Give one for each.")
     pairs = rule.items() if isinstance(rule, Mapping) else zip(labels, rule, strict=True)
     values = {label_of(key): read_formula(value, parser) for key, value in pairs}
     for label in values.keys() - {*labels, *dropped}:

@@ -151,7 +151,7 @@ def normalisation(support: Support, rows: Sequence[Axis], domain: Domain) -> lis
             shown = shortest(mass, factored(mass, inside, inside.definitions))
             used = {symbol: value for symbol, value in point.items() if symbol in inside.definitions.free(shown)}
             exact = substitute(inside.definitions.unfold(shown), used)
-            value = brief(exact) if exact.is_Rational else f"about {float(to_mpf(ball)) + 1:.12g}"
+            value = brief(exact) if exact.is_Rational else f"off by {float(to_mpf(ball)):.3g}"
             raise ModelError(
                 f"The probabilities sum to {brief(shown)}, not to 1"
                 f"{f' (at {point_text(used)} that is {value})' if used else ''}. "

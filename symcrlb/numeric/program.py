@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial, reduce
-from operator import add, getitem, itemgetter, methodcaller, mul, neg, sub, truediv
+from operator import add, itemgetter, methodcaller, mul, neg, sub, truediv
 from typing import Any
 
 import sympy
@@ -30,6 +30,11 @@ def _run(operations: list[Operation], values: list[Any]) -> None:
             values[out] = function(values[first], values[second])
         else:
             values[out] = function(values[first] if second == ONE_SLOT else values)
+
+
+def _datum(column: list[arb], row: arb) -> arb:
+    number = row.unique_fmpz() if row.is_exact() else None
+    return column[int(number) - 1] if number is not None and 1 <= number <= len(column) else arb.nan()
 
 
 def _diagonal(column: arb_mat) -> arb_mat:
@@ -154,8 +159,7 @@ class Program:
             return self._emit(itemgetter((int(expr.args[1]), int(expr.args[2]))), self._slot(expr.args[0]))
         if isinstance(expr, Datum):
             column = Program(expr.args[0].values, [], self.definitions)
-            row = self._emit(lambda i: int(i.unique_fmpz()) - 1, self._slot(expr.args[1]))
-            return self._emit(getitem, self._emit(lambda _: column([])), row)
+            return self._emit(_datum, self._emit(lambda _: column([])), self._slot(expr.args[1]))
         function = FUNCTIONS.get(expr.func) or _MATRIX_FUNCTIONS.get(expr.func)
         if function is None:
             raise UndecidedError(f"{expr} has no numerical value here.")

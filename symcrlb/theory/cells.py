@@ -10,7 +10,7 @@ from sympy import Add, Expr, Mul, S, Symbol
 from symcrlb.algebra.calculus import differentiator
 from symcrlb.algebra.definitions import Definitions, size, substitute
 from symcrlb.algebra.domain import Domain
-from symcrlb.algebra.tidy import factored, tidy
+from symcrlb.algebra.tidy import factored, product_of, tidy
 from symcrlb.models.support import Outcome
 
 MAX_UNNAMED_PROBABILITY = 9
@@ -61,6 +61,7 @@ class Cells:
         self._arguments = f"({', '.join(variable.name for variable in variables)})"
         self._by = slopes(model_domain)
         self._tidy = cache(partial(tidy, domain=model_domain))
+        self._log_slope = cache(self._factor_score)
         self._cells: dict[tuple[Expr, tuple[Symbol, ...]], Expr] = {}
         self._names: dict[Expr, Symbol] = {}
 
@@ -93,12 +94,16 @@ class Cells:
         long = size(formula) > MAX_UNNAMED_PROBABILITY or (factors > 1 and size(formula) > 4)
         return self._named("p", outcome, position, formula) if long or (factors and not outcome.label) else formula
 
+    def _factor_score(self, factor: Expr, parameter: Symbol) -> Expr:
+        slope = self._by(parameter)(factor)
+        return slope and self._tidy(product_of([(slope, S.One), (factor, -S.One)], self._domain))
+
     def _score(self, probability: Expr, parameters: tuple[Symbol, ...]) -> Expr:
         """The derivative over p. The first one of a product is a sum over its factors."""
         if len(parameters) > 1:
             return self._tidy(self._formula(probability, parameters) / self._formula(probability, ()))
         factors = Mul.make_args(self._formula(probability, ()))
-        score = Add(*(self._tidy(self._by(parameters[0])(factor) / factor) for factor in factors))
+        score = Add(*(self._log_slope(factor, parameters[0]) for factor in factors))
         return self._tidy(score) if score.is_Add else score
 
     def _prefers_score(self, outcome: Outcome, parameters: tuple[Symbol, ...]) -> bool:
