@@ -192,6 +192,20 @@ def test_estimator_follows_the_parameters_order():
     assert sc.check(model, "escort_variance = bound", n=1).status == "proved"
 
 
+def test_a_marked_first_outcome():
+    pmf = "w 0^x + (1 - w) exp(-t) t^x/x!"
+    model = sc.Model(parameters="w t", assume="0 < w < 1, t > 0", pmf=pmf, support="0..oo")
+
+    def law(w, t):
+        return [w * (x == 0) + (1 - w) * exp(-t) * t**x / mpmath.factorial(x) for x in range(90)]
+
+    bound, reference = sc.bound(model, n=1), Enumeration([law], ["1/4", "2"], "1/2")
+    assert_close(bound.evaluate(w="1/4", t=2, alpha="1/2", digits=30), reference.bound())
+    assert check_steps(bound.steps).status == "proved"
+    counts = {x: round(1e9 * p) for x, p in enumerate(law(0.25, 2)[:25])}
+    assert float(sc.fit(model, counts, alpha="1/2").estimate["w"]) == pytest.approx(0.25, abs=1e-6)
+
+
 def test_a_density_with_a_moving_corner():
     triangle = "x/t + (1 - x)/(1 - t) - abs(x/t - (1 - x)/(1 - t))"
     model = sc.Model(parameters="t", assume="0 < t < 1", pdf=triangle, support="(0, 1)")

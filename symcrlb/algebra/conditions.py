@@ -93,6 +93,8 @@ def requirements_of(function: type, arguments: tuple[Expr, ...]) -> list[Conditi
     if function is sympy.Pow:
         if last.is_Integer:
             return [_needs(first, "!=")] if last.p < 0 else []
+        if first is S.Zero:
+            return [_needs(last, ">=")]
         return [_needs(first, ">=" if last.is_Rational and last.p > 0 else ">")]
     if function in (sympy.log, sympy.gamma, sympy.loggamma, sympy.polygamma):
         return [_needs(last, ">")]

@@ -54,7 +54,7 @@ class Closed(NamedTuple):
 
     The pieces lie in rising order. If the summand is a total, `inner` closes it and the pieces are those of its value.
     A short sum within nested totals is written out instead, and `terms` close its terms. With a `centre`, the
-    pieces are those of the even part about it.
+    pieces are those of the even part about it. If the first term is taken apart, `rest` closes the others.
     """
 
     value: Expr
@@ -63,10 +63,11 @@ class Closed(NamedTuple):
     inner: "Closed | None" = None
     terms: tuple["Closed", ...] = ()
     centre: Expr | None = None
+    rest: "Closed | None" = None
 
     def _rules(self) -> list[str]:
         own = [str(instance.rule.__doc__) for piece in self.pieces for _, instance in piece.terms]
-        nested = [rule for part in filter(None, (self.inner, *self.terms)) for rule in part._rules()]
+        nested = [rule for part in filter(None, (self.inner, self.rest, *self.terms)) for rule in part._rules()]
         return list(dict.fromkeys(nested + own))
 
     @property
@@ -74,6 +75,7 @@ class Closed(NamedTuple):
         """How the value was found, in a sentence."""
         terms = [instance for piece in self.pieces for _, instance in piece.terms]
         moves = {
+            "take the first term apart": self.rest is not None,
             "write out the sum": bool(self.terms),
             "take the inner total first": self.inner is not None,
             "leave out the odd part of the integrand": self.centre is not None,

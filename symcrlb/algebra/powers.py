@@ -53,12 +53,17 @@ class Powers(Atoms):
         lower, upper = self.convert(base), self.convert(exponent)
         if not upper.powers and upper.coefficient.q == 1:
             return self.power(lower, int(upper.coefficient.p))
-        if not lower.coefficient:
-            if self.domain.sign(self.write(upper)) != POSITIVE:
-                raise Undefined
+        if not lower.coefficient and self.domain.sign(self.write(upper)) == POSITIVE:
             return lower
-        if upper.powers and not (self.domain.sign(base) <= NONNEGATIVE or self._is_nonnegative(lower)):
-            # (-1)^n is real, and the laws of exponents fail for it.
+        if not (lower.coefficient or upper.powers):
+            raise Undefined
+        positive = (
+            lower.coefficient
+            and upper.powers
+            and (self.domain.sign(base) <= NONNEGATIVE or self._is_nonnegative(lower))
+        )
+        if upper.powers and not positive:
+            # (-1)^n and 0^x are real, and the laws of exponents fail for them.
             key = (sympy.Pow, self.split(lower).key, self.split(upper).key)
             return single(self._atom(key, lambda: self.write(lower) ** self.write(upper)))
         joined = self._inseparable(self.split(lower)) if not upper.powers and upper.coefficient > 0 else ()

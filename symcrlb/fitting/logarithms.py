@@ -4,7 +4,7 @@ import sympy
 from sympy import Add, Expr, Function, Mul, S, exp, log, loggamma
 
 from symcrlb.algebra.conditions import NEGATIVE, NONNEGATIVE
-from symcrlb.algebra.definitions import rewrite, size
+from symcrlb.algebra.definitions import rewrite, size, substitute
 from symcrlb.algebra.domain import Domain
 from symcrlb.algebra.tidy import factored
 
@@ -78,6 +78,12 @@ def _of_product(product: Expr, domain: Domain) -> Expr:
 
 def _of_sum(total: Expr, domain: Domain) -> Expr:
     whole = domain.definitions.unfold(total)
+    for mark in (power for power in whole.atoms(sympy.Pow) if power.base is S.Zero and power.exp.is_Symbol):
+        # 0^x changes the outcome x = 0 alone.
+        beyond, at_zero = substitute(whole, {mark: S.Zero}), {mark.exp: S.Zero}
+        if domain.is_positive(beyond):
+            step = log(substitute(whole, at_zero) / substitute(beyond, at_zero), evaluate=False)
+            return logarithm(beyond, domain) + mark * step
     constant, rest = whole.as_coeff_Add()
     coefficient, function = rest.as_coeff_Mul()
     if isinstance(function, sympy.erf) and constant == abs(coefficient):

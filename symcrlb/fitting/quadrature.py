@@ -76,7 +76,9 @@ class Quadrature:
             counts, which = np.unique(np.where(discrete & (width < DENSE), width, np.inf)[:, 0], return_inverse=True)
             rule = np.array([_gauss(count) for count in counts])[:, :, places[k]][which]
             nodes = low + width * rule[:, 0] - discrete / 2
-            values.append(np.where(width <= NODES, np.round(nodes), nodes) if discrete else nodes)
+            # A panel's ends are integers exactly, so that a mark such as 0^x is seen there.
+            whole = (width <= NODES) | (rule[:, 1] == 0)
+            values.append(np.where(whole, np.round(nodes), nodes) if discrete else nodes)
             rules.append(rule[:, 1:] * width[:, None])
         others = [np.prod([r[:, :1] for r in rules if r is not rule], axis=0) for rule in rules]
         roughness = [rule[:, 1:] * rest for rule, rest in zip(rules, others, strict=True)]

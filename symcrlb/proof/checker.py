@@ -10,6 +10,7 @@ from sympy.core.function import AppliedUndef
 from symcrlb.algebra.conditions import RELATIONS, ZERO, Condition
 from symcrlb.algebra.definitions import Definitions, substitute, term_by_term
 from symcrlb.algebra.domain import Domain
+from symcrlb.algebra.indicators import first_term_and_rest
 from symcrlb.algebra.matrices import Entries
 from symcrlb.algebra.nodes import Partial, SumOver, Total, Transpose
 from symcrlb.errors import InternalError
@@ -157,6 +158,11 @@ def _closed_form(step: Step) -> Verdict:
     short = isinstance(total, SumOver) and len(total.limits) == 2 and all(end.is_Integer for end in total.limits)
     if step.evidence is None and short and total.limits[1] - total.limits[0] < MAX_WRITTEN_TERMS:
         return _algebra(replace(step, lhs=term_by_term(step.domain.definitions.unfold(total))))
+    if getattr(step.evidence, "rest", None) and (parts := first_term_and_rest(total, step.domain)):
+        (first, others), rest = parts, step.evidence.rest
+        _require(vanishes(first + rest.value - step.rhs, step.domain), "The first term is not as stated.")
+        plain = rest.value == others or others.summand == rest.value == 0
+        return PROVED if plain else _closed_form(replace(step, lhs=others, rhs=rest.value, evidence=rest))
     verdict = check_closed_form(step)
     return _confronted(True, step.lhs - step.rhs, "=", step.domain) if verdict.status is Status.PROVED else verdict
 

@@ -10,8 +10,10 @@ from symcrlb.algebra.convergence import Convergence, axes_of, convergence, is_im
 from symcrlb.algebra.definitions import rewrite, size, substitute
 from symcrlb.algebra.domain import Domain
 from symcrlb.algebra.evidence import Closed, Piece, even_part
+from symcrlb.algebra.indicators import first_term_and_rest
 from symcrlb.algebra.nodes import Total
 from symcrlb.algebra.solving import simplest
+from symcrlb.algebra.tidy import tidy
 from symcrlb.algebra.totals.integrals import integral_pieces
 from symcrlb.algebra.totals.series import series_pieces
 from symcrlb.algebra.totals.symmetry import centres
@@ -105,6 +107,10 @@ def close(total: Total, domain: Domain) -> Closed:
     axes = axes_of(total)
     if not axes or not total.limits or axes[-1].summand.has(Total):
         return Closed(total)
+    if len(axes) == 1 and (parts := first_term_and_rest(total, domain)):
+        first, others = parts
+        rest = _single(others, domain) if others.summand != 0 else Closed(others.summand)
+        return Closed(tidy(first, domain) + rest.value, rest.conditions, rest=rest)
     if len(axes) == 1:
         return _single(total, domain)
     closed = _nested(total, domain)
