@@ -17,7 +17,7 @@ from timing import Row, best_of
 
 import symcrlb as sc
 
-LIMIT = 60
+LIMIT = 30
 MAXIMA = """
 load(ctensor)$ display2d: false$ ratfac: true$
 start: elapsed_real_time()$

@@ -73,7 +73,10 @@ def _integrate(family: Family, results: multiprocessing.SimpleQueue) -> None:
     start = time.perf_counter()
     names["p"] = sympy.sympify(family.density, names)
     limits = (x, sympy.sympify(family.low), sympy.sympify(family.high))
-    totals = [sympy.integrate(sympy.sympify(f, names), limits, conds="none") for f in summands(family)]
+    try:
+        totals = [sympy.integrate(sympy.sympify(f, names), limits, conds="none") for f in summands(family)]
+    except TypeError:  # SymPy's limits fail on some of these.
+        totals = [sympy.nan]
     results.put((time.perf_counter() - start, not any(total.has(sympy.Integral, sympy.nan) for total in totals)))
 
 
@@ -91,7 +94,7 @@ def rows() -> Iterator[Row]:
     for peer, attempt in (("Maxima", with_maxima), ("SymPy", with_sympy)):
         theirs = {name: attempt(family) for name, family in FAMILIES.items()}
         for name, (seconds, finished) in theirs.items():
-            yield Row(f"bound of {name}", peer if finished else f"{peer}, unfinished", ours[name], seconds, "under 1 s")
+            yield Row(f"bound of {name}", peer if finished else f"{peer}, no result", ours[name], seconds, "under 1 s")
         if done := [name for name, (_, finished) in theirs.items() if finished]:
             work = f"bounds of {', '.join(done)}"
             yield Row(work, peer, sum(ours[name] for name in done), sum(theirs[name][0] for name in done), "2x")

@@ -11,7 +11,8 @@ from mpmath import fsum, mpf
 import symcrlb as sc
 from symcrlb.proof.checker import check_steps
 from symcrlb.proof.step import Rule
-from symcrlb.theory.divergences import NAMED
+from symcrlb.theory.divergences import BHHJ, NAMED
+from symcrlb.theory.eguchi import regularity
 
 
 @pytest.fixture(autouse=True)
@@ -287,3 +288,7 @@ def test_no_bound_is_printed_for_what_is_not_a_sum(name):
 def test_multisets_have_stated_limits(model, values, message):
     with pytest.raises(sc.InputError, match=message):
         sc.bound(model, divergence=FERMI, **values)
+
+
+def test_the_default_divergence_is_regular_without_conditions():
+    assert regularity(BHHJ) == ()

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 
 import sympy
-from sympy import Add, Expr, Mul, S, Symbol
+from sympy import Add, Expr, S, Symbol
 from sympy.core.function import AppliedUndef
 
-from symcrlb.algebra.definitions import Definitions, power
+from symcrlb.algebra.definitions import Definitions, multiplied, power
 from symcrlb.algebra.nodes import Partial, Total
 
 
@@ -34,12 +34,14 @@ def differentiator(
         if expr.is_Add:
             return Add(*(slope for _, slope in slopes))
         if expr.is_Mul:
-            return Add(*(Mul(*expr.args[:i], slope, *expr.args[i + 1 :]) for i, slope in slopes))
+            return Add(*(multiplied(*expr.args[:i], slope, *expr.args[i + 1 :]) for i, slope in slopes))
         if expr.is_Pow:
             base, exponent = expr.args
             return Add(
                 *(
-                    Mul(exponent, power(base, exponent - 1), slope) if i == 0 else Mul(expr, sympy.log(base), slope)
+                    multiplied(exponent, power(base, exponent - 1), slope)
+                    if i == 0
+                    else multiplied(expr, sympy.log(base), slope)
                     for i, slope in slopes
                 )
             )

@@ -1,19 +1,27 @@
 """Named pieces of a formula, and substitution."""
 
 from collections.abc import Callable, Iterable, Mapping
+from functools import cmp_to_key, lru_cache
 from itertools import chain, count
 
 import sympy
 from sympy import Expr, Mul, Pow, S, Symbol
+from sympy.core.function import AppliedUndef
 
-from symcrlb.algebra.nodes import Held, ProductOver, Total
+from symcrlb.algebra.nodes import Held, Partial, ProductOver, Total
 
 MAX_EXACT_BITS = 20_000
-_INERT = (sympy.Add, sympy.sin, sympy.cos, sympy.log, sympy.erf)
+_INERT = (sympy.Add, sympy.sin, sympy.cos, sympy.log, sympy.erf, AppliedUndef, Partial)
+_CANONICAL = cmp_to_key(Expr.compare)
 _SPECIAL = (sympy.gamma, sympy.polygamma)
 
 # The labels of a matrix's rows and columns. A column has one axis, and a scalar none.
 Axes = tuple[tuple[str, ...], ...]
+
+
+def _is_inert(base: Expr) -> bool:
+    """Whether SymPy, after asking many questions about a power of this, would leave it as it is."""
+    return base.is_Symbol or (isinstance(base, _INERT) and not base.is_number)
 
 
 def power(base: Expr, exponent: Expr) -> Expr:
@@ -27,17 +35,45 @@ def power(base: Expr, exponent: Expr) -> Expr:
             return Pow(Held(base), exponent)
     if exponent is S.One:
         return base
-    # SymPy asks many questions about a power, and has nothing to do to these.
     if base.is_Rational:
         inert = base.is_Integer and base.p > 1 and bool(exponent.free_symbols)
     else:
-        inert = exponent is not S.Zero and (base.is_Symbol or isinstance(base, _INERT)) and not base.is_number
+        inert = exponent is not S.Zero and _is_inert(base)
     return Pow(base, exponent, evaluate=not (inert and base.is_commutative))
+
+
+def joined(coefficient: Expr, factors: Iterable[Expr]) -> Expr:
+    """Mul(coefficient, *factors) for factors with distinct bases, without SymPy's search for what to combine."""
+    numbers, others = [coefficient], list[Expr]()
+    for factor in (inner for outer in factors for inner in Mul.make_args(outer)):
+        (numbers if factor.is_Number or (factor.is_Pow and factor.base.is_Rational) else others).append(factor)
+    coefficient, rest = Mul(*numbers).as_coeff_Mul() if len(numbers) > 1 else (coefficient, S.One)
+    if not (coefficient.is_Rational and coefficient and all(factor.is_commutative for factor in others)):
+        return Mul(coefficient, rest, *others)
+    others = sorted((f for f in (*others, *Mul.make_args(rest)) if f is not S.One), key=_CANONICAL)
+    return Mul(*[coefficient] * (coefficient is not S.One), *others, evaluate=False)
+
+
+def multiplied(*factors: Expr) -> Expr:
+    """Mul(*factors), quickly where only whole bases such as symbols and sums have to be combined."""
+    parts = [part for factor in factors for part in Mul.make_args(factor)]
+    exponents: dict[Expr, list[Expr]] = {}
+    for part in (part for part in parts if not part.is_Rational):
+        base, exponent = part.args if part.is_Pow else (part, S.One)
+        exponents.setdefault(base, []).append(exponent)
+    if not all(part.is_commutative for part in parts) or not all(map(_is_inert, exponents)):
+        return Mul(*factors)
+    numbers = [part for part in parts if part.is_Rational]
+    product = joined(S.One, [*numbers, *(power(base, sympy.Add(*each)) for base, each in exponents.items())])
+    # SymPy multiplies out 2 (1 - t), and sums rely on that to collect their terms.
+    return Mul(*product.args) if product.is_Mul and len(product.args) == 2 and product.args[1].is_Add else product
 
 
 def _apply(function: type, arguments: list[Expr]) -> Expr:
     if function is Pow:
         return power(*arguments)
+    if function is Mul:
+        return multiplied(*arguments)
     if function in (sympy.gamma, sympy.factorial, sympy.binomial, sympy.polygamma, sympy.loggamma):
         arguments = [Held(a) if a.is_Rational and abs(a) > 2000 else a for a in arguments]
     return function(*arguments)
@@ -74,6 +110,7 @@ def term_by_term(total: Total) -> Expr:
     return Mul(*terms) if isinstance(total, ProductOver) else sympy.Add(*terms)
 
 
+@lru_cache(maxsize=4096)
 def size(expr: Expr, ceiling: int = 10**6) -> int:
     """Roughly how long a formula is on the page: its nodes, counted up to the ceiling. Long names count more."""
     total, pending = 0, [expr]

@@ -1,7 +1,6 @@
 """Short ways to write a formula: positive factors, merged powers and common factors."""
 
 from collections.abc import Iterable, Mapping
-from functools import cmp_to_key
 from math import comb, inf, prod
 
 import sympy
@@ -9,7 +8,7 @@ from flint import fmpq
 from sympy import Add, Expr, Mul, Rational, S, Symbol
 
 from symcrlb.algebra.conditions import ANY, NONNEGATIVE, NONPOSITIVE
-from symcrlb.algebra.definitions import power, size
+from symcrlb.algebra.definitions import joined, power, size
 from symcrlb.algebra.domain import Domain
 from symcrlb.algebra.normal import Field, in_field, rational
 from symcrlb.algebra.ratios import Ratio, TooLarge, Undefined, raised, single, times
@@ -18,9 +17,8 @@ TIDY_BUDGET = 4000
 MAX_TIDY_TERMS = 40
 MAX_TIDY_SIZE = 300
 MAX_ORIENTED_TERMS = 5
+MAX_PLAIN_FUNCTION = 4
 MAX_EXPANDED = 14
-
-_CANONICAL = cmp_to_key(Expr.compare)
 
 
 def scaled(coefficient: Expr, expr: Expr) -> Expr:
@@ -69,19 +67,7 @@ def product_of(powers: Iterable[tuple[Expr, Expr]], domain: Domain) -> Expr:
         if exponent.is_Add and (parts_of_one := exponent.args[-1].as_coeff_Mul()[0].q) > 1:
             exponent = scaled(Rational(1, parts_of_one), exponent * parts_of_one)
         factors.append(sympy.exp(exponent) if base is S.Exp1 else power(base, exponent))
-    return _multiplied(coefficient, factors)
-
-
-def _multiplied(coefficient: Expr, factors: Iterable[Expr]) -> Expr:
-    """Mul(coefficient, *factors) for factors with distinct bases, without SymPy's search for what to combine."""
-    numbers, others = [coefficient], list[Expr]()
-    for factor in (inner for outer in factors for inner in Mul.make_args(outer)):
-        (numbers if factor.is_Rational or (factor.is_Pow and factor.base.is_Rational) else others).append(factor)
-    coefficient, rest = Mul(*numbers).as_coeff_Mul() if len(numbers) > 1 else (coefficient, S.One)
-    if coefficient is S.Zero or not all(factor.is_commutative for factor in others):
-        return Mul(coefficient, rest, *others)
-    others = sorted((f for f in (*others, *Mul.make_args(rest)) if f is not S.One), key=_CANONICAL)
-    return Mul(*[coefficient] * (coefficient is not S.One), *others, evaluate=False)
+    return joined(coefficient, factors)
 
 
 def gathered(terms: Iterable[Expr]) -> Expr:
@@ -94,8 +80,8 @@ def gathered(terms: Iterable[Expr]) -> Expr:
     number = abs(parts[0][0]) if len({abs(c) for c, _ in parts}) == 1 else S.One
     if not common and number is S.One:
         return total
-    inner = Add(*(_multiplied(c / number, (f for f in Mul.make_args(rest) if f not in common)) for c, rest in parts))
-    return _multiplied(number, [*common, inner])
+    inner = Add(*(joined(c / number, (f for f in Mul.make_args(rest) if f not in common)) for c, rest in parts))
+    return joined(number, [*common, inner])
 
 
 def _polynomial(field: Field, factor: int, orientation: int, domain: Domain) -> Expr:
@@ -151,12 +137,11 @@ def written(field: Field, ratio: Ratio, domain: Domain) -> Expr:
     coefficient = times(Ratio(ratio.coefficient, {}), *turned).coefficient
     if coefficient < 0 and free:
         coefficient, orientations[min(free)] = -coefficient, -orientations[min(free)]
-    factors = [
-        power(_polynomial(field, f, orientations[f], domain) if f in orientations else field.write(single(f)), S(e))
+    powers = [
+        (_polynomial(field, f, orientations[f], domain) if f in orientations else field.formula(f), S(e))
         for f, e in ratio.powers.items()
     ]
-    product = scaled(rational(coefficient), Mul(*factors))
-    return merged(product, domain) if field.exponentials else product
+    return product_of([(rational(coefficient), S.One), *powers], domain)
 
 
 def _by_exponentials(field: Field, ratio: Ratio, domain: Domain) -> Expr | None:
@@ -220,11 +205,26 @@ def _sums(product: Expr) -> list[Expr]:
     return [base for base in bases if not base.is_Atom]
 
 
-def _is_simple_product(expr: Expr) -> bool:
-    """Whole powers of symbols, and of sums such as 1 - a - b, which have no factors."""
-    whole = all(factor.exp.is_Integer for factor in Mul.make_args(expr) if factor.is_Pow)
-    terms = [term.as_coeff_Mul() for base in _sums(expr) for term in Add.make_args(base)]
-    return whole and all(abs(number) == 1 and rest.is_Atom for number, rest in terms)
+def _is_plain(factor: Expr) -> bool:
+    """A symbol, or a function or a power of one with a short argument. A sine's square may hide a cosine's."""
+    base, exponent = factor.args if factor.is_Pow else (factor, S.One)
+    return base.is_Atom or (base.is_Function and exponent is S.One and size(base) <= MAX_PLAIN_FUNCTION)
+
+
+def _is_simple_product(expr: Expr, domain: Domain) -> bool:
+    """Powers of plain factors and of positive sums, such as 1 - a - b or 1 - exp(-t), in which nothing can cancel."""
+    powers = [factor.args if factor.is_Pow else (factor, S.One) for factor in Mul.make_args(expr)]
+    sums = [(base, exponent) for base, exponent in powers if not _is_plain(base)]
+    if not all(base.is_Add and exponent.is_Integer for base, exponent in sums):
+        return False
+    one_side = len({exponent > 0 for _, exponent in sums}) < 2
+    for base, _ in sums:
+        terms = [term.as_coeff_Mul() for term in base.args]
+        linear = all(rest.is_Atom for _, rest in terms)
+        binomial = len(terms) == 2 and terms[0][1] is S.One and all(map(_is_plain, Mul.make_args(terms[1][1])))
+        if not (all(abs(number) == 1 for number, _ in terms) and (linear or (binomial and one_side))):
+            return False
+    return all(domain.is_positive(base) for base, _ in sums)
 
 
 def _expanded_terms(expr: Expr) -> int:
@@ -243,7 +243,7 @@ def tidy(expr: Expr, domain: Domain, budget: int = TIDY_BUDGET) -> Expr:
     """The shortest known way to write a scalar, with its named pieces left as they are. It equals the given formula
     wherever that is defined.
     """
-    if expr.is_Atom or (_is_simple_product(expr) and all(domain.is_positive(u) for u in _sums(expr))):
+    if expr.is_Atom or _is_simple_product(expr, domain):
         return expr
     if expr.is_Add and all(term.as_coeff_Mul()[1].is_Atom for term in expr.args) and domain.is_positive(expr):
         return scaled(*expr.primitive())

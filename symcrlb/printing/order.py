@@ -25,7 +25,7 @@ def is_negative(term: Expr) -> bool:
 def _degree(term: Expr) -> int | None:
     """That of a monomial; a polynomial is written from its highest degree down."""
     powers = [_as_power(factor) for factor in Mul.make_args(term) if not factor.is_Rational]
-    whole = all(base.is_Symbol and base.is_commutative and e.is_Integer and e > 0 for base, e in powers)
+    whole = all(base.is_Symbol and e.is_Integer and e.p > 0 and base.is_commutative for base, e in powers)
     return sum(int(exponent) for _, exponent in powers) if whole else None
 
 

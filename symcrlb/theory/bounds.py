@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from sympy import Expr, Mul, S
 
 from symcrlb.algebra.calculus import differentiate
-from symcrlb.algebra.definitions import power
+from symcrlb.algebra.definitions import multiplied, power
 from symcrlb.algebra.nodes import Diagonal, Entry, Partial, Transpose, column, grid
-from symcrlb.algebra.tidy import tidy
+from symcrlb.algebra.tidy import product_of, tidy
 from symcrlb.errors import InputError
 from symcrlb.proof.step import Rule, Section
 from symcrlb.theory import bound_proofs, weights
@@ -26,7 +26,8 @@ def sandwich(bread: Expr, filling: Expr, order: int) -> Expr:
 
 def inverse_sample_metric(study: Study) -> Expr:
     require_inverse(study, Moments(study).definite_part())
-    return 1 / named_sample_metric(study)
+    metric = named_sample_metric(study)
+    return product_of([(metric, -S.One)], study.domain) if metric.is_commutative else metric**-1
 
 
 def cells_of_parameters(study: Study) -> list[int] | None:
@@ -63,7 +64,8 @@ def parameter_bound(study: Study) -> Expr:
     study.record(bound_proofs.inequality)
     if weights.weight(study).factorises and (positions := cells_of_parameters(study)):
         return _simplex_bound(study, positions)
-    return inverse_sample_metric(study) / normalizer(study)
+    inverse = inverse_sample_metric(study)
+    return multiplied(inverse, product_of([(normalizer(study), -S.One)], study.domain))
 
 
 def transformed(study: Study, covariance: Expr, slopes: Sequence[Sequence[Expr]], labels: tuple[str, ...]) -> Expr:

@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 
-from sympy import Expr
+from sympy import Expr, Mul, S
 
 from symcrlb.algebra.conditions import Condition
-from symcrlb.algebra.definitions import Axes, power
+from symcrlb.algebra.definitions import Axes, multiplied, power
 from symcrlb.algebra.domain import Domain
 from symcrlb.algebra.nodes import Total, Transpose, column
+from symcrlb.algebra.tidy import product_of
 from symcrlb.algebra.totals.writing import short_form
 from symcrlb.proof.step import Rule, Section
 from symcrlb.theory.study import Study
@@ -31,7 +32,11 @@ class Moments:
 
     @property
     def tilt(self) -> Expr:
-        return (self.study.p * self.study.weight) ** self.order
+        return product_of([(self.study.p, S(self.order)), (self.study.weight, S(self.order))], self.study.generic)
+
+    @property
+    def _weight(self) -> Expr:
+        return product_of([(self.tilt, S.One), (self.study.p, -S.One)], self.study.generic)
 
     @property
     def square(self) -> Axes:
@@ -49,7 +54,7 @@ class Moments:
         return self.study.name(self._name(stem, *index), total)
 
     def row_mass(self) -> Expr:
-        return self._in_row("M", self.study.total(self.study.p * self.tilt))
+        return self._in_row("M", self.study.total(Mul(self.study.p, self.tilt, evaluate=False)))
 
     def row_drift(self, i: int) -> Expr:
         return self._in_row("xi", self.study.total(self.tilt * self.study.slope(self.study.parameters[i])), i)
@@ -57,7 +62,7 @@ class Moments:
     def row_metric(self, i: int, j: int) -> Expr:
         study = self.study
         first, second = (study.slope(study.parameters[k]) for k in (i, j))
-        return self._in_row(study.metric_name, study.total(self.tilt / study.p * first * second), i, j)
+        return self._in_row(study.metric_name, study.total(multiplied(self._weight, first, second)), i, j)
 
     def _whole(self, stem: str, formula: Expr, axes: Axes, meaning: str) -> Expr:
         return self.study.name(stem if self.order == 1 else f"{stem}_{self.order}", formula, axes, meaning)
@@ -141,6 +146,6 @@ class Moments:
 
 def row_normalizer(study: Study) -> Expr:
     """Z = sum(1/w), which normalises the escort (10)."""
-    total = study.total(1 / study.weight)
+    total = study.total(product_of([(study.weight, -S.One)], study.generic))
     rows = [axis.variable.name for axis in study.model.rows if axis.variable in study.definitions.free(total)]
     return study.name("_".join(["Z", *rows]), total, (), "The escort's normalizer.")

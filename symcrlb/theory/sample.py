@@ -2,7 +2,7 @@
 
 from sympy import Expr, S, Symbol
 
-from symcrlb.algebra.definitions import power
+from symcrlb.algebra.definitions import multiplied, power
 from symcrlb.algebra.nodes import Grid, Transpose, column
 from symcrlb.proof.step import Section
 from symcrlb.theory import induced, sample_proofs, weights
@@ -42,8 +42,8 @@ def sample_metric(moments: Moments, n: Expr) -> tuple[Expr, Expr]:
     if (cross := outer(study, drift)) is S.Zero:
         scale, matrix, drift = n * power(mass, n - 1), one, S.Zero
     else:
-        scale, matrix = n * power(mass, n - 2), mass * one + (n - 1) * cross
-    sample_proofs.metric_instance(study, scale * matrix, mass, drift, one, moments.order)
+        scale, matrix = multiplied(n, power(mass, n - 2)), mass * one + (n - 1) * cross
+    sample_proofs.metric_instance(study, multiplied(scale, matrix), mass, drift, one, moments.order)
     return moments.centred(n, scale * matrix) if moments.is_centred and cross is not S.Zero else (scale, matrix)
 
 
@@ -62,7 +62,7 @@ def named_sample_metric(study: Study) -> Expr:
     moments = Moments(study)
     scale, matrix = sample_metric(moments, study.n)
     if matrix.is_commutative or matrix.is_Symbol:
-        return scale * matrix
+        return multiplied(scale, matrix)
     return study.name("G_n", scale * matrix, moments.square, "The metric of the sample.", Section.SAMPLE)
 
 

@@ -61,7 +61,7 @@ class Study(Setting):
         self._cells = Cells(self._model_domain, self.values, self.definitions, model.variables)
         self._functions: dict[Expr, Callable[[Outcome], Expr]] = {self.p: lambda outcome: outcome.probability}
         self._written: dict[tuple[int, Expr], Expr] = {}
-        self._generic = Domain([Condition(self.p, ">")])
+        self.generic = Domain([Condition(self.p, ">")])
         self._mass_steps = cache(partial(mass_steps, model, self.p))
 
     def classical(self) -> "Study":
@@ -83,7 +83,8 @@ class Study(Setting):
     def weight(self) -> Expr:
         """w(p(x)) from Eguchi's rule, less a constant factor on which no bound depends."""
         self.record(self._mass_steps)
-        return weights.weight(self).of(self.p)
+        weight = weights.weight(self)
+        return self.once(weight, lambda: weight.of(self.p))
 
     def slope(self, *parameters: Symbol) -> Expr:
         if len(parameters) > 1 and self.model.corners:
@@ -151,7 +152,7 @@ class Study(Setting):
 
     def total(self, summand: Expr, section: Section = Section.TOTALS) -> Expr:
         """The total of a generic summand over one observation's outcomes; in a design, over those of row i."""
-        summand = merged(summand, self._generic)
+        summand = merged(summand, self.generic)
         return self.once(("total", summand), lambda: self._total(summand, section))
 
     def _total(self, summand: Expr, section: Section) -> Expr:
