@@ -18,7 +18,7 @@ def rows() -> Iterator[Row]:
     str(sc.bound("hardy-weinberg"))  # Imports, and the grammar.
     ours, theirs = [], []
     for name, keys in (HELD | {f"random {seed}": random_model(seed) for seed in SEEDS}).items():
-        ours.append(best_of(lambda keys=keys: str(sc.bound(sc.Model(**keys)))))
+        ours.append(best_of(lambda keys=keys: str(sc.bound(sc.Model(**keys))), 5))
         (maxima, factored), (plain, simplified) = with_maxima(keys), with_sympy(keys)
         theirs.append(max(min(factored.seconds, simplified.seconds), SHORTEST_TIME))
         peer = (

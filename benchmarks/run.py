@@ -18,7 +18,7 @@ def figure(value: float, unit: str) -> str:
 def table(topic: str) -> None:
     print(f"\n## {topic}\n\n| Work | symcrlb | Peer | Peer's figure | Ratio | Target |\n|---|---|---|---|---|---|")
     for row in import_module(topic).rows():
-        ratio = f"{row.theirs / row.ours:,.1f}" if row.theirs == row.theirs else ""
+        ratio = f"{row.theirs / row.ours:,.{1 if row.theirs > row.ours else 2}f}" if row.theirs == row.theirs else ""
         cells = row.work, figure(row.ours, row.unit), row.peer, figure(row.theirs, row.unit), ratio, row.target
         print(f"| {' | '.join(cells)} |", flush=True)
 

@@ -33,7 +33,7 @@ def power(base: Expr, exponent: Expr) -> Expr:
         )
         if bits * max(abs(exponent.p), exponent.q) > MAX_EXACT_BITS:
             return Pow(Held(base), exponent)
-    if exponent is S.One:
+    if exponent is S.One or (base is S.One and exponent.free_symbols):
         return base
     if base.is_Rational:
         inert = base.is_Integer and base.p > 1 and bool(exponent.free_symbols)

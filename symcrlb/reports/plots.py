@@ -45,7 +45,7 @@ def figure(
 ) -> bytes:
     """What `plot` writes, as the bytes of a "png", "svg" or "pdf" file."""
     if find_spec("matplotlib") is None:
-        raise InputError("Plots need matplotlib. Install it with: pip install 'symcrlb[plot]'")
+        raise InputError("Plots need matplotlib. Install it with: pip install matplotlib")
     if x_scale not in SCALES or y_scale not in SCALES:
         raise InputError(f"A scale is one of {', '.join(SCALES)}.")
     if at is not None and not isinstance(at, Mapping):

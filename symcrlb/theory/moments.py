@@ -94,7 +94,10 @@ class Moments:
     def _has_closed(self) -> bool:
         study, indices = self.study, range(len(self.study.labels))
         others = (total for i in indices for total in (self.row_drift(i), *(self.row_metric(i, j) for j in indices)))
-        return _is_closed_product(study, self.row_mass()) and not any(total.has(Total) for total in others)
+        return bool(study.support.axes) and study.once(
+            ("closed", self.tilt),
+            lambda: _is_closed_product(study, self.row_mass()) and not any(total.has(Total) for total in others),
+        )
 
     def _where_finite(self) -> Domain:
         def narrowed() -> Domain:
