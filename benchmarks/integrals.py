@@ -2,7 +2,7 @@
 
 symcrlb is timed on all its work: reading the model, the totals, their conditions, and the shortened bound. A peer is
 timed only on the totals Z, M, xi and G, without start-up, and is told every sign that it needs, with 0 < alpha < 1/2.
-A peer that leaves an integral, asks a question or runs out of time is listed as unfinished, at the time it spent.
+A peer that leaves an integral, asks a question or runs out of time is listed with no result, at the time it spent.
 """
 
 import multiprocessing
