@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 import symcrlb as sc
 from symcrlb.algebra.boundary import to_sympy
+from symcrlb.algebra.definitions import multiplied, power
 from symcrlb.algebra.syntax import Parser, Scope
 from symcrlb.printing.text import text
 
@@ -120,3 +121,14 @@ def test_any_formula_reads_back(formula):
     point = {a: sympy.Rational(3, 7), b: sympy.Rational(5, 3)}
     again = Parser(Scope({"a": a, "b": b})).formula(text(formula))
     assert float(again.evalf(30, subs=point)) == pytest.approx(float(formula.evalf(30, subs=point)), rel=1e-12)
+
+
+@settings(max_examples=150)
+@given(
+    st.lists(st.tuples(formulas, st.sampled_from([1, -1, 2, sympy.Rational(1, 2), b, 1 - b])), min_size=1, max_size=4)
+)
+def test_quick_products_and_powers_are_sympys(factors):
+    powers = [(1 + base**2 if exponent != 1 else base, sympy.S(exponent)) for base, exponent in factors * 2]
+    quick, plain = multiplied(*(power(*pair) for pair in powers)), sympy.Mul(*(sympy.Pow(*pair) for pair in powers))
+    point = {a: sympy.Rational(3, 7), b: sympy.Rational(5, 3)}
+    assert float(quick.evalf(30, subs=point)) == pytest.approx(float(plain.evalf(30, subs=point)), rel=1e-12)
