@@ -120,6 +120,13 @@ def exact(value: Any, name: str) -> Expr:
         raise InputError(f"The value of {name} must be a number, such as 0.3 or 1/3. {error}") from None
 
 
+def given_values(at: Any, values: Mapping[str, Any]) -> dict[Any, Any]:
+    """The values given as keywords, with those given in `at` under names that cannot be keywords."""
+    if at is not None and not isinstance(at, Mapping):
+        raise InputError('at takes a mapping, such as {"lambda": 2}.')
+    return {**(at or {}), **values}
+
+
 def read_point(values: Mapping[Any, Any], known: Mapping[str, Symbol]) -> dict[Symbol, Expr]:
     point: dict[Symbol, Expr] = {}
     for key, value in values.items():

@@ -8,7 +8,7 @@ import sympy
 from sympy import Expr, Mul, Pow, S, Symbol
 from sympy.core.function import AppliedUndef
 
-from symcrlb.algebra.nodes import Held, Partial, ProductOver, Total
+from symcrlb.algebra.nodes import Held, Partial, ProductOver, Total, as_power
 
 MAX_EXACT_BITS = 20_000
 _INERT = (sympy.Add, sympy.sin, sympy.cos, sympy.log, sympy.erf, AppliedUndef, Partial)
@@ -59,7 +59,7 @@ def multiplied(*factors: Expr) -> Expr:
     parts = [part for factor in factors for part in Mul.make_args(factor)]
     exponents: dict[Expr, list[Expr]] = {}
     for part in (part for part in parts if not part.is_Rational):
-        base, exponent = part.args if part.is_Pow else (part, S.One)
+        base, exponent = as_power(part)
         exponents.setdefault(base, []).append(exponent)
     if not all(part.is_commutative for part in parts) or not all(map(_is_inert, exponents)):
         return Mul(*factors)

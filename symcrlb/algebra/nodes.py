@@ -7,7 +7,7 @@ scalar. Symbols carry no SymPy assumptions: what is known about them is in a `Do
 from collections.abc import Sequence
 from typing import Any
 
-from sympy import Expr, Function, Symbol, Tuple, UnevaluatedExpr
+from sympy import Expr, Function, S, Symbol, Tuple, UnevaluatedExpr
 
 
 class Abs(Function):
@@ -159,6 +159,11 @@ class Det(Expr):
 
     def __new__(cls, matrix: Expr) -> Any:
         return matrix if matrix.is_commutative else Expr.__new__(cls, matrix)
+
+
+def as_power(factor: Expr) -> tuple[Expr, Expr]:
+    """The base and the exponent as written. SymPy's `as_base_exp` would also take exp(u) and 1/2 apart."""
+    return factor.args if factor.is_Pow else (factor, S.One)
 
 
 def grid(rows: Sequence[Sequence[Expr]]) -> Expr:

@@ -53,7 +53,6 @@ NAME: /[^\W\d_]\w*/
 """
 
 _UNARY = "exp log sin cos tan sinh cosh tanh asin acos atan asinh atanh erf erfc gamma loggamma factorial"
-Apply = Callable[..., Expr]
 # Each is written through `apply`, which records where it is defined before SymPy can cancel it.
 _FUNCTIONS: dict[str, tuple[int, Callable[..., Expr]]] = {
     **{name: (1, lambda apply, u, name=name: apply(getattr(sympy, name), u)) for name in _UNARY.split()},

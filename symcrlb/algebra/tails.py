@@ -17,7 +17,7 @@ from symcrlb.algebra.conditions import NONNEGATIVE, NONPOSITIVE, requirements_of
 from symcrlb.algebra.definitions import size, substitute
 from symcrlb.algebra.domain import Domain
 from symcrlb.algebra.expansions import ONE, Arithmetic, Expansion, NoExpansion, fixed, iterated_log
-from symcrlb.algebra.nodes import Abs
+from symcrlb.algebra.nodes import Abs, as_power
 from symcrlb.algebra.special import SYNONYMS
 
 MAX_CANDIDATES = 40
@@ -199,7 +199,7 @@ class Tail(Arithmetic):
         for factor in expr.args:
             growth = self.growth(factor, exponent)
             tightness = min(tightness, growth.tightness)
-            base, power = factor.args if factor.is_Pow else (factor, S.One)
+            base, power = as_power(factor)
             if growth.tightness is Tightness.ONE_OF and (mixture := self.growth(base)).tightness is Tightness.GREATEST:
                 mixtures.append((mixture.candidates, power * exponent))
             else:

@@ -10,6 +10,7 @@ from sympy import Add, Expr, Mul, Rational, S, Symbol
 from symcrlb.algebra.conditions import ANY, NONNEGATIVE, NONPOSITIVE
 from symcrlb.algebra.definitions import joined, power, size
 from symcrlb.algebra.domain import Domain
+from symcrlb.algebra.nodes import as_power
 from symcrlb.algebra.normal import Field, in_field, rational
 from symcrlb.algebra.ratios import Ratio, TooLarge, Undefined, raised, single, times
 
@@ -207,13 +208,13 @@ def _sums(product: Expr) -> list[Expr]:
 
 def _is_plain(factor: Expr) -> bool:
     """A symbol, or a function or a power of one with a short argument. A sine's square may hide a cosine's."""
-    base, exponent = factor.args if factor.is_Pow else (factor, S.One)
+    base, exponent = as_power(factor)
     return base.is_Atom or (base.is_Function and exponent is S.One and size(base) <= MAX_PLAIN_FUNCTION)
 
 
 def _is_simple_product(expr: Expr, domain: Domain) -> bool:
     """Powers of plain factors and of positive sums, such as 1 - a - b or 1 - exp(-t), in which nothing can cancel."""
-    powers = [factor.args if factor.is_Pow else (factor, S.One) for factor in Mul.make_args(expr)]
+    powers = [as_power(factor) for factor in Mul.make_args(expr)]
     sums = [(base, exponent) for base, exponent in powers if not _is_plain(base)]
     if not all(base.is_Add and exponent.is_Integer for base, exponent in sums):
         return False

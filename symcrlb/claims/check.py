@@ -7,7 +7,7 @@ from typing import Any
 import sympy
 from sympy import Symbol
 
-from symcrlb.algebra.boundary import name_of
+from symcrlb.algebra.boundary import given_values, name_of
 from symcrlb.algebra.conditions import Cause, Condition, requirements_of
 from symcrlb.algebra.definitions import Definitions
 from symcrlb.algebra.domain import Domain
@@ -18,7 +18,7 @@ from symcrlb.claims.extent import Extent, listed
 from symcrlb.claims.judgement import Judgement
 from symcrlb.claims.reading import OPTIONS, Statement, Vocabulary, forced_values
 from symcrlb.claims.witness import Failure, Search
-from symcrlb.errors import InputError, InternalError
+from symcrlb.errors import InternalError
 from symcrlb.models.files import load
 from symcrlb.numeric.points import Point
 from symcrlb.printing.text import point_text
@@ -154,10 +154,8 @@ def check(
     exact point that satisfies every assumption. Between square matrices >= means semidefinite, and > definite.
     Values fix symbols, and options such as `of` and `estimator` go to the quantities, as they do elsewhere.
     """
-    if at is not None and not isinstance(at, Mapping):
-        raise InputError('at takes a mapping, such as {"lambda": 2}.')
     model = load(model)
-    values = {**(at or {}), **values}
+    values = given_values(at, values)
     options = {name: values.pop(name) for name in OPTIONS & values.keys() if name not in model.names}
     study = Study(model, values, divergence)
     if forced := forced_values(study, assume):

@@ -42,6 +42,13 @@ class Axis:
         )
 
 
+def inside_axes(axes: Iterable[Axis], domain: Domain) -> Domain:
+    """The domain, with each axis's variable in its range."""
+    for axis in axes:
+        domain = domain.within(axis.total(S.One))
+    return domain
+
+
 @dataclass(frozen=True)
 class Outcome:
     """`values` gives the outcome's variables, if it has any numbers for them."""
@@ -83,9 +90,7 @@ class Support:
 
     def inside(self, domain: Domain) -> Domain:
         """The domain, with the outcome's variables in their ranges."""
-        for axis in self.axes:
-            domain = domain.within(axis.total(S.One))
-        return domain
+        return inside_axes(self.axes, domain)
 
     def with_ends(self, values: Mapping[Symbol, Expr], definitions: Definitions) -> "Support":
         ends = [[substitute(definitions.unfold(end), values) for end in (axis.low, axis.high)] for axis in self.axes]

@@ -15,7 +15,7 @@ from symcrlb.algebra.solving import simplest
 from symcrlb.algebra.tidy import factored, shortest
 from symcrlb.algebra.totals.closing import close
 from symcrlb.errors import DivergentError, ModelError, UndecidedError
-from symcrlb.models.support import Axis, Support, at_values
+from symcrlb.models.support import Axis, Support, at_values, inside_axes
 from symcrlb.numeric.certified import Certifier, Tester, to_mpf
 from symcrlb.numeric.points import point_where, points
 from symcrlb.printing.text import brief, condition_text, point_text, text
@@ -58,13 +58,9 @@ def for_every(condition: Condition, axes: Sequence[Axis], domain: Domain) -> Con
     return condition
 
 
-def _inside(axes: Sequence[Axis], domain: Domain) -> Domain:
-    return Support((), tuple(axes)).inside(domain)
-
-
 def unproved(conditions: Iterable[Condition], axes: Sequence[Axis], domain: Domain) -> list[Condition]:
     """What the conditions, which must hold for every outcome and row, add to the domain."""
-    return [for_every(c, axes, domain) for c in simplest(conditions, _inside(axes, domain))]
+    return [for_every(c, axes, domain) for c in simplest(conditions, inside_axes(axes, domain))]
 
 
 def require_a_point(domain: Domain, assumed: Sequence[Condition]) -> None:
@@ -93,7 +89,7 @@ def require_possible(conditions: Sequence[Condition], domain: Domain) -> None:
 
 def positivity(support: Support, rows: Sequence[Axis], domain: Domain) -> list[Condition]:
     """Conditions for p > 0 that the assumptions do not imply. A probability that is negative somewhere is an error."""
-    inside = _inside([*rows, *support.axes], domain)
+    inside = inside_axes([*rows, *support.axes], domain)
     doubtful = {o.probability: o for o in support.outcomes if inside.sign(o.probability) != POSITIVE}
     for probability, outcome in islice(doubtful.items(), MAX_SEARCHED_OUTCOMES):
         if -1 in inside.sign(probability) and (point := point_where(inside, Condition(probability, "<"))):
@@ -109,7 +105,7 @@ def positivity(support: Support, rows: Sequence[Axis], domain: Domain) -> list[C
 def natural_domain(support: Support, rows: Sequence[Axis], domain: Domain) -> list[Condition]:
     """Conditions that say: wherever every probability is positive."""
     axes = [*rows, *support.axes]
-    inside = _inside(axes, domain)
+    inside = inside_axes(axes, domain)
     conditions = []
     for probability in dict.fromkeys(outcome.probability for outcome in support.outcomes):
         doubtful = [factor for factor in Mul.make_args(probability) if not inside.is_positive(factor)]
@@ -135,7 +131,7 @@ def _closed_mass(support: Support, domain: Domain) -> tuple[Expr, list[Condition
 
 def normalisation(support: Support, rows: Sequence[Axis], domain: Domain) -> list[Condition]:
     """Conditions for the probabilities to sum to 1. A sum that is something else somewhere is an error."""
-    inside = _inside(rows, domain)
+    inside = inside_axes(rows, domain)
     mass, convergence = _closed_mass(support, inside)
     conditions = unproved(convergence, rows, domain)
     inside = inside.assuming(*convergence) if conditions else inside

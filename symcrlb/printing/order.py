@@ -7,6 +7,8 @@ from typing import NamedTuple
 import sympy
 from sympy import Expr, Integer, Mul, S
 
+from symcrlb.algebra.nodes import as_power
+
 
 @lru_cache(maxsize=1 << 16)
 def _key(expr: Expr) -> tuple[int, tuple[str, ...]]:
@@ -24,7 +26,7 @@ def is_negative(term: Expr) -> bool:
 
 def _degree(term: Expr) -> int | None:
     """That of a monomial; a polynomial is written from its highest degree down."""
-    powers = [_as_power(factor) for factor in Mul.make_args(term) if not factor.is_Rational]
+    powers = [as_power(factor) for factor in Mul.make_args(term) if not factor.is_Rational]
     whole = all(base.is_Symbol and e.is_Integer and e.p > 0 and base.is_commutative for base, e in powers)
     return sum(int(exponent) for _, exponent in powers) if whole else None
 
@@ -42,7 +44,7 @@ def terms(total: Expr) -> list[Expr]:
 
 
 def _rank(factor: Expr) -> int:
-    base, exponent = factor.args if factor.is_Pow else (factor, S.One)
+    base, exponent = as_power(factor)
     if base.is_number:
         return 0 if exponent.is_number else 1
     if isinstance(base, sympy.binomial):
@@ -86,20 +88,16 @@ def _move_roots_below(above: list[Expr], below: list[Expr]) -> None:
         below += [root, *[number / root.base] * (number != root.base)]
 
 
-def _as_power(factor: Expr) -> tuple[Expr, Expr]:
-    return factor.args if factor.is_Pow else (factor, S.One)
-
-
 def _with_conjugates_joined(factors: list[Expr]) -> list[Expr]:
     """(1 + u)^(k + 1) (1 - u)^k as (1 + u) (1 - u^2)^k."""
-    powers = dict(map(_as_power, factors))
+    powers = dict(map(as_power, factors))
     for base, exponent in powers.items():
         if base.is_Add and len(base.args) == 2 and base.args[0] is S.One and base.args[1].is_Symbol:
             other = powers.get(2 - base)
             if other is not None and (surplus := sympy.expand_mul(exponent - other)).is_Integer:
                 shared, left = (other, base) if surplus >= 0 else (exponent, 2 - base)
                 joined = [(1 - base.args[1] ** 2, shared), (left, abs(surplus))]
-                rest = [factor for factor in factors if _as_power(factor)[0] not in (base, 2 - base)]
+                rest = [factor for factor in factors if as_power(factor)[0] not in (base, 2 - base)]
                 return rest + [b if e == 1 else sympy.Pow(b, e, evaluate=False) for b, e in joined if e != 0]
     return factors
 

@@ -9,7 +9,7 @@ from sympy import Add, Expr, Mul, S
 from symcrlb.algebra.calculus import differentiator
 from symcrlb.algebra.definitions import rewrite, substitute
 from symcrlb.algebra.domain import Domain
-from symcrlb.algebra.nodes import Partial, Total
+from symcrlb.algebra.nodes import Partial, Total, as_power
 from symcrlb.algebra.tidy import gathered, product_of
 from symcrlb.proof.identities import vanishes
 from symcrlb.proof.step import Law, Step
@@ -45,8 +45,7 @@ class _Outcomes:
             generic = node.args[0] if isinstance(node, Partial) else node
             return value(position, node) if generic in self.outcomes[position] else None
 
-        direct = change(expr)
-        return rewrite(expr, change, {}) if direct is None else direct
+        return rewrite(expr, change, {})
 
 
 _OUTCOMES: WeakKeyDictionary[Law, dict[object, _Outcomes]] = WeakKeyDictionary()
@@ -69,7 +68,7 @@ class Totalled:
         key = self.domain, *step.at.items()
         self._outcomes = outcomes = known[key] = known.get(key) or _Outcomes(step.law, step.at, self.domain)
         self._summand = step.lhs.summand
-        powers = [factor.args if factor.is_Pow else (factor, S.One) for factor in Mul.make_args(self._summand)]
+        powers = [as_power(factor) for factor in Mul.make_args(self._summand)]
         positions = set(range(len(step.law.outcomes)))
         positions.intersection_update(*(outcomes.nonzero(base) for base, e in powers if e.is_Integer and e > 0))
         self._terms = {

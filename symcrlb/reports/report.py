@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from symcrlb.algebra.boundary import given_values
 from symcrlb.errors import InputError
 from symcrlb.models.files import load
 from symcrlb.models.reading import listed
@@ -38,14 +39,12 @@ def _figures(given: Iterable[FileName | tuple[FileName, str]], form: Format) -> 
 
 
 def _derive(model: Any, quantities: Any, at: Any, divergence: Any, values: dict[str, Any]) -> Derivations:
-    if at is not None and not isinstance(at, Mapping):
-        raise InputError('at takes a mapping, such as {"lambda": 2}.')
     model = load(model)
     known = {option for quantity in QUANTITIES.values() for option in quantity.options} - model.symbols.keys()
     options = {name: value for name, value in values.items() if name in known and value is not None}
     fixed = {name: value for name, value in values.items() if name not in known}
     names = None if quantities is None else [getattr(name, "name", str(name)) for name in listed(quantities)]
-    return Derivations(Study(model, {**(at or {}), **fixed}, divergence), names, options)
+    return Derivations(Study(model, given_values(at, fixed), divergence), names, options)
 
 
 def report(

@@ -5,19 +5,19 @@ from sympy import Expr, S
 from symcrlb.algebra.nodes import SumOver, Total
 from symcrlb.algebra.totals.closing import close
 from symcrlb.models.model import Model
-from symcrlb.models.support import Support
+from symcrlb.models.support import Support, inside_axes
 from symcrlb.proof.step import Law, Rule, Section, Step
 
 
 def law_of(support: Support, p: Expr, model: Model) -> Law:
-    inside = model.ranges.inside(Support((), model.rows).inside(model.domain))
+    inside = model.ranges.inside(inside_axes(model.rows, model.domain))
     outcomes = tuple({p: outcome.probability} for outcome in support.outcomes)
     return Law(outcomes, tuple(axis.total(S.One) for axis in support.axes), inside)
 
 
 def mass_steps(model: Model, p: Expr) -> list[Step]:
     """They hold on the model's whole domain, so the last one can be differentiated."""
-    domain, law = Support((), model.rows).inside(model.domain), law_of(model.support, p, model)
+    domain, law = inside_axes(model.rows, model.domain), law_of(model.support, p, model)
     generic, reason = SumOver(p, model.variables[0]), "The probabilities sum to 1."
     mass = model.support.total(outcome.probability for outcome in model.support.outcomes)
     if not isinstance(mass, Total):

@@ -6,9 +6,9 @@ from typing import Any
 
 from sympy import Expr
 
+from symcrlb.algebra.boundary import given_values
 from symcrlb.algebra.definitions import Axes
 from symcrlb.algebra.nodes import column, grid
-from symcrlb.errors import InputError
 from symcrlb.proof.derivation import Derivation
 from symcrlb.proof.step import Section
 from symcrlb.theory.study import Study
@@ -29,9 +29,7 @@ class Quantity:
         self, model: Any, /, *, at: Mapping[Any, Any] | None = None, divergence: Any = None, **values: Any
     ) -> Derivation:
         options = {name: values.pop(name) for name in self.options if name in values}
-        if at is not None and not isinstance(at, Mapping):
-            raise InputError('at takes a mapping, such as {"lambda": 2}.')
-        return self.of(Study(model, {**(at or {}), **values}, divergence), **options)
+        return self.of(Study(model, given_values(at, values), divergence), **options)
 
     def of(self, study: Study, **options: Any) -> Derivation:
         """The quantity in a study that other results share. Options that it does not take are ignored."""

@@ -11,7 +11,7 @@ from symcrlb.algebra.conditions import Condition
 from symcrlb.algebra.definitions import Definitions, substitute
 from symcrlb.algebra.domain import Domain
 from symcrlb.models.model import ALPHA, Model, N
-from symcrlb.models.support import MAX_LISTED, Support, at_values
+from symcrlb.models.support import MAX_LISTED, Support, at_values, inside_axes
 from symcrlb.models.validation import without_impossible
 from symcrlb.numeric.evaluation import enforce, refuse, require_integers, testers
 
@@ -51,7 +51,7 @@ class Setting:
         return substitute(expr, self.values)
 
     def in_rows(self, domain: Domain) -> Domain:
-        return Support((), self.model.rows).inside(domain)
+        return inside_axes(self.model.rows, domain)
 
     def _domain(self, orders: tuple[Symbol, ...]) -> Domain:
         model = self.model

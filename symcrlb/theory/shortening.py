@@ -7,7 +7,7 @@ from sympy import Expr, Mul, S, Symbol, expand_mul
 from symcrlb.algebra.definitions import Axes, Definitions, size, substitute
 from symcrlb.algebra.domain import Domain
 from symcrlb.algebra.matrices import Entries, Rows, shape
-from symcrlb.algebra.nodes import Entry, Grid, Sole, Total, grid
+from symcrlb.algebra.nodes import Entry, Grid, Sole, Total, as_power, grid
 from symcrlb.algebra.tidy import factored, merged, product_of, shortest
 from symcrlb.models.model import N
 
@@ -114,7 +114,7 @@ def doubtful_factors(determinant: Expr, domain: Domain) -> list[Expr]:
 def _with_common_factor(matrix: Expr, axes: Axes, domain: Domain) -> Expr:
     """A factor that all entries share is written once. Of a^n and a^(n+1), a^n is shared."""
     entries = dict.fromkeys(entry for row in matrix.rows for entry in row if entry is not S.Zero)
-    powers = [dict(factor.args if factor.is_Pow else (factor, S.One) for factor in Mul.make_args(e)) for e in entries]
+    powers = [dict(as_power(factor) for factor in Mul.make_args(e)) for e in entries]
     common = []
     for base, exponent in powers[0].items() if len(powers) > 1 else ():
         steps = [expand_mul(entry.get(base, S.Zero) - exponent) for entry in powers]

@@ -13,7 +13,7 @@ from symcrlb.algebra.conditions import Cause, Condition
 from symcrlb.algebra.convergence import converges
 from symcrlb.algebra.definitions import Axes, rewrite, size, term_by_term
 from symcrlb.algebra.domain import Domain
-from symcrlb.algebra.nodes import Datum, Grid, Partial, ProductOver, SumOver, Total, grid
+from symcrlb.algebra.nodes import Datum, Grid, Partial, ProductOver, SumOver, Total, as_power, grid
 from symcrlb.algebra.tidy import merged, product_of, tidy
 from symcrlb.algebra.totals.closing import close
 from symcrlb.errors import DivergentError, InputError, ModelError
@@ -119,9 +119,8 @@ class Study(Setting):
         """A generic summand at an outcome, or at its position. By default, at the symbolic one of a pmf or a pdf."""
         powers, meaning = [], partial(self._meaning, place)
         for factor in reversed(Mul.make_args(summand)):
-            base, exponent = factor.args if factor.is_Pow else (factor, S.One)
-            value = meaning(base)
-            if (value := rewrite(base, meaning, {}) if value is None else value) is S.Zero:
+            base, exponent = as_power(factor)
+            if (value := rewrite(base, meaning, {})) is S.Zero:
                 return S.Zero
             powers.append((value, exponent))
         return product_of(powers, self.at_outcomes if place is None else self.inner)
@@ -199,7 +198,8 @@ class Study(Setting):
     def require(self, *conditions: Condition) -> None:
         """Conditions of the result under way, beyond the model's."""
         for condition in conditions:
-            verdict = self.row_domain.decide(condition)
+            if verdict := self.row_domain.decide(condition):
+                continue
             needed = for_every(condition, self.model.rows, self.domain)
             if verdict is None and condition.cause is Cause.DEFINED and needed.lhs.has(Total):
                 verdict = None if next(points(self.domain.assuming(needed), attempts=8), None) is not None else False
@@ -214,8 +214,9 @@ class Study(Setting):
         """Its sum over the rows is then one rational number, as in X^T X."""
         assert self.model.design
         columns = self.model.design.columns
-        exact = all(datum.is_Rational for data in columns.values() for datum in data.values)
-        return exact and value.free_symbols <= columns.keys() and bool(value.is_polynomial())
+        numbers = (datum for data in columns.values() for datum in data.values)
+        polynomial = value.free_symbols <= columns.keys() and bool(value.is_polynomial())
+        return polynomial and all(number.is_Rational for number in numbers)
 
     def over_rows(self, value: Expr, product: bool = False) -> Expr:
         """The sum or the product over a design's observations of a value for row i. Without a design, the value."""
