@@ -10,12 +10,12 @@ from typing import Any
 
 import mpmath
 import sympy
-from sympy import Expr, Rational, Symbol
+from sympy import Expr, Mul, Rational, Symbol
 
 from symcrlb.algebra.balls import CONSTANTS, FUNCTIONS
 from symcrlb.algebra.conditions import Condition, requirements
 from symcrlb.algebra.definitions import rewrite, term_by_term
-from symcrlb.algebra.nodes import Abs, Datum, IntegralOver, Partial, ProductOver, SumOver, Total
+from symcrlb.algebra.nodes import Abs, Datum, Held, IntegralOver, Partial, ProductOver, SumOver, Total
 from symcrlb.algebra.spelling import plain
 from symcrlb.algebra.syntax import Parser, Scope, exact_decimal, guard_size
 from symcrlb.errors import FormulaError, InputError, LimitError, suggestion
@@ -26,6 +26,15 @@ _SIMPLE_NUMBER = re.compile(r"(-?[0-9]{1,200})(?:/([1-9][0-9]{0,200})|\.([0-9]{1
 # The comma of "t < 0,5" separates nothing, and is refused as a decimal comma.
 _SEPARATOR = re.compile(r"\band\b|;|,(?!(?<=\d,)\d+\s*(?:$|[,;]))")
 _RELATIONS = {"==": "="}
+_PLAIN_NODES = {
+    Held: lambda value: value,
+    Abs: sympy.Abs,
+    Partial: sympy.Derivative,
+    SumOver: sympy.Sum,
+    IntegralOver: sympy.Integral,
+    ProductOver: sympy.Product,
+}
+_ONCE = sympy.Dummy("k", dummy_index=0)
 
 
 def name_of(key: Any) -> str:
@@ -139,18 +148,38 @@ def read_point(values: Mapping[Any, Any], known: Mapping[str, Symbol]) -> dict[S
     return point
 
 
+def _released(value: Expr, inside: Expr) -> Expr:
+    """What SymPy would write out at great length, as in 2^(10^9), is a sum of one term, which it only evaluates."""
+    if inside.is_Pow:
+        is_long = any(factor.as_base_exp()[0].is_Rational and factor != -1 for factor in Mul.make_args(value))
+    else:
+        is_long = inside.is_number
+    return sympy.Sum(value, (_ONCE, 1, 1)) if is_long else value
+
+
 def to_sympy(expr: Expr, own_symbols: Mapping[Symbol, Symbol], done: dict[Expr, Expr]) -> Expr:
-    """A scalar without named pieces as plain SymPy, in the symbols that the user gave."""
-    plain_nodes = {SumOver: sympy.Sum, IntegralOver: sympy.Integral, ProductOver: sympy.Product}
+    """A scalar without named pieces as plain SymPy, in the symbols that the user gave.
 
-    def change(node: Expr) -> Expr | None:
+    Each node is built by SymPy until that changes it no more, so a copy of the result is equal to it.
+    """
+
+    def built(node: Expr) -> Expr:
         if isinstance(node, Total) and any(d.args[1] == node.variable for d in node.atoms(Datum)):
-            return rewrite(term_by_term(node), change, done)
-        if not isinstance(node, Abs | Partial | SumOver | IntegralOver | ProductOver):
-            return own_symbols.get(node)
-        first, *rest = (rewrite(argument, change, done) for argument in node.args)
-        if isinstance(node, Abs):
-            return sympy.Abs(first, evaluate=False)
-        return sympy.Derivative(first, *rest) if isinstance(node, Partial) else plain_nodes[node.func](first, rest)
+            return term_by_term(node)
+        if isinstance(node, Datum):
+            data, row = node.args
+            return sympy.Add(*(value * sympy.KroneckerDelta(row, k) for k, value in enumerate(data.values, 1)))
+        parts = [_released(settled(part), node) if isinstance(part, Held) else settled(part) for part in node.args]
+        if isinstance(node, Total):
+            return _PLAIN_NODES[node.func](parts[0], parts[1:])
+        return _PLAIN_NODES.get(node.func, node.func)(*parts)
 
-    return rewrite(expr, change, done)
+    def settled(node: Expr) -> Expr:
+        if not node.args:
+            return own_symbols.get(node, node)
+        if node not in done:
+            done[node] = built(node)
+            done[node] = settled(done[node])
+        return done[node]
+
+    return settled(expr)

@@ -132,6 +132,11 @@ class Transpose(Expr):
     def __new__(cls, matrix: Expr) -> Any:
         return matrix if matrix.is_commutative else Expr.__new__(cls, matrix)
 
+    @property
+    def arg(self) -> Expr:
+        """SymPy's printers go by a class's name, and ask this of a Transpose."""
+        return self.args[0]
+
 
 class Diagonal(Expr):
     """The diagonal matrix that holds a column."""

@@ -1,6 +1,7 @@
 """The BHHJ estimator of (4) and (5) on data."""
 
 import logging
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -123,4 +124,6 @@ def fit(
         except (FitError, UndecidedError) as error:
             classical, notes = None, [f"Maximum likelihood gives no estimate. {error}"]
     whole = [replace(fits[a], _classical=classical, notes=(*fits[a].notes, *notes)) if a else fits[a] for a in alphas]
+    files = (*model.files, os.path.abspath(data)) if isinstance(data, str | os.PathLike) else model.files
+    whole = [replace(each, files=files) for each in whole]
     return Fits(whole) if several else whole[0]

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import mpmath
@@ -59,6 +60,16 @@ class Fit(Tabulated):
     _log_weights: Array
     _all_digits: bool
     _classical: "Fit | None" = field(default=None)
+    files: tuple[str, ...] = ()  # what the model and the data were read from
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Of the sample, a pickle holds only what a fit shows."""
+        sample = self._sample
+        rows = np.nonzero(np.isin(sample.membership, self._low))[0].tolist()
+        table = SimpleNamespace(unit=sample.table.unit, origin={row: sample.table.origin(row) for row in rows}.get)
+        shown = SimpleNamespace(size=sample.size, counts=sample.counts, membership=sample.membership, table=table)
+        shown.describe = {k: sample.describe(k) for k in self._low.tolist()}.get
+        return vars(self) | {"_sample": shown}
 
     @property
     def size(self) -> int:
@@ -151,6 +162,10 @@ class Fit(Tabulated):
 
 class Fits(Tabulated, tuple[Fit, ...]):
     """Fits to the same data at several alphas, in the order given. They print as one table."""
+
+    @property
+    def files(self) -> tuple[str, ...]:
+        return self[0].files
 
     def sections(self) -> list[Section]:
         classical = self[0].maximum_likelihood

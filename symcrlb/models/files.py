@@ -84,7 +84,9 @@ def load(source: "str | os.PathLike[str] | Model") -> Model:
         try:
             if path.stat().st_size > MAX_FILE_BYTES:
                 raise LimitError(f"A model file may have at most {MAX_FILE_BYTES:,} bytes.")
-            return loads(path.read_text("utf-8-sig"))
+            model = loads(path.read_text("utf-8-sig"))
+            model.files = (os.path.abspath(path),)
+            return model
         except UnicodeDecodeError:
             raise InputError("The file is not UTF-8 text. Save it as UTF-8.") from None
         except OSError as error:

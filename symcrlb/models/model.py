@@ -12,6 +12,7 @@ from symcrlb.algebra.conditions import Condition
 from symcrlb.algebra.definitions import Definitions
 from symcrlb.algebra.domain import Domain
 from symcrlb.algebra.nodes import Datum
+from symcrlb.algebra.pickling import Portable
 from symcrlb.algebra.syntax import Parser, Scope
 from symcrlb.errors import ModelError, suggestion
 from symcrlb.models.admission import admit
@@ -65,11 +66,13 @@ def _check_keys(keys: Mapping[str, Any]) -> None:
         raise ModelError("A pmf or a pdf needs a 'support', such as \"0..m\"; a table of probabilities takes none.")
 
 
-class Model:
+class Model(Portable):
     """Model(**keys) takes a model file's keys, with formulas as text, numbers or SymPy expressions.
 
     `support` is what totals run over, and `ranges` the support as it was given, before any listing.
     """
+
+    files: tuple[str, ...] = ()  # what it was read from
 
     def __init__(self, /, **keys: Any) -> None:
         self.keys = keys = {key: value for key, value in keys.items() if value is not None}

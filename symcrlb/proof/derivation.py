@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import mpmath
@@ -15,6 +15,7 @@ from symcrlb.algebra.definitions import Axes, Definitions
 from symcrlb.algebra.domain import Domain
 from symcrlb.algebra.matrices import Entries
 from symcrlb.algebra.nodes import Entry
+from symcrlb.algebra.pickling import Portable
 from symcrlb.errors import InputError, suggestion
 from symcrlb.numeric.certified import GUARD_BITS, bits_for, to_mpf
 from symcrlb.numeric.evaluation import Evaluation
@@ -26,11 +27,11 @@ from symcrlb.proof.step import Step
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Derivation:
+class Derivation(Portable):
     """`value` is a formula over the pieces in `domain.definitions`. It holds under `conditions`.
 
     `axes` labels the rows and columns; a 1 x 1 matrix has axes, and a scalar for its value. `symbols` are the names
-    that may be given values, and `own_symbols` the user's SymPy symbols for them.
+    that may be given values, and `own_symbols` the user's SymPy symbols for them. `origin` derives the result again.
     """
 
     name: str
@@ -42,10 +43,17 @@ class Derivation:
     notes: tuple[str, ...] = ()
     own_symbols: Mapping[Symbol, Symbol] = field(default_factory=dict)
     recorded: Sequence[Step | Callable[[], Iterable[Step]]] = ()
+    origin: "Callable[[], Derivation] | None" = None
+
+    def _state(self) -> dict[str, Any]:
+        """A pickle holds no steps. They are derived again if they are asked for."""
+        return super()._state() | {"recorded": ()}
 
     @cached_property
     def steps(self) -> tuple[Step, ...]:
         """Steps that do not depend on the model are built only now."""
+        if self.origin and not self.recorded:
+            return self.origin().steps
         return tuple(
             dict.fromkeys(s for item in self.recorded for s in ((item,) if isinstance(item, Step) else item()))
         )
@@ -111,15 +119,14 @@ class Derivation:
         """
         needed = [name for name, symbol in self.symbols.items() if symbol in self._evaluation.symbols]
         names = [name_of(argument) for argument in arguments] or needed
-
-        def function(*positional: Any, **named: Any) -> Any:
-            if len(positional) > len(names):
-                raise InputError(f"{self.name} is a function of ({', '.join(names)}); too many values were given.")
-            return self._at({**dict(zip(names, positional, strict=False)), **named}, mpmath.mp.prec + GUARD_BITS)
-
-        vars(function).update(arguments=tuple(names))
-        function.__doc__ = f"{self.name}({', '.join(names)})"
+        function = partial(self._called, names)
+        vars(function).update(arguments=tuple(names), __name__=self.name, __doc__=f"{self.name}({', '.join(names)})")
         return function
+
+    def _called(self, names: list[str], /, *positional: Any, **named: Any) -> Any:
+        if len(positional) > len(names):
+            raise InputError(f"{self.name} is a function of ({', '.join(names)}); too many values were given.")
+        return self._at({**dict(zip(names, positional, strict=False)), **named}, mpmath.mp.prec + GUARD_BITS)
 
     def latex(self) -> str:
         """A fragment to paste into a paper. It needs only amsmath."""

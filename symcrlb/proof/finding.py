@@ -3,6 +3,7 @@
 import textwrap
 from dataclasses import dataclass
 
+from symcrlb.algebra.pickling import Portable
 from symcrlb.printing.text import WIDTH
 from symcrlb.proof.step import Status, Step, Verdict
 
@@ -27,7 +28,7 @@ class Finding:
 
 
 @dataclass(frozen=True)
-class Verification:
+class Verification(Portable):
     title: str
     findings: tuple[Finding, ...]
 

@@ -10,6 +10,8 @@ from sympy import Expr, Symbol
 from symcrlb.algebra.conditions import Condition
 from symcrlb.algebra.definitions import Axes
 from symcrlb.algebra.domain import Domain
+from symcrlb.algebra.pickling import Portable
+from symcrlb.printing.text import text
 
 SANDWICH_THEOREM = "the asymptotic normality of M-estimators"
 
@@ -45,7 +47,7 @@ class Section(StrEnum):
     CLAIM = "The claim"
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Step:
     """`lhs relation rhs` at every point of the domain, whose definitions give the named pieces.
 
@@ -58,22 +60,25 @@ class Step:
     rule: Rule
     lhs: Expr
     rhs: Expr
-    domain: Domain = field(repr=False)
+    domain: Domain
     reason: str
     section: Section
     relation: str = "="
-    terms: tuple[Expr, ...] = field(default=(), repr=False)
-    name: Expr | None = field(default=None, repr=False)
-    axes: Axes = field(default=(), repr=False)
-    premises: tuple["Step", ...] = field(default=(), repr=False)
-    at: Mapping[Expr, Expr] = field(default_factory=dict, repr=False)
-    independent: Mapping[Expr, tuple[Symbol, ...]] = field(default_factory=dict, repr=False)
-    law: "Law | None" = field(default=None, repr=False)
-    evidence: Any = field(default=None, repr=False)
+    terms: tuple[Expr, ...] = ()
+    name: Expr | None = None
+    axes: Axes = ()
+    premises: tuple["Step", ...] = ()
+    at: Mapping[Expr, Expr] = field(default_factory=dict)
+    independent: Mapping[Expr, tuple[Symbol, ...]] = field(default_factory=dict)
+    law: "Law | None" = None
+    evidence: Any = None
 
     @property
     def conditions(self) -> tuple[Condition, ...]:
         return self.domain.conditions
+
+    def __repr__(self) -> str:
+        return f"<{self.rule.value}: {text(self.lhs)} {self.relation} {text(self.rhs)}>"
 
 
 @dataclass(frozen=True)
@@ -115,7 +120,7 @@ class Status(StrEnum):
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Verdict(Portable):
     """`witness` is an exact point at which a refuted claim fails, and which satisfies every assumption."""
 
     status: Status

@@ -3,7 +3,8 @@
 import os
 import secrets
 import shutil
-from collections.abc import Collection
+import sys
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from symcrlb.errors import InputError
@@ -16,11 +17,18 @@ def destination(path: str | os.PathLike[str], suffixes: Collection[str]) -> Path
     target = Path(path)
     if target.suffix.lower() not in suffixes:
         raise InputError(f"'{target.name}' does not say which format to write. End it in one of {', '.join(suffixes)}.")
-    if os.path.isdir(target):
-        raise InputError(f"'{target}' is a folder. Give the name of a file.")
+    if os.path.exists(target) and not os.path.isfile(target):
+        raise InputError(f"'{target}' is a folder or a device. Give the name of a file.")
     if not os.path.isdir(target.parent):
         raise InputError(f"There is no folder '{target.parent}'. Create it, or write somewhere else.")
     return target
+
+
+def spare(target: Path, inputs: Iterable[str | os.PathLike[str] | None]) -> None:
+    """Refuse a target that is, under any name, one of the run's inputs or the script that is running."""
+    for source in (*inputs, getattr(sys.modules.get("__main__"), "__file__", None)):
+        if source and os.path.exists(source) and os.path.exists(target) and os.path.samefile(source, target):
+            raise InputError(f"Writing '{target}' would overwrite '{source}', an input of this run. Choose another.")
 
 
 def write_atomically(path: str | os.PathLike[str], content: bytes) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 
 from symcrlb.errors import InputError
 from symcrlb.models.files import load
-from symcrlb.reports.files import destination, write_atomically
+from symcrlb.reports.files import destination, spare, write_atomically
 from symcrlb.reports.plot_curves import Curve, is_logarithmic, read_requests, read_sweep, trace
 
 SUFFIXES = (".png", ".svg", ".pdf")
@@ -80,7 +80,8 @@ def plot(
     `x_scale` and `y_scale` are "auto", "linear" or "log". Every point drawn is certified; where there is no value the
     curve is broken.
     """
-    target = destination(output, SUFFIXES)
+    target, model = destination(output, SUFFIXES), load(model)
+    spare(target, model.files)
     form = target.suffix.lower().removeprefix(".")
     write_atomically(target, figure(model, quantities, form, at=at, divergence=divergence, **values))
     return target

@@ -8,11 +8,12 @@ from typing import Any
 from symcrlb.algebra.boundary import given_values
 from symcrlb.errors import InputError
 from symcrlb.models.files import load
+from symcrlb.models.model import Model
 from symcrlb.models.reading import listed
 from symcrlb.proof.finding import Verification
 from symcrlb.reports.certificate import certificate
 from symcrlb.reports.document import Figure
-from symcrlb.reports.files import destination, write_atomically
+from symcrlb.reports.files import destination, spare, write_atomically
 from symcrlb.reports.fit_report import describe_fit
 from symcrlb.reports.formats import FORMATS, Format
 from symcrlb.reports.model_report import Derivations, compose_model
@@ -38,8 +39,7 @@ def _figures(given: Iterable[FileName | tuple[FileName, str]], form: Format) -> 
     return figures
 
 
-def _derive(model: Any, quantities: Any, at: Any, divergence: Any, values: dict[str, Any]) -> Derivations:
-    model = load(model)
+def _derive(model: Model, quantities: Any, at: Any, divergence: Any, values: dict[str, Any]) -> Derivations:
     known = {option for quantity in QUANTITIES.values() for option in quantity.options} - model.symbols.keys()
     options = {name: value for name, value in values.items() if name in known and value is not None}
     fixed = {name: value for name, value in values.items() if name not in known}
@@ -70,6 +70,9 @@ def report(
     is_verification = isinstance(model, Verification)
     if is_verification and (quantities or at or divergence or values):
         raise InputError("A verification is written as it is. Leave out the quantities, the values and the divergence.")
+    if not is_verification:
+        model = load(model)
+    spare(target, [own, *getattr(model, "files", ()), *getattr(fit, "files", ())])
     if suffix == ".py":
         if own or figures or fit is not None:
             raise InputError("A certificate has no template, figures or fit. Write .tex, .pdf, .html or .md for those.")
@@ -81,10 +84,11 @@ def report(
             script = certificate(derived.study.model.title, derived.steps, *bounds)
         write_atomically(target, script.encode())
         return target
-    if suffix == ".pdf":
-        require_tex()
     form = FORMATS[suffix](target.parent)
     pictures, layout = _figures(figures, form), load_template(form, own)
+    spare(target, [picture.path for picture in pictures])
+    if suffix == ".pdf":
+        require_tex()
     if is_verification:
         (page, summary), title, subtitle = compose_verification(model), model.title, "Claims and their verdicts"
     else:

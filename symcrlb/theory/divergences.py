@@ -18,6 +18,7 @@ from symcrlb.algebra.conditions import Condition
 from symcrlb.algebra.definitions import rewrite, size, substitute
 from symcrlb.algebra.domain import Domain
 from symcrlb.algebra.nodes import Abs, SumOver
+from symcrlb.algebra.pickling import Portable
 from symcrlb.algebra.syntax import Parser, Scope
 from symcrlb.errors import FormulaError, InputError, LimitError, suggestion
 from symcrlb.models.model import ALPHA
@@ -85,7 +86,7 @@ _ALIASES = {"kullback-leibler": "kl", "pearson": "chi-square", "chi-squared": "c
 
 
 @dataclass(frozen=True, repr=False)
-class Divergence:
+class Divergence(Portable):
     """D(p, q) = `formula`, whose sums are `SumOver(summand, X)`. Its `orders` are its only other symbols.
 
     The `title` can stand in the middle of a sentence.

@@ -2,6 +2,9 @@
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
+from copy import copy
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from sympy import Expr
@@ -22,19 +25,25 @@ class Quantity:
     def __init__(self, formula: Formula, section: Section) -> None:
         self.formula, self.section = formula, section
         self.name = self.__name__ = formula.__name__
-        self.__doc__ = formula.__doc__
+        self.__doc__, self.__module__ = formula.__doc__, formula.__module__
         self.options = tuple(inspect.signature(formula).parameters)[1:]
 
     def __call__(
         self, model: Any, /, *, at: Mapping[Any, Any] | None = None, divergence: Any = None, **values: Any
     ) -> Derivation:
         options = {name: values.pop(name) for name in self.options if name in values}
-        return self.of(Study(model, given_values(at, values), divergence), **options)
+        study = Study(model, at := given_values(at, values), divergence)
+        kept = {name: copy(value) if isinstance(value, list | dict) else value for name, value in options.items()}
+        origin = partial(self, study.model, at=at, divergence=divergence, **kept)
+        return replace(self.of(study, **options), origin=origin)
 
     def of(self, study: Study, **options: Any) -> Derivation:
         """The quantity in a study that other results share. Options that it does not take are ignored."""
         taken = {name: value for name, value in options.items() if name in self.options}
         return study.result(self.name, lambda: self.formula(study, **taken), self.section)
+
+    def __reduce__(self) -> str:
+        return self.name
 
     def __repr__(self) -> str:
         return f"<quantity {self.name}>"

@@ -128,7 +128,8 @@ class Tensor(Derivation):
             i: to_sympy(definitions.unfold(entries.scalar(v)), self.own_symbols, done)
             for i, v in self._distinct.items()
         }
-        return sympy.Array(list(self._filled(plain, S.Zero, lambda u: -u).values()), tuple(map(len, self.axes)))
+        filled = self._filled(plain, S.Zero, lambda u: to_sympy(-u, {}, done))
+        return sympy.Array(list(filled.values()), tuple(map(len, self.axes)))
 
     @cached_property
     def _column(self) -> Derivation:
