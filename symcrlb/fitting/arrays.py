@@ -12,13 +12,22 @@ from sympy import Expr, S, Symbol
 from symcrlb.algebra.definitions import Definitions
 from symcrlb.algebra.nodes import Abs, Datum, Held
 from symcrlb.errors import FitError
-from symcrlb.fitting.logarithms import LogErfc, LogSum
+from symcrlb.fitting.logarithms import LogErfc, LogErfGap, LogGap, LogSum
 from symcrlb.printing.text import brief
 
 Array = Any
-EPSILON = float(np.finfo(float).eps)
+EPSILON, TINY = float(np.finfo(float).eps), float(np.finfo(float).tiny)
 # An operand's error is magnified so much before it is passed through an operation, lest rounding swallow it.
 MAGNIFICATION = 1024.0
+
+
+def _log_erfc(u: Array) -> Array:
+    return np.log(2) + special.log_ndtr(-np.sqrt(2) * u)
+
+
+def _log_gap(u: Array, v: Array) -> Array:
+    return u + np.log(-np.expm1(v - u))
+
 
 _FUNCTIONS: dict[type, Callable[..., Array]] = {
     **{getattr(sympy, name): getattr(np, name) for name in ["exp", "log", "sin", "cos", "tan", "sinh", "cosh", "tanh"]},
@@ -33,9 +42,13 @@ _FUNCTIONS: dict[type, Callable[..., Array]] = {
     sympy.Pow: np.power,
     Abs: np.abs,
     LogSum: np.logaddexp,
-    LogErfc: lambda u: np.log(2) + special.log_ndtr(-np.sqrt(2) * u),
+    LogGap: _log_gap,
+    LogErfc: _log_erfc,
+    # By symmetry, the difference is taken in the nearer tail.
+    LogErfGap: lambda u, v: _log_gap(_log_erfc(np.maximum(v, -u)), _log_erfc(np.maximum(u, -v))),
 }
 _POWERS: dict[Expr, Callable[[Array], Array]] = {S(2): np.square, S.Half: np.sqrt, S.NegativeOne: np.reciprocal}
+_EXPONENTS = {function: float(exponent) for exponent, function in _POWERS.items()}
 
 
 def _passed_on(function: Callable[..., Array], operands: list[Array], k: int, error: Array, result: Array) -> Array:
@@ -70,8 +83,26 @@ class ArrayProgram:
             slots[out] = function(*[slots[operand] for operand in operands])
         return slots
 
-    def __call__(self, values: Sequence[Array]) -> list[Array]:
-        slots = self._run(values)
+    def _run_widely(self, values: Sequence[Array]) -> list[Array]:
+        """Products and powers go by signs and logarithms, so that x^2/s^4 is right where s^4 overflows."""
+        slots, polar = [*values, *self._start[len(values) :]], dict[int, tuple[Array, Array]]()
+
+        def split(slot: int) -> tuple[Array, Array]:
+            return polar.get(slot) or (1.0 * np.sign(slots[slot]), np.log(1.0 * abs(slots[slot])))
+
+        for function, out, operands in self._operations:
+            if function is np.multiply:
+                (sign, size), (other_sign, other_size) = map(split, operands)
+                polar[out] = sign * other_sign, size + other_size
+            elif function is np.power or function in _EXPONENTS:
+                (sign, size), exponent = split(operands[0]), _EXPONENTS.get(function) or slots[operands[1]]
+                polar[out] = sign**exponent, np.where(exponent == 0, 0, size * exponent)
+            arguments = [slots[operand] for operand in operands]
+            slots[out] = polar[out][0] * np.exp(polar[out][1]) if out in polar else function(*arguments)
+        return slots
+
+    def __call__(self, values: Sequence[Array], widely: bool = False) -> list[Array]:
+        slots = self._run_widely(values) if widely else self._run(values)
         return [slots[slot] for slot in self._results]
 
     def errors(self, values: Sequence[Array], errors: Sequence[Array]) -> list[Array]:
@@ -82,7 +113,8 @@ class ArrayProgram:
             if constant is not None and slot not in self._whole:
                 bounds[slot] = EPSILON * abs(constant)
         for function, out, operands in self._operations:
-            bounds[out] = (EPSILON if function in (np.add, np.multiply, np.square) else 4 * EPSILON) * abs(slots[out])
+            rounding = EPSILON if function in (np.add, np.multiply, np.square) else 4 * EPSILON
+            bounds[out] = rounding * abs(slots[out]) + TINY
             for k, operand in enumerate(operands):
                 if bounds[operand] is not None:
                     bounds[out] += _passed_on(

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,8 @@ from sympy import Expr, Rational, S, Symbol
 from symcrlb.algebra.boundary import read_point
 from symcrlb.errors import DivergentError, FitError, InputError, SingularError, UndecidedError
 from symcrlb.fitting.arrays import Array, ArrayProgram
-from symcrlb.fitting.equation import Box, Drift, SymbolicDrift, model_moments
+from symcrlb.fitting.choice import choose
+from symcrlb.fitting.equation import Box, Drift, RowFormulas, SymbolicDrift, model_moments, powered
 from symcrlb.fitting.fit import read_alpha, read_constants
 from symcrlb.fitting.inference import DEFAULT_DIGITS
 from symcrlb.fitting.logarithms import logarithm
@@ -28,7 +30,8 @@ from symcrlb.fitting.polishing import (
 )
 from symcrlb.fitting.quadrature import Quadrature
 from symcrlb.fitting.results import SHOWN_DIGITS, Numbers, written
-from symcrlb.fitting.search import Search
+from symcrlb.fitting.scores import Scores
+from symcrlb.fitting.search import Minimum, Search
 from symcrlb.fitting.tables import Cell, Number, Section, Tabulated
 from symcrlb.models.files import load
 from symcrlb.models.model import ALPHA
@@ -146,19 +149,38 @@ class _Contaminated:
         whole = joined(parts)
         return whole.weighted(whole.weights / whole.weights.sum())[whole.weights > 0]
 
-    def drift(self, study: Study) -> SymbolicDrift:
-        """The mean of p^alpha s. This study has alpha fixed too."""
+    def means(self, study: Study, terms: list[Expr]) -> list[Expr]:
+        """This study has alpha fixed too."""
         values = {**study.fixed, **self.truth}
         clean = study.function("q", lambda outcome: at_values(outcome.probability, values, study.model.definitions))
+        return [
+            (1 - self.share) * study.total(clean * term)
+            + self.share * closed(study, total_over(study, self.delta, self._delta.places, term))
+            for term in terms
+        ]
 
-        def means() -> list[Expr]:
-            return [
-                (1 - self.share) * study.total(clean * score)
-                + self.share * closed(study, total_over(study, self.delta, self._delta.places, score))
-                for score in tilted_scores(study)
-            ]
 
-        return SymbolicDrift(study, means, self.rows)
+class _Divergence:
+    """The objective with unlimited data, in balls."""
+
+    def __init__(self, study: Study, data: _Contaminated, scores: Scores) -> None:
+        self.study, self._data, self._model = study, data, model_moments(study, scores, data.rows)
+        self.mixed = SymbolicDrift(study, lambda: data.means(study, tilted_scores(study)), data.rows)
+
+    @cached_property
+    def _mean(self) -> RowFormulas:
+        return RowFormulas(self.study, lambda: self._data.means(self.study, [powered(self.study.p, self.study.alpha)]))
+
+    def value(self, box: Box) -> arb:
+        require_conditions(self.study, self._mean.conditions, box)
+        (mean,) = self._mean.mean(box, self._data.rows)
+        return self._model.value(box) - mean if self.study.alpha else -mean
+
+    def gradient(self, box: Box) -> Drift:
+        return self._model.drift(box).plus(self.mixed(box), -1)
+
+    def enclose(self, found: Minimum) -> list[arb] | None:
+        return enclose_minimum(self.gradient, found)
 
 
 def _first_order(data: _Contaminated, alpha: Expr, digits: int) -> Numbers | None:
@@ -172,27 +194,23 @@ def _first_order(data: _Contaminated, alpha: Expr, digits: int) -> Numbers | Non
 
 def _limit_at(alpha: Expr, data: _Contaminated, search: Search, digits: int | None) -> Limit:
     study, wanted = Study(data.study.model, {**data.study.fixed, ALPHA: alpha}), digits or DEFAULT_DIGITS
-    mixed, model = data.drift(study), model_moments(study, search.scores, data.rows)
-    found = search.lowest(alpha)
-
-    def gradient(box: Box) -> Drift:
-        return model.drift(box).plus(mixed(box), -1)
-
+    divergence = _Divergence(study, data, search.scores)
+    best, remarks = choose(divergence, search.candidates(alpha))
     for attempt, precision in enumerate(precisions(wanted)):
         with ctx.workprec(precision):
-            if (box := enclose_minimum(gradient, found.best)) is None:
+            if (box := divergence.enclose(best)) is None:
                 continue
-            require_conditions(study, [*study.domain.conditions, *mixed.column.conditions], box)
+            require_conditions(study, [*study.domain.conditions, *divergence.mixed.column.conditions], box)
             bias = [ball - enclosure(data.truth[p]) for ball, p in zip(box, study.parameters, strict=True)]
-            scales = list(map(arb, found.best.scales.tolist())) * 2
+            scales = list(map(arb, best.scales.tolist())) * 2
             if min(right_digits(b, s, attempt > 0) for b, s in zip([*box, *bias], scales, strict=True)) < wanted:
                 continue
         zeros = [*zero_notes("limit", study.labels, box), *zero_notes("bias", study.labels, bias)]
         limit, shift = (dict(zip(study.labels, map(number, balls), strict=True)) for balls in (box, bias))
         truth = {parameter.name: data.truth[parameter] for parameter in study.parameters}
-        first_order, notes = _first_order(data, alpha, wanted), (*found.notes, *zeros)
+        first_order, notes = _first_order(data, alpha, wanted), (*remarks, *zeros)
         return Limit(alpha, data.share, truth, limit, shift, first_order, wanted, notes, digits or SHOWN_DIGITS)
-    raise unconfirmed(study, found.best, wanted)
+    raise unconfirmed(study, best, wanted)
 
 
 def contamination_limit(

@@ -50,7 +50,7 @@ class _Held(Objective):
 
 class CornerSearch(Search):
     def objective(self, alpha: Expr) -> Objective:
-        objective = _Held(self.study, self.scores, alpha, self.summary)
+        objective = _Held(self.study, self._framed, alpha, self.summary)
         objective.location = location_of(self.study)
         return objective
 
@@ -75,10 +75,6 @@ class CornerSearch(Search):
             observed = observed[max(middle - reach, 0) : middle + reach + 1]
         return ends
 
-    def rivals(self, minima: list[Minimum]) -> list[Minimum]:
-        """Nearly every observation is a local minimum."""
-        return []
-
 
 def enclose_at_corner(
     gradient: Callable[[Box], Drift], found: Minimum, in_floats: bool, location: int, points: Points
@@ -95,7 +91,7 @@ def enclose_at_corner(
         slope, hessian = gradient(whole(box))
         return Drift(slope[free], hessian[np.ix_(free, free)])
 
-    rest = Minimum(found.theta[free], found.value, found.scales[free])
+    rest = found._replace(theta=found.theta[free], scales=found.scales[free])
     box = enclose_minimum(others, rest, in_floats) if len(free) else []
     if box is None:
         return None

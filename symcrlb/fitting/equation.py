@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 from flint import arb, arb_mat
-from sympy import Expr, Symbol
+from sympy import Expr, Symbol, log
 
 from symcrlb.algebra.calculus import differentiator
 from symcrlb.algebra.conditions import Condition
@@ -53,6 +53,14 @@ class RowFormulas:
         at = self._program.bind(box)
         return np.array([at(arb(row)) for row in rows], object)
 
+    def mean(self, box: Box, shares: dict[int, Expr]) -> Array:
+        return _balls(shares) @ self(box, list(shares))
+
+
+def powered(p: Expr, exponent: Expr) -> Expr:
+    """The term of the objective whose slope is p^exponent times the score."""
+    return p**exponent / exponent if exponent else log(p)
+
 
 def _keeping_p(study: Study, parameter: Symbol) -> Callable[[Expr], Expr]:
     """A differentiator that writes the slope of p(x) as p(x) times the score, so that a summand's tail stays plain."""
@@ -71,7 +79,7 @@ class SymbolicDrift:
         self._whole = RowFormulas(study, lambda: [*self.column.formulas, *bends])
 
     def __call__(self, box: Box) -> Drift:
-        mean = _balls(self._shares) @ self._whole(box, list(self._shares))
+        mean = self._whole.mean(box, self._shares)
         return Drift(mean[: len(box)], _symmetric(mean[len(box) :], len(box)))
 
 
@@ -86,6 +94,10 @@ class ModelMoments(ABC):
 
     def __init__(self, study: Study, shares: dict[int, Expr]) -> None:
         self.study, self.shares = study, shares
+
+    @abstractmethod
+    def value(self, box: Box) -> arb:
+        """The model's part of the objective, for alpha other than 0."""
 
     @abstractmethod
     def drift(self, box: Box) -> Drift: ...
@@ -127,6 +139,9 @@ class _Listed(ModelMoments):
     def _tilted(self, box: Box, *multiples: int) -> list[Tilted]:
         return self._scores.enclosed(box, self._points, [enclosure(1 + k * self.study.alpha) for k in multiples])
 
+    def value(self, box: Box) -> arb:
+        return self._tilted(box, 1)[0].value
+
     def drift(self, box: Box) -> Drift:
         if not self.study.alpha:
             return Drift(0, 0)
@@ -156,6 +171,13 @@ class _Totalled(ModelMoments):
         both = Moments(self.study), Moments(self.study, 2)
         return RowFormulas(self.study, lambda: [moments.row_metric(i, j) for moments in both for i, j in upper])
 
+    @cached_property
+    def _value(self) -> RowFormulas:
+        return RowFormulas(self.study, lambda: [self.study.total(powered(self.study.p, 1 + self.study.alpha))])
+
+    def value(self, box: Box) -> arb:
+        return self._value.mean(box, self.shares)[0]
+
     def drift(self, box: Box) -> Drift:
         return self._drift(box) if self.study.alpha else Drift(0, 0)
 
@@ -163,7 +185,7 @@ class _Totalled(ModelMoments):
         return self._drift.column(box, list(self.shares))
 
     def metrics(self, box: Box) -> tuple[Array, Array, Array]:
-        once, twice = np.split(_balls(self.shares) @ self._metrics(box, list(self.shares)), 2)
+        once, twice = np.split(self._metrics.mean(box, self.shares), 2)
         return self.row_drifts(box), _symmetric(once, len(box)), _symmetric(twice, len(box))
 
     def conditions(self) -> list[Condition]:

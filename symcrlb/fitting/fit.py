@@ -65,13 +65,11 @@ def _matrix(covariance: Array) -> mpmath.matrix | None:
 def _fit_at(alpha: Expr, sample: Sample, search: Search, digits: int | None) -> Fit:
     logging.getLogger("symcrlb").info("searching at alpha = %s", alpha)
     study = Study(sample.study.model, {**sample.study.fixed, ALPHA: alpha})
-    found = search.lowest(alpha)
-    estimate, covariance, sandwich, right, error_digits, notes = infer(study, sample, found, digits)
+    estimate, covariance, sandwich, right, error_digits, notes = infer(study, sample, search, digits)
     labels = study.labels
     notes += zero_notes("estimate", labels, estimate)
-    levels = (
-        float(alpha) * search.scores.levels(found.best.theta[None], sample.points)[0] if alpha else 0 * sample.counts
-    )
+    theta = estimate.astype(float)[None]
+    levels = float(alpha) * search.scores.levels(theta, sample.points)[0] if alpha else 0 * sample.counts
     with ctx.workprec(bits_for(right) + 30):
         return Fit(
             alpha,
@@ -82,7 +80,7 @@ def _fit_at(alpha: Expr, sample: Sample, search: Search, digits: int | None) -> 
             _matrix(sandwich),
             right,
             error_digits,
-            (*sample.table.notes, *found.notes, *notes),
+            (*sample.table.notes, *notes),
             sample,
             levels - levels.max(),
             digits is not None,

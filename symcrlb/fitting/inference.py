@@ -10,6 +10,8 @@ from sympy import Expr, Rational
 
 from symcrlb.errors import DivergentError
 from symcrlb.fitting.arrays import Array
+from symcrlb.fitting.choice import choose
+from symcrlb.fitting.collapse import Spike, find_spike
 from symcrlb.fitting.corners import enclose_at_corner, location_of
 from symcrlb.fitting.equation import Box, Drift, ModelMoments, inverse, model_moments
 from symcrlb.fitting.polishing import (
@@ -21,7 +23,7 @@ from symcrlb.fitting.polishing import (
 )
 from symcrlb.fitting.sample import Sample
 from symcrlb.fitting.scores import Scores
-from symcrlb.fitting.search import Found
+from symcrlb.fitting.search import Found, Minimum, Search
 from symcrlb.numeric.certified import enclosure
 from symcrlb.printing.text import condition_text
 from symcrlb.theory.study import Study
@@ -51,12 +53,26 @@ def _row_shares(sample: Sample) -> dict[int, Expr]:
 
 
 class _Equation:
-    """The equation (4) for a sample, with the sample's totals taken in one way at the current precision."""
+    """The objective and its equation (4) for a sample, whose totals are taken in one way at the current precision."""
 
     def __init__(self, study: Study, sample: Sample, model: ModelMoments, scores: Scores, in_floats: bool) -> None:
-        self._study, self._sample, self._model, self._scores = study, sample, model, scores
-        self._totals = scores.rounded if in_floats else scores.enclosed
-        self._alpha = enclosure(study.alpha)
+        self.study, self._sample, self._model, self._scores = study, sample, model, scores
+        self._totals, self._in_floats = scores.rounded if in_floats else scores.enclosed, in_floats
+
+    @property
+    def _alpha(self) -> arb:
+        return enclosure(self.study.alpha)
+
+    def value(self, box: Box) -> arb:
+        (data,) = self._totals(box, self._sample.points, [self._alpha])
+        return self._model.value(box) - data.value if self.study.alpha else -data.value
+
+    def enclose(self, found: Minimum) -> list[arb] | None:
+        if self.study.model.corners:
+            return enclose_at_corner(
+                self.gradient, found, self._in_floats, location_of(self.study), self._sample.points
+            )
+        return enclose_minimum(self.gradient, found, self._in_floats)
 
     def gradient(self, box: Box) -> Drift:
         self._once, self._twice = self._totals(box, self._sample.points, [self._alpha, 2 * self._alpha])
@@ -66,11 +82,11 @@ class _Equation:
     def sandwich(self, box: Box) -> Array:
         """J^-1 mean(u u^T) J^-1 with u = p^alpha s - xi, where J is the equation's Jacobian at the last box."""
         spread = self._twice.information
-        if self._study.alpha and self._study.model.design:
+        if self.study.alpha and self.study.model.design:
             drifts = self._model.row_drifts(box)
             cross = drifts.T @ self._scores.row_drifts(box, self._sample.points, self._alpha)
             spread = spread - cross - cross.T + self._model.mean_square(drifts)
-        elif self._study.alpha:
+        elif self.study.alpha:
             spread = spread - np.outer(self._once.drift, self._once.drift)
         bread = inverse(self._drift.jacobian - self._once.curvature)
         return bread @ spread @ bread
@@ -120,13 +136,9 @@ def _plans(sample: Sample, digits: int | None) -> Iterator[_Plan]:
 
 
 def _attempt(
-    study: Study, sample: Sample, found: Found, model: ModelMoments, plan: _Plan, zeros: bool
+    equation: _Equation, sample: Sample, found: Found, best: Minimum, model: ModelMoments, zeros: bool
 ) -> Inference | None:
-    equation = _Equation(study, sample, model, found.objective.scores, plan.in_floats)
-    if study.model.corners:
-        box = enclose_at_corner(equation.gradient, found.best, plan.in_floats, location_of(study), sample.points)
-    else:
-        box = enclose_minimum(equation.gradient, found.best, plan.in_floats)
+    study, box = equation.study, equation.enclose(best)
     if box is None:
         return None
     require_conditions(study, [*study.domain.conditions, *found.objective.conditions], box)
@@ -134,7 +146,7 @@ def _attempt(
     sandwich = None if study.model.corners else equation.sandwich(box)
     notes += ["The objective has no Hessian at a corner, so there are no sandwich errors."] * (sandwich is None)
     covariance, sandwich = (None if matrix is None else matrix / sample.size for matrix in (covariance, sandwich))
-    scales = np.array([arb(scale) / arb(sample.size).sqrt() for scale in found.best.scales.tolist()])
+    scales = np.array([arb(scale) / arb(sample.size).sqrt() for scale in best.scales.tolist()])
     digits = min(right_digits(ball, scale, zeros) for ball, scale in zip(box, scales, strict=True))
     errors = min(
         (_covariance_digits(m, scales, zeros) for m in (covariance, sandwich) if m is not None), default=digits
@@ -142,14 +154,26 @@ def _attempt(
     return Inference(np.array(box), covariance, sandwich, digits, errors, notes)
 
 
-def infer(study: Study, sample: Sample, found: Found, digits: int | None) -> Inference:
+def infer(study: Study, sample: Sample, search: Search, digits: int | None) -> Inference:
     """The study has alpha fixed. A ball passes for zero only after the precision has been raised."""
+    found, scores = search.candidates(study.alpha), search.scores
     logging.getLogger("symcrlb").info("confirming the digits at alpha = %s", study.alpha)
-    model, wanted = model_moments(study, found.objective.scores, _row_shares(sample)), digits or DEFAULT_DIGITS
+    model, wanted = model_moments(study, scores, _row_shares(sample)), digits or DEFAULT_DIGITS
+
+    def spike(minimum: Minimum) -> Spike | None:
+        if all(axis.discrete for axis in study.support.axes):
+            return None
+        return find_spike(scores, sample.points, sample.size, float(study.alpha), minimum.theta)
+
+    many = len(sample.points) > MANY_POINTS and bool(found.minima)
+    best, notes = choose(_Equation(study, sample, model, scores, many), found, spike)
     for plan in _plans(sample, digits):
         with ctx.workprec(plan.precision):
             zeros = plan.in_floats or plan.precision > next(precisions(wanted))
-            result = _attempt(study, sample, found, model, plan, zeros)
+            result = _attempt(
+                _Equation(study, sample, model, scores, plan.in_floats), sample, found, best, model, zeros
+            )
         if result and result.digits >= plan.digits and result.error_digits >= plan.error_digits:
-            return result._replace(digits=min(result.digits, wanted), error_digits=min(result.error_digits, wanted))
-    raise unconfirmed(study, found.best, wanted)
+            right, error_digits = min(result.digits, wanted), min(result.error_digits, wanted)
+            return result._replace(digits=right, error_digits=error_digits, notes=[*notes, *result.notes])
+    raise unconfirmed(study, best, wanted)

@@ -1,5 +1,9 @@
 """The logarithm of a positive formula, written so that it neither underflows nor overflows in floating point."""
 
+from collections.abc import Callable
+from functools import partial
+from operator import itemgetter
+
 import sympy
 from sympy import Add, Expr, Function, Mul, S, exp, log, loggamma
 
@@ -25,17 +29,44 @@ class LogErfc(Function):
         return -2 * exp(-(self.args[0] ** 2) - self, evaluate=False) / sympy.sqrt(sympy.pi)
 
 
+class LogGap(Function):
+    """log(exp(u) - exp(v))."""
+
+    def fdiff(self, argindex: int = 1) -> Expr:
+        return (3 - 2 * argindex) * exp(self.args[argindex - 1] - self, evaluate=False)
+
+
+class LogErfGap(Function):
+    """log(erf(u) - erf(v))."""
+
+    def fdiff(self, argindex: int = 1) -> Expr:
+        height = exp(-(self.args[argindex - 1] ** 2) - self, evaluate=False)
+        return (6 - 4 * argindex) * height / sympy.sqrt(sympy.pi)
+
+
+_exp = partial(exp, evaluate=False)
+# What each stands for the logarithm of.
+_MEANINGS: dict[type, Callable[..., Expr]] = {
+    LogSum: lambda u, v: _exp(u) + _exp(v),
+    LogGap: lambda u, v: _exp(u) - _exp(v),
+    LogErfc: sympy.erfc,
+    LogErfGap: lambda u, v: sympy.erf(u) - sympy.erf(v),
+}
+_DIFFERENCES: dict[type, Callable[[Expr, Expr], Expr]] = {
+    sympy.erf: LogErfGap,
+    sympy.erfc: lambda u, v: LogErfGap(v, u),
+    sympy.tanh: lambda u, v: log(2) + LogGap(u - v, v - u) - LogSum(u, -u) - LogSum(v, -v),
+}
+
+
 def plainly(formula: Expr, done: dict[Expr, Expr]) -> Expr:
     """The formula in the ordinary functions, for balls, whose exponents have no limit."""
 
     def change(node: Expr) -> Expr | None:
-        if not isinstance(node, LogSum | LogErfc | exp):
+        if node.func is not exp and node.func not in _MEANINGS:
             return None
         parts = [plainly(part, done) for part in node.args]
-        if isinstance(node, exp):
-            return exp(*parts, evaluate=False)
-        terms = [exp(u, evaluate=False) for u in parts] if isinstance(node, LogSum) else [sympy.erfc(*parts)]
-        return log(Add(*terms), evaluate=False)
+        return _exp(*parts) if node.func is exp else log(_MEANINGS[node.func](*parts), evaluate=False)
 
     return rewrite(formula, change, done)
 
@@ -76,6 +107,16 @@ def _of_product(product: Expr, domain: Domain) -> Expr:
     return Add(*terms, log(rest, evaluate=False) if rest.is_Mul else logarithm(rest, domain))
 
 
+def _of_difference(total: Expr) -> Expr | None:
+    """c F(u) - c F(v), the probability of a bin, for a function F whose values would cancel in a tail."""
+    if len(total.args) != 2:
+        return None
+    (minus, second), (plus, first) = sorted((term.as_coeff_Mul() for term in total.args), key=itemgetter(0))
+    if plus != -minus or first.func != second.func or first.func not in _DIFFERENCES:
+        return None
+    return log(plus) + _DIFFERENCES[first.func](first.args[0], second.args[0])
+
+
 def _of_sum(total: Expr, domain: Domain) -> Expr:
     whole = domain.definitions.unfold(total)
     for mark in (power for power in whole.atoms(sympy.Pow) if power.base is S.Zero and power.exp.is_Symbol):
@@ -88,6 +129,8 @@ def _of_sum(total: Expr, domain: Domain) -> Expr:
     coefficient, function = rest.as_coeff_Mul()
     if isinstance(function, sympy.erf) and constant == abs(coefficient):
         return log(constant) + LogErfc(-sympy.sign(coefficient) * function.args[0])
+    if (difference := _of_difference(whole)) is not None:
+        return difference
     if not whole.has(exp, sympy.gamma, sympy.factorial, sympy.binomial) and all(
         power.exp.is_Rational for power in whole.atoms(sympy.Pow)
     ):
@@ -100,4 +143,7 @@ def _of_sum(total: Expr, domain: Domain) -> Expr:
         sums = [f.as_base_exp()[0] for f in Mul.make_args(product) if f.as_base_exp()[0].is_Add]
         if all(domain.is_positive(term) for part in sums for term in part.args):
             return logarithm(product, domain)
+    above, below = ([sign * u for u in total.args if domain.is_positive(sign * u)] for sign in (1, -1))
+    if above and below and len(above) + len(below) == len(total.args):
+        return LogGap(logarithm(Add(*above), domain), logarithm(Add(*below), domain))
     return log(total, evaluate=False)

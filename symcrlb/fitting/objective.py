@@ -54,9 +54,11 @@ class Objective:
             if alpha == -1 or any(isinstance(node, Total) for node in study.definitions.nodes(mass)):
                 self._quadrature = Quadrature(axes, guides)
             else:
-                self._closed = Scores(study, [mass], self.conditions)
+                self._closed = Scores(study, [mass], self.conditions, scores.frame)
         self.is_costly = self._quadrature is not None and len(guide.row_shares()) > MANY_ROWS
-        self.region = Region(study.domain.assuming(*self.conditions), study.parameters)
+        mixed = scores.frame.mixed if scores.frame else []
+        guarded = [c for c in self.conditions if study.definitions.free(c.difference).isdisjoint(mixed)]
+        self.region = Region(study.domain.assuming(*guarded), study.parameters)
 
     def _by_quadrature(self, quadrature: Quadrature, theta: Array, rows: Points) -> Tilted:
         def at(owners: Array, values: tuple[Array, ...]) -> tuple[Array, Points]:

@@ -60,7 +60,9 @@ class Points:
         return self[chosen].weighted(counts / most)
 
     def quantiles(self, axis: int, levels: Array) -> Array:
-        return np.quantile(self.values[axis], levels, weights=self.weights, method="inverted_cdf")
+        order = np.argsort(self.values[axis])
+        shares = np.cumsum(self.weights[order])
+        return self.values[axis][order[np.searchsorted(shares / shares[-1], levels)]]
 
     def centre_and_spread(self, axis: int) -> tuple[float, float]:
         """The median and the median distance from it, of those values that differ from it."""

@@ -11,6 +11,7 @@ from sympy import Expr
 from symcrlb.algebra.calculus import differentiator
 from symcrlb.algebra.conditions import Condition
 from symcrlb.fitting.arrays import EPSILON, MAGNIFICATION, Array, ArrayProgram
+from symcrlb.fitting.frame import Frame
 from symcrlb.fitting.logarithms import logarithm, plainly
 from symcrlb.fitting.points import Points, row_symbol
 from symcrlb.numeric.program import Program
@@ -22,6 +23,12 @@ BLOCK = 60_000
 SMALL_EXPONENT = 0.01
 # The error of summing a block, as a multiple of the sum of its terms' sizes.
 SUMMATION_ERROR = 32 * EPSILON
+# The powers of a parameter with a larger binary exponent may leave the range of floating point.
+MAX_EXPONENT = 100
+
+
+def _is_extreme(theta: Array) -> bool:
+    return bool((abs(np.frexp(theta)[1]) > MAX_EXPONENT).any())
 
 
 class Tilted(NamedTuple):
@@ -47,11 +54,17 @@ class Scores:
     """A formula for each cell, positive under the conditions; by default the study's probabilities.
 
     At a point there are `width` terms: the logarithm, its gradient, and the upper triangle of its Hessian.
+    With a `frame`, the parameters are its coordinates.
     """
 
     def __init__(
-        self, study: Study, formulas: Sequence[Expr] | None = None, conditions: Sequence[Condition] = ()
+        self,
+        study: Study,
+        formulas: Sequence[Expr] | None = None,
+        conditions: Sequence[Condition] = (),
+        frame: Frame | None = None,
     ) -> None:
+        self.frame = frame
         self._definitions, self._parameters = study.definitions, study.parameters
         self._variables = [axis.variable for axis in study.support.axes] if formulas is None else []
         self._row = row_symbol(study)
@@ -64,6 +77,7 @@ class Scores:
         self._terms: list[dict[int, Expr]] = []
         for formula in formulas or [study.put(outcome.probability) for outcome in study.support.outcomes]:
             level = logarithm(formula, study.inner.assuming(*conditions) if conditions else study.inner)
+            level = frame.rewritten(level) if frame else level
             slopes = [derivative(level) for derivative in by]
             terms = [level, *slopes, *(by[j](slopes[i]) for i, j in zip(*upper, strict=True))]
             self._terms.append({place: term for place, term in enumerate(terms) if term != 0 or not place})
@@ -87,15 +101,20 @@ class Scores:
         """log p, for each row of theta and each point."""
         levels = np.empty((len(theta), len(points)))
         for cell, chosen, inputs in self._by_cell(theta, points):
-            (levels[:, chosen],) = self._levels[cell](inputs)
+            (levels[:, chosen],) = self._levels[cell](inputs, _is_extreme(theta))
         return levels
+
+    def slopes(self, theta: Array, points: Points) -> tuple[Array, Array]:
+        """log p and the score, at one point of the domain."""
+        (terms,) = self._all_terms(theta[None], points)
+        return terms[0], terms[1 : 1 + self.order]
 
     def _all_terms(self, theta: Array, points: Points, radii: Array = None) -> Array:
         """The terms or, given the parameters' radii, their errors."""
         terms = np.zeros((len(theta), self.width, len(points)))
         for cell, chosen, inputs in self._by_cell(theta, points):
             if radii is None:
-                outputs = self._programs[cell](inputs)
+                outputs = self._programs[cell](inputs, _is_extreme(theta))
             else:
                 rounding = [EPSILON / 2 * abs(value) for value in inputs[self.order + 1 :]]
                 outputs = self._programs[cell].errors(inputs, [*radii, None, *rounding])
@@ -109,7 +128,9 @@ class Scores:
         information = tilted @ scores.swapaxes(1, 2)
         curvature = information * exponent + (bends @ tilts[:, :, None])[:, self._square, 0]
         mass = tilts.sum(-1)
-        return Tilted(mass if value is None else value, mass, tilted.sum(-1), curvature, information)
+        if value is None:
+            value = (tilts * terms[:, 0]).sum(-1) if exponent == 0 else mass / exponent
+        return Tilted(value, mass, tilted.sum(-1), curvature, information)
 
     def _blocks(self, count: int, points: Points) -> Iterator[Points]:
         length = max(BLOCK // (count * self.width), 128)
@@ -128,7 +149,7 @@ class Scores:
                 terms = np.where(tilts[:, None] == 0, 0, terms)
                 tilts[np.broadcast_to(points.weights == 0, tilts.shape)] = 0
             if abs(exponent) >= SMALL_EXPONENT:
-                return self._totals(tilts, terms, exponent, tilts.sum(-1) / exponent)
+                return self._totals(tilts, terms, exponent)
             values = points.weights * (np.expm1(exponent * levels) / exponent if exponent else levels)
             return self._totals(tilts, terms, exponent, values.sum(-1, where=points.weights > 0))
 

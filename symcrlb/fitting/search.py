@@ -10,13 +10,12 @@ from sympy import Expr, S
 from symcrlb.errors import FitError
 from symcrlb.fitting.arrays import Array
 from symcrlb.fitting.descent import Ends, descend, newton_step
+from symcrlb.fitting.frame import orthogonal_frame
 from symcrlb.fitting.objective import Objective
 from symcrlb.fitting.points import Points
 from symcrlb.fitting.scores import Scores
 from symcrlb.fitting.starts import Starts
 from symcrlb.printing.text import condition_text
-from symcrlb.theory.identifiability import require_inverse
-from symcrlb.theory.moments import Moments
 from symcrlb.theory.study import Study
 
 SUMMARY_POINTS = 300
@@ -29,25 +28,39 @@ COSTLY_STARTS = 6
 STATIONARY = 1e-6
 FLAT = 1e-13
 STEADY = 0.05
-# Minima are the same within this share of their scales, and tie within this share of their values.
+# Minima are the same within this share of their scales.
 SAME = 1e-2
-TIE = 1e-10
+# So many of the descents that ended elsewhere are looked at in balls.
+STRAYS = 3
 # A condition is at its edge when its margin has shrunk by this factor.
 EDGE = 1e-5
 
 
 class Minimum(NamedTuple):
-    """`scales` are the changes in each parameter that one observation could just detect."""
+    """`scales` are the changes in each parameter that one observation could just detect.
+
+    `mass` is the objective's unit: a change of that much in it is one of 1 in the mean log-likelihood.
+    """
 
     theta: Array
     value: float
     scales: Array
+    mass: float
+
+
+class Stray(NamedTuple):
+    """The end of a descent that found no minimum. `course` names the edge that it ran towards, if any."""
+
+    theta: Array
+    course: str
 
 
 class Found(NamedTuple):
+    """What floating point suggests, lowest first. Nothing is said of it until balls have confirmed it."""
+
     objective: Objective
-    best: Minimum
-    notes: list[str]
+    minima: list[Minimum]
+    strays: list[Stray]
 
 
 def place(labels: Sequence[str], theta: Array) -> str:
@@ -77,7 +90,7 @@ def interior_minima(objective: Objective, ends: Ends, points: Points) -> tuple[l
             interior[resting[k]] = True
             scales = np.sqrt(np.diag(inverse) / diagonal * here.mass[k])
             if not any((abs(theta[k] - m.theta) < SAME * np.minimum(scales, m.scales)).all() for m in minima):
-                minima.append(Minimum(theta[k] + step.direction[k], here.value[k], scales))
+                minima.append(Minimum(theta[k] + step.direction[k], here.value[k], scales, here.mass[k]))
     return minima, interior
 
 
@@ -86,10 +99,11 @@ class Search:
 
     def __init__(self, study: Study, points: Points) -> None:
         self.study, self.points, self.scores = study, points, Scores(study)
-        self.summary = points.summary(SUMMARY_POINTS)
+        self.summary, self._frame = points.summary(SUMMARY_POINTS), orthogonal_frame(study, points)
+        self._framed = Scores(study, frame=self._frame) if self._frame else self.scores
 
     def objective(self, alpha: Expr) -> Objective:
-        return Objective(self.study, self.scores, alpha, self.summary)
+        return Objective(self.study, self._framed, alpha, self.summary)
 
     @cached_property
     def _starts(self) -> Array:
@@ -108,7 +122,7 @@ class Search:
         starts = objective.region.coordinates(np.array(minima) if minima else theta[np.argsort(ends.value)[:FOLLOWED]])
         return descend(objective, starts, self.points, ITERATIONS)
 
-    def lowest(self, alpha: Expr) -> Found:
+    def candidates(self, alpha: Expr) -> Found:
         objective = self.objective(alpha)
         ends = self.descend(objective, self._starts) if len(self._starts) else None
         if ends is None or not np.isfinite(ends.value).any():
@@ -117,57 +131,17 @@ class Search:
                 "floating point. Check the model's domain, or rescale the data."
             )
         minima, interior = interior_minima(objective, ends, self.points)
-        if not minima:
-            raise self._failure(objective, ends)
-        margin = TIE * (1 + abs(minima[0].value))
-        best, *tied = sorted(
-            (m for m in minima if m.value <= minima[0].value + margin),
-            key=lambda m: [float(f"{value:.8g}") for value in m.theta],
-        )
-        labels = self.study.labels
-        notes = [f"The objective is as low at {place(labels, m.theta)}: the estimate is not unique." for m in tied[:1]]
-        notes += [
-            f"There is a higher local minimum at {place(labels, m.theta)}."
-            for m in self.rivals(minima[1 + len(tied) :])
-        ]
-        lowest = np.argmin(ends.value)
-        if not interior[lowest] and ends.value[lowest] < best.value - margin:
-            where = self._edge(objective, ends.z[lowest]) or f"at {self._place_of(objective, ends.z[lowest])}"
-            notes.append(f"The objective is lower {where}, but has no interior minimum there.")
-        return Found(objective, best, notes)
+        basis = self._frame.basis if self._frame else np.eye(len(self.study.parameters))
+        minima = [m._replace(theta=basis @ m.theta, scales=abs(basis) @ m.scales) for m in minima]
+        others = [k for k in np.argsort(ends.value) if np.isfinite(ends.value[k]) and not interior[k]]
+        if minima:
+            others = [k for k in others if ends.value[k] < minima[0].value]
+        theta = objective.region.chart(ends.z).theta
+        strays = [Stray(basis @ theta[k], self._course(objective, theta[k])) for k in others[:STRAYS]]
+        return Found(objective, minima, strays)
 
-    def rivals(self, minima: list[Minimum]) -> list[Minimum]:
-        """Which of the higher minima are worth a note."""
-        return minima[:1]
-
-    def _place_of(self, objective: Objective, z: Array) -> str:
-        return place(self.study.labels, objective.region.chart(z[None]).theta[0])
-
-    def _edge(self, objective: Objective, z: Array) -> str:
+    def _course(self, objective: Objective, theta: Array) -> str:
         """Which edge of the domain a descent ran towards, if any."""
-        region = objective.region
-        theta = region.chart(z[None]).theta
-        typical, margins = region.margins(self._starts[:1]), region.margins(theta)
+        typical, margins = objective.region.margins(self._starts), objective.region.margins(theta[None])
         near = {c: margin[0] for c, margin in margins.items() if margin[0] < EDGE * max(typical[c][0], 1e-2)}
         return f"towards the edge of {condition_text(min(near, key=near.__getitem__))}" if near else ""
-
-    def _failure(self, objective: Objective, ends: Ends) -> FitError:
-        classical = self.study.classical()
-        require_inverse(classical, Moments(classical).metric())
-        lowest = np.argmin(ends.value)
-        edge, near = self._edge(objective, ends.z[lowest]), self._place_of(objective, ends.z[lowest])
-        if edge:
-            return FitError(
-                f"There is no interior minimum: the objective falls {edge} (the search reached {near}). "
-                "Use more data, a smaller alpha, or a model without that parameter."
-            )
-        if ends.decrement[lowest] < STATIONARY:
-            return FitError(
-                f"There is no interior minimum: the objective levels off near {near}, as it does where a parameter "
-                "runs to infinity or the data do not determine it. Use more data, or a model with fewer parameters."
-            )
-        return FitError(
-            f"The search did not converge: the objective was still falling at {near}. "
-            "A parameter may be running to infinity, or past what floating point holds. "
-            "Try a smaller alpha, or rescale the data."
-        )

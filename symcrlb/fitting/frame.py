@@ -1,0 +1,79 @@
+"""Coordinates in which a regression's covariates are orthogonal.
+
+Floating point cannot tell the powers of the years 1980 to 2020 apart in a Hessian, but it can their orthogonal parts.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from sympy import Add, Expr, Mul, Rational, S, Symbol, ordered
+
+from symcrlb.algebra.definitions import rewrite
+from symcrlb.fitting.arrays import EPSILON, Array, ArrayProgram
+from symcrlb.fitting.points import Points, row_symbol
+from symcrlb.theory.study import Study
+
+# Covariates with a smaller condition number are left as they are, and with a larger one they are dependent.
+WELL_CONDITIONED = 1e3
+DEPENDENT = 0.1 / EPSILON
+
+
+def _coefficients(total: Expr, parameters: list[Symbol]) -> tuple[dict[Symbol, Expr], Expr]:
+    """total = sum(parameter coefficient) + rest."""
+    coefficients, rest = dict[Symbol, Expr](), []
+    for term in Add.make_args(total):
+        coefficient, factor = term.as_independent(*parameters, as_Add=False)
+        if factor in parameters:
+            coefficients[factor] = coefficients.get(factor, S.Zero) + coefficient
+        else:
+            rest.append(term)
+    return coefficients, Add(*rest)
+
+
+class Frame(NamedTuple):
+    """The parameters are `basis` times the coordinates. It differs from the identity only among those `mixed`."""
+
+    study: Study
+    mixed: list[Symbol]
+    basis: Array
+
+    def rewritten(self, formula: Expr) -> Expr:
+        """The formula with each parameter's symbol standing for its coordinate."""
+        parameters, done = list(self.study.parameters), dict[Expr, Expr]()
+
+        def column(coefficients: dict[Symbol, Expr], coordinate: Symbol) -> Expr:
+            entries = self.basis[:, parameters.index(coordinate)]
+            return Add(*(Rational(entries[parameters.index(p)]) * c for p, c in coefficients.items()))
+
+        def change(node: Expr) -> Expr | None:
+            if not (node.is_Add or node in self.mixed):
+                return None
+            coefficients, rest = _coefficients(node, self.mixed)
+            if not coefficients:
+                return None
+            return Add(rewrite(rest, change, done), *(Mul(p, column(coefficients, p)) for p in self.mixed))
+
+        return rewrite(self.study.definitions.unfold(formula), change, done)
+
+
+def orthogonal_frame(study: Study, points: Points) -> Frame | None:
+    """A frame for each ill-conditioned linear predictor whose parameters are under no condition; None if none is."""
+    if not study.model.design:
+        return None
+    definitions, parameters, rows = study.definitions, list(study.parameters), points.row_shares()
+    bound = set().union(*(definitions.free(condition.difference) for condition in study.domain.conditions))
+    free, mixed, basis = [p for p in parameters if p not in bound], list[Symbol](), np.eye(len(parameters))
+    formulas = [definitions.unfold(study.put(outcome.probability)) for outcome in study.support.outcomes]
+    for total in ordered({total for formula in formulas for total in formula.atoms(Add)}):
+        coefficients = _coefficients(total, [p for p in free if p not in mixed])[0] if free else {}
+        columns = {p: c for p, c in coefficients.items() if c.free_symbols <= {row_symbol(study)}}
+        if not 1 < len(columns) <= len(rows):
+            continue
+        program = ArrayProgram(list(columns.values()), [], [row_symbol(study)], definitions)
+        covariates = np.array([column * np.sqrt(rows.weights) for column in program([rows.rows])]).T
+        sizes = abs(covariates).max(0)
+        if np.isfinite(covariates / sizes).all() and WELL_CONDITIONED < np.linalg.cond(covariates / sizes) < DEPENDENT:
+            places = list(map(parameters.index, columns))
+            basis[np.ix_(places, places)] = np.linalg.inv(np.linalg.qr(covariates / sizes, mode="r")) / sizes[:, None]
+            mixed += columns
+    return Frame(study, mixed, basis) if mixed else None
