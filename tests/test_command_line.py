@@ -1,6 +1,9 @@
 """The command line, run as a user runs it."""
 
 import json
+import os
+import select
+import shlex
 import signal
 import subprocess
 import sys
@@ -88,6 +91,77 @@ def test_interrupt():
     time.sleep(3)
     process.send_signal(signal.SIGINT)
     assert (process.communicate(timeout=60)[1], process.returncode) == ("symcrlb: Interrupted.\n", 130)
+
+
+def shell(line, **environment):
+    """Runs a line of bash in which `symcrlb` is the command, and Python's default is to start processes afresh."""
+    program = "import multiprocessing as m, symcrlb.cli.main as c; m.set_start_method('spawn'); exit(c.main())"
+    line = line.replace("symcrlb", shlex.join([sys.executable, "-c", program]))
+    return subprocess.run(["bash", "-c", line], env=os.environ | environment, capture_output=True, encoding="utf-8")
+
+
+def reads_to_the_end(pipe, seconds):
+    """A pipe ends when every process that holds it has ended."""
+    return bool(select.select([pipe], [], [], seconds)[0]) and not os.read(pipe.fileno(), 100)
+
+
+@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGHUP])
+def test_the_work_ends_with_the_command(stop):
+    words = [sys.executable, "-m", "symcrlb", *ENDLESS]
+    with subprocess.Popen(words, stdout=subprocess.PIPE) as process:
+        assert not reads_to_the_end(process.stdout, 2)
+        process.send_signal(stop)
+        assert reads_to_the_end(process.stdout, 5)
+
+
+def test_tex_ends_with_the_command(tmp_path):
+    os.mkfifo(tmp_path / "held")
+    (tex := tmp_path / "pdflatex").write_text(f"#!/bin/sh\nexec sleep 60 > {shlex.quote(str(tmp_path / 'held'))}")
+    tex.chmod(0o755)
+    words = [sys.executable, "-m", "symcrlb", "report", "bernoulli", "metric", "-o", tmp_path / "out.pdf"]
+    environment = os.environ | {"PATH": f"{tmp_path}:{os.environ['PATH']}", "TMPDIR": str(tmp_path)}
+    with subprocess.Popen(words, env=environment) as process, open(tmp_path / "held") as held:
+        process.kill()
+        assert reads_to_the_end(held, 5)
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a full device")
+@pytest.mark.parametrize(
+    ("line", "status"),
+    [
+        ("symcrlb check bernoulli 'bound > 0' > /dev/full", 2),
+        ("symcrlb --help > /dev/full", 2),
+        ("symcrlb list --help > /dev/full", 2),
+        ("symcrlb list >&-", 2),
+        ("symcrlb derive bernouli 2> /dev/full", 2),
+        ("symcrlb list 2>&-", 0),
+        ("set -o pipefail; symcrlb list | true", 0),
+    ],
+)
+def test_a_failed_write_is_no_refutation(line, status):
+    result = shell(line)
+    assert result.returncode == status
+    assert ("Cannot write the output" in result.stderr) == (" >" in line)
+    assert "Traceback" not in result.stderr
+
+
+@pytest.mark.parametrize("words", ["--help", "", "list"])
+def test_an_ascii_locale(words):
+    result = shell(f"symcrlb {words}", LC_ALL="C", PYTHONUTF8="0", PYTHONCOERCECLOCALE="0")
+    assert result.returncode == (0 if words else 2)
+    assert "–" in result.stdout + result.stderr
+
+
+def test_data_from_another_command():
+    result = shell("symcrlb fit poisson <(printf '1\\n2\\n2\\n5\\n') alpha=0 --format json")
+    assert float(json.loads(result.stdout)["estimate"]["lambda"]) == 2.5
+
+
+def test_the_output_is_not_the_figure(command, tmp_path):
+    (tmp_path / "a.pdf").write_text("a picture")
+    result = command("report", "bernoulli", "--figure", "a.pdf", "-o", tmp_path / "a.pdf")
+    assert (result.returncode, (tmp_path / "a.pdf").read_text()) == (2, "a picture")
+    assert "would overwrite" in result.stderr
 
 
 def test_deriving_imports_nothing_heavy():

@@ -5,8 +5,8 @@ import json
 
 from symcrlb.claims.check import check
 from symcrlb.claims.judgement import Judgement
+from symcrlb.cli.reply import Reply
 from symcrlb.cli.results import add_options, given_options
-from symcrlb.cli.supervisor import Reply
 from symcrlb.cli.words import add_model, split_words
 from symcrlb.errors import InputError
 from symcrlb.printing.text import chain_text, text

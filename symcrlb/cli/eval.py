@@ -8,8 +8,8 @@ from typing import Any
 import mpmath
 
 from symcrlb.algebra.boundary import exact, name_of
+from symcrlb.cli.reply import Reply
 from symcrlb.cli.results import add_quantities, as_far_as_possible, derive_all
-from symcrlb.cli.supervisor import Reply
 from symcrlb.cli.words import split_words
 from symcrlb.models.files import load
 from symcrlb.models.model import Model

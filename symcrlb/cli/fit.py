@@ -5,7 +5,7 @@ import json
 import re
 
 from symcrlb.algebra.boundary import name_of
-from symcrlb.cli.supervisor import Reply
+from symcrlb.cli.reply import Reply
 from symcrlb.cli.words import add_format, add_model, split_words
 from symcrlb.errors import InputError
 from symcrlb.fitting.fit import fit

@@ -4,7 +4,7 @@ import argparse
 import textwrap
 from collections.abc import Mapping
 
-from symcrlb.cli.supervisor import Reply
+from symcrlb.cli.reply import Reply
 from symcrlb.models.files import catalogue
 from symcrlb.printing.text import WIDTH
 from symcrlb.theory.divergences import DESCRIPTIONS

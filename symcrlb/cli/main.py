@@ -5,6 +5,8 @@ import sys
 from collections.abc import Sequence
 
 from symcrlb import __version__
+from symcrlb.cli.reply import Reply, deliver, reply_of
+from symcrlb.errors import suggestion
 
 COMMANDS = {
     "derive": "closed forms of a model's quantities",
@@ -17,13 +19,13 @@ COMMANDS = {
     "plot": "draw quantities against a parameter, alpha or n",
     "list": "the catalogue of models, the quantities and the divergences",
 }
-EPILOG = """Exit status: 0 done or proved, 1 refuted, 2 bad input or no such quantity, 3 undecided or out of time,
-4 an internal error, 130 interrupted. 'symcrlb COMMAND --help' describes a command."""
+EPILOG = """Exit status: 0 done or proved, 1 refuted, 2 bad input, no such quantity or output that cannot be written,
+3 undecided or out of time, 4 an internal error, 130 interrupted.
+'symcrlb COMMAND --help' describes a command."""
 TIME_LIMIT = 300
 
 
-def main(argv: Sequence[str] | None = None) -> int:
-    words = list(sys.argv[1:] if argv is None else argv)
+def _run(words: list[str]) -> Reply:
     commands = "\n".join(f"  {name:13}{purpose}" for name, purpose in COMMANDS.items())
     parser = argparse.ArgumentParser(
         prog="symcrlb",
@@ -38,13 +40,15 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument("--time-limit", type=float, default=TIME_LIMIT, metavar="SECONDS", help="default %(default)s")
     options, rest = parser.parse_known_args(words)
     if not rest:
-        parser.print_help(sys.stderr)
-        return 2
+        return Reply(status=2, message=parser.format_help().rstrip())
     if not 0 < options.time_limit <= 10**6:
         parser.error("--time-limit takes a number of seconds between 0 and a million")
-    from symcrlb.cli.supervisor import supervise
-    from symcrlb.errors import suggestion
-
     if rest[0] not in COMMANDS:
         parser.error(f"There is no command '{rest[0]}'. {suggestion(rest[0], COMMANDS)}")
+    from symcrlb.cli.supervisor import supervise
+
     return supervise(rest[0], rest[1:], options.time_limit)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    return deliver(reply_of(lambda: _run(list(sys.argv[1:] if argv is None else argv))))

@@ -2,8 +2,8 @@
 
 import argparse
 
+from symcrlb.cli.reply import Reply
 from symcrlb.cli.results import add_options, given_options
-from symcrlb.cli.supervisor import Reply
 from symcrlb.cli.words import add_model, split_words
 from symcrlb.reports.plots import SCALES, plot
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
-from symcrlb.cli.supervisor import Reply
+from symcrlb.cli.reply import Reply
 from symcrlb.cli.words import add_divergence, add_format, add_model, split_words
 from symcrlb.errors import InputError, SymcrlbError
 from symcrlb.models.model import Model

@@ -1,53 +1,38 @@
 """Runs a command in a child process. FLINT cannot be interrupted, but a process can be ended."""
 
 import argparse
-import contextlib
 import gc
 import logging
 import multiprocessing
 import os
 import signal
 import sys
+import threading
 import time
 import warnings
 from importlib import import_module
 from multiprocessing.connection import Connection
-from typing import NamedTuple
 
-from symcrlb.errors import LimitError, SymcrlbError
+from symcrlb.cli.reply import ERROR, Reply, reply_of, tell
 
 QUIET_SECONDS = 2
+GRACE_SECONDS = 1
 
 
-class Reply(NamedTuple):
-    """What a command has to say: `output` for standard output, `message` for standard error."""
-
-    output: str = ""
-    status: int = 0
-    message: str = ""
+def _run(command: str, words: list[str]) -> Reply:
+    """A command is a module with configure(parser) and run(options)."""
+    module = import_module(f"symcrlb.cli.{command}")
+    parser = argparse.ArgumentParser(prog=f"symcrlb {command}", description=module.__doc__, allow_abbrev=False)
+    module.configure(parser)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UserWarning)
+        reply = module.run(parser.parse_intermixed_args(words))
+    notes = dict.fromkeys(f"symcrlb: note: {w.message}" for w in caught if issubclass(w.category, UserWarning))
+    return reply._replace(message="\n".join(filter(None, [*notes, reply.message])))
 
 
 def run_command(command: str, words: list[str]) -> Reply:
-    """A command is a module with configure(parser) and run(options)."""
-    try:
-        module = import_module(f"symcrlb.cli.{command}")
-        parser = argparse.ArgumentParser(prog=f"symcrlb {command}", description=module.__doc__, allow_abbrev=False)
-        module.configure(parser)
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always", UserWarning)
-            reply = module.run(parser.parse_intermixed_args(words))
-        notes = dict.fromkeys(f"symcrlb: note: {w.message}" for w in caught if issubclass(w.category, UserWarning))
-        return reply._replace(message="\n".join(filter(None, [*notes, reply.message])))
-    except SystemExit as stop:
-        return Reply(status=int(stop.code or 0))
-    except SymcrlbError as error:
-        return Reply(status=error.exit_status, message=f"symcrlb: {error}")
-    except (RecursionError, MemoryError):
-        return Reply(status=LimitError.exit_status, message="symcrlb: The formulas are too large or too deeply nested.")
-    except Exception as error:
-        if os.environ.get("SYMCRLB_TRACEBACK"):
-            raise
-        return Reply(status=4, message=f"symcrlb: internal error ({error!r:.300}). Please report it, with the model.")
+    return reply_of(lambda: _run(command, words))
 
 
 class _Progress(logging.Handler):
@@ -59,52 +44,69 @@ class _Progress(logging.Handler):
         self.connection.send(record.getMessage())
 
 
-def _child(command: str, words: list[str], connection: Connection) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
+def _end_with_parent(connection: Connection, limit: float) -> None:
+    """End this process and all that it starts, such as TeX, once the parent is gone or the time is up.
+
+    A killed parent cannot do that, and FLINT would hold up a thread. So a third process watches, where one can.
+    """
+    parent = multiprocessing.parent_process()
+    assert parent
+    if sys.platform == "win32":
+        threading.Thread(target=lambda: parent.join() or os._exit(0), daemon=True).start()
+        return
+    os.setsid()
+    if not os.fork():
+        try:
+            connection.close()
+            parent.join(limit + GRACE_SECONDS)
+        finally:
+            os.killpg(0, signal.SIGKILL)
+
+
+def _child(command: str, words: list[str], connection: Connection, limit: float) -> None:
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, signal.SIG_DFL)
+    _end_with_parent(connection, limit)
     # Importing SymPy makes many objects and no garbage.
     gc.set_threshold(200_000)
     logger = logging.getLogger("symcrlb")
     logger.setLevel(logging.INFO)
     logger.addHandler(_Progress(connection))
-    reply = run_command(command, words)
-    sys.stdout.flush()
-    connection.send(reply)
+    connection.send(run_command(command, words))
 
 
 def _wait(connection: Connection, limit: float) -> Reply:
     start, stage = time.monotonic(), "working"
     while (elapsed := time.monotonic() - start) < limit:
         if connection.poll(min(0.25, limit - elapsed)):
-            if isinstance(received := connection.recv(), Reply):
+            try:
+                received = connection.recv()
+            except EOFError:
+                break
+            if isinstance(received, Reply):
                 return received
             stage = received
-        if elapsed > QUIET_SECONDS and sys.stderr.isatty():
-            print(f"\r\x1b[K{stage[:60]} ... {elapsed:.0f} s", end="", file=sys.stderr, flush=True)
+        if elapsed > QUIET_SECONDS and os.isatty(ERROR):
+            tell(f"\r\x1b[K{stage[:60]} ... {elapsed:.0f} s")
+    if time.monotonic() - start < limit:
+        return Reply(status=4, message="symcrlb: The computation ended abruptly, perhaps for lack of memory.")
     return Reply(status=3, message=f"symcrlb: No result within {limit:g} s. Fix some symbols, or raise --time-limit.")
 
 
-def supervise(command: str, words: list[str], limit: float) -> int:
-    receiver, sender = multiprocessing.Pipe(duplex=False)
-    child = multiprocessing.Process(target=_child, args=(command, words, sender), daemon=True)
+def supervise(command: str, words: list[str], limit: float) -> Reply:
+    # Only a fork keeps the files that the shell opened, as for <(...). It is safe, since there are no threads yet.
+    start = multiprocessing if sys.platform == "win32" else multiprocessing.get_context("fork")
+    receiver, sender = start.Pipe(duplex=False)
+    child = start.Process(target=_child, args=(command, words, sender, limit), daemon=True)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    child.start()
-    sender.close()
-    try:
-        reply = _wait(receiver, limit)
-    except KeyboardInterrupt:
-        reply = Reply(status=130, message="symcrlb: Interrupted.")
-    except EOFError:
-        reply = Reply(status=4, message="symcrlb: The computation ended abruptly, perhaps for lack of memory.")
-    finally:
-        child.kill()
-    if sys.stderr.isatty():
-        print("\r\x1b[K", end="", file=sys.stderr)
-    if reply.message:
-        print(reply.message, file=sys.stderr)
-    if reply.output:
-        with (
-            contextlib.suppress(BrokenPipeError),
-            open(sys.stdout.fileno(), "w", encoding="utf-8", closefd=False) as out,
-        ):
-            print(reply.output, file=out)
-    return reply.status
+    with receiver:
+        child.start()
+        try:
+            sender.close()
+            return _wait(receiver, limit)
+        finally:
+            child.kill()
+            child.join()
+            child.close()
+            if os.isatty(ERROR):
+                tell("\r\x1b[K")

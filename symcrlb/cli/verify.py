@@ -4,7 +4,7 @@ import argparse
 
 import symcrlb
 from symcrlb.claims.verify import SUBJECTS, verify
-from symcrlb.cli.supervisor import Reply
+from symcrlb.cli.reply import Reply
 from symcrlb.errors import UndecidedError
 
 
