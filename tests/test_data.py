@@ -38,7 +38,7 @@ def tally(sample):
     points, counts = sample.points, Counter()
     keys = [*(points.values or [points.cells]), *[points.rows] * bool(sample.study.model.design)]
     for key, count in zip(zip(*keys, strict=True), sample.counts, strict=True):
-        counts[key] += count
+        counts[key] += int(count)
     return counts
 
 
@@ -109,9 +109,107 @@ def test_options_settle_what_is_in_doubt(read):
     assert tally(read(POISSON, "0,7\n1,3\n", counts=2)) == {(0,): 7, (1,): 3}
 
 
+YEARS = "year,count\n2001,3\n2002,0\n2003,2\n2004,5\n2005,1\n2006,4\n"
+STORMS, WEIGHTS = [3, 0, 2, 5, 1, 4], [12.5, 13.1, 9.9]
+TRIALS = sc.Model(
+    parameters="a b",
+    pmf="binomial(5, x) r^x (1-r)^(5-x)",
+    support="0..5",
+    let={"r": "1/(1 + exp(-a - b dose))"},
+    design={"columns": ["dose"], "rows": [0, 2]},
+)
+
+
+def observed(sample):
+    return sorted(key[0] for key in tally(sample).elements())
+
+
+@pytest.mark.parametrize(
+    ("model", "data", "values"),
+    [
+        (POISSON, pd.DataFrame({"count": STORMS}).to_csv(), STORMS),
+        (POISSON, pd.DataFrame({"count": STORMS})["count"], STORMS),
+        (POISSON, pd.DataFrame({"count": [3, 2, 2]})["count"], [3, 2, 2]),
+        (POISSON, pd.Series([0, 0, 0, 1, 1, 2]).value_counts(), [0, 0, 0, 1, 1, 2]),
+        (POISSON, '"","count"\n"1",3\n"2",1\n"3",2\n', [3, 1, 2]),
+        (POISSON, "month,count\nJan,3\nFeb,1\n", [3, 1]),
+        (POISSON, "date,count\n2024-01-01,3\n2024-01-02,1\n", [3, 1]),
+        (POISSON, "x,count\n1,2\n2,1\n", [1, 1, 2]),
+        (POISSON, "x,n\n0,2\n3,1\n", [0, 0, 3]),
+        (POISSON, "deaths,frequency\n0,2\n1,1\n", [0, 0, 1]),
+        (POISSON, '"","Var1","Freq"\n"1","1",2\n"2","2",1\n', [1, 1, 2]),
+        (NORMAL, '"x"\n"1",28\n"2",26\n"5",33\n', [28, 26, 33]),
+        (NORMAL, '"g" "x"\n"1" "a b" 12.5\n"2" "c" 13.1\n"3" "c" 9.9\n', WEIGHTS),
+        (NORMAL, "x\n1\t12.5\n2\t13.1\n3\t9.9\n", WEIGHTS),
+        (NORMAL, '"X","weight"\n1,12.5\n2,13.1\n3,9.9\n', WEIGHTS),
+        (NORMAL, "observation,weight\n1,12.5\n2,13.1\n3,9.9\n", WEIGHTS),
+        (NORMAL, pd.Series(WEIGHTS, [7, 2, 4]).to_csv(), WEIGHTS),
+        (NORMAL, "'x','y'\n12.5,1\n13.1,2\n9.9,3\n", WEIGHTS),
+        (NORMAL, "name,weight\nAnn,12.5\nMax,13.1\nZoe,9.9\n", WEIGHTS),
+        (NORMAL, "x\n1.250\n12.437\n", [1.25, 12.437]),
+    ],
+)
+def test_a_file_with_one_reading_needs_no_option(read, model, data, values):
+    assert observed(read(model, data)) == sorted(values)
+
+
+@pytest.mark.parametrize(
+    ("model", "data", "option", "values"),
+    [
+        (POISSON, YEARS, {"column": "count"}, STORMS),
+        (POISSON, YEARS.replace("count", "frequency"), {"column": "frequency"}, STORMS),
+        (POISSON, pd.Series(STORMS, range(2001, 2007), name="count").iloc[[0, 2, 3]], {"column": "count"}, [3, 2, 5]),
+        (POISSON, "deaths,count\n0,2\n1,1\n", {"counts": "count"}, [0, 0, 1]),
+        (POISSON, "deaths,count\n0,2\n1,1\n2+,1\n", {"column": "count"}, [2, 1, 1]),
+        (POISSON, pd.Series([0, 0, 1]).value_counts().to_csv(), {"counts": "count"}, [0, 0, 1]),
+        (POISSON, pd.Series([1, 1, 2]).value_counts().to_csv(), {"counts": "count"}, [1, 1, 2]),
+        (POISSON, "X,count\n1,3\n2,5\n", {"column": "count"}, [3, 5]),
+        (TRIALS, "dose,x,n\n0,1,5\n2,3,5\n", {"counts": "none"}, [1, 3]),
+        (TRIALS, "dose,x,n\n0,1,2\n2,1,1\n", {"counts": "n"}, [1, 1, 1]),
+        (NORMAL, "X,weight\n1,12.5\n4,13.1\n6,9.9\n", {"column": "weight"}, WEIGHTS),
+        (NORMAL, "income\n1.250\n998\n12.400\n", {"decimal": ","}, [1250, 998, 12400]),
+        (NORMAL, "income\n1.250\n12.400\n", {"decimal": "."}, [1.25, 12.4]),
+        (NORMAL, "x\ty\n1.251\t0,5\n", {"decimal": ","}, [1251]),
+        (NORMAL, "x\n1,28\n2,26\n", {"decimal": ","}, [1.28, 2.26]),
+    ],
+)
+def test_two_readings_are_settled_by_the_option_that_the_message_names(read, model, data, option, values):
+    with pytest.raises(sc.InputError, match=f"{next(iter(option))}="):
+        read(model, data)
+    assert observed(read(model, data, **option)) == sorted(values)
+
+
+def test_a_fit_prints_the_part_of_each_column(tmp_path):
+    (tmp_path / "years.csv").write_text(YEARS)
+    fit = sc.fit(POISSON, tmp_path / "years.csv", alpha=0, column="count")
+    assert list(fit.estimate.values()) == [2.5]
+    assert "Columns read: 'count' as the outcome x. Not used: 'year'." in str(fit)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_encodings(read, tmp_path, encoding):
+    model = 'title = "Größe"\r\nparameters = ["p"]\r\n[probabilities]\r\n"grün" = "p"\r\n"weiß" = "1 - p"\r\n'
+    (tmp_path / "m.toml").write_bytes(model.encode(encoding))
+    assert tally(read(sc.load(tmp_path / "m.toml"), "Färbung\r\nweiß\r\ngrün\r\nweiß\r\n".encode(encoding))) == {
+        (0,): 1,
+        (1,): 2,
+    }
+    assert observed(read(NORMAL, ("x\n" + "1\n" * 150_000 + "–3\n").encode(encoding)))[:2] == [-3, 1]
+
+
+def test_a_file_never_replaces_a_model_of_the_catalogue(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "normal").write_text("some output")
+    assert sc.load("normal").parameters == NORMAL.parameters
+    (tmp_path / "normal").write_text('parameters = ["p"]\nprobabilities = { a = "p", b = "1 - p" }')
+    with pytest.raises(sc.InputError, match=r"Write \./normal"):
+        sc.load("normal")
+    assert len(sc.load("./normal").parameters) == 1
+
+
 def test_whatever_is_left_out_is_said(read):
     notes = " ".join(read(NORMAL, "Two rods\n\nx,colour\n1,red\n\n# checked\n2,blue\n").table.notes)
-    for words in ["line 1 (title)", "line 3 (the heading", "line 6 (comment)", "line 5 (empty)", "not used: 'colour'"]:
+    for words in ["line 1 (title)", "line 3 (heading", "line 6 (comment)", "line 5 (empty)", "Not used: 'colour'"]:
         assert words in notes
 
 
@@ -127,7 +225,7 @@ def test_whatever_is_left_out_is_said(read):
         (GENOTYPES, "genotype;count\nAA;1.250\n", "line 2.*'1.250'.*decimal="),
         (POISSON, [1, 2, -1, -1], "row 3: '-1' is outside the support.*1 more"),
         (POISSON, np.array([1, 2.5]), "row 2: '2.5' is not a whole number"),
-        (POISSON, "x,families\n0,7\n1,3\n", "'families' may hold counts"),
+        (POISSON, "x,families\n0,7\n1,3\n", "counts="),
         (NORMAL, pd.Series([1, None, 2], dtype="Int64"), "row 2: the value is missing"),
         (NORMAL, np.ma.array([1.0, 2.0], mask=[0, 1]), "row 2: the value is missing"),
         (NORMAL, [1, None], "row 2: the value is missing"),
@@ -138,9 +236,21 @@ def test_whatever_is_left_out_is_said(read):
         (NORMAL, "x\n1,250\n", "line 2: '1,250'.*decimal="),
         (NORMAL, "1,25\n2,5\n", "decimal=','"),
         (NORMAL, "a,b\n1.5,2.5\n", "column=NAME"),
-        (NORMAL, "rod,x\na,1\nb,2\nTotal,3\n", "line 4: the row 'Total'"),
+        (NORMAL, "rod,x\na,1\nb,2\nTotal,3\n", "line 4.*'Total' marks a summary"),
         (NORMAL, "rod,x\na,1\nb,2,5\n", "line 3: .* more fields"),
-        (NORMAL, "x\n1\n".encode("utf-16"), "UTF-8"),
+        (NORMAL, b"PK\x03\x04\x14\x00", "workbook.*as CSV"),
+        (NORMAL, b"\x1f\x8b\x08\x00\x00\x00\x00\x00\x00\x03\x01\x02", "not text"),
+        (NORMAL, "name,weight\na,12.5\nb,13.1\nSD,0.4\nMax,13.1\n", "line 4.*'SD' marks a summary"),
+        (NORMAL, "name,weight\na,12.5\nb,13.1\nStd. Dev.,0.4\n", "line 4.*summary"),
+        (NORMAL, "name,weight\na,1\nb,2\nSubtotal,3\n" + "c,4\n" * 20, "line 4.*summary"),
+        (NORMAL, "name,weight\na,1\nb,2\n,3\n", "line 4.*missing"),
+        (NORMAL, pd.DataFrame({"name": ["a", "b", "All"], "x": [1, 2, 3]}), "row 3.*summary"),
+        (NORMAL, 'x,remark\n1,"5 inch\n2,a\n3,b\n', "never closed"),
+        (NORMAL, "a x c\n1 2 3\n4 6\n7 8 9\n", "line 3.*fewer fields"),
+        (NORMAL, "id,x\n1,2,5\n2,3,7\n", "line 2.*more fields"),
+        (NORMAL, "a,1\nb,NA\nc,3\n", "line 2.*missing"),
+        (NORMAL, "id,weight\n1,12 kg\n2,13 kg\n", "line 2.*'12 kg'"),
+        (NORMAL, pd.Series([1.5, 2.0, 0.5]).to_csv(index=False), "line 1.*pandas"),
         (NORMAL, ["1", "1e-99999999"], "row 2: .*exponent"),
         (NORMAL, "x\n", "no observations"),
         (NORMAL, [], "no observations"),

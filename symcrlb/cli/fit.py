@@ -17,7 +17,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("data", metavar="DATA", help="a CSV file of observations, or of outcomes with their counts")
     parser.add_argument("words", nargs="*", metavar="WORD", help="alpha=A or alpha=A,B,..., and constant=value")
     parser.add_argument("--column", metavar="NAME", help="the column of outcomes, by heading or by position from 1")
-    parser.add_argument("--counts", metavar="NAME", help="the column of counts")
+    parser.add_argument("--counts", metavar="NAME", help="the column of counts, or none")
     parser.add_argument("--decimal", choices=[".", ","], metavar="MARK", help="'.' or ',', where a file leaves doubt")
     add_digits(parser)
     add_format(parser)

@@ -6,20 +6,20 @@ from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from flint import arb, fmpq
 from sympy import Rational
 
+from symcrlb.data.column_roles import COUNT_NAMES, OUTCOME_NAMES, Roles, assign_roles, covariate_names, labels_of
+from symcrlb.data.csv import read_csv
+from symcrlb.data.numerals import cleaned, numeral
+from symcrlb.data.table import MAX_CHARACTERS, Column, Table, fraction_of, table_of
 from symcrlb.errors import InputError, suggestion
 from symcrlb.fitting.arrays import Array
-from symcrlb.fitting.columns import MAX_CHARACTERS, Column, Table, fraction_of, table_of
-from symcrlb.fitting.layout import Layout
-from symcrlb.fitting.numerals import cleaned, numeral
 from symcrlb.fitting.points import Points, range_ends
-from symcrlb.fitting.roles import COUNT_NAMES, OUTCOME_NAMES, Roles, assign_roles, covariate_names, labels_of
-from symcrlb.fitting.spreadsheets import read_csv
 from symcrlb.models.model import Model
 from symcrlb.models.reading import reading
 from symcrlb.numeric.certified import Certifier
@@ -194,12 +194,8 @@ def _sample(roles: Roles, model: Model, constants: Mapping[Any, Any]) -> Sample:
         given = [column.distinct[column.codes[examples[k]]] for column in roles.covariates]
         if model.design and not given:
             given = [text(data.values[in_rows[k] - 1]) for data in model.design.columns.values()]
-        return ", ".join(
-            [
-                outcome,
-                *(f"{name} = {cleaned(str(value))}" for name, value in zip(covariate_names(model), given, strict=True)),
-            ]
-        )
+        named = zip(covariate_names(model), given, strict=True)
+        return ", ".join([outcome, *(f"{name} = {cleaned(str(value))}" for name, value in named)])
 
     return Sample(study, table, Points(cells, in_rows, values, points.weights, exact), counts, membership, describe)
 
@@ -213,11 +209,7 @@ def read_sample(
     is_path = isinstance(data, str | os.PathLike)
     names = {*COUNT_NAMES, *OUTCOME_NAMES, *(name.lower() for name in model.names)}
     with reading(os.fspath(data)[:200]) if is_path else nullcontext():
-        table = (
-            read_csv(data, Layout(labels_of(model), names), decimal)
-            if is_path
-            else replace(table_of(data), decimal=decimal)
-        )
+        table = read_csv(Path(data), labels_of(model), names, decimal) if is_path else table_of(data)
         if not len(table):
             raise InputError("There are no observations.")
-        return _sample(assign_roles(table, model, column, counts), model, constants)
+        return _sample(assign_roles(replace(table, decimal=decimal), model, column, counts), model, constants)

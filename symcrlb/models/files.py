@@ -1,8 +1,10 @@
 """Model files and the catalogue."""
 
+import io
 import os
 import re
 import tomllib
+from contextlib import suppress
 from decimal import Decimal
 from importlib import resources
 from pathlib import Path
@@ -13,6 +15,9 @@ from symcrlb.models.model import Model
 from symcrlb.models.reading import MAX_SYMBOLS, reading
 
 MAX_FILE_BYTES = 10_000_000
+ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+# How .xlsx, .ods and .xls files begin.
+WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 # People type θ = “1/2”, which TOML wants as "θ" = "1/2". Strings and comments are matched so as to be passed over.
 _TYPED = re.compile(
@@ -20,6 +25,27 @@ _TYPED = re.compile(
     r"""|[“„”](?P<curly>[^“”"\n]+)[”“"]|(?<!\w)(?P<key>(?=\w{0,80}[^\W\x00-\x7f])\w+)(?=[^\S\n]*=)"""
     r"|(?P<space>[\u00a0\u2009\u202f])"
 )
+
+
+def read_text(path: Path, most_bytes: int, remedy: str) -> str:
+    """The text of a user's file. `remedy` says what to do with a file of another kind."""
+    import chardet  # It is slow to import, and the catalogue does not need it.
+
+    try:
+        if path.stat().st_size > most_bytes:
+            raise LimitError(f"The file may have at most {most_bytes:,} bytes.")
+        content = path.read_bytes()
+    except (OSError, ValueError) as error:
+        raise InputError(f"The file cannot be read: {getattr(error, 'strerror', error)}.") from None
+    if content.startswith(WORKBOOKS):
+        raise InputError(f"The file is a workbook, such as Excel's, or another archive. {remedy}")
+    encoding = chardet.detect(content, max_bytes=len(content) + 1, include_encodings=ENCODINGS)["encoding"]
+    if encoding is None:
+        raise InputError(f"The file is not text. {remedy}")
+    try:
+        return io.TextIOWrapper(io.BytesIO(content), encoding).read()
+    except UnicodeError:
+        raise InputError("The file is not text in UTF-8, UTF-16 or Windows-1252. Save it in UTF-8.") from None
 
 
 def _catalogue_files() -> dict[str, Any]:
@@ -66,6 +92,18 @@ def loads(text: str) -> Model:
     return Model(**keys)
 
 
+def _from_file(path: Path) -> Model:
+    model = loads(read_text(path, MAX_FILE_BYTES, "A model file is TOML text."))
+    model.files = (os.path.abspath(path),)
+    return model
+
+
+def _is_model_file(path: Path) -> bool:
+    with suppress(InputError):
+        return os.path.isfile(path) and _from_file(path) is not None
+    return False
+
+
 def load(source: "str | os.PathLike[str] | Model") -> Model:
     """A model from its file, or from the catalogue by name."""
     if isinstance(source, Model):
@@ -73,21 +111,16 @@ def load(source: "str | os.PathLike[str] | Model") -> Model:
     if not isinstance(source, str | os.PathLike):
         raise InputError(f"A model, a path or a catalogue name was expected, not {source!r:.80}.")
     name, path = os.fspath(source), Path(source)
+    files, cells = _catalogue_files(), re.fullmatch(r"categorical-(\d{1,9})", name)
+    if (cells or name in files) and (isinstance(source, str) or not os.path.isfile(path)):
+        if _is_model_file(path):
+            raise InputError(
+                f"'{name}' is both a model of the catalogue and a model file here. "
+                f"Write ./{name} for the file, or rename the file to use the catalogue's."
+            )
+        return _categorical(int(cells[1])) if cells else loads(files[name].read_text("utf-8"))
     if not os.path.isfile(path):
-        if match := re.fullmatch(r"categorical-(\d{1,9})", name):
-            return _categorical(int(match[1]))
-        if name in (files := _catalogue_files()):
-            return loads(files[name].read_text("utf-8"))
         near = suggestion(name, [*files, "categorical-3", *map(str, path.parent.glob("*.toml"))])
         raise InputError(f"'{name}' is neither a model file nor in the catalogue ('symcrlb list'). {near}")
     with reading(name):
-        try:
-            if path.stat().st_size > MAX_FILE_BYTES:
-                raise LimitError(f"A model file may have at most {MAX_FILE_BYTES:,} bytes.")
-            model = loads(path.read_text("utf-8-sig"))
-            model.files = (os.path.abspath(path),)
-            return model
-        except UnicodeDecodeError:
-            raise InputError("The file is not UTF-8 text. Save it as UTF-8.") from None
-        except OSError as error:
-            raise InputError(f"The file cannot be read: {error.strerror}.") from None
+        return _from_file(path)

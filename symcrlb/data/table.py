@@ -12,39 +12,40 @@ from typing import Any, NoReturn
 import numpy as np
 
 from symcrlb.algebra.boundary import exact
+from symcrlb.data.numerals import EITHER_WAY, MISSING, cleaned, decimal_mark, numeral
 from symcrlb.errors import InputError
-from symcrlb.fitting.arrays import Array
-from symcrlb.fitting.numerals import MISSING, cleaned, decimal_mark, numeral
 from symcrlb.printing.lettering import printable
 
 COUNT = "count"
 MAX_CHARACTERS = 1000
 # A long column is not searched for repeats if its first values have none.
 PROBED_VALUES = 5000
+# Numbers that would take too long to read exactly.
+_UNWIELDY = re.compile(rf"[eE][-+]?\d{{5}}|^.{{{MAX_CHARACTERS + 1}}}")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Column:
     """Row k holds distinct[codes[k]]. A long column of values that seldom repeat keeps them all."""
 
     name: str | None
     distinct: Any
-    codes: Array
+    codes: np.ndarray
 
-    def at(self, rows: Array) -> "Column":
+    def at(self, rows: np.ndarray) -> "Column":
         used, codes = np.unique(self.codes[rows], return_inverse=True)
         return Column(self.name, [self.distinct[code] for code in used], codes)
 
+    def start(self) -> list[str]:
+        """The first hundred rows, as text."""
+        return [cleaned(str(self.distinct[code])).removesuffix(".0") for code in self.codes[:100]]
 
-def _of_numbers(values: Array) -> tuple[Array, Array]:
+
+def _of_numbers(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     if values.dtype.kind == "f" and len(np.unique(values[:PROBED_VALUES])) > 0.99 * PROBED_VALUES:
         return values, np.arange(len(values))
     low, high = values.min().item(), values.max().item()
-    if (
-        high - low <= len(values)
-        and abs(low) < 2**52
-        and (values.dtype.kind != "f" or (values == values.round()).all())
-    ):
+    if high - low <= len(values) and abs(low) < 2**52 and (isinstance(low, int) or (values == values.round()).all()):
         offsets = values.astype(np.intp, copy=False) - int(low) if low else values.astype(np.intp, copy=False)
         present = np.bincount(offsets) > 0
         return np.nonzero(present)[0] + int(low), offsets if present.all() else (np.cumsum(present) - 1)[offsets]
@@ -73,8 +74,8 @@ def shown(value: Any) -> str:
     return f"'{printable(str(value)[:60])}'"
 
 
-def is_missing(value: Any) -> bool:
-    return cleaned(str(value)).lower() in MISSING
+def listed(items: Sequence[Any]) -> str:
+    return ", ".join(map(str, items[:10])) + (f" and {len(items) - 10:,} more" if items[10:] else "")
 
 
 def fraction_of(value: Any) -> Fraction:
@@ -88,16 +89,6 @@ def fraction_of(value: Any) -> Fraction:
     return Fraction(number.p, number.q)
 
 
-def _is_plain(texts: list[str]) -> bool:
-    return not "".join(texts).encode().translate(None, b"0123456789.+-eE")
-
-
-def _unwieldy(values: Sequence[Any], floats: Array) -> list[int]:
-    """The positions of numbers that would take too long to read exactly."""
-    vanishing = [k for k in np.flatnonzero(floats == 0).tolist() if re.search(r"[eE][-+]?\d{5}", str(values[k]))]
-    return vanishing or [k for k, value in enumerate(values) if type(value) is str and len(value) > MAX_CHARACTERS]
-
-
 def _approximately(value: Any) -> float:
     try:
         return float(value if isinstance(value, str | Decimal) and "/" not in str(value) else fraction_of(value))
@@ -107,20 +98,28 @@ def _approximately(value: Any) -> float:
 
 @dataclass(frozen=True)
 class Table:
-    """`origin` gives a row's number as the user counts, in the `unit` "row" or "line", or its key in a mapping."""
+    """`origin` gives a row's number as the user counts, in the `unit` "row" or "line", or its key in a mapping.
+
+    `commas` says that a decimal comma is likely, and `counted` that the last column is known to hold counts.
+    """
 
     columns: list[Column]
     origin: Callable[[int], Any] = lambda row: row + 1
     unit: str = "row"
     notes: list[str] = field(default_factory=list)
     decimal: str | None = None
-    semicolons: bool = False
+    commas: bool = False
+    counted: bool = False
 
     def __len__(self) -> int:
         return len(self.columns[0].codes) if self.columns else 0
 
-    def at(self, rows: Array) -> "Table":
+    def at(self, rows: np.ndarray) -> "Table":
         return replace(self, columns=[c.at(rows) for c in self.columns], origin=lambda row: self.origin(int(rows[row])))
+
+    def choice(self, column: Column) -> str:
+        """What selects the column: its name, or else its position."""
+        return shown(column.name) if column.name else str(self.columns.index(column) + 1)
 
     def refuse(self, column: Column, code: Any, problem: str) -> NoReturn:
         """Name the first row that holds the column's distinct value with this code, or with any of these."""
@@ -128,7 +127,7 @@ class Table:
         value, place = column.distinct[column.codes[rows[0]]], f"{self.unit} {self.origin(int(rows[0]))}"
         place += f", column {shown(column.name)}" if column.name and len(self.columns) > 1 else ""
         more = f" ({len(rows) - 1:,} more like it.)" if len(rows) > 1 else ""
-        if is_missing(value):
+        if cleaned(str(value)).lower() in MISSING:
             found = f" ({shown(value)})" if str(value) else ""
             raise InputError(f"{place}: the value is missing{found}. Fill it in, or remove the row.{more}")
         raise InputError(f"{place}: {shown(value)} {problem}{more}")
@@ -137,17 +136,18 @@ class Table:
         """The distinct values with each text in Python's spelling, or None if it is no number."""
         values = column.distinct
         texts = [value if isinstance(value, str) else "" for value in values]
-        if not _is_plain(texts):
-            texts = list(map(cleaned, texts))
-        mark, doubtful = (self.decimal, None) if self.decimal else decimal_mark(texts, whole, self.semicolons)
-        if doubtful is not None:
+        is_plain = not "".join(texts).encode().translate(None, b"0123456789.+-eE")
+        texts = texts if is_plain else list(map(cleaned, texts))
+        mark = self.decimal or decimal_mark(texts, whole, self.commas)
+        if mark is None:
+            doubtful = [code for code, text in enumerate(texts) if EITHER_WAY.fullmatch(text)]
             problem = "can be read with a decimal mark or with a thousands separator."
             self.refuse(column, doubtful, f"{problem} Say which mark is the decimal one: decimal='.' or decimal=','.")
-        if mark == "." and all(texts) and _is_plain(texts):
+        if mark == "." and all(texts) and is_plain:
             return texts
         return [numeral(t, mark) if isinstance(v, str) else v for v, t in zip(values, texts, strict=True)]
 
-    def numbers(self, column: Column, whole: bool = False) -> tuple[Array, Sequence[Any]]:
+    def numbers(self, column: Column, whole: bool = False) -> tuple[np.ndarray, Sequence[Any]]:
         """The distinct values as floats, and in a form that `fraction_of` reads exactly."""
         values = column.distinct
         if not isinstance(values, np.ndarray) and any(issubclass(kind, str) for kind in set(map(type, values))):
@@ -160,7 +160,8 @@ class Table:
             raise InputError("Each observation must be one number. Give several variables as the columns of a table.")
         if not np.isfinite(floats).all():
             self.refuse(column, np.nonzero(~np.isfinite(floats))[0], "is not a finite number. Correct or remove it.")
-        if not isinstance(values, np.ndarray) and (unwieldy := _unwieldy(values, floats)):
+        texts = enumerate(() if isinstance(values, np.ndarray) else values)
+        if unwieldy := [k for k, v in texts if isinstance(v, str | Decimal) and _UNWIELDY.search(str(v))]:
             self.refuse(column, unwieldy, "has too many digits, or too small an exponent. Round it.")
         if whole and (floats != floats.round()).any():
             self.refuse(column, np.nonzero(floats != floats.round())[0], "is not a whole number. Correct or remove it.")
@@ -191,10 +192,15 @@ def table_of(data: Any) -> Table:
     data = data if hasattr(data, "__len__") else list(data)
     if not len(data):
         return Table([])
-    if hasattr(data, "items") and (isinstance(data, Mapping) or hasattr(data, "columns") or data.name == COUNT):
+    # pandas' value_counts() is called count, as any column may be. It falls, and its index is no range.
+    if getattr(data, "ndim", 0) == 1 and getattr(data, "name", "") == COUNT and not hasattr(data.index, "step"):
+        index = [column_of(name, data.index.get_level_values(k)) for k, name in enumerate(data.index.names)]
+        return Table([*index, column_of(COUNT, data)], counted=data.is_monotonic_decreasing)
+    if isinstance(data, Mapping) or (hasattr(data, "columns") and hasattr(data, "items")):
         keys, values = zip(*data.items(), strict=True)
         if not all(map(_is_sequence, values)):
-            return Table([*_of_rows(keys), column_of(COUNT, values)], lambda row: shown(keys[row]), "the entry")
+            columns = [*_of_rows(keys), column_of(COUNT, values)]
+            return Table(columns, lambda row: shown(keys[row]), "the entry", counted=True)
         if len(set(map(len, values))) > 1:
             raise InputError("The columns of the data differ in length. Give a value in each for every observation.")
         return Table([column_of(key, column) for key, column in zip(keys, values, strict=True)])
