@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Collection, Iterator
-from itertools import islice
+from itertools import islice, zip_longest
 from pathlib import Path
 
 from symcrlb.data.numerals import MISSING, cleaned, counting, is_number, numeral, rising
@@ -15,7 +15,7 @@ from symcrlb.models.files import read_text
 MAX_FILE_BYTES = 1_000_000_000
 PROBED_ROWS = 200
 
-_COMMENT = re.compile(r"#[# ]|```")
+_COMMENT = re.compile(r"#[# ]|```|sep=. $")
 _MISTYPED = re.compile(r"[-+<>~(]?\d[\d.,]*\S{0,2}|[-+]?(inf|infinity|∞)|#\S+[!?]", re.IGNORECASE)
 
 Row = list[str]
@@ -101,7 +101,7 @@ def read_csv(path: Path, labels: Collection[str], names: Collection[str], decima
     for line, row in _numbered(text, delimiter):
         if not (row and row[0].strip("+-.")[:1].isalnum()) and not _filled(row):
             empty.append(line)
-        elif row[0][:1] in "#`" and _COMMENT.match(delimiter.join(row) + " "):
+        elif row[0].startswith(("#", "`", "sep=")) and _COMMENT.match(delimiter.join(row) + " "):
             comments.append(line)
         else:
             rows.append(row)
@@ -127,7 +127,8 @@ def read_csv(path: Path, labels: Collection[str], names: Collection[str], decima
                 "are headings. Give each column a heading, and put a field with a comma or a space in quotes."
             )
     fields = ([row[k] if k < len(row) else "" for row in rows] for k in range(width))
-    columns = [c for c in map(column_of, heading or [None] * width, fields) if c.name or any(map(cleaned, c.distinct))]
+    columns = [column_of(name, values) for name, values in zip_longest(heading, fields)]
+    columns = [column for column in columns if column.name or any(map(cleaned, column.distinct))]
 
     empty = [line for line in empty if max(above, default=0) < line < lines[-1]]
     skipped = {"title": above[:-1], "heading": above[-1:], "comment": comments, "empty": empty}
