@@ -1,8 +1,9 @@
 PYTHON ?= python3
+TESTS ?= -n auto
 BIN := .venv/bin
 READY := .venv/ready
 
-.PHONY: demo test lint derivations bench clean
+.PHONY: demo test test-lowest test-newest lint derivations bench clean
 
 demo: $(READY)
 	$(BIN)/symcrlb derive bernoulli
@@ -11,7 +12,10 @@ demo: $(READY)
 	$(BIN)/symcrlb report bernoulli -o out/bernoulli.tex
 
 test: $(READY)
-	$(BIN)/pytest -n auto
+	$(BIN)/pytest $(TESTS)
+
+test-lowest test-newest: test-%: .venv-%/ready
+	.venv-$*/bin/python -m pytest $(TESTS)
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -26,9 +30,23 @@ bench: $(READY)
 	$(BIN)/python benchmarks/run.py $(TOPICS)
 
 clean:
-	rm -rf .venv out build dist *.egg-info
+	rm -rf .venv .venv-* out build dist *.egg-info
 
 $(READY): pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --editable ".[dev]"
+	touch $@
+
+# These two take their Python from conda-forge, and so need micromamba.
+CREATE = rm -rf $(@D) && micromamba create --quiet --yes --prefix ./$(@D) --channel conda-forge pip
+
+.venv-lowest/ready: pyproject.toml .ci/lowest.py
+	$(CREATE) python=$$($(PYTHON) .ci/lowest.py python)
+	$(PYTHON) .ci/lowest.py > $(@D)/lowest.txt
+	$(@D)/bin/python -m pip install --quiet --constraint $(@D)/lowest.txt --editable ".[dev]"
+	touch $@
+
+.venv-newest/ready: pyproject.toml
+	$(CREATE) python
+	$(@D)/bin/python -m pip install --quiet --editable ".[dev]"
 	touch $@
