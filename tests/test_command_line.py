@@ -157,6 +157,12 @@ def test_data_from_another_command():
     assert float(json.loads(result.stdout)["estimate"]["lambda"]) == 2.5
 
 
+def test_a_model_from_another_command():
+    result = shell('symcrlb derive <(echo "$COIN") alpha=0', COIN='parameters = "t"\nprobabilities = ["t", "1 - t"]')
+    assert result.stdout.startswith("metric = 1/(t (1-t))")
+    assert "at most" in shell("symcrlb derive <(yes)").stderr
+
+
 def test_the_output_is_not_the_figure(command, tmp_path):
     (tmp_path / "a.pdf").write_text("a picture")
     result = command("report", "bernoulli", "--figure", "a.pdf", "-o", tmp_path / "a.pdf")

@@ -26,6 +26,7 @@ def _run(command: str, words: list[str]) -> Reply:
     module.configure(parser)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
+        warnings.simplefilter("ignore", DeprecationWarning)  # Some libraries make theirs a UserWarning too.
         reply = module.run(parser.parse_intermixed_args(words))
     notes = dict.fromkeys(f"symcrlb: note: {w.message}" for w in caught if issubclass(w.category, UserWarning))
     return reply._replace(message="\n".join(filter(None, [*notes, reply.message])))

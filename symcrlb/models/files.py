@@ -32,9 +32,9 @@ def read_text(path: Path, most_bytes: int, remedy: str) -> str:
     import chardet  # It is slow to import, and the catalogue does not need it.
 
     try:
-        if path.stat().st_size > most_bytes:
-            raise LimitError(f"The file may have at most {most_bytes:,} bytes.")
-        content = path.read_bytes()
+        with path.open("rb") as file:  # A pipe has no size until it is read.
+            if path.stat().st_size > most_bytes or len(content := file.read(most_bytes + 1)) > most_bytes:
+                raise LimitError(f"The file may have at most {most_bytes:,} bytes.")
     except (OSError, ValueError) as error:
         raise InputError(f"The file cannot be read: {getattr(error, 'strerror', error)}.") from None
     if content.startswith(WORKBOOKS):
@@ -119,7 +119,7 @@ def load(source: "str | os.PathLike[str] | Model") -> Model:
                 f"Write ./{name} for the file, or rename the file to use the catalogue's."
             )
         return _categorical(int(cells[1])) if cells else loads(files[name].read_text("utf-8"))
-    if not os.path.isfile(path):
+    if os.path.isdir(path) or not os.path.exists(path):
         near = suggestion(name, [*files, "categorical-3", *map(str, path.parent.glob("*.toml"))])
         raise InputError(f"'{name}' is neither a model file nor in the catalogue ('symcrlb list'). {near}")
     with reading(name):
