@@ -146,6 +146,7 @@ def observed(sample):
         (NORMAL, pd.Series(WEIGHTS, [7, 2, 4]).to_csv(), WEIGHTS),
         (NORMAL, "'x','y'\n12.5,1\n13.1,2\n9.9,3\n", WEIGHTS),
         (NORMAL, "name,weight\nAnn,12.5\nMax,13.1\nZoe,9.9\n", WEIGHTS),
+        (NORMAL, "test,w\nTotal protein,1\nTotal protein,2\n", [1, 2]),
         (NORMAL, "x\n1.250\n12.437\n", [1.25, 12.437]),
     ],
 )
@@ -163,6 +164,14 @@ def test_a_file_with_one_reading_needs_no_option(read, model, data, values):
         (POISSON, "deaths,count\n0,2\n1,1\n2+,1\n", {"column": "count"}, [2, 1, 1]),
         (POISSON, pd.Series([0, 0, 1]).value_counts().to_csv(), {"counts": "count"}, [0, 0, 1]),
         (POISSON, pd.Series([1, 1, 2]).value_counts().to_csv(), {"counts": "count"}, [1, 1, 2]),
+        (POISSON, "year,freq\n2010,3\n2005,1\n", {"column": "freq"}, [3, 1]),
+        (
+            POISSON,
+            pd.Series([0, 0, 1], name="k").value_counts().reindex(range(3), fill_value=0),
+            {"counts": 2},
+            [0, 0, 1],
+        ),
+        (NORMAL, "x\n2,26\n1,28\n", {"decimal": ","}, [1.28, 2.26]),
         (POISSON, "X,count\n1,3\n2,5\n", {"column": "count"}, [3, 5]),
         (TRIALS, "dose,x,n\n0,1,5\n2,3,5\n", {"counts": "none"}, [1, 3]),
         (TRIALS, "dose,x,n\n0,1,2\n2,1,1\n", {"counts": "n"}, [1, 1, 1]),

@@ -59,7 +59,9 @@ def _named(columns: list[Column], *wanted: str) -> Column | None:
     exactly = [c for c in columns if c.name and name_of(c.name) in wanted]
     found = exactly or [c for c in columns if c.name and c.name.lower() in map(str.lower, wanted)]
     if len(found) > 1:
-        raise InputError(f"The columns {shown(found[0].name)} and {shown(found[1].name)} have one role. Rename one.")
+        raise InputError(
+            f"The columns {shown(found[0].name)} and {shown(found[1].name)} could have one role. Rename one."
+        )
     return found[0] if found else None
 
 
@@ -105,9 +107,11 @@ def _outcomes(table: Table, free: list[Column], model: Model) -> list[Column]:
     ):
         named = [None]
     rest = [c for c in able if c not in named]
-    if tally in rest and rest[1:] and str(tally.name).lower() in FREQUENCY_NAMES:
-        # Beside years or serial numbers, frequencies may be the observations.
-        rest = [c for c in rest if c is not tally or counting(rest[0].start(), anywhere=True)]
+    if tally and tally in rest and len(rest) == 2 and str(tally.name).lower() in FREQUENCY_NAMES:
+        other = rest[rest[0] is tally].start()
+        # Beside serial numbers or years, frequencies may be the observations.
+        if not counting(other) and not all(re.fullmatch(r"[12]\d{3}", field) for field in other):
+            rest.remove(tally)
     if named.count(None) in (0, len(rest)):
         return [column or rest.pop(0) for column in named]
     advice = "Choose with column=NAME (or a position from 1), and counts=NAME if one holds counts."
@@ -136,7 +140,7 @@ def _counts(table: Table, free: list[Column], keys: list[Column], model: Model, 
         if not possible or np.unique([key.codes for key in keys], axis=1).shape[1] < len(table):
             return None
         tally = spare[-1]
-        if not (spare[1:] or model.ranges.axes or model.design or counting(tally.start())):
+        if spare == table.columns[-1:] and not (model.ranges.axes or model.design or counting(tally.start())):
             return tally
     raise InputError(
         f"The column {table.choice(tally)} may say how often each row was seen, or something else, such as a number of "
@@ -149,6 +153,8 @@ def _refuse_summaries(table: Table, column: Column) -> None:
     words, once, last = list(map(str, column.distinct)), np.bincount(column.codes) == 1, column.codes[-1]
     foot = [k for k in column.codes[1:][-8:] if once[k] and _STATISTIC.fullmatch(cleaned(words[k]))]
     totals = [k for k, word in enumerate(words) if _TOTAL.match(word)]
+    if 2 * np.isin(column.codes, totals).sum() > len(table):
+        return  # Such as 'Total protein', in every row.
     if codes := totals or (foot if foot[1:] or last in foot else []):
         table.refuse(column, codes, "marks a summary. Remove the row, or rename it if it is an observation.")
     if column is table.columns[0] and len(table) > 2 and once[last] and not words[last]:
@@ -190,6 +196,6 @@ def assign_roles(table: Table, model: Model, column: Any, counts: Any) -> Roles:
     parts += [f"{table.choice(c)} as the covariate {name}" for c, name in zip(covariates, wanted, strict=False)]
     parts += [f"{table.choice(tally)} as counts"] if tally else []
     rest = f" Not used: {listed(list(map(table.choice, unused)))}." if unused else ""
-    if table.unit == "line" or unused or any(c.name for c in outcomes) or (len(parts) > 1 and not table.counted):
+    if table.unit == "line" or (table.unit == "row" and (table.columns[1:] or outcomes[0].name)):
         table.notes.insert(0, f"Columns read: {'; '.join(parts)}.{rest}")
     return Roles(table, outcomes, tally, covariates)

@@ -75,8 +75,8 @@ def _one_column(rows: list[Row], line: int, decimal: str | None) -> list[Row]:
     joined = [",".join(row) for row in rows]
     if not all(numeral(cleaned(field), decimal) if decimal else is_number(field) for field in joined if "," in field):
         return rows
-    parts = [re.split("[, ]", field.strip()) for field in joined[:PROBED_ROWS]]
-    if not decimal and len(parts) > 1 and all(len(part) == 2 for part in parts) and rising([a for a, _ in parts]):
+    heads = [match[1] if (match := re.fullmatch(r"(\d+)[, ]\d+", field)) else "" for field in joined]
+    if not decimal and heads[1:] and (rising(heads) or counting(heads)):
         raise InputError(
             f"line {line}: {shown(joined[0])} may be one number, or a row's number and a value. If it is one "
             "number, name its decimal mark: decimal=',' or decimal='.'. If not, give each column a heading."

@@ -46,10 +46,9 @@ def rising(texts: Sequence[str]) -> bool:
     return all(re.fullmatch(r"\d{1,18}", text) for text in texts) and all(int(a) < int(b) for a, b in pairwise(texts))
 
 
-def counting(texts: Sequence[str], anywhere: bool = False) -> bool:
-    """Whether these count 1, 2, 3 and so on, or else do so from `anywhere` above zero."""
-    first = int(texts[0]) if anywhere and rising(texts) else 1
-    return first > 0 and all(text == str(k) for k, text in enumerate(texts, first))
+def counting(texts: Sequence[str]) -> bool:
+    """Whether these are 1, 2, 3 and so on, in any order."""
+    return set(texts) == {str(k + 1) for k in range(len(texts))}
 
 
 def decimal_mark(texts: Sequence[str], whole: bool, commas: bool) -> str | None:

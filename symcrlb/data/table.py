@@ -20,8 +20,6 @@ COUNT = "count"
 MAX_CHARACTERS = 1000
 # A long column is not searched for repeats if its first values have none.
 PROBED_VALUES = 5000
-# Numbers that would take too long to read exactly.
-_UNWIELDY = re.compile(rf"[eE][-+]?\d{{5}}|^.{{{MAX_CHARACTERS + 1}}}")
 
 
 @dataclass(frozen=True, eq=False)
@@ -160,8 +158,11 @@ class Table:
             raise InputError("Each observation must be one number. Give several variables as the columns of a table.")
         if not np.isfinite(floats).all():
             self.refuse(column, np.nonzero(~np.isfinite(floats))[0], "is not a finite number. Correct or remove it.")
-        texts = enumerate(() if isinstance(values, np.ndarray) else values)
-        if unwieldy := [k for k, v in texts if isinstance(v, str | Decimal) and _UNWIELDY.search(str(v))]:
+        # These would take too long to read exactly.
+        unwieldy = [k for k in np.flatnonzero(floats == 0).tolist() if re.search(r"[eE][-+]?\d{5}", str(values[k]))]
+        if not isinstance(values, np.ndarray):
+            unwieldy += [k for k, value in enumerate(values) if type(value) is str and len(value) > MAX_CHARACTERS]
+        if unwieldy:
             self.refuse(column, unwieldy, "has too many digits, or too small an exponent. Round it.")
         if whole and (floats != floats.round()).any():
             self.refuse(column, np.nonzero(floats != floats.round())[0], "is not a whole number. Correct or remove it.")
@@ -193,9 +194,11 @@ def table_of(data: Any) -> Table:
     if not len(data):
         return Table([])
     # pandas' value_counts() is called count, as any column may be. It falls, and its index is no range.
-    if getattr(data, "ndim", 0) == 1 and getattr(data, "name", "") == COUNT and not hasattr(data.index, "step"):
-        index = [column_of(name, data.index.get_level_values(k)) for k, name in enumerate(data.index.names)]
-        return Table([*index, column_of(COUNT, data)], counted=data.is_monotonic_decreasing)
+    if getattr(data, "ndim", 0) == 1 and getattr(data, "name", "") == COUNT:
+        is_range = hasattr(data.index, "step")
+        names = [] if is_range and data.index.name is None else data.index.names
+        index = [column_of(name, data.index.get_level_values(k)) for k, name in enumerate(names)]
+        return Table([*index, column_of(COUNT, data)], counted=data.is_monotonic_decreasing and not is_range)
     if isinstance(data, Mapping) or (hasattr(data, "columns") and hasattr(data, "items")):
         keys, values = zip(*data.items(), strict=True)
         if not all(map(_is_sequence, values)):

@@ -112,14 +112,13 @@ def _cells(table: Table, column: Column, study: Study) -> Array:
     cells = []
     for code, value in enumerate(column.distinct):
         label = cleaned(str(value))
-        number = numeral(
-            _TRUTH.get(label.lower(), label)[:MAX_CHARACTERS], table.decimal or ("," if "," in label else ".")
-        )
+        mark = table.decimal or ("," if "," in label else ".")
+        number = numeral(_TRUTH.get(label.lower(), label)[:MAX_CHARACTERS], mark)
         cells.append(by_label.get(label, by_number.get(Rational(Fraction(number)) if number else None)))
         if cells[-1] is None:
-            hint = " If these are counts, give them by outcome, as a mapping or with the outcomes beside them."
             known = f"is not an outcome of the model. {suggestion(label, by_label)}"
-            known += hint * (bool(number) and len(table) == len(outcomes))
+            if number and len(table) == len(outcomes):
+                known += " If these are counts, give them by outcome, as a mapping or with the outcomes beside them."
             impossible = "has probability zero under the model. Correct it, or the model."
             table.refuse(column, code, impossible if label in study.model.dropped else known)
     return np.array(cells)
@@ -153,11 +152,9 @@ def _listed_cells(table: Table, columns: list[Column], examples: Array, points: 
     cells = np.array([places.get(point, -1) for point in zip(*points.values, strict=True)])
     if (cells < 0).any():
         known = "; ".join(outcome.label for outcome in study.support.outcomes)
-        wrong = examples[cells < 0]
-        axis = next((k for k, v in enumerate(points.values) if v[cells < 0][0] not in {p[k] for p in places}), 0)
-        table.refuse(
-            columns[axis], columns[axis].codes[wrong[0]], f"is outside the support ({known}). Correct or remove it."
-        )
+        row, point = examples[cells < 0][0], [values[cells < 0][0] for values in points.values]
+        column = next((c for k, c in enumerate(columns) if point[k] not in {place[k] for place in places}), columns[0])
+        table.refuse(column, column.codes[row], f"is outside the support ({known}). Correct or remove it.")
     return cells
 
 
