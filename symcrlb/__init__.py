@@ -11,7 +11,6 @@ _PUBLIC = {
     "FitError UndecidedError InternalError",
     "models.model": "Model",
     "models.files": "load loads catalogue",
-    "numeric.evaluation": "EstimateWarning",
     "proof.checker": "check_step check_steps",
     "proof.derivation": "Derivation",
     "proof.step": "Step Verdict",

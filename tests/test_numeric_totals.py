@@ -10,7 +10,6 @@ import symcrlb as sc
 from symcrlb.algebra.domain import Domain
 from symcrlb.algebra.nodes import Abs, InfimumOver, IntegralOver, MinimumOver, SumOver
 from symcrlb.numeric.certified import Certifier, Uncertain, bits_for, to_mpf
-from symcrlb.numeric.evaluation import EstimateWarning
 
 x, y, a, b = symbols("x y a b")
 DIGITS = 25
@@ -34,8 +33,8 @@ def normal(mean, spread, at=x):
     return exp(-((at - mean) ** 2) / (2 * spread**2)) / (spread * sqrt(2 * pi))
 
 
-def value(total, first=0, second=0, mass=None):
-    certifier = Certifier([total], Domain(), mass=mass)
+def value(total, first=0, second=0):
+    certifier = Certifier([total], Domain())
     return to_mpf(certifier.settle({a: S(first), b: S(second)}, bits_for(DIGITS))[0])
 
 
@@ -183,7 +182,7 @@ def test_poisson_regression():
     assert close(sc.normalizer(model).evaluate(b=1, alpha=0.5, n=1, digits=DIGITS), expected)
 
 
-def test_two_infinite_ranges_are_estimated_and_say_so():
+def test_two_infinite_ranges():
     pmf = "exp(-a - x - 1) a^x (x + 1)^y/(x! y!)"
     model = sc.Model(parameters=["a"], assume=["a > 0"], pmf=pmf, support={"x": "0..oo", "y": "0..oo"})
     terms = (
@@ -191,16 +190,14 @@ def test_two_infinite_ranges_are_estimated_and_say_so():
         for i in range(40)
         for j in range(120)
     )
-    with pytest.warns(EstimateWarning, match="not on a proof"):
-        found = sc.normalizer(model).evaluate(a=2, alpha=-0.5, n=1)
+    found = sc.normalizer(model).evaluate(a=2, alpha=-0.5, n=1)
     assert close(found, mpmath.fsum(term**1.5 for term in terms), 15)
 
 
-def test_a_difference_of_distribution_functions_is_estimated():
+def test_a_difference_of_distribution_functions():
     model = sc.Model(parameters=["s"], assume=["s > 0"], pmf="Phi((x + 1/2)/s) - Phi((x - 1/2)/s)", support="-oo..oo")
     cells = [mpmath.ncdf(-abs(k) + 0.5, sigma=2) - mpmath.ncdf(-abs(k) - 0.5, sigma=2) for k in range(-60, 61)]
-    with pytest.warns(EstimateWarning):
-        found = sc.normalizer(model).evaluate(s=2, alpha=0.5, n=1, digits=DIGITS)
+    found = sc.normalizer(model).evaluate(s=2, alpha=0.5, n=1, digits=DIGITS)
     assert close(found, mpmath.fsum(map(mpmath.sqrt, cells)))
 
 
@@ -224,12 +221,6 @@ def plane(f):
     return integrated(IntegralOver(f, y, -oo, oo))
 
 
-def test_an_estimate_needs_the_whole_probability():
-    near = normal(1000, R(1, 10)) * normal(x, 1, y)
-    certifier = Certifier([plane(near**2)], Domain(), mass=plane(near))
-    assert close(to_mpf(certifier.settle({}, 30)[0]), 10 / (4 * mpmath.pi), 9)
-    assert certifier.journal.estimated
-    two_modes = (normal(0, 1) + normal(10**6, 1)) / 2 * normal(0, 1, y)
-    for mass in (plane(two_modes), None):
-        with pytest.raises(Uncertain):
-            Certifier([plane(two_modes**2)], Domain(), mass=mass).settle({}, 10)
+def test_no_mode_of_a_plane_is_missed():
+    two_modes = (normal(0, 1) + normal(300, 1) / 10**6) * normal(0, 1, y)
+    assert close(to_mpf(Certifier([plane(two_modes)], Domain()).settle({}, 30)[0]), 1 + mpmath.mpf(10) ** -6, 9)

@@ -1,8 +1,10 @@
 """Each function of the formula language on FLINT's balls, which always contain the true value."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import lru_cache, reduce
 from operator import add, methodcaller, mul
+from threading import RLock
 from typing import Any
 
 import sympy
@@ -11,6 +13,15 @@ from sympy import Expr
 
 from symcrlb.algebra.conditions import ANY, NEGATIVE, POSITIVE, ZERO, Sign
 from symcrlb.algebra.nodes import Abs, Held
+
+# FLINT and mpmath each have one precision for the whole process, so threads that set it take turns.
+PRECISION_LOCK = RLock()
+
+
+@contextmanager
+def working_precision(bits: int) -> Iterator[None]:
+    with PRECISION_LOCK, ctx.workprec(bits):
+        yield
 
 
 def whole_power(base: arb, exponent: int) -> arb:
@@ -95,7 +106,7 @@ def _enclose(number: Expr) -> arb:
 def constant_sign(number: Expr) -> Sign:
     """The sign of a formula without symbols, as far as balls can tell it."""
     for bits in (64, 1024):
-        with ctx.workprec(bits):
+        with working_precision(bits):
             sign = ball_sign(_enclose(number))
         if sign != ANY:
             break

@@ -130,9 +130,6 @@ class Definitions(dict[Symbol, Expr]):
     A piece may mention the variable of a total in which it is used: p(x) inside a sum over x.
     """
 
-    # The total probability over a model's ranges. A total that can only be estimated is checked against it.
-    mass: Expr | None = None
-
     def __init__(self, pieces: Mapping[Symbol, Expr] | None = None, reserved: Iterable[str] = ()) -> None:
         super().__init__(pieces or {})
         self.reserved = {*reserved, *(symbol.name for symbol in self)}

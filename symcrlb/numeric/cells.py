@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 from flint import arb, ctx, fmpq
 
-from symcrlb.errors import UndecidedError
-from symcrlb.numeric.discs import Affine, Disc
+from symcrlb.errors import DivergentError
+from symcrlb.numeric.discs import Affine, Disc, Segment
 from symcrlb.numeric.enclosure import Enclosure, NoBound
 from symcrlb.numeric.growth import Growth, Term
 from symcrlb.numeric.rays import Ray
@@ -13,10 +13,6 @@ from symcrlb.numeric.rays import Ray
 FIRST_TAIL = 32
 # A tail is sought out to 2 to this power, and down to its inverse.
 FARTHEST = 1 << 14
-
-
-class Unproved(UndecidedError):
-    """The total could not be enclosed, and more precision would not help."""
 
 
 class Cell(NamedTuple):
@@ -40,6 +36,11 @@ class Cell(NamedTuple):
         return arb((self.low + self.high - int(self.ray.discrete)) / 2)
 
     @property
+    def reach(self) -> arb:
+        """From the centre to the farthest point."""
+        return arb((self.width - int(self.ray.discrete)) / 2)
+
+    @property
     def is_lopsided(self) -> bool:
         """Whether it spans more than an octave."""
         return self.low > 0 and self.width > self.low
@@ -49,14 +50,16 @@ class Cell(NamedTuple):
         """Whether the precision is too low to tell smaller parts apart."""
         if self.is_tail:
             return (self.high or self.low).height_bits() > FARTHEST
+        if self.ray.discrete and self.width == 1:
+            return True
         return (
             self.width * (1 << ctx.prec) < 16 * (self.low + self.width)
             or self.width.height_bits() > FARTHEST + ctx.prec
         )
 
-    def on(self, kind: type[Disc], radius: int = 1) -> list[Disc] | None:
-        """The summands within `radius` half-widths of the centre."""
-        found = _enclosed(self.ray, kind.around(self.centre, arb(self.width * radius / 2)))
+    def on(self, kind: type[Disc], radius: arb) -> list[Disc] | None:
+        """The summands within `radius` of the centre."""
+        found = _enclosed(self.ray, kind.around(self.centre, radius))
         return found and [value if isinstance(value, Disc) else kind(Affine(value)) for value in found]
 
     def on_tail(self) -> list[Growth] | None:
@@ -68,6 +71,24 @@ class Cell(NamedTuple):
             return found and [weight * value for value in found]
         except NoBound:
             return None
+
+    def rough(self) -> list[arb] | None:
+        """The totals without looking at any one point; None if there is no finite bound."""
+        if self.is_tail:
+            totals = self._beyond()
+        else:
+            segments = None if self.is_lopsided else self.on(Segment, self.reach)
+            totals = segments and [arb(0, segment.ceiling()) * self.width * self.ray.length for segment in segments]
+        return totals if totals and all(total.is_finite() for total in totals) else None
+
+    def _beyond(self) -> list[arb] | None:
+        growths = self.on_tail()
+        if growths is None:
+            return None
+        totals = [growth.total(self.ray.discrete) * self.ray.length for growth in growths]
+        if any(not total.is_finite() and growth.diverges() for total, growth in zip(totals, growths, strict=True)):
+            raise DivergentError(f"{'A sum' if self.ray.discrete else 'An integral'} diverges")
+        return totals
 
     def parts(self) -> list["Cell"]:
         """Ends stay on a binary grid, so that most cells share a few widths."""

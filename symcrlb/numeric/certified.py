@@ -6,11 +6,11 @@ from typing import Any
 
 import mpmath
 import sympy
-from flint import arb, arb_mat, ctx, fmpq
+from flint import arb, arb_mat, fmpq
 from mpmath.libmp import MPZ, normalize, round_nearest
 from sympy import Expr, Rational, Symbol
 
-from symcrlb.algebra.balls import ball_sign
+from symcrlb.algebra.balls import ball_sign, working_precision
 from symcrlb.algebra.conditions import ANY, Cause, Condition, Sign
 from symcrlb.algebra.definitions import Definitions
 from symcrlb.algebra.domain import Domain
@@ -58,14 +58,11 @@ def to_mpf(ball: arb) -> mpmath.mpf:
 class Certifier:
     """Evaluates formulas at points of a domain. The outputs are the entries of the formulas, row by row.
 
-    `riders` are enclosed along with the formulas, sharing their work, but need no accuracy. Totals are estimated only
-    if there is a `mass` to check the estimates against.
+    `riders` are enclosed along with the formulas, sharing their work, but need no accuracy.
     """
 
-    def __init__(
-        self, formulas: Sequence[Expr], domain: Domain, riders: Sequence[Expr] = (), mass: Expr | None = None
-    ) -> None:
-        self.formulas, self.domain, self.journal = formulas, domain, Journal(mass)
+    def __init__(self, formulas: Sequence[Expr], domain: Domain, riders: Sequence[Expr] = ()) -> None:
+        self.formulas, self.domain, self.journal = formulas, domain, Journal()
         outputs = [*formulas, *riders]
         self.symbols: list[Symbol] = sorted(set().union(*map(domain.definitions.free, outputs)), key=str)
         self._program = Program(outputs, self.symbols, domain.definitions, journal=self.journal)
@@ -100,12 +97,9 @@ class Certifier:
 
     def enclosures(self, point: Point, precision: int) -> list[Any]:
         """A ball or a matrix of balls for each formula and rider. What has no enclosure is not finite."""
-        before, ctx.prec = ctx.prec, precision
-        self.journal.obstacle, self.journal.estimated = None, False
-        try:
+        with working_precision(precision):
+            self.journal.obstacle = None
             return self._program([enclosure(point[symbol]) for symbol in self.symbols])
-        finally:
-            ctx.prec = before
 
     def _entry(self, place: int, values: list[Any]) -> Expr:
         for formula, value in zip(self.formulas, values, strict=False):
@@ -161,8 +155,7 @@ class Tester:
 
     def __init__(self, conditions: Sequence[Condition], domain: Domain) -> None:
         self.conditions = conditions
-        mass = next((condition.lhs for condition in conditions if is_normalisation(condition)), None)
-        self._certifier = Certifier([c.difference for c in conditions], domain, mass=mass)
+        self._certifier = Certifier([c.difference for c in conditions], domain)
         self.symbols, self.journal = self._certifier.symbols, self._certifier.journal
 
     def verdicts(self, point: Point) -> list[bool | None]:

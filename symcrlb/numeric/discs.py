@@ -3,6 +3,7 @@
 Keeping the exponent apart lets large slopes cancel, as those of lambda^x and x! do near the mode.
 """
 
+import math
 from typing import Any, NamedTuple, Self
 
 from flint import acb, arb
@@ -124,6 +125,21 @@ class Disc(Enclosure):
     def blurred(self, size: arb) -> Self:
         return type(self)(Affine(ZERO, ZERO, self.ceiling() * size))
 
+    def moved(self, step: arb) -> Self:
+        return self + type(self)(Affine(step / 2, ZERO, abs(step) / 2))
+
+    def looseness(self) -> tuple[float, Any]:
+        least = abs(self.factor.centre) - self.factor.radius
+        if not least > 0:
+            return math.inf, self.ceiling()
+        return float(self.exponent.error + (2 * self.factor.error / least).log1p() / 2), ZERO
+
+    def averaged(self) -> Self:
+        """Complex exponentials can cancel in a mean, so what is unknown in the exponent goes into the factor."""
+        centre, slope, error = self.exponent
+        unknown = Affine(ZERO, ZERO, error + centre.rad() + slope.rad())
+        return type(self)(self.factor.times(unknown.exp()), Affine(centre.mid(), slope.mid()))
+
     def is_large(self) -> bool:
         flat = self._flat()
         return flat.centre - flat.radius > 0.5 and flat.centre > 1.5 * flat.radius
@@ -172,6 +188,9 @@ class Segment(Disc):
             reach = ((excess.centre + excess.radius).max(ZERO) + arb.const_log2()) / 2
             return type(self)(Affine(arb(sign)), first.plus(Affine(reach, ZERO, reach)))
         return total
+
+    def averaged(self) -> Self:
+        return self
 
     def __abs__(self) -> Self:
         return super().__abs__() if self.sign() else self._from_zero_to(self.ceiling())

@@ -14,6 +14,18 @@ def between(low: Any, high: Any) -> arb:
     return arb(low).union(arb(high))
 
 
+SHARE = between(0, 1)
+
+
+def erf_between(low: Any, high: Any) -> Any:
+    """erf(high) - erf(low), from the tails on the side where they are small."""
+    middle = low + high
+    side = middle.sign() if isinstance(middle, Enclosure) else int(middle > 1) - int(middle < -1)
+    if not side or (isinstance(middle, Enclosure) and not (middle * side).is_large()):
+        return high.erf() - low.erf()
+    return ((low * side).erfc() - (high * side).erfc()) * side
+
+
 class Enclosure(ABC):
     """A set of functions that holds the true one. Subclasses supply the algebra, exp and log; the rest follows."""
 
@@ -49,6 +61,18 @@ class Enclosure(ABC):
     @abstractmethod
     def through(self, name: str, *parameters: arb) -> Self:
         """FLINT's function of that name, on a ball that holds every value."""
+
+    @abstractmethod
+    def moved(self, step: arb) -> Self:
+        """The function plus any share of the step."""
+
+    @abstractmethod
+    def looseness(self) -> tuple[float, Any]:
+        """Of two enclosures of one function, the more useful has the less."""
+
+    def averaged(self) -> Self:
+        """Holds every mean of the functions that this holds. A mean of real values lies between them."""
+        return self
 
     def __radd__(self, other: Any) -> Self:
         return self + other

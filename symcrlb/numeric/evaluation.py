@@ -1,6 +1,5 @@
 """A result at a user's point: its conditions are enforced, then its digits are certified."""
 
-import warnings
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any, NoReturn
@@ -8,6 +7,7 @@ from typing import Any, NoReturn
 from flint import arb
 from sympy import Expr, Symbol
 
+from symcrlb.algebra.balls import PRECISION_LOCK
 from symcrlb.algebra.conditions import Cause, Condition
 from symcrlb.algebra.definitions import substitute
 from symcrlb.algebra.domain import Domain
@@ -17,15 +17,6 @@ from symcrlb.numeric.certified import MARGIN_BITS, Certifier, Tester, Uncertain,
 from symcrlb.numeric.totals import Journal
 from symcrlb.numeric.zeros import Point
 from symcrlb.printing.text import condition_text, point_text, text
-
-_ESTIMATED = (
-    "These digits rest on an estimate of the error of a sum or an integral, not on a proof. "
-    "The same rule gave the probabilities a total of 1."
-)
-
-
-class EstimateWarning(UserWarning):
-    """Digits that rest on an error estimate, and not on a proof."""
 
 
 def refuse(condition: Condition, point: Point) -> NoReturn:
@@ -112,7 +103,7 @@ class Evaluation:
         costly = _has(Total | Datum, [value, *(c.difference for c in self._conditions)], domain)
         before = [c for c in self._conditions if costly and not _shares_work(c, domain)]
         self._testers, self._riders = testers(before, domain), [c for c in self._conditions if c not in before]
-        self._certifier = Certifier([value], domain, [c.difference for c in self._riders], domain.definitions.mass)
+        self._certifier = Certifier([value], domain, [c.difference for c in self._riders])
 
     @cached_property
     def _rider_testers(self) -> list[Tester]:
@@ -143,6 +134,11 @@ class Evaluation:
                     refuse(condition, point)
 
     def __call__(self, point: Point, bits: int) -> list[arb]:
+        # The journals tell of the last run, which must be this thread's.
+        with PRECISION_LOCK:
+            return self._balls(point, bits)
+
+    def _balls(self, point: Point, bits: int) -> list[arb]:
         if not self.symbols <= point.keys():
             missing = sorted(symbol.name for symbol in self.symbols - point.keys())
             raise InputError(f"No value is given for {', '.join(missing)}. Give one, such as {missing[0]}=1/2.")
@@ -167,6 +163,4 @@ class Evaluation:
                 f"The digits of {entry} cannot be certified at {point_text(point)}: {found}{zero}. "
                 "Evaluate other entries singly, or try a point nearby."
             ) from None
-        if certifier.journal.estimated:
-            warnings.warn(_ESTIMATED, EstimateWarning, stacklevel=4)
         return balls

@@ -3,15 +3,16 @@
 A ball c stands for a function of t whose values lie in it. These bound the tails of totals, or show them infinite.
 """
 
+import math
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple, Self
 
 from flint import acb, arb, ctx, fmpq
 
-from symcrlb.numeric.enclosure import Enclosure, NoBound, between
+from symcrlb.numeric.enclosure import SHARE, Enclosure, NoBound, between
 
-ZERO, ONE, INFINITY, SHARE = arb(0), arb(1), arb.pos_inf(), between(0, 1)
+ZERO, ONE, INFINITY = arb(0), arb(1), arb.pos_inf()
 MAX_TERMS = 8
 
 # g(u)/u for the functions that vanish at zero, on a ball that holds zero: by the mean value theorem, g'.
@@ -83,12 +84,19 @@ class Growth(Enclosure):
         """t^power."""
         return cls([Term(ONE, arb(power))], least.log())
 
+    def term(self, c: arb, p: arb = ZERO) -> Self:
+        """c t^p, from the same start."""
+        return self._of(Term(c, p))
+
     def _of(self, *terms: Term) -> Self:
         return type(self)(_merged(terms), self.start)
 
     def _ceiling(self, term: Term) -> arb:
         """The supremum of a term without its coefficient, or more."""
         p, q = term.p.upper(), term.q.upper()
+        if levels := [u.c.upper() for u in term.e if u.is_constant]:
+            rest = self._ceiling(term._replace(e=tuple(u for u in term.e if not u.is_constant)))
+            return (rest * sum(levels, ZERO).upper().exp()).upper() if rest.is_finite() else INFINITY
         if term.e:
             # log(log(t)) <= log(t)
             exponent = _merged([*term.e, Term(p + q.max(ZERO), ZERO, ONE)])
@@ -171,7 +179,11 @@ class Growth(Enclosure):
                 power += term.c
             else:
                 (small if self._ceiling(term).is_finite() else large).append(term)
-        front, reach = self._of(Term(constant.exp(), power, ZERO, tuple(large))), self._range(small)
+        reach = self._range(small)
+        if (constant + reach).rad() > 4:
+            # The exponential of a wide ball would not be seen to be positive.
+            return self._of(Term(ONE, power, ZERO, (*large, Term(constant + reach))))
+        front = self._of(Term(constant.exp(), power, ZERO, tuple(large)))
         if small and not large and abs(reach) < 0.25:
             return front * self._of(Term(ONE), *(term.scaled(reach.exp()) for term in small))
         return front * reach.exp()
@@ -219,6 +231,15 @@ class Growth(Enclosure):
     def blurred(self, size: arb) -> Self:
         return self * arb(0, size.abs_upper())
 
+    def moved(self, step: arb) -> Self:
+        return self + step * SHARE
+
+    def looseness(self) -> tuple[float, Any]:
+        """How wide the coefficients are in the exponent, if there is a sign."""
+        if not self.sign():
+            return math.inf, ZERO
+        return sum(float(u.c.rad()) for u in self._relative()[0].e if not u.is_constant), ZERO
+
     def is_large(self) -> bool:
         return not self._range(self.terms).is_finite() and (self - 0.5).sign() > 0
 
@@ -236,6 +257,10 @@ class Growth(Enclosure):
     def total(self, discrete: bool) -> arb:
         """The integral from the least t to infinity, or the sum, which includes that t. Not finite if not bounded."""
         return sum((term.c * self._total(term, discrete) for term in self.terms), ZERO)
+
+    def bound(self) -> arb:
+        """Of the integral of the modulus from the least t."""
+        return sum((abs(term.c) * self._total(term, False) for term in self.terms), ZERO).abs_upper()
 
     def _total(self, term: Term, discrete: bool) -> arb:
         start, decay = self.start, -term.p - 1

@@ -5,15 +5,15 @@ from collections.abc import Sequence
 
 from flint import arb
 
-from symcrlb.numeric.cells import FIRST_TAIL, Cell, Unproved, first_cells
+from symcrlb.numeric.cells import FIRST_TAIL, Cell, first_cells
 from symcrlb.numeric.discs import Segment
-from symcrlb.numeric.rays import Ray
+from symcrlb.numeric.rays import Ray, Unproved
 
 MAX_CELLS = 1500
 
 
 def _is_positive(cell: Cell) -> bool:
-    found = cell.on_tail() if cell.is_tail else None if cell.is_lopsided else cell.on(Segment)
+    found = cell.on_tail() if cell.is_tail else None if cell.is_lopsided else cell.on(Segment, cell.reach)
     return bool(found) and all(enclosure.sign() > 0 for enclosure in found or ())
 
 

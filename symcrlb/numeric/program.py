@@ -14,7 +14,9 @@ from symcrlb.algebra.balls import CONSTANTS, FUNCTIONS
 from symcrlb.algebra.definitions import Definitions
 from symcrlb.algebra.nodes import Datum, Det, Diagonal, Entry, Grid, IntegralOver, SumOver, Total, Transpose
 from symcrlb.errors import UndecidedError
-from symcrlb.numeric.totals import Journal, Totals, is_endless
+from symcrlb.numeric.differences import Difference, enclose_difference
+from symcrlb.numeric.enclosure import erf_between
+from symcrlb.numeric.totals import Journal, Totals, inner_total, is_endless
 
 # An operation reads one or two slots, or is given them all.
 Operation = tuple[Callable[..., Any], int, int, int]
@@ -151,6 +153,8 @@ class Program:
         if isinstance(expr, Total):
             factor, total = self._without_constant(expr)
             return self._total(expr) if total == expr else self._emit(mul, self._slot(factor), self._slot(total))
+        if isinstance(expr, Difference):
+            return self._difference(*expr.args)
         if isinstance(expr, Grid):
             rows = [[self._slot(entry) for entry in row] for row in expr.rows]
             slots = [slot for row in rows for slot in row]
@@ -165,7 +169,21 @@ class Program:
             raise UndecidedError(f"{expr} has no numerical value here.")
         return self._emit(function, *map(self._slot, expr.args))
 
+    def _difference(self, plain: Expr, function: Expr, derivative: Expr, x: Symbol, step: Expr) -> int:
+        free = self.definitions.free
+        symbols = [x, *sorted((free(plain) | free(function) | free(derivative)) - {x}, key=str)]
+        programs = [
+            Program(outputs, symbols, self.definitions, None, self.journal, self._for_bounds)
+            for outputs in ([plain], [function, derivative])
+        ]
+        slots = [self._slot(operand) for operand in (step, *symbols)]
+        return self._emit(lambda values: enclose_difference(*programs, *(values[s] for s in slots)), *slots, whole=True)
+
     def _sum(self, expr: Expr) -> int:
+        (a, first), (b, second) = (term.as_coeff_Mul() for term in expr.args[:2])
+        if len(expr.args) == 2 and a == -b and isinstance(first, sympy.erf) and isinstance(second, sympy.erf):
+            gap = self._emit(erf_between, self._slot(second.args[0]), self._slot(first.args[0]))
+            return self._emit(mul, self._slot(a), gap)
         if len(expr.args) == 2 and expr.args[0].is_Rational:
             # 1 + erf(u) would cancel in the tail of a normal distribution function.
             constant, (factor, function) = expr.args[0], expr.args[1].as_coeff_Mul()
@@ -234,7 +252,9 @@ class Program:
             isinstance(node, Datum) and node.args[1] == total.variable for node in self.definitions.nodes(total)
         )
         kind = total if is_endless(total) and not isinstance(total, SumOver | IntegralOver) else total.func
-        return over_rows or kind, total.args[1:], self.variable in self.definitions.free(total)
+        inner = inner_total(total, self.definitions)
+        inner_range = None if inner is None else (inner.func, inner.args[1:])
+        return over_rows or kind, total.args[1:], inner_range, self.variable in self.definitions.free(total)
 
     @cached_property
     def _outermost_totals(self) -> list[Total]:
@@ -255,12 +275,12 @@ class Program:
         peers = [peer for peer in self._outermost_totals if self._loop(peer) == loop]
         peers = peers if total in peers else [total]
         needed = set().union(*map(free, peers))
-        if is_endless(total) and self.journal.mass is not None:
-            needed |= free(self.journal.mass) & self._slots.keys()
         symbols = sorted(needed - {total.variable}, key=str)
 
-        def compiler(formulas: Sequence[Expr], for_bounds: bool) -> Callable[[Sequence[Any]], Any]:
-            return Program(formulas, symbols, self.definitions, total.variable, self.journal, for_bounds).bind
+        def compiler(formulas: Sequence[Expr], for_bounds: bool, inner: Sequence[Symbol]) -> Callable[..., Any]:
+            return Program(
+                formulas, [*symbols, *inner], self.definitions, total.variable, self.journal, for_bounds
+            ).bind
 
         totals = Totals(peers, self.definitions, compiler, self.journal)
         places, known = ([self._slot(expr) for expr in group] for group in (totals.places, symbols))

@@ -5,6 +5,7 @@ A density that is infinite at x = 1 can then be evaluated at 1 - y for any tiny 
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import sympy
@@ -15,22 +16,54 @@ from symcrlb.algebra.balls import Rising
 from symcrlb.algebra.calculus import differentiate
 from symcrlb.algebra.definitions import Definitions, rewrite, substitute
 from symcrlb.algebra.nodes import Abs, Total
+from symcrlb.errors import UndecidedError
 
 Summands = Callable[[Any], list[Any]]
 
 
+class Unproved(UndecidedError):
+    """The total could not be enclosed, and more precision would not help."""
+
+
 @dataclass(frozen=True)
 class Ray:
-    """The summands at 0 < u < end, or at the integers 0 <= u < end; `end` is None for infinity.
+    """0 < u < end, or the integers 0 <= u < end, where `end` is None for infinity.
 
-    `values` takes balls and `bounds` takes enclosures. A total over the ray counts `length` times.
+    The variable is anchor + direction length u, so a total over the ray counts `length` times.
     """
 
-    values: Summands
-    bounds: Summands
+    anchor: Expr
+    direction: int
     discrete: bool
     end: int | None
     length: arb
+    # The summands of a total over this ray alone, on balls and on enclosures.
+    values: Summands = list
+    bounds: Summands = list
+
+    def stretched(self, u: Any) -> Any:
+        return u if self.length == 1 else u * self.length
+
+
+def rays_of(total: Total, points: Sequence[Expr], places: Sequence[arb]) -> list[Ray]:
+    """`points` are the ends of the range and then any corners, and `places` are their values."""
+    low, high, discrete, one = places[0], places[1], total.is_discrete, arb(1)
+    inner = [i for i in range(2, len(places)) if low < places[i] < high]
+    order = [0, *sorted(inner, key=lambda i: places[i].mid()), 1]
+    if len(order) == 2 and not (low.is_finite() or high.is_finite()):
+        return [Ray(S.Zero, 1, discrete, None, one), Ray(S(-int(discrete)), -1, discrete, None, one)]
+    rays = []
+    for left, right in pairwise(order):
+        half = (places[right] - places[left]) / 2
+        if not places[left].is_finite():
+            rays.append(Ray(points[right], -1, discrete, None, one))
+        elif not places[right].is_finite():
+            rays.append(Ray(points[left], 1, discrete, None, one))
+        elif half > 0:
+            rays += [Ray(points[left], 1, False, 1, half), Ray(points[right], -1, False, 1, half)]
+        elif not half.is_zero():
+            raise Unproved("the ends and the corners of a range could not be put in order")
+    return rays
 
 
 def opened(expr: Expr, variable: Symbol, definitions: Definitions) -> Expr:
@@ -45,7 +78,7 @@ def opened(expr: Expr, variable: Symbol, definitions: Definitions) -> Expr:
     return rewrite(expr, change, done)
 
 
-def _line(expr: Expr, variable: Symbol, definitions: Definitions) -> Expr | None:
+def slope_of(expr: Expr, variable: Symbol, definitions: Definitions) -> Expr | None:
     """The slope of a formula that is linear in the variable."""
     if not expr.is_polynomial(variable) or expr.has(Total):
         return None
@@ -59,7 +92,7 @@ def corners(summands: Sequence[Expr], variable: Symbol, definitions: Definitions
     for node in definitions.nodes(*summands):
         if isinstance(node, Abs) and variable in definitions.free(node):
             argument = opened(node.args[0], variable, definitions)
-            if (slope := _line(argument, variable, definitions)) is not None:
+            if (slope := slope_of(argument, variable, definitions)) is not None:
                 found.add(-substitute(argument, {variable: S.Zero}) / slope)
     known = set().union(*map(definitions.free, summands)) - {variable}
     return sorted((corner for corner in found if definitions.free(corner) <= known), key=str)
@@ -74,7 +107,7 @@ def shifted(summand: Expr, variable: Symbol, definitions: Definitions, anchor: E
         if isinstance(node, Abs):
             inside = rewrite(node.args[0], change, done)
             return Abs(inside / variable) * variable if not (inside / variable).has(variable) else Abs(inside)
-        if (slope := _line(node, variable, definitions)) is not None:
+        if (slope := slope_of(node, variable, definitions)) is not None:
             start = substitute(node, {variable: anchor})
             return (S.Zero if sympy.expand_mul(start) == 0 else start) + direction * slope * variable
         return None

@@ -40,8 +40,6 @@ class Setting:
             (self.values if value.is_Atom and value != formula else self.definitions)[name] = value
         self.domain = self._domain(orders)
         self.support = self._support()
-        if self.support.axes:
-            self.definitions.mass = self.support.total([self.put(self.support.outcomes[0].probability)])
         self.row_domain = self.in_rows(self.domain)
         self.inner = self.support.inside(self.row_domain)
         self.at_outcomes = model.ranges.with_ends(self.fixed, model.definitions).inside(self.row_domain)

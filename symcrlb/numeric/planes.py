@@ -1,0 +1,213 @@
+"""Proved enclosures of totals over two ranges. The plane is cut into boxes, each of which is a cell of either range."""
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import product
+from operator import add
+from typing import Any, NamedTuple
+
+from flint import arb, arb_mat, fmpq
+
+from symcrlb.numeric import rules
+from symcrlb.numeric.adaptive import INFINITY, Search
+from symcrlb.numeric.cells import FIRST_TAIL, Cell
+from symcrlb.numeric.discs import Affine, Disc, Segment
+from symcrlb.numeric.enclosure import SHARE, NoBound, between
+from symcrlb.numeric.growth import Growth
+from symcrlb.numeric.rays import Ray, Summands, Unproved
+
+MAX_POINTS = 3_000_000
+MAX_LISTED = 16
+# How often the directions in which both variables grow may be halved, and the powers that relate them.
+MAX_HALVINGS, MAX_POWER_HALVINGS = 9, 5
+# A tail that has no bound from here on is taken to have none.
+FAR = 2**64
+
+
+class Quadrant(NamedTuple):
+    """Two rays, and the summands as values(v)(u) on balls and as bounds(v)(u) on enclosures."""
+
+    rays: tuple[Ray, Ray]
+    values: Callable[[Any], Summands]
+    bounds: Callable[[Any], Summands]
+
+    def at(self, axis: int, own: Any, other: Any) -> list[Any]:
+        """The enclosures when the variable of this axis is `own`."""
+        return self.bounds(own)(other) if axis else self.bounds(other)(own)
+
+
+def _start(tail: Cell) -> arb:
+    """The least t, where t is the variable, or its reciprocal towards zero."""
+    return arb(tail.low if tail.high is None else 1 / tail.high)
+
+
+def _in_terms_of(tail: Cell, t: Growth) -> tuple[Growth, Any]:
+    """The variable, and |du/dt|. A sum is the integral of its term at the whole part of t."""
+    if tail.high is not None:
+        return t.power(arb(-1)), t.power(arb(-2))
+    return t - SHARE if tail.ray.discrete else t, 1
+
+
+def _around_zero(weight: Growth, summands: list[Any]) -> list[arb]:
+    totals = [(weight * summand).bound() for summand in summands]
+    if not all(total.is_finite() for total in totals):
+        raise NoBound
+    return [arb(0, total) for total in totals]
+
+
+class Box(NamedTuple):
+    quadrant: Quadrant
+    cells: tuple[Cell, Cell]
+
+    @property
+    def is_spent(self) -> bool:
+        return all(cell.is_spent for cell in self.cells)
+
+    @property
+    def area(self) -> arb:
+        """Tails count as 1."""
+        first, second = (cell.ray.length * (1 if cell.is_tail else cell.width) for cell in self.cells)
+        return first * second
+
+    def having(self, axis: int, cell: Cell) -> "Box":
+        return Box(self.quadrant, (self.cells[0], cell) if axis else (cell, self.cells[1]))
+
+    def cut(self, axis: int) -> list["Box"]:
+        return [self.having(axis, part) for part in self.cells[axis].parts()]
+
+    def ceilings(self, axis: int, kind: type[Disc], radius: arb) -> list[arb] | None:
+        """Of the totals, when one variable is within `radius` of its centre and the other is anywhere in its cell."""
+        own, other = self.cells[axis], self.cells[1 - axis]
+        try:
+            found = self.quadrant.at(
+                axis, kind.around(own.centre, radius), kind(Affine(other.centre, error=other.reach))
+            )
+        except NoBound:
+            return None
+        ceilings = [(f.ceiling() if isinstance(f, Disc) else f.abs_upper()) * self.area for f in found]
+        return ceilings if all(ceiling.is_finite() for ceiling in ceilings) else None
+
+    def rough(self) -> list[arb] | None:
+        tails = [axis for axis, cell in enumerate(self.cells) if cell.is_tail]
+        if not tails:
+            ceilings = self.ceilings(0, Segment, self.cells[0].reach)
+            return ceilings and [arb(0, ceiling.abs_upper()) for ceiling in ceilings]
+        try:
+            parts = [self._strip(*tails)] if len(tails) == 1 else [*self._wedge(0), *self._wedge(1)]
+        except NoBound:
+            return None
+        return [sum(column) * self.area for column in zip(*parts, strict=True)]
+
+    def _strip(self, axis: int) -> list[arb]:
+        tail, other = self.cells[axis], self.cells[1 - axis]
+        t = Growth.beyond(_start(tail))
+        (u, weight), one = _in_terms_of(tail, t), t.term(arb(1))
+        return _around_zero(one * weight, self.quadrant.at(axis, u, t.term(other.centre + arb(0, other.reach))))
+
+    def _wedge(self, axis: int) -> Iterator[list[arb]]:
+        """Where this axis has the greater t. The other's is a share of it, or else a power of a small share of it."""
+        own, other = self.cells[axis], self.cells[1 - axis]
+        t = Growth.beyond(max(_start(own), _start(other)))
+
+        def piece(greater: Growth, lesser: Growth, measure: Growth) -> list[arb]:
+            (u, du), (v, dv) = _in_terms_of(own, greater), _in_terms_of(other, lesser)
+            return _around_zero(measure * du * dv, self.quadrant.at(axis, u, v))
+
+        def shares(low: arb, high: arb, halvings: int) -> list[list[arb]]:
+            try:
+                return [piece(t, t * between(low, high), t * high)]
+            except NoBound:
+                if halvings == MAX_HALVINGS:
+                    raise
+            middle = ((low + high) / 2).mid()
+            return shares(low, middle, halvings + 1) + shares(middle, high, halvings + 1)
+
+        # Below the share 1/k, the greater is k s and the lesser is s^a, with s beyond the lesser's start.
+        s = Growth.beyond(_start(other))
+        for halvings in range(MAX_POWER_HALVINGS + 1):
+            k, count = arb(4) ** (halvings + 1), 2**halvings
+            yield from shares(1 / k, 4 / k, 0)
+            powers = [(arb(i) / count, arb(i + 1) / count) for i in reversed(range(count))]
+            try:
+                yield from [piece(s * k, s.term(arb(1), between(a, b)), s.term(k, b)) for a, b in powers]
+                return
+            except NoBound:
+                continue
+        raise NoBound
+
+
+class _PlaneSearch(Search):
+    points = 0
+
+    def refine(self, box: Box, rough: list[arb] | None) -> list[arb] | list[Box]:
+        tails = [axis for axis, cell in enumerate(box.cells) if cell.is_tail]
+        if rough is None and tails and min(_start(box.cells[axis]) for axis in tails) > FAR:
+            raise Unproved("no bound on a tail was found, so a sum or an integral may diverge")
+        if len(tails) == 2:
+            return [part for half in box.cut(0) for part in half.cut(1)]
+        if not tails:
+            return self._product_rule(box)
+        (axis,) = tails
+        tail, other = box.cells[axis], box.cells[1 - axis]
+        far = tail._replace(low=tail.low * FAR) if tail.high is None else tail._replace(high=tail.high / FAR)
+        if rough or other.reach.is_zero() or box.having(axis, far).rough():
+            return box.cut(axis)
+        if other.width * 2**MAX_HALVINGS < other.high or other.high * FAR < 1:
+            raise Unproved("no bound on a tail was found, so a sum or an integral may diverge")
+        return box.cut(1 - axis)
+
+    def _product_rule(self, box: Box) -> list[arb] | list[Box]:
+        """Its error is that of the first rule, and that of the second at each of the first one's nodes."""
+        first, second = box.cells
+        middle = [arb(cell.low + (cell.width / 2).floor()) if cell.ray.discrete else cell.centre for cell in box.cells]
+        sizes = [(value * box.area).abs_upper() for value in box.quadrant.values(middle[1])(middle[0])]
+        scales = [
+            max(scale, size) if size.is_finite() else scale for scale, size in zip(self.scales, sizes, strict=True)
+        ]
+        chosen, errors, excesses = [], [], {}
+        for axis, cell in enumerate(box.cells):
+            if cell.ray.discrete and cell.width <= MAX_LISTED:
+                chosen.append(([arb(x) for x in cell.integers], [1 / arb(cell.width)] * int(cell.width)))
+                continue
+            ceilings = box.ceilings(axis, Disc, arb(cell.width * rules.DISC_RADIUS / 2))
+            excesses[axis] = self.excess(ceilings, scales) if ceilings else INFINITY
+            if ceilings and (rule := self.rule(cell, excesses[axis])):
+                spread = sum(map(abs, chosen[0][1])) if chosen else 1
+                errors.append([arb(0, (ceiling * rule.error * spread).abs_upper()) for ceiling in ceilings])
+                chosen.append(([cell.centre + arb(cell.width / 2) * node for node in rule.nodes], rule.weights))
+        if len(chosen) < 2:
+            return box.cut(max(excesses, key=lambda axis: (excesses[axis], box.cells[axis].width)))
+        (us, u_weights), (vs, v_weights) = chosen
+        self.points += len(us) * len(vs)
+        if self.points > MAX_POINTS:
+            raise Unproved("a total over two ranges needs too many points")
+        row = arb_mat([u_weights])
+        means = [(row * arb_mat(list(map(box.quadrant.values(v), us)))).entries() for v in vs]
+        totals = (arb_mat([v_weights]) * arb_mat(means) * box.area).entries()
+        if not all(total.is_finite() for total in totals) and max(first.width, second.width) > 1:
+            return box.cut(int(second.width > first.width))
+        self.scales = scales
+        for error in errors:
+            totals = list(map(add, totals, error))
+        return totals
+
+
+def _first_cells(quadrant: Quadrant, axis: int) -> list[Cell]:
+    """Zero is approached as a tail if the summands are singular there."""
+    ray, zero, near = quadrant.rays[axis], fmpq(0), fmpq(1, FIRST_TAIL)
+    end = fmpq(FIRST_TAIL if ray.end is None else ray.end)
+    cells = [Cell(ray, end, None, True)] if ray.end is None else []
+    try:
+        if not ray.discrete:
+            quadrant.at(axis, Disc.around(arb(0), arb(2) ** -30), Disc(Affine(arb(5) / 7)))
+    except NoBound:
+        return [*cells, Cell(ray, zero, near, True), Cell(ray, near, end)]
+    return [*cells, Cell(ray, zero, end)]
+
+
+def enclose_plane(quadrants: Sequence[Quadrant], size: int) -> list[arb]:
+    search = _PlaneSearch(size)
+    for quadrant in quadrants:
+        for cells in product(_first_cells(quadrant, 0), _first_cells(quadrant, 1)):
+            box = Box(quadrant, cells)
+            search.push(box, box.rough())
+    return search.finish()
