@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 import sympy
-from flint import ctx, fmpq, fmpq_poly
+from flint import fmpq, fmpq_poly
 from sympy import Expr, Rational, S, Symbol
 
-from symcrlb.algebra.balls import constant_sign
+from symcrlb.algebra.balls import constant_sign, working_precision
 from symcrlb.algebra.conditions import ANY
 from symcrlb.algebra.definitions import power
 from symcrlb.algebra.domain import Domain
@@ -31,7 +31,7 @@ _INVERSES = {
 def _near_roots(coefficients: list[Expr]) -> Iterator[Expr]:
     """Rationals beside the real roots and turning points, closer to each than the coefficients let two of them be."""
     poly = fmpq_poly([fmpq(c.p, c.q) for c in coefficients])
-    with ctx.workprec(min(4000, 80 + 2 * poly.numer().height_bits())):
+    with working_precision(min(4000, 80 + 2 * poly.numer().height_bits())):
         found = [root.real for p in (poly, poly.derivative()) for root, _ in p.complex_roots() if root.imag.is_zero()]
     for mantissa, exponent in (root.mid().man_exp() for root in found):
         yield int(mantissa) * Rational(2) ** int(exponent)

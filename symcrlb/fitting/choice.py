@@ -3,8 +3,9 @@
 from collections.abc import Callable, Iterator
 from typing import NamedTuple, Protocol
 
-from flint import arb, ctx
+from flint import arb
 
+from symcrlb.algebra.balls import working_precision
 from symcrlb.errors import DivergentError, FitError, InputError, UndecidedError
 from symcrlb.fitting.arrays import Array
 from symcrlb.fitting.collapse import Spike
@@ -50,7 +51,7 @@ class _Judge:
         try:
             require_conditions(study, [*study.domain.conditions, *objective.conditions], box)
             for precision in PRECISIONS:
-                with ctx.workprec(precision):
+                with working_precision(precision):
                     height = self._divergence.value(box) * (-enclosure(study.alpha) * float(objective.shift)).exp()
                 if height.rad() < tolerance:
                     break
@@ -60,7 +61,7 @@ class _Judge:
 
     def is_minimum(self, minimum: Minimum) -> bool:
         for precision in PRECISIONS:
-            with ctx.workprec(precision):
+            with working_precision(precision):
                 if self._divergence.enclose(minimum) is not None:
                     return True
         return False
@@ -68,7 +69,7 @@ class _Judge:
     def rescued(self) -> Iterator[Minimum]:
         """Minima that rounding hid from the search."""
         for stray in self._found.strays[:1]:
-            with ctx.workprec(PRECISIONS[-1]):
+            with working_precision(PRECISIONS[-1]):
                 minimum = descend_in_balls(self.height, self._divergence.gradient, stray.theta)
             if minimum and self.is_minimum(minimum):
                 yield minimum

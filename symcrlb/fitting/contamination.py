@@ -6,9 +6,10 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from flint import arb, ctx
+from flint import arb
 from sympy import Expr, Rational, S, Symbol
 
+from symcrlb.algebra.balls import working_precision
 from symcrlb.algebra.boundary import read_point
 from symcrlb.errors import DivergentError, FitError, InputError, SingularError, UndecidedError
 from symcrlb.fitting.arrays import Array, ArrayProgram
@@ -197,7 +198,7 @@ def _limit_at(alpha: Expr, data: _Contaminated, search: Search, digits: int | No
     divergence = _Divergence(study, data, search.scores)
     best, remarks = choose(divergence, search.candidates(alpha))
     for attempt, precision in enumerate(precisions(wanted)):
-        with ctx.workprec(precision):
+        with working_precision(precision):
             if (box := divergence.enclose(best)) is None:
                 continue
             require_conditions(study, [*study.domain.conditions, *divergence.mixed.column.conditions], box)

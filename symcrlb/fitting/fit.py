@@ -8,9 +8,9 @@ from typing import Any
 
 import mpmath
 import numpy as np
-from flint import ctx
 from sympy import Expr, S
 
+from symcrlb.algebra.balls import working_precision
 from symcrlb.algebra.boundary import exact
 from symcrlb.errors import FitError, InputError, LimitError, SymcrlbError, UndecidedError
 from symcrlb.fitting.arrays import Array
@@ -70,7 +70,7 @@ def _fit_at(alpha: Expr, sample: Sample, search: Search, digits: int | None) -> 
     notes += zero_notes("estimate", labels, estimate)
     theta = estimate.astype(float)[None]
     levels = float(alpha) * search.scores.levels(theta, sample.points)[0] if alpha else 0 * sample.counts
-    with ctx.workprec(bits_for(right) + 30):
+    with working_precision(bits_for(right) + 30):
         return Fit(
             alpha,
             dict(zip(labels, map(number, estimate), strict=True)),

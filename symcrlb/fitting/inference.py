@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from flint import arb, ctx
+from flint import arb
 from sympy import Expr, Rational
 
+from symcrlb.algebra.balls import working_precision
 from symcrlb.errors import DivergentError
 from symcrlb.fitting.arrays import Array
 from symcrlb.fitting.choice import choose
@@ -168,7 +169,7 @@ def infer(study: Study, sample: Sample, search: Search, digits: int | None) -> I
     many = len(sample.points) > MANY_POINTS and bool(found.minima)
     best, notes = choose(_Equation(study, sample, model, scores, many), found, spike)
     for plan in _plans(sample, digits):
-        with ctx.workprec(plan.precision):
+        with working_precision(plan.precision):
             zeros = plan.in_floats or plan.precision > next(precisions(wanted))
             result = _attempt(
                 _Equation(study, sample, model, scores, plan.in_floats), sample, found, best, model, zeros

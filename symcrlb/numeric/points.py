@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from fractions import Fraction
 from itertools import islice
 
-from flint import ctx
 from sympy import Expr, Rational, S, Symbol
 
+from symcrlb.algebra.balls import working_precision
 from symcrlb.algebra.conditions import Cause, Condition
 from symcrlb.algebra.definitions import size, substitute
 from symcrlb.algebra.domain import Domain
@@ -31,7 +31,7 @@ def approximately(value: Expr) -> Fraction | None:
         return Fraction(value.p, value.q)
     if value.has(S.ImaginaryUnit, S.ComplexInfinity, S.NaN):
         return None
-    with ctx.workprec(300):
+    with working_precision(300):
         ball = enclosure(value)
     if not ball.is_finite():
         return None

@@ -3,7 +3,9 @@
 from functools import lru_cache
 from typing import NamedTuple
 
-from flint import arb, arb_poly, ctx, fmpq, fmpq_poly
+from flint import arb, arb_poly, fmpq, fmpq_poly
+
+from symcrlb.algebra.balls import working_precision
 
 # A rule's error is bounded from the function's modulus on the disc of this radius. The disc holds the ellipse with
 # foci -1 and 1 whose semi-axes sum to ELLIPSE, so each degree gains log2(ELLIPSE) bits.
@@ -27,7 +29,7 @@ def _error(weights: tuple[arb, ...], degree: int) -> arb:
 
 @lru_cache(maxsize=256)
 def gauss(count: int, precision: int) -> Rule:
-    with ctx.workprec(precision):
+    with working_precision(precision):
         pairs = [arb.legendre_p_root(count, k, weight=True) for k in range(count)]
         weights = tuple(weight / 2 for _, weight in pairs)
         return Rule(tuple(node for node, _ in pairs), weights, _error(weights, 2 * count - 1))
@@ -44,7 +46,7 @@ def summation(count: int, points: int, precision: int) -> Rule:
     # Legendre's coefficients alternate, and cancel by less than 2 bits a degree.
     working = precision + 4 * count
     rule = gauss(count, working)
-    with ctx.workprec(working):
+    with working_precision(working):
         step, edge = arb(2) / points, fmpq(points + 1, 2)
         # The mean of t^k for even k, by Faulhaber's formula.
         moments = [step ** (k + 1) * arb(edge).bernoulli_poly(k + 1) / (k + 1) for k in range(0, count, 2)]

@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Mapping
 from itertools import combinations
 
-from flint import arb, ctx
+from flint import arb
 from sympy import Expr, Integer, Rational, S, Symbol
 
+from symcrlb.algebra.balls import working_precision
 from symcrlb.algebra.definitions import rewrite, substitute, term_by_term
 from symcrlb.algebra.domain import Domain
 from symcrlb.algebra.matrices import Entries
@@ -88,7 +89,7 @@ class _Totals:
         x = total.variable
         both = total.summand + sign * substitute(total.summand, {x: image})
         trial = substitute(both, {**self.point, x: Integer(1) if total.is_discrete else S(3) / 7})
-        with ctx.workprec(64):
+        with working_precision(64):
             ball = arb.nan() if trial.free_symbols else Program([trial], [], self.domain.definitions)([])[0]
         return not (ball > 0 or ball < 0) and is_zero(both, self.domain.within(total), budget=ZERO_BUDGET)
 

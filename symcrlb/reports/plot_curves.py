@@ -8,9 +8,9 @@ from fractions import Fraction
 from typing import Any
 
 import mpmath
-from flint import ctx
 from sympy import Expr, Symbol
 
+from symcrlb.algebra.balls import working_precision
 from symcrlb.algebra.boundary import exact, name_of
 from symcrlb.algebra.nodes import Total, column
 from symcrlb.errors import (
@@ -72,7 +72,7 @@ def _several(value: Any) -> list[Any] | None:
 
 
 def as_float(value: Expr) -> float:
-    with ctx.workprec(128):
+    with working_precision(128):
         return float(enclosure(value))
 
 

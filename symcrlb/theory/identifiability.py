@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Sequence
 from itertools import combinations, islice, product
 
-from flint import arb, arb_mat, ctx, fmpq, fmpq_mat
+from flint import arb, arb_mat, fmpq, fmpq_mat
 from sympy import Expr, S, Symbol
 
+from symcrlb.algebra.balls import working_precision
 from symcrlb.algebra.conditions import Cause, Condition
 from symcrlb.algebra.definitions import size
 from symcrlb.algebra.matrices import Rows, determinant
@@ -56,7 +57,7 @@ def _sampled(study: Study, gradients: Rows) -> tuple[Rows, list[int]]:
         for axis in study.model.rows if attempt == 1 else ():
             draws = [draws[i % len(draws)] | {axis.variable: S(i // width + 1)} for i in range(width * int(axis.high))]
         balls = [ball for draw in draws for ball in certifier.enclosures(draw, PRECISION)]
-        with ctx.workprec(PRECISION):
+        with working_precision(PRECISION):
             rows, columns = _pivots([balls[i : i + width] for i in range(0, len(balls), width)])
         if len(rows) == width:
             return [], columns
