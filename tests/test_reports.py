@@ -1,5 +1,6 @@
 """Reports: what they say, that they compile within the margins, and that users' text stays text."""
 
+import html
 import os
 import re
 import subprocess
@@ -11,11 +12,12 @@ from pathlib import Path
 import mpmath
 import pytest
 from markdown_it import MarkdownIt
-from sympy import Symbol
+from sympy import Rational, Symbol
 from typesetting import (
     HOSTILE,
     faults,
     hostile_model,
+    in_article,
     large_model,
     needs_poppler,
     needs_tex,
@@ -26,15 +28,19 @@ from typesetting import (
 
 import symcrlb as sc
 from symcrlb.algebra.domain import Domain
+from symcrlb.errors import InternalError
 from symcrlb.printing.names import Names
 from symcrlb.printing.sentences import typeset
 from symcrlb.printing.tex import Tex
 from symcrlb.proof.finding import Finding, Verification
 from symcrlb.proof.step import Rule, Section, Status, Step, Verdict
 from symcrlb.reports import model_report
+from symcrlb.reports.confirmation import confirm
+from symcrlb.theory.study import Study
 
 DERIVATIONS = Path(__file__).parents[1] / "derivations"
 PICTURE = Path(__file__).parents[1] / "docs" / "images" / "report.png"
+MATHEMATICS = re.compile(r'\$<code>(.*?)</code>\$|<pre><code class="language-math">(.*?)</code></pre>', re.S)
 DESIGN = {
     "parameters": "a b",
     "let": {"r": "1/(1 + exp(-a - b dose))"},
@@ -43,13 +49,18 @@ DESIGN = {
 }
 
 
+def by_age(risk="1/(1 + exp(-a - b age))", ages=(20, 40, 60, 80), parameters="a b"):
+    design = {"columns": ["age"], "rows": [[age] for age in ages]}
+    return sc.Model(parameters=parameters, let={"r": risk}, probabilities=["1 - r", "r"], design=design)
+
+
 def markdown(folder, model, **options):
     return sc.report(model, folder / "report.md", **options).read_text(encoding="utf-8")
 
 
 def table_after(text, heading):
     table = re.search(r"(^\|.*\n)+", text[text.index(heading) :], re.M)[0]
-    return [[cell.strip(" $") for cell in line.split("|")[1:-1]] for line in table.splitlines()[2:]]
+    return [[cell.strip(" $`") for cell in line.split("|")[1:-1]] for line in table.splitlines()[2:]]
 
 
 def agrees_with_the_definitions(text):
@@ -89,9 +100,13 @@ def test_hard_models_compile_within_the_margins(tmp_path, model):
         ("bernoulli", {"divergence": "bregman(t log(t) + (1 - t) log(1 - t))", "n": 2}),
         ("linkage", {"divergence": "hellinger"}),
         ("categorical-3", {"quantities": "connection dual_connection levi_civita riemann scalar_curvature"}),
+        ("bernoulli", {"quantities": "connection classical_bound influence"}),
         ("poisson", {}),
         ("normal", {"quantities": "bound asymptotic_covariance"}),
         (sc.Model(**DESIGN), {}),
+        (by_age(), {"a": "9/5", "b": "11/5"}),
+        (by_age("a + b age", (100, 300, 900)), {"quantities": "bound"}),
+        ("normal", {"quantities": "metric", "mu": 10**6, "sigma": "1e-9"}),
         (sc.Model(parameters="t", probabilities=["1 - t", "t"], estimator={"t^2": "x1 x2"}), {"n": 2}),
     ],
 )
@@ -99,11 +114,43 @@ def test_closed_forms_agree_with_their_definitions(tmp_path, model, options):
     assert agrees_with_the_definitions(markdown(tmp_path, model, **options))
 
 
-def test_the_table_shows_a_wrong_closed_form(tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    ("model", "at", "factor"),
+    [
+        ("bernoulli", {}, 1 + Rational(1, 10**8)),
+        ("bernoulli", {"theta": "1e-60"}, 0),
+        ("normal", {}, 2),
+        (by_age(), {"a": 1, "b": 1}, -1),
+    ],
+)
+def test_a_wrong_closed_form_is_an_internal_error(tmp_path, monkeypatch, model, at, factor):
     right = sc.bound.formula
-    monkeypatch.setattr(sc.bound, "formula", lambda study, *_, **__: (right(study)[0] * 1001 / 1000, right(study)[1]))
-    rows = {row[0]: row for row in table_after(markdown(tmp_path, "bernoulli"), "Numerical check")}
-    assert float(rows[r"\mathrm{bound}"][3]) == pytest.approx(1e-3, rel=0.01)
+    monkeypatch.setattr(sc.bound, "formula", lambda study, *_, **__: (right(study)[0] * factor, right(study)[1]))
+    with pytest.raises(InternalError, match="closed form of bound"):
+        markdown(tmp_path, model, quantities="bound", at=at)
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_reference_that_misses_a_far_mode_accuses_nobody():
+    pdf = "((1 - w) exp(-(x - mu)^2/2) + w exp(-(x - 100)^2/2))/sqrt(2 pi)"
+    model = sc.Model(parameters="mu", let={"w": "10^-50"}, pdf=pdf, support={"x": "(-oo, oo)"})
+    right = (1 + mpmath.mpf(10) ** -5) * (2 * mpmath.pi) ** 0.45 * 10**0.5
+    confirmed, _ = confirm(Study(model, {"mu": 0, "alpha": "9/10", "n": 1}), {}, {"normalizer": (right, [(0, 0)])})
+    assert not confirmed
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        by_age(),
+        by_age("1 - exp(-exp(a + b age))"),
+        by_age("1/(1 + exp(-a - b age - c age^2))", (1980, 1990, 2000, 2020), "a b c"),
+    ],
+)
+def test_the_point_suits_the_covariates(tmp_path, model):
+    text = markdown(tmp_path, model, quantities="metric classical_bound")
+    assert agrees_with_the_definitions(text)
+    assert 0.001 < float(table_after(text, "Numerical check")[0][1]) < 10
 
 
 def test_the_bound_is_seen_to_decay(tmp_path):
@@ -124,7 +171,7 @@ def test_steps_are_numbered_and_cite_only_earlier_ones(tmp_path):
 
 @pytest.mark.parametrize("piece", ["o", "p_{A}", "Z", "M", "G_{n}"])
 def test_a_piece_is_defined_before_it_is_used(tmp_path, piece):
-    formulas = "\n".join(re.findall(r"\$\$(.*?)\$\$", markdown(tmp_path, "abo", quantities="bound"), re.S))
+    formulas = "\n".join(re.findall(r"```math(.*?)```", markdown(tmp_path, "abo", quantities="bound"), re.S))
     first = re.search(rf"(?<![a-zA-Z\\]){re.escape(piece)}(?![a-z_])", formulas)
     assert formulas[first.end() :].startswith(" &=")
 
@@ -191,9 +238,24 @@ def test_html_is_self_contained_and_keeps_text_as_text(tmp_path):
 
 def test_markdown_keeps_text_as_text(tmp_path):
     text = markdown(tmp_path, hostile_model(), quantities="escort")
-    page = Page(MarkdownIt().enable("table").render(text))
+    page = Page(re.sub(MATHEMATICS, "", MarkdownIt().enable("table").render(text)))
     assert HOSTILE in page.text and page.tags.isdisjoint({"b", "a", "code"})
     assert r"\input" not in text and r"\end{align*}" not in text
+
+
+def test_mathematics_reaches_github_s_renderer_untouched(tmp_path):
+    text = markdown(tmp_path, hostile_model(), quantities="metric")
+    rendered = MarkdownIt().enable("table").render(text)
+    formulas = [html.unescape(inline or display) for inline, display in MATHEMATICS.findall(rendered)]
+    assert all(formula in text for formula in formulas) and "".join(formulas).count(r"\,") == text.count(r"\,") > 0
+    assert "$" not in re.sub(MATHEMATICS, "", rendered).replace("<span>$</span>", "")
+
+
+@needs_tex
+def test_a_matrix_of_eleven_columns_compiles(tmp_path):
+    source = sc.report("categorical-12", tmp_path / "report.tex", quantities="bound", of="p1")
+    assert not faults(source)
+    assert not faults(in_article(tmp_path, [sc.bound("categorical-12", of="p1").latex()]))
 
 
 @needs_tex
@@ -250,7 +312,9 @@ def test_a_failed_run_leaves_the_old_file(tmp_path, tmp_path_factory, monkeypatc
 
 def test_the_command(command, tmp_path):
     done = command("report", "bernoulli", "bound", "alpha=1", "--of", "theta^2", "-o", "b.md")
-    assert done.returncode == 0 and r"This report fixes $\alpha = 1$" in (tmp_path / "b.md").read_text(encoding="utf-8")
+    assert done.returncode == 0 and r"This report fixes $`\alpha = 1`$" in (tmp_path / "b.md").read_text(
+        encoding="utf-8"
+    )
     refused = command("report", "bernoulli", "-o", "absent/b.md")
     assert refused.returncode == 2 and "no folder" in refused.stderr
 

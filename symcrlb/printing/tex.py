@@ -8,6 +8,9 @@ from symcrlb.printing.boxes import Box, Bracket, Fence, Glyphs, Kind, Matrix, Ov
 from symcrlb.printing.lettering import SYMBOLS, printable, text_mode
 from symcrlb.printing.lines import Block, Line
 
+# amsmath's own limit, which a fragment cannot raise without changing the paper round it.
+MAX_BMATRIX_COLUMNS = 10
+
 _OPERATORS = frozenset("log exp sin cos tan cot sinh cosh tanh det arcsin arccos arctan min inf lim".split())  # noqa: SIM905
 _SPACES = {boxes.THIN: r"\,", 1: r"\quad", 2: r"\qquad"}
 # Characters that Markdown or HTML would read before MathJax does.
@@ -62,7 +65,10 @@ class Tex:
                     (r"\displaystyle ", "[2ex]") if any(e.height > 1 for r in box.rows for e in r) else ("", "")
                 )
                 rows = (" & ".join(f"{style}{{{self(e)}}}" for e in entries) for entries in box.rows)
-                return r"\begin{bmatrix} " + rf" \\{skip} ".join(rows) + r" \end{bmatrix}"
+                body, columns = rf" \\{skip} ".join(rows), len(box.rows[0])
+                if columns > MAX_BMATRIX_COLUMNS:
+                    return rf"\left[\begin{{array}}{{{'c' * columns}}} {body} \end{{array}}\right]"
+                return rf"\begin{{bmatrix}} {body} \end{{bmatrix}}"
         assert isinstance(box, Space)
         return _SPACES.get(box.width, "\\ ")
 

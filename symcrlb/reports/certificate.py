@@ -32,7 +32,7 @@ HEAD = '''"""A certificate, written by symcrlb {version}. Run it with Python 3.1
 
 A small prover comes first, and then the identities of the derivation, one call each. A line of output says "proved"
 for an exact proof, and "agrees" for a numerical comparison at one point. The exit status is 1 if a check FAILED, and 3
-if an identity is UNDECIDED: not proved here, though its sides agree at a point. Otherwise it is 0.
+if one is UNDECIDED: neither proved here nor shown false by numbers. Otherwise it is 0.
 """
 '''
 

@@ -101,6 +101,8 @@ class Html(Format):
 
 
 class Markdown(Format):
+    """Mathematics stands in code spans and fences. Between bare dollars, GitHub would read its backslashes first."""
+
     template = "report.md"
     pictures = Html.pictures
 
@@ -111,10 +113,12 @@ class Markdown(Format):
     def words(self, text: str) -> str:
         # A backslash before a square bracket or a dollar would open mathematics in some readers, so entities are used.
         escaped = re.sub(r"[<>&\[\]$\\]", lambda match: f"&#{ord(match[0])};", printable(text).replace("#", "\0"))
-        return re.sub(r"[*_`|~^{}@]|:(?=//)|(?<=www)\.", r"\\\g<0>", escaped).replace("\0", r"\#")
+        escaped = re.sub(r"[*_`|~^{}@]|:(?=//)|(?<=www)\.", r"\\\g<0>", escaped).replace("\0", r"\#")
+        # GitHub looks for dollars after it has read the entities, but not in an element of their own.
+        return escaped.replace("&#36;", "<span>&#36;</span>")
 
     def inline(self, inline: Inline) -> str:
-        return f"${self.tex(row(*inline.parts)).strip()}$"
+        return f"$`{self.tex(row(*inline.parts)).strip()}`$"
 
     def formulas(self, formulas: Formulas) -> str:
         return self.tex.aligned(formulas.lines)

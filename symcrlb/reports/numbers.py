@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 import mpmath
@@ -18,16 +18,13 @@ from symcrlb.printing.display import Chain
 from symcrlb.printing.statements import decimal, series
 from symcrlb.proof.derivation import Derivation
 from symcrlb.reports.composer import Composer, Span
-from symcrlb.reports.reference import DIGITS, MAX_ENUMERATED, Reference
-from symcrlb.reports.reference_geometry import MAX_PARAMETERS, GeometryReference
-from symcrlb.reports.tabulation import OutOfReach
+from symcrlb.reports.confirmation import SHOWN_DIGITS, confirm, entry
+from symcrlb.reports.reference import MAX_ENUMERATED
+from symcrlb.reports.scaling import moderated, shrunken
 from symcrlb.theory.study import Study
 from symcrlb.theory.tensors import Tensor
 
-SHOWN_DIGITS = 10
-RESOLUTION = 1e-16
 MAX_ENTRIES = 6
-OF_A_SAMPLE = frozenset(["normalizer", "sample_metric", "bound", "escort_variance", "estimator_bound", "gap"])
 MAX_ATTEMPTS = 4
 MAX_STATED_VALUES = 60
 ORDERS = (Rational(1, 2), Rational(1, 4), Rational(1, 10), Integer(2))
@@ -72,8 +69,9 @@ def _candidates(study: Study, results: Sequence[Derivation]) -> Iterator[Point]:
     for where in (domain, study.domain):
         for order in ORDERS if orders else ORDERS[:1]:
             given = dict.fromkeys(orders, order) | ({} if N in study.fixed else {N: Integer(size)})
-            for point in islice(points(where, given=given, attempts=20), 2):
-                yield next(points(where, given=_rounded(point) | given, attempts=1), point)
+            for point in islice(chain(points(where, given=given, attempts=20), shrunken(study, where, given)), 2):
+                simple = next(points(where, given=_rounded(point) | given, attempts=1), point)
+                yield moderated(study, where, simple)
 
 
 def _tabulated(result: Derivation) -> list[Derivation]:
@@ -110,55 +108,13 @@ def _entries(result: Derivation, value: Any) -> list[tuple[list[str], tuple[int,
     return [([labels[k] for labels, k in zip(result.axes, place, strict=False)] * labelled, place) for place in found]
 
 
-def _at(value: Any, place: tuple[int, int]) -> Any:
-    return value[place] if isinstance(value, mpmath.matrix) else value
-
-
 def _power_of_ten(exponent: int) -> Box:
     return Script(boxes.number(10), sup=Row([boxes.NEGATIVE] * (exponent < 0) + [boxes.number(abs(exponent))]))
 
 
-def _resolution(name: str, direct: Mapping[str, Any]) -> Any:
-    """The least difference that finite differences can show in an entry. The gap is what is left of a variance."""
-    whole = direct.get("escort_variance" if name == "gap" else name)
-    return RESOLUTION * max(map(abs, whole)) if isinstance(whole, mpmath.matrix) else 0
-
-
-def _comparison(closed: Any, direct: Any, resolution: Any) -> list[list[Span]]:
-    """The direct value, and how far it is from the closed form: relatively, unless that is zero."""
-    if direct is None or (closed and abs(closed) * 10.0**-SHOWN_DIGITS < abs(direct - closed) < resolution):
-        return [["—"], []]
-    error = abs(direct / closed - 1) if closed else abs(direct)
+def _beside(direct: Any) -> list[list[Span]]:
     within = Row([boxes.mark("<"), boxes.GAP, _power_of_ten(-SHOWN_DIGITS)])
-    if error < 10.0**-SHOWN_DIGITS:
-        return [[decimal(direct if closed else 0, SHOWN_DIGITS)], [within]]
-    return [[decimal(direct, SHOWN_DIGITS)], [decimal(error, 2)]]
-
-
-def _direct_values(study: Study, point: Point, names: Sequence[str]) -> tuple[dict[str, Any], str]:
-    """The values that can be had from the definitions, and a sentence on how. A name may be a tensor's component."""
-    found, wanted = {}, {name: name.removesuffix("]").partition("[")[::2] for name in names}
-    is_geometric = any(stem in vars(GeometryReference) for stem, _ in wanted.values())
-    kind = GeometryReference if is_geometric and len(study.parameters) <= MAX_PARAMETERS else Reference
-    with mpmath.workdps(DIGITS):
-        try:
-            reference = kind(study.model, study.divergence, {N: Integer(1), **study.fixed, **point})
-        except OutOfReach as obstacle:
-            return {}, f"They are not also computed from their definitions, since {obstacle}."
-        except (ZeroDivisionError, ValueError):
-            return {}, "They are not also computed from their definitions, which meet a pole near this point."
-        for name, (stem, index) in wanted.items():
-            with suppress(OutOfReach, ZeroDivisionError):
-                quantity = getattr(reference, stem) if hasattr(kind, stem) else None
-                found[name] = quantity(*map(study.labels.index, index.split(", "))) if index and quantity else quantity
-    totals = "quadrature" if any(not axis.discrete for axis in study.support.axes) else "direct sums"
-    is_about_samples = not OF_A_SAMPLE.isdisjoint(found)
-    samples = "all samples enumerated" if reference.is_enumerated else "totals over samples factorised by independence"
-    how = (
-        f"Beside them, mpmath computes each quantity from its definition, with finite differences, "
-        f"{totals}{f' and {samples}' * is_about_samples}. Agreement at a point is evidence, and no part of the proof."
-    )
-    return {name: value for name, value in found.items() if value is not None}, how
+    return [["—"], []] if direct is None else [[decimal(direct, SHOWN_DIGITS)], [within]]
 
 
 def numerical_check(
@@ -168,15 +124,19 @@ def numerical_check(
     if not values:
         return
     logging.getLogger("symcrlb").info("computing from the definitions")
-    direct, how = _direct_values(
-        study, point, [result.name for result in values if result.name.partition("[")[0] in plain]
-    )
+    shown = {result: _entries(result, value) for result, value in values.items()}
+    wanted = {
+        result.name: (values[result], [place for _, place in entries])
+        for result, entries in shown.items()
+        if result.name.partition("[")[0] in plain
+    }
+    direct, how = confirm(study, point, wanted)
     rows: list[list[list[Span]]] = []
-    for result, value in values.items():
-        for labels, place in _entries(result, value):
-            closed, other = _at(value, place), _at(direct.get(result.name), place)
-            compared = _comparison(closed, other, _resolution(result.name, direct)) if direct else []
-            rows.append([[page.notation.entry(result.name, labels)], [decimal(closed, SHOWN_DIGITS)], *compared])
+    for result, entries in shown.items():
+        for labels, place in entries:
+            closed = decimal(entry(values[result], place), SHOWN_DIGITS)
+            compared = _beside(direct.get((result.name, place))) if direct else []
+            rows.append([[page.notation.entry(result.name, labels)], [closed], *compared])
     page.part("Numerical check" if direct else "Numerical values")
     used = set().union(*(study.definitions.free(result.value) for result in values))
     point = {symbol: point[symbol] for symbol in study.symbols.values() if symbol in used and symbol in point}

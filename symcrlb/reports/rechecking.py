@@ -3,13 +3,19 @@
 import sys
 from collections import Counter, defaultdict
 from functools import cache
-from itertools import product
+from itertools import pairwise, product
 from typing import Any
 
 import mpmath
 import sympy as sp
 from sympy import Expr, Function, Matrix
 from sympy.core.function import AppliedUndef
+
+DIGITS = 80
+ACCURACY = 1e-15
+# Mass is looked for from exp(-REACH) to exp(REACH) away from each cut.
+REACH = 200
+WINDOW = 300
 
 found: Counter[str] = Counter()
 signs: dict[Expr, int] = {}
@@ -32,6 +38,12 @@ class modulus(Function):
     """|f|, for an irreducible f. Identities hold where it is not zero, and by continuity elsewhere."""
 
     is_positive = True
+
+
+class reciprocal(Function):
+    """1/f in an exponent, where SymPy would multiply numbers into f, and so spell one power in several ways."""
+
+    is_real = True
 
 
 def derivative(f: Expr, v: Expr, constant: Any) -> Expr:
@@ -84,6 +96,18 @@ def size_of(f: Expr) -> Expr:
     return f if f.is_positive and not f.is_Add else modulus(f)
 
 
+def exponential(exponent: Expr) -> Expr:
+    """A product over the exponent's terms, each in its lowest terms."""
+
+    def spelt(term: Expr) -> Expr:
+        above, below = sp.fraction(sp.factor(term))
+        inverses = (f.as_base_exp() for f in sp.Mul.make_args(below))
+        return above * sp.Mul(*(reciprocal(g) ** k if g.is_Add else g**-k for g, k in inverses))
+
+    parts = sp.Add.make_args(sp.expand(sp.cancel(exponent.replace(reciprocal, lambda g: 1 / g))))
+    return sp.Mul(*(sp.exp(spelt(part)) for part in parts))
+
+
 @cache
 def normal(f: Expr) -> Expr:
     """A rational function of symbols, powers of irreducible factors, functions, and totals of single terms."""
@@ -96,7 +120,8 @@ def normal(f: Expr) -> Expr:
     if f.is_Pow and not f.exp.is_Integer and not isinstance(f.base, modulus):
         exponent = sp.expand(normal(f.exp))
         whole = sp.floor(exponent.as_coeff_Add()[0])
-        powers = (sp.expand(size_of(g) ** sp.expand(k * (exponent - whole)), deep=False) for g, k in factors(f.base))
+        raised = ((size_of(g), sp.expand(k * (exponent - whole))) for g, k in factors(f.base))
+        powers = (exponential(k) if g is sp.E else sp.expand(g**k, deep=False) for g, k in raised)
         return normal(f.base) ** whole * sp.Mul(*powers)
     if isinstance(f, sp.Abs):
         return sp.Mul(*(size_of(g) ** k for g, k in factorised(f.args[0])[1]))
@@ -104,6 +129,8 @@ def normal(f: Expr) -> Expr:
         return sp.Add(*(k * sp.log(size_of(g)) for g, k in factors(f.args[0])))
     if isinstance(f, sp.binomial | sp.factorial):
         return normal(f.rewrite(sp.gamma))
+    if isinstance(f, sp.exp):
+        return exponential(normal(f.args[0]))
     if f.is_Function and not isinstance(f, modulus):
         return sp.expand(f.func(*(sp.cancel(normal(u)) for u in f.args)), func=True, trig=True)
     return f.func(*map(normal, f.args)) if f.args else f
@@ -165,25 +192,115 @@ def follows(claim: Expr, hypotheses: list[Expr]) -> bool:
     return is_zero(claim)
 
 
-def number(f: Expr, point: Any) -> Expr:
-    """The value at a point. An integral is split at each corner of its integrand."""
-
-    def written(t: Expr) -> Expr:
-        summand, x, low, high = t.args
-        corners = {root for u in summand.atoms(sp.Abs) for root in sp.solve(u.args[0], x) if low < root < high}
-        ends = [low, *sorted(corners), high]
-        if not isinstance(t, integral):
-            return sp.Sum(summand, (x, low, high)).evalf(25)
-        with mpmath.workdps(30):
-            return sp.S(mpmath.quad(sp.lambdify(x, summand, "mpmath", dummify=True), sp.lambdify([], ends, "mpmath")()))
-
-    return f.xreplace(point).replace(lambda t: isinstance(t, total), written).evalf(60)
+class Unsure(Exception):
+    """A total has no numerical value that can be trusted."""
 
 
-def agree(lhs: Expr, rhs: Expr, point: Any) -> bool:
-    first, second = number(lhs, point), number(rhs, point)
-    tolerance = 1e-9 if (lhs - rhs).has(total) else 1e-45
-    return bool(first.is_real and second.is_real and abs(first - second) <= tolerance * (1 + abs(first)))
+def exp(u: Any) -> Any:
+    """mpmath would try to write down exp(-exp(10^9))."""
+    return mpmath.exp(u) if abs(u) < 1e300 else mpmath.mpf(0) if u.real < 0 else mpmath.inf
+
+
+def from_end(f: Any, end: Any, other: Any) -> tuple[Any, Any]:
+    """The integral of f between two places, and the size that its error is relative to. The variable is the logarithm
+    of the distance from the first, in which mass at any scale is a bump that a scan can find."""
+
+    def g(t: Any) -> Any:
+        try:
+            height = f(end + mpmath.sign(other - end) * mpmath.exp(t)) * mpmath.exp(t)
+        except ZeroDivisionError:
+            return 0
+        return height if mpmath.isfinite(height) else 0
+
+    top = min(mpmath.log(abs(other - end)), REACH)
+    scan = [top - 4 * k for k in range(int(top + REACH) // 4)]
+    heights = [abs(g(t)) for t in scan]
+    if not any(heights):
+        return 0, 0
+    peak = scan[heights.index(max(heights))]
+    for k in range(-1, 16):
+        peak = max((min(peak + side / 2**k, top) for side in (0, 1, -1)), key=lambda t: abs(g(t)))
+    size = abs(g(peak))
+    bulk = [peak, *(t for t, height in zip(scan, heights, strict=True) if height > 1e-20 * size)]
+    cuts = sorted({min(bulk) - 4, peak, min(max(bulk) + 4, top)})
+    value, error = quadrature(lambda t: g(t) / size, cuts)
+    lost = heights[-1] + (heights[0] if top == REACH else 0)
+    if error + lost / size > ACCURACY:
+        raise Unsure
+    return value * size, size + abs(value * size)
+
+
+def quadrature(g: Any, cuts: Any) -> tuple[Any, Any]:
+    """To 20 digits, of a function that is computed to many more."""
+    precise = mpmath.workdps(DIGITS)(g)
+    with mpmath.workdps(20):
+        return mpmath.quad(precise, cuts, error=True, maxdegree=8)
+
+
+def integrated(f: Any, cuts: Any) -> list[tuple[Any, Any]]:
+    """From each finite cut, half way to the next."""
+    halves = ((end, (low + high) / 2) for low, high in pairwise(cuts) for end in (low, high))
+    return [from_end(f, end, middle) for end, middle in halves if mpmath.isfinite(end)]
+
+
+def summed(f: Any, cuts: Any) -> list[tuple[Any, Any]]:
+    """Term by term near each cut, and between those by the formula of Euler and Maclaurin."""
+    near = {int(cut) + k for cut in cuts if mpmath.isfinite(cut) for k in range(-WINDOW, WINDOW + 1)}
+    direct = sorted(mpmath.mpf(k) for k in near if cuts[0] <= k <= cuts[-1])
+    parts = [(term, abs(term)) for term in map(f, direct)]
+    for before, after in pairwise([cuts[0] - 1, *direct, cuts[-1] + 1]):
+        if after - before > 1:
+            areas = integrated(f, gap := [before + 1, after - 1])
+            size = sum(size for _, size in parts + areas)
+            value, error = mpmath.sumem(f, gap, ACCURACY * size / 100, integral=sum(u for u, _ in areas), error=True)
+            if error > ACCURACY * size:
+                raise Unsure
+            parts.append((value, sum(size for _, size in areas)))
+    return parts
+
+
+@cache
+def total_value(t: Expr) -> tuple[Expr, Expr]:
+    """With its error. The range is cut where a part of the summand vanishes: at its centres and its corners."""
+    summand, x, low, high = t.args
+    parts = (u for u in (x, *summand.atoms(sp.Add), *(v.args[0] for v in summand.atoms(sp.Abs, sp.log))) if u.has(x))
+    polynomials = (p for u in parts if (p := u.as_poly(x)) is not None and p.degree() <= 2)
+    roots = {root for p in polynomials for root in sp.roots(p) if root.is_real and low < root < high}
+    f = sp.lambdify(x, summand, [{"exp": exp}, "mpmath"], dummify=True)
+    with mpmath.workdps(DIGITS):
+        cuts = [mpmath.mpf(cut.evalf(DIGITS) if cut.is_finite else float(cut)) for cut in (low, *sorted(roots), high)]
+        found = (integrated if isinstance(t, integral) else summed)(f, cuts)
+        value, size = (sp.Float(abs(u), DIGITS) * sp.sign(u) for u in map(mpmath.fsum, zip(*found, strict=True)))
+    return value, 100 * ACCURACY * size
+
+
+def number(f: Expr) -> Expr:
+    """To many digits of its own size, however much cancels. What cancels at every precision tried is zero."""
+    value = f.evalf(5 * DIGITS, maxn=10 * DIGITS)
+    return sp.S.Zero if value.is_Float and not value.is_comparable else value
+
+
+def compared(lhs: Expr, rhs: Expr, point: Any) -> str:
+    """Relatively: no number is near another for being small. Only zero is matched by a total within its error."""
+    sides = sp.Tuple(lhs, rhs).xreplace(point)
+    try:
+        known = {t: total_value(t) for t in sides.atoms(total)}
+    except (Unsure, ArithmeticError, TypeError, ValueError):
+        return "UNDECIDED"
+    values = {t: value for t, (value, _) in known.items()}
+    first, second = map(number, sides.xreplace(values))
+    if not (first.is_real and second.is_real):
+        return "UNDECIDED" if known else "FAILED"
+    moved = (map(number, sides.xreplace(values | {t: value + error})) for t, (value, error) in known.items())
+    error = sum(abs(u - first) + abs(v - second) for u, v in moved)
+    gap, tolerance = abs(first - second), 1e-10 if known else 1e-45
+    if gap <= tolerance * abs(first) or (gap <= error and any(number(u).is_zero for u in sides if not u.has(total))):
+        return "agrees"
+    return "FAILED" if gap > error else "UNDECIDED"
+
+
+def worst(pairs: Any, point: Any) -> str:
+    return max((compared(u, v, point) for u, v in pairs), key=["agrees", "UNDECIDED", "FAILED"].index)
 
 
 def entries(lhs: Any, rhs: Any, at: Any, constant: Any) -> list[tuple[Expr, ...]]:
@@ -219,13 +336,12 @@ def identity(
         return follows(difference, hypotheses)
 
     left = [(u, v) for u, v in entries(lhs, rhs, at, constant) if not holds(u - v)]
-    is_plausible = point is not None and all(agree(u, v, point) for u, v in left)
-    tell("proved" if not left else "UNDECIDED" if is_plausible else "FAILED", label)
+    tell("proved" if not left else "FAILED" if point is None or worst(left, point) == "FAILED" else "UNDECIDED", label)
 
 
 def evidence(label: str, lhs: Any, rhs: Any, point: Any) -> None:
     """Compare two sides numerically at one point, which proves nothing."""
-    tell("agrees" if all(agree(u, v, point) for u, v in entries(lhs, rhs, {}, {})) else "FAILED", label)
+    tell(worst(entries(lhs, rhs, {}, {}), point), label)
 
 
 def over(outcomes: Any, summand: Any) -> Expr:
@@ -243,12 +359,14 @@ def bound_for_two_draws(probabilities: Any, parameters: Any, alpha: Expr, point:
     """The bound from its definition, as sums over all pairs of outcomes."""
     metric, normalizer = sp.zeros(len(parameters)), 0
     for first, second in product(probabilities, repeat=2):
-        p, *slope = (
-            number(f, point) for f in (sp.S(first * second), *(sp.diff(first * second, v) for v in parameters))
-        )
+        formulas = sp.S(first * second), *(sp.diff(first * second, v) for v in parameters)
+        p, *slope = (f.xreplace(point).evalf(4 * DIGITS, maxn=2000) for f in formulas)
         metric += p ** (point[alpha] - 1) * Matrix(slope) * Matrix(slope).T
         normalizer += p ** (1 - point[alpha])
-    return metric.inv() / normalizer
+    bound = metric.inv() / normalizer
+    # Rounding leaves a trace where an entry is zero, which is small beside the diagonal.
+    least = [sp.sqrt(abs(u)) / 10**DIGITS for u in bound.diagonal()]
+    return Matrix(*bound.shape, lambda i, j: bound[i, j] if abs(bound[i, j]) > least[i] * least[j] else 0)
 
 
 def finish() -> None:

@@ -17,17 +17,12 @@ from sympy import Expr, Symbol
 from symcrlb.algebra.nodes import SumOver
 from symcrlb.models.model import Model, N
 from symcrlb.reports.draws import Column, Draw, gram, times
-from symcrlb.reports.tabulation import OutOfReach, Values, nodes, value
+from symcrlb.reports.tabulation import OutOfReach, TooRough, Values, fineness, nodes, value
 from symcrlb.theory.divergences import Divergence, P, Q
 
-DIGITS = 120
-STEP = mpf(10) ** -20
-# Added to each order of the divergence, so that one which is a limit, such as alpha = 0, needs no other formula.
-NUDGE = mpf(10) ** -25
 MAX_EVALUATIONS = 20_000
 MAX_ENUMERATED = 1500
 MAX_INVERTED_ORDER = 16
-MASS_TOLERANCE = 1e-9
 
 
 def inverse(matrix: Any) -> Any:
@@ -41,7 +36,7 @@ def _monomials(summand: Expr, orders: Values) -> list[list[mpf]] | None:
     found = []
     for term in sympy.Add.make_args(sympy.expand(summand, power_exp=False, force=True, log=False, deep=True)):
         coefficient, rest = term.as_independent(P, Q, as_Add=False)
-        powers = sympy.powsimp(rest, force=True).as_powers_dict()
+        powers = sympy.powsimp(rest, force=True, combine="exp").as_powers_dict()
         if (
             coefficient.has(SumOver)
             or not powers.keys() <= {P, Q, 1}
@@ -53,13 +48,15 @@ def _monomials(summand: Expr, orders: Values) -> list[list[mpf]] | None:
 
 
 class Reference:
-    """Use it within `mpmath.workdps(DIGITS)`. Each public property is the quantity of that name."""
+    """It works at mpmath's precision, of 120 digits or more. Each public property is the quantity of that name."""
 
     def __init__(self, model: Model, divergence: Divergence, point: Mapping[Symbol, Expr]) -> None:
         self._model, self._formula, self._n = model, divergence.formula, int(point[N])
         self._point: Values = {s: u if isinstance(u, mpf) else value(u, {}, {}) for s, u in point.items()}
-        self._orders: Values = {order: self._point[order] + NUDGE for order in divergence.orders}
-        self._steps = [STEP * (abs(self._point[parameter]) or 1) for parameter in model.parameters]
+        self._step = mpf(10) ** -fineness()
+        # Each order is nudged, so that one which is a limit, such as alpha = 0, needs no other formula.
+        self._orders: Values = {order: self._point[order] + self._step**1.25 for order in divergence.orders}
+        self._steps = [self._step * (abs(self._point[parameter]) or 1) for parameter in model.parameters]
         self._terms = {total: _monomials(total.summand, self._orders) for total in divergence.formula.atoms(SumOver)}
         self._statistics = model.estimator.statistics if model.estimator else ()
         counts = [int(count) for count in model.design.repeats.values] if model.design else [1]
@@ -78,7 +75,7 @@ class Reference:
         places = nodes(model, known)
         self._outcomes = [values for _, values, _ in places]
         self._spent += len(places) * len(self.moves)
-        if self._spent > MAX_EVALUATIONS:
+        if self._spent > MAX_EVALUATIONS * fineness() / 20:
             raise OutOfReach("the model is too large")
 
         def column(formulas: Sequence[Expr], at: Values) -> Column:
@@ -99,9 +96,9 @@ class Reference:
         ]
         draw = Draw([weight for _, _, weight in places], laws, statistics, repeats)
         if not all(isinstance(p, mpf) and p > 0 for law in laws for p in law):
-            raise OutOfReach("the point is too near the edge of the domain")
-        if abs(draw.total(laws[0]) - 1) > MASS_TOLERANCE:
-            raise OutOfReach("a plain quadrature does not find all of the probability")
+            raise TooRough("the point is too near the edge of the domain")
+        if abs(draw.total(laws[0]) - 1) > self._step**0.45:
+            raise TooRough("a plain quadrature does not find all of the probability")
         return draw
 
     def _enumerated(self, draws: Sequence[Draw]) -> list[Draw]:
@@ -136,6 +133,15 @@ class Reference:
     def is_enumerated(self) -> bool:
         return len(self._sample) == 1 and self._sample[0].times == 1
 
+    @property
+    def misses_nothing(self) -> bool:
+        """Whether the probability that the nodes miss is negligible even in its lowest power, as in an escort."""
+        if not self._model.support.axes:
+            return True
+        missed = max(abs(draw.total(draw.laws[0]) - 1) for draw in self._rows) + mpmath.eps
+        slope = mpmath.log(self._weight_at(missed) / self._weight_at(2 * missed), 2)
+        return bool(missed ** min(power for power in (1, slope, 2 - slope, 3 - 2 * slope) if power > 0.001) < 1e-15)
+
     def _divergence(self, draws: Sequence[Draw], first: int, second: int) -> mpf:
         known = dict(self._orders)
         for total, terms in self._terms.items():
@@ -167,7 +173,7 @@ class Reference:
 
     def _weight_at(self, p: mpf) -> mpf:
         """The same difference, of the divergence at a single outcome."""
-        return self._eguchi_of_one(Draw([mpf(1)], [[p], [p * (1 + STEP)]], [])) / (p * STEP) ** 2
+        return self._eguchi_of_one(Draw([mpf(1)], [[p], [p * (1 + self._step)]], [])) / (p * self._step) ** 2
 
     def _eguchi_of_one(self, draw: Draw) -> mpf:
         return -sum((-1) ** (i + j) * self._divergence([draw], i, j) for i in (0, 1) for j in (0, 1))
@@ -178,14 +184,14 @@ class Reference:
         half, quarter, third = (self._weight_at(mpf(1) / k) for k in (2, 4, 3))
         exponent = mpmath.log(half / quarter, 2)
         scale = half * 2**exponent
-        return (scale, exponent) if abs(third * 3**exponent / scale - 1) < 1e-15 else None
+        return (scale, exponent) if abs(third * 3**exponent / scale - 1) < self._step**0.75 else None
 
     def _weights(self, draw: Draw) -> Column:
         """w(p) at each outcome. The factor c of a power is left out, since it enters a sample only once."""
         return draw.powers(0, self._power_law[1]) if self._power_law else list(map(self._weight_at, draw.laws[0]))
 
     def _slopes(self, draw: Draw) -> list[Column]:
-        pairs = zip(draw.laws[1:], self._steps, strict=True)
+        pairs = zip(draw.laws[1:], self._steps, strict=False)  # Any further laws are moved twice.
         return [[(q - p) / step for p, q in zip(draw.laws[0], law, strict=True)] for law, step in pairs]
 
     def _tilted_spread(self, draw: Draw) -> Any:
@@ -270,8 +276,7 @@ class Reference:
             raise OutOfReach("it is a function")
         scores = [times(weights, slope) for slope in self._slopes(draw)]
         centred = mpmath.matrix([[u - draw.total(draw.laws[0], score) for u in score] for score in scores])
-        found = inverse(self._information(draw, weights)) * centred
-        return found if found.rows > 1 else found.T
+        return inverse(self._information(draw, weights)) * centred
 
     @cached_property
     def efficiency(self) -> Any:

@@ -14,8 +14,6 @@ from symcrlb.reports.reference import Reference, inverse
 from symcrlb.theory.divergences import Divergence
 
 MAX_PARAMETERS = 3
-# The metric is itself a difference, so its derivatives take a much longer step.
-LONG_STEP = mpf(10) ** -8
 
 
 class GeometryReference(Reference):
@@ -51,7 +49,8 @@ class GeometryReference(Reference):
     def _slope(self, *variables: int) -> Any:
         """A derivative of the metric, by central differences."""
         parameters, total = self._model.parameters, 0
-        steps = [LONG_STEP * (abs(self._point[parameter]) or 1) for parameter in parameters]
+        # The metric is itself a difference, so its derivatives take a much longer step.
+        steps = [self._step**0.4 * (abs(self._point[parameter]) or 1) for parameter in parameters]
         for signs in product((1, -1), repeat=len(variables)):
             shift = tuple(sum(s for s, v in zip(signs, variables, strict=True) if v == i) for i in self._order)
             if shift not in self._metrics:

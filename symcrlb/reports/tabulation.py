@@ -14,9 +14,6 @@ from symcrlb.algebra.nodes import Abs, Datum, Held
 from symcrlb.models.model import Model
 from symcrlb.models.support import Axis, Outcome
 
-NEGLIGIBLE = mpf(10) ** -120
-QUADRATURE_STEP = mpf(1) / 20
-QUADRATURE_REACH = 4.2
 MAX_NODES = 4000
 
 _OPERATIONS: dict[Any, Callable[..., Any]] = {
@@ -33,6 +30,15 @@ Values = dict[Expr, Any]
 
 class OutOfReach(Exception):
     """The direct computation would be too long or too rough; the message completes "since ..."."""
+
+
+class TooRough(OutOfReach):
+    """More digits may help."""
+
+
+def fineness() -> int:
+    """Steps, cuts and quadrature aim at so many digits, so all the errors shrink as the working precision grows."""
+    return mpmath.mp.dps // 6
 
 
 def value(expr: Expr, known: Values, pieces: Mapping[Symbol, Expr]) -> Any:
@@ -57,7 +63,7 @@ def value(expr: Expr, known: Values, pieces: Mapping[Symbol, Expr]) -> Any:
 def _peak(density: Callable[[mpf], mpf], start: mpf, step: mpf, low: mpf, high: mpf, least: mpf) -> mpf:
     """Climb with strides that double while they gain, and halve when they do not."""
     best = density(start)
-    for _ in range(600):
+    for _ in range(2 * mpmath.mp.prec):
         for stride in (step, -step):
             if low < start + stride < high and (height := density(start + stride)) > best:
                 start, best, step = start + stride, height, 2 * stride
@@ -73,7 +79,7 @@ def _integers(density: Callable[[mpf], mpf], low: mpf, high: mpf) -> list[tuple[
     if high - low < MAX_NODES:
         return [(low + k, mpf(1)) for k in range(int(high - low) + 1)]
     mode = _peak(density, min(max(low, mpf(0)), high), mpf(1), low - 1, high + 1, mpf(1))
-    floor, found = NEGLIGIBLE * density(mode), [mode]
+    floor, found = mpmath.eps * density(mode), [mode]
     for direction in (1, -1):
         for k in count(1):
             if not low <= (x := mode + direction * k) <= high or density(x) < floor:
@@ -87,26 +93,27 @@ def _integers(density: Callable[[mpf], mpf], low: mpf, high: mpf) -> list[tuple[
 def _half_line(density: Callable[[mpf], mpf], mode: mpf, end: mpf) -> list[tuple[mpf, mpf]]:
     """Double-exponential quadrature from the mode to one end, on the scale at which the density falls."""
     side, length, top = mpmath.sign(end - mode), abs(end - mode), density(mode)
-    scale = mpf(2) ** -20 * (abs(mode) or 1)
+    scale = mpf(4) ** -fineness() * (abs(mode) or 1)
     while scale < length and (fall := density(mode + side * scale) / top) > 0.5 * (top < 1e4) and fall > 1e-9:
         scale *= 2
     scale = min(scale, length)
-    nodes, reach = [], int(QUADRATURE_REACH / QUADRATURE_STEP)
+    nodes, step = [], mpf(1) / fineness()
+    reach = int(mpmath.asinh(5 * fineness() / 3) / step)
     for k in range(-reach, reach + 1):
-        u = scale * mpmath.exp(mpmath.pi / 2 * mpmath.sinh(k * QUADRATURE_STEP))
+        u = scale * mpmath.exp(mpmath.pi / 2 * mpmath.sinh(k * step))
         shrink = 1 / (1 + u / length)
         x = mode + side * u * shrink
-        if k > 0 and density(x) < NEGLIGIBLE * min(top, 1):
+        if k > 0 and density(x) < mpmath.eps * min(top, 1):
             break
-        nodes.append((x, QUADRATURE_STEP * u * shrink**2 * mpmath.pi / 2 * mpmath.cosh(k * QUADRATURE_STEP)))
+        nodes.append((x, step * u * shrink**2 * mpmath.pi / 2 * mpmath.cosh(k * step)))
     return nodes
 
 
 def _interval(density: Callable[[mpf], mpf], low: mpf, high: mpf) -> list[tuple[mpf, mpf]]:
     start = (low + high) / 2 if mpmath.isfinite(high - low) else min(max(low + 1, mpf(0)), high - 1)
     # Where the density grows without bound at an end, the split is made a little way from it.
-    margin = min(high - low, 1) / 64
-    mode = _peak(density, start, margin, low + margin, high - margin, mpf(2) ** -46)
+    margin = min(high - low, 1) / mpf(64) ** ((fineness() / 20) ** 2)
+    mode = _peak(density, start, min(high - low, 1) / 64, low + margin, high - margin, mpf(5) ** -fineness())
     return [*_half_line(density, mode, low), *_half_line(density, mode, high)]
 
 
