@@ -18,6 +18,8 @@ from symcrlb.theory.study import Study
 SHOWN_DIGITS = 10
 TOLERANCE = 10.0**-SHOWN_DIGITS
 PRECISIONS = (120, 240, 480)
+# A table needs no more nodes as the digits grow, so it can afford more of them.
+PRECISIONS_OF_A_TABLE = (*PRECISIONS, 960, 1920)
 # An error that shrinks by this factor at a refinement is taken to be on its way to zero.
 SHRINKAGE = 1e-6
 OF_A_SAMPLE = frozenset(["normalizer", "sample_metric", "bound", "escort_variance", "estimator_bound", "gap"])
@@ -82,7 +84,7 @@ def confirm(
     pending = [(name, place) for name, (_, places) in closed.items() for place in places]
     tries: dict[tuple[str, Place], list[Any]] = defaultdict(list)
     confirmed, how, obstacle = {}, "", "they are beyond the direct computation"
-    for digits in PRECISIONS:
+    for digits in PRECISIONS if study.support.axes else PRECISIONS_OF_A_TABLE:
         if not pending:
             break
         with mpmath.workdps(digits):
