@@ -52,6 +52,8 @@ class Cause(Enum):
     DOMAIN = "by the model's domain"
     DEFINED = "for the formula to be defined"
     PROBABILITY = "for the probabilities to be positive and to sum to 1"
+    WHOLE = "for a range of integers to end at an integer"
+    CONTINUITY = "for the density not to jump at a point that moves with the parameters"
     INVERTIBLE = "for the metric to have an inverse"
     POSITIVE = "for the divergence's metric to be positive"
     CONVERGENCE = "for a sum or an integral to converge"
@@ -81,6 +83,11 @@ class Condition:
 
     def __repr__(self) -> str:
         return f"{self.lhs} {self.relation} {self.rhs}"
+
+
+def whole(number: Expr) -> Condition:
+    """That a number is an integer, as an equation, which can be substituted in and tested like any other."""
+    return Condition(sympy.sin(sympy.pi * number), "=", cause=Cause.WHOLE)
 
 
 def _needs(expr: Expr, relation: str) -> Condition:

@@ -21,6 +21,7 @@ from symcrlb.claims.witness import Failure, Search
 from symcrlb.errors import InternalError
 from symcrlb.models.files import load
 from symcrlb.numeric.points import Point
+from symcrlb.printing.display import stated
 from symcrlb.printing.text import point_text
 from symcrlb.proof.step import Status
 from symcrlb.theory.study import Study
@@ -105,10 +106,10 @@ class _Trial:
         how = explanation(failure, self.relations, self.vocabulary, self.extent.region)
         return self._judgement(Status.REFUTED, f"It fails{f' at {point_text(point)}' * bool(point)}{how}.", point)
 
-    def _stated(self, used: set[Symbol]) -> list[Condition]:
-        """The domain's conditions, without bounds that tighter ones make idle, and n >= 1 if there is no n."""
+    def _stated(self) -> list[Condition]:
+        """The domain's conditions, without bounds that tighter ones make idle."""
         domain, free = self.extent.domain, self.study.definitions.free
-        kept = [c for c in domain.conditions if free(c.difference) and (c.lhs not in domain.integers or c.lhs in used)]
+        kept = [c for c in domain.conditions if free(c.difference)]
         for condition in list(kept):
             alike = [
                 c for c in kept if c != condition and c.difference.free_symbols == condition.difference.free_symbols
@@ -122,7 +123,8 @@ class _Trial:
     def _judgement(self, status: Status, reason: str, point: Point | None = None) -> Judgement:
         definitions, domain, results = self.study.definitions, self.extent.domain, self.vocabulary.results
         used = set().union(*(definitions.free(c.difference) for c in (*self.relations, *self.extent.assumed)))
-        conditions, own = self._stated(used), {*results, *self.vocabulary.notation.names}
+        conditions, integers = stated(self._stated(), [domain], used)
+        own = {*results, *self.vocabulary.notation.names}
         pieces = Definitions({name: value for name, value in definitions.items() if name not in own})
         # A tensor's own notes are about how it is displayed.
         notes = [note for r in results.values() for note in (r.notes if len(r.axes) <= 2 else self.study.model.notes)]
@@ -132,8 +134,8 @@ class _Trial:
             point,
             claim=self.written,
             conditions=tuple(conditions),
-            integers=tuple(symbol for symbol in domain.symbols if symbol in domain.integers & used),
-            pieces=pieces.used_by(*(condition.difference for condition in conditions)),
+            integers=tuple(integers),
+            pieces=pieces.used_by(*integers, *(condition.difference for condition in conditions)),
             notes=tuple(dict.fromkeys(notes)),
             agreements=self.search.held,
         )

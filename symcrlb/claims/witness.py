@@ -17,6 +17,7 @@ from symcrlb.algebra.domain import Domain
 from symcrlb.algebra.nodes import Det, Entry, Total
 from symcrlb.algebra.roots import roots
 from symcrlb.errors import SymcrlbError
+from symcrlb.numeric.allowance import Allowance
 from symcrlb.numeric.certified import Certifier
 from symcrlb.numeric.points import Point, Sampler, approximately
 from symcrlb.numeric.zeros import vanishes
@@ -75,6 +76,7 @@ class Search:
         self._finest = self._fine if endless else max(self._fine, LAST_PRECISION // self._cost)
         self._zero_tests = self._share(MAX_EXACT_ZEROS)
         self._margins: dict[tuple[Expr, ...], float] = {}
+        self._allowance = Allowance()
         self.held = 0  # the number of points at which no condition was seen to fail
 
     def _share(self, attempts: int) -> int:
@@ -130,8 +132,9 @@ class Search:
                 continue
             try:
                 fresh = precision or self._key(point) not in self._margins
-                if fresh and point in self.sampler and (failure := self._test(point, precision or self._fine)):
-                    return failure
+                with self._allowance.share():
+                    if fresh and point in self.sampler and (failure := self._test(point, precision or self._fine)):
+                        return failure
             except SymcrlbError:  # No enclosure could be had here.
                 continue
         return None

@@ -11,8 +11,8 @@ from symcrlb.algebra.domain import Domain
 from symcrlb.algebra.nodes import Abs
 from symcrlb.errors import ModelError
 from symcrlb.models import validation
+from symcrlb.models.continuity import continuity
 from symcrlb.models.support import MAX_LISTED, Axis, Support
-from symcrlb.printing.text import brief
 
 
 @dataclass(frozen=True)
@@ -90,17 +90,12 @@ def admit(
     """`domain` has no conditions yet. Unless `assumed` bounds a parameter, it becomes wherever p is positive."""
     domain = domain.assuming(*(validation.for_every(condition, rows, domain) for condition in assumed))
     domain = _narrowed(domain, validation.unproved(implied, rows, domain))
+    domain = _narrowed(domain, validation.whole_ends(ranges, rows, domain))
     if domain.is_proved_empty:
         validation.require_a_point(domain, assumed)
     support = ranges.listed(domain.definitions, MAX_LISTED)
     relaxed = [_almost_everywhere(c, support, domain) for c in _needs(ranges, support, written, parameters, domain)]
     needed = [condition for condition, _ in relaxed]
-    for divisor in (c for c in written if c.relation == "!=" and support.axes):
-        for u in _moving(_almost_everywhere(divisor, support, domain)[1], support, parameters, domain):
-            raise ModelError(
-                f"The density divides by {brief(u)}, so it may jump at a point that moves with the parameters. No "
-                "Cramér–Rao bound holds then. Make that point a constant, or write the density without the division."
-            )
     domain = _narrowed(domain, validation.unproved(needed, [*rows, *support.axes], domain))
     support, dropped = validation.without_impossible(support, domain)
     if not support.axes and len(support.outcomes) < 2:
@@ -110,7 +105,8 @@ def admit(
     conditions = positive(support, rows, domain)
     validation.require_possible(conditions, domain)
     domain = _narrowed(domain, [c for c in conditions if domain.definitions.free(c.difference)])
+    corners = _moving(list(dict.fromkeys(u for _, found in relaxed for u in found)), support, parameters, domain)
+    domain = _narrowed(domain, [c for corner in corners for c in continuity(corner, support, rows, domain)])
     validation.require_a_point(domain, assumed)
     domain = _narrowed(domain, validation.normalisation(support, rows, domain))
-    corners = _moving([u for _, found in relaxed for u in found], support, parameters, domain)
     return Admitted(support, domain, dropped, corners)

@@ -135,8 +135,6 @@ class Model(Portable):
                 )
             if used.intersection(self.variables):
                 raise ModelError("The end of one range cannot depend on another outcome. Use a table, or fixed ranges.")
-            if axis.discrete and not end.is_infinite and not all(n.is_Integer for n in end.atoms(sympy.Number)):
-                raise ModelError(f"A range of integers cannot end at {text(end)}.")
 
     def _assumed(self) -> list[Condition]:
         parser = Parser(Scope(self.names))

@@ -4,12 +4,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import islice
 
-from sympy import Expr, Mul, S, Symbol
+from sympy import Add, Expr, Mul, S, Symbol, binomial, factorial
 
-from symcrlb.algebra.conditions import NONZERO, POSITIVE, ZERO, Cause, Condition
+from symcrlb.algebra.conditions import NONZERO, POSITIVE, ZERO, Cause, Condition, whole
 from symcrlb.algebra.definitions import substitute
 from symcrlb.algebra.domain import Domain
-from symcrlb.algebra.nodes import Abs, Total
+from symcrlb.algebra.nodes import Abs, Datum, Total
 from symcrlb.algebra.normal import is_zero
 from symcrlb.algebra.solving import simplest
 from symcrlb.algebra.tidy import factored, shortest
@@ -61,6 +61,31 @@ def for_every(condition: Condition, axes: Sequence[Axis], domain: Domain) -> Con
 def unproved(conditions: Iterable[Condition], axes: Sequence[Axis], domain: Domain) -> list[Condition]:
     """What the conditions, which must hold for every outcome and row, add to the domain."""
     return [for_every(c, axes, domain) for c in simplest(conditions, inside_axes(axes, domain))]
+
+
+def _is_whole(number: Expr, domain: Domain) -> bool:
+    if isinstance(number, Datum):
+        return all(value.is_Integer for value in number.args[0].values)
+    if number.is_Atom:
+        return number.is_Integer or number in domain.integers
+    closed = number.func in (Add, Mul, Abs, factorial, binomial)
+    closed |= number.is_Pow and bool(domain.decide(Condition(number.exp, ">=")))
+    return closed and all(_is_whole(part, domain) for part in number.args)
+
+
+def whole_ends(ranges: Support, rows: Sequence[Axis], domain: Domain) -> list[Condition]:
+    """Conditions for each range of integers to end at integers, where the form of its ends does not show that."""
+    conditions, definitions = [], domain.definitions
+    for end in (end for axis in ranges.axes if axis.discrete for end in (axis.low, axis.high)):
+        if end.is_infinite or _is_whole(definitions.unfold(end), domain):
+            continue
+        in_rows = [at_values(end, {a.variable: S(i + 1)}, definitions) for a in rows for i in range(int(a.high))]
+        for value in dict.fromkeys(in_rows or [end]):
+            if not _is_whole(opened := definitions.unfold(value), domain):
+                if opened.is_number:
+                    raise ModelError(f"A range of integers cannot end at {text(opened)}.")
+                conditions.append(whole(value))
+    return conditions
 
 
 def require_a_point(domain: Domain, assumed: Sequence[Condition]) -> None:

@@ -13,6 +13,7 @@ from typing import Any
 from flint import arb, arb_mat, ctx, fmpq
 
 from symcrlb.numeric import rules
+from symcrlb.numeric.allowance import spend
 from symcrlb.numeric.cells import Cell, first_cells
 from symcrlb.numeric.discs import Disc
 from symcrlb.numeric.rays import Ray, Summands, Unproved
@@ -35,6 +36,7 @@ class Search:
     """The parts that are pending are cells, or what a subclass refines."""
 
     def __init__(self, size: int) -> None:
+        spend(size)
         self.totals, self.scales = [arb(0)] * size, [arb(0)] * size
         self.goal = ctx.prec - SPARE_BITS
         self.unit = arb(2) ** -self.goal
@@ -140,6 +142,7 @@ class Search:
         for turn in range(MAX_CELLS + 20 * ctx.prec):
             if not self.pending:
                 return self.totals
+            spend(len(self.totals))
             cell, rough = self.pop(turn)
             found = rough if rough and self.is_negligible(rough) else self.refine(cell, rough)
             if isinstance(found[0], arb) and all(total.is_finite() for total in found):

@@ -1,6 +1,6 @@
 """A result at a user's point: its conditions are enforced, then its digits are certified."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, NoReturn
 
@@ -31,6 +31,8 @@ def refuse(condition: Condition, point: Point) -> NoReturn:
         needs = f" It needs {stated}." * bool(stated)
         raise DivergentError(f"A sum or an integral diverges{place}, so this quantity does not exist.{needs}")
     where = point_text(point) or "Every point"
+    if condition.cause is Cause.WHOLE:
+        raise DomainError(f"{where} is outside the domain: a range of integers must end at an integer.")
     raise DomainError(f"{where} is outside the domain: {stated or 'another value'} is needed {condition.cause.value}.")
 
 
@@ -78,6 +80,17 @@ def testers(conditions: Sequence[Condition], domain: Domain) -> list[Tester]:
     return [Tester(stage, known) for stage, known in stages if stage]
 
 
+def require_room(left: Mapping[Condition, Condition], point: Point, domain: Domain) -> None:
+    """`left` says what remains of each condition at a point that lacks some symbols: a + b < 1 needs room for b."""
+    changed = [old for old, new in left.items() if new != old]
+    others = Domain((c for c in left if left[c] == c), (), domain.integers, domain.definitions)
+    for condition in changed:
+        if others.decide(left[condition]) is False:
+            refuse(condition, point)
+    if changed and others.assuming(*left.values()).is_proved_empty:
+        refuse(changed[-1], point)
+
+
 def _shares_work(condition: Condition, domain: Domain) -> bool:
     formulas = [condition.difference]
     if condition.cause is Cause.INVERTIBLE or is_normalisation(condition):
@@ -93,12 +106,11 @@ class Evaluation:
     ) -> None:
         self._domain, self._entry_name, free = domain, entry_name, domain.definitions.free
         # A condition of the domain on symbols that the value does not use is no reason to ask for them.
-        own = [c for c in conditions if c.cause in (Cause.INVERTIBLE, Cause.CONVERGENCE)]
+        own = [c for c in conditions if c.cause in (Cause.INVERTIBLE, Cause.CONVERGENCE) or is_normalisation(c)]
         self.symbols = free(value).union(*(free(c.difference) for c in own))
-        relevant = [c for c in conditions if c in own or free(c.difference) & self.symbols]
-        self._conditions = [c for c in relevant if free(c.difference) <= self.symbols]
-        self._shared = [c for c in relevant if not free(c.difference) <= self.symbols]
-        self._integers = domain.integers & self.symbols
+        self._conditions = [c for c in conditions if free(c.difference) <= self.symbols]
+        self._others = {c: free(c.difference) for c in conditions if c not in self._conditions}
+        self._other_testers: dict[tuple[Condition, ...], list[Tester]] = {}
         # Outside the domain a total may be costly and a row may not exist, so plain conditions then come first.
         costly = _has(Total | Datum, [value, *(c.difference for c in self._conditions)], domain)
         before = [c for c in self._conditions if costly and not _shares_work(c, domain)]
@@ -109,17 +121,18 @@ class Evaluation:
     def _rider_testers(self) -> list[Tester]:
         return testers(self._riders, self._domain)
 
-    def _enforce_shared(self, point: Point) -> None:
-        """Conditions that tie the symbols used to others: a + b < 1 must leave room for b."""
-        domain = self._domain
-        complete = [c for c in self._shared if domain.definitions.free(c.difference) <= point.keys()]
-        for tester in testers(complete, domain):
+    def _enforce_others(self, point: Point) -> None:
+        """A value that is given must meet its conditions, even if its symbol has cancelled from the formula."""
+        domain, unfold = self._domain, self._domain.definitions.unfold
+        complete = tuple(c for c, symbols in self._others.items() if symbols <= point.keys())
+        if complete not in self._other_testers:
+            self._other_testers[complete] = testers(complete, domain)
+        for tester in self._other_testers[complete]:
             enforce(tester, point, domain)
-        used = {symbol: point[symbol] for symbol in self.symbols}
-        if Domain(
-            c.map(lambda u: substitute(domain.definitions.unfold(u), used)) for c in domain.conditions
-        ).is_proved_empty:
-            refuse(self._shared[0], used)
+        partial = [c for c in self._others if c not in complete]
+        if any(self._others[c] & point.keys() for c in partial):
+            opened = (c.map(unfold) for c in partial)
+            require_room({c: c.map(lambda side: substitute(side, point)) for c in opened}, point, domain)
 
     def _enforce_riders(self, verdicts: list[bool | None], point: Point) -> None:
         """One by one and at rising precision, so that the first to fail is the one named."""
@@ -140,13 +153,14 @@ class Evaluation:
 
     def _balls(self, point: Point, bits: int) -> list[arb]:
         if not self.symbols <= point.keys():
-            missing = sorted(symbol.name for symbol in self.symbols - point.keys())
-            raise InputError(f"No value is given for {', '.join(missing)}. Give one, such as {missing[0]}=1/2.")
-        require_integers(point, self._integers)
+            missing = sorted(self.symbols - point.keys(), key=str)
+            example = f"{missing[0]}={10 if missing[0] in self._domain.integers else '1/2'}"
+            raise InputError(f"No value is given for {', '.join(map(str, missing))}. Give one, such as {example}.")
+        require_integers(point, self._domain.integers)
         for tester in self._testers:
             enforce(tester, point, self._domain)
-        if self._shared:
-            self._enforce_shared(point)
+        if self._others:
+            self._enforce_others(point)
         certifier = self._certifier
         first = certifier.enclosures(point, bits + MARGIN_BITS)
         verdicts = list(map(verdict, self._riders, first[1:]))

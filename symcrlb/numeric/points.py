@@ -15,6 +15,7 @@ from symcrlb.algebra.domain import Domain
 from symcrlb.algebra.nodes import Det, Entry, Total
 from symcrlb.algebra.roots import roots
 from symcrlb.algebra.solving import simplest
+from symcrlb.numeric.allowance import Allowance
 from symcrlb.numeric.certified import enclosure
 from symcrlb.numeric.evaluation import testers
 
@@ -59,12 +60,12 @@ class Sampler:
         self.domain = domain
         self.symbols = list(dict.fromkeys([*domain.symbols, *sorted(symbols, key=str)]))
         self._testers = testers(domain.conditions, Domain(definitions=domain.definitions))
-        self._rng = random.Random(seed)
+        self._rng, self._allowance = random.Random(seed), Allowance()
         self._equations: dict[Symbol, Expr] = {}
         # Far out, both sides of an unsolved equation may be so small that only a long exact test could part them.
         self.is_timid = False
         for condition in domain.conditions:
-            if condition.relation == "=" and condition.cause is not Cause.PROBABILITY:
+            if condition.relation == "=" and condition.cause not in (Cause.PROBABILITY, Cause.WHOLE):
                 equation = domain.definitions.unfold(condition.difference)
                 if size(equation, MAX_SOLVED_SIZE) < MAX_SOLVED_SIZE and not equation.has(Total, Det, Entry):
                     unknowns = [symbol for symbol in self.symbols if equation.has(symbol)]
@@ -74,7 +75,8 @@ class Sampler:
 
     def __contains__(self, point: Point) -> bool:
         whole = all(point[symbol].is_Integer for symbol in self.domain.integers if symbol in point)
-        return whole and all(tester.holds(point) for tester in self._testers)
+        with self._allowance.share():
+            return whole and all(tester.holds(point) for tester in self._testers)
 
     def ends(self, symbol: Symbol, point: Point) -> list[tuple[Expr, Fraction] | tuple[None, None]]:
         """The lower and the upper bound, exactly and as a fraction, given the point's values of earlier symbols."""

@@ -5,10 +5,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from sympy import Expr, Symbol
+from sympy import Expr, S, Symbol
 
-from symcrlb.algebra.conditions import Condition
+from symcrlb.algebra.conditions import Cause, Condition, whole
 from symcrlb.algebra.definitions import Axes, Definitions, size
+from symcrlb.algebra.domain import Domain
 from symcrlb.algebra.nodes import Grid
 from symcrlb.algebra.solving import turned
 
@@ -93,6 +94,22 @@ def chains(conditions: Iterable[Condition]) -> list[Chain]:
             lower, upper = (first, other) if pair == "<" else (other, first)
             found.append(Chain((lower.rhs, first.lhs, upper.rhs), (turned(lower).relation, upper.relation)))
     return found
+
+
+def stated(
+    conditions: Iterable[Condition], domains: Sequence[Domain], used: set[Symbol]
+) -> tuple[list[Condition], list[Symbol]]:
+    """The conditions and the integers to print: all, even of symbols that have cancelled, since proofs rest on them.
+
+    Only that a sample has a whole size n >= 1 goes without saying, where nothing else mentions n.
+    """
+    n, definitions, conditions = Symbol("n"), domains[-1].definitions, list(conditions)
+    others = [c for c in conditions if c != Condition(n, ">=", S.One)]
+    has_n = n in used.union(*(definitions.free(c.difference) for c in others))
+    pieces = {whole(s): s for c in others if c.cause is Cause.WHOLE for s in c.lhs.free_symbols}
+    integers = [s for domain in domains for s in domain.symbols if s in domain.integers and (has_n or s != n)]
+    integers += [pieces[c] for c in others if c in pieces]
+    return [c for c in (conditions if has_n else others) if c not in pieces], list(dict.fromkeys(integers))
 
 
 def piece_equations(pieces: Definitions) -> list[Equation]:

@@ -16,10 +16,10 @@ from symcrlb.algebra.domain import Domain
 from symcrlb.algebra.matrices import Entries
 from symcrlb.algebra.nodes import Entry
 from symcrlb.algebra.pickling import Portable
-from symcrlb.errors import InputError, suggestion
+from symcrlb.errors import DomainError, InputError, suggestion
 from symcrlb.numeric.certified import GUARD_BITS, bits_for, to_mpf
 from symcrlb.numeric.evaluation import Evaluation
-from symcrlb.printing.display import Display, Equation, chains, equations, piece_equations
+from symcrlb.printing.display import Display, Equation, chains, equations, piece_equations, stated
 from symcrlb.printing.latex import display_latex, display_notebook
 from symcrlb.printing.repeats import with_repeats_named
 from symcrlb.printing.text import display_text
@@ -31,7 +31,8 @@ class Derivation(Portable):
     """`value` is a formula over the pieces in `domain.definitions`. It holds under `conditions`.
 
     `axes` labels the rows and columns; a 1 x 1 matrix has axes, and a scalar for its value. `symbols` are the names
-    that may be given values, and `own_symbols` the user's SymPy symbols for them. `origin` derives the result again.
+    that may be given values, and `own_symbols` the user's SymPy symbols for them. `fixed` were given beforehand.
+    `origin` derives the result again.
     """
 
     name: str
@@ -43,6 +44,7 @@ class Derivation(Portable):
     notes: tuple[str, ...] = ()
     own_symbols: Mapping[Symbol, Symbol] = field(default_factory=dict)
     recorded: Sequence[Step | Callable[[], Iterable[Step]]] = ()
+    fixed: Mapping[Symbol, Expr] = field(default_factory=dict)
     origin: "Callable[[], Derivation] | None" = None
 
     def _state(self) -> dict[str, Any]:
@@ -96,7 +98,11 @@ class Derivation(Portable):
         return Evaluation(self.value, self.conditions, self.domain, self._entry_name)
 
     def _at(self, values: Mapping[Any, Any], bits: int) -> Any:
-        numbers = [to_mpf(ball) for ball in self._evaluation(read_point(values, self.symbols), bits)]
+        point = read_point(values, self.symbols)
+        for symbol, value in self.fixed.items():
+            if point.get(symbol, value) != value:
+                raise DomainError(f"{self.name} was derived at {symbol} = {value}. Derive it again for another value.")
+        numbers = [to_mpf(ball) for ball in self._evaluation(point, bits)]
         if not self.axes:
             return numbers[0]
         width = len(numbers) // len(self.axes[0])
@@ -158,9 +164,8 @@ def display(results: Sequence[Derivation]) -> Display:
     conditions = [condition for result in results for condition in result.conditions]
     formulas = [result.value for result in results]
     used = set().union(*map(domain.definitions.free, formulas))
-    # n >= 1 says nothing about a result without n.
-    shown = [c for c in conditions if c.cause is not Cause.DOMAIN or c.lhs not in domain.integers or c.lhs in used]
-    pieces = domain.definitions.used_by(*formulas, *(c.difference for c in shown))
+    shown, integers = stated(conditions, [result.domain for result in results], used)
+    pieces = domain.definitions.used_by(*formulas, *integers, *(c.difference for c in shown))
     # A total that only some of the results need gives a condition that is theirs alone.
     own = [c for c in shown if c.cause is Cause.CONVERGENCE and any(c not in r.conditions for r in results)]
     provisos = [(result.name, chains(c for c in result.conditions if c in own)) for result in results]
@@ -168,7 +173,7 @@ def display(results: Sequence[Derivation]) -> Display:
     return Display(
         *with_repeats_named(main, piece_equations(pieces), pieces),
         conditions=chains(c for c in shown if c not in own),
-        integers=[symbol for symbol in domain.symbols if symbol in domain.integers and symbol in used],
+        integers=integers,
         notes=list(dict.fromkeys(note for result in results for note in result.notes)),
         provisos=[(name, needed) for name, needed in provisos if needed],
     )

@@ -11,9 +11,9 @@ from sympy import Expr, S, sqrt
 
 from symcrlb.algebra.definitions import Axes
 from symcrlb.algebra.nodes import Det, column, grid
-from symcrlb.models.model import N
 from symcrlb.numeric.certified import Certifier
 from symcrlb.numeric.points import points
+from symcrlb.printing.display import stated
 from symcrlb.printing.text import condition_text, point_text
 from symcrlb.proof.derivation import Derivation
 from symcrlb.proof.step import Section, Status, Verdict
@@ -157,9 +157,10 @@ def dually_flat(
     study = Study(model, {**(at or {}), **values}, divergence)
     curvature = riemann.of(study, connection="primal")
     assert isinstance(curvature, Tensor)
-    components, conditions = curvature.components(), [c for c in curvature.conditions if c.lhs != N]
+    components, (conditions, integers) = curvature.components(), stated(curvature.conditions, [curvature.domain], set())
     if not components:
-        where = [*map(condition_text, conditions), *[point_text(study.fixed)] * bool(study.fixed)]
+        where = [*map(condition_text, conditions), *(f"{symbol} an integer" for symbol in integers)]
+        where += [point_text(study.fixed)] if study.fixed else []
         return Verdict(Status.PROVED, f"The connection has no curvature for {', '.join(where) or 'any value'}.")
     certifier = Certifier([component.value for component in components], curvature.domain)
     used = set(certifier.symbols).union(*(study.definitions.free(c.difference) for c in conditions))

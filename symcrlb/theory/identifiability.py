@@ -158,4 +158,6 @@ def _invertibility(study: Study, metric: Expr) -> None:
 
 def require_inverse(study: Study, metric: Expr) -> None:
     """Refuse a metric that is singular everywhere, and carry det G != 0 unless that is proved."""
+    for parameter in study.parameters:  # Whatever is built on the inverse takes the score to have mean zero.
+        study.require_zero_total(study.slope(parameter))
     study.once(("invertible", metric), lambda: _invertibility(study, metric))

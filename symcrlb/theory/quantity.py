@@ -15,6 +15,7 @@ from symcrlb.algebra.nodes import column, grid
 from symcrlb.proof.derivation import Derivation
 from symcrlb.proof.step import Section
 from symcrlb.theory.study import Study
+from symcrlb.theory.trail import Mark
 
 Formula = Callable[..., tuple[Expr, Axes]]
 
@@ -58,6 +59,7 @@ def per_outcome(study: Study, summands: Sequence[Expr]) -> tuple[Expr, Axes]:
 
     A single formula gives a column over the outcomes. For a pmf or a pdf the outcome stays a symbol.
     """
+    study.record(Mark.AT_AN_OUTCOME)
     if study.model.ranges.axes:
         return column([study.term(summand) for summand in summands]), (study.labels,) * (len(summands) > 1)
     labels = tuple(outcome.label for outcome in study.support.outcomes)

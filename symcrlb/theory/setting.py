@@ -13,7 +13,7 @@ from symcrlb.algebra.domain import Domain
 from symcrlb.models.model import ALPHA, Model, N
 from symcrlb.models.support import MAX_LISTED, Support, at_values, inside_axes
 from symcrlb.models.validation import without_impossible
-from symcrlb.numeric.evaluation import enforce, refuse, require_integers, testers
+from symcrlb.numeric.evaluation import enforce, require_integers, require_room, testers
 
 
 class Setting:
@@ -43,6 +43,18 @@ class Setting:
         self.row_domain = self.in_rows(self.domain)
         self.inner = self.support.inside(self.row_domain)
         self.at_outcomes = model.ranges.with_ends(self.fixed, model.definitions).inside(self.row_domain)
+        if self.outcome:
+            self.domain_at_outcome()
+
+    def domain_at_outcome(self) -> Domain:
+        """The domain of a formula in the outcome or the row, which may have been fixed."""
+        domain = self.at_outcomes
+        require_integers(self.outcome, domain.integers)
+        left = {c: c.map(lambda side: at_values(side, self.outcome, self.definitions)) for c in domain.conditions}
+        require_room(left, self.outcome, domain)
+        kept = [new for old, new in left.items() if new == old or not self.domain.decide(new)]
+        symbols = [symbol for symbol in domain.symbols if symbol not in self.outcome]
+        return Domain(kept, symbols, domain.integers - self.outcome.keys(), self.definitions)
 
     def put(self, expr: Expr) -> Expr:
         """A formula of the model at the fixed values."""
@@ -61,8 +73,7 @@ class Setting:
         remaining = {c: c.map(self.put) for c in whole.conditions if c not in settled}
         symbols = [s for s in dict.fromkeys((*model.domain.symbols, ALPHA, *orders, N)) if s not in self.fixed]
         domain = Domain(remaining.values(), symbols, whole.integers - self.fixed.keys(), self.definitions)
-        if self.fixed and domain.is_proved_empty:
-            refuse(next(old for old, new in reversed(remaining.items()) if new != old), self.fixed)
+        require_room(remaining, self.fixed, domain)
         return domain
 
     def _support(self) -> Support:

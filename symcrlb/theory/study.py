@@ -14,6 +14,7 @@ from symcrlb.algebra.convergence import converges
 from symcrlb.algebra.definitions import Axes, rewrite, size, term_by_term
 from symcrlb.algebra.domain import Domain
 from symcrlb.algebra.nodes import Datum, Grid, Partial, ProductOver, SumOver, Total, as_power, grid
+from symcrlb.algebra.normal import is_zero
 from symcrlb.algebra.tidy import merged, product_of, tidy
 from symcrlb.algebra.totals.closing import close
 from symcrlb.errors import DivergentError, InputError, ModelError
@@ -160,6 +161,7 @@ class Study(Setting):
         if summand == self.p:
             return S.One
         if isinstance(summand, Partial) and summand.args[0] == self.p:
+            self.require_zero_total(summand)
             self.record(cache(partial(self._constant_mass, generic, section)))
             return S.Zero
         _log.info("totalling %s", text(summand))
@@ -173,6 +175,25 @@ class Study(Setting):
         reason = "Put in each outcome's probability and its derivatives."
         self.step(Rule.TOTAL, generic, value, reason, section, law=self.law(summand), at=self.fixed)
         return self.closed(value, section) if isinstance(value, Total) else value
+
+    def require_zero_total(self, slope: Expr) -> None:
+        """That a derivative of p totals 0, which an infinite support does not give by itself.
+
+        p has no moving jump, so bounds on the derivative's tails show it, by dominated convergence. Failing those, the
+        closed form does, or it becomes a condition that each evaluation tests.
+        """
+
+        def needs() -> list[Condition]:
+            total = self.support.total([self.term(slope, 0)])
+            if not isinstance(total, Total) or converges(total, self.row_domain):
+                return []
+            value, conditions = close(total, self.row_domain)[:2]
+            if is_zero(value, self.row_domain.assuming(*conditions)):
+                return list(conditions)
+            return [*conditions, Condition(value, "=", cause=Cause.PROBABILITY)]
+
+        if not self.support.is_finite:
+            self.once(("zero total", slope), lambda: self.require(*needs()))
 
     def _constant_mass(self, total: Total, section: Section) -> list[Step]:
         mass, reason = self._mass_steps()[-1], "The probabilities sum to 1 at every point."

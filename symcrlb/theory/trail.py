@@ -1,14 +1,21 @@
 """What a result rests on: the steps, conditions and notes that were recorded on the way to it."""
 
 from collections.abc import Callable, Iterable
+from enum import Enum
 from typing import Any, TypeVar
 
 from symcrlb.algebra.conditions import Condition
 from symcrlb.proof.step import Step
 
 T = TypeVar("T")
+
+
+class Mark(Enum):
+    AT_AN_OUTCOME = "The result is about one outcome, which must lie in the support even if it has cancelled."
+
+
 # A function that gives steps is called only when they are wanted. A string is a note.
-Item = Step | Callable[[], Iterable[Step]] | Condition | str
+Item = Step | Callable[[], Iterable[Step]] | Condition | str | Mark
 
 
 class Trail:

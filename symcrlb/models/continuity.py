@@ -1,0 +1,74 @@
+"""Whether a density is continuous at a corner. If a jump moves with the parameters, no Cramér–Rao bound holds."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from sympy import Add, Expr, Mul, Pow, S, Symbol
+
+from symcrlb.algebra.calculus import differentiate
+from symcrlb.algebra.conditions import Cause, Condition, requirements_of
+from symcrlb.algebra.definitions import substitute
+from symcrlb.algebra.domain import Domain
+from symcrlb.algebra.ends import zero_of
+from symcrlb.algebra.nodes import Abs
+from symcrlb.algebra.normal import is_zero
+from symcrlb.errors import ModelError
+from symcrlb.models.support import Axis, Support, inside_axes
+from symcrlb.models.validation import unproved
+from symcrlb.printing.text import brief
+
+
+class _Approach:
+    """Formulas at x = corner + side t, as t falls to zero. What is found holds if `needs` do."""
+
+    def __init__(self, x: Symbol, corner: Expr, side: int, domain: Domain) -> None:
+        self.x, self.corner, self.side, self.domain = x, corner, side, domain
+        self.needs: list[Condition] = []
+
+    def limit(self, formula: Expr) -> Expr:
+        coefficient, order = self._leading(formula)
+        if is_zero(order, self.domain):
+            return coefficient
+        self.needs.append(Condition(order, ">"))
+        return S.Zero
+
+    def _leading(self, formula: Expr) -> tuple[Expr, Expr]:
+        """c and k such that the formula over t^k tends to c."""
+        if not formula.has_free(self.x):
+            return formula, S.Zero
+        if formula.is_Mul:
+            coefficients, orders = zip(*map(self._leading, formula.args), strict=True)
+            return Mul(*coefficients), Add(*orders)
+        if zero_of(formula, self.x):
+            value, slope = substitute(formula, {self.x: self.corner}), differentiate(formula, self.x)
+            return (self.side * slope, S.One) if is_zero(value, self.domain) else (value, S.Zero)
+        if isinstance(formula, Abs):
+            coefficient, order = self._leading(formula.args[0])
+            return Abs(coefficient), order
+        if formula.is_Pow and not formula.exp.has_free(self.x):
+            (base, order), exponent = self._leading(formula.base), formula.exp
+            self.needs += [Condition(exponent, ">")] if base == 0 else requirements_of(Pow, (base, exponent))
+            return base and base**exponent, order * exponent
+        limits = tuple(map(self.limit, formula.args))
+        self.needs += requirements_of(formula.func, limits)
+        return formula.func(*limits), S.Zero
+
+
+def continuity(corner: Expr, support: Support, rows: Sequence[Axis], domain: Domain) -> list[Condition]:
+    """Conditions under which the density has the same limit on both sides of the zero of a linear formula."""
+    unfold = domain.definitions.unfold
+    axis, place = next((a, z) for a in support.axes if not a.discrete for z in zero_of(unfold(corner), a.variable))
+    others = [*rows, *(other for other in support.axes if other is not axis)]
+    ends = [Condition(place, r, end) for r, end in ((">", axis.low), ("<", axis.high)) if not end.is_infinite]
+    inside = inside_axes(others, domain).assuming(*ends)
+    if inside.is_proved_empty:
+        return []
+    sides = [_Approach(axis.variable, place, side, inside) for side in (1, -1)]
+    above, below = (side.limit(unfold(support.outcomes[0].probability)) for side in sides)
+    needs = [replace(need, cause=Cause.CONTINUITY) for side in sides for need in side.needs if not inside.decide(need)]
+    if any(inside.decide(need) is False for need in needs) or not is_zero(above - below, inside.assuming(*needs)):
+        raise ModelError(
+            f"The density may jump where {brief(corner)} = 0, a point that moves with the parameters. No Cramér–Rao "
+            "bound holds then. Make that point a constant, or write the density so that it has a value there."
+        )
+    return unproved(needs, others, domain)
