@@ -93,6 +93,12 @@ def test_a_division_that_makes_no_jump_is_accepted():
     assert sc.classical_bound(laplace, n=1).evaluate()[0] == 1
 
 
+def test_a_density_may_vanish_at_its_corner():
+    model = on_the_line("abs(x - mu)^(k - 1) exp(-abs(x - mu))/(2 gamma(k))", constants="k", assume="k > 0")
+    # The information is E[((k - 1)/y - 1)^2] for y ~ Gamma(k), which is 1/(k - 2).
+    assert sc.classical_bound(model, n=1).evaluate(k=5)[0] == 3
+
+
 def test_an_unproved_total_of_the_gradient_is_a_condition():
     bound = sc.classical_bound(on_the_line("(1 + tanh(mu x))/(pi (1 + x^2))"), n=1)
     assert [c for c in bound.conditions if c.relation == "="]
@@ -115,7 +121,7 @@ def test_an_unproved_total_of_the_gradient_is_a_condition():
 )
 def test_a_value_for_a_symbol_that_is_not_in_the_formula(derive, good, bad):
     result = derive()
-    assert result.evaluate(**good) == result.function()(**good)
+    assert str(result.evaluate(**good)) == str(result.function()(**good))
     with pytest.raises(DomainError):
         result.evaluate(**bad)
     with pytest.raises(DomainError):

@@ -8,7 +8,7 @@ from sympy import Expr, Mul, Symbol
 from symcrlb.algebra.calculus import differentiate
 from symcrlb.algebra.conditions import Condition, requirements, smoothness
 from symcrlb.algebra.domain import Domain
-from symcrlb.algebra.nodes import Abs
+from symcrlb.algebra.nodes import Abs, as_power
 from symcrlb.errors import ModelError
 from symcrlb.models import validation
 from symcrlb.models.continuity import continuity
@@ -54,6 +54,15 @@ def _moving(corners: Sequence[Expr], support: Support, parameters: Sequence[Symb
         return not (used.isdisjoint(parameters) or used.isdisjoint(axis.variable for axis in support.axes))
 
     return [u for u in corners if any(map(moves, Mul.make_args(u)))]
+
+
+def _off_corners(support: Support, corners: Sequence[Expr]) -> Support:
+    """Without factors |u|^k, which are positive but for one point."""
+    if not corners:
+        return support
+    (outcome,), moduli = support.outcomes, set(map(Abs, corners))
+    kept = Mul(*(factor for factor in Mul.make_args(outcome.probability) if as_power(factor)[0] not in moduli))
+    return replace(support, outcomes=(replace(outcome, probability=kept),))
 
 
 def _needs(
@@ -102,10 +111,10 @@ def admit(
         raise ModelError("A model needs at least two outcomes whose probability is not zero.")
     bounded = any(not domain.definitions.free(c.difference).isdisjoint(parameters) for c in assumed)
     positive = validation.positivity if bounded else validation.natural_domain
-    conditions = positive(support, rows, domain)
+    corners = _moving(list(dict.fromkeys(u for _, found in relaxed for u in found)), support, parameters, domain)
+    conditions = positive(_off_corners(support, corners), rows, domain)
     validation.require_possible(conditions, domain)
     domain = _narrowed(domain, [c for c in conditions if domain.definitions.free(c.difference)])
-    corners = _moving(list(dict.fromkeys(u for _, found in relaxed for u in found)), support, parameters, domain)
     domain = _narrowed(domain, [c for corner in corners for c in continuity(corner, support, rows, domain)])
     validation.require_a_point(domain, assumed)
     domain = _narrowed(domain, validation.normalisation(support, rows, domain))
