@@ -9,14 +9,14 @@ from symcrlb.fitting.points import Points
 from symcrlb.fitting.scores import Scores
 
 # A spike rests on fewer observations than this, and on less than this share of them.
-FEW = 12
-SMALL_SHARE = 0.2
+FEW = 20
+SMALL_SHARE = 0.25
 # It is narrower than this share of the width that is typical of the density.
 NARROW = 0.3
 # On fewer than these, no gain in the objective shows that it is real.
 VERY_FEW = 4.5
 # Else the gain must be one that chance gives less often than this.
-CHANCE = 1e-4
+CHANCE = 1e-3
 # The share of a normal sample that counts, by `find_spike`'s measure, towards its mean.
 COUNTED = 2 / np.pi
 
@@ -43,4 +43,4 @@ def find_spike(scores: Scores, points: Points, size: int, alpha: float, theta: A
     # A width is a probability over a density.
     widths = shares * np.exp(typical - energies @ levels / energies.sum(1))
     counts = size * shares[(shares < min(FEW / size, SMALL_SHARE)) & (widths < NARROW)]
-    return Spike(counts.max(), size) if len(counts) else None
+    return Spike(counts.min(), size) if len(counts) else None

@@ -143,5 +143,7 @@ class Search:
     def _course(self, objective: Objective, theta: Array) -> str:
         """Which edge of the domain a descent ran towards, if any."""
         typical, margins = objective.region.margins(self._starts), objective.region.margins(theta[None])
-        near = {c: margin[0] for c, margin in margins.items() if margin[0] < EDGE * max(typical[c][0], 1e-2)}
+        # The first start may lie at the edge itself. A margin may be a power of the data's spread.
+        floor = 1e-2 * np.exp(-2 * abs(objective.shift))
+        near = {c: margin[0] for c, margin in margins.items() if margin[0] < EDGE * max(typical[c][0], floor)}
         return f"towards the edge of {condition_text(min(near, key=near.__getitem__))}" if near else ""

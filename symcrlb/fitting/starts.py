@@ -51,7 +51,7 @@ class Starts:
         sizes = []
         for axis in range(len(self._points.values)):
             centre, spread = self._points.centre_and_spread(axis)
-            sizes += [centre, spread, spread**2, *self._points.quantiles(axis, [0, 0.25, 0.75, 1])]
+            sizes += [centre, spread, spread * spread, *self._points.quantiles(axis, [0, 0.25, 0.75, 1])]
         positive = np.concatenate([DECADES, np.abs(sizes), 1 / np.abs(sizes)])
         return np.unique(np.concatenate([positive, -positive]))
 
