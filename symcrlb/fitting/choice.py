@@ -1,16 +1,18 @@
 """Which of the search's minima is the estimate, and what balls confirm of the objective elsewhere."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
+import numpy as np
 from flint import arb
 
 from symcrlb.algebra.balls import working_precision
 from symcrlb.errors import DivergentError, FitError, InputError, UndecidedError
 from symcrlb.fitting.arrays import Array
 from symcrlb.fitting.collapse import Spike
-from symcrlb.fitting.equation import Box, Drift
-from symcrlb.fitting.polishing import descend_in_balls, require_conditions
+from symcrlb.fitting.equation import Box, Drift, inverse
+from symcrlb.fitting.objective import Objective
+from symcrlb.fitting.polishing import is_definite, require_conditions
 from symcrlb.fitting.search import Found, Minimum, place
 from symcrlb.numeric.certified import enclosure
 from symcrlb.theory.identifiability import require_inverse
@@ -22,6 +24,11 @@ PRECISIONS = (96, 256)
 COMPARED = 4
 # Minima tie within this share of the objective's unit.
 TIE = 1e-10
+# A descent in balls ends when its step is this share of each parameter and of its scale.
+SETTLED = 1e-5
+MAX_STEPS = 12
+# The search is blind to a parameter whose scale's square is past floating point.
+MAX_SCALE = 1e150
 
 
 class Divergence(Protocol):
@@ -36,24 +43,31 @@ class Divergence(Protocol):
     def enclose(self, found: Minimum) -> list[arb] | None: ...
 
 
+SpikeFinder = Callable[[Minimum], Spike | None]
+
+
 class Choice(NamedTuple):
     best: Minimum
     notes: list[str]
 
 
 class _Judge:
-    def __init__(self, divergence: Divergence, found: Found) -> None:
-        self._divergence, self._found, self._study = divergence, found, divergence.study
+    def __init__(self, divergence: Divergence, objective: Objective) -> None:
+        self._divergence, self._objective, self._study = divergence, objective, divergence.study
 
-    def height(self, theta: Array, tolerance: float = TIE / 10) -> arb:
-        """The objective in the search's units; not finite if the point is not shown to lie in the domain."""
-        objective, box, study = self._found.objective, list(map(arb, theta.tolist())), self._study
+    def _unit(self) -> arb:
+        """What turns the objective into the search's, which does not depend on the data's units."""
+        return (-enclosure(self._study.alpha) * float(self._objective.shift)).exp()
+
+    def height(self, theta: Array, tolerance: float = TIE) -> arb:
+        """The objective; not finite if the point is not shown to lie in the domain."""
+        box, study = _balls(theta), self._study
         try:
-            require_conditions(study, [*study.domain.conditions, *objective.conditions], box)
+            require_conditions(study, [*study.domain.conditions, *self._objective.conditions], box)
             for precision in PRECISIONS:
                 with working_precision(precision):
-                    height = self._divergence.value(box) * (-enclosure(study.alpha) * float(objective.shift)).exp()
-                if height.rad() < tolerance:
+                    height = self._divergence.value(box) * self._unit()
+                if height.rad() < tolerance / 10:
                     break
         except (InputError, DivergentError, UndecidedError):
             return arb.nan()
@@ -66,13 +80,30 @@ class _Judge:
                     return True
         return False
 
-    def rescued(self) -> Iterator[Minimum]:
-        """Minima that rounding hid from the search."""
-        for stray in self._found.strays[:1]:
+    def descend(self, theta: Array) -> Minimum | None:
+        """A minimum that rounding hid from the search, by damped Newton's method while the Hessian is definite."""
+        height = self.height(theta)
+        for _ in range(MAX_STEPS if height.is_finite() else 0):
             with working_precision(PRECISIONS[-1]):
-                minimum = descend_in_balls(self.height, self._divergence.gradient, stray.theta)
-            if minimum and self.is_minimum(minimum):
-                yield minimum
+                slope, hessian = self._divergence.gradient(_balls(theta))
+                if not is_definite(hessian):
+                    return None
+                spread = inverse(hessian)
+                step, scales = (a.astype(float) for a in (spread @ slope, np.sqrt(np.diag(spread) / self._unit())))
+            if (abs(np.log(scales)) > np.log(MAX_SCALE)).any():
+                return None
+            if (abs(step) <= SETTLED * np.minimum(scales, abs(theta))).all():
+                minimum = Minimum(theta, float(height), scales, 1.0)
+                return minimum if self.is_minimum(minimum) else None
+            trials = ((self.height(trial), trial) for trial in (theta - step / 4**k for k in range(4)))
+            if not (lower := next((pair for pair in trials if pair[0] < height), None)):
+                return None
+            height, theta = lower
+        return None
+
+
+def _balls(theta: Array) -> list[arb]:
+    return list(map(arb, theta.tolist()))
 
 
 def _failure(study: Study, found: Found) -> FitError:
@@ -91,55 +122,52 @@ def _failure(study: Study, found: Found) -> FitError:
     )
 
 
-def _regular(minima: list[Minimum], spike: Callable[[Minimum], Spike | None]) -> tuple[list[Minimum], list[Minimum]]:
+def _without_collapses(minima: list[Minimum], spike: SpikeFinder) -> tuple[list[Minimum], list[Minimum]]:
     """The minima that may be the estimate, and the collapses. If all are spikes, none is set aside."""
-    spikes = list(map(spike, minima)) if len(minima) > 1 else [None]
+    spikes = list(map(spike, minima))
     if all(spikes):
         return minima, []
-    rival = minima[spikes.index(None)]
-    kept, collapses = list[Minimum](), list[Minimum]()
+    rival, kept, collapses = minima[spikes.index(None)], list[Minimum](), list[Minimum]()
     for minimum, found in zip(minima, spikes, strict=True):
         (collapses if found and found.is_collapse((rival.value - minimum.value) / rival.mass) else kept).append(minimum)
     return kept, collapses
 
 
-def choose(divergence: Divergence, found: Found, spike: Callable[[Minimum], Spike | None] = lambda _: None) -> Choice:
+def choose(divergence: Divergence, found: Found, spike: SpikeFinder = lambda _: None) -> Choice:
     """The lowest minimum that is no collapse. Of those that tie, the first by its parameters."""
-    judge, study = _Judge(divergence, found), divergence.study
-    if not (minima := found.minima or list(judge.rescued())):
+    judge, study = _Judge(divergence, found.objective), divergence.study
+    minima, strays = found.minima, found.strays
+    if strays and not strays[0].course and (hidden := judge.descend(strays[0].theta)):
+        minima, strays = [hidden, *(m for m in minima if not m.is_at(hidden))], []
+    if not minima:
         raise _failure(study, found)
-    if len(minima) == 1 and not (found.minima and found.strays):
-        return Choice(minima[0], [])
-    minima, collapses = _regular(minima, spike)
+    minima, collapses = _without_collapses(minima, spike)
     margin = TIE * minima[0].mass
-    heights = [(judge.height(m.theta, margin / 10), m) for m in minima[:COMPARED]]
-    if not heights[0][0].is_finite():
+    if len(minima) == 1 and not collapses and not strays:
         return Choice(minima[0], [])
-    heights = sorted((pair for pair in heights if pair[0].is_finite()), key=lambda pair: pair[0].mid())
-    least = heights[0][0]
-    tied = [(height, m) for height, m in heights if not height > least + margin]
+    heights = [(judge.height(m.theta, margin), m) for m in minima[:COMPARED]]
+    if not heights[0][0].rad() < margin:
+        return Choice(minima[0], [])
+    heights = sorted((pair for pair in heights if pair[0].rad() < margin), key=lambda pair: pair[0].mid())
+    tied = [(height, m) for height, m in heights if height - heights[0][0] < 5 * margin]
     (least, best), *tied = sorted(tied, key=lambda pair: [float(f"{value:.8g}") for value in pair[1].theta])
 
     def where(theta: Array) -> str:
         return place(study.labels, theta)
 
     def is_lower(theta: Array) -> bool:
-        return judge.height(theta, margin) < least - margin
+        return least - judge.height(theta, margin) > margin
 
-    notes = [
-        f"The objective is as low at {where(m.theta)}: the estimate is not unique."
-        for height, m in tied[:1]
-        if abs(height - least) < 2 * margin
-    ]
+    notes = [f"The objective is as low, to about nine digits, at {where(m.theta)}." for _, m in tied[:1]]
     if not study.model.corners:  # There, nearly every observation is a local minimum.
-        higher = [m for height, m in heights if height > least + 2 * margin]
+        higher = [m for height, m in heights[1 + len(tied) :] if height > least]
         notes += [f"There is a higher local minimum at {where(m.theta)}." for m in higher[:1] if judge.is_minimum(m)]
     notes += [
         f"The objective is lower at {where(m.theta)}, where the density collapses onto a few observations."
         for m in collapses[:1]
         if is_lower(m.theta)
     ]
-    if stray := next((stray for stray in found.strays if is_lower(stray.theta)), None):
+    if stray := next((stray for stray in strays if is_lower(stray.theta)), None):
         course = stray.course or f"at {where(stray.theta)}"
         notes.append(f"The objective is lower {course}, but the search found no interior minimum there.")
     return Choice(best, notes)

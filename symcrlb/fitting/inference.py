@@ -24,15 +24,13 @@ from symcrlb.fitting.polishing import (
 )
 from symcrlb.fitting.sample import Sample
 from symcrlb.fitting.scores import Scores
-from symcrlb.fitting.search import Found, Minimum, Search
+from symcrlb.fitting.search import MANY_POINTS, Found, Minimum, Search
 from symcrlb.numeric.certified import enclosure
 from symcrlb.printing.text import condition_text
 from symcrlb.theory.study import Study
 
 DEFAULT_DIGITS = 15
-# With more distinct observations than this, floating point is tried first. Unless more digits were asked for, it is
-# kept if it confirms so many.
-MANY_POINTS = 2000
+# With many points, floating point is tried first. Unless more digits were asked for, it is kept if it confirms so many.
 FEWEST_DIGITS = 6
 FEWEST_ERROR_DIGITS = 4
 
@@ -161,13 +159,16 @@ def infer(study: Study, sample: Sample, search: Search, digits: int | None) -> I
     logging.getLogger("symcrlb").info("confirming the digits at alpha = %s", study.alpha)
     model, wanted = model_moments(study, scores, _row_shares(sample)), digits or DEFAULT_DIGITS
 
+    many = len(sample.points) > MANY_POINTS
+
     def spike(minimum: Minimum) -> Spike | None:
-        if all(axis.discrete for axis in study.support.axes):
+        if many or all(axis.discrete for axis in study.support.axes):
             return None
         return find_spike(scores, sample.points, sample.size, float(study.alpha), minimum.theta)
 
-    many = len(sample.points) > MANY_POINTS and bool(found.minima)
-    best, notes = choose(_Equation(study, sample, model, scores, many), found, spike)
+    best, notes = choose(_Equation(study, sample, model, scores, many and bool(found.minima)), found, spike)
+    if spike(best):
+        notes.append("Part of the fitted density is a narrow spike, which rests on few observations.")
     for plan in _plans(sample, digits):
         with working_precision(plan.precision):
             zeros = plan.in_floats or plan.precision > next(precisions(wanted))

@@ -48,7 +48,7 @@ _exp = partial(exp, evaluate=False)
 # What each stands for the logarithm of.
 _MEANINGS: dict[type, Callable[..., Expr]] = {
     LogSum: lambda u, v: _exp(u) + _exp(v),
-    LogGap: lambda u, v: _exp(u) - _exp(v),
+    LogGap: lambda u, v: 2 * _exp((u + v) / 2) * sympy.sinh((u - v) / 2, evaluate=False),
     LogErfc: sympy.erfc,
     LogErfGap: lambda u, v: sympy.erf(u) - sympy.erf(v),
 }
@@ -141,9 +141,14 @@ def _of_sum(total: Expr, domain: Domain) -> Expr:
     product = factored(whole, domain) if size(whole) < MAX_FACTORED_SIZE else None
     if product is not None and not product.is_Add:
         sums = [f.as_base_exp()[0] for f in Mul.make_args(product) if f.as_base_exp()[0].is_Add]
-        if all(domain.is_positive(term) for part in sums for term in part.args):
+        if all(_by_sign(part, domain) for part in sums):
             return logarithm(product, domain)
-    above, below = ([sign * u for u in total.args if domain.is_positive(sign * u)] for sign in (1, -1))
-    if above and below and len(above) + len(below) == len(total.args):
-        return LogGap(logarithm(Add(*above), domain), logarithm(Add(*below), domain))
+    if sides := _by_sign(total, domain):
+        return LogGap(*(logarithm(side, domain) for side in sides))
     return log(total, evaluate=False)
+
+
+def _by_sign(total: Expr, domain: Domain) -> tuple[Expr, Expr] | None:
+    """What is added and what is taken away, if every term's sign is known."""
+    above, below = ([sign * u for u in total.args if domain.is_positive(sign * u)] for sign in (1, -1))
+    return (Add(*above), Add(*below)) if above and len(above) + len(below) == len(total.args) else None

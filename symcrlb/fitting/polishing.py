@@ -20,8 +20,6 @@ from symcrlb.theory.study import Study
 
 MAX_STEPS = 25
 ATTEMPTS = 3
-# A descent in balls ends when its step is this share of each parameter and of its scale.
-SETTLED = 1e-5
 
 
 def read_digits(digits: Any) -> int | None:
@@ -37,7 +35,7 @@ def precisions(digits: int) -> Iterator[int]:
     return ((bits_for(digits) + 30) << attempt for attempt in range(ATTEMPTS))
 
 
-def _is_definite(matrix: Array) -> bool:
+def is_definite(matrix: Array) -> bool:
     while len(matrix):
         if not matrix[0, 0] > 0:
             return False
@@ -65,26 +63,8 @@ def enclose_minimum(gradient: Callable[[Box], Drift], found: Minimum, in_floats:
     box = [centre + arb(0, ((reach + rounding) * scale).upper()) for centre, scale in zip(theta, scales, strict=True)]
     hessian = gradient(box).jacobian
     image = theta - inverse(hessian) @ slope
-    proved = _is_definite(hessian) and all(a.contains_interior(b) for a, b in zip(box, image, strict=True))
+    proved = is_definite(hessian) and all(a.contains_interior(b) for a, b in zip(box, image, strict=True))
     return list(image) if proved else None
-
-
-def descend_in_balls(value: Callable[[Array], arb], gradient: Callable[[Box], Drift], start: Array) -> Minimum | None:
-    """Damped Newton's method where rounding defeats floating point. It gives up where the Hessian is not definite."""
-    theta, height = start, value(start)
-    for _ in range(MAX_STEPS):
-        slope, hessian = gradient(list(map(arb, theta.tolist())))
-        if not _is_definite(hessian):
-            return None
-        spread = inverse(hessian)
-        step, scales = (spread @ slope).astype(float), np.sqrt(np.diag(spread)).astype(float)
-        if (abs(step) <= SETTLED * np.minimum(scales, abs(theta))).all():
-            return Minimum(theta, float(height), scales, 1.0)
-        trials = ((value(trial), trial) for trial in (theta - step / 4**k for k in range(4)))
-        if not (lower := next((pair for pair in trials if pair[0] < height), None)):
-            return None
-        height, theta = lower
-    return None
 
 
 def unconfirmed(study: Study, found: Minimum, digits: int) -> UndecidedError:

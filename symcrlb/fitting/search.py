@@ -20,7 +20,8 @@ from symcrlb.theory.study import Study
 
 SUMMARY_POINTS = 300
 ITERATIONS = 150
-# So many of the summary's minima are followed on all the data.
+# With more distinct observations than this, only a few of the summary's minima are followed on all the data.
+MANY_POINTS = 2000
 FOLLOWED = 4
 # Where each of many rows needs a quadrature, only the starts that suit the data best are followed.
 COSTLY_STARTS = 6
@@ -46,6 +47,9 @@ class Minimum(NamedTuple):
     value: float
     scales: Array
     mass: float
+
+    def is_at(self, other: "Minimum") -> bool:
+        return bool((abs(self.theta - other.theta) < SAME * np.minimum(self.scales, other.scales)).all())
 
 
 class Stray(NamedTuple):
@@ -89,8 +93,9 @@ def interior_minima(objective: Objective, ends: Ends, points: Points) -> tuple[l
         if np.isfinite(value) and abs(np.linalg.eigvals(inverse @ (hessian * unit)) - 1).max() < STEADY:
             interior[resting[k]] = True
             scales = np.sqrt(np.diag(inverse) / diagonal * here.mass[k])
-            if not any((abs(theta[k] - m.theta) < SAME * np.minimum(scales, m.scales)).all() for m in minima):
-                minima.append(Minimum(theta[k] + step.direction[k], here.value[k], scales, here.mass[k]))
+            minimum = Minimum(theta[k] + step.direction[k], here.value[k], scales, here.mass[k])
+            if not any(map(minimum.is_at, minima)):
+                minima.append(minimum)
     return minima, interior
 
 
@@ -118,7 +123,8 @@ class Search:
         ends = descend(objective, objective.region.coordinates(theta), self.summary, ITERATIONS)
         if self.summary is self.points:
             return ends
-        minima = [minimum.theta for minimum in interior_minima(objective, ends, self.summary)[0][:FOLLOWED]]
+        minima = [minimum.theta for minimum in interior_minima(objective, ends, self.summary)[0]]
+        minima = minima[:FOLLOWED] if len(self.points) > MANY_POINTS else minima
         starts = objective.region.coordinates(np.array(minima) if minima else theta[np.argsort(ends.value)[:FOLLOWED]])
         return descend(objective, starts, self.points, ITERATIONS)
 
