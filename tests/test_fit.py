@@ -9,7 +9,8 @@ import mpmath
 import numpy as np
 import pytest
 from mpmath import mpf
-from scipy.optimize import minimize_scalar
+from scipy import stats
+from scipy.optimize import minimize, minimize_scalar
 
 import symcrlb as sc
 
@@ -183,7 +184,7 @@ def test_the_standard_errors_are_the_spread_of_the_estimates():
     assert np.mean([floats(fit.maximum_likelihood.standard_errors) for fit in fits]) < 0.8 * spread
 
 
-@pytest.mark.parametrize(("scale", "shift"), [(1e-9, 0), (1e9, 0), (1, 1e9), (1e-30, 0)])
+@pytest.mark.parametrize(("scale", "shift"), [(1e-9, 0), (1e100, 0), (1, 1e9), (1e-100, 0)])
 def test_forty_percent_of_outliers_at_any_scale(scale, shift):
     random = np.random.default_rng(2)
     data = np.concatenate([random.normal(0, 1, 60), random.normal(40, 3, 40)]).round(3)
@@ -268,6 +269,105 @@ def test_a_covariance_that_diverges_leaves_the_estimate():
     assert float(fit.estimate["k"]) == pytest.approx(0.42, abs=0.07)
     assert fit.standard_errors is None
     assert "k > 1/2" in str(fit)
+
+
+def least(objective, start):
+    return minimize(objective, start, method="Nelder-Mead", options={"xatol": 1e-8, "fatol": 1e-12, "maxfev": 9999}).x
+
+
+def test_rounding_error_is_not_taken_for_a_lower_objective():
+    """In floating point, the gamma functions cancel to nothing at nu = 1e18."""
+    pdf = "gamma((nu+1)/2)/(gamma(nu/2) sqrt(nu pi) s) * (1 + ((x - mu)/s)^2/nu)^(-(nu+1)/2)"
+    data = np.loadtxt(NEWCOMB, skiprows=1)
+    fit = sc.fit(sc.Model(parameters="mu s nu", assume="s > 0, nu > 0", pdf=pdf, support="(-oo, oo)"), data, alpha=0)
+    assert floats(fit.estimate) == pytest.approx(np.roll(stats.t.fit(data), -1), rel=1e-4)
+    assert fit.notes == ()
+
+
+def test_a_higher_minimum_is_named():
+    data = [-1, -0.5, 0, 0.2, 0.5, 1, 19, 19.5, 20, 20.5, 21]
+    fit = sc.fit("normal", data, alpha=1)
+    objective = normal_objective(data, 1)
+    mu, sigma = stationary_point_in_floats(objective, [20, 1.5])
+    assert objective(*values(fit.estimate)) < objective(mu, sigma)
+    assert f"There is a higher local minimum at mu = {mu:.4g}, sigma = {sigma:.4g}." in fit.notes
+
+
+TWO_NORMALS = {
+    "parameters": "w m1 s1 m2 s2",
+    "assume": "0 < w < 1, s1 > 0, s2 > 0",
+    "pdf": "(w exp(-(x - m1)^2/(2 s1^2))/s1 + (1 - w) exp(-(x - m2)^2/(2 s2^2))/s2)/sqrt(2 pi)",
+    "support": "(-oo, oo)",
+}
+
+
+def two_normals_from(start, data):
+    def objective(theta):
+        w, m1, s1, m2, s2 = theta
+        return -np.log(w * stats.norm.pdf(data, m1, s1) + (1 - w) * stats.norm.pdf(data, m2, s2)).sum()
+
+    return least(objective, start)
+
+
+@pytest.mark.parametrize("seed", [3, 13])
+def test_a_chance_spike_is_not_the_estimate(seed):
+    random = np.random.default_rng(seed)
+    data = np.concatenate([random.normal(0, 1, 50), random.normal(2.5, 1, 50)])
+    fit = sc.fit(sc.Model(**TWO_NORMALS), data, alpha=0)
+    w, m1, s1, m2, s2 = two_normals_from([0.5, 0, 1, 2.5, 1], data)
+    assert floats(fit.estimate) in [pytest.approx(t, abs=1e-5) for t in ([w, m1, s1, m2, s2], [1 - w, m2, s2, m1, s1])]
+    assert "collapses onto a few observations" in str(fit)
+
+
+def test_a_narrow_component_that_chance_cannot_explain_is_kept():
+    random = np.random.default_rng(0)
+    data = np.concatenate([random.normal(8, 0.1, 8), random.normal(0, 1, 92)])
+    fit = sc.fit(sc.Model(**TWO_NORMALS), data, alpha=0)
+    assert sorted(floats(fit.estimate)[[2, 4]]) == pytest.approx([data[:8].std(), data[8:].std()])
+
+
+@pytest.mark.parametrize(
+    ("mean", "assume"), [("a + b t + c t^2 + d t^3", "s > 0"), ("a + t (b + t (c + d t))", "s > 0, d > 0")]
+)
+def test_a_cubic_in_the_years(mean, assume):
+    years = np.arange(1980.0, 2021)
+    heights = (years - 2000) / 2 + (years - 2000) ** 3 / 1000 + np.random.default_rng(9).normal(size=41)
+    pdf = f"exp(-(x - ({mean}))^2/(2 s^2))/(s sqrt(2 pi))"
+    design = {"columns": ["t"], "rows": [1, 2, 3, 4]}
+    model = sc.Model(parameters="a b c d s", assume=assume, pdf=pdf, support="(-oo, oo)", design=design)
+    cubic = np.polynomial.Polynomial.fit(years, heights, 3)
+    expected = [*cubic.convert().coef, (heights - cubic(years)).std()]
+    assert floats(sc.fit(model, {"t": years, "x": heights}, alpha=0).estimate) == pytest.approx(expected, rel=1e-9)
+
+
+def test_a_minimum_that_rounding_hides_is_found_in_balls(precise):
+    data = np.random.default_rng(10).gamma(1e13, size=30).round().astype(int).tolist()
+    gap = mpmath.log(mpf(sum(data)) / 30) - sum(map(mpmath.log, data)) / 30
+    shape = 1 / mpmath.findroot(lambda u: -mpmath.log(u) - mpmath.digamma(1 / u) - gap, (gap, 2 * gap))
+    assert_close(sc.fit("gamma", data, alpha=0).estimate, [shape, 30 * shape / sum(data)], 15)
+
+
+@pytest.mark.parametrize(
+    ("function", "family", "alpha"),
+    [("Phi({})", stats.norm, 0.5), ("1/(1 + exp(-{}))", stats.logistic, 0)],
+)
+def test_rounded_heights_with_one_in_millimetres(function, family, alpha):
+    heights = np.append(np.random.default_rng(11).normal(170, 8, 60).round(), 1700)
+    above, below = (function.format(f"((x {sign} 1/2 - mu)/s)") for sign in "+-")
+    model = sc.Model(parameters="mu s", assume="s > 0", pmf=f"{above} - {below}", support="-oo..oo")
+
+    def objective(theta):
+        def p(x):
+            z = -abs(x - theta[0])
+            return family.cdf((z + 0.5) / theta[1]) - family.cdf((z - 0.5) / theta[1])
+
+        if not alpha:
+            return -np.log(p(heights)).mean()
+        return (p(np.arange(400)) ** (1 + alpha)).sum() / (1 + alpha) - (p(heights) ** alpha).mean() / alpha
+
+    fit = sc.fit(model, heights, alpha=alpha)
+    assert floats(fit.estimate) == pytest.approx(least(objective, [170, 10]), rel=1e-5)
+    assert fit.standard_errors
 
 
 DISC = {"parameters": "a b", "assume": "a^2 + b^2 < 1", "probabilities": ["(1+a)/4", "(1-a)/4", "(1+b)/4", "(1-b)/4"]}

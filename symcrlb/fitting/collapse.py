@@ -22,14 +22,14 @@ COUNTED = 2 / np.pi
 
 
 class Spike(NamedTuple):
-    """It rests on about `count` of `size` observations."""
+    """It rests on about `support` of `size` observations."""
 
-    count: float
+    support: float
     size: int
 
     def is_collapse(self, gain: float) -> bool:
         """`gain` is in the mean log-likelihood, over a regular minimum. Chance has `size` places to try."""
-        return self.count < VERY_FEW or gain * self.size * (1 - 1 / self.count) < np.log(self.size / CHANCE)
+        return self.support < VERY_FEW or gain * self.size * (1 - 1 / self.support) < np.log(self.size / CHANCE)
 
 
 def find_spike(scores: Scores, points: Points, size: int, alpha: float, theta: Array) -> Spike | None:
