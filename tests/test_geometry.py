@@ -150,7 +150,8 @@ def test_known_curvatures():
     assert agrees(number(sc.scalar_curvature("normal"), {"sigma": 2}), normal)
     first, second = mpmath.psi(1, k), mpmath.psi(2, k)
     assert agrees(
-        number(sc.scalar_curvature("gamma", alpha=0), {"k": 3}), (first + k * second) / (2 * (k * first - 1) ** 2)
+        number(sc.scalar_curvature("gamma", alpha=0), {"k": 3, "alpha": 0}),
+        (first + k * second) / (2 * (k * first - 1) ** 2),
     )
 
 
