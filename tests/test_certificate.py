@@ -115,6 +115,7 @@ MILLION, LINE, HALF_LINE = sp.S(10**6), (x, -sp.oo, sp.oo), (x, 0, sp.oo)
         (total(x * poisson(3), *HALF_LINE), 3),
         (total(x * poisson(5000), *HALF_LINE), 5000),
         (total((1 - 1 / MILLION) ** x, *HALF_LINE), MILLION),
+        (total(2 ** (-200 * (x**2 - 2000 * x + MILLION + 1)), *HALF_LINE), sp.S(2) ** -200),
         (total(x**-2, x, 1, sp.oo), sp.pi**2 / 6),
         (sp.log(1 + sp.exp(-400)), sp.log(1 + sp.exp(400)) - 400),
     ],

@@ -265,7 +265,7 @@ def total_value(t: Expr) -> tuple[Expr, Expr]:
     summand, x, low, high = t.args
     parts = (u for u in (x, *summand.atoms(sp.Add), *(v.args[0] for v in summand.atoms(sp.Abs, sp.log))) if u.has(x))
     polynomials = (p for u in parts if (p := u.as_poly(x)) is not None and p.degree() <= 2)
-    roots = {root for p in polynomials for root in sp.roots(p) if root.is_real and low < root < high}
+    roots = {place for p in polynomials for place in map(sp.re, sp.roots(p)) if low < place < high}
     f = sp.lambdify(x, summand, [{"exp": exp}, "mpmath"], dummify=True)
     with mpmath.workdps(DIGITS):
         cuts = [mpmath.mpf(cut.evalf(DIGITS) if cut.is_finite else float(cut)) for cut in (low, *sorted(roots), high)]
