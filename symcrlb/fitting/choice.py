@@ -43,7 +43,7 @@ class Divergence(Protocol):
     def enclose(self, found: Minimum) -> list[arb] | None: ...
 
 
-SpikeFinder = Callable[[Minimum], Spike | None]
+SpikeFinder = Callable[[Array], Spike | None]
 
 
 class Choice(NamedTuple):
@@ -124,7 +124,7 @@ def _failure(study: Study, found: Found) -> FitError:
 
 def _without_collapses(minima: list[Minimum], spike: SpikeFinder) -> tuple[list[Minimum], list[Minimum]]:
     """The minima that may be the estimate, and the collapses. If all are spikes, none is set aside."""
-    spikes = list(map(spike, minima))
+    spikes = [spike(minimum.theta) for minimum in minima]
     if all(spikes):
         return minima, []
     rival, kept, collapses = minima[spikes.index(None)], list[Minimum](), list[Minimum]()
@@ -137,7 +137,8 @@ def choose(divergence: Divergence, found: Found, spike: SpikeFinder = lambda _: 
     """The lowest minimum that is no collapse. Of those that tie, the first by its parameters."""
     judge, study = _Judge(divergence, found.objective), divergence.study
     minima, strays = found.minima, found.strays
-    if strays and not strays[0].course and (hidden := judge.descend(strays[0].theta)):
+    stalled = (stray.theta for stray in strays if not stray.course and not spike(stray.theta))
+    if hidden := next(map(judge.descend, stalled), None):
         minima, strays = [hidden, *(m for m in minima if not m.is_at(hidden))], []
     if not minima:
         raise _failure(study, found)

@@ -161,13 +161,13 @@ def infer(study: Study, sample: Sample, search: Search, digits: int | None) -> I
 
     many = len(sample.points) > MANY_POINTS
 
-    def spike(minimum: Minimum) -> Spike | None:
+    def spike(theta: Array) -> Spike | None:
         if many or all(axis.discrete for axis in study.support.axes):
             return None
-        return find_spike(scores, sample.points, sample.size, float(study.alpha), minimum.theta)
+        return find_spike(scores, sample.points, sample.size, float(study.alpha), theta)
 
     best, notes = choose(_Equation(study, sample, model, scores, many and bool(found.minima)), found, spike)
-    if spike(best):
+    if spike(best.theta):
         notes.append("Part of the fitted density is a narrow spike, which rests on few observations.")
     for plan in _plans(sample, digits):
         with working_precision(plan.precision):
