@@ -1,10 +1,14 @@
 """Sums and integrals that are not closed, against known values and mpmath."""
 
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
+
 import mpmath
 import pytest
 from flint import ctx
 from sympy import Rational as R
-from sympy import S, binomial, cos, erf, exp, factorial, gamma, log, oo, pi, sin, sqrt, symbols
+from sympy import S, atan, binomial, cos, erf, exp, factorial, gamma, lambdify, log, oo, pi, sin, sqrt, symbols
 
 import symcrlb as sc
 from symcrlb.algebra.domain import Domain
@@ -194,11 +198,91 @@ def test_two_infinite_ranges():
     assert close(found, mpmath.fsum(term**1.5 for term in terms), 15)
 
 
-def test_a_difference_of_distribution_functions():
-    model = sc.Model(parameters=["s"], assume=["s > 0"], pmf="Phi((x + 1/2)/s) - Phi((x - 1/2)/s)", support="-oo..oo")
-    cells = [mpmath.ncdf(-abs(k) + 0.5, sigma=2) - mpmath.ncdf(-abs(k) - 0.5, sigma=2) for k in range(-60, 61)]
-    found = sc.normalizer(model).evaluate(s=2, alpha=0.5, n=1, digits=DIGITS)
-    assert close(found, mpmath.fsum(map(mpmath.sqrt, cells)))
+def rounded(cdf):
+    """The model, from a distribution function of u."""
+    upper, lower = (cdf.replace("u", f"((x {sign} 1/2 - m)/s)") for sign in "+-")
+    return sc.Model(parameters=["m"], constants=["s"], assume=["s > 0"], pmf=f"{upper} - {lower}", support="-oo..oo")
+
+
+# Each distribution function, with its density, and how many scales hold all that matters.
+ROUNDED = {
+    "Phi(u)": (mpmath.ncdf, mpmath.npdf, 12),
+    "erfc(-u)/2": (lambda u: mpmath.erfc(-u) / 2, lambda u: mpmath.exp(-u * u) / mpmath.sqrt(mpmath.pi), 9),
+    "1/(1 + exp(-u))": (mpmath.sigmoid, lambda u: mpmath.sech(u / 2) ** 2 / 4, 50),
+    "exp(u)/(1 + exp(u))": (mpmath.sigmoid, lambda u: mpmath.sech(u / 2) ** 2 / 4, 50),
+    "tanh(u)/2": (lambda u: mpmath.tanh(u) / 2, lambda u: mpmath.sech(u) ** 2 / 2, 25),
+}
+
+
+@pytest.mark.parametrize("cdf", ROUNDED)
+def test_a_rounded_measurement(cdf):
+    metric, (function, density, reach) = sc.metric(rounded(cdf)), ROUNDED[cdf]
+    for mean, scale in [("100", "2"), ("-7.3", "0.125")]:
+        found = metric.evaluate(m=mean, s=scale, alpha=0.25)[0]
+        with mpmath.workdps(120):
+            m, s = mpmath.mpf(mean), mpmath.mpf(scale)
+            edges = [(k + 0.5 - m) / s for k in range(int(m - reach * s) - 2, int(m + reach * s) + 2)]
+            cells = [(function(v) - function(u), (density(u) - density(v)) / s) for u, v in pairwise(edges)]
+            assert close(found, mpmath.fsum(slope**2 * p**-0.75 for p, slope in cells), 15)
+
+
+def test_a_distant_mode_of_little_probability_counts():
+    near, far = (f"(Phi(x + 1/2 - {m}) - Phi(x - 1/2 - {m}))" for m in "mc")
+    pmf = f"(1 - w) {near} + w {far}"
+    model = sc.Model(parameters=["m"], constants=["w", "c"], assume=["0 < w < 1"], pmf=pmf, support="-oo..oo")
+    w = mpmath.mpf("1e-25")
+
+    def cell(k):
+        return mpmath.ncdf(0.5 - abs(k)) - mpmath.ncdf(-0.5 - abs(k))
+
+    expected = mpmath.fsum(mpmath.root((1 - w) * cell(k) + w * cell(k - 100), 5) for k in range(-40, 140))
+    assert close(sc.normalizer(model).evaluate(m=0, w="1e-25", c=100, alpha=0.8, n=1, digits=DIGITS), expected)
+
+
+def binned(cdf):
+    return cdf.subs(x, x + 1) - cdf
+
+
+def test_the_information_in_binned_lifetimes():
+    """Each probability is a vanishing share of its neighbour in one tail."""
+    for cdf, low, high in [(exp(-exp((10 - x) / a)), -oo, (-5, 200)), (-exp(-((x / a) ** b)), 1, (1, 60))]:
+        p = binned(cdf)
+        summand = p.diff(a) ** 2 / p
+        term = lambdify(x, summand.subs({a: 3, b: R(17, 10)}), "mpmath")
+        with mpmath.workdps(80):
+            expected = mpmath.fsum(term(mpmath.mpf(k)) for k in range(*high))
+        assert close(value(summed(summand, low), 3, R(17, 10)), expected, 22)
+
+
+def test_a_difference_in_a_heavy_tail():
+    # The difference of the arctangents is atan(1/(x^2 + x + 1)), and the terms are symmetric about -1/2.
+    expected = 2 * mpmath.nsum(lambda k: mpmath.acot(k * k + k + 1) ** 1.5, [0, mpmath.inf])
+    assert close(value(summed(binned(atan(x)) ** R(3, 2), -oo)), expected)
+    certifier = Certifier([summed(sqrt(binned(atan(x))))], Domain())
+    assert not certifier.enclosures({}, 80)[0].is_finite()
+    assert isinstance(certifier.journal.obstacle, sc.DivergentError)
+
+
+def test_a_density_that_is_a_difference():
+    expected = mpmath.quad(lambda t: mpmath.sqrt(mpmath.erfc(t - 2) - mpmath.erfc(t + 2)), [0, 2, 4, 8, 16])
+    assert close(value(integrated(sqrt(erf(x - a + b) - erf(x - a - b))), 30, 2), 2 * expected)
+
+
+def test_threads_keep_their_own_precision():
+    metric = sc.metric("poisson")
+
+    def task(digits):
+        return [metric.evaluate({"lambda": k, "alpha": 0.5}, digits=digits)[0] for k in range(1, 5)]
+
+    wanted, before = [5, 60, 15, 100], sys.getswitchinterval()
+    expected = list(map(task, wanted))
+    sys.setswitchinterval(1e-5)
+    try:
+        with ThreadPoolExecutor(4) as pool:
+            assert list(pool.map(task, wanted)) == expected
+    finally:
+        sys.setswitchinterval(before)
+    assert ctx.prec == 53
 
 
 def test_a_mixture_of_powers_that_are_not_exact():
@@ -219,6 +303,26 @@ def test_a_mixture_of_powers_that_are_not_exact():
 
 def plane(f):
     return integrated(IntegralOver(f, y, -oo, oo))
+
+
+@pytest.mark.parametrize(
+    ("total", "expected"),
+    [
+        (plane((normal(3, 1) * normal(x / 2, 1, y)) ** 2), 1 / (4 * pi)),
+        (integrated(IntegralOver(((1 + x / 2) * (1 + y / 2) - S.Half) * exp(-x - y - x * y / 2), y, S(0), oo), 0), 1),
+        (integrated(IntegralOver((x + y) / sqrt(x * y), y, S(0), S(1)), 0, 1), R(8, 3)),
+        (summed(IntegralOver(normal(x, 1, y) * y / 2**x, y, -oo, oo)), 2),
+        (summed(SumOver(x * y / 3 ** (x + y), y, S(0), oo)), R(9, 16)),
+    ],
+)
+def test_totals_over_a_plane(total, expected):
+    (ball,) = Certifier([total], Domain()).settle({}, bits_for(12))
+    assert close(to_mpf(ball), mpmath.mpf(S(expected).evalf(30)), 12)
+
+
+@pytest.mark.parametrize("ridge", [exp(-((x - y) ** 2)), (1 + x**2 + y**2) ** -1, normal(0, 1) / (1 + y**2) ** R(1, 2)])
+def test_a_divergent_total_over_a_plane_gives_no_number(ridge):
+    assert not Certifier([plane(ridge)], Domain()).enclosures({}, 60)[0].is_finite()
 
 
 def test_no_mode_of_a_plane_is_missed():

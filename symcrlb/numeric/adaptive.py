@@ -118,7 +118,7 @@ class Search:
         if ray.discrete and cell.width <= self.goal:
             totals = _sum_of_terms(ray.values, cell.integers)
             return totals if all(total.is_finite() for total in totals) else None
-        if not (discs := cell.on(Disc, arb(cell.width * rules.DISC_RADIUS / 2))):
+        if not (discs := cell.on(Disc, cell.disc_radius)):
             return None
         weight = ray.length * cell.width
         ceilings = [disc.ceiling() * weight for disc in discs]

@@ -9,6 +9,7 @@ from symcrlb.numeric.discs import Affine, Disc, Segment
 from symcrlb.numeric.enclosure import Enclosure, NoBound
 from symcrlb.numeric.growth import Growth, Term
 from symcrlb.numeric.rays import Ray
+from symcrlb.numeric.rules import DISC_RADIUS
 
 FIRST_TAIL = 32
 # A tail is sought out to 2 to this power, and down to its inverse.
@@ -39,6 +40,11 @@ class Cell(NamedTuple):
     def reach(self) -> arb:
         """From the centre to the farthest point."""
         return arb((self.width - int(self.ray.discrete)) / 2)
+
+    @property
+    def disc_radius(self) -> arb:
+        """Of the disc on which a rule needs a bound."""
+        return arb(self.width * DISC_RADIUS / 2)
 
     @property
     def is_lopsided(self) -> bool:

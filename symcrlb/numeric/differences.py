@@ -46,8 +46,12 @@ class _Pairing:
         def change(node: Expr) -> Expr | None:
             if not node.has(self.x):
                 return node
-            slope = slope_of(node, self.x, self.definitions)
-            return None if slope is None else self._symbol(substitute(node, {self.x: sympy.S.Zero}) / slope) * slope
+            terms = Add.make_args(node)
+            line = Add(*(term for term in terms if term.is_polynomial(self.x)))
+            if (slope := slope_of(line, self.x, self.definitions)) is None:
+                return None
+            others = (self._shape(term) for term in terms if not term.is_polynomial(self.x))
+            return Add(self._symbol(substitute(line, {self.x: sympy.S.Zero}) / slope) * slope, *others)
 
         return rewrite(term, change, {})
 
@@ -105,8 +109,8 @@ def with_differences(summand: Expr, variable: Symbol, definitions: Definitions) 
 Formulas = Callable[[Sequence[Any]], list[Any]]
 
 
-def enclose_difference(plain: Formulas, derived: Formulas, step: Any, x: Any, *others: Any) -> Any:
-    """The better of two enclosures. `plain` gives the difference, and `derived` gives G and G', at (x, *others)."""
+def enclose_difference(plain: Formulas, derived: Formulas, direct: Any, step: Any, x: Any, *others: Any) -> Any:
+    """`direct`, or a better enclosure. At (x, *others), `plain` gives the difference and `derived` gives G and G'."""
 
     def by_mean_value() -> Any:
         if isinstance(step, Enclosure):
@@ -118,14 +122,12 @@ def enclose_difference(plain: Formulas, derived: Formulas, step: Any, x: Any, *o
         return (slope.averaged() if isinstance(slope, Enclosure) else slope) * step
 
     if any(isinstance(value, Enclosure) for value in (x, *others)):
-        found = []
-        for method in (by_mean_value, lambda: plain([x, *others])[0]):
-            with suppress(NoBound):
-                found.append(method())
-        if not found:
-            raise NoBound
-        return min(found, key=lambda value: value.looseness() if isinstance(value, Enclosure) else (0, 0))
-    wanted, (best,) = ctx.prec - LOST_BITS, plain([x, *others])
+        with suppress(NoBound):
+            mean = by_mean_value()
+            if isinstance(mean, Enclosure) and isinstance(direct, Enclosure) and mean.looseness() <= direct.looseness():
+                return mean
+        return direct
+    wanted, best = ctx.prec - LOST_BITS, direct
     for factor in (2, 4, 16):
         if best.rel_accuracy_bits() >= wanted or not best.is_finite():
             return best

@@ -98,7 +98,8 @@ class Enclosure(ABC):
     def __pow__(self, exponent: Any) -> Any:
         if isinstance(exponent, Enclosure):
             return (exponent * self.log()).exp()
-        exponent = arb(exponent)
+        # A copy would not be known for the same number.
+        exponent = exponent if isinstance(exponent, arb) else arb(exponent)
         if exponent.is_integer() and 0 <= exponent <= 2:
             return arb(1) if exponent == 0 else self if exponent == 1 else self * self
         return self.power(exponent)

@@ -6,6 +6,7 @@ A ball c stands for a function of t whose values lie in it. These bound the tail
 import math
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
+from operator import add
 from typing import Any, NamedTuple, Self
 
 from flint import acb, arb, ctx, fmpq
@@ -14,6 +15,8 @@ from symcrlb.numeric.enclosure import SHARE, Enclosure, NoBound, between
 
 ZERO, ONE, INFINITY = arb(0), arb(1), arb.pos_inf()
 MAX_TERMS = 8
+# A ball of a greater radius is a range of values, whose ends matter.
+WIDE = arb(2) ** -12
 
 # g(u)/u for the functions that vanish at zero, on a ball that holds zero: by the mean value theorem, g'.
 _SLOPES = {
@@ -21,6 +24,31 @@ _SLOPES = {
     "atan": lambda u: 1 / (1 + between(0, u.abs_upper() ** 2)),
     "erf": lambda u: 2 / arb.pi().sqrt() * (-(u * u)).exp(),
 }
+
+
+def spanning(first: arb, second: arb) -> arb:
+    """A ball from one to the other. Rounding widens a ball, so it is slid until one end is sharp.
+
+    That is the end at zero, or else the one farther from it: t^a for 1/2 <= a <= 1 must not seem to outgrow t.
+    """
+    ball = between(first, second)
+    sharp = first if first.is_zero() or (abs(first) > abs(second) and not second.is_zero()) else second
+    other = second if sharp is first else first
+    if not (sharp.is_exact() and (sharp > other or sharp < other)):
+        return ball
+    return ball + (sharp - ball.mid() - (ball.rad() if sharp > other else -ball.rad()))
+
+
+def _ends(ball: arb) -> tuple[arb, arb]:
+    return ball.mid() - ball.rad(), ball.mid() + ball.rad()
+
+
+def _times(first: arb, second: Any) -> arb:
+    if first.rad() > WIDE:
+        first, second = arb(second), first
+    if not isinstance(second, arb) or not second.rad() > WIDE or first.rad() > WIDE or not second.is_finite():
+        return first * second
+    return spanning(*(first * end for end in _ends(second)))
 
 
 class Term(NamedTuple):
@@ -34,11 +62,11 @@ class Term(NamedTuple):
         return not self.e and self.p.is_zero() and self.q.is_zero()
 
     def scaled(self, factor: Any) -> "Term":
-        return Term(self.c * factor, self.p, self.q, self.e)
+        return Term(_times(self.c, factor), self.p, self.q, self.e)
 
     def raised(self, k: arb) -> "Term":
         """All but the coefficient, to the power k."""
-        return Term(ONE, k if self.p == 1 else self.p * k, self.q * k, tuple(term.scaled(k) for term in self.e))
+        return Term(ONE, k if self.p == 1 else _times(self.p, k), self.q * k, tuple(term.scaled(k) for term in self.e))
 
     def over(self, other: "Term") -> "Term":
         """This term divided by all of another but its coefficient."""
@@ -52,6 +80,8 @@ def _same(first: arb, second: arb) -> bool:
 
 
 def _plus(first: arb, second: arb) -> arb:
+    if first.rad() > WIDE and second.rad() > WIDE:
+        return spanning(*map(add, _ends(first), _ends(second)))
     return second if first.is_zero() else first if second.is_zero() else first + second
 
 
@@ -69,6 +99,12 @@ def _merged(terms: Iterable[Term]) -> tuple[Term, ...]:
         else:
             kept.append(term)
     return tuple(term for term in kept if not term.c.is_zero())
+
+
+def _greatest(term: Term) -> Term:
+    c = term.c.upper()
+    p, q = (power.upper() if c > 0 else power.lower() for power in (term.p, term.q))
+    return Term(c, p, q, term.e)
 
 
 class Growth(Enclosure):
@@ -100,7 +136,9 @@ class Growth(Enclosure):
         if term.e:
             # log(log(t)) <= log(t)
             exponent = _merged([*term.e, Term(p + q.max(ZERO), ZERO, ONE)])
-            lead = self._single([Term(u.c.upper(), u.p, u.q, u.e) for u in exponent])
+            if not (exponent := _merged(map(_greatest, exponent))):
+                return ONE
+            lead = self._single(exponent)
             return (lead.c.upper() / self._ceiling(lead.raised(-ONE))).upper().exp().upper() if lead.c < 0 else INFINITY
         if not (p < 0 or (p == 0 and q <= 0)):
             return INFINITY
@@ -167,7 +205,7 @@ class Growth(Enclosure):
         for a in self.terms:
             for b in other.terms:
                 e = exponents.setdefault((id(a.e), id(b.e)), _merged(a.e + b.e)) if a.e and b.e else a.e or b.e
-                products.append(Term(a.c * b.c, _plus(a.p, b.p), _plus(a.q, b.q), e))
+                products.append(Term(_times(a.c, b.c), _plus(a.p, b.p), _plus(a.q, b.q), e))
         return self._shortened(products)
 
     def exp(self) -> Self:

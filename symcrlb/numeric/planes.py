@@ -1,6 +1,8 @@
 """Proved enclosures of totals over two ranges. The plane is cut into boxes, each of which is a cell of either range."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from itertools import product
 from operator import add
 from typing import Any, NamedTuple
@@ -12,7 +14,7 @@ from symcrlb.numeric.adaptive import INFINITY, Search
 from symcrlb.numeric.cells import FIRST_TAIL, Cell
 from symcrlb.numeric.discs import Affine, Disc, Segment
 from symcrlb.numeric.enclosure import SHARE, NoBound, between
-from symcrlb.numeric.growth import Growth
+from symcrlb.numeric.growth import Growth, spanning
 from symcrlb.numeric.rays import Ray, Summands, Unproved
 
 MAX_POINTS = 3_000_000
@@ -35,16 +37,9 @@ class Quadrant(NamedTuple):
         return self.bounds(own)(other) if axis else self.bounds(other)(own)
 
 
-def _start(tail: Cell) -> arb:
-    """The least t, where t is the variable, or its reciprocal towards zero."""
-    return arb(tail.low if tail.high is None else 1 / tail.high)
-
-
-def _in_terms_of(tail: Cell, t: Growth) -> tuple[Growth, Any]:
-    """The variable, and |du/dt|. A sum is the integral of its term at the whole part of t."""
-    if tail.high is not None:
-        return t.power(arb(-1)), t.power(arb(-2))
-    return t - SHARE if tail.ray.discrete else t, 1
+def _variable(tail: Cell, t: Growth) -> Growth:
+    """A sum is the integral of its term at the whole part of t."""
+    return t - SHARE if tail.ray.discrete else t
 
 
 def _around_zero(weight: Growth, summands: list[Any]) -> list[arb]:
@@ -74,13 +69,11 @@ class Box(NamedTuple):
     def cut(self, axis: int) -> list["Box"]:
         return [self.having(axis, part) for part in self.cells[axis].parts()]
 
-    def ceilings(self, axis: int, kind: type[Disc], radius: arb) -> list[arb] | None:
-        """Of the totals, when one variable is within `radius` of its centre and the other is anywhere in its cell."""
+    def ceilings(self, axis: int, kind: type[Disc], radius: arb, across: arb) -> list[arb] | None:
+        """Of the totals, when one variable is within `radius` of its centre and the other within `across` of its own."""
         own, other = self.cells[axis], self.cells[1 - axis]
         try:
-            found = self.quadrant.at(
-                axis, kind.around(own.centre, radius), kind(Affine(other.centre, error=other.reach))
-            )
+            found = self.quadrant.at(axis, kind.around(own.centre, radius), kind(Affine(other.centre, error=across)))
         except NoBound:
             return None
         ceilings = [(f.ceiling() if isinstance(f, Disc) else f.abs_upper()) * self.area for f in found]
@@ -89,7 +82,7 @@ class Box(NamedTuple):
     def rough(self) -> list[arb] | None:
         tails = [axis for axis, cell in enumerate(self.cells) if cell.is_tail]
         if not tails:
-            ceilings = self.ceilings(0, Segment, self.cells[0].reach)
+            ceilings = self.ceilings(0, Segment, *(cell.reach for cell in self.cells))
             return ceilings and [arb(0, ceiling.abs_upper()) for ceiling in ceilings]
         try:
             parts = [self._strip(*tails)] if len(tails) == 1 else [*self._wedge(0), *self._wedge(1)]
@@ -99,22 +92,21 @@ class Box(NamedTuple):
 
     def _strip(self, axis: int) -> list[arb]:
         tail, other = self.cells[axis], self.cells[1 - axis]
-        t = Growth.beyond(_start(tail))
-        (u, weight), one = _in_terms_of(tail, t), t.term(arb(1))
-        return _around_zero(one * weight, self.quadrant.at(axis, u, t.term(other.centre + arb(0, other.reach))))
+        t = Growth.beyond(arb(tail.low))
+        summands = self.quadrant.at(axis, _variable(tail, t), t.term(other.centre + arb(0, other.reach)))
+        return _around_zero(t.term(arb(1)), summands)
 
     def _wedge(self, axis: int) -> Iterator[list[arb]]:
-        """Where this axis has the greater t. The other's is a share of it, or else a power of a small share of it."""
+        """Where this axis has the greater variable. The other is a share of it, or else a power of a small share of it."""
         own, other = self.cells[axis], self.cells[1 - axis]
-        t = Growth.beyond(max(_start(own), _start(other)))
+        t = Growth.beyond(arb(max(own.low, other.low)))
 
         def piece(greater: Growth, lesser: Growth, measure: Growth) -> list[arb]:
-            (u, du), (v, dv) = _in_terms_of(own, greater), _in_terms_of(other, lesser)
-            return _around_zero(measure * du * dv, self.quadrant.at(axis, u, v))
+            return _around_zero(measure, self.quadrant.at(axis, _variable(own, greater), lesser))
 
         def shares(low: arb, high: arb, halvings: int) -> list[list[arb]]:
             try:
-                return [piece(t, t * between(low, high), t * high)]
+                return [piece(t, _variable(other, t * between(low, high)), t * high)]
             except NoBound:
                 if halvings == MAX_HALVINGS:
                     raise
@@ -122,13 +114,13 @@ class Box(NamedTuple):
             return shares(low, middle, halvings + 1) + shares(middle, high, halvings + 1)
 
         # Below the share 1/k, the greater is k s and the lesser is s^a, with s beyond the lesser's start.
-        s = Growth.beyond(_start(other))
+        s = Growth.beyond(arb(other.low))
         for halvings in range(MAX_POWER_HALVINGS + 1):
-            k, count = arb(4) ** (halvings + 1), 2**halvings
+            k, count = arb(4) ** (halvings + 1), 2 ** (halvings + 1)
             yield from shares(1 / k, 4 / k, 0)
             powers = [(arb(i) / count, arb(i + 1) / count) for i in reversed(range(count))]
             try:
-                yield from [piece(s * k, s.term(arb(1), between(a, b)), s.term(k, b)) for a, b in powers]
+                yield from [piece(s * k, s.term(arb(1), spanning(a, b)), s.term(k, b)) for a, b in powers]
                 return
             except NoBound:
                 continue
@@ -140,7 +132,7 @@ class _PlaneSearch(Search):
 
     def refine(self, box: Box, rough: list[arb] | None) -> list[arb] | list[Box]:
         tails = [axis for axis, cell in enumerate(box.cells) if cell.is_tail]
-        if rough is None and tails and min(_start(box.cells[axis]) for axis in tails) > FAR:
+        if rough is None and tails and min(box.cells[axis].low for axis in tails) > FAR:
             raise Unproved("no bound on a tail was found, so a sum or an integral may diverge")
         if len(tails) == 2:
             return [part for half in box.cut(0) for part in half.cut(1)]
@@ -148,12 +140,18 @@ class _PlaneSearch(Search):
             return self._product_rule(box)
         (axis,) = tails
         tail, other = box.cells[axis], box.cells[1 - axis]
-        far = tail._replace(low=tail.low * FAR) if tail.high is None else tail._replace(high=tail.high / FAR)
-        if rough or other.reach.is_zero() or box.having(axis, far).rough():
+        if rough or other.reach.is_zero() or box.having(axis, tail._replace(low=tail.low * FAR)).rough():
             return box.cut(axis)
         if other.width * 2**MAX_HALVINGS < other.high or other.high * FAR < 1:
             raise Unproved("no bound on a tail was found, so a sum or an integral may diverge")
         return box.cut(1 - axis)
+
+    def _roughness(self, box: Box, axis: int, scales: Sequence[arb]) -> arb:
+        """Along the line through the centre."""
+        if box.cells[axis].is_spent:
+            return -INFINITY
+        ceilings = box.ceilings(axis, Disc, box.cells[axis].disc_radius, arb(0))
+        return self.excess(ceilings, scales) if ceilings else INFINITY
 
     def _product_rule(self, box: Box) -> list[arb] | list[Box]:
         """Its error is that of the first rule, and that of the second at each of the first one's nodes."""
@@ -163,19 +161,18 @@ class _PlaneSearch(Search):
         scales = [
             max(scale, size) if size.is_finite() else scale for scale, size in zip(self.scales, sizes, strict=True)
         ]
-        chosen, errors, excesses = [], [], {}
+        chosen, errors = [], []
         for axis, cell in enumerate(box.cells):
             if cell.ray.discrete and cell.width <= MAX_LISTED:
                 chosen.append(([arb(x) for x in cell.integers], [1 / arb(cell.width)] * int(cell.width)))
                 continue
-            ceilings = box.ceilings(axis, Disc, arb(cell.width * rules.DISC_RADIUS / 2))
-            excesses[axis] = self.excess(ceilings, scales) if ceilings else INFINITY
-            if ceilings and (rule := self.rule(cell, excesses[axis])):
+            ceilings = box.ceilings(axis, Disc, cell.disc_radius, box.cells[1 - axis].reach)
+            if ceilings and (rule := self.rule(cell, self.excess(ceilings, scales))):
                 spread = sum(map(abs, chosen[0][1])) if chosen else 1
                 errors.append([arb(0, (ceiling * rule.error * spread).abs_upper()) for ceiling in ceilings])
                 chosen.append(([cell.centre + arb(cell.width / 2) * node for node in rule.nodes], rule.weights))
         if len(chosen) < 2:
-            return box.cut(max(excesses, key=lambda axis: (excesses[axis], box.cells[axis].width)))
+            return box.cut(max((0, 1), key=lambda axis: self._roughness(box, axis, scales)))
         (us, u_weights), (vs, v_weights) = chosen
         self.points += len(us) * len(vs)
         if self.points > MAX_POINTS:
@@ -191,23 +188,57 @@ class _PlaneSearch(Search):
         return totals
 
 
-def _first_cells(quadrant: Quadrant, axis: int) -> list[Cell]:
-    """Zero is approached as a tail if the summands are singular there."""
-    ray, zero, near = quadrant.rays[axis], fmpq(0), fmpq(1, FIRST_TAIL)
-    end = fmpq(FIRST_TAIL if ray.end is None else ray.end)
-    cells = [Cell(ray, end, None, True)] if ray.end is None else []
+def _changed(quadrant: Quadrant, axis: int, change: Callable[[Any], tuple[Any, Any]]) -> Quadrant:
+    """In terms of w > 0, where change(w) is the variable of this axis and the modulus of its derivative."""
+
+    def changed(summands: Callable[[Any], Summands]) -> Callable[[Any], Summands]:
+        def outer(v: Any) -> Summands:
+            along = summands(v)
+            return lambda w: (lambda u, slope: [value * slope for value in along(u)])(*change(w))
+
+        def inner(w: Any) -> Summands:
+            v, slope = change(w)
+            along = summands(v)
+            return lambda u: [value * slope for value in along(u)]
+
+        return inner if axis else outer
+
+    first, second = (replace(ray, end=None) if i == axis else ray for i, ray in enumerate(quadrant.rays))
+    return Quadrant((first, second), changed(quadrant.values), changed(quadrant.bounds))
+
+
+def _regular(quadrant: Quadrant, axis: int) -> list[Quadrant]:
+    """A singular end, and a tail that falls like a power, each become a tail that falls exponentially."""
+    ray, other, far = quadrant.rays[axis], arb(5) / 7, Growth.beyond(arb(FAR))
+    if ray.discrete:
+        return [quadrant]
+    is_heavy = False
+    with suppress(NoBound):
+        tails = [] if ray.end else _around_zero(far.term(arb(1)), quadrant.at(axis, far, far.term(other)))
+        is_heavy = any(tail.rad() > arb(FAR) ** -32 for tail in tails)
+
+    def beyond(start: int) -> Quadrant:
+        return _changed(quadrant, axis, lambda w: (w.exp() + (start - 1), w.exp()) if is_heavy else (w + start, 1))
+
     try:
-        if not ray.discrete:
-            quadrant.at(axis, Disc.around(arb(0), arb(2) ** -30), Disc(Affine(arb(5) / 7)))
+        quadrant.at(axis, Disc.around(arb(0), arb(2) ** -30), Disc(Affine(other)))
     except NoBound:
-        return [*cells, Cell(ray, zero, near, True), Cell(ray, near, end)]
-    return [*cells, Cell(ray, zero, end)]
+        near = _changed(quadrant, axis, lambda w: ((-w).exp(),) * 2)
+        return [near] if ray.end else [near, beyond(1)]
+    return [beyond(0) if is_heavy else quadrant]
+
+
+def _first_cells(ray: Ray) -> list[Cell]:
+    near = Cell(ray, fmpq(0), fmpq(ray.end or FIRST_TAIL))
+    return [near] if ray.end else [near, Cell(ray, fmpq(FIRST_TAIL), None, True)]
 
 
 def enclose_plane(quadrants: Sequence[Quadrant], size: int) -> list[arb]:
     search = _PlaneSearch(size)
+    for axis in (0, 1):
+        quadrants = [part for quadrant in quadrants for part in _regular(quadrant, axis)]
     for quadrant in quadrants:
-        for cells in product(_first_cells(quadrant, 0), _first_cells(quadrant, 1)):
-            box = Box(quadrant, cells)
+        for first, second in product(*map(_first_cells, quadrant.rays)):
+            box = Box(quadrant, (first, second))
             search.push(box, box.rough())
     return search.finish()

@@ -11,11 +11,12 @@ from flint import arb, arb_mat, ctx, fmpq
 from sympy import Expr, Mul, S, Symbol
 
 from symcrlb.algebra.balls import CONSTANTS, FUNCTIONS
-from symcrlb.algebra.definitions import Definitions
+from symcrlb.algebra.definitions import Definitions, substitute
 from symcrlb.algebra.nodes import Datum, Det, Diagonal, Entry, Grid, IntegralOver, SumOver, Total, Transpose
 from symcrlb.errors import UndecidedError
 from symcrlb.numeric.differences import Difference, enclose_difference
 from symcrlb.numeric.enclosure import erf_between
+from symcrlb.numeric.rays import slope_of
 from symcrlb.numeric.totals import Journal, Totals, inner_total, is_endless
 
 # An operation reads one or two slots, or is given them all.
@@ -153,6 +154,9 @@ class Program:
         if isinstance(expr, Total):
             factor, total = self._without_constant(expr)
             return self._total(expr) if total == expr else self._emit(mul, self._slot(factor), self._slot(total))
+        if self._for_bounds and isinstance(expr, sympy.exp) and (parts := self._line(expr.args[0])):
+            # Enclosures of exp(x/s) and exp((x + 1)/s) can be compared only if they share a factor.
+            return self._emit(mul, *(self._emit(FUNCTIONS[sympy.exp], self._slot(part)) for part in parts))
         if isinstance(expr, Difference):
             return self._difference(*expr.args)
         if isinstance(expr, Grid):
@@ -169,6 +173,14 @@ class Program:
             raise UndecidedError(f"{expr} has no numerical value here.")
         return self._emit(function, *map(self._slot, expr.args))
 
+    def _line(self, expr: Expr) -> tuple[Expr, ...]:
+        """(a, b x) for a + b x."""
+        x = self.variable
+        if x is None or expr.has(Difference) or (slope := slope_of(expr, x, self.definitions)) is None:
+            return ()
+        start = substitute(expr, {x: S.Zero})
+        return () if start == 0 else (start, slope * x)
+
     def _difference(self, plain: Expr, function: Expr, derivative: Expr, x: Symbol, step: Expr) -> int:
         free = self.definitions.free
         symbols = [x, *sorted((free(plain) | free(function) | free(derivative)) - {x}, key=str)]
@@ -176,7 +188,7 @@ class Program:
             Program(outputs, symbols, self.definitions, None, self.journal, self._for_bounds)
             for outputs in ([plain], [function, derivative])
         ]
-        slots = [self._slot(operand) for operand in (step, *symbols)]
+        slots = [self._slot(operand) for operand in (plain, step, *symbols)]
         return self._emit(lambda values: enclose_difference(*programs, *(values[s] for s in slots)), *slots, whole=True)
 
     def _sum(self, expr: Expr) -> int:
