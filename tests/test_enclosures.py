@@ -12,6 +12,7 @@ from symcrlb.algebra.balls import Rising
 from symcrlb.algebra.definitions import Definitions
 from symcrlb.algebra.nodes import Abs
 from symcrlb.numeric import rules
+from symcrlb.numeric.differences import with_differences
 from symcrlb.numeric.discs import Disc, Segment
 from symcrlb.numeric.enclosure import NoBound
 from symcrlb.numeric.growth import Growth
@@ -43,8 +44,11 @@ def cases(seed, real):
     rng = random.Random(seed)
     for _ in range(FORMULAS):
         f = formula(rng, rng.choice([1, 2, 2, 3]), real)
+        if rng.random() < 0.25 and f.count_ops() < 9 and not f.has(Rising):
+            f = f.subs(X, X + rng.choice([1, 3, Rational(-1, 4)])) - f
         if f.has(X) and not f.has(sympy.I, sympy.zoo, sympy.nan, sympy.re, sympy.im):
-            yield rng, f, Program([f], [], Definitions(), X).bind([])
+            marked = with_differences(f, X, Definitions())
+            yield rng, f, Program([marked], [], Definitions(), X, for_bounds=True).bind([])
 
 
 def number(ball):

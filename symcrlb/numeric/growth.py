@@ -15,8 +15,6 @@ from symcrlb.numeric.enclosure import SHARE, Enclosure, NoBound, between
 
 ZERO, ONE, INFINITY = arb(0), arb(1), arb.pos_inf()
 MAX_TERMS = 8
-# A ball of a greater radius is a range of values, whose ends matter.
-WIDE = arb(2) ** -12
 
 # g(u)/u for the functions that vanish at zero, on a ball that holds zero: by the mean value theorem, g'.
 _SLOPES = {
@@ -43,12 +41,20 @@ def _ends(ball: arb) -> tuple[arb, arb]:
     return ball.mid() - ball.rad(), ball.mid() + ball.rad()
 
 
+def _is_wide(ball: arb) -> bool:
+    """Whether it is a range of values, whose ends matter, and not a rounded number."""
+    return ball.rel_accuracy_bits() < 12 and ball.is_finite()
+
+
 def _times(first: arb, second: Any) -> arb:
-    if first.rad() > WIDE:
-        first, second = arb(second), first
-    if not isinstance(second, arb) or not second.rad() > WIDE or first.rad() > WIDE or not second.is_finite():
+    """By the ends, since a product of wide positive balls would reach below zero."""
+    second = arb(second)
+    if not (_is_wide(first) or _is_wide(second)):
         return first * second
-    return spanning(*(first * end for end in _ends(second)))
+    products = [a * b for a in _ends(first) for b in _ends(second)]
+    if not all(product.is_finite() for product in products):
+        return first * second
+    return spanning(min(product.lower() for product in products), max(product.upper() for product in products))
 
 
 class Term(NamedTuple):
@@ -80,7 +86,7 @@ def _same(first: arb, second: arb) -> bool:
 
 
 def _plus(first: arb, second: arb) -> arb:
-    if first.rad() > WIDE and second.rad() > WIDE:
+    if _is_wide(first) and _is_wide(second):
         return spanning(*map(add, _ends(first), _ends(second)))
     return second if first.is_zero() else first if second.is_zero() else first + second
 
@@ -205,7 +211,9 @@ class Growth(Enclosure):
         for a in self.terms:
             for b in other.terms:
                 e = exponents.setdefault((id(a.e), id(b.e)), _merged(a.e + b.e)) if a.e and b.e else a.e or b.e
-                products.append(Term(_times(a.c, b.c), _plus(a.p, b.p), _plus(a.q, b.q), e))
+                is_square = self is other and a is b and a.c.contains(0)
+                c = spanning(ZERO, (a.c * a.c).abs_upper()) if is_square else _times(a.c, b.c)
+                products.append(Term(c, _plus(a.p, b.p), _plus(a.q, b.q), e))
         return self._shortened(products)
 
     def exp(self) -> Self:
@@ -218,7 +226,7 @@ class Growth(Enclosure):
             else:
                 (small if self._ceiling(term).is_finite() else large).append(term)
         reach = self._range(small)
-        if (constant + reach).rad() > 4:
+        if (constant + reach).rad() > (0.5 if large else 4):
             # The exponential of a wide ball would not be seen to be positive.
             return self._of(Term(ONE, power, ZERO, (*large, Term(constant + reach))))
         front = self._of(Term(constant.exp(), power, ZERO, tuple(large)))

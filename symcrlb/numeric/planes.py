@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 from flint import arb, arb_mat, fmpq
 
-from symcrlb.numeric import rules
 from symcrlb.numeric.adaptive import INFINITY, Search
 from symcrlb.numeric.cells import FIRST_TAIL, Cell
 from symcrlb.numeric.discs import Affine, Disc, Segment
@@ -42,6 +41,10 @@ def _variable(tail: Cell, t: Growth) -> Growth:
     return t - SHARE if tail.ray.discrete else t
 
 
+def _is_listed(cell: Cell) -> bool:
+    return cell.ray.discrete and cell.width <= MAX_LISTED
+
+
 def _around_zero(weight: Growth, summands: list[Any]) -> list[arb]:
     totals = [(weight * summand).bound() for summand in summands]
     if not all(total.is_finite() for total in totals):
@@ -70,7 +73,7 @@ class Box(NamedTuple):
         return [self.having(axis, part) for part in self.cells[axis].parts()]
 
     def ceilings(self, axis: int, kind: type[Disc], radius: arb, across: arb) -> list[arb] | None:
-        """Of the totals, when one variable is within `radius` of its centre and the other within `across` of its own."""
+        """Of the totals, with one variable within `radius` of its centre and the other within `across`."""
         own, other = self.cells[axis], self.cells[1 - axis]
         try:
             found = self.quadrant.at(axis, kind.around(own.centre, radius), kind(Affine(other.centre, error=across)))
@@ -97,7 +100,7 @@ class Box(NamedTuple):
         return _around_zero(t.term(arb(1)), summands)
 
     def _wedge(self, axis: int) -> Iterator[list[arb]]:
-        """Where this axis has the greater variable. The other is a share of it, or else a power of a small share of it."""
+        """Where this variable is the greater. The other is a share of it, or a power of a small share."""
         own, other = self.cells[axis], self.cells[1 - axis]
         t = Growth.beyond(arb(max(own.low, other.low)))
 
@@ -142,7 +145,7 @@ class _PlaneSearch(Search):
         tail, other = box.cells[axis], box.cells[1 - axis]
         if rough or other.reach.is_zero() or box.having(axis, tail._replace(low=tail.low * FAR)).rough():
             return box.cut(axis)
-        if other.width * 2**MAX_HALVINGS < other.high or other.high * FAR < 1:
+        if other.width * 2**MAX_HALVINGS < other.low or other.width * FAR < 1:
             raise Unproved("no bound on a tail was found, so a sum or an integral may diverge")
         return box.cut(1 - axis)
 
@@ -161,12 +164,16 @@ class _PlaneSearch(Search):
         scales = [
             max(scale, size) if size.is_finite() else scale for scale, size in zip(self.scales, sizes, strict=True)
         ]
-        chosen, errors = [], []
+        chosen, errors = list[tuple[list[arb], Sequence[arb]]](), []
         for axis, cell in enumerate(box.cells):
-            if cell.ray.discrete and cell.width <= MAX_LISTED:
+            if _is_listed(cell):
                 chosen.append(([arb(x) for x in cell.integers], [1 / arb(cell.width)] * int(cell.width)))
                 continue
-            ceilings = box.ceilings(axis, Disc, cell.disc_radius, box.cells[1 - axis].reach)
+            # The nodes of a rule for a sum reach beyond its first and last terms.
+            other = box.cells[1 - axis]
+            ceilings = box.ceilings(
+                axis, Disc, cell.disc_radius, other.reach if _is_listed(other) else arb(other.width / 2)
+            )
             if ceilings and (rule := self.rule(cell, self.excess(ceilings, scales))):
                 spread = sum(map(abs, chosen[0][1])) if chosen else 1
                 errors.append([arb(0, (ceiling * rule.error * spread).abs_upper()) for ceiling in ceilings])

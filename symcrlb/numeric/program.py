@@ -193,8 +193,8 @@ class Program:
 
     def _sum(self, expr: Expr) -> int:
         (a, first), (b, second) = (term.as_coeff_Mul() for term in expr.args[:2])
-        if len(expr.args) == 2 and a == -b and isinstance(first, sympy.erf) and isinstance(second, sympy.erf):
-            gap = self._emit(erf_between, self._slot(second.args[0]), self._slot(first.args[0]))
+        if len(expr.args) == 2 and abs(a) == abs(b) and isinstance(first, sympy.erf) and isinstance(second, sympy.erf):
+            gap = self._emit(erf_between, self._slot(-b / a * second.args[0]), self._slot(first.args[0]))
             return self._emit(mul, self._slot(a), gap)
         if len(expr.args) == 2 and expr.args[0].is_Rational:
             # 1 + erf(u) would cancel in the tail of a normal distribution function.

@@ -110,7 +110,7 @@ class Totals:
         if self._holds_endless_total:
             raise Unproved("totals that are nested in this way have no proved bound")
         if len(rays) == 2:
-            return enclose_plane([self._quadrant(*pair, known) for pair in product(*rays)], len(self.summands))
+            return enclose_plane([self._quadrant(u, v, known) for u, v in product(*rays)], len(self.summands))
         return enclose([self._along(ray, known) for ray in rays[0]], len(self.summands))
 
     def _formulas(self, *rays: Ray, for_bounds: bool = False) -> Callable[[Sequence[Any]], Summands]:
