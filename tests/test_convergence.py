@@ -27,6 +27,13 @@ NORMALS = written(
 )
 EXPONENTIALS = written("w a", "0 < w < 1, a > 0, b > 0", "w a exp(-a x) + (1 - w) b exp(-b x)", HALF, "b")
 CONTAMINATED = written("w", "0 < w < 1", "w exp(-x^2/2)/sqrt(2 pi) + (1 - w)/(pi (1 + x^2))", LINE)
+BINNED_WEIBULL = {
+    "parameters": ["b", "k"],
+    "assume": "b > 0, k > 0",
+    "pmf": "(exp(-(x/b)^k) - exp(-((x + 1)/b)^k)) exp(b^(-k))",
+    "support": "1..oo",
+}
+BINNED_CAUCHY = {"parameters": ["m"], "pmf": "(atan(x + 1 - m) - atan(x - m))/pi", "support": "-oo..oo"}
 TWO_COUNTS = {
     "parameters": ["a", "b"],
     "assume": "a > 0, b > 0",
@@ -66,6 +73,8 @@ def model_of(given):
         (EXPONENTIALS, "metric", {"a": 1, "b": 100}, -1, None),
         (CONTAMINATED, "bound", {}, "-1/2", "1/2"),
         (TWO_COUNTS, "bound", {}, -1, 1),
+        (BINNED_WEIBULL, "bound", {}, -1, 1),
+        (BINNED_CAUCHY, "bound", {}, "-1/2", "1/2"),
     ],
 )
 def test_the_range_of_alpha(model, quantity, point, low, high):

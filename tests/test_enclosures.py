@@ -10,9 +10,9 @@ from sympy import Rational, Symbol
 
 from symcrlb.algebra.balls import Rising
 from symcrlb.algebra.definitions import Definitions
+from symcrlb.algebra.differences import with_differences
 from symcrlb.algebra.nodes import Abs
 from symcrlb.numeric import rules
-from symcrlb.numeric.differences import with_differences
 from symcrlb.numeric.discs import Disc, Segment
 from symcrlb.numeric.enclosure import NoBound
 from symcrlb.numeric.growth import Growth

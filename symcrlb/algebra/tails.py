@@ -15,6 +15,7 @@ from symcrlb.algebra.calculus import differentiate
 from symcrlb.algebra.classical import U
 from symcrlb.algebra.conditions import NONNEGATIVE, NONPOSITIVE, requirements_of
 from symcrlb.algebra.definitions import size, substitute
+from symcrlb.algebra.differences import Difference, with_differences
 from symcrlb.algebra.domain import Domain
 from symcrlb.algebra.expansions import ONE, Arithmetic, Expansion, NoExpansion, fixed, iterated_log
 from symcrlb.algebra.nodes import Abs, as_power
@@ -51,7 +52,7 @@ class Tail(Arithmetic):
 
     def __init__(self, variable: Symbol, end: Expr, side: int, inside: Domain, depth: int) -> None:
         super().__init__(inside, depth)
-        self.variable = variable
+        self.variable, self._is_far = variable, end.is_infinite
         t = Expansion({iterated_log(0): S(side)})
         approach = t if end.is_infinite else self.add(fixed(end), self.scaled(self.power(t, S.NegativeOne), S(-1)))
         self._expansions: dict[Expr, Expansion] = {variable: approach}
@@ -167,6 +168,8 @@ class Tail(Arithmetic):
         return Growth([self.scaled(candidate, exponent) for candidate in candidates], tightness)
 
     def _of_function(self, expr: Expr) -> Growth:
+        if isinstance(expr, Difference):
+            return self._by_mean_value(*expr.args[2:])
         if expr.is_Pow or isinstance(expr, sympy.exp | sympy.gamma):
             return Growth([self._rough(self._logarithm(expr))], Tightness.GREATEST)
         try:
@@ -180,9 +183,24 @@ class Tail(Arithmetic):
             return Growth([self._rough(self.log_of(m)) for m in self.greatest(sizes)], Tightness.UPPER)
         return Growth([self._rough(self.log_of(monomial))], self.growth(coefficient).tightness)
 
+    def _by_mean_value(self, derivative: Expr, x: Symbol, step: Expr) -> Growth:
+        """Far out a derivative that does not oscillate is monotone, so its mean lies between its values at the ends."""
+        if not self._is_far or derivative.has(sympy.sin, sympy.cos, sympy.tan, sympy.cot):
+            raise NoExpansion
+        ends = [self.growth(step * slope) for slope in (derivative, substitute(derivative, {x: x + step}))]
+        candidates = _distinct(candidate for end in ends for candidate in end.candidates)
+        if len({(m, self._simple(c)) for m, c in map(self.leading, candidates)}) > 1:
+            # Conditions from ends of different sizes would ask too much.
+            raise NoExpansion
+        return Growth(candidates, min(Tightness.ONE_OF, *(end.tightness for end in ends)))
+
     def _of_sum(self, expr: Expr) -> Growth:
         with suppress(NoExpansion):
             return self._of_function(expr)
+        with suppress(NoExpansion):
+            marked = with_differences(self.domain.definitions.unfold(expr), self.variable, self.domain.definitions)
+            if not marked.is_Add and (growth := self.growth(marked)).tightness >= Tightness.ONE_OF:
+                return growth
         parts = [self.growth(term) for term in expr.args]
         greatest = self._greatest(candidate for part in parts for candidate in part.candidates)
         leaders = [

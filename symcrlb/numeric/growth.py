@@ -48,7 +48,7 @@ def _is_wide(ball: arb) -> bool:
 
 def _times(first: arb, second: Any) -> arb:
     """By the ends, since a product of wide positive balls would reach below zero."""
-    second = arb(second)
+    second = second if isinstance(second, arb) else arb(second)
     if not (_is_wide(first) or _is_wide(second)):
         return first * second
     products = [a * b for a in _ends(first) for b in _ends(second)]

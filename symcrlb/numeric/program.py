@@ -12,11 +12,11 @@ from sympy import Expr, Mul, S, Symbol
 
 from symcrlb.algebra.balls import CONSTANTS, FUNCTIONS
 from symcrlb.algebra.definitions import Definitions, substitute
+from symcrlb.algebra.differences import Difference, slope_of
 from symcrlb.algebra.nodes import Datum, Det, Diagonal, Entry, Grid, IntegralOver, SumOver, Total, Transpose
 from symcrlb.errors import UndecidedError
-from symcrlb.numeric.differences import Difference, enclose_difference
+from symcrlb.numeric.differences import enclose_difference
 from symcrlb.numeric.enclosure import erf_between
-from symcrlb.numeric.rays import slope_of
 from symcrlb.numeric.totals import Journal, Totals, inner_total, is_endless
 
 # An operation reads one or two slots, or is given them all.

@@ -13,8 +13,8 @@ from flint import arb
 from sympy import Expr, Mul, S, Symbol
 
 from symcrlb.algebra.balls import Rising
-from symcrlb.algebra.calculus import differentiate
 from symcrlb.algebra.definitions import Definitions, rewrite, substitute
+from symcrlb.algebra.differences import slope_of
 from symcrlb.algebra.nodes import Abs, Total
 from symcrlb.errors import UndecidedError
 
@@ -76,14 +76,6 @@ def opened(expr: Expr, variable: Symbol, definitions: Definitions) -> Expr:
 
     done: dict[Expr, Expr] = {}
     return rewrite(expr, change, done)
-
-
-def slope_of(expr: Expr, variable: Symbol, definitions: Definitions) -> Expr | None:
-    """The slope of a formula that is linear in the variable."""
-    if not expr.is_polynomial(variable) or expr.has(Total):
-        return None
-    slope = differentiate(expr, variable, definitions)
-    return None if slope == 0 or slope.has(variable) else slope
 
 
 def corners(summands: Sequence[Expr], variable: Symbol, definitions: Definitions) -> list[Expr]:

@@ -11,10 +11,10 @@ from flint import arb
 from sympy import Expr, Mul, Symbol
 
 from symcrlb.algebra.definitions import Definitions
+from symcrlb.algebra.differences import with_differences
 from symcrlb.algebra.nodes import Abs, Datum, InfimumOver, IntegralOver, MinimumOver, ProductOver, SumOver, Total
 from symcrlb.errors import DivergentError, LimitError, SymcrlbError
 from symcrlb.numeric.adaptive import enclose
-from symcrlb.numeric.differences import with_differences
 from symcrlb.numeric.enclosure import Enclosure, NoBound
 from symcrlb.numeric.least import least_sign
 from symcrlb.numeric.planes import Quadrant, enclose_plane

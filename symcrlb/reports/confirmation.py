@@ -8,6 +8,7 @@ from typing import Any
 import mpmath
 from sympy import Expr, Integer, Symbol
 
+from symcrlb.algebra.balls import PRECISION_LOCK
 from symcrlb.errors import InternalError
 from symcrlb.models.model import N
 from symcrlb.reports.reference import Reference
@@ -87,7 +88,7 @@ def confirm(
     for digits in PRECISIONS if study.support.axes else PRECISIONS_OF_A_TABLE:
         if not pending:
             break
-        with mpmath.workdps(digits):
+        with PRECISION_LOCK, mpmath.workdps(digits):
             try:
                 reference = kind(study.model, study.divergence, at)
             except (TooRough, ZeroDivisionError, ValueError) as error:
