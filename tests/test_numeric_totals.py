@@ -254,6 +254,15 @@ def test_the_information_in_binned_lifetimes():
         assert close(value(summed(summand, low), 3, R(17, 10)), expected, 22)
 
 
+def test_a_binned_model_whose_positivity_is_tested_at_each_point():
+    pmf = "((1 - exp(-a (x + 2)))^k - (1 - exp(-a (x + 1)))^k)/(1 - (1 - exp(-a))^k)"
+    model = sc.Model(parameters=["a"], constants=["k"], assume=["a > 0", "k > 0"], pmf=pmf, support="0..oo")
+    with mpmath.workdps(80):
+        edges = [(1 - mpmath.exp(-k)) ** 2.5 for k in range(1, 100)]
+        expected = mpmath.fsum(mpmath.sqrt((high - low) / (1 - edges[0])) for low, high in pairwise(edges))
+    assert close(sc.normalizer(model).evaluate(a=1, k=2.5, alpha=0.5, n=1), expected, 15)
+
+
 def test_a_difference_in_a_heavy_tail():
     # The difference of the arctangents is atan(1/(x^2 + x + 1)), and the terms are symmetric about -1/2.
     expected = 2 * mpmath.nsum(lambda k: mpmath.acot(k * k + k + 1) ** 1.5, [0, mpmath.inf])

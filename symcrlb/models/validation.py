@@ -8,6 +8,7 @@ from sympy import Add, Expr, Mul, S, Symbol, binomial, factorial
 
 from symcrlb.algebra.conditions import NONZERO, POSITIVE, ZERO, Cause, Condition, whole
 from symcrlb.algebra.definitions import substitute
+from symcrlb.algebra.differences import Difference, with_differences
 from symcrlb.algebra.domain import Domain
 from symcrlb.algebra.nodes import Abs, Datum, Total
 from symcrlb.algebra.normal import is_zero
@@ -60,7 +61,14 @@ def for_every(condition: Condition, axes: Sequence[Axis], domain: Domain) -> Con
 
 def unproved(conditions: Iterable[Condition], axes: Sequence[Axis], domain: Domain) -> list[Condition]:
     """What the conditions, which must hold for every outcome and row, add to the domain."""
-    return [for_every(c, axes, domain) for c in simplest(conditions, inside_axes(axes, domain))]
+    given, definitions = list(conditions), domain.definitions
+    kept = simplest(given, inside_axes(axes, domain))
+    for x in (axis.variable for axis in axes if len(given) == 1 and axis.high.is_infinite):
+        # A difference of distribution functions can be bounded far out only while it keeps its form.
+        is_binned = with_differences(definitions.unfold(given[0].difference), x, definitions).has(Difference)
+        if is_binned and any(x in definitions.free(c.difference) for c in kept):
+            kept = given
+    return [for_every(c, axes, domain) for c in kept]
 
 
 def _is_whole(number: Expr, domain: Domain) -> bool:
