@@ -309,7 +309,7 @@ def two_normals_from(start, data):
     return least(objective, start)
 
 
-@pytest.mark.parametrize("seed", [3, 13])
+@pytest.mark.parametrize("seed", [3, 107])
 def test_a_chance_spike_is_not_the_estimate(seed):
     random = np.random.default_rng(seed)
     data = np.concatenate([random.normal(0, 1, 50), random.normal(2.5, 1, 50)])

@@ -123,13 +123,13 @@ def _failure(study: Study, found: Found) -> FitError:
 
 
 def _without_collapses(minima: list[Minimum], spike: SpikeFinder) -> tuple[list[Minimum], list[Minimum]]:
-    """The minima that may be the estimate, and the collapses. If all are spikes, none is set aside."""
+    """The minima that may be the estimate, and the collapses. If all are spikes, the broadest passes for regular."""
     spikes = [spike(minimum.theta) for minimum in minima]
-    if all(spikes):
-        return minima, []
-    rival, kept, collapses = minima[spikes.index(None)], list[Minimum](), list[Minimum]()
+    rival = minima[np.argmax([found.support if found else np.inf for found in spikes])]
+    kept, collapses = list[Minimum](), list[Minimum]()
     for minimum, found in zip(minima, spikes, strict=True):
-        (collapses if found and found.is_collapse((rival.value - minimum.value) / rival.mass) else kept).append(minimum)
+        gain = (rival.value - minimum.value) / rival.mass
+        (collapses if found and abs(gain) > TIE and found.is_collapse(gain) else kept).append(minimum)
     return kept, collapses
 
 

@@ -9,10 +9,10 @@ from symcrlb.fitting.points import Points
 from symcrlb.fitting.scores import Scores
 
 # A spike rests on fewer observations than this, and on less than this share of them.
-FEW = 20
+FEW = 25
 SMALL_SHARE = 0.25
-# It is narrower than this share of the width that is typical of the density.
-NARROW = 0.3
+# Its width times the typical density is below this, as for a normal component a fifth as wide as the main one.
+NARROW = 0.6
 # On fewer than these, no gain in the objective shows that it is real.
 VERY_FEW = 4.5
 # Else the gain must be one that chance gives less often than this.
