@@ -26,11 +26,11 @@ _PUBLIC = {
     "fitting.results": "Fit Fits",
     "fitting.contamination": "contamination_limit Limit",
     "claims.check": "check",
-    "claims.judgement": "Judgement",
+    "claims.verdict": "Judgement",
     "claims.attainment": "attains_bound",
-    "claims.verify": "verify",
+    "paper.verify": "verify",
     "reports.report": "report",
-    "reports.plots": "plot GapWarning",
+    "plots.plot": "plot GapWarning",
 }
 _MODULE_OF = {name: module for module, names in _PUBLIC.items() for name in names.split()}
 __all__ = list(_MODULE_OF)

@@ -9,8 +9,8 @@ import sympy as sp
 from typesetting import HOSTILE
 
 import symcrlb as sc
-from symcrlb.reports import rechecking
-from symcrlb.reports.rechecking import d, integral, total
+from symcrlb.certificate import prover as rechecking
+from symcrlb.certificate.prover import d, integral, total
 
 WITHOUT_US = "import runpy, sys; sys.modules['symcrlb'] = None; runpy.run_path(sys.argv[1])"
 a, b, x, alpha = sp.symbols("a b x alpha", real=True)

@@ -10,7 +10,8 @@ import sympy
 from formulas import domain, formula
 
 import symcrlb as sc
-from symcrlb.claims import argument, theorems
+from symcrlb.claims import prove as argument
+from symcrlb.claims import theorems
 from symcrlb.claims.identities import is_identically_zero
 
 METRIC = "theta^(alpha-1) + (1-theta)^(alpha-1)"
@@ -293,7 +294,7 @@ def test_a_verdict_is_not_a_truth_value():
 
 def test_a_wrong_normal_form_is_caught_by_the_balls(monkeypatch):
     monkeypatch.setattr(argument, "is_identically_zero", lambda *_: True)
-    monkeypatch.setattr("symcrlb.claims.witness.Search.glance", lambda _: None)
+    monkeypatch.setattr("symcrlb.claims.refute.Search.glance", lambda _: None)
     with pytest.raises(sc.InternalError):
         sc.check("bernoulli", f"metric = {METRIC} + 1e-60")
 

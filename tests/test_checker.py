@@ -7,10 +7,10 @@ import sympy
 from sympy import Rational, Symbol
 
 import symcrlb as sc
-from symcrlb.algebra.conditions import Condition
-from symcrlb.algebra.definitions import Definitions
-from symcrlb.algebra.domain import Domain
-from symcrlb.claims import example
+from symcrlb.expr.conditions import Condition
+from symcrlb.expr.names import Definitions
+from symcrlb.kernel.signs.domain import Domain
+from symcrlb.paper import example
 from symcrlb.proof import checker
 from symcrlb.proof.checker import check_step, check_steps
 from symcrlb.proof.step import Rule, Section, Step

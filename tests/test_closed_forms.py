@@ -14,14 +14,14 @@ from families import CLASSICAL, CLOSED, FAMILIES, HALF, LINE, written
 from sympy import Rational, S, Symbol, exp, oo
 
 import symcrlb as sc
-from symcrlb.algebra import classical
-from symcrlb.algebra.classical import Instance, U
-from symcrlb.algebra.conditions import Condition
-from symcrlb.algebra.domain import Domain
-from symcrlb.algebra.nodes import Abs, IntegralOver
-from symcrlb.algebra.totals.closing import close
+from symcrlb.expr.conditions import Condition
+from symcrlb.expr.nodes import Abs, IntegralOver
+from symcrlb.kernel.rules import integral_table as classical
+from symcrlb.kernel.rules.integral_table import Instance, U
+from symcrlb.kernel.signs.domain import Domain
 from symcrlb.proof.closed_forms import check_closed_form
 from symcrlb.proof.step import Rule, Section, Step
+from symcrlb.symbolic.closed_forms.closing import close
 
 
 def is_closed(result):

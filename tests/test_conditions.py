@@ -8,7 +8,8 @@ import sympy
 
 import symcrlb as sc
 from symcrlb.errors import DomainError, InputError, ModelError
-from symcrlb.numeric import adaptive, allowance
+from symcrlb.numeric import allowance
+from symcrlb.numeric.quadrature import adaptive
 
 NORMAL = "exp(-(x - mu)^2/2)/sqrt(2 pi)"
 

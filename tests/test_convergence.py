@@ -8,14 +8,14 @@ from hypothesis import strategies as st
 from sympy import Rational, S, Symbol, oo
 
 import symcrlb as sc
-from symcrlb.algebra.conditions import Condition
-from symcrlb.algebra.convergence import converges
-from symcrlb.algebra.definitions import substitute
-from symcrlb.algebra.domain import Domain
-from symcrlb.algebra.nodes import IntegralOver, SumOver
-from symcrlb.algebra.syntax import Parser, Scope
-from symcrlb.algebra.totals.closing import close
 from symcrlb.errors import DivergentError, DomainError
+from symcrlb.expr.conditions import Condition
+from symcrlb.expr.grammar import Parser, Scope
+from symcrlb.expr.names import substitute
+from symcrlb.expr.nodes import IntegralOver, SumOver
+from symcrlb.kernel.signs.domain import Domain
+from symcrlb.symbolic.asymptotics.convergence import converges
+from symcrlb.symbolic.closed_forms.closing import close
 
 x, c = Symbol("x"), Symbol("c")
 NORMALS = written(

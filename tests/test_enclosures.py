@@ -8,15 +8,15 @@ import sympy
 from flint import arb, ctx, fmpq
 from sympy import Rational, Symbol
 
-from symcrlb.algebra.balls import Rising
-from symcrlb.algebra.definitions import Definitions
-from symcrlb.algebra.differences import with_differences
-from symcrlb.algebra.nodes import Abs
-from symcrlb.numeric import rules
-from symcrlb.numeric.discs import Disc, Segment
-from symcrlb.numeric.enclosure import NoBound
-from symcrlb.numeric.growth import Growth
+from symcrlb.expr.balls import Rising
+from symcrlb.expr.names import Definitions
+from symcrlb.expr.nodes import Abs
+from symcrlb.numeric.enclosures.affine import Disc, Segment
+from symcrlb.numeric.enclosures.base import NoBound
+from symcrlb.numeric.enclosures.tail import Growth
 from symcrlb.numeric.program import Program
+from symcrlb.numeric.quadrature import gauss as rules
+from symcrlb.symbolic.asymptotics.differences import with_differences
 
 X = Symbol("x")
 FORMULAS = 400

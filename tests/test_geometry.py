@@ -10,8 +10,8 @@ from eguchi_reference import DIGITS, DIVERGENCES, FERMI, ORDERS, Reference, agre
 from mpmath import mpf
 
 import symcrlb as sc
-from symcrlb.algebra.definitions import size
-from symcrlb.algebra.normal import is_zero
+from symcrlb.expr.names import size
+from symcrlb.kernel.normal.field import is_zero
 from symcrlb.proof.checker import check_steps
 
 

@@ -7,7 +7,7 @@ import pytest
 import sympy
 
 import symcrlb as sc
-from symcrlb.algebra.syntax import Parser, Scope
+from symcrlb.expr.grammar import Parser, Scope
 
 a, b, theta, x = sympy.symbols("a b theta x")
 NAMES = {"a": a, "b": b, "theta": theta, "x": x, "lambda": sympy.Symbol("lambda"), "p1": sympy.Symbol("p1")}

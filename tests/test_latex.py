@@ -11,14 +11,14 @@ from sympy import Function, Rational, Symbol, exp, sqrt, symbols
 from typesetting import faults, hostile_model, in_article, large_model, needs_tex, random_model, wide_model
 
 import symcrlb as sc
-from symcrlb.algebra.nodes import IntegralOver, Partial, SumOver, Transpose
+from symcrlb.expr.nodes import IntegralOver, Partial, SumOver, Transpose
 from symcrlb.printing import boxes
 from symcrlb.printing.display import Display, Equation
 from symcrlb.printing.latex import display_latex, display_notebook, latex, numbers_latex
-from symcrlb.printing.lettering import text_mode
 from symcrlb.printing.lines import Line, Sheet
 from symcrlb.printing.mathml import mathml
 from symcrlb.printing.notation import Notation
+from symcrlb.printing.tex_escape import text_mode
 from symcrlb.proof.derivation import display
 from symcrlb.theory.study import Study
 

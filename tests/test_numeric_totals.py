@@ -11,8 +11,8 @@ from sympy import Rational as R
 from sympy import S, atan, binomial, cos, erf, exp, factorial, gamma, lambdify, log, oo, pi, sin, sqrt, symbols
 
 import symcrlb as sc
-from symcrlb.algebra.domain import Domain
-from symcrlb.algebra.nodes import Abs, InfimumOver, IntegralOver, MinimumOver, SumOver
+from symcrlb.expr.nodes import Abs, InfimumOver, IntegralOver, MinimumOver, SumOver
+from symcrlb.kernel.signs.domain import Domain
 from symcrlb.numeric.certified import Certifier, Uncertain, bits_for, to_mpf
 
 x, y, a, b = symbols("x y a b")

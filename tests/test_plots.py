@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 import symcrlb as sc
 from symcrlb.cli.supervisor import run_command
-from symcrlb.reports import plots
+from symcrlb.plots import plot as plots
 
 
 @pytest.fixture

@@ -27,15 +27,15 @@ from typesetting import (
 )
 
 import symcrlb as sc
-from symcrlb.algebra.domain import Domain
 from symcrlb.errors import InternalError
+from symcrlb.kernel.signs.domain import Domain
+from symcrlb.oracle.confirmation import confirm
+from symcrlb.paper.finding import Finding, Verification
 from symcrlb.printing.names import Names
 from symcrlb.printing.sentences import typeset
 from symcrlb.printing.tex import Tex
-from symcrlb.proof.finding import Finding, Verification
 from symcrlb.proof.step import Rule, Section, Status, Step, Verdict
 from symcrlb.reports import model_report
-from symcrlb.reports.confirmation import confirm
 from symcrlb.theory.study import Study
 
 DERIVATIONS = Path(__file__).parents[1] / "derivations"

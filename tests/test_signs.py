@@ -21,18 +21,18 @@ from formulas import (
     value,
 )
 
-from symcrlb.algebra.calculus import differentiate
-from symcrlb.algebra.conditions import ANY, POSITIVE, Cause, Condition
-from symcrlb.algebra.definitions import substitute
-from symcrlb.algebra.domain import Domain
-from symcrlb.algebra.inequalities import prove
-from symcrlb.algebra.intervals import Cover
-from symcrlb.algebra.nodes import IntegralOver, MinimumOver, SumOver
-from symcrlb.algebra.normal import is_zero
-from symcrlb.algebra.roots import roots
-from symcrlb.algebra.solving import eliminated, simplest
-from symcrlb.algebra.tidy import factored
-from symcrlb.numeric.points import Sampler, points
+from symcrlb.expr.conditions import ANY, POSITIVE, Cause, Condition
+from symcrlb.expr.derivatives import differentiate
+from symcrlb.expr.names import substitute
+from symcrlb.expr.nodes import IntegralOver, MinimumOver, SumOver
+from symcrlb.kernel.normal.field import is_zero
+from symcrlb.kernel.signs.domain import Domain
+from symcrlb.kernel.signs.intervals import Cover
+from symcrlb.numeric.sampler import Sampler, points
+from symcrlb.symbolic.inequalities.candidate_zeros import roots
+from symcrlb.symbolic.inequalities.search import prove
+from symcrlb.symbolic.inequalities.simplify_conditions import eliminated, simplest
+from symcrlb.symbolic.simplify.factor import factored
 
 x, y = sympy.symbols("x y")
 

@@ -7,20 +7,20 @@ from typing import Any
 import sympy
 from sympy import Symbol
 
-from symcrlb.algebra.boundary import given_values, name_of
-from symcrlb.algebra.conditions import Cause, Condition, requirements_of
-from symcrlb.algebra.definitions import Definitions
-from symcrlb.algebra.domain import Domain
-from symcrlb.algebra.nodes import Det
-from symcrlb.claims.argument import Argument
+from symcrlb.claims.domain import Extent, listed
 from symcrlb.claims.explanation import explanation
-from symcrlb.claims.extent import Extent, listed
-from symcrlb.claims.judgement import Judgement
-from symcrlb.claims.reading import OPTIONS, Statement, Vocabulary, forced_values
-from symcrlb.claims.witness import Failure, Search
+from symcrlb.claims.parse import OPTIONS, Statement, Vocabulary, forced_values
+from symcrlb.claims.prove import Argument
+from symcrlb.claims.refute import Failure, Search
+from symcrlb.claims.verdict import Judgement
 from symcrlb.errors import InternalError
+from symcrlb.expr.conditions import Cause, Condition, requirements_of
+from symcrlb.expr.convert import given_values, name_of
+from symcrlb.expr.names import Definitions
+from symcrlb.expr.nodes import Det
+from symcrlb.kernel.signs.domain import Domain
 from symcrlb.models.files import load
-from symcrlb.numeric.points import Point
+from symcrlb.numeric.sampler import Point
 from symcrlb.printing.display import stated
 from symcrlb.printing.text import point_text
 from symcrlb.proof.step import Status

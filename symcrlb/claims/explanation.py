@@ -5,12 +5,12 @@ from itertools import product
 
 from flint import arb
 
-from symcrlb.algebra.conditions import Condition
-from symcrlb.algebra.domain import Domain
-from symcrlb.claims.reading import Vocabulary
-from symcrlb.claims.witness import Failure
+from symcrlb.claims.parse import Vocabulary
+from symcrlb.claims.refute import Failure
+from symcrlb.expr.conditions import Condition
+from symcrlb.kernel.signs.domain import Domain
 from symcrlb.numeric.certified import Certifier, bits_for, to_mpf
-from symcrlb.printing.numbers import decimal_text
+from symcrlb.printing.decimals import decimal_text
 from symcrlb.printing.text import brief
 
 DIGITS = 8

@@ -6,12 +6,12 @@ from math import lcm
 import sympy
 from sympy import Add, Expr, Mul, S
 
-from symcrlb.algebra.conditions import NONNEGATIVE, NONPOSITIVE, Condition
-from symcrlb.algebra.definitions import size, substitute
-from symcrlb.algebra.domain import Domain
-from symcrlb.algebra.nodes import Abs, Total
-from symcrlb.algebra.normal import is_zero
-from symcrlb.numeric.zeros import vanishes
+from symcrlb.expr.conditions import NONNEGATIVE, NONPOSITIVE, Condition
+from symcrlb.expr.names import size, substitute
+from symcrlb.expr.nodes import Abs, Total
+from symcrlb.kernel.normal.field import is_zero
+from symcrlb.kernel.signs.domain import Domain
+from symcrlb.numeric.exact_zeros import vanishes
 
 MAX_REWRITINGS = 4
 MAX_REWRITTEN_SIZE = 400

@@ -6,8 +6,8 @@ from itertools import combinations, islice, product
 
 from sympy import Expr, Rational, S, Symbol
 
-from symcrlb.algebra.conditions import Condition, requirements
-from symcrlb.algebra.matrices import Rows, determinant
+from symcrlb.expr.conditions import Condition, requirements
+from symcrlb.expr.matrices import Rows, determinant
 from symcrlb.models.support import Axis, at_values
 from symcrlb.theory.study import Study
 

@@ -19,17 +19,17 @@ from itertools import combinations
 
 from sympy import Add, Expr, Mul, S, Symbol
 
-from symcrlb.algebra.conditions import NONNEGATIVE, POSITIVE, Condition
-from symcrlb.algebra.definitions import Definitions, rewrite
-from symcrlb.algebra.domain import Domain
-from symcrlb.algebra.inequalities import prove
-from symcrlb.algebra.matrices import Entries, determinant, shape
-from symcrlb.algebra.nodes import Det, Entry, Transpose, column, grid
-from symcrlb.claims.notation import identity, is_writable
-from symcrlb.claims.reading import Vocabulary
+from symcrlb.claims.matrix_syntax import identity, is_writable
+from symcrlb.claims.parse import Vocabulary
 from symcrlb.errors import SymcrlbError
+from symcrlb.expr.conditions import NONNEGATIVE, POSITIVE, Condition
+from symcrlb.expr.matrices import Entries, determinant, shape
+from symcrlb.expr.names import Definitions, rewrite
+from symcrlb.expr.nodes import Det, Entry, Transpose, column, grid
+from symcrlb.kernel.signs.domain import Domain
 from symcrlb.proof.checker import check_steps
 from symcrlb.proof.step import Status
+from symcrlb.symbolic.inequalities.search import prove
 from symcrlb.theory import bound_proofs, estimators, quantities, weights
 
 MAX_MINOR_ORDER = 4

@@ -4,10 +4,10 @@ import argparse
 import json
 
 from symcrlb.claims.check import check
-from symcrlb.claims.judgement import Judgement
+from symcrlb.claims.verdict import Judgement
+from symcrlb.cli.arguments import add_model, split_words
+from symcrlb.cli.common import add_options, given_options
 from symcrlb.cli.reply import Reply
-from symcrlb.cli.results import add_options, given_options
-from symcrlb.cli.words import add_model, split_words
 from symcrlb.errors import InputError
 from symcrlb.printing.text import chain_text, text
 

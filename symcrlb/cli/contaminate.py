@@ -2,9 +2,9 @@
 
 import argparse
 
+from symcrlb.cli.arguments import add_format, add_model
 from symcrlb.cli.fit import add_digits, only_values, reply
 from symcrlb.cli.reply import Reply
-from symcrlb.cli.words import add_format, add_model
 from symcrlb.fitting.contamination import contamination_limit
 from symcrlb.theory.outliers import EXAMPLES
 

@@ -4,9 +4,9 @@ import argparse
 import json
 from collections.abc import Sequence
 
+from symcrlb.cli.arguments import split_words
+from symcrlb.cli.common import add_quantities, derive_all, described
 from symcrlb.cli.reply import Reply
-from symcrlb.cli.results import add_quantities, derive_all, described
-from symcrlb.cli.words import split_words
 from symcrlb.models.files import load
 from symcrlb.printing.latex import display_latex
 from symcrlb.printing.text import display_text

@@ -7,15 +7,15 @@ from typing import Any
 
 import mpmath
 
-from symcrlb.algebra.boundary import exact, name_of
+from symcrlb.cli.arguments import split_words
+from symcrlb.cli.common import add_quantities, as_far_as_possible, derive_all
 from symcrlb.cli.reply import Reply
-from symcrlb.cli.results import add_quantities, as_far_as_possible, derive_all
-from symcrlb.cli.words import split_words
+from symcrlb.expr.convert import exact, name_of
 from symcrlb.models.files import load
 from symcrlb.models.model import Model
 from symcrlb.numeric.certified import bits_for
+from symcrlb.printing.decimals import decimal_text, numbers_text
 from symcrlb.printing.latex import numbers_latex
-from symcrlb.printing.numbers import decimal_text, numbers_text
 from symcrlb.proof.derivation import Derivation
 from symcrlb.theory.divergences import read_divergence
 from symcrlb.theory.tensors import Tensor

@@ -4,10 +4,10 @@ import argparse
 import json
 import re
 
-from symcrlb.algebra.boundary import name_of
+from symcrlb.cli.arguments import add_format, add_model, split_words
 from symcrlb.cli.reply import Reply
-from symcrlb.cli.words import add_format, add_model, split_words
 from symcrlb.errors import InputError
+from symcrlb.expr.convert import name_of
 from symcrlb.fitting.fit import fit
 from symcrlb.fitting.tables import Tabulated
 

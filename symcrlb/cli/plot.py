@@ -2,10 +2,10 @@
 
 import argparse
 
+from symcrlb.cli.arguments import add_model, split_words
+from symcrlb.cli.common import add_options, given_options
 from symcrlb.cli.reply import Reply
-from symcrlb.cli.results import add_options, given_options
-from symcrlb.cli.words import add_model, split_words
-from symcrlb.reports.plots import SCALES, plot
+from symcrlb.plots.plot import SCALES, plot
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -3,9 +3,9 @@
 import argparse
 
 import symcrlb
-from symcrlb.claims.verify import SUBJECTS, verify
 from symcrlb.cli.reply import Reply
 from symcrlb.errors import UndecidedError
+from symcrlb.paper.verify import SUBJECTS, verify
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

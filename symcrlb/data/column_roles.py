@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from symcrlb.algebra.boundary import name_of
 from symcrlb.data.numerals import cleaned, counting, rising
 from symcrlb.data.table import COUNT, Column, Table, column_of, listed, shown
 from symcrlb.errors import InputError, suggestion
+from symcrlb.expr.convert import name_of
 from symcrlb.models.model import Model
 
 FREQUENCY_NAMES = ("freq", "frequency", "frequencies")

@@ -11,10 +11,10 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from symcrlb.algebra.boundary import exact
 from symcrlb.data.numerals import EITHER_WAY, MISSING, cleaned, decimal_mark, numeral
 from symcrlb.errors import InputError
-from symcrlb.printing.lettering import printable
+from symcrlb.expr.convert import exact
+from symcrlb.printing.tex_escape import printable
 
 COUNT = "count"
 MAX_CHARACTERS = 1000

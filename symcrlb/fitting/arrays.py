@@ -9,9 +9,9 @@ import sympy
 from scipy import special
 from sympy import Expr, S, Symbol
 
-from symcrlb.algebra.definitions import Definitions
-from symcrlb.algebra.nodes import Abs, Datum, Held
 from symcrlb.errors import FitError
+from symcrlb.expr.names import Definitions
+from symcrlb.expr.nodes import Abs, Datum, Held
 from symcrlb.fitting.logarithms import LogErfc, LogErfGap, LogGap, LogSum
 from symcrlb.printing.text import brief
 

@@ -9,17 +9,15 @@ import numpy as np
 from flint import arb
 from sympy import Expr, Rational, S, Symbol
 
-from symcrlb.algebra.balls import working_precision
-from symcrlb.algebra.boundary import read_point
 from symcrlb.errors import DivergentError, FitError, InputError, SingularError, UndecidedError
+from symcrlb.expr.balls import working_precision
+from symcrlb.expr.convert import read_point
 from symcrlb.fitting.arrays import Array, ArrayProgram
 from symcrlb.fitting.choice import choose
 from symcrlb.fitting.equation import Box, Drift, RowFormulas, SymbolicDrift, model_moments, powered
 from symcrlb.fitting.fit import read_alpha, read_constants
 from symcrlb.fitting.inference import DEFAULT_DIGITS
-from symcrlb.fitting.logarithms import logarithm
-from symcrlb.fitting.points import Points, joined, range_ends, row_symbol
-from symcrlb.fitting.polishing import (
+from symcrlb.fitting.interval_newton import (
     enclose_minimum,
     number,
     precisions,
@@ -29,11 +27,13 @@ from symcrlb.fitting.polishing import (
     unconfirmed,
     zero_notes,
 )
+from symcrlb.fitting.logarithms import logarithm
 from symcrlb.fitting.quadrature import Quadrature
 from symcrlb.fitting.results import SHOWN_DIGITS, Numbers, written
 from symcrlb.fitting.scores import Scores
 from symcrlb.fitting.search import Minimum, Search
 from symcrlb.fitting.tables import Cell, Number, Section, Tabulated
+from symcrlb.fitting.weighted_sample import Points, joined, range_ends, row_symbol
 from symcrlb.models.files import load
 from symcrlb.models.model import ALPHA
 from symcrlb.models.support import Support, at_values

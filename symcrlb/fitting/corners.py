@@ -6,16 +6,16 @@ import numpy as np
 from flint import arb, ctx
 from sympy import Expr
 
-from symcrlb.algebra.definitions import substitute
-from symcrlb.algebra.normal import is_zero
 from symcrlb.errors import FitError
+from symcrlb.expr.names import substitute
 from symcrlb.fitting.arrays import Array
-from symcrlb.fitting.descent import Ends, descend
 from symcrlb.fitting.equation import Box, Drift
+from symcrlb.fitting.interval_newton import enclose_minimum
+from symcrlb.fitting.newton import Ends, descend
 from symcrlb.fitting.objective import Local, Objective
-from symcrlb.fitting.points import Points
-from symcrlb.fitting.polishing import enclose_minimum
 from symcrlb.fitting.search import ITERATIONS, Minimum, Search, interior_minima
+from symcrlb.fitting.weighted_sample import Points
+from symcrlb.kernel.normal.field import is_zero
 from symcrlb.printing.text import text
 from symcrlb.theory.study import Study
 

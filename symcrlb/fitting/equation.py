@@ -10,11 +10,11 @@ import numpy as np
 from flint import arb, arb_mat
 from sympy import Expr, Symbol, log
 
-from symcrlb.algebra.calculus import differentiator
-from symcrlb.algebra.conditions import Condition
+from symcrlb.expr.conditions import Condition
+from symcrlb.expr.derivatives import differentiator
 from symcrlb.fitting.arrays import Array
-from symcrlb.fitting.points import Points, every_outcome, row_symbol
 from symcrlb.fitting.scores import Scores, Tilted
+from symcrlb.fitting.weighted_sample import Points, every_outcome, row_symbol
 from symcrlb.numeric.certified import enclosure
 from symcrlb.numeric.program import Program
 from symcrlb.theory.moments import Moments

@@ -10,13 +10,13 @@ import mpmath
 import numpy as np
 from sympy import Expr, S
 
-from symcrlb.algebra.balls import working_precision
-from symcrlb.algebra.boundary import exact
 from symcrlb.errors import FitError, InputError, LimitError, SymcrlbError, UndecidedError
+from symcrlb.expr.balls import working_precision
+from symcrlb.expr.convert import exact
 from symcrlb.fitting.arrays import Array
 from symcrlb.fitting.corners import CornerSearch
 from symcrlb.fitting.inference import infer
-from symcrlb.fitting.polishing import number, read_digits, zero_notes
+from symcrlb.fitting.interval_newton import number, read_digits, zero_notes
 from symcrlb.fitting.results import Fit, Fits, Numbers
 from symcrlb.fitting.sample import Sample, read_sample
 from symcrlb.fitting.search import Search

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 from sympy import Add, Expr, Mul, Rational, S, Symbol, ordered
 
-from symcrlb.algebra.definitions import rewrite
+from symcrlb.expr.names import rewrite
 from symcrlb.fitting.arrays import EPSILON, Array, ArrayProgram
-from symcrlb.fitting.points import Points, row_symbol
+from symcrlb.fitting.weighted_sample import Points, row_symbol
 from symcrlb.theory.study import Study
 
 # Covariates with a smaller condition number are left as they are, and with a larger one they are dependent.

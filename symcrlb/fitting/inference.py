@@ -8,14 +8,14 @@ import numpy as np
 from flint import arb
 from sympy import Expr, Rational
 
-from symcrlb.algebra.balls import working_precision
 from symcrlb.errors import DivergentError
+from symcrlb.expr.balls import working_precision
 from symcrlb.fitting.arrays import Array
 from symcrlb.fitting.choice import choose
 from symcrlb.fitting.collapse import Spike, find_spike
 from symcrlb.fitting.corners import enclose_at_corner, location_of
 from symcrlb.fitting.equation import Box, Drift, ModelMoments, inverse, model_moments
-from symcrlb.fitting.polishing import (
+from symcrlb.fitting.interval_newton import (
     enclose_minimum,
     precisions,
     require_conditions,

@@ -7,10 +7,10 @@ from operator import itemgetter
 import sympy
 from sympy import Add, Expr, Function, Mul, S, exp, log, loggamma
 
-from symcrlb.algebra.conditions import NEGATIVE, NONNEGATIVE
-from symcrlb.algebra.definitions import rewrite, size, substitute
-from symcrlb.algebra.domain import Domain
-from symcrlb.algebra.tidy import factored
+from symcrlb.expr.conditions import NEGATIVE, NONNEGATIVE
+from symcrlb.expr.names import rewrite, size, substitute
+from symcrlb.kernel.signs.domain import Domain
+from symcrlb.symbolic.simplify.factor import factored
 
 MAX_FACTORED_SIZE = 60
 

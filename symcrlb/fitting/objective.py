@@ -6,14 +6,14 @@ from typing import NamedTuple
 import numpy as np
 from sympy import Expr
 
-from symcrlb.algebra.conditions import Condition
-from symcrlb.algebra.nodes import Total
 from symcrlb.errors import DivergentError
+from symcrlb.expr.conditions import Condition
+from symcrlb.expr.nodes import Total
 from symcrlb.fitting.arrays import Array
-from symcrlb.fitting.points import Points, every_outcome, range_ends
 from symcrlb.fitting.quadrature import Quadrature
-from symcrlb.fitting.region import Region
+from symcrlb.fitting.reparametrise import Region
 from symcrlb.fitting.scores import Scores, Tilted
+from symcrlb.fitting.weighted_sample import Points, every_outcome, range_ends
 from symcrlb.theory.study import Study
 
 # Distributions whose panels are adapted together.

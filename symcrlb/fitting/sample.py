@@ -19,11 +19,11 @@ from symcrlb.data.numerals import cleaned, numeral
 from symcrlb.data.table import MAX_CHARACTERS, Column, Table, fraction_of, table_of
 from symcrlb.errors import InputError, suggestion
 from symcrlb.fitting.arrays import Array
-from symcrlb.fitting.points import Points, range_ends
+from symcrlb.fitting.weighted_sample import Points, range_ends
 from symcrlb.models.model import Model
 from symcrlb.models.reading import reading
 from symcrlb.numeric.certified import Certifier
-from symcrlb.numeric.points import points as exact_points
+from symcrlb.numeric.sampler import points as exact_points
 from symcrlb.printing.text import text
 from symcrlb.theory.study import Study
 

@@ -8,12 +8,12 @@ import numpy as np
 from flint import arb
 from sympy import Expr
 
-from symcrlb.algebra.calculus import differentiator
-from symcrlb.algebra.conditions import Condition
+from symcrlb.expr.conditions import Condition
+from symcrlb.expr.derivatives import differentiator
 from symcrlb.fitting.arrays import EPSILON, MAGNIFICATION, Array, ArrayProgram
 from symcrlb.fitting.frame import Frame
 from symcrlb.fitting.logarithms import logarithm, plainly
-from symcrlb.fitting.points import Points, row_symbol
+from symcrlb.fitting.weighted_sample import Points, row_symbol
 from symcrlb.numeric.program import Program
 from symcrlb.theory.study import Study
 

@@ -5,10 +5,10 @@ from itertools import islice
 import numpy as np
 
 from symcrlb.fitting.arrays import Array
-from symcrlb.fitting.descent import descend
+from symcrlb.fitting.newton import descend
 from symcrlb.fitting.objective import Objective
-from symcrlb.fitting.points import Points
-from symcrlb.numeric.points import points as exact_points
+from symcrlb.fitting.weighted_sample import Points
+from symcrlb.numeric.sampler import points as exact_points
 
 SEEDS = 8
 SCATTERED = 24

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple, TypeAlias
 import mpmath
 from sympy import Expr
 
+from symcrlb.printing.decimals import decimal_text
 from symcrlb.printing.latex import latex
-from symcrlb.printing.lettering import printable, text_mode
-from symcrlb.printing.numbers import decimal_text
 from symcrlb.printing.statements import decimal
 from symcrlb.printing.tex import Tex
+from symcrlb.printing.tex_escape import printable, text_mode
 from symcrlb.printing.text import WIDTH, text
 
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 
 from sympy import Expr, Mul, Symbol
 
-from symcrlb.algebra.calculus import differentiate
-from symcrlb.algebra.conditions import Condition, requirements, smoothness
-from symcrlb.algebra.domain import Domain
-from symcrlb.algebra.nodes import Abs, as_power
 from symcrlb.errors import ModelError
+from symcrlb.expr.conditions import Condition, requirements, smoothness
+from symcrlb.expr.derivatives import differentiate
+from symcrlb.expr.nodes import Abs, as_power
+from symcrlb.kernel.signs.domain import Domain
 from symcrlb.models import validation
 from symcrlb.models.continuity import continuity
 from symcrlb.models.support import MAX_LISTED, Axis, Support

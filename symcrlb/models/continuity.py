@@ -5,14 +5,14 @@ from dataclasses import replace
 
 from sympy import Add, Expr, Mul, Pow, S, Symbol
 
-from symcrlb.algebra.calculus import differentiate
-from symcrlb.algebra.conditions import Cause, Condition, requirements_of
-from symcrlb.algebra.definitions import substitute
-from symcrlb.algebra.domain import Domain
-from symcrlb.algebra.ends import zero_of
-from symcrlb.algebra.nodes import Abs
-from symcrlb.algebra.normal import is_zero
 from symcrlb.errors import ModelError
+from symcrlb.expr.conditions import Cause, Condition, requirements_of
+from symcrlb.expr.derivatives import differentiate
+from symcrlb.expr.names import substitute
+from symcrlb.expr.nodes import Abs
+from symcrlb.kernel.normal.field import is_zero
+from symcrlb.kernel.rules.endpoints import zero_of
+from symcrlb.kernel.signs.domain import Domain
 from symcrlb.models.support import Axis, Support, inside_axes
 from symcrlb.models.validation import unproved
 from symcrlb.printing.text import brief

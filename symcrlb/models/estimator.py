@@ -7,12 +7,12 @@ from typing import Any
 
 from sympy import Expr, Symbol
 
-from symcrlb.algebra.boundary import read_formula
-from symcrlb.algebra.conditions import Condition
-from symcrlb.algebra.definitions import Definitions
-from symcrlb.algebra.spelling import plain
-from symcrlb.algebra.syntax import Parser, Scope
 from symcrlb.errors import ModelError, suggestion
+from symcrlb.expr.conditions import Condition
+from symcrlb.expr.convert import read_formula
+from symcrlb.expr.grammar import Parser, Scope
+from symcrlb.expr.names import Definitions
+from symcrlb.expr.spelling import plain
 from symcrlb.models.reading import label_of, reading, require_table
 from symcrlb.models.support import Outcome, Support, at_values
 from symcrlb.printing.text import text

@@ -7,16 +7,16 @@ from typing import Any
 import sympy
 from sympy import Expr, S, Symbol
 
-from symcrlb.algebra.boundary import name_of, read_conditions, read_formula
-from symcrlb.algebra.conditions import Condition
-from symcrlb.algebra.definitions import Definitions
-from symcrlb.algebra.domain import Domain
-from symcrlb.algebra.nodes import Datum
-from symcrlb.algebra.pickling import Portable
-from symcrlb.algebra.syntax import Parser, Scope
 from symcrlb.errors import ModelError, suggestion
+from symcrlb.expr.conditions import Condition
+from symcrlb.expr.convert import name_of, read_conditions, read_formula
+from symcrlb.expr.grammar import Parser, Scope
+from symcrlb.expr.names import Definitions
+from symcrlb.expr.nodes import Datum
+from symcrlb.kernel.signs.domain import Domain
 from symcrlb.models.admission import admit
 from symcrlb.models.estimator import Estimator, read_estimator
+from symcrlb.models.pickling import Portable
 from symcrlb.models.reading import (
     Design,
     Names,

@@ -10,12 +10,12 @@ from typing import Any
 import sympy
 from sympy import Expr, Integer, Symbol, oo
 
-from symcrlb.algebra.boundary import exact, name_of, read_formula
-from symcrlb.algebra.definitions import Definitions
-from symcrlb.algebra.nodes import Data
-from symcrlb.algebra.spelling import plain
-from symcrlb.algebra.syntax import Parser
 from symcrlb.errors import InputError, LimitError, ModelError, suggestion
+from symcrlb.expr.convert import exact, name_of, read_formula
+from symcrlb.expr.grammar import Parser
+from symcrlb.expr.names import Definitions
+from symcrlb.expr.nodes import Data
+from symcrlb.expr.spelling import plain
 from symcrlb.models.support import Axis, Outcome, Support
 
 MAX_OUTCOMES = 50_000

@@ -7,11 +7,11 @@ from itertools import product
 
 from sympy import Expr, Integer, S, Symbol
 
-from symcrlb.algebra.definitions import Definitions, rewrite, substitute
-from symcrlb.algebra.domain import Domain
-from symcrlb.algebra.nodes import InfimumOver, IntegralOver, MinimumOver, SumOver, Total
-from symcrlb.algebra.tidy import gathered
+from symcrlb.expr.names import Definitions, rewrite, substitute
+from symcrlb.expr.nodes import InfimumOver, IntegralOver, MinimumOver, SumOver, Total
+from symcrlb.kernel.signs.domain import Domain
 from symcrlb.printing.text import text
+from symcrlb.symbolic.simplify.factor import gathered
 
 # A range with at most this many points is treated as a table, whose totals are written out.
 MAX_LISTED = 8

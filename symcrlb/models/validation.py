@@ -6,20 +6,20 @@ from itertools import islice
 
 from sympy import Add, Expr, Mul, S, Symbol, binomial, factorial
 
-from symcrlb.algebra.conditions import NONZERO, POSITIVE, ZERO, Cause, Condition, whole
-from symcrlb.algebra.definitions import substitute
-from symcrlb.algebra.differences import Difference, with_differences
-from symcrlb.algebra.domain import Domain
-from symcrlb.algebra.nodes import Abs, Datum, Total
-from symcrlb.algebra.normal import is_zero
-from symcrlb.algebra.solving import simplest
-from symcrlb.algebra.tidy import factored, shortest
-from symcrlb.algebra.totals.closing import close
 from symcrlb.errors import DivergentError, ModelError, UndecidedError
+from symcrlb.expr.conditions import NONZERO, POSITIVE, ZERO, Cause, Condition, whole
+from symcrlb.expr.names import substitute
+from symcrlb.expr.nodes import Abs, Datum, Total
+from symcrlb.kernel.normal.field import is_zero
+from symcrlb.kernel.signs.domain import Domain
 from symcrlb.models.support import Axis, Support, at_values, inside_axes
 from symcrlb.numeric.certified import Certifier, Tester, to_mpf
-from symcrlb.numeric.points import point_where, points
+from symcrlb.numeric.sampler import point_where, points
 from symcrlb.printing.text import brief, condition_text, point_text, text
+from symcrlb.symbolic.asymptotics.differences import Difference, with_differences
+from symcrlb.symbolic.closed_forms.closing import close
+from symcrlb.symbolic.inequalities.simplify_conditions import simplest
+from symcrlb.symbolic.simplify.factor import factored, shortest
 
 MAX_SEARCHED_OUTCOMES = 100
 MAX_SUMMED_OUTCOMES = 400

@@ -6,7 +6,7 @@ from contextvars import ContextVar
 
 from flint import ctx
 
-from symcrlb.numeric.rays import Unproved
+from symcrlb.numeric.quadrature.rays import Unproved
 
 # Work is counted in cells of a range, times the summands, times the words of the working precision.
 WORK = 60_000

@@ -10,15 +10,15 @@ from flint import arb, arb_mat, fmpq
 from mpmath.libmp import MPZ, normalize, round_nearest
 from sympy import Expr, Rational, Symbol
 
-from symcrlb.algebra.balls import ball_sign, working_precision
-from symcrlb.algebra.conditions import ANY, Cause, Condition, Sign
-from symcrlb.algebra.definitions import Definitions
-from symcrlb.algebra.domain import Domain
-from symcrlb.algebra.nodes import Entry, Total
 from symcrlb.errors import DivergentError, LimitError
+from symcrlb.expr.balls import ball_sign, working_precision
+from symcrlb.expr.conditions import ANY, Cause, Condition, Sign
+from symcrlb.expr.names import Definitions
+from symcrlb.expr.nodes import Entry, Total
+from symcrlb.kernel.signs.domain import Domain
+from symcrlb.numeric.exact_zeros import Point, Zeros
 from symcrlb.numeric.program import Program
-from symcrlb.numeric.totals import Journal, is_endless
-from symcrlb.numeric.zeros import Point, Zeros
+from symcrlb.numeric.quadrature.methods import Journal, is_endless
 
 MAX_DIGITS = 100_000
 # Beyond the digits asked for, so that a ball's radius is a small part of a unit in the last of them.

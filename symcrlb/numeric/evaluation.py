@@ -7,15 +7,15 @@ from typing import Any, NoReturn
 from flint import arb
 from sympy import Expr, Symbol
 
-from symcrlb.algebra.balls import PRECISION_LOCK
-from symcrlb.algebra.conditions import Cause, Condition
-from symcrlb.algebra.definitions import substitute
-from symcrlb.algebra.domain import Domain
-from symcrlb.algebra.nodes import Datum, Det, InfimumOver, MinimumOver, Total
 from symcrlb.errors import DivergentError, DomainError, InputError, SingularError, UndecidedError
+from symcrlb.expr.balls import PRECISION_LOCK
+from symcrlb.expr.conditions import Cause, Condition
+from symcrlb.expr.names import substitute
+from symcrlb.expr.nodes import Datum, Det, InfimumOver, MinimumOver, Total
+from symcrlb.kernel.signs.domain import Domain
 from symcrlb.numeric.certified import MARGIN_BITS, Certifier, Tester, Uncertain, is_normalisation, verdict
-from symcrlb.numeric.totals import Journal
-from symcrlb.numeric.zeros import Point
+from symcrlb.numeric.exact_zeros import Point
+from symcrlb.numeric.quadrature.methods import Journal
 from symcrlb.printing.text import condition_text, point_text, text
 
 

@@ -10,14 +10,14 @@ import sympy
 from flint import arb, arb_mat, ctx, fmpq
 from sympy import Expr, Mul, S, Symbol
 
-from symcrlb.algebra.balls import CONSTANTS, FUNCTIONS
-from symcrlb.algebra.definitions import Definitions, substitute
-from symcrlb.algebra.differences import Difference, slope_of
-from symcrlb.algebra.nodes import Datum, Det, Diagonal, Entry, Grid, IntegralOver, SumOver, Total, Transpose
 from symcrlb.errors import UndecidedError
-from symcrlb.numeric.differences import enclose_difference
-from symcrlb.numeric.enclosure import erf_between
-from symcrlb.numeric.totals import Journal, Totals, inner_total, is_endless
+from symcrlb.expr.balls import CONSTANTS, FUNCTIONS
+from symcrlb.expr.names import Definitions, substitute
+from symcrlb.expr.nodes import Datum, Det, Diagonal, Entry, Grid, IntegralOver, SumOver, Total, Transpose
+from symcrlb.numeric.enclosures.base import erf_between
+from symcrlb.numeric.enclosures.differences import enclose_difference
+from symcrlb.numeric.quadrature.methods import Journal, Totals, inner_total, is_endless
+from symcrlb.symbolic.asymptotics.differences import Difference, slope_of
 
 # An operation reads one or two slots, or is given them all.
 Operation = tuple[Callable[..., Any], int, int, int]

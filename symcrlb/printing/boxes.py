@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Sequence
 from enum import Enum, auto
 
-from symcrlb.printing.lettering import SYMBOLS, places_taken
+from symcrlb.printing.tex_escape import SYMBOLS, places_taken
 
 SCRIPT_SCALE = 0.83
 THIN = 0.17

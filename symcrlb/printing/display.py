@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 from sympy import Expr, S, Symbol
 
-from symcrlb.algebra.conditions import Cause, Condition, whole
-from symcrlb.algebra.definitions import Axes, Definitions, size
-from symcrlb.algebra.domain import Domain
-from symcrlb.algebra.nodes import Grid
-from symcrlb.algebra.solving import turned
+from symcrlb.expr.conditions import Cause, Condition, whole
+from symcrlb.expr.names import Axes, Definitions, size
+from symcrlb.expr.nodes import Grid
+from symcrlb.kernel.signs.domain import Domain
+from symcrlb.symbolic.inequalities.simplify_conditions import turned
 
 MAX_INLINE_ROW = 24
 MAX_INLINE_ORDER = 4

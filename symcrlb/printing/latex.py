@@ -7,11 +7,11 @@ from sympy import Expr
 
 from symcrlb.printing import boxes
 from symcrlb.printing.display import Display
-from symcrlb.printing.lettering import text_mode
 from symcrlb.printing.lines import Block, Line, Sheet
 from symcrlb.printing.notation import Notation, names_in
 from symcrlb.printing.statements import Sentence, closing_sentences, equation_lines, notation_for, number_lines
 from symcrlb.printing.tex import Tex
+from symcrlb.printing.tex_escape import text_mode
 
 # In ems: the narrowest text of LaTeX's standard classes in one column, which is that at 12 points.
 WIDTH = 32

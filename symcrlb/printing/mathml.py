@@ -3,7 +3,7 @@
 from html import escape
 
 from symcrlb.printing.boxes import Box, Bracket, Fence, Glyphs, Kind, Matrix, Over, Root, Row, Script, Space
-from symcrlb.printing.lettering import printable
+from symcrlb.printing.tex_escape import printable
 
 _ORNATE = dict(zip("ADELN", "𝒜𝒟ℰℒ𝒩", strict=True))
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from symcrlb.algebra.spelling import GREEK
+from symcrlb.expr.spelling import GREEK
 from symcrlb.printing.boxes import Box, Fence, Glyphs, Kind, Row, Script, listing, mark, number, prose, row, word
 
 _GREEK = {name: letter for letter, name in GREEK.items()} | {

@@ -7,7 +7,7 @@ from flint import fmpz
 from sympy import Expr, S, Symbol
 from sympy.core.function import AppliedUndef
 
-from symcrlb.algebra import nodes
+from symcrlb.expr import nodes
 from symcrlb.printing import boxes
 from symcrlb.printing.boxes import Box, Fence, Glyphs, Kind, Over, Row, Script, listing, mark, number, row, word
 from symcrlb.printing.display import Chain

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import sympy
 from sympy import Expr, Integer, Mul, S
 
-from symcrlb.algebra.nodes import as_power
+from symcrlb.expr.nodes import as_power
 
 
 @lru_cache(maxsize=1 << 16)

@@ -6,8 +6,8 @@ from itertools import groupby
 
 from sympy import Expr, Symbol
 
-from symcrlb.algebra.definitions import Definitions, size
-from symcrlb.algebra.nodes import Total
+from symcrlb.expr.names import Definitions, size
+from symcrlb.expr.nodes import Total
 from symcrlb.printing.display import Equation
 
 MIN_SIZE = 6

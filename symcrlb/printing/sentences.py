@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterator, Sequence
 
-from symcrlb.algebra.spelling import GREEK
+from symcrlb.expr.spelling import GREEK
 from symcrlb.printing import boxes
 from symcrlb.printing.boxes import Box, Fence, Row, raised
 from symcrlb.printing.names import Names

@@ -5,10 +5,10 @@ from typing import Any, TypeVar
 
 from symcrlb.printing import boxes
 from symcrlb.printing.boxes import Box, Row, Script, number, prose
+from symcrlb.printing.decimals import decimal_text
 from symcrlb.printing.display import Display, Equation
 from symcrlb.printing.lines import Line
 from symcrlb.printing.notation import Notation, names_in
-from symcrlb.printing.numbers import decimal_text
 from symcrlb.printing.sentences import typeset
 
 MAX_UNGROUPED_DIGITS = 24

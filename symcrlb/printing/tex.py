@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from symcrlb.printing import boxes
 from symcrlb.printing.boxes import Box, Bracket, Fence, Glyphs, Kind, Matrix, Over, Root, Row, Script, Space
-from symcrlb.printing.lettering import SYMBOLS, printable, text_mode
 from symcrlb.printing.lines import Block, Line
+from symcrlb.printing.tex_escape import SYMBOLS, printable, text_mode
 
 # amsmath's own limit, which a fragment cannot raise without changing the paper round it.
 MAX_BMATRIX_COLUMNS = 10

@@ -10,9 +10,9 @@ import sympy
 from flint import fmpz
 from sympy import Expr, S, Symbol
 
-from symcrlb.algebra import nodes
-from symcrlb.algebra.conditions import Condition
-from symcrlb.algebra.definitions import Definitions, rewrite
+from symcrlb.expr import nodes
+from symcrlb.expr.conditions import Condition
+from symcrlb.expr.names import Definitions, rewrite
 from symcrlb.printing.display import Chain, Display, Equation
 from symcrlb.printing.order import fraction, is_negative, terms
 

@@ -7,13 +7,13 @@ from weakref import WeakKeyDictionary
 from sympy import Expr, S, Symbol
 from sympy.core.function import AppliedUndef
 
-from symcrlb.algebra.conditions import RELATIONS, ZERO, Condition
-from symcrlb.algebra.definitions import Definitions, substitute, term_by_term
-from symcrlb.algebra.domain import Domain
-from symcrlb.algebra.indicators import first_term_and_rest
-from symcrlb.algebra.matrices import Entries
-from symcrlb.algebra.nodes import Partial, SumOver, Total, Transpose
 from symcrlb.errors import InternalError
+from symcrlb.expr.conditions import RELATIONS, ZERO, Condition
+from symcrlb.expr.matrices import Entries
+from symcrlb.expr.names import Definitions, substitute, term_by_term
+from symcrlb.expr.nodes import Partial, SumOver, Total, Transpose
+from symcrlb.kernel.normal.matrix_words import words
+from symcrlb.kernel.signs.domain import Domain
 from symcrlb.printing.text import brief, condition_text, point_text
 from symcrlb.proof import laws
 from symcrlb.proof.closed_forms import check_closed_form
@@ -21,7 +21,7 @@ from symcrlb.proof.evidence import counterexample
 from symcrlb.proof.identities import Equation, at_values, cancels_entrywise, carried_out, unmet_requirements, vanishes
 from symcrlb.proof.limits import limit
 from symcrlb.proof.step import SANDWICH_THEOREM, Draws, Rule, Status, Step, Verdict
-from symcrlb.proof.words import words
+from symcrlb.symbolic.closed_forms.first_term import first_term_and_rest
 
 PROVED = Verdict(Status.PROVED)
 REFUTING_POINTS = 30

@@ -10,17 +10,17 @@ from math import lcm
 
 from sympy import Add, Expr, Pow, S, oo
 
-from symcrlb.algebra.calculus import differentiate
-from symcrlb.algebra.classical import TABLE, U
-from symcrlb.algebra.conditions import requirements
-from symcrlb.algebra.convergence import converges
-from symcrlb.algebra.definitions import substitute
-from symcrlb.algebra.domain import Domain
-from symcrlb.algebra.ends import direction, image, same_end
-from symcrlb.algebra.evidence import Closed, Piece, even_part
-from symcrlb.algebra.nodes import IntegralOver, SumOver, Total
-from symcrlb.algebra.normal import is_zero
+from symcrlb.expr.conditions import requirements
+from symcrlb.expr.derivatives import differentiate
+from symcrlb.expr.names import substitute
+from symcrlb.expr.nodes import IntegralOver, SumOver, Total
+from symcrlb.kernel.normal.field import is_zero
+from symcrlb.kernel.rules.closed_form_evidence import Closed, Piece, even_part
+from symcrlb.kernel.rules.endpoints import direction, image, same_end
+from symcrlb.kernel.rules.integral_table import TABLE, U
+from symcrlb.kernel.signs.domain import Domain
 from symcrlb.proof.step import Status, Step, Verdict
+from symcrlb.symbolic.asymptotics.convergence import converges
 
 MAX_ROOT = 12
 

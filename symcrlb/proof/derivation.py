@@ -9,14 +9,14 @@ import mpmath
 import sympy
 from sympy import Expr, Symbol
 
-from symcrlb.algebra.boundary import name_of, read_point, to_sympy
-from symcrlb.algebra.conditions import Cause, Condition
-from symcrlb.algebra.definitions import Axes, Definitions
-from symcrlb.algebra.domain import Domain
-from symcrlb.algebra.matrices import Entries
-from symcrlb.algebra.nodes import Entry
-from symcrlb.algebra.pickling import Portable
 from symcrlb.errors import DomainError, InputError, suggestion
+from symcrlb.expr.conditions import Cause, Condition
+from symcrlb.expr.convert import name_of, read_point, to_sympy
+from symcrlb.expr.matrices import Entries
+from symcrlb.expr.names import Axes, Definitions
+from symcrlb.expr.nodes import Entry
+from symcrlb.kernel.signs.domain import Domain
+from symcrlb.models.pickling import Portable
 from symcrlb.numeric.certified import GUARD_BITS, bits_for, to_mpf
 from symcrlb.numeric.evaluation import Evaluation
 from symcrlb.printing.display import Display, Equation, chains, equations, piece_equations, stated

@@ -7,13 +7,13 @@ from flint import arb_mat
 from sympy import Expr, Symbol
 from sympy.core.function import AppliedUndef
 
-from symcrlb.algebra.balls import ball_sign
-from symcrlb.algebra.conditions import Sign
-from symcrlb.algebra.domain import Domain
-from symcrlb.algebra.nodes import Partial, Total
 from symcrlb.errors import SymcrlbError
+from symcrlb.expr.balls import ball_sign
+from symcrlb.expr.conditions import Sign
+from symcrlb.expr.nodes import Partial, Total
+from symcrlb.kernel.signs.domain import Domain
 from symcrlb.numeric.certified import Certifier
-from symcrlb.numeric.points import points
+from symcrlb.numeric.sampler import points
 
 PRECISION = 320
 

@@ -5,14 +5,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from sympy import Expr, Function, Pow, S, Symbol
 from sympy.core.function import AppliedUndef
 
-from symcrlb.algebra.calculus import differentiate
-from symcrlb.algebra.conditions import Condition, requirements, smoothness
-from symcrlb.algebra.definitions import Definitions, rewrite, substitute
-from symcrlb.algebra.domain import Domain
-from symcrlb.algebra.lowest_terms import LowestTerms
-from symcrlb.algebra.nodes import Det, Entry, Partial, Total
-from symcrlb.algebra.normal import Field, in_field, is_zero
-from symcrlb.algebra.ratios import Ratio, TooLarge, Undefined, constant, negated, times
+from symcrlb.expr.conditions import Condition, requirements, smoothness
+from symcrlb.expr.derivatives import differentiate
+from symcrlb.expr.names import Definitions, rewrite, substitute
+from symcrlb.expr.nodes import Det, Entry, Partial, Total
+from symcrlb.kernel.normal.field import Field, in_field, is_zero
+from symcrlb.kernel.normal.lowest_terms import LowestTerms
+from symcrlb.kernel.normal.ratios import Ratio, TooLarge, Undefined, constant, negated, times
+from symcrlb.kernel.signs.domain import Domain
 
 Equation = tuple[Expr, Expr]
 QUICK_BUDGET = 50_000

@@ -6,13 +6,13 @@ from weakref import WeakKeyDictionary
 
 from sympy import Add, Expr, Mul, S
 
-from symcrlb.algebra.calculus import differentiator
-from symcrlb.algebra.definitions import rewrite, substitute
-from symcrlb.algebra.domain import Domain
-from symcrlb.algebra.nodes import Partial, Total, as_power
-from symcrlb.algebra.tidy import gathered, product_of
+from symcrlb.expr.derivatives import differentiator
+from symcrlb.expr.names import rewrite, substitute
+from symcrlb.expr.nodes import Partial, Total, as_power
+from symcrlb.kernel.signs.domain import Domain
 from symcrlb.proof.identities import vanishes
 from symcrlb.proof.step import Law, Step
+from symcrlb.symbolic.simplify.factor import gathered, product_of
 
 MAX_SPOT_CHECKED = 8
 

@@ -3,12 +3,12 @@
 import sympy
 from sympy import Expr, Symbol
 
-from symcrlb.algebra.calculus import differentiate
-from symcrlb.algebra.conditions import smoothness
-from symcrlb.algebra.definitions import substitute
-from symcrlb.algebra.domain import Domain
-from symcrlb.algebra.nodes import SumOver
-from symcrlb.algebra.normal import is_zero
+from symcrlb.expr.conditions import smoothness
+from symcrlb.expr.derivatives import differentiate
+from symcrlb.expr.names import substitute
+from symcrlb.expr.nodes import SumOver
+from symcrlb.kernel.normal.field import is_zero
+from symcrlb.kernel.signs.domain import Domain
 from symcrlb.proof.identities import unmet_requirements
 
 MAX_ORDER = 4

@@ -7,10 +7,10 @@ from typing import Any, NoReturn
 
 from sympy import Expr, Symbol
 
-from symcrlb.algebra.conditions import Condition
-from symcrlb.algebra.definitions import Axes
-from symcrlb.algebra.domain import Domain
-from symcrlb.algebra.pickling import Portable
+from symcrlb.expr.conditions import Condition
+from symcrlb.expr.names import Axes
+from symcrlb.kernel.signs.domain import Domain
+from symcrlb.models.pickling import Portable
 from symcrlb.printing.text import text
 
 SANDWICH_THEOREM = "the asymptotic normality of M-estimators"

@@ -11,9 +11,9 @@ from urllib.parse import quote
 
 from symcrlb.errors import InputError
 from symcrlb.printing.boxes import row
-from symcrlb.printing.lettering import printable, text_mode
 from symcrlb.printing.mathml import mathml
 from symcrlb.printing.tex import Tex
+from symcrlb.printing.tex_escape import printable, text_mode
 from symcrlb.reports.document import Figure, Formulas, Inline, Text
 
 

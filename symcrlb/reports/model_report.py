@@ -12,9 +12,9 @@ from symcrlb.proof.checker import check_step
 from symcrlb.proof.derivation import Derivation
 from symcrlb.proof.step import Section, Step
 from symcrlb.reports.composer import Composer, Span
+from symcrlb.reports.model_section import state_model
 from symcrlb.reports.numbering import NUMBERING
-from symcrlb.reports.numbers import choose_point, growth, numerical_check
-from symcrlb.reports.statement import state_model
+from symcrlb.reports.numerical_check import choose_point, growth, numerical_check
 from symcrlb.reports.transcript import Transcript
 from symcrlb.reports.verdicts import tally
 from symcrlb.theory.registry import find_quantity

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from sympy import Expr
 
-from symcrlb.algebra.nodes import Grid
+from symcrlb.expr.nodes import Grid
 from symcrlb.proof.step import Rule, Step
 
 MAX_JOINED_ENTRIES = 60

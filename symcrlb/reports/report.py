@@ -5,13 +5,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from symcrlb.algebra.boundary import given_values
+from symcrlb.certificate.writer import certificate
 from symcrlb.errors import InputError
+from symcrlb.expr.convert import given_values
 from symcrlb.models.files import load
 from symcrlb.models.model import Model
 from symcrlb.models.reading import listed
-from symcrlb.proof.finding import Verification
-from symcrlb.reports.certificate import certificate
+from symcrlb.paper.finding import Verification
 from symcrlb.reports.document import Figure
 from symcrlb.reports.files import destination, spare, write_atomically
 from symcrlb.reports.fit_report import describe_fit

@@ -9,9 +9,9 @@ import mpmath
 import sympy
 from sympy import Expr, Integer, Symbol
 
-from symcrlb.algebra.domain import Domain
-from symcrlb.numeric.points import Point, Sampler
-from symcrlb.reports.tabulation import value
+from symcrlb.kernel.signs.domain import Domain
+from symcrlb.numeric.sampler import Point, Sampler
+from symcrlb.oracle.nodes import value
 from symcrlb.theory.study import Study
 
 MAX_ARGUMENT = 5

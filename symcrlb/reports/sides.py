@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from sympy import Expr
 
-from symcrlb.algebra.definitions import Axes
-from symcrlb.algebra.nodes import Grid
+from symcrlb.expr.names import Axes
+from symcrlb.expr.nodes import Grid
 from symcrlb.printing import boxes
 from symcrlb.printing.boxes import Box, Fence, Glyphs, Kind, Row, Script
 from symcrlb.printing.display import equations

@@ -6,8 +6,8 @@ from itertools import groupby
 
 from sympy import Expr, Symbol
 
-from symcrlb.algebra.conditions import Condition
-from symcrlb.algebra.definitions import Definitions
+from symcrlb.expr.conditions import Condition
+from symcrlb.expr.names import Definitions
 from symcrlb.printing.display import chains
 from symcrlb.printing.statements import series
 from symcrlb.proof.checker import check_step, check_steps

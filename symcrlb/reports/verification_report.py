@@ -1,11 +1,11 @@
 """The report on a paper's claims: a table of verdicts, then each claim with its scope and its steps."""
 
+from symcrlb.paper.finding import Finding, Verification
 from symcrlb.printing.notation import names_in
-from symcrlb.proof.finding import Finding, Verification
 from symcrlb.proof.step import Section, Step
 from symcrlb.reports.composer import Composer, Span
 from symcrlb.reports.numbering import NUMBERING
-from symcrlb.reports.numbers import point_spans
+from symcrlb.reports.numerical_check import point_spans
 from symcrlb.reports.transcript import Transcript
 from symcrlb.reports.verdicts import tally
 

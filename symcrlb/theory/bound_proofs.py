@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from sympy import Expr, Function, S, Symbol
 
-from symcrlb.algebra.conditions import Condition
-from symcrlb.algebra.nodes import Partial, Transpose
+from symcrlb.expr.conditions import Condition
+from symcrlb.expr.nodes import Partial, Transpose
 from symcrlb.models.model import ALPHA as alpha
 from symcrlb.models.model import N as n
 from symcrlb.proof.step import SANDWICH_THEOREM, Rule, Section, Step

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 from sympy import Expr, Mul, S
 
-from symcrlb.algebra.calculus import differentiate
-from symcrlb.algebra.definitions import multiplied, power
-from symcrlb.algebra.nodes import Diagonal, Entry, Partial, Transpose, column, grid
-from symcrlb.algebra.tidy import product_of, tidy
 from symcrlb.errors import InputError
+from symcrlb.expr.derivatives import differentiate
+from symcrlb.expr.names import multiplied, power
+from symcrlb.expr.nodes import Diagonal, Entry, Partial, Transpose, column, grid
 from symcrlb.proof.step import Rule, Section
+from symcrlb.symbolic.simplify.factor import product_of, tidy
 from symcrlb.theory import bound_proofs, weights
 from symcrlb.theory.divergences import BHHJ
 from symcrlb.theory.identifiability import require_inverse

@@ -7,11 +7,11 @@ from functools import cache, partial
 import sympy
 from sympy import Add, Expr, Mul, S, Symbol
 
-from symcrlb.algebra.calculus import differentiator
-from symcrlb.algebra.definitions import Definitions, size, substitute
-from symcrlb.algebra.domain import Domain
-from symcrlb.algebra.tidy import factored, product_of, tidy
+from symcrlb.expr.derivatives import differentiator
+from symcrlb.expr.names import Definitions, size, substitute
+from symcrlb.kernel.signs.domain import Domain
 from symcrlb.models.support import Outcome
+from symcrlb.symbolic.simplify.factor import factored, product_of, tidy
 
 MAX_UNNAMED_PROBABILITY = 9
 MAX_SOLVED = 40

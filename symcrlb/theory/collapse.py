@@ -9,17 +9,17 @@ from typing import TypeVar
 
 from sympy import Expr, Mul, Pow, S
 
-from symcrlb.algebra.conditions import Cause, Condition
-from symcrlb.algebra.lowest_terms import LowestTerms
-from symcrlb.algebra.nodes import Det, Total
-from symcrlb.algebra.normal import Field, in_field
-from symcrlb.algebra.ratios import TooLarge, Undefined
-from symcrlb.algebra.tidy import MAX_TIDY_TERMS, factored
+from symcrlb.expr.conditions import Cause, Condition
+from symcrlb.expr.nodes import Det, Total
+from symcrlb.kernel.normal.field import Field, in_field
+from symcrlb.kernel.normal.lowest_terms import LowestTerms
+from symcrlb.kernel.normal.ratios import TooLarge, Undefined
 from symcrlb.numeric.certified import Certifier
-from symcrlb.numeric.points import points
+from symcrlb.numeric.sampler import points
 from symcrlb.proof.identities import unmet_requirements
 from symcrlb.proof.step import Rule, Section, Step
-from symcrlb.theory.shortening import length
+from symcrlb.symbolic.simplify.choose_form import length
+from symcrlb.symbolic.simplify.factor import MAX_TIDY_TERMS, factored
 from symcrlb.theory.study import Study
 
 T = TypeVar("T")

@@ -7,9 +7,9 @@ from typing import Any
 
 from sympy import Add, Expr, Mul, Rational, S, Symbol
 
-from symcrlb.algebra.conditions import Condition
-from symcrlb.algebra.nodes import Partial
 from symcrlb.errors import InputError, suggestion
+from symcrlb.expr.conditions import Condition
+from symcrlb.expr.nodes import Partial
 from symcrlb.proof.step import Section, Step
 from symcrlb.theory import eguchi_proofs, weights
 from symcrlb.theory.forms import FIRST, INDICES, as_one_sum, collected, elasticity, reduced, required, slope

@@ -6,10 +6,10 @@ from itertools import product
 
 from sympy import Add, Expr, Mul, S
 
-from symcrlb.algebra.definitions import substitute
-from symcrlb.algebra.nodes import Det, Diagonal, Entry, Partial, Sole, Transpose, column, grid
-from symcrlb.algebra.tidy import tidy
+from symcrlb.expr.names import substitute
+from symcrlb.expr.nodes import Det, Diagonal, Entry, Partial, Sole, Transpose, column, grid
 from symcrlb.proof.step import Rule, Section, Step
+from symcrlb.symbolic.simplify.factor import tidy
 from symcrlb.theory import induced, sample, weights
 from symcrlb.theory.collapse import Collapse
 from symcrlb.theory.connections import Connection, bending, christoffel_form, curl_form, is_pointwise

@@ -12,16 +12,16 @@ import sympy
 from sympy import Expr, Symbol
 from sympy.core.function import AppliedUndef
 
-from symcrlb.algebra.boundary import name_of, read_conditions, read_formula
-from symcrlb.algebra.calculus import differentiate
-from symcrlb.algebra.conditions import Condition
-from symcrlb.algebra.definitions import rewrite, size, substitute
-from symcrlb.algebra.domain import Domain
-from symcrlb.algebra.nodes import Abs, SumOver
-from symcrlb.algebra.pickling import Portable
-from symcrlb.algebra.syntax import Parser, Scope
 from symcrlb.errors import FormulaError, InputError, LimitError, suggestion
+from symcrlb.expr.conditions import Condition
+from symcrlb.expr.convert import name_of, read_conditions, read_formula
+from symcrlb.expr.derivatives import differentiate
+from symcrlb.expr.grammar import Parser, Scope
+from symcrlb.expr.names import rewrite, size, substitute
+from symcrlb.expr.nodes import Abs, SumOver
+from symcrlb.kernel.signs.domain import Domain
 from symcrlb.models.model import ALPHA
+from symcrlb.models.pickling import Portable
 from symcrlb.models.reading import listed, reading
 from symcrlb.printing.text import brief
 

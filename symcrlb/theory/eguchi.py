@@ -4,11 +4,11 @@ from functools import lru_cache
 
 from sympy import Expr, Function, Symbol
 
-from symcrlb.algebra.calculus import differentiate
-from symcrlb.algebra.conditions import Condition, requirements, smoothness
-from symcrlb.algebra.definitions import rewrite, substitute
-from symcrlb.algebra.nodes import Partial, SumOver
 from symcrlb.errors import InputError
+from symcrlb.expr.conditions import Condition, requirements, smoothness
+from symcrlb.expr.derivatives import differentiate
+from symcrlb.expr.names import rewrite, substitute
+from symcrlb.expr.nodes import Partial, SumOver
 from symcrlb.printing.text import brief, condition_text
 from symcrlb.theory.divergences import Divergence, P, Q, X
 from symcrlb.theory.forms import FIRST, INDICES, as_one_sum, parts, positive, reduced, simplified, slope, vanishes

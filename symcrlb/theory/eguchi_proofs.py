@@ -6,13 +6,13 @@ from typing import Any
 
 from sympy import Expr, S, Symbol, expand_mul, log
 
-from symcrlb.algebra.calculus import differentiate
-from symcrlb.algebra.conditions import Condition, requirements, smoothness
-from symcrlb.algebra.definitions import substitute
-from symcrlb.algebra.domain import Domain
-from symcrlb.algebra.nodes import Partial, SumOver
-from symcrlb.algebra.tidy import shortest, tidy
+from symcrlb.expr.conditions import Condition, requirements, smoothness
+from symcrlb.expr.derivatives import differentiate
+from symcrlb.expr.names import substitute
+from symcrlb.expr.nodes import Partial, SumOver
+from symcrlb.kernel.signs.domain import Domain
 from symcrlb.proof.step import Rule, Section, Step
+from symcrlb.symbolic.simplify.factor import shortest, tidy
 from symcrlb.theory.divergences import Divergence, P, Q, X
 from symcrlb.theory.eguchi import PRIMED, eguchi
 from symcrlb.theory.forms import FIRST, INDICES, SECOND, as_one_sum, each_total, limit, parts, simplified, slope

@@ -6,18 +6,18 @@ from typing import Any
 
 from sympy import Expr, S
 
-from symcrlb.algebra.conditions import NONZERO
-from symcrlb.algebra.definitions import size
-from symcrlb.algebra.normal import is_zero
-from symcrlb.algebra.tidy import factored, shortest, tidy
 from symcrlb.errors import InputError, ModelError
+from symcrlb.expr.conditions import NONZERO
+from symcrlb.expr.names import size
+from symcrlb.kernel.normal.field import is_zero
 from symcrlb.models.estimator import Estimator
 from symcrlb.models.support import Outcome, at_values
 from symcrlb.models.validation import unproved
 from symcrlb.numeric.certified import Certifier
-from symcrlb.numeric.points import points
+from symcrlb.numeric.sampler import points
 from symcrlb.printing.text import brief
 from symcrlb.proof.step import Section
+from symcrlb.symbolic.simplify.factor import factored, shortest, tidy
 from symcrlb.theory import sample_proofs
 from symcrlb.theory.moments import row_normalizer
 from symcrlb.theory.study import Study

@@ -8,14 +8,14 @@ from itertools import product
 import sympy
 from sympy import Add, Expr, Function, Mul, S, Symbol
 
-from symcrlb.algebra.calculus import differentiate
-from symcrlb.algebra.conditions import Condition, requirements
-from symcrlb.algebra.definitions import rewrite, size, substitute
-from symcrlb.algebra.domain import Domain
-from symcrlb.algebra.nodes import Partial, SumOver
-from symcrlb.algebra.normal import is_zero
-from symcrlb.algebra.tidy import factored, merged
+from symcrlb.expr.conditions import Condition, requirements
+from symcrlb.expr.derivatives import differentiate
+from symcrlb.expr.names import rewrite, size, substitute
+from symcrlb.expr.nodes import Partial, SumOver
+from symcrlb.kernel.normal.field import is_zero
+from symcrlb.kernel.signs.domain import Domain
 from symcrlb.printing.text import text
+from symcrlb.symbolic.simplify.factor import factored, merged
 from symcrlb.theory.divergences import P, Q, X
 
 # The probability of the outcome X under each argument of a divergence, and the parameters that a form's indices name.

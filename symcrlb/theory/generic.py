@@ -5,10 +5,10 @@ from typing import Any
 
 from sympy import Expr, Function, S, Symbol
 
-from symcrlb.algebra.conditions import Condition
-from symcrlb.algebra.definitions import Definitions
-from symcrlb.algebra.domain import Domain
-from symcrlb.algebra.nodes import Partial, SumOver
+from symcrlb.expr.conditions import Condition
+from symcrlb.expr.names import Definitions
+from symcrlb.expr.nodes import Partial, SumOver
+from symcrlb.kernel.signs.domain import Domain
 from symcrlb.models.model import N
 from symcrlb.proof.step import Rule, Section, Step
 

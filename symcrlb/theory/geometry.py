@@ -9,10 +9,10 @@ from typing import Any
 
 from sympy import Expr, S, sqrt
 
-from symcrlb.algebra.definitions import Axes
-from symcrlb.algebra.nodes import Det, column, grid
+from symcrlb.expr.names import Axes
+from symcrlb.expr.nodes import Det, column, grid
 from symcrlb.numeric.certified import Certifier
-from symcrlb.numeric.points import points
+from symcrlb.numeric.sampler import points
 from symcrlb.printing.display import stated
 from symcrlb.printing.text import condition_text, point_text
 from symcrlb.proof.derivation import Derivation

@@ -6,18 +6,18 @@ from itertools import combinations, islice, product
 from flint import arb, arb_mat, fmpq, fmpq_mat
 from sympy import Expr, S, Symbol
 
-from symcrlb.algebra.balls import working_precision
-from symcrlb.algebra.conditions import Cause, Condition
-from symcrlb.algebra.definitions import size
-from symcrlb.algebra.matrices import Rows, determinant
-from symcrlb.algebra.nodes import Det
-from symcrlb.algebra.normal import is_zero
-from symcrlb.algebra.tidy import factored
 from symcrlb.errors import SingularError, UndecidedError
+from symcrlb.expr.balls import working_precision
+from symcrlb.expr.conditions import Cause, Condition
+from symcrlb.expr.matrices import Rows, determinant
+from symcrlb.expr.names import size
+from symcrlb.expr.nodes import Det
+from symcrlb.kernel.normal.field import is_zero
 from symcrlb.models.support import at_values
 from symcrlb.numeric.certified import Certifier
-from symcrlb.numeric.points import points
+from symcrlb.numeric.sampler import points
 from symcrlb.printing.text import brief, point_text
+from symcrlb.symbolic.simplify.factor import factored
 from symcrlb.theory.study import Study
 
 PRECISION = 400

@@ -7,9 +7,9 @@ from itertools import product
 from sympy import Add, Expr, Mul, S, Symbol
 from sympy.utilities.iterables import multiset_partitions
 
-from symcrlb.algebra.conditions import NONNEGATIVE, Cause, Condition
-from symcrlb.algebra.definitions import power, size, substitute
-from symcrlb.algebra.nodes import Det, Grid, SumOver, grid
+from symcrlb.expr.conditions import NONNEGATIVE, Cause, Condition
+from symcrlb.expr.names import power, size, substitute
+from symcrlb.expr.nodes import Det, Grid, SumOver, grid
 from symcrlb.proof.step import Section
 from symcrlb.theory import weights
 from symcrlb.theory.divergences import X

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 from sympy import Expr, Mul, S
 
-from symcrlb.algebra.conditions import Condition
-from symcrlb.algebra.definitions import Axes, multiplied, power
-from symcrlb.algebra.domain import Domain
-from symcrlb.algebra.nodes import Total, Transpose, column
-from symcrlb.algebra.tidy import product_of
-from symcrlb.algebra.totals.writing import short_form
+from symcrlb.expr.conditions import Condition
+from symcrlb.expr.names import Axes, multiplied, power
+from symcrlb.expr.nodes import Total, Transpose, column
+from symcrlb.kernel.signs.domain import Domain
 from symcrlb.proof.step import Rule, Section
+from symcrlb.symbolic.simplify.closed_form import short_form
+from symcrlb.symbolic.simplify.factor import product_of
 from symcrlb.theory.study import Study
 
 

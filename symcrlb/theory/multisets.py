@@ -9,14 +9,14 @@ from itertools import combinations_with_replacement
 from sympy import Add, Expr, Function, Integer, Mul, S, Symbol, binomial
 from sympy.core.function import AppliedUndef
 
-from symcrlb.algebra.conditions import Condition
-from symcrlb.algebra.definitions import power, rewrite, substitute
-from symcrlb.algebra.nodes import Partial, SumOver
-from symcrlb.algebra.tidy import gathered, merged
 from symcrlb.errors import InputError, LimitError
+from symcrlb.expr.conditions import Condition
+from symcrlb.expr.names import power, rewrite, substitute
+from symcrlb.expr.nodes import Partial, SumOver
 from symcrlb.models.support import Axis, Support
 from symcrlb.models.validation import for_every
 from symcrlb.proof.step import Law, Rule, Section, Step
+from symcrlb.symbolic.simplify.factor import gathered, merged
 from symcrlb.theory import weights
 from symcrlb.theory.estimators import SampleMean
 from symcrlb.theory.forms import FIRST

@@ -2,11 +2,11 @@
 
 from sympy import Expr, S
 
-from symcrlb.algebra.nodes import SumOver, Total
-from symcrlb.algebra.totals.closing import close
+from symcrlb.expr.nodes import SumOver, Total
 from symcrlb.models.model import Model
 from symcrlb.models.support import Support, inside_axes
 from symcrlb.proof.step import Law, Rule, Section, Step
+from symcrlb.symbolic.closed_forms.closing import close
 
 
 def law_of(support: Support, p: Expr, model: Model) -> Law:

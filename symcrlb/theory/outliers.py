@@ -7,18 +7,18 @@ from typing import Any
 
 from sympy import Expr, Function, Mul, S
 
-from symcrlb.algebra.boundary import exact, read_formula
-from symcrlb.algebra.conditions import Cause, Condition
-from symcrlb.algebra.nodes import SumOver, Total
-from symcrlb.algebra.syntax import Parser, Scope
-from symcrlb.algebra.tidy import product_of
 from symcrlb.errors import InputError, suggestion
+from symcrlb.expr.conditions import Cause, Condition
+from symcrlb.expr.convert import exact, read_formula
+from symcrlb.expr.grammar import Parser, Scope
+from symcrlb.expr.nodes import SumOver, Total
 from symcrlb.models import validation
 from symcrlb.models.model import Model
 from symcrlb.models.reading import label_of, read_axis, reading
 from symcrlb.models.support import MAX_LISTED, Axis, Outcome, Support, at_values
 from symcrlb.printing.text import text
 from symcrlb.proof.step import Law, Rule, Section
+from symcrlb.symbolic.simplify.factor import product_of
 from symcrlb.theory.study import Study
 
 EXAMPLES = "Give an outcome, a table such as 'A: 1/2, B: 1/2', a formula in x, or 'uniform on (5, 10)'."

@@ -4,12 +4,12 @@ from typing import Any
 
 from sympy import Add, Expr, Mul
 
-from symcrlb.algebra.boundary import read_formula
-from symcrlb.algebra.conditions import Cause, Condition, smoothness
-from symcrlb.algebra.definitions import Axes
-from symcrlb.algebra.nodes import Entry, column
-from symcrlb.algebra.syntax import Parser, Scope
 from symcrlb.errors import InputError
+from symcrlb.expr.conditions import Cause, Condition, smoothness
+from symcrlb.expr.convert import read_formula
+from symcrlb.expr.grammar import Parser, Scope
+from symcrlb.expr.names import Axes
+from symcrlb.expr.nodes import Entry, column
 from symcrlb.models.reading import reading
 from symcrlb.printing.text import text
 from symcrlb.proof.step import Section

@@ -9,9 +9,9 @@ from typing import Any
 
 from sympy import Expr
 
-from symcrlb.algebra.boundary import given_values
-from symcrlb.algebra.definitions import Axes
-from symcrlb.algebra.nodes import column, grid
+from symcrlb.expr.convert import given_values
+from symcrlb.expr.names import Axes
+from symcrlb.expr.nodes import column, grid
 from symcrlb.proof.derivation import Derivation
 from symcrlb.proof.step import Section
 from symcrlb.theory.study import Study

@@ -4,8 +4,8 @@ from typing import Any
 
 from sympy import Expr, S
 
-from symcrlb.algebra.definitions import Axes
-from symcrlb.algebra.nodes import Transpose, grid
+from symcrlb.expr.names import Axes
+from symcrlb.expr.nodes import Transpose, grid
 from symcrlb.proof.step import Section
 from symcrlb.theory import bounds, estimators, weights
 from symcrlb.theory.quantity import per_outcome, quantity

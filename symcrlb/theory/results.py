@@ -6,17 +6,17 @@ from functools import cache
 
 from sympy import Expr, Symbol
 
-from symcrlb.algebra.conditions import Cause, Condition
-from symcrlb.algebra.definitions import Axes
-from symcrlb.algebra.solving import simplest
+from symcrlb.expr.conditions import Cause, Condition
+from symcrlb.expr.names import Axes
 from symcrlb.models.support import at_values
 from symcrlb.numeric.certified import is_normalisation
 from symcrlb.numeric.evaluation import enforce, refuse, testers
 from symcrlb.proof.derivation import Derivation
 from symcrlb.proof.identities import unmet_requirements
 from symcrlb.proof.step import Rule, Section, Step
+from symcrlb.symbolic.inequalities.simplify_conditions import simplest
+from symcrlb.symbolic.simplify.choose_form import doubtful_factors, shortened
 from symcrlb.theory.setting import Setting
-from symcrlb.theory.shortening import doubtful_factors, shortened
 from symcrlb.theory.trail import Item, Mark
 
 

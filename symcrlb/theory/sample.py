@@ -2,8 +2,8 @@
 
 from sympy import Expr, S, Symbol
 
-from symcrlb.algebra.definitions import multiplied, power
-from symcrlb.algebra.nodes import Grid, Transpose, column
+from symcrlb.expr.names import multiplied, power
+from symcrlb.expr.nodes import Grid, Transpose, column
 from symcrlb.proof.step import Section
 from symcrlb.theory import induced, sample_proofs, weights
 from symcrlb.theory.moments import Moments, row_normalizer

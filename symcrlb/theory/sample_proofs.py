@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from sympy import Expr, Function, Symbol
 
-from symcrlb.algebra.conditions import Condition
-from symcrlb.algebra.definitions import substitute
-from symcrlb.algebra.nodes import Partial, Transpose
+from symcrlb.expr.conditions import Condition
+from symcrlb.expr.names import substitute
+from symcrlb.expr.nodes import Partial, Transpose
 from symcrlb.models.model import ALPHA as alpha
 from symcrlb.models.model import N as n
 from symcrlb.proof.step import Draws, Rule, Section, Step

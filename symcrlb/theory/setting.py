@@ -6,10 +6,10 @@ from typing import Any
 
 from sympy import Expr, S, Symbol
 
-from symcrlb.algebra.boundary import name_of, read_point
-from symcrlb.algebra.conditions import Condition
-from symcrlb.algebra.definitions import Definitions, substitute
-from symcrlb.algebra.domain import Domain
+from symcrlb.expr.conditions import Condition
+from symcrlb.expr.convert import name_of, read_point
+from symcrlb.expr.names import Definitions, substitute
+from symcrlb.kernel.signs.domain import Domain
 from symcrlb.models.model import ALPHA, Model, N
 from symcrlb.models.support import MAX_LISTED, Support, at_values, inside_axes
 from symcrlb.models.validation import without_impossible

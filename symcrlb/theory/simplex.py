@@ -9,11 +9,11 @@ from collections.abc import Mapping, Sequence
 
 from sympy import Expr, S, Symbol
 
-from symcrlb.algebra.definitions import substitute
-from symcrlb.algebra.matrices import MAX_COFACTOR_ORDER
-from symcrlb.algebra.nodes import Det
-from symcrlb.algebra.tidy import product_of
+from symcrlb.expr.matrices import MAX_COFACTOR_ORDER
+from symcrlb.expr.names import substitute
+from symcrlb.expr.nodes import Det
 from symcrlb.proof.step import Section
+from symcrlb.symbolic.simplify.factor import product_of
 from symcrlb.theory import induced, sample_proofs, simplex_proofs, weights
 from symcrlb.theory.bounds import cells_of_parameters
 from symcrlb.theory.collapse import Collapse

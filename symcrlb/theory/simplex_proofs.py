@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from sympy import Expr, Function, Mul, S, Symbol
 
-from symcrlb.algebra.conditions import Condition
+from symcrlb.expr.conditions import Condition
 from symcrlb.proof.step import Rule, Section, Step
 from symcrlb.theory.forms import slope
 from symcrlb.theory.generic import NORMALISED, POSITIVE_P, Proof, total, x

@@ -9,23 +9,23 @@ from typing import Any
 from sympy import Expr, Function, Mul, S, Symbol
 from sympy.core.function import AppliedUndef
 
-from symcrlb.algebra.conditions import Cause, Condition
-from symcrlb.algebra.convergence import converges
-from symcrlb.algebra.definitions import Axes, rewrite, size, term_by_term
-from symcrlb.algebra.domain import Domain
-from symcrlb.algebra.nodes import Datum, Grid, Partial, ProductOver, SumOver, Total, as_power, grid
-from symcrlb.algebra.normal import is_zero
-from symcrlb.algebra.tidy import merged, product_of, tidy
-from symcrlb.algebra.totals.closing import close
 from symcrlb.errors import DivergentError, InputError, ModelError
+from symcrlb.expr.conditions import Cause, Condition
+from symcrlb.expr.names import Axes, rewrite, size, term_by_term
+from symcrlb.expr.nodes import Datum, Grid, Partial, ProductOver, SumOver, Total, as_power, grid
+from symcrlb.kernel.normal.field import is_zero
+from symcrlb.kernel.signs.domain import Domain
 from symcrlb.models.files import load
 from symcrlb.models.support import Outcome
 from symcrlb.models.validation import for_every
 from symcrlb.numeric.evaluation import refuse
-from symcrlb.numeric.points import points
+from symcrlb.numeric.sampler import points
 from symcrlb.printing.text import condition_text, point_text, text
 from symcrlb.proof.derivation import Derivation
 from symcrlb.proof.step import Law, Rule, Section, Step
+from symcrlb.symbolic.asymptotics.convergence import converges
+from symcrlb.symbolic.closed_forms.closing import close
+from symcrlb.symbolic.simplify.factor import merged, product_of, tidy
 from symcrlb.theory import weights
 from symcrlb.theory.cells import Cells
 from symcrlb.theory.divergences import BHHJ, read_divergence

@@ -10,10 +10,10 @@ import mpmath
 import sympy
 from sympy import Expr, Mul, S
 
-from symcrlb.algebra.boundary import to_sympy
-from symcrlb.algebra.matrices import Entries
-from symcrlb.algebra.nodes import Grid, column
 from symcrlb.errors import InputError, LimitError
+from symcrlb.expr.convert import to_sympy
+from symcrlb.expr.matrices import Entries
+from symcrlb.expr.nodes import Grid, column
 from symcrlb.printing.display import Equation
 from symcrlb.proof.derivation import Derivation, position
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from enum import Enum
 from typing import Any, TypeVar
 
-from symcrlb.algebra.conditions import Condition
+from symcrlb.expr.conditions import Condition
 from symcrlb.proof.step import Step
 
 T = TypeVar("T")

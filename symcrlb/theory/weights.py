@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 
 from sympy import Expr, Mul, S, Symbol
 
-from symcrlb.algebra.conditions import Cause, Condition
-from symcrlb.algebra.definitions import substitute
-from symcrlb.algebra.domain import Domain
-from symcrlb.algebra.nodes import SumOver
 from symcrlb.errors import InputError, LimitError
+from symcrlb.expr.conditions import Cause, Condition
+from symcrlb.expr.names import substitute
+from symcrlb.expr.nodes import SumOver
+from symcrlb.kernel.signs.domain import Domain
 from symcrlb.models.model import ALPHA
 from symcrlb.models.validation import for_every
 from symcrlb.printing.text import brief, condition_text, point_text

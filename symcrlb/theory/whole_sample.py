@@ -9,15 +9,15 @@ from typing import Any
 
 from sympy import Add, Expr, Function, Mul, S, Symbol
 
-from symcrlb.algebra.definitions import Definitions, power, substitute
-from symcrlb.algebra.nodes import SumOver, Total
-from symcrlb.algebra.tidy import gathered, merged
 from symcrlb.errors import InputError, LimitError, ModelError
+from symcrlb.expr.names import Definitions, power, substitute
+from symcrlb.expr.nodes import SumOver, Total
 from symcrlb.models.estimator import Estimator
 from symcrlb.models.support import Outcome, Support, at_values
 from symcrlb.models.validation import unproved
 from symcrlb.printing.text import point_text
 from symcrlb.proof.step import Law, Rule, Section, Step
+from symcrlb.symbolic.simplify.factor import gathered, merged
 from symcrlb.theory.moments import row_normalizer
 from symcrlb.theory.study import Study
 

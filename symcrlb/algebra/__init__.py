@@ -1,1 +1,0 @@
-"""Exact arithmetic, with no statistics in it."""

@@ -1,1 +1,0 @@
-"""Closed forms of sums and integrals, with their conditions of convergence."""

@@ -1,0 +1,1 @@
+"""A script that re-checks a derivation with SymPy alone."""

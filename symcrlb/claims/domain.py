@@ -1,0 +1,95 @@
+"""Where a claim is made, and where it has a meaning."""
+
+from collections.abc import Iterable
+
+from sympy import Expr
+
+from symcrlb.claims.parse import Statement, Vocabulary
+from symcrlb.claims.prove import Argument
+from symcrlb.errors import DivergentError, DomainError, InputError, SingularError
+from symcrlb.expr.conditions import Cause, Condition
+from symcrlb.expr.nodes import Total
+from symcrlb.kernel.signs.domain import Domain
+from symcrlb.printing.text import condition_text, point_text
+from symcrlb.symbolic.asymptotics.convergence import converges
+from symcrlb.symbolic.inequalities.simplify_conditions import negation
+
+MAX_EXAMINED = 12
+
+_ERRORS = {Cause.INVERTIBLE: SingularError, Cause.CONVERGENCE: DivergentError}
+# A claim is never narrowed to where these hold: it must be shown to avoid such points.
+_SINGULARITIES = (Cause.DEFINED, Cause.INVERTIBLE)
+
+
+def listed(conditions: Iterable[Condition]) -> str:
+    return ", ".join(dict.fromkeys(map(condition_text, conditions)))
+
+
+def _converges(formula: Expr, domain: Domain) -> bool:
+    """Whether each total that has stayed open is proved to have a value. A closed one has brought its conditions."""
+    totals = {node for node in domain.definitions.nodes(formula) if isinstance(node, Total)}
+    for total in totals - domain.definitions.nodes(*(total.summand for total in totals)):
+        finite = total.is_discrete and not any(end.is_infinite for end in total.limits)
+        if not (_converges(total.summand, domain.within(total)) if finite else converges(total, domain)):
+            return False
+    return True
+
+
+class Extent:
+    """Three domains, each inside the one before.
+
+    `given` is the model's, under the assumptions. `domain` is where the claim is made: it also keeps to where the
+    quantities converge, in symbols of which nothing was assumed. `region` is where the claim has a meaning.
+    """
+
+    def __init__(self, vocabulary: Vocabulary, claim: Statement, assumed: list[Condition]) -> None:
+        self._vocabulary, free = vocabulary, vocabulary.study.definitions.free
+        model = vocabulary.domain([c.difference for c in (*claim.relations, *claim.needs, *assumed)])
+        self.assumed = [condition for condition in dict.fromkeys(assumed) if condition not in model.conditions]
+        self.given = model.assuming(*self.assumed)
+        needs = [need for need in claim.needs if need not in self.given.conditions]
+        ranged = set().union(*(free(condition.difference) for condition in self.assumed))
+        natural = [c for c in needs if c.cause not in _SINGULARITIES and ranged.isdisjoint(free(c.difference))]
+        self._needs = [need for need in needs if need not in natural]
+        self.domain = self.given.assuming(*natural)
+        self.region = self.domain.assuming(*self._needs)
+
+    def _is_empty(self, domain: Domain, suspects: list[Condition]) -> bool:
+        solved = Argument(self._vocabulary, domain).domain
+        if solved.is_proved_empty or any(solved.decide(condition) is False for condition in solved.conditions):
+            return True
+        for suspect in suspects[:MAX_EXAMINED]:
+            others = [condition for condition in domain.conditions if condition != suspect]
+            rest = Domain(others, domain.symbols, domain.integers, domain.definitions)
+            if Argument(self._vocabulary, rest).reason(negation(suspect)):
+                return True
+        return False
+
+    def refuse_if_empty(self) -> None:
+        """Anything at all would be true on an empty region."""
+        if self._is_empty(self.given, self.assumed):
+            fixed = self._vocabulary.study.fixed
+            raise InputError(
+                f"The assumptions contradict each other or the model{f' at {point_text(fixed)}' if fixed else ''}: "
+                f"no point has {listed(self.given.conditions[-MAX_EXAMINED:])}. Drop or correct one."
+            )
+        needs = [need for need in self.region.conditions if need not in self.given.conditions]
+        for count, need in enumerate(needs[:MAX_EXAMINED], 1):
+            if self._is_empty(self.given.assuming(*needs[:count]), [need]):
+                raise _ERRORS.get(need.cause, DomainError)(
+                    f"The claim has no meaning at any point that is assumed: {condition_text(need)} is needed "
+                    f"{need.cause.value}. Change the claim or the assumptions."
+                )
+
+    def unmet(self) -> list[Condition]:
+        """What the claim needs and the domain is not shown to give. Each need may rest on those before it."""
+        unmet: list[Condition] = []
+        argument = Argument(self._vocabulary, self.domain)
+        for need in self._needs:
+            if not ((need.cause is Cause.INVERTIBLE and argument.is_invertible) or argument.reason(need)):
+                unmet.append(need)
+                argument = Argument(self._vocabulary, self.domain.assuming(*unmet))
+        return unmet
+
+    def converges(self) -> bool:
+        return all(_converges(result.value, self.region) for result in self._vocabulary.results.values())

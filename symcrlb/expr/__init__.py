@@ -1,0 +1,1 @@
+"""Formulas: their nodes, names, grammar, functions and derivatives. Trusted."""

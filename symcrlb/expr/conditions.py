@@ -1,0 +1,140 @@
+"""Signs, and conditions stated with them."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from enum import Enum
+
+import sympy
+from sympy import Expr, S
+
+from symcrlb.expr.nodes import Abs, Total
+
+# What is known of a real number is the set of the signs that it may have.
+Sign = frozenset[int]
+POSITIVE: Sign = frozenset({1})
+ZERO: Sign = frozenset({0})
+NEGATIVE: Sign = frozenset({-1})
+NONNEGATIVE = POSITIVE | ZERO
+NONPOSITIVE = NEGATIVE | ZERO
+NONZERO = POSITIVE | NEGATIVE
+ANY = NONZERO | ZERO
+
+RELATIONS = {">": POSITIVE, ">=": NONNEGATIVE, "<": NEGATIVE, "<=": NONPOSITIVE, "=": ZERO, "!=": NONZERO}
+
+
+def sign_of_product(signs: Iterable[Sign]) -> Sign:
+    result = POSITIVE
+    for sign in signs:
+        result = frozenset(a * b for a in result for b in sign)
+    return result
+
+
+def sign_of_sum(signs: Iterable[Sign]) -> Sign:
+    result = ZERO
+    for sign in signs:
+        if any(a * b < 0 for a in result for b in sign):
+            return ANY
+        result = frozenset(a or b for a in result for b in sign)
+    return result
+
+
+def sign_of_power(sign: Sign, exponent: int) -> Sign:
+    return frozenset(s if exponent % 2 else s * s for s in sign if s or exponent > 0) or ANY
+
+
+def opposite(sign: Sign) -> Sign:
+    return frozenset(-s for s in sign)
+
+
+class Cause(Enum):
+    """Why a condition is there; the value completes "... is needed"."""
+
+    DOMAIN = "by the model's domain"
+    DEFINED = "for the formula to be defined"
+    PROBABILITY = "for the probabilities to be positive and to sum to 1"
+    WHOLE = "for a range of integers to end at an integer"
+    CONTINUITY = "for the density not to jump at a point that moves with the parameters"
+    INVERTIBLE = "for the metric to have an inverse"
+    POSITIVE = "for the divergence's metric to be positive"
+    CONVERGENCE = "for a sum or an integral to converge"
+
+
+@dataclass(frozen=True)
+class Condition:
+    lhs: Expr
+    relation: str
+    rhs: Expr = S.Zero
+    cause: Cause = field(default=Cause.DOMAIN, compare=False)
+
+    @property
+    def difference(self) -> Expr:
+        return self.lhs if self.rhs is S.Zero else self.lhs - self.rhs
+
+    @property
+    def signs(self) -> Sign:
+        """The signs of `difference` for which the condition holds."""
+        return RELATIONS[self.relation]
+
+    def map(self, change: Callable[[Expr], Expr]) -> "Condition":
+        return replace(self, lhs=change(self.lhs), rhs=change(self.rhs))
+
+    def _sympy_(self) -> sympy.Rel:
+        return sympy.Rel(self.lhs, self.rhs, "==" if self.relation == "=" else self.relation, evaluate=False)
+
+    def __repr__(self) -> str:
+        return f"{self.lhs} {self.relation} {self.rhs}"
+
+
+def whole(number: Expr) -> Condition:
+    """That a number is an integer, as an equation, which can be substituted in and tested like any other."""
+    return Condition(sympy.sin(sympy.pi * number), "=", cause=Cause.WHOLE)
+
+
+def _needs(expr: Expr, relation: str) -> Condition:
+    return Condition(expr, relation, cause=Cause.DEFINED)
+
+
+def requirements_of(function: type, arguments: tuple[Expr, ...]) -> list[Condition]:
+    """Conditions under which one operation on real numbers is defined and real."""
+    first, last = arguments[0], arguments[-1]
+    if function is sympy.Pow:
+        if last.is_Integer:
+            return [_needs(first, "!=")] if last.p < 0 else []
+        if first is S.Zero:
+            return [_needs(last, ">=")]
+        return [_needs(first, ">=" if last.is_Rational and last.p > 0 else ">")]
+    if function in (sympy.log, sympy.gamma, sympy.loggamma, sympy.polygamma):
+        return [_needs(last, ">")]
+    if function is sympy.factorial:
+        return [_needs(first + 1, ">")]
+    if function is sympy.binomial:
+        if last.is_Integer and last.p >= 0:
+            return []
+        return [_needs(u + 1, ">") for u in (first, last, first - last)]
+    if function in (sympy.tan, sympy.cot):
+        return [_needs((sympy.cos if function is sympy.tan else sympy.sin)(first), "!=")]
+    if function is sympy.zeta:
+        return [_needs(first - 1, ">")]
+    if function in (sympy.asin, sympy.acos, sympy.atanh):
+        return [_needs(1 + s * first, ">" if function is sympy.atanh else ">=") for s in (1, -1)]
+    return []
+
+
+def _operations(expr: Expr, seen: set[Expr]) -> Iterator[Expr]:
+    if expr.args and expr not in seen and not isinstance(expr, Total):
+        seen.add(expr)
+        for argument in expr.args:
+            yield from _operations(argument, seen)
+        yield expr
+
+
+def requirements(expr: Expr) -> list[Condition]:
+    """Conditions under which a scalar formula is defined, innermost first. Summands are not entered."""
+    operations = (node for node in _operations(expr, set()) if node.is_commutative)
+    return list(dict.fromkeys(c for node in operations for c in requirements_of(node.func, node.args)))
+
+
+def smoothness(expr: Expr) -> list[Condition]:
+    """What differentiating adds to `requirements`: no corner of |u| and no end of a root's domain."""
+    corners = [_needs(node.args[0], "!=") for node in _operations(expr, set()) if isinstance(node, Abs)]
+    return corners + [replace(c, relation=">") for c in requirements(expr) if c.relation == ">="]

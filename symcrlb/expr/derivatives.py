@@ -1,0 +1,56 @@
+"""Differentiation through named pieces. SymPy supplies each function's derivative; its `diff` is too slow."""
+
+from collections.abc import Callable
+
+import sympy
+from sympy import Add, Expr, S, Symbol
+from sympy.core.function import AppliedUndef
+
+from symcrlb.expr.names import Definitions, multiplied, power
+from symcrlb.expr.nodes import Partial, Total
+
+
+def differentiator(
+    variable: Symbol, definitions: Definitions, known: dict[Expr, Expr] | None = None
+) -> Callable[[Expr], Expr]:
+    """The function f -> df/d(variable). It keeps its results in `known`, where a caller may put better ones."""
+    done = {} if known is None else known
+
+    def derivative(expr: Expr) -> Expr:
+        if expr not in done:
+            done[expr] = rule(expr) if variable in definitions.free(expr) else S.Zero
+        return done[expr]
+
+    def rule(expr: Expr) -> Expr:
+        if expr.is_Symbol:
+            return S.One if expr == variable else derivative(definitions[expr])
+        if isinstance(expr, Total):
+            return expr.of(derivative(expr.summand))
+        if isinstance(expr, AppliedUndef):
+            return Partial(expr, variable)
+        if isinstance(expr, Partial):
+            return Partial(expr.args[0], *sorted((*expr.args[1:], variable), key=str))
+        slopes = [(i, slope) for i, argument in enumerate(expr.args) if (slope := derivative(argument)) is not S.Zero]
+        if expr.is_Add:
+            return Add(*(slope for _, slope in slopes))
+        if expr.is_Mul:
+            return Add(*(multiplied(*expr.args[:i], slope, *expr.args[i + 1 :]) for i, slope in slopes))
+        if expr.is_Pow:
+            base, exponent = expr.args
+            return Add(
+                *(
+                    multiplied(exponent, power(base, exponent - 1), slope)
+                    if i == 0
+                    else multiplied(expr, sympy.log(base), slope)
+                    for i, slope in slopes
+                )
+            )
+        if isinstance(expr, sympy.binomial) and expr.args[1].is_Integer:
+            return derivative(sympy.expand_func(expr))
+        return Add(*(expr.fdiff(i + 1) * slope for i, slope in slopes))
+
+    return derivative
+
+
+def differentiate(expr: Expr, variable: Symbol, definitions: Definitions | None = None) -> Expr:
+    return differentiator(variable, Definitions() if definitions is None else definitions)(expr)

@@ -1,0 +1,186 @@
+"""Named pieces of a formula, and substitution."""
+
+from collections.abc import Callable, Iterable, Mapping
+from functools import cmp_to_key, lru_cache
+from itertools import chain, count
+
+import sympy
+from sympy import Expr, Mul, Pow, S, Symbol
+from sympy.core.function import AppliedUndef
+
+from symcrlb.expr.nodes import Held, Partial, ProductOver, Total, as_power
+
+MAX_EXACT_BITS = 20_000
+_INERT = (sympy.Add, sympy.sin, sympy.cos, sympy.log, sympy.erf, AppliedUndef, Partial)
+_CANONICAL = cmp_to_key(Expr.compare)
+_SPECIAL = (sympy.gamma, sympy.polygamma)
+
+# The labels of a matrix's rows and columns. A column has one axis, and a scalar none.
+Axes = tuple[tuple[str, ...], ...]
+
+
+def _is_inert(base: Expr) -> bool:
+    """Whether SymPy, after asking many questions about a power of this, would leave it as it is."""
+    return base.is_Symbol or (isinstance(base, _INERT) and not base.is_number)
+
+
+def power(base: Expr, exponent: Expr) -> Expr:
+    """base^exponent, where a number too long to write out, such as 2^(10^9), stays a power."""
+    if exponent.is_Rational and abs(exponent.p) + exponent.q > 64:
+        bases = [f.as_base_exp()[0] for f in Mul.make_args(base) if f.is_number]
+        bits = sum(
+            (abs(b.p) * b.q or 1).bit_length() - 1 if b.is_Rational else MAX_EXACT_BITS * b.is_Add for b in bases
+        )
+        if bits * max(abs(exponent.p), exponent.q) > MAX_EXACT_BITS:
+            return Pow(Held(base), exponent)
+    if exponent is S.One or (base is S.One and exponent.free_symbols):
+        return base
+    if base.is_Rational:
+        inert = base.is_Integer and base.p > 1 and bool(exponent.free_symbols)
+    else:
+        inert = exponent is not S.Zero and _is_inert(base)
+    return Pow(base, exponent, evaluate=not (inert and base.is_commutative))
+
+
+def joined(coefficient: Expr, factors: Iterable[Expr]) -> Expr:
+    """Mul(coefficient, *factors) for factors with distinct bases, without SymPy's search for what to combine."""
+    numbers, others = [coefficient], list[Expr]()
+    for factor in (inner for outer in factors for inner in Mul.make_args(outer)):
+        (numbers if factor.is_Number or (factor.is_Pow and factor.base.is_Rational) else others).append(factor)
+    coefficient, rest = Mul(*numbers).as_coeff_Mul() if len(numbers) > 1 else (coefficient, S.One)
+    if not (coefficient.is_Rational and coefficient and all(factor.is_commutative for factor in others)):
+        return Mul(coefficient, rest, *others)
+    others = sorted((f for f in (*others, *Mul.make_args(rest)) if f is not S.One), key=_CANONICAL)
+    return Mul(*[coefficient] * (coefficient is not S.One), *others, evaluate=False)
+
+
+def multiplied(*factors: Expr) -> Expr:
+    """Mul(*factors), quickly where only whole bases such as symbols and sums have to be combined."""
+    parts = [part for factor in factors for part in Mul.make_args(factor)]
+    exponents: dict[Expr, list[Expr]] = {}
+    for part in (part for part in parts if not part.is_Rational):
+        base, exponent = as_power(part)
+        exponents.setdefault(base, []).append(exponent)
+    if not all(part.is_commutative for part in parts) or not all(map(_is_inert, exponents)):
+        return Mul(*factors)
+    numbers = [part for part in parts if part.is_Rational]
+    product = joined(S.One, [*numbers, *(power(base, sympy.Add(*each)) for base, each in exponents.items())])
+    # SymPy multiplies out 2 (1 - t), and sums rely on that to collect their terms.
+    return Mul(*product.args) if product.is_Mul and len(product.args) == 2 and product.args[1].is_Add else product
+
+
+def _apply(function: type, arguments: list[Expr]) -> Expr:
+    if function is Pow:
+        return power(*arguments)
+    if function is Mul:
+        return multiplied(*arguments)
+    if function in (sympy.gamma, sympy.factorial, sympy.binomial, sympy.polygamma, sympy.loggamma):
+        arguments = [Held(a) if a.is_Rational and abs(a) > 2000 else a for a in arguments]
+    return function(*arguments)
+
+
+def rewrite(expr: Expr, change: Callable[[Expr], Expr | None], done: dict[Expr, Expr]) -> Expr:
+    """Replace each node for which `change` gives something, outermost first, visiting shared nodes once."""
+    result = done.get(expr)
+    if result is None:
+        result = change(expr)
+        if result is None:
+            arguments = [rewrite(argument, change, done) for argument in expr.args]
+            same = all(new is old for new, old in zip(arguments, expr.args, strict=True))
+            result = expr if same else _apply(expr.func, arguments)
+        done[expr] = result
+    return result
+
+
+def substitute(expr: Expr, values: Mapping[Expr, Expr]) -> Expr:
+    """Put in values, except for the variable of a total inside that total."""
+
+    def change(node: Expr) -> Expr | None:
+        if isinstance(node, Total) and node.variable in values and node not in values:
+            return substitute(node, {key: value for key, value in values.items() if key != node.variable})
+        return values.get(node)
+
+    return rewrite(expr, change, {}) if values else expr
+
+
+def term_by_term(total: Total) -> Expr:
+    """A sum or a product between two integers, written out. The summand must be free of named pieces."""
+    low, high = map(int, total.limits)
+    terms = [substitute(total.summand, {total.variable: sympy.Integer(k)}) for k in range(low, high + 1)]
+    return Mul(*terms) if isinstance(total, ProductOver) else sympy.Add(*terms)
+
+
+@lru_cache(maxsize=4096)
+def size(expr: Expr, ceiling: int = 10**6) -> int:
+    """Roughly how long a formula is on the page: its nodes, counted up to the ceiling. Long names count more."""
+    total, pending = 0, [expr]
+    while pending and total < ceiling:
+        node = pending.pop()
+        if node.is_Rational:
+            total += 1 + (abs(node.p) * node.q).bit_length() // 12
+        else:
+            total += 5 if isinstance(node, _SPECIAL) else 1
+        pending += node.args
+    return total
+
+
+class Definitions(dict[Symbol, Expr]):
+    """Names with their formulas, each in terms of earlier ones. Names are added and never changed.
+
+    A piece may mention the variable of a total in which it is used: p(x) inside a sum over x.
+    """
+
+    def __init__(self, pieces: Mapping[Symbol, Expr] | None = None, reserved: Iterable[str] = ()) -> None:
+        super().__init__(pieces or {})
+        self.reserved = {*reserved, *(symbol.name for symbol in self)}
+        self.axes: dict[Symbol, Axes] = dict(pieces.axes) if isinstance(pieces, Definitions) else {}
+        self._free: dict[Expr, frozenset[Symbol]] = {}
+        self._unfolded: dict[Expr, Expr] = {}
+
+    def fresh(self, wanted: str) -> str:
+        """Reserve the wanted name, with primes on its first part if it is taken."""
+        stem, bar, index = wanted.partition("_")
+        name = next(name for k in count() if (name := stem + "'" * k + bar + index) not in self.reserved)
+        self.reserved.add(name)
+        return name
+
+    def define(self, wanted: str, formula: Expr, axes: Axes = ()) -> Symbol:
+        name = self.fresh(wanted)
+        symbol = Symbol(name) if formula.is_commutative else Symbol(name, commutative=False)
+        self[symbol], self.axes[symbol] = formula, axes
+        return symbol
+
+    def unfold(self, expr: Expr) -> Expr:
+        """The formula with no named piece left in it."""
+        return rewrite(expr, lambda node: self.unfold(self[node]) if node in self else None, self._unfolded)
+
+    def free(self, expr: Expr) -> frozenset[Symbol]:
+        """The undefined symbols on which a formula depends, through its pieces too."""
+        symbols = self._free.get(expr)
+        if symbols is None:
+            if expr.is_Symbol:
+                symbols = self.free(self[expr]) if expr in self else frozenset(expr.free_symbols)
+            elif isinstance(expr, Total):
+                symbols = (self.free(expr.summand) - {expr.variable}).union(*map(self.free, expr.limits))
+            else:
+                symbols = frozenset(chain.from_iterable(map(self.free, expr.args)))
+            self._free[expr] = symbols
+        return symbols
+
+    def nodes(self, *formulas: Expr) -> set[Expr]:
+        """Every subformula, those of the pieces included."""
+        seen: set[Expr] = set()
+        pending = list(formulas)
+        while pending:
+            node = pending.pop()
+            if node not in seen:
+                seen.add(node)
+                pending += [self[node]] if node in self else node.args
+        return seen
+
+    def used_by(self, *formulas: Expr) -> "Definitions":
+        """The pieces that the formulas need, in their order of definition."""
+        nodes = self.nodes(*formulas)
+        used = Definitions({symbol: formula for symbol, formula in self.items() if symbol in nodes}, self.reserved)
+        used.axes = self.axes
+        return used

@@ -1,0 +1,105 @@
+"""From a floating-point minimum to a box of balls that is proved to hold exactly one, by interval Newton."""
+
+from collections.abc import Callable, Iterator, Sequence
+from fractions import Fraction
+from typing import Any
+
+import mpmath
+import numpy as np
+from flint import arb, ctx
+from sympy import Expr, Rational, Symbol
+
+from symcrlb.errors import InputError, UndecidedError
+from symcrlb.expr.conditions import Condition
+from symcrlb.fitting.arrays import Array
+from symcrlb.fitting.equation import Box, Drift, inverse
+from symcrlb.fitting.search import Minimum, place
+from symcrlb.numeric.certified import bits_for, to_mpf
+from symcrlb.numeric.evaluation import enforce, testers
+from symcrlb.theory.study import Study
+
+MAX_STEPS = 25
+ATTEMPTS = 3
+
+
+def read_digits(digits: Any) -> int | None:
+    if digits is None:
+        return None
+    if isinstance(digits, bool) or not hasattr(digits, "__index__"):
+        raise InputError(f"digits must be a whole number, not {digits!r:.40}.")
+    bits_for(int(digits))
+    return int(digits)
+
+
+def precisions(digits: int) -> Iterator[int]:
+    return ((bits_for(digits) + 30) << attempt for attempt in range(ATTEMPTS))
+
+
+def is_definite(matrix: Array) -> bool:
+    while len(matrix):
+        if not matrix[0, 0] > 0:
+            return False
+        matrix = matrix[1:, 1:] - np.outer(matrix[1:, 0], matrix[0, 1:]) / matrix[0, 0]
+    return True
+
+
+def enclose_minimum(gradient: Callable[[Box], Drift], found: Minimum, in_floats: bool = False) -> list[arb] | None:
+    """A box with exactly one zero of the gradient, on which the Hessian is definite; None if this precision fails.
+
+    The last call of `gradient` is on a box round it. If it works `in_floats`, no further step is taken.
+    """
+    theta, scales = (np.array(list(map(arb, floats.tolist()))) for floats in (found.theta, found.scales))
+    rounding = arb(2) ** -(52 if in_floats else ctx.prec)
+    for _ in range(MAX_STEPS):
+        slope, hessian = gradient(list(theta))
+        step = inverse(hessian) @ slope
+        if not all(ball.is_finite() for ball in step):
+            return None
+        length, noise = (max(abs(part(ball)) for ball in step / scales).upper() for part in (arb.mid, arb.rad))
+        if in_floats or length < 4 * noise or length < rounding * 2**20:
+            break
+        theta = np.array([ball.mid() for ball in theta - step])
+    reach = 8 * max((abs(move) + rounding * abs(t)).upper() / s for move, t, s in zip(step, theta, scales, strict=True))
+    box = [centre + arb(0, ((reach + rounding) * scale).upper()) for centre, scale in zip(theta, scales, strict=True)]
+    hessian = gradient(box).jacobian
+    image = theta - inverse(hessian) @ slope
+    proved = is_definite(hessian) and all(a.contains_interior(b) for a, b in zip(box, image, strict=True))
+    return list(image) if proved else None
+
+
+def unconfirmed(study: Study, found: Minimum, digits: int) -> UndecidedError:
+    return UndecidedError(
+        f"The search ended near {place(study.labels, found.theta)}, but {digits} digits could not be confirmed there. "
+        "The objective may be flat or have a corner. Ask for fewer digits, or try another alpha."
+    )
+
+
+def require_conditions(study: Study, conditions: Sequence[Condition], box: Box) -> None:
+    """Refuse a box whose middle fails a condition."""
+    point: dict[Symbol, Expr] = {}
+    for parameter, ball in zip(study.parameters, box, strict=True):
+        mantissa, exponent = ball.mid().man_exp()
+        point[parameter] = Rational(int(mantissa) * Fraction(2) ** int(exponent))
+    relevant = [c for c in conditions if study.definitions.free(c.difference) <= point.keys()]
+    for tester in testers(relevant, study.domain):
+        enforce(tester, point, study.domain)
+
+
+def right_digits(ball: arb, scale: arb, zeros: bool) -> int:
+    """How many digits are right. If `zeros` are accepted, those of a ball round zero count from the scale's first."""
+    if ball.is_finite() and ball.contains(0) and zeros:
+        ball = scale.mid() + arb(0, abs(ball).upper())
+    return max(0, int((min(ball.rel_accuracy_bits(), 10**7) - 2) * 0.30102)) if ball.is_finite() else 0
+
+
+def zero_notes(kind: str, labels: Sequence[str], balls: Sequence[arb]) -> list[str]:
+    """A ball round zero is given as 0. Its bound is doubled, so that it outlasts rounding."""
+    return [
+        f"The {kind} of {label} is zero to within {mpmath.nstr(2 * to_mpf(abs(ball).upper()), 1)}."
+        for label, ball in zip(labels, balls, strict=True)
+        if ball.contains(0)
+    ]
+
+
+def number(ball: arb) -> mpmath.mpf:
+    return mpmath.mpf(0) if ball.contains(0) else to_mpf(ball)

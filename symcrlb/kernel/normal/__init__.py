@@ -1,0 +1,1 @@
+"""The normal form, by which identities are proved."""

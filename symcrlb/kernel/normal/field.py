@@ -1,0 +1,138 @@
+"""The normal form: a formula as a rational function of atoms.
+
+A zero normal form proves that the formula vanishes wherever it is defined. A nonzero one proves nothing, because the
+atoms may be related in ways that are not known here.
+"""
+
+from collections.abc import Callable, Hashable, Mapping
+from typing import TypeVar
+
+import sympy
+from flint import fmpq
+from sympy import Add, Expr, S, Symbol, UnevaluatedExpr
+
+from symcrlb.expr.names import substitute
+from symcrlb.expr.nodes import Abs, IntegralOver, SumOver, Total
+from symcrlb.kernel.normal.atoms import FinerUnit, Knowledge, rational
+from symcrlb.kernel.normal.ratios import OutOfGenerators, Ratio, TooLarge, Undefined, constant, raised, single, times
+from symcrlb.kernel.normal.special import SpecialFunctions
+
+__all__ = ["PROOF_BUDGET", "Field", "Knowledge", "in_field", "is_zero", "rational"]
+
+PROOF_BUDGET = 5_000_000
+MAX_GENERATORS = 1024
+
+T = TypeVar("T")
+
+
+class Field(SpecialFunctions):
+    """Converts formulas to ratios. Use it through `in_field`.
+
+    `unfolded` holds the names that are replaced by their formulas; others are atoms. With `relations` off, special
+    functions stay as they were written, which suits display.
+    """
+
+    def __init__(
+        self,
+        domain: Knowledge,
+        unfolded: Mapping[Symbol, Expr],
+        relations: bool,
+        capacity: int,
+        budget: int,
+        units: dict[Hashable, int],
+    ) -> None:
+        super().__init__(domain, capacity, budget, units)
+        self.unfolded, self.relations = unfolded, relations
+        self._converted: dict[Expr, Ratio] = {}
+
+    def convert(self, expr: Expr) -> Ratio:
+        ratio = self._converted.get(expr)
+        if ratio is None:
+            ratio = self._converted[expr] = self._convert(expr)
+        return ratio
+
+    def _convert(self, expr: Expr) -> Ratio:
+        if expr.is_Rational:
+            return constant(fmpq(expr.p, expr.q))
+        if expr.is_Symbol and expr in self.unfolded:
+            return self.convert(self.unfolded[expr])
+        if expr.is_Add:
+            return self.add([self.convert(term) for term in expr.args])
+        if not expr.is_commutative and (expr.is_Pow or sum(not factor.is_commutative for factor in expr.args) > 1):
+            raise Undefined  # Generators commute, and matrices do not.
+        if expr.is_Mul:
+            return times(*[self.convert(factor) for factor in expr.args])
+        if expr.is_Pow:
+            return self._raise(*expr.args)
+        if expr is S.Exp1 or isinstance(expr, sympy.exp):
+            return times(*[self.exp(self.convert(term)) for term in Add.make_args(expr.as_base_exp()[1])])
+        if isinstance(expr, UnevaluatedExpr):
+            return self.convert(expr.args[0])
+        if expr in (S.NaN, S.ComplexInfinity, S.Infinity, S.NegativeInfinity, S.ImaginaryUnit):
+            raise Undefined
+        if isinstance(expr, Abs):
+            return self._modulus(self.convert(expr.args[0]))
+        if self.relations and isinstance(expr, SumOver | IntegralOver):
+            return self._total(expr)
+        if self.relations and expr.is_Function:
+            return self._function(expr)
+        return single(self._atom(expr, lambda: self._spelled_out(expr)))
+
+    def _spelled_out(self, expr: Expr) -> Expr:
+        written = substitute(expr, self.unfolded)
+        return expr if written == expr else self._spelled_out(written)
+
+    def _total(self, total: Total) -> Ratio:
+        """By linearity, a combination of totals of single terms."""
+        outside, converted = self.domain, self._converted
+        self.domain, self._converted = outside.within(total), {}
+        try:
+            summand = self.convert(total.summand)
+        finally:
+            self.domain, self._converted = outside, converted
+        limits = [end if end.is_infinite else self.write(self.split(self.convert(end))) for end in total.limits]
+
+        def varying(ratio: Ratio) -> Ratio:
+            free = self.domain.definitions.free
+            return Ratio(fmpq(1), {f: e for f, e in ratio.powers.items() if total.variable in free(self.formula(f))})
+
+        summand = self.split(summand)
+        inner = varying(summand)
+        parts = []
+        for term in self.terms(inner):
+            kernel = varying(term)
+            key = (total.func, total.variable, *limits, kernel.key)
+            atom = self._atom(key, lambda: total.func(self.write(kernel), total.variable, *limits))  # noqa: B023
+            parts.append(times(term, raised(kernel, -1), single(atom)))
+        return times(summand, raised(inner, -1), self.add(parts))
+
+
+def in_field(
+    work: Callable[[Field], T],
+    domain: Knowledge,
+    unfolded: Mapping[Symbol, Expr] | None = None,
+    relations: bool = True,
+    budget: int = PROOF_BUDGET,
+) -> T:
+    """Run `work` in a field that is large and fine enough. All names are unfolded unless told otherwise."""
+    units: dict[Hashable, int] = {}
+    capacity = 16
+    while capacity <= MAX_GENERATORS:
+        field = Field(domain, domain.definitions if unfolded is None else unfolded, relations, capacity, budget, units)
+        try:
+            return work(field)
+        except OutOfGenerators:
+            capacity *= 4
+        except FinerUnit:
+            continue
+    raise TooLarge
+
+
+def is_zero(
+    expr: Expr, domain: Knowledge, unfolded: Mapping[Symbol, Expr] | None = None, budget: int = PROOF_BUDGET
+) -> bool:
+    """True if the scalar is proved to vanish wherever it is defined. False means only "not proved"."""
+    try:
+        return expr is S.Zero or in_field(lambda f: not f.convert(expr).coefficient, domain, unfolded, budget=budget)
+    except (TooLarge, Undefined):
+        return False

@@ -1,0 +1,212 @@
+"""The classical integrals and series on which every closed form rests. The checker trusts this table.
+
+Each function gives the total over `U` of a weight times a polynomial of degree k: U^k in an integral, and the falling
+factorial U (U - 1) ... (U - k + 1) in a series. Its docstring names it in reports.
+"""
+
+from collections.abc import Callable
+from functools import cache
+from inspect import signature
+from math import comb, prod
+from typing import NamedTuple
+
+from sympy import Add, Dummy, Expr, Mul, S, Symbol, erf, erfc, exp, gamma, log, oo, pi, sqrt
+
+from symcrlb.expr.conditions import Cause, Condition
+from symcrlb.expr.derivatives import differentiate
+from symcrlb.expr.names import substitute
+from symcrlb.expr.nodes import IntegralOver, SumOver, Total
+
+U = Dummy("u")
+
+
+class Identity(NamedTuple):
+    """Under the conditions the total converges absolutely, and the value is defined and equal to it."""
+
+    total: Total
+    value: Expr
+    conditions: tuple[Condition, ...]
+
+
+Classical = Callable[..., Identity]
+
+
+def _positive(*formulas: Expr) -> tuple[Condition, ...]:
+    return tuple(Condition(formula, ">", cause=Cause.CONVERGENCE) for formula in formulas)
+
+
+def _falling(top: Expr, k: int) -> Expr:
+    return Mul(*(top - i for i in range(k)))
+
+
+def _derivative(formula: Expr, symbol: Symbol, order: int) -> Expr:
+    for _ in range(order):
+        formula = differentiate(formula, symbol)
+    return formula
+
+
+def gamma_integral(k: int, c: Symbol, b: Symbol) -> Identity:
+    """Euler's gamma integral"""
+    total = IntegralOver(U ** (c + k - 1) * exp(-b * U), U, S.Zero, oo)
+    return Identity(total, gamma(c + k) / b ** (c + k), _positive(c + k, b))
+
+
+def beta_integral(k: int, a: Symbol, b: Symbol) -> Identity:
+    """Euler's beta integral"""
+    total = IntegralOver(U ** (a + k - 1) * (1 - U) ** (b - 1), U, S.Zero, S.One)
+    return Identity(total, gamma(a + k) * gamma(b) / gamma(a + b + k), _positive(a + k, b))
+
+
+def beta_prime_integral(k: int, a: Symbol, d: Symbol) -> Identity:
+    """the beta integral over the half-line"""
+    total = IntegralOver(U ** (a + k - 1) * (1 + U) ** d, U, S.Zero, oo)
+    return Identity(total, gamma(a + k) * gamma(-d - a - k) / gamma(-d), _positive(a + k, -d - a - k))
+
+
+def gaussian_integral(k: int, a: Symbol, b: Symbol) -> Identity:
+    """the Gaussian integral"""
+    mean, variance = b / (2 * a), 1 / (2 * a)
+    moment = Add(
+        *(comb(k, j) * prod(range(1, j, 2)) * mean ** (k - j) * variance ** (j // 2) for j in range(0, k + 1, 2))
+    )
+    total = IntegralOver(U**k * exp(b * U - a * U**2), U, -oo, oo)
+    return Identity(total, sqrt(pi) / sqrt(a) * exp(b**2 / (4 * a)) * moment, _positive(a))
+
+
+def half_gaussian_integral(k: int, a: Symbol, b: Symbol) -> Identity:
+    """the Gaussian integral over the half-line"""
+    mass = sqrt(pi) / (2 * sqrt(a)) * exp(b**2 / (4 * a)) * erfc(-b / (2 * sqrt(a)))
+    return Identity(IntegralOver(U**k * exp(b * U - a * U**2), U, S.Zero, oo), _derivative(mass, b, k), _positive(a))
+
+
+def truncated_gaussian_integral(k: int, a: Symbol, b: Symbol) -> Identity:
+    """the Gaussian integral over an interval"""
+    share = erf((2 * a - b) / (2 * sqrt(a))) + erf(b / (2 * sqrt(a)))
+    mass = sqrt(pi) / (2 * sqrt(a)) * exp(b**2 / (4 * a)) * share
+    return Identity(IntegralOver(U**k * exp(b * U - a * U**2), U, S.Zero, S.One), _derivative(mass, b, k), _positive(a))
+
+
+def exponential_integral(k: int, b: Symbol) -> Identity:
+    """the integral of an exponential"""
+    total = IntegralOver(U**k * exp(b * U), U, S.Zero, S.One)
+    return Identity(total, _derivative((exp(b) - 1) / b, b, k), (Condition(b, "!=", cause=Cause.DEFINED),))
+
+
+def schloemilch_integral(k: int, a: Symbol, b: Symbol) -> Identity:
+    """the Cauchy–Schlömilch integral"""  # k may be negative
+    mass = sqrt(pi) / sqrt(a) * exp(-2 * sqrt(a * b))
+    total = IntegralOver(U ** (k - S.Half) * exp(-a * U - b / U), U, S.Zero, oo)
+    return Identity(total, S.NegativeOne**k * _derivative(mass, a if k > 0 else b, abs(k)), _positive(a, b))
+
+
+def _series(k: int, weight: Expr, high: Expr = oo) -> Total:
+    return SumOver(_falling(U, k) * weight, U, S.Zero, high)
+
+
+def exponential_series(k: int, r: Symbol) -> Identity:
+    """the exponential series"""
+    return Identity(_series(k, r**U / gamma(U + 1)), r**k * exp(r), _positive(r))
+
+
+def geometric_series(k: int, r: Symbol) -> Identity:
+    """the geometric series"""
+    return Identity(_series(k, r**U), gamma(k + 1) * r**k / (1 - r) ** (k + 1), _positive(r, -log(r)))
+
+
+def binomial_series(k: int, a: Symbol, r: Symbol) -> Identity:
+    """the negative binomial series"""
+    total = _series(k, gamma(U + a) * r**U / gamma(U + 1))
+    return Identity(total, gamma(a + k) * r**k / (1 - r) ** (a + k), _positive(a, r, -log(r)))
+
+
+def logarithmic_series(k: int, r: Symbol) -> Identity:
+    """the logarithmic series"""  # its polynomials are 1, U + 1, (U + 1) U, ...
+    if k:
+        return geometric_series(k - 1, r)
+    return Identity(_series(0, r**U / (U + 1)), -log(1 - r) / r, _positive(r, -log(r)))
+
+
+def gauss_series(k: int, a: Symbol, b: Symbol, c: Symbol) -> Identity:
+    """Gauss's hypergeometric theorem"""
+    total = _series(k, gamma(U + a) * gamma(U + b) / (gamma(U + 1) * gamma(U + c)))
+    value = gamma(a + k) * gamma(b + k) * gamma(c - a - b - k) / (gamma(c - a) * gamma(c - b))
+    return Identity(total, value, _positive(a, b, c - a - b - k))
+
+
+def power_sum(k: int, m: Symbol) -> Identity:
+    """the sum of falling factorials"""
+    return Identity(_series(k, S.One, m), _falling(m + 1, k + 1) / (k + 1), _positive(m + 2))
+
+
+def geometric_sum(k: int, m: Symbol, r: Symbol) -> Identity:
+    """the finite geometric sum"""
+    value = r**k * _derivative((1 - r ** (m + 1)) / (1 - r), r, k)
+    return Identity(_series(k, r**U, m), value, (*_positive(m + 2, r), Condition(r - 1, "!=", cause=Cause.DEFINED)))
+
+
+def binomial_theorem(k: int, m: Symbol, r: Symbol) -> Identity:
+    """the binomial theorem"""
+    total = _series(k, r**U / (gamma(U + 1) * gamma(m - U + 1)), m)
+    return Identity(total, _falling(m, k) * r**k * (1 + r) ** (m - k) / gamma(m + 1), _positive(m + 1, r))
+
+
+def vandermonde_sum(k: int, m: Symbol, a: Symbol, b: Symbol) -> Identity:
+    """Vandermonde's identity"""
+    total = _series(k, 1 / (gamma(U + 1) * gamma(m - U + 1) * gamma(a - U) * gamma(b + U)), m)
+    below = gamma(m + 1) * gamma(a) * gamma(b + m) * gamma(a + b - 1)
+    value = _falling(m, k) * _falling(a - 1, k) * gamma(a + b + m - k - 1) / below
+    return Identity(total, value, _positive(m + 1, a - m, b, a + b - 1, a + b + m - k - 1))
+
+
+def polya_sum(k: int, m: Symbol, a: Symbol, b: Symbol) -> Identity:
+    """Vandermonde's identity for rising factorials"""
+    total = _series(k, gamma(a + U) * gamma(b + m - U) / (gamma(U + 1) * gamma(m - U + 1)), m)
+    value = _falling(m, k) * gamma(a + k) * gamma(b) * gamma(a + b + m) / (gamma(m + 1) * gamma(a + b + k))
+    return Identity(total, value, _positive(m + 1, a, b))
+
+
+TABLE: tuple[Classical, ...] = (
+    *(gamma_integral, beta_integral, beta_prime_integral, exponential_integral, schloemilch_integral),
+    *(gaussian_integral, half_gaussian_integral, truncated_gaussian_integral),
+    *(exponential_series, geometric_series, binomial_series, logarithmic_series, gauss_series),
+    *(power_sum, geometric_sum, binomial_theorem, vandermonde_sum, polya_sum),
+)
+
+
+@cache
+def _differentiated(rule: Classical, degree: int, orders: tuple[int, ...]) -> tuple[list[Symbol], Identity]:
+    symbols = [Dummy(name) for name in list(signature(rule).parameters)[1:]]
+    total, value, conditions = rule(degree, *symbols)
+    for symbol, order in zip(symbols, orders, strict=False):
+        total, value = total.of(_derivative(total.summand, symbol, order)), _derivative(value, symbol, order)
+    return symbols, Identity(total, value, conditions)
+
+
+class Instance(NamedTuple):
+    """An entry of the table, differentiated `orders` times by its first arguments and then taken at `arguments`.
+
+    Differentiating by an exponent brings down a logarithm. The conditions are open, so it may be done under the total.
+    """
+
+    rule: Classical
+    arguments: tuple[Expr, ...]
+    degree: int
+    orders: tuple[int, ...] = ()
+
+    def _put(self, part: Callable[[Identity], Expr]) -> Expr:
+        symbols, identity = _differentiated(self.rule, self.degree, self.orders)
+        return substitute(part(identity), dict(zip(symbols, self.arguments, strict=True)))
+
+    @property
+    def total(self) -> Total:
+        return self._put(lambda identity: identity.total)
+
+    @property
+    def value(self) -> Expr:
+        return self._put(lambda identity: identity.value)
+
+    @property
+    def conditions(self) -> list[Condition]:
+        symbols, identity = _differentiated(self.rule, self.degree, ())
+        values = dict(zip(symbols, self.arguments, strict=True))
+        return [condition.map(lambda side: substitute(side, values)) for condition in identity.conditions]

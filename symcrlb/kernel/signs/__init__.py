@@ -1,0 +1,1 @@
+"""The signs of formulas on a domain."""

@@ -1,0 +1,284 @@
+"""A set of points given by conditions, and the signs of formulas on it."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from itertools import takewhile
+
+import sympy
+from sympy import Add, Expr, S, Symbol, UnevaluatedExpr, pi
+from sympy.core.function import AppliedUndef
+
+from symcrlb.expr.balls import constant_sign
+from symcrlb.expr.conditions import (
+    ANY,
+    NEGATIVE,
+    NONNEGATIVE,
+    POSITIVE,
+    ZERO,
+    Condition,
+    Sign,
+    opposite,
+    sign_of_power,
+    sign_of_product,
+    sign_of_sum,
+)
+from symcrlb.expr.names import Definitions, size, substitute
+from symcrlb.expr.nodes import Abs, Datum, Det, Entry, InfimumOver, MinimumOver, ProductOver, Total
+from symcrlb.kernel.signs.fourier_motzkin import Bound, Bounds, affine_parts, eliminate
+from symcrlb.kernel.signs.polynomial import polynomial_sign
+
+MAX_SOLVED = 30
+MAX_SQUARED_NODES = 400
+
+_KEEP_SIGN = (sympy.erf, sympy.atan, sympy.asin, sympy.sinh, sympy.tanh, sympy.asinh, sympy.atanh, UnevaluatedExpr)
+
+
+def range_conditions(total: Total) -> list[Condition]:
+    """Where the variable of a total runs."""
+    above, below = (">=", "<=") if total.is_discrete else (">", "<")
+    ends = zip((above, below), total.limits, strict=False)
+    return [Condition(total.variable, relation, end) for relation, end in ends if not end.is_infinite]
+
+
+def _holds_throughout(condition: Condition, total: Total) -> bool:
+    """Whether the condition is a lower bound on a least value over the total's own range."""
+    least = condition.lhs
+    if not isinstance(least, MinimumOver | InfimumOver) or least.is_discrete != total.is_discrete:
+        return False
+    return least.args[1:] == total.args[1:] and condition.relation in (">", ">=") and condition.rhs.is_number
+
+
+class Domain:
+    """The real points that satisfy the conditions. Every answer is proved; `ANY` and None mean "not known".
+
+    `symbols` gives an order: each symbol is bounded in terms of those before it.
+    """
+
+    def __init__(
+        self,
+        conditions: Iterable[Condition] = (),
+        symbols: Sequence[Symbol] = (),
+        integers: Iterable[Symbol] = (),
+        definitions: Definitions | None = None,
+    ) -> None:
+        self.conditions = tuple(dict.fromkeys(conditions))
+        self.definitions = Definitions() if definitions is None else definitions
+        self.integers = frozenset(integers)
+        mentioned = set().union(*(self.definitions.free(c.difference) for c in self.conditions))
+        self.symbols = (*symbols, *sorted(mentioned - set(symbols), key=str))
+        self._signs: dict[Expr, Sign] = {}
+        self._inner: dict[tuple[object, ...], Domain] = {}
+
+    def assuming(self, *conditions: Condition, integers: Iterable[Symbol] = ()) -> "Domain":
+        """The same conditions give the same domain, and so all the signs that it has already proved."""
+        whole = self.integers | set(integers)
+        key = (conditions, tuple(condition.cause for condition in conditions), whole)
+        if key not in self._inner:
+            self._inner[key] = Domain((*self.conditions, *conditions), self.symbols, whole, self.definitions)
+        return self._inner[key]
+
+    def within(self, total: Total) -> "Domain":
+        """The domain of a total's summand. What was known of another variable of that name does not apply."""
+        inside = range_conditions(total)
+        key = (total.is_discrete, *total.args[1:])
+        if not total.limits:
+            return self
+        if key not in self._inner:
+            x = total.variable
+            kept = [c for c in self.conditions if not self._is_about(x, c.difference)]
+            kept += [replace(c, lhs=c.lhs.summand) for c in kept if _holds_throughout(c, total)]
+            integers = self.integers | {x} if total.is_discrete else self.integers - {x}
+            order = [*(s for s in self.symbols if s != x), x]
+            inner = self._inner[key] = Domain([*kept, *inside], order, integers, self.definitions)
+            inner._inner[key] = inner
+        return self._inner[key]
+
+    def at(self, values: Mapping[Symbol, Expr]) -> "Domain":
+        """The domain in the other symbols, without named pieces."""
+        conditions = (c.map(lambda side: substitute(self.definitions.unfold(side), values)) for c in self.conditions)
+        return Domain(conditions, [s for s in self.symbols if s not in values], self.integers - values.keys())
+
+    def _is_about(self, variable: Symbol, expr: Expr) -> bool:
+        """A condition on a generic function such as p(x) is meant for every outcome, and is not about this x."""
+        if variable not in self.definitions.free(expr) or isinstance(expr, AppliedUndef):
+            return False
+        parts = (self.definitions[expr],) if expr in self.definitions else expr.args
+        return expr == variable or any(self._is_about(variable, part) for part in parts)
+
+    @cached_property
+    def facts(self) -> dict[Expr, Sign]:
+        """The sign of each condition's difference, without named pieces."""
+        facts: dict[Expr, Sign] = {}
+        for condition in self.conditions:
+            if not any(isinstance(node, Det | Entry) for node in self.definitions.nodes(condition.difference)):
+                difference = self.definitions.unfold(condition.difference)
+                facts[difference] = facts.get(difference, ANY) & condition.signs
+        return facts
+
+    @cached_property
+    def _stated(self) -> dict[Expr, Sign]:
+        """The facts, and the conditions as they were written."""
+        stated = dict(self.facts)
+        for condition in self.conditions:
+            stated[condition.difference] = stated.get(condition.difference, ANY) & condition.signs
+        return stated
+
+    @cached_property
+    def _elimination(self) -> tuple[dict[Symbol, Bounds], bool]:
+        inequalities = [
+            Bound(side * expr, 0 not in sign)
+            for expr, sign in self.facts.items()
+            for side in (1, -1)
+            if -side not in sign
+        ]
+        return eliminate([*inequalities, *self._solved(inequalities)], self.symbols, self.integers)
+
+    def _solved(self, inequalities: list[Bound]) -> Iterator[Bound]:
+        """a b < 1 as b < 1/a, where the conditions on earlier symbols give the slope a sign."""
+        for value, strict in (fact for fact in inequalities if 3 <= size(fact.value, MAX_SOLVED) < MAX_SOLVED):
+            used = self.definitions.free(value)
+            place = max((i for i, symbol in enumerate(self.symbols) if symbol in used), default=0)
+            parts = affine_parts(value, self.symbols[place]) if len(used) > 1 and not value.has(Total) else None
+            if parts is not None and not parts[0].is_number and parts[1] is not S.Zero:
+                earlier = set(self.symbols[:place])
+                known = [c for c in self.conditions if self.definitions.free(c.difference) <= earlier]
+                sign = Domain(known, self.symbols[:place], self.integers, self.definitions).sign(parts[0])
+                if sign in (POSITIVE, NEGATIVE):
+                    yield Bound(min(sign) * (self.symbols[place] + parts[1] / parts[0]), strict)
+
+    def bounds(self, symbol: Symbol) -> Bounds:
+        return self._elimination[0].get(symbol, Bounds([], []))
+
+    @property
+    def is_proved_empty(self) -> bool:
+        return self._elimination[1] or not all(self.facts.values())
+
+    def decide(self, condition: Condition) -> bool | None:
+        """True if the condition holds at every point where it is defined, False if at none."""
+        sign = self.sign(condition.difference)
+        return True if sign <= condition.signs else None if sign & condition.signs else False
+
+    def is_positive(self, expr: Expr) -> bool:
+        return self.sign(expr) == POSITIVE
+
+    def sign(self, expr: Expr) -> Sign:
+        """The signs that a scalar may take at the points of the domain where it is defined."""
+        if expr.is_Rational:
+            return POSITIVE if expr.p > 0 else NEGATIVE if expr.p < 0 else ZERO
+        if expr not in self._signs:
+            # What is known so far answers a question that leads back to this one.
+            sign = self._signs[expr] = self._stated.get(expr, ANY)
+            if len(sign) > 1:
+                sign = self._signs[expr] = sign & self._sign_by_shape(expr) or ANY
+            if len(sign) > 1 and expr.is_commutative and expr not in self.definitions:
+                self._signs[expr] = sign & polynomial_sign(expr, self) or ANY
+        return self._signs[expr]
+
+    def _sign_of_shifted_fact(self, total: Expr) -> Sign:
+        """k - x + 1 is positive where x <= k is stated, whatever k is."""
+        number, rest = total.as_coeff_Add()
+        if not (number and len(total.args) == 3):
+            return ANY
+        stated = self._stated.get(rest, ANY) & opposite(self._stated.get(-rest, ANY))
+        return sign_of_sum([stated, self.sign(number)])
+
+    def _sign_by_shape(self, expr: Expr) -> Sign:
+        if expr in self.definitions:
+            return self.sign(self.definitions[expr])
+        if expr.is_Symbol:
+            return self._sign_by_bounds(expr)
+        if not self.definitions.free(expr) and (sign := constant_sign(self.definitions.unfold(expr))) != ANY:
+            return sign
+        if expr.is_Add:
+            if len(sign := self._sign_on_box(expr)) == 1:
+                return sign
+            if len(sign := self._sign_of_shifted_fact(expr)) == 1:
+                return sign
+            sign = sign_of_sum(map(self.sign, expr.args))
+            return self._sign_of_power_less_one(expr) if sign == ANY and len(expr.args) == 2 else sign
+        if expr.is_Mul:
+            signs = list(takewhile(ANY.__ne__, map(self.sign, expr.args)))
+            return sign_of_product(signs) if len(signs) == len(expr.args) else ANY
+        if expr.is_Pow:
+            squared = expr.exp.is_Integer and expr.exp.p % 2 == 0
+            long = squared and len(self.definitions.nodes(expr.base)) > MAX_SQUARED_NODES
+            base = self._sign_by_terms(expr.base) if long else self.sign(expr.base)
+            if expr.exp.is_Integer:
+                return sign_of_power(base, int(expr.exp))
+            if expr.exp.is_Rational:
+                return sign_of_power(base, 2 if expr.exp > 0 else -2)
+            return base | POSITIVE if base <= NONNEGATIVE else ANY
+        if isinstance(expr, Datum):
+            return frozenset().union(*map(self.sign, expr.args[0].values))
+        if isinstance(expr, Total):
+            sign = self.within(expr).sign(expr.summand)
+            if isinstance(expr, ProductOver):
+                return sign | POSITIVE if sign <= NONNEGATIVE else ANY
+            if not expr.limits or any(end.is_infinite for end in expr.limits):
+                return sign_of_sum([sign, sign])
+            length = expr.limits[1] - expr.limits[0] + int(expr.is_discrete)
+            return sign_of_sum([sign, sign]) if self.is_positive(length) else ANY
+        return self._sign_of_function(expr) if expr.args else ANY
+
+    def _sign_by_terms(self, expr: Expr) -> Sign:
+        """What is stated, or plain from the terms. A long square is not negative, and more is seldom worth a search."""
+        opened = self.definitions.get(expr, expr)
+        return self._stated.get(expr, ANY) & sign_of_sum(map(self.sign, Add.make_args(opened))) or ANY
+
+    def _sign_on_box(self, expr: Expr) -> Sign:
+        """A linear formula with rational coefficients, from its least and greatest values between rational bounds."""
+        number, terms = expr.as_coeff_add()
+        pairs = [term.as_coeff_Mul() for term in terms]
+        if not all(u.is_Symbol and u not in self.definitions and c.is_Rational for c, u in pairs):
+            return ANY
+        for side, sign in ((1, POSITIVE), (-1, NEGATIVE)):
+            ends = [self.bounds(u)[side * c.p < 0][-1:] for c, u in pairs]
+            if all(end and end[0].value.is_Rational for end in ends):
+                extreme = side * (number + sum(c * end.value for (c, _), (end,) in zip(pairs, ends, strict=True))).p
+                if extreme > 0 or (extreme == 0 and any(end.strict for (end,) in ends)):
+                    return sign
+        return ANY
+
+    def _sign_of_power_less_one(self, expr: Expr) -> Sign:
+        """b^e - 1 has the sign of e (b - 1). The normal form would multiply out the whole part of e, at any cost."""
+        number, rest = expr.as_coeff_Add()
+        term = -rest / number if number else S.One
+        if not (term.is_Pow and self.is_positive(term.base)):
+            return ANY
+        return sign_of_product([self.sign(-number), self.sign(term.exp), self.sign(term.base - 1)])
+
+    def _sign_by_bounds(self, symbol: Symbol) -> Sign:
+        sign = ANY
+        for bounds, away in zip(self.bounds(symbol), (POSITIVE, NEGATIVE), strict=True):
+            for value, strict in bounds:
+                sign &= sign_of_sum([self.sign(value), away if strict else away | ZERO])
+        return sign
+
+    def _sign_of_function(self, expr: Expr) -> Sign:
+        u = expr.args[-1]
+        if isinstance(expr, sympy.exp | sympy.cosh | sympy.erfc):
+            return POSITIVE
+        if isinstance(expr, _KEEP_SIGN):
+            return self.sign(u)
+        if isinstance(expr, sympy.acos):
+            return self.sign(1 - u) & NONNEGATIVE
+        if isinstance(expr, sympy.tan | sympy.cot):
+            return sign_of_product([self.sign(sympy.sin(u)), self.sign(sympy.cos(u))])
+        if isinstance(expr, sympy.log):
+            return self.sign(u - 1)
+        if isinstance(expr, Abs):
+            return sign_of_power(self.sign(u), 2)
+        if isinstance(expr, sympy.sin | sympy.cos):
+            angle = u if isinstance(expr, sympy.sin) else u + pi / 2
+            for start, orient in ((S.Zero, frozenset), (-pi, opposite), (pi, opposite)):
+                margins = [self.sign(angle - start), self.sign(start + pi - angle)]
+                if all(margin <= NONNEGATIVE for margin in margins):
+                    return orient(sign_of_product(margins))
+        if isinstance(expr, sympy.gamma | sympy.factorial | sympy.binomial):
+            top = expr.args[0]
+            arguments = {sympy.gamma: [u], sympy.factorial: [u + 1], sympy.binomial: [top + 1, u + 1, top - u + 1]}
+            return POSITIVE if all(map(self.is_positive, arguments[expr.func])) else ANY
+        if isinstance(expr, sympy.polygamma) and expr.args[0].is_Integer and expr.args[0] > 0 and self.is_positive(u):
+            return POSITIVE if expr.args[0] % 2 else NEGATIVE
+        return ANY

@@ -1,0 +1,307 @@
+"""The sign of a formula from its normal form.
+
+Each irreducible factor is tried against the stated facts, by counting real roots, by completing a square, and by its
+Bernstein coefficients in one variable at a time. An atom counts as a free variable within its own range, which can
+lose a proof but cannot make a false one.
+"""
+
+from collections.abc import Iterator
+from functools import cached_property, lru_cache
+from itertools import islice, product
+from math import comb, lcm
+from typing import Protocol
+
+import sympy
+from flint import fmpq, fmpq_mpoly
+from sympy import Expr, Rational, S, Symbol
+
+from symcrlb.expr.conditions import (
+    ANY,
+    NEGATIVE,
+    NONNEGATIVE,
+    NONPOSITIVE,
+    NONZERO,
+    POSITIVE,
+    ZERO,
+    Sign,
+    sign_of_power,
+    sign_of_product,
+    sign_of_sum,
+)
+from symcrlb.expr.names import size
+from symcrlb.expr.nodes import Abs, Datum, Det, Entry, Total
+from symcrlb.kernel.normal.atoms import Knowledge, rational
+from symcrlb.kernel.normal.field import Field, in_field
+from symcrlb.kernel.normal.ratios import Ratio, TooLarge, Undefined, constant, negated, raised, times
+from symcrlb.kernel.normal.special import ODD_INCREASING
+from symcrlb.kernel.signs.fourier_motzkin import Bound, Bounds
+
+SIGN_BUDGET = 60_000
+COST_OF_A_FACTOR = 200
+MAX_NODES = 1500
+MAX_FACTS = 80
+SHORT_FACT = 80
+MAX_DEGREE = 60
+
+_PI_BOUNDS = Bounds([Bound(Rational(103993, 33102), True)], [Bound(Rational(104348, 33215), True)])
+
+
+class Region(Knowledge, Protocol):
+    """What the prover asks of a domain."""
+
+    symbols: tuple[Symbol, ...]
+
+    @property
+    def facts(self) -> dict[Expr, Sign]: ...
+
+    def bounds(self, symbol: Symbol) -> Bounds: ...
+
+
+def polynomial_sign(expr: Expr, domain: Region, budget: int = SIGN_BUDGET) -> Sign:
+    nodes = domain.definitions.nodes(expr)
+    if len(nodes) > MAX_NODES or any(isinstance(node, Det | Entry) for node in nodes):
+        return ANY
+    try:
+        return in_field(lambda field: _Prover(field, domain, expr).sign(field.convert(expr)), domain, budget=budget)
+    except (TooLarge, Undefined):
+        return ANY
+
+
+@lru_cache(maxsize=1 << 14)
+def _ranged_totals(expr: Expr) -> frozenset[Expr]:
+    inner = frozenset().union(*map(_ranged_totals, expr.args))
+    return inner | {expr} if isinstance(expr, Total) and expr.limits else inner
+
+
+def _number_sign(value: fmpq) -> Sign:
+    return POSITIVE if value > 0 else NEGATIVE if value < 0 else ZERO
+
+
+class _Prover:
+    def __init__(self, field: Field, domain: Region, goal: Expr) -> None:
+        self.field, self.domain, self.goal = field, domain, goal
+        self._signs: dict[int, Sign] = {}
+        self._subtracting = False
+
+    @cached_property
+    def _facts(self) -> list[tuple[Ratio, Sign]]:
+        """Those that share a symbol with the goal and are not far longer. One about another total would lead into its
+        summand, without end.
+        """
+        definitions, facts = self.domain.definitions, self.domain.facts.items()
+        goal = definitions.unfold(self.goal)
+        own, totals, longest = definitions.free(goal), _ranged_totals(goal), SHORT_FACT + 2 * size(goal, 1000)
+        related = (
+            (fact, sign)
+            for fact, sign in facts
+            if definitions.free(fact) & own and size(fact, longest) < longest and _ranged_totals(fact) <= totals
+        )
+        return [(self.field.split(self.field.convert(expr)), sign) for expr, sign in islice(related, MAX_FACTS)]
+
+    def sign(self, ratio: Ratio) -> Sign:
+        ratio = self.field.split(ratio)
+        sign = self._sign_by_factors(ratio)
+        if len(ratio.powers) > 1 and sign >= NONZERO:
+            for fact, stated in self._facts:
+                if stated <= NONZERO and fact.powers.keys() & ratio.powers.keys():
+                    # The fact's factors are nonzero, so multiplying by it squares those that are shared.
+                    unsigned = {f: e % 2 or 2 for f, e in times(ratio, raised(fact, 3)).powers.items()}
+                    squared = Ratio(ratio.coefficient * fact.coefficient, unsigned)
+                    sign &= sign_of_product([stated, self._sign_by_factors(squared)])
+        return sign
+
+    def _sign_by_factors(self, ratio: Ratio) -> Sign:
+        signs = [sign_of_power(self._factor_sign(f), e) for f, e in ratio.powers.items()]
+        return sign_of_product([_number_sign(ratio.coefficient), *signs])
+
+    def _poly_sign(self, poly: fmpq_mpoly) -> Sign:
+        return self.sign(self.field.ratio(poly))
+
+    def _factor_sign(self, factor: int) -> Sign:
+        if factor not in self._signs:
+            self._signs[factor] = ANY
+            self.field.charge(COST_OF_A_FACTOR)
+            for sign in self._evidence(factor):
+                self._signs[factor] &= sign
+                if len(self._signs[factor]) == 1:
+                    break
+        return self._signs[factor]
+
+    def _evidence(self, factor: int) -> Iterator[Sign]:
+        """Sets of signs, each of which is proved to contain the factor's; the cheapest come first."""
+        field, poly = self.field, self.field.factors[factor]
+        if factor in field.atoms:
+            yield self.domain.sign(field.atoms[factor])
+        else:
+            yield sign_of_sum(map(self._sign_by_factors, field.monomials(poly)))
+        yield from self._stated(factor)
+        if factor in field.atoms:
+            return
+        degrees = field.generators_in(poly)
+        if len(poly) == 2:
+            yield self._two_terms(*field.monomials(poly))
+        elif degrees.keys() & field.exponentials.keys() and len(groups := field.by_powers(factor)) == 2:
+            yield self._two_terms(*(field.split(field.add(group)) for group in groups))
+        if poly.total_degree() == 1 and degrees.keys() <= field.logarithms.keys():
+            yield self._logarithms(list(field.monomials(poly)))
+        if max(degrees.values()) > MAX_DEGREE:
+            return
+        for generator in [g for g in degrees if isinstance(field.atoms[g], Abs)][:1]:
+            yield self._by_cases(poly, generator)
+        top = max(degrees, key=self._rank)
+        lower, upper = self._range(top)
+        parts = field.coefficients(poly, top)
+        unbounded: list[Bound | None] = [None]
+        for low, high in islice(product(lower or unbounded, upper or unbounded), 4):
+            if low or high:
+                yield self._between(parts, low, high)
+        if len(degrees) == 1 and degrees[top] > 1:
+            yield self._by_roots(parts, lower, upper)
+        for generator in (g for g, degree in degrees.items() if degree == 2):
+            c, b, a = field.coefficients(poly, generator)
+            if (leading := self._poly_sign(a)) in (POSITIVE, NEGATIVE):
+                discriminant = self._poly_sign(4 * field.multiply(a, c) - field.multiply(b, b))
+                yield sign_of_product([leading, sign_of_sum([NONNEGATIVE, discriminant])])
+        yield from self._less_a_fact(poly)
+        if not field.atoms[top].is_Symbol:
+            yield from (self._linear(poly, g) for g, d in degrees.items() if d == 1 and field.atoms[g].is_Symbol)
+
+    def _by_cases(self, poly: fmpq_mpoly, modulus: int) -> Sign:
+        """|u| is u or -u."""
+        field = self.field
+        inner, parts = field.convert(field.atoms[modulus].args[0]), field.coefficients(poly, modulus)
+        cases = ([times(field.ratio(c), raised(u, k)) for k, c in enumerate(parts)] for u in (inner, negated(inner)))
+        return frozenset().union(*(self.sign(field.add(case)) for case in cases))
+
+    def _linear(self, poly: fmpq_mpoly, generator: int) -> Sign:
+        """A polynomial of degree one in a symbol, from its values at that symbol's rational bounds."""
+        low, high = (side[-1] if side and side[-1].value.is_Rational else None for side in self._range(generator))
+        return self._between(self.field.coefficients(poly, generator), low, high) if low or high else ANY
+
+    def _stated(self, factor: int) -> Iterator[Sign]:
+        for fact, sign in self._facts:
+            if exponent := fact.powers.get(factor):
+                if sign <= NONZERO:
+                    yield NONZERO
+                rest = Ratio(fact.coefficient, {f: e for f, e in fact.powers.items() if f != factor})
+                if exponent % 2 and (others := self._sign_by_factors(rest)) in (POSITIVE, NEGATIVE):
+                    yield sign_of_product([sign, others])
+
+    def _less_a_fact(self, poly: fmpq_mpoly) -> Iterator[Sign]:
+        """poly = quotient * fact + remainder."""
+        if self._subtracting:
+            return
+        self._subtracting = True
+        signs = []
+        for fact, sign in self._facts[:12]:
+            if fact.powers and min(fact.powers.values()) > 0:
+                stated = self.field.expand(fact)
+                if len(stated) > 2 or stated.total_degree() > 1:
+                    quotient, remainder = divmod(poly, stated)
+                    if not quotient.is_zero():
+                        multiple = sign_of_product([self._poly_sign(quotient), sign])
+                        signs.append(sign_of_sum([multiple, self._poly_sign(remainder)]))
+        self._subtracting = False
+        yield from signs
+
+    def _two_terms(self, first: Ratio, second: Ratio) -> Sign:
+        """u - v has the sign of log u - log v, and f(u) ± f(v) that of u ± v if f is odd and increases."""
+        field = self.field
+        factors, quotient = (*first.powers, *second.powers), negated(times(first, raised(second, -1)))
+        if any(factor in field.exponentials for factor in factors):
+            signs = [self._sign_by_factors(term) for term in (first, second)]
+            opposed = signs in ([POSITIVE, NEGATIVE], [NEGATIVE, POSITIVE])
+            return sign_of_product([signs[0], self.sign(field.log(quotient))]) if opposed else ANY
+        if [*first.powers.values()] == [*second.powers.values()] == [1] and abs(quotient.coefficient) == 1:
+            u, v = (field.atoms[factor] for factor in factors)
+            if u.func == v.func and isinstance(u, ODD_INCREASING):
+                inside = self.sign(field.convert(u.args[0] - rational(quotient.coefficient) * v.args[0]))
+                return sign_of_product([_number_sign(first.coefficient), inside])
+        return ANY
+
+    def _logarithms(self, terms: list[Ratio]) -> Sign:
+        """c + sum(k log f) has the sign of exp(c) prod(f^k) - 1."""
+        field, scale = self.field, lcm(*(int(term.coefficient.q) for term in terms))
+        if any(abs(term.coefficient) * scale > MAX_DEGREE for term in terms):
+            return ANY
+        bases = [field.logarithms[min(term.powers)] if term.powers else field.exp(constant(1)) for term in terms]
+        whole = times(*(raised(base, int(term.coefficient * scale)) for base, term in zip(bases, terms, strict=True)))
+        return self.sign(field.add([whole, constant(-1)]))
+
+    def _rank(self, generator: int) -> tuple[int, int]:
+        """Atoms go first, then symbols from the last to the first, then numbers such as pi."""
+        atom = self.field.atoms[generator]
+        if atom in self.domain.symbols:
+            return 1, self.domain.symbols.index(atom)
+        return 2 if self.domain.definitions.free(atom) else 0, generator
+
+    def _range(self, generator: int) -> Bounds:
+        atom = self.field.atoms[generator]
+        if atom.is_Symbol:
+            return self.domain.bounds(atom)
+        if atom is sympy.pi:
+            return _PI_BOUNDS
+        if isinstance(atom, Datum) and all(value.is_Rational for value in atom.args[0].values):
+            return Bounds([Bound(min(atom.args[0].values), False)], [Bound(max(atom.args[0].values), False)])
+        lower, upper = [], []
+        marks = [(S.Zero, self._factor_sign(generator))]
+        if generator in self.field.exponentials and marks[0][1] == POSITIVE:
+            marks.insert(0, (S.One, self.sign(self.field.exponentials[generator])))
+        if isinstance(atom, sympy.erf):
+            marks += [(-S.One, POSITIVE), (S.One, NEGATIVE)]
+        if isinstance(atom, sympy.atan):
+            marks += [(-sympy.pi / 2, POSITIVE), (sympy.pi / 2, NEGATIVE)]
+        if isinstance(atom, sympy.sin | sympy.cos):
+            other = self.domain.sign((sympy.cos if isinstance(atom, sympy.sin) else sympy.sin)(atom.args[0]))
+            end = ZERO if 0 in other else frozenset()
+            marks += [(-S.One, POSITIVE | end), (S.One, NEGATIVE | end)]
+        for mark, side in marks:
+            if side <= NONNEGATIVE:
+                lower.append(Bound(mark, 0 not in side))
+            if side <= NONPOSITIVE:
+                upper.append(Bound(mark, 0 not in side))
+        return Bounds(lower[:1], upper[:1])
+
+    def _between(self, parts: list[fmpq_mpoly], low: Bound | None, high: Bound | None) -> Sign:
+        """The sign of sum(parts[k] v^k), from its coefficients in t = v - low, high - v or (v - low)/(high - v)."""
+        field, degree = self.field, len(parts) - 1
+        ends = [field.convert(bound.value) for bound in (low, high) if bound]
+        if len(ends) == 2:
+            weights = [
+                [
+                    field.add(
+                        times(
+                            constant(comb(k, i) * comb(degree - k, j - i)), raised(ends[1], i), raised(ends[0], k - i)
+                        )
+                        for i in range(min(k, j) + 1)
+                    )
+                    for k in range(degree + 1)
+                ]
+                for j in range(degree + 1)
+            ]
+        else:
+            step = 1 if low else -1
+            weights = [
+                [times(constant(comb(k, j) * step**j), raised(ends[0], max(k - j, 0))) for k in range(degree + 1)]
+                for j in range(degree + 1)
+            ]
+        field.charge(degree**3)
+        ratios = [field.ratio(part) for part in parts]
+        signs: list[Sign] = []
+        for row in weights:
+            signs.append(self.sign(field.add(map(times, row, ratios))))
+            if sign_of_sum(signs) == ANY:
+                return ANY
+        at_ends = [sign for bound, sign in zip(filter(None, (low, high)), (signs[0], signs[-1])) if not bound.strict]  # noqa: B905
+        return sign_of_sum(signs).union(*at_ends)
+
+    def _by_roots(self, parts: list[fmpq_mpoly], lower: list[Bound], upper: list[Bound]) -> Sign:
+        """A polynomial in one variable with no root between rational bounds keeps its sign there."""
+        poly = sympy.Poly(
+            [rational(part.leading_coefficient()) if part else 0 for part in reversed(parts)], Symbol("v")
+        )
+        low, high = (b[-1].value if b and b[-1].value.is_Rational else None for b in (lower, upper))
+        if poly.count_roots(low, high):
+            return ANY
+        inside = next((end for end in (low, high) if end is not None), S.Zero)
+        return POSITIVE if poly.eval(inside) > 0 else NEGATIVE

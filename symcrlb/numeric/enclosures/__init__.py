@@ -1,0 +1,1 @@
+"""Enclosures of a whole function, on a cell or a tail."""

@@ -1,0 +1,1 @@
+"""Proved enclosures of sums and integrals."""

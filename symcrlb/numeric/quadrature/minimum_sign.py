@@ -1,0 +1,43 @@
+"""The sign of a formula's least value on a range: whether a condition holds at every outcome."""
+
+from collections import deque
+from collections.abc import Sequence
+
+from flint import arb
+
+from symcrlb.numeric.enclosures.affine import Segment
+from symcrlb.numeric.quadrature.cells import FIRST_TAIL, Cell, first_cells
+from symcrlb.numeric.quadrature.rays import Ray, Unproved
+
+MAX_CELLS = 1500
+
+
+def _is_positive(cell: Cell) -> bool:
+    found = cell.on_tail() if cell.is_tail else None if cell.is_lopsided else cell.on(Segment, cell.reach)
+    return bool(found) and all(enclosure.sign() > 0 for enclosure in found or ())
+
+
+def least_sign(rays: Sequence[Ray]) -> arb:
+    """1 if every value is positive, -1 if one is negative, and 0 if none is negative and one is zero."""
+    pending, least = deque(cell for ray in rays for cell in first_cells(ray, open_end=True)), arb(1)
+    for _ in range(MAX_CELLS):
+        if not pending:
+            return least
+        cell = pending.popleft()
+        if _is_positive(cell):
+            continue
+        listed = cell.ray.discrete and not cell.is_tail and cell.width <= FIRST_TAIL
+        if listed:
+            places = [arb(x) for x in cell.integers]
+        else:
+            places = [] if cell.is_tail else [arb(cell.low) if cell.ray.discrete else cell.centre]
+        for (value,) in map(cell.ray.values, places):
+            if value < 0:
+                return arb(-1)
+            if listed and not value > 0:
+                least = least.min(arb(0) if value >= 0 else arb.nan())
+        if not listed:
+            if cell.is_spent:
+                break
+            pending += cell.parts()
+    raise Unproved("a condition on every outcome is neither proved nor refuted")

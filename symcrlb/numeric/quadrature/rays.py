@@ -1,0 +1,142 @@
+"""A range cut into rays, each of which starts at an end or a corner and has a variable that is zero there.
+
+A density that is infinite at x = 1 can then be evaluated at 1 - y for any tiny y, with no cancellation.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import sympy
+from flint import arb
+from sympy import Expr, Mul, S, Symbol
+
+from symcrlb.errors import UndecidedError
+from symcrlb.expr.balls import Rising
+from symcrlb.expr.names import Definitions, rewrite, substitute
+from symcrlb.expr.nodes import Abs, Total
+from symcrlb.symbolic.asymptotics.differences import slope_of
+
+Summands = Callable[[Any], list[Any]]
+
+
+class Unproved(UndecidedError):
+    """The total could not be enclosed, and more precision would not help."""
+
+
+@dataclass(frozen=True)
+class Ray:
+    """0 < u < end, or the integers 0 <= u < end, where `end` is None for infinity.
+
+    The variable is anchor + direction length u, so a total over the ray counts `length` times.
+    """
+
+    anchor: Expr
+    direction: int
+    discrete: bool
+    end: int | None
+    length: arb
+    # The summands of a total over this ray alone, on balls and on enclosures.
+    values: Summands = list
+    bounds: Summands = list
+
+    def stretched(self, u: Any) -> Any:
+        return u if self.length == 1 else u * self.length
+
+
+def rays_of(total: Total, points: Sequence[Expr], places: Sequence[arb]) -> list[Ray]:
+    """`points` are the ends of the range and then any corners, and `places` are their values."""
+    low, high, discrete, one = places[0], places[1], total.is_discrete, arb(1)
+    inner = [i for i in range(2, len(places)) if low < places[i] < high]
+    order = [0, *sorted(inner, key=lambda i: places[i].mid()), 1]
+    if len(order) == 2 and not (low.is_finite() or high.is_finite()):
+        return [Ray(S.Zero, 1, discrete, None, one), Ray(S(-int(discrete)), -1, discrete, None, one)]
+    rays = []
+    for left, right in pairwise(order):
+        half = (places[right] - places[left]) / 2
+        if not places[left].is_finite():
+            rays.append(Ray(points[right], -1, discrete, None, one))
+        elif not places[right].is_finite():
+            rays.append(Ray(points[left], 1, discrete, None, one))
+        elif half > 0:
+            rays += [Ray(points[left], 1, False, 1, half), Ray(points[right], -1, False, 1, half)]
+        elif not half.is_zero():
+            raise Unproved("the ends and the corners of a range could not be put in order")
+    return rays
+
+
+def opened(expr: Expr, variable: Symbol, definitions: Definitions) -> Expr:
+    """The formula without the named pieces that depend on the variable."""
+
+    def change(node: Expr) -> Expr | None:
+        if variable not in definitions.free(node):
+            return node
+        return rewrite(definitions[node], change, done) if node in definitions else None
+
+    done: dict[Expr, Expr] = {}
+    return rewrite(expr, change, done)
+
+
+def corners(summands: Sequence[Expr], variable: Symbol, definitions: Definitions) -> list[Expr]:
+    """Where the linear arguments of absolute values vanish."""
+    found = set()
+    for node in definitions.nodes(*summands):
+        if isinstance(node, Abs) and variable in definitions.free(node):
+            argument = opened(node.args[0], variable, definitions)
+            if (slope := slope_of(argument, variable, definitions)) is not None:
+                found.add(-substitute(argument, {variable: S.Zero}) / slope)
+    known = set().union(*map(definitions.free, summands)) - {variable}
+    return sorted((corner for corner in found if definitions.free(corner) <= known), key=str)
+
+
+def shifted(summand: Expr, variable: Symbol, definitions: Definitions, anchor: Expr, direction: int) -> Expr:
+    """The summand at anchor + direction y, for y > 0, which takes the variable's name."""
+
+    def change(node: Expr) -> Expr | None:
+        if variable not in definitions.free(node):
+            return node
+        if isinstance(node, Abs):
+            inside = rewrite(node.args[0], change, done)
+            return Abs(inside / variable) * variable if not (inside / variable).has(variable) else Abs(inside)
+        if (slope := slope_of(node, variable, definitions)) is not None:
+            start = substitute(node, {variable: anchor})
+            return (S.Zero if sympy.expand_mul(start) == 0 else start) + direction * slope * variable
+        return None
+
+    done: dict[Expr, Expr] = {}
+    return rewrite(opened(summand, variable, definitions), change, done)
+
+
+def _gammas(factor: Expr) -> list[tuple[Expr, Expr]]:
+    """The arguments and the powers of the gamma functions whose product a factor is."""
+    base, power = factor.as_base_exp()
+    if isinstance(base, sympy.binomial):
+        top, bottom = base.args
+        return [(top + 1, power), (bottom + 1, -power), (top - bottom + 1, -power)]
+    if isinstance(base, sympy.gamma | sympy.factorial):
+        return [(base.args[0] + int(isinstance(base, sympy.factorial)), power)]
+    return []
+
+
+def with_rising_factorials(summand: Expr, variable: Symbol, definitions: Definitions) -> Expr:
+    """gamma(x + a)/gamma(x + b) as one function, whose size is then known however large x is."""
+
+    def change(node: Expr) -> Expr | None:
+        if not node.has(variable):
+            return node
+        if not isinstance(node, Mul | sympy.binomial) or not any(map(_gammas, Mul.make_args(node))):
+            return None
+        factors, first = [], dict[Expr, Expr]()
+        for factor in Mul.make_args(node):
+            if not (gammas := _gammas(factor)) or not factor.has(variable):
+                factors.append(rewrite(factor, change, done))
+                continue
+            for argument, power in gammas:
+                base = first.setdefault(argument.as_independent(variable, as_Add=True)[1], argument)
+                factors += [sympy.gamma(base, evaluate=False) ** power]
+                factors += [Rising(base, argument - base) ** power] * (argument != base)
+        return Mul(*factors)
+
+    done: dict[Expr, Expr] = {}
+    return rewrite(opened(summand, variable, definitions), change, done)

@@ -1,0 +1,140 @@
+"""A model's probabilities as plain mpmath numbers. This shares no arithmetic with the closed forms that it checks."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from itertools import count, product
+from typing import Any
+
+import mpmath
+import sympy
+from mpmath import mpf
+from sympy import Expr, Symbol
+
+from symcrlb.expr.nodes import Abs, Datum, Held
+from symcrlb.models.model import Model
+from symcrlb.models.support import Axis, Outcome
+
+MAX_NODES = 4000
+
+_OPERATIONS: dict[Any, Callable[..., Any]] = {
+    sympy.Add: lambda *terms: mpmath.fsum(terms),
+    sympy.Mul: lambda *factors: math.prod(factors),
+    sympy.Pow: pow,
+    Held: lambda u: u,
+    Abs: abs,
+}
+_CONSTANTS = {sympy.pi: "pi", sympy.E: "e", sympy.EulerGamma: "euler", sympy.Catalan: "catalan"}
+
+Values = dict[Expr, Any]
+
+
+class OutOfReach(Exception):
+    """The direct computation would be too long or too rough; the message completes "since ..."."""
+
+
+class TooRough(OutOfReach):
+    """More digits may help."""
+
+
+def fineness() -> int:
+    """Steps, cuts and quadrature aim at so many digits, so all the errors shrink as the working precision grows."""
+    return mpmath.mp.dps // 6
+
+
+def value(expr: Expr, known: Values, pieces: Mapping[Symbol, Expr]) -> Any:
+    """`known` gives the symbols' values, and keeps those of subformulas."""
+    result = known.get(expr)
+    if result is None:
+        if expr.is_Rational:
+            result = mpf(expr.p) / expr.q
+        elif expr.is_Symbol:
+            result = value(pieces[expr], known, pieces)
+        elif isinstance(expr, Datum):
+            result = value(expr.args[0].values[int(known[expr.args[1]]) - 1], known, pieces)
+        elif not expr.args:
+            result = +getattr(mpmath, _CONSTANTS[expr]) if expr in _CONSTANTS else mpf(float(expr))
+        else:
+            operation = _OPERATIONS.get(expr.func) or getattr(mpmath, expr.func.__name__)
+            result = operation(*(value(argument, known, pieces) for argument in expr.args))
+        known[expr] = result
+    return result
+
+
+def _peak(density: Callable[[mpf], mpf], start: mpf, step: mpf, low: mpf, high: mpf, least: mpf) -> mpf:
+    """Climb with strides that double while they gain, and halve when they do not."""
+    best = density(start)
+    for _ in range(2 * mpmath.mp.prec):
+        for stride in (step, -step):
+            if low < start + stride < high and (height := density(start + stride)) > best:
+                start, best, step = start + stride, height, 2 * stride
+                break
+        else:
+            if abs(step := step / 2) < least:
+                break
+    return start
+
+
+def _integers(density: Callable[[mpf], mpf], low: mpf, high: mpf) -> list[tuple[mpf, mpf]]:
+    """All of a short range; of a long one, those round the mode whose probability is not negligible."""
+    if high - low < MAX_NODES:
+        return [(low + k, mpf(1)) for k in range(int(high - low) + 1)]
+    mode = _peak(density, min(max(low, mpf(0)), high), mpf(1), low - 1, high + 1, mpf(1))
+    floor, found = mpmath.eps * density(mode), [mode]
+    for direction in (1, -1):
+        for k in count(1):
+            if not low <= (x := mode + direction * k) <= high or density(x) < floor:
+                break
+            found.append(x)
+            if k > MAX_NODES:
+                raise OutOfReach("too many outcomes are likely")
+    return [(x, mpf(1)) for x in found]
+
+
+def _half_line(density: Callable[[mpf], mpf], mode: mpf, end: mpf) -> list[tuple[mpf, mpf]]:
+    """Double-exponential quadrature from the mode to one end, on the scale at which the density falls."""
+    side, length, top = mpmath.sign(end - mode), abs(end - mode), density(mode)
+    scale = mpf(4) ** -fineness() * (abs(mode) or 1)
+    while scale < length and (fall := density(mode + side * scale) / top) > 0.5 * (top < 1e4) and fall > 1e-9:
+        scale *= 2
+    scale = min(scale, length)
+    nodes, step = [], mpf(1) / fineness()
+    reach = int(mpmath.asinh(5 * fineness() / 3) / step)
+    for k in range(-reach, reach + 1):
+        u = scale * mpmath.exp(mpmath.pi / 2 * mpmath.sinh(k * step))
+        shrink = 1 / (1 + u / length)
+        x = mode + side * u * shrink
+        if k > 0 and density(x) < mpmath.eps * min(top, 1):
+            break
+        nodes.append((x, step * u * shrink**2 * mpmath.pi / 2 * mpmath.cosh(k * step)))
+    return nodes
+
+
+def _interval(density: Callable[[mpf], mpf], low: mpf, high: mpf) -> list[tuple[mpf, mpf]]:
+    start = (low + high) / 2 if mpmath.isfinite(high - low) else min(max(low + 1, mpf(0)), high - 1)
+    # Where the density grows without bound at an end, the split is made a little way from it.
+    margin = min(high - low, 1) / mpf(64) ** ((fineness() / 20) ** 2)
+    mode = _peak(density, start, min(high - low, 1) / 64, low + margin, high - margin, mpf(5) ** -fineness())
+    return [*_half_line(density, mode, low), *_half_line(density, mode, high)]
+
+
+def nodes(model: Model, known: Values) -> list[tuple[Outcome, Values, mpf]]:
+    """Each outcome or node of quadrature, with the values of the outcome's variables and its weight."""
+    support, pieces = model.support, model.definitions
+    if not support.axes:
+        return [(o, {v: value(x, {}, {}) for v, x in o.values.items()}, mpf(1)) for o in support.outcomes]
+    (outcome,) = support.outcomes
+
+    def along(axis: Axis) -> Sequence[tuple[mpf, mpf]]:
+        low, high = (value(end, dict(known), pieces) for end in (axis.low, axis.high))
+        if len(support.axes) > 1 and not (axis.discrete and high - low < MAX_NODES):
+            raise OutOfReach("the outcome has several coordinates, not all of them on short ranges")
+        place = _integers if axis.discrete else _interval
+        return place(lambda x: value(outcome.probability, {**known, axis.variable: x}, pieces), low, high)
+
+    lines = list(map(along, support.axes))
+    if math.prod(map(len, lines)) > 2 * MAX_NODES:
+        raise OutOfReach("there are too many outcomes")
+    return [
+        (outcome, dict(zip(model.variables, (x for x, _ in point), strict=True)), math.prod(w for _, w in point))
+        for point in product(*lines)
+    ]

@@ -1,0 +1,1 @@
+"""Verdicts on the claims of arXiv:2507.21022."""

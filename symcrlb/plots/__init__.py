@@ -1,0 +1,1 @@
+"""Quantities drawn against a symbol."""

@@ -1,0 +1,207 @@
+"""What a plot shows: quantities at certified points along a range. Nothing here draws."""
+
+import logging
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from typing import Any
+
+import mpmath
+from sympy import Expr, Symbol
+
+from symcrlb.errors import (
+    DivergentError,
+    DomainError,
+    InputError,
+    LimitError,
+    SingularError,
+    SymcrlbError,
+    UndecidedError,
+    suggestion,
+)
+from symcrlb.expr.balls import working_precision
+from symcrlb.expr.convert import exact, name_of
+from symcrlb.expr.nodes import Total, column
+from symcrlb.models.model import Model
+from symcrlb.numeric.certified import enclosure
+from symcrlb.numeric.quadrature.methods import is_endless
+from symcrlb.proof.derivation import Derivation
+from symcrlb.theory.quantity import Quantity
+from symcrlb.theory.registry import find_quantity
+from symcrlb.theory.study import Study
+
+STEPS = 200
+# Infinite sums and integrals cost a thousand times more a point.
+COSTLY_STEPS = 60
+DIGITS = 6
+MAX_CURVES = 40
+LOGARITHMIC_RATIO = 1000
+_NO_VALUE = (DomainError, SingularError, DivergentError, UndecidedError)
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """The symbol along the horizontal axis, the one with a curve for each value, and the others."""
+
+    name: str
+    low: Expr
+    high: Expr
+    family: str | None
+    members: Sequence[Any]
+    fixed: Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Curve:
+    """`values` has None where the quantity has no value, and `gaps` says why, by place."""
+
+    quantity: str
+    entry: tuple[str, ...]
+    member: int
+    places: Sequence[float]
+    values: Sequence[mpmath.mpf | None]
+    gaps: Mapping[float, SymcrlbError]
+    is_discrete: bool
+
+
+def _several(value: Any) -> list[Any] | None:
+    if isinstance(value, str):
+        return re.split(r",(?![^()]*\))", value) if "," in value else None
+    return list(value) if isinstance(value, Iterable) and not isinstance(value, Mapping) else None
+
+
+def as_float(value: Expr) -> float:
+    with working_precision(128):
+        return float(enclosure(value))
+
+
+def read_sweep(values: Mapping[Any, Any]) -> Sweep:
+    """A range is "from..to" or a pair; a list, or text with commas, gives one curve for each value."""
+    given = {name_of(key): value for key, value in values.items() if value is not None}
+    ranges = {
+        name: re.split(r"\.\.+", value) for name, value in given.items() if isinstance(value, str) and ".." in value
+    }
+    lists = {
+        name: items for name, value in given.items() if name not in ranges and (items := _several(value)) is not None
+    }
+    if not ranges:
+        pairs = {name: items for name, items in lists.items() if len(items) == 2 and not isinstance(given[name], str)}
+        ranges = {name: pair for name, pair in pairs.items() if isinstance(given[name], tuple)} or pairs
+    if len(ranges) != 1:
+        raise InputError(
+            f"A plot needs exactly one range, such as theta=0..1, and {' and '.join(ranges) or 'none'} "
+            f"{'have one each' if ranges else 'is given'}. A list, such as alpha=0,1/2,1, gives several curves."
+        )
+    ((name, ends),) = ranges.items()
+    lists.pop(name, None)
+    if len(ends) != 2 or any(isinstance(end, str) and not end.strip() for end in ends):
+        raise InputError(f"The range of {name} needs two finite ends, such as {name}=0..1.")
+    low, high = (exact(end.strip() if isinstance(end, str) else end, name) for end in ends)
+    first, last = as_float(low), as_float(high)
+    if not (max(abs(first), abs(last)) < 1e300 and last - first > max(1e-300, 1e-12 * abs(first))):
+        raise InputError(f"The range of {name} must rise, by more than one part in 10^12, and stay within 10^300.")
+    if len(lists) > 1 or not all(lists.values()):
+        raise InputError(f"Only one symbol can take a list, which must not be empty: see {', '.join(lists)}.")
+    family, members = next(iter(lists.items()), (None, [None]))
+    return Sweep(name, low, high, family, members, {k: v for k, v in given.items() if k not in (name, family)})
+
+
+def is_logarithmic(sweep: Sweep, scale: str) -> bool:
+    low, high = as_float(sweep.low), as_float(sweep.high)
+    if scale == "log" and low <= 0:
+        raise InputError(f"A logarithmic axis needs a range of {sweep.name} that starts above zero.")
+    return scale == "log" or (scale == "auto" and 0 < low * LOGARITHMIC_RATIO < high)
+
+
+def _places(sweep: Sweep, steps: int, integer: bool, logarithmic: bool) -> list[Expr]:
+    """Exact, so that a special point such as theta = 1/2 is met exactly."""
+    low, high = sweep.low, sweep.high
+    if logarithmic:
+        first, last = as_float(low), as_float(high)
+        inner = [exact(first ** (1 - k / steps) * last ** (k / steps), sweep.name) for k in range(1, steps)]
+    else:
+        inner = [low + (high - low) * Fraction(k, steps) for k in range(1, steps)]
+    if not integer:
+        return [low, *inner, high]
+    if not (low.is_Integer and high.is_Integer):
+        raise InputError(f"{sweep.name} is an integer, so its range needs whole ends.")
+    return sorted({low, *(place.round() for place in inner), high})
+
+
+def _entries(result: Derivation, index: str | None) -> dict[tuple[str, ...], Expr]:
+    """The entry asked for; otherwise the diagonal of a square matrix, or every entry of another."""
+    axes = result.axes
+    if index is not None:
+        chosen = [tuple(label.strip() for label in index.split(","))]
+    elif len(axes) == 2:
+        chosen = [(row, col) for row in axes[0] for col in axes[1] if row == col or axes[0] != axes[1]]
+    elif axes:
+        chosen = [(label,) for label in axes[0]]
+    else:
+        return {(): result.value}
+    if index is None and len(chosen) == 1:
+        return {(): result[chosen[0]].value}
+    return {labels: result[labels].value for labels in chosen}
+
+
+def _curves(result: Derivation, index: str | None, sweep: Sweep, member: int, logarithmic: bool) -> list[Curve]:
+    entries = _entries(result, index)
+    if len(entries) * len(sweep.members) > MAX_CURVES:
+        raise LimitError(f"A plot holds at most {MAX_CURVES} curves. Name single entries, such as bound[a,a].")
+    if sweep.name not in result.symbols:
+        raise InputError(f"There is no symbol '{sweep.name}' to vary. {suggestion(sweep.name, result.symbols)}")
+    names = tuple(", ".join(labels) for labels in entries)
+    together = replace(result, value=column(list(entries.values())), axes=(names,))
+    costly = any(isinstance(n, Total) and is_endless(n) for n in result.domain.definitions.nodes(together.value))
+    integer = Symbol(sweep.name) in result.domain.integers or sweep.name == "n"
+    places, rows, gaps = [], [], {}
+    for place in _places(sweep, COSTLY_STEPS if costly else STEPS, integer, logarithmic):
+        places.append(as_float(place))
+        logging.getLogger("symcrlb").info("%s at %s = %g", result.name, sweep.name, places[-1])
+        try:
+            rows.append(list(together.evaluate({sweep.name: place}, digits=DIGITS)))
+        except _NO_VALUE as error:
+            rows.append([None] * len(entries))
+            gaps[places[-1]] = error
+    if len(gaps) == len(places):
+        raise gaps[places[len(places) // 2]]
+    columns = zip(entries, zip(*rows, strict=True), strict=True)
+    return [Curve(result.name, labels, member, places, values, gaps, integer) for labels, values in columns]
+
+
+def read_requests(quantities: Any) -> list[tuple[Quantity, str | None]]:
+    """Quantities as functions or by name, where a name may pick an entry: bound[a,b]."""
+    requests: list[tuple[Quantity, str | None]] = []
+    for item in quantities if isinstance(quantities, list | tuple) else [quantities]:
+        if isinstance(item, Quantity):
+            requests.append((item, None))
+        elif isinstance(item, str):
+            name, bracket, index = item.strip().partition("[")
+            requests.append((find_quantity(name), index.removesuffix("]") if bracket else None))
+        else:
+            raise InputError(f"A quantity or its name was expected, such as 'bound', not {item!r:.80}.")
+    if not requests:
+        raise InputError("Name at least one quantity to plot, such as bound.")
+    return list(dict.fromkeys(requests))
+
+
+def trace(
+    model: Model,
+    requests: Sequence[tuple[Quantity, str | None]],
+    sweep: Sweep,
+    logarithmic: bool,
+    divergence: Any,
+    options: Mapping[str, Any],
+) -> list[Curve]:
+    curves: list[Curve] = []
+    for member, value in enumerate(sweep.members):
+        values = {**sweep.fixed, **({sweep.family: value} if sweep.family else {})}
+        # An option that is a number, such as the share of outliers, is fixed through the quantity itself.
+        own = {name: values.pop(name) for q, _ in requests for name in q.options if name in values.keys() - model.names}
+        study = Study(model, values, divergence)
+        for quantity, index in requests:
+            curves += _curves(quantity.of(study, **options, **own), index, sweep, member, logarithmic)
+    if len(curves) > MAX_CURVES:
+        raise LimitError(f"A plot holds at most {MAX_CURVES} curves. Ask for fewer quantities or values.")
+    return curves

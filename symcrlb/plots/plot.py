@@ -1,0 +1,87 @@
+"""Quantities drawn against a parameter, a constant, the outcome, alpha or n."""
+
+import os
+import warnings
+from collections.abc import Mapping, Sequence
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from symcrlb.errors import InputError
+from symcrlb.models.files import load
+from symcrlb.plots.curves import Curve, is_logarithmic, read_requests, read_sweep, trace
+from symcrlb.reports.files import destination, spare, write_atomically
+
+SUFFIXES = (".png", ".svg", ".pdf")
+SCALES = ("auto", "linear", "log")
+# The options that are not numbers, and so can be neither a range nor a list of curves.
+_OPTIONS = ("of", "estimator", "connection", "outliers")
+
+
+class GapWarning(UserWarning):
+    """A curve is broken where its quantity has no value."""
+
+
+def _announce_gaps(curves: Sequence[Curve]) -> None:
+    """An open end of the domain, as in theta=0..1, is no news."""
+    for quantity in dict.fromkeys(curve.quantity for curve in curves):
+        for curve in (curve for curve in curves if curve.quantity == quantity):
+            if inner := [place for place in curve.places[1:-1] if place in curve.gaps]:
+                count = f"{len(curve.gaps)} of {len(curve.places)} points"
+                warnings.warn(f"{quantity} is not drawn at {count}. {curve.gaps[inner[0]]}", GapWarning, stacklevel=4)
+                break
+
+
+def figure(
+    model: Any,
+    quantities: Any,
+    form: str,
+    *,
+    at: Mapping[Any, Any] | None = None,
+    divergence: Any = None,
+    x_scale: str = "auto",
+    y_scale: str = "auto",
+    **values: Any,
+) -> bytes:
+    """What `plot` writes, as the bytes of a "png", "svg" or "pdf" file."""
+    if find_spec("matplotlib") is None:
+        raise InputError("Plots need matplotlib. Install it with: pip install matplotlib")
+    if x_scale not in SCALES or y_scale not in SCALES:
+        raise InputError(f"A scale is one of {', '.join(SCALES)}.")
+    if at is not None and not isinstance(at, Mapping):
+        raise InputError('at takes a mapping, such as {"lambda": "1..10"}.')
+    model, requests = load(model), read_requests(quantities)
+    options = {name: values.pop(name) for name in _OPTIONS if name in values}
+    if unused := [name for name in options if not any(name in quantity.options for quantity, _ in requests)]:
+        raise InputError(f"'{unused[0]}' does not apply to {', '.join(quantity.name for quantity, _ in requests)}.")
+    sweep = read_sweep({**(at or {}), **values})
+    logarithmic = is_logarithmic(sweep, x_scale)
+    curves = trace(model, requests, sweep, logarithmic, divergence, options)
+    _announce_gaps(curves)
+
+    from symcrlb.plots.drawing import draw
+
+    title = ", ".join(filter(None, [model.title, divergence if isinstance(divergence, str) else ""]))
+    return draw(curves, sweep, title, list(model.names), ("log" if logarithmic else "linear", y_scale), form)
+
+
+def plot(
+    model: Any,
+    quantities: Any,
+    output: str | os.PathLike[str],
+    *,
+    at: Mapping[Any, Any] | None = None,
+    divergence: Any = None,
+    **values: Any,
+) -> Path:
+    """Draw one or more quantities, or entries such as "bound[a,a]", to a .png, .svg or .pdf file.
+
+    One value is a range, "0..1" or a pair; another may be a list, which gives a curve for each of its values.
+    `x_scale` and `y_scale` are "auto", "linear" or "log". Every point drawn is certified; where there is no value the
+    curve is broken.
+    """
+    target, model = destination(output, SUFFIXES), load(model)
+    spare(target, model.files)
+    form = target.suffix.lower().removeprefix(".")
+    write_atomically(target, figure(model, quantities, form, at=at, divergence=divergence, **values))
+    return target

@@ -1,0 +1,1 @@
+"""Searches. They hand evidence to the kernel, and are not trusted."""

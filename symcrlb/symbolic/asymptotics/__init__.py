@@ -1,0 +1,1 @@
+"""Expansions at the ends of a range, and the conditions of convergence that follow."""

@@ -1,0 +1,1 @@
+"""Closed forms of sums and integrals."""

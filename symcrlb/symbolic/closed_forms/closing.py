@@ -1,0 +1,118 @@
+"""The closed form of a sum or an integral, and the conditions under which it converges."""
+
+from collections.abc import Sequence
+from itertools import chain
+
+from sympy import Add, Expr, Integer
+
+from symcrlb.expr.conditions import Condition
+from symcrlb.expr.names import rewrite, size, substitute
+from symcrlb.expr.nodes import Total
+from symcrlb.kernel.rules.closed_form_evidence import Closed, Piece, even_part
+from symcrlb.kernel.signs.domain import Domain
+from symcrlb.symbolic.asymptotics.convergence import Convergence, axes_of, convergence, is_impossible
+from symcrlb.symbolic.closed_forms.first_term import first_term_and_rest
+from symcrlb.symbolic.closed_forms.integrals import integral_pieces
+from symcrlb.symbolic.closed_forms.series import series_pieces
+from symcrlb.symbolic.closed_forms.symmetry import centres
+from symcrlb.symbolic.inequalities.simplify_conditions import simplest
+from symcrlb.symbolic.simplify.closed_form import short_form
+from symcrlb.symbolic.simplify.factor import tidy
+
+MAX_WRITTEN_TERMS = 6
+MAX_TABLE_SIZE = 40
+
+
+def _opened(total: Total, domain: Domain) -> Total:
+    """The total without the named pieces that depend on its variable."""
+    definitions = domain.definitions
+    done: dict[Expr, Expr] = {}
+
+    def change(node: Expr) -> Expr | None:
+        if total.variable not in definitions.free(node):
+            return node
+        return rewrite(definitions[node], change, done) if node in definitions else None
+
+    return total.of(rewrite(total.summand, change, done))
+
+
+def _reduction(total: Total, domain: Domain) -> tuple[list[Piece] | None, Expr | None]:
+    """The total in terms of classical ones, and the centre if that holds only of its even part."""
+    opened = _opened(total, domain)
+    if total.is_discrete:
+        return series_pieces(opened, domain), None
+    for centre in chain([None], centres(opened, domain)):
+        if (pieces := integral_pieces(opened if centre is None else even_part(opened, centre), domain)) is not None:
+            return pieces, centre
+    return None, None
+
+
+def _single(total: Total, domain: Domain) -> Closed:
+    pieces, centre = _reduction(total, domain)
+    needed = [c for piece in pieces or () for c in piece.conditions if not domain.decide(c)]
+    is_settled = pieces is not None and centre is None and not needed
+    conditions, sufficient = Convergence() if is_settled else convergence(total, domain)
+    if pieces is None or (centre is not None and not sufficient):
+        return Closed(total, conditions)
+    if not sufficient and not is_impossible([*conditions, *needed], domain):
+        conditions = tuple(simplest([*conditions, *needed], domain))
+    narrowed = _narrowed(domain, conditions)
+    # The table may ask for more than convergence does. Its value would then have poles where the total has none.
+    if not all(map(narrowed.decide, needed)):
+        return Closed(total, conditions)
+    value = short_form(Add(*(piece.value for piece in pieces)), narrowed)
+    return Closed(value, conditions, tuple(pieces), centre=centre)
+
+
+def _is_short(total: Total) -> bool:
+    low, high = total.limits
+    return total.is_discrete and low.is_Integer and high.is_Integer and 0 <= high - low < MAX_WRITTEN_TERMS
+
+
+def _narrowed(domain: Domain, conditions: Sequence[Condition]) -> Domain:
+    return domain.assuming(*conditions) if conditions else domain
+
+
+def _written_out(total: Total, domain: Domain) -> Closed:
+    opened, (low, high) = _opened(total, domain).summand, total.limits
+    summands = (substitute(opened, {total.variable: Integer(k)}) for k in range(low, high + 1))
+    terms = tuple(_nested(s, domain) if isinstance(s, Total) else Closed(s) for s in summands)
+    conditions = tuple(dict.fromkeys(condition for term in terms for condition in term.conditions))
+    if any(term.value.has(Total) for term in terms):
+        return Closed(total, conditions)
+    return Closed(short_form(Add(*(t.value for t in terms)), _narrowed(domain, conditions)), conditions, terms=terms)
+
+
+def _nested(total: Total, domain: Domain) -> Closed:
+    """One of several nested totals, with those inside it."""
+    if _is_short(total):
+        return _written_out(total, domain)
+    if not isinstance(total.summand, Total):
+        return _single(total, domain)
+    inner = _nested(total.summand, domain.within(total))
+    if not inner.value.has(Total) and not any(
+        total.variable in domain.definitions.free(c.difference) for c in inner.conditions
+    ):
+        outer = _single(total.of(inner.value), _narrowed(domain, inner.conditions))
+        if outer.pieces or not inner.terms:
+            return outer._replace(conditions=(*inner.conditions, *outer.conditions), inner=inner)
+    return Closed(total, convergence(total, domain).conditions)
+
+
+def close(total: Total, domain: Domain) -> Closed:
+    """The value holds under the conditions. A total that diverges throughout the domain is an error.
+
+    A total that stays open converges under its conditions if `converges` says so. Nested totals are iterated.
+    """
+    axes = axes_of(total)
+    if not axes or not total.limits or axes[-1].summand.has(Total):
+        return Closed(total)
+    if len(axes) == 1 and (parts := first_term_and_rest(total, domain)):
+        first, others = parts
+        rest = _single(others, domain) if others.summand != 0 else Closed(others.summand)
+        return Closed(tidy(first, domain) + rest.value, rest.conditions, rest=rest)
+    if len(axes) == 1:
+        return _single(total, domain)
+    closed = _nested(total, domain)
+    # A table written out in full is longer than its sum, unless it collapses.
+    return Closed(total) if all(map(_is_short, axes)) and size(closed.value) > MAX_TABLE_SIZE else closed

@@ -1,0 +1,143 @@
+"""The choice between a result over named pieces and the same result written out."""
+
+from collections.abc import Collection, Iterator
+
+from sympy import Expr, Mul, S, Symbol, expand_mul
+
+from symcrlb.expr.matrices import Entries, Rows, shape
+from symcrlb.expr.names import Axes, Definitions, size, substitute
+from symcrlb.expr.nodes import Entry, Grid, Sole, Total, as_power, grid
+from symcrlb.kernel.signs.domain import Domain
+from symcrlb.symbolic.simplify.factor import factored, merged, product_of, shortest
+
+N = Symbol("n")
+MAX_WRITTEN_ORDER = 5
+MAX_WRITTEN_SIZE = 900
+WRITTEN_BUDGET = 6000
+MAX_MULTIPLIED_SIZE = 16
+ALLOWANCE = 1.4
+SHORT = 12
+MIN_SHARED_SIZE = 30
+MAX_CONDITION_SIZE = 30
+COST_OF_A_NAME = 4
+
+
+def length(value: Expr, definitions: Definitions) -> int:
+    """The size of a formula with its pieces; a symmetric matrix shows each entry once."""
+
+    def shown(formula: Expr) -> int:
+        return sum(map(size, {e for row in formula.rows for e in row})) if isinstance(formula, Grid) else size(formula)
+
+    return shown(value) + sum(COST_OF_A_NAME + shown(piece) for piece in definitions.used_by(value).values())
+
+
+def _is_awkward(factor: Expr) -> bool:
+    if not factor.is_Pow:
+        return False
+    return factor.exp.q > 2 and factor.base.is_number if factor.exp.is_Rational else not factor.base.is_number
+
+
+def _unlike_powers(node: Expr) -> int:
+    """How many terms of a sum have a symbolic exponent, or a high root of a number."""
+    return sum(any(map(_is_awkward, Mul.make_args(term))) for term in node.args) if node.is_Add else 0
+
+
+def _stays_long(node: Expr, definitions: Definitions) -> bool:
+    """Sums of three or more unlike powers, such as Z and M of most tables, never collapse; nor does Z^n of two."""
+    if node.is_Pow and not node.exp.is_number:
+        return node.base in definitions and _unlike_powers(definitions[node.base]) > 1 and N in node.exp.free_symbols
+    return isinstance(node, Total) or _unlike_powers(node) > 2
+
+
+def _cost(candidate: Expr, definitions: Definitions) -> float:
+    """A formula that stands alone reads better than its length says, unless it spells out sums of powers."""
+    spelled_out = any(_unlike_powers(node) > 1 for node in Definitions().nodes(candidate))
+    shown = length(candidate, definitions)
+    return 1.5 * shown if spelled_out else (shown - SHORT) / ALLOWANCE
+
+
+def _each(rows: Rows, domain: Domain, unfolded: dict[Symbol, Expr], relations: bool, most: int) -> Expr | None:
+    written: dict[Expr, Expr] = {}
+    for entry in dict.fromkeys(entry for row in rows for entry in row):
+        short = factored(entry, domain, unfolded, relations, WRITTEN_BUDGET)
+        if unfolded.keys().isdisjoint(entry.free_symbols) and (short is None or size(entry) + 2 < size(short)):
+            short = entry
+        if short is None or (most := most - size(short)) < 0:
+            return None
+        written[entry] = short
+    return grid([[written[entry] for entry in row] for row in rows])
+
+
+def _written_out(value: Expr, domain: Domain, users: Collection[Symbol], most: int) -> Iterator[Expr | None]:
+    definitions = domain.definitions
+    nodes = definitions.nodes(value)
+    grids = (node for node in nodes if isinstance(node, Grid))
+    if most > MAX_WRITTEN_SIZE or any(max(shape(node, definitions)) > MAX_WRITTEN_ORDER for node in grids):
+        return
+    hopeless = any(_stays_long(node, definitions) for node in nodes)
+    inverts = any(node.is_Pow and not node.is_commutative for node in nodes)
+    if hopeless and (inverts or value.is_commutative or isinstance(value, Grid)):
+        return
+    rows = Entries(definitions).rows(value)
+    if not (inverts or value.is_commutative or isinstance(value, Grid)) and size(value) <= MAX_MULTIPLIED_SIZE:
+        yield _each(rows, domain, {}, False, most)
+    if hopeless:
+        return
+    own = {name: formula for name, formula in definitions.items() if name in nodes and name not in users}
+    special = any(node.is_Function and node.func.__name__ not in ("exp", "log") for node in nodes)
+    for unfolded in [own, dict(definitions)][: 1 + any(name in nodes for name in users)]:
+        for relations in (False, True)[: 1 + special]:
+            yield _each(rows, domain, unfolded, relations, most)
+
+
+def doubtful_factors(determinant: Expr, domain: Domain) -> list[Expr]:
+    """Short formulas that are all nonzero exactly where the determinant is; at worst, the determinant itself."""
+    definitions = domain.definitions
+    nodes = definitions.nodes(determinant)
+    product = definitions.get(determinant, determinant)
+    if not any(
+        _unlike_powers(n) > 1 or isinstance(n, Total) or (isinstance(n, Grid) and len(n.args) > MAX_WRITTEN_ORDER)
+        for n in nodes
+    ):
+        product = factored(Entries(definitions).scalar(determinant), domain, definitions, True) or product
+    factors = [
+        factor.base if factor.is_Pow and factor.exp.is_Integer else factor
+        for factor in Mul.make_args(product)
+        if 0 in domain.sign(factor)
+    ]
+    short = sum(map(size, factors)) <= MAX_CONDITION_SIZE and not any(
+        f.has(Total) or _unlike_powers(f) for f in factors
+    )
+    return factors if short else [determinant]
+
+
+def _with_common_factor(matrix: Expr, axes: Axes, domain: Domain) -> Expr:
+    """A factor that all entries share is written once. Of a^n and a^(n+1), a^n is shared."""
+    entries = dict.fromkeys(entry for row in matrix.rows for entry in row if entry is not S.Zero)
+    powers = [dict(as_power(factor) for factor in Mul.make_args(e)) for e in entries]
+    common = []
+    for base, exponent in powers[0].items() if len(powers) > 1 else ():
+        steps = [expand_mul(entry.get(base, S.Zero) - exponent) for entry in powers]
+        if not any(steps) or (not exponent.is_number and all(step.is_Integer for step in steps)):
+            nearest_zero = max(steps) if exponent.could_extract_minus_sign() else min(steps)
+            common.append((base, exponent + nearest_zero))
+    front = product_of(common, domain)
+    if size(front) * (len(entries) - 1) < MIN_SHARED_SIZE:
+        return matrix
+    divisors = [(base, -exponent) for base, exponent in common]
+    rest = [[entry and product_of([(entry, S.One), *divisors], domain) for entry in row] for row in matrix.rows]
+    return front * domain.definitions.define("B", grid(rest), axes)
+
+
+def shortened(value: Expr, axes: Axes, domain: Domain, users: Collection[Symbol]) -> Expr:
+    """`users` are the names under [let], which are kept unless opening them shortens the result."""
+    definitions = domain.definitions
+    while value in definitions and value not in users:
+        value = definitions[value]
+    if value.is_commutative and value.is_Mul:
+        value = shortest(value, merged(value, domain))
+    named = length(value, definitions)
+    written = [c for c in _written_out(value, domain, users, int(ALLOWANCE * named) + SHORT) if c is not None]
+    best = min([*written, value], key=lambda c: named if c is value else _cost(c, definitions))
+    best = substitute(best, {e: Sole(*e.args) for e in best.atoms(Entry) if shape(e.args[0], definitions) == (1, 1)})
+    return _with_common_factor(best, axes, domain) if isinstance(best, Grid) and best is not value else best
