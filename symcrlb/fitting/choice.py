@@ -8,12 +8,12 @@ from flint import arb
 
 from symcrlb.errors import DivergentError, FitError, InputError, UndecidedError
 from symcrlb.expr.balls import working_precision
-from symcrlb.fitting.arrays import Array
 from symcrlb.fitting.collapse import Spike
 from symcrlb.fitting.equation import Box, Drift, inverse
 from symcrlb.fitting.interval_newton import is_definite, require_conditions
 from symcrlb.fitting.objective import Objective
 from symcrlb.fitting.search import Found, Minimum, place
+from symcrlb.numeric.arrays import Array
 from symcrlb.numeric.certified import enclosure
 from symcrlb.theory.identifiability import require_inverse
 from symcrlb.theory.moments import Moments

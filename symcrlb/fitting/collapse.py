@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from symcrlb.fitting.arrays import Array
 from symcrlb.fitting.scores import Scores
 from symcrlb.fitting.weighted_sample import Points
+from symcrlb.numeric.arrays import Array
 
 # A spike rests on fewer observations than this, and on less than this share of them.
 FEW = 25

@@ -12,7 +12,6 @@ from sympy import Expr, Rational, S, Symbol
 from symcrlb.errors import DivergentError, FitError, InputError, SingularError, UndecidedError
 from symcrlb.expr.balls import working_precision
 from symcrlb.expr.convert import read_point
-from symcrlb.fitting.arrays import Array, ArrayProgram
 from symcrlb.fitting.choice import choose
 from symcrlb.fitting.equation import Box, Drift, RowFormulas, SymbolicDrift, model_moments, powered
 from symcrlb.fitting.fit import read_alpha, read_constants
@@ -27,7 +26,6 @@ from symcrlb.fitting.interval_newton import (
     unconfirmed,
     zero_notes,
 )
-from symcrlb.fitting.logarithms import logarithm
 from symcrlb.fitting.quadrature import Quadrature
 from symcrlb.fitting.results import SHOWN_DIGITS, Numbers, written
 from symcrlb.fitting.scores import Scores
@@ -37,7 +35,9 @@ from symcrlb.fitting.weighted_sample import Points, joined, range_ends, row_symb
 from symcrlb.models.files import load
 from symcrlb.models.model import ALPHA
 from symcrlb.models.support import Support, at_values
+from symcrlb.numeric.arrays import Array, ArrayProgram
 from symcrlb.numeric.certified import enclosure
+from symcrlb.numeric.logarithms import logarithm
 from symcrlb.printing.text import text
 from symcrlb.theory.outliers import Outliers, closed, total_over
 from symcrlb.theory.robustness import contamination_bias, read_share, tilted_scores

@@ -8,7 +8,6 @@ from sympy import Expr
 
 from symcrlb.errors import FitError
 from symcrlb.expr.names import substitute
-from symcrlb.fitting.arrays import Array
 from symcrlb.fitting.equation import Box, Drift
 from symcrlb.fitting.interval_newton import enclose_minimum
 from symcrlb.fitting.newton import Ends, descend
@@ -16,6 +15,7 @@ from symcrlb.fitting.objective import Local, Objective
 from symcrlb.fitting.search import ITERATIONS, Minimum, Search, interior_minima
 from symcrlb.fitting.weighted_sample import Points
 from symcrlb.kernel.normal.field import is_zero
+from symcrlb.numeric.arrays import Array
 from symcrlb.printing.text import text
 from symcrlb.theory.study import Study
 

@@ -12,9 +12,9 @@ from sympy import Expr, Symbol, log
 
 from symcrlb.expr.conditions import Condition
 from symcrlb.expr.derivatives import differentiator
-from symcrlb.fitting.arrays import Array
 from symcrlb.fitting.scores import Scores, Tilted
 from symcrlb.fitting.weighted_sample import Points, every_outcome, row_symbol
+from symcrlb.numeric.arrays import Array
 from symcrlb.numeric.certified import enclosure
 from symcrlb.numeric.program import Program
 from symcrlb.theory.moments import Moments

@@ -13,7 +13,6 @@ from sympy import Expr, S
 from symcrlb.errors import FitError, InputError, LimitError, SymcrlbError, UndecidedError
 from symcrlb.expr.balls import working_precision
 from symcrlb.expr.convert import exact
-from symcrlb.fitting.arrays import Array
 from symcrlb.fitting.corners import CornerSearch
 from symcrlb.fitting.inference import infer
 from symcrlb.fitting.interval_newton import number, read_digits, zero_notes
@@ -22,6 +21,7 @@ from symcrlb.fitting.sample import Sample, read_sample
 from symcrlb.fitting.search import Search
 from symcrlb.models.files import load
 from symcrlb.models.model import ALPHA, Model
+from symcrlb.numeric.arrays import Array
 from symcrlb.numeric.certified import bits_for
 from symcrlb.printing.text import text
 from symcrlb.theory.study import Study

@@ -10,8 +10,8 @@ import numpy as np
 from sympy import Add, Expr, Mul, Rational, S, Symbol, ordered
 
 from symcrlb.expr.names import rewrite
-from symcrlb.fitting.arrays import EPSILON, Array, ArrayProgram
 from symcrlb.fitting.weighted_sample import Points, row_symbol
+from symcrlb.numeric.arrays import EPSILON, Array, ArrayProgram
 from symcrlb.theory.study import Study
 
 # Covariates with a smaller condition number are left as they are, and with a larger one they are dependent.

@@ -10,7 +10,6 @@ from sympy import Expr, Rational
 
 from symcrlb.errors import DivergentError
 from symcrlb.expr.balls import working_precision
-from symcrlb.fitting.arrays import Array
 from symcrlb.fitting.choice import choose
 from symcrlb.fitting.collapse import Spike, find_spike
 from symcrlb.fitting.corners import enclose_at_corner, location_of
@@ -25,6 +24,7 @@ from symcrlb.fitting.interval_newton import (
 from symcrlb.fitting.sample import Sample
 from symcrlb.fitting.scores import Scores
 from symcrlb.fitting.search import MANY_POINTS, Found, Minimum, Search
+from symcrlb.numeric.arrays import Array
 from symcrlb.numeric.certified import enclosure
 from symcrlb.printing.text import condition_text
 from symcrlb.theory.study import Study

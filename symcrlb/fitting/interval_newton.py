@@ -11,9 +11,9 @@ from sympy import Expr, Rational, Symbol
 
 from symcrlb.errors import InputError, UndecidedError
 from symcrlb.expr.conditions import Condition
-from symcrlb.fitting.arrays import Array
 from symcrlb.fitting.equation import Box, Drift, inverse
 from symcrlb.fitting.search import Minimum, place
+from symcrlb.numeric.arrays import Array
 from symcrlb.numeric.certified import bits_for, to_mpf
 from symcrlb.numeric.evaluation import enforce, testers
 from symcrlb.theory.study import Study

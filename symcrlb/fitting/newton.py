@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from symcrlb.fitting.arrays import EPSILON, Array
 from symcrlb.fitting.objective import Local, Objective
 from symcrlb.fitting.weighted_sample import Points
+from symcrlb.numeric.arrays import EPSILON, Array
 
 # A decrement is the squared length of Newton's step, in standard deviations of one observation. A last step squares it.
 CONVERGED = 1e-13

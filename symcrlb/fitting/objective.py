@@ -9,11 +9,11 @@ from sympy import Expr
 from symcrlb.errors import DivergentError
 from symcrlb.expr.conditions import Condition
 from symcrlb.expr.nodes import Total
-from symcrlb.fitting.arrays import Array
 from symcrlb.fitting.quadrature import Quadrature
 from symcrlb.fitting.reparametrise import Region
 from symcrlb.fitting.scores import Scores, Tilted
 from symcrlb.fitting.weighted_sample import Points, every_outcome, range_ends
+from symcrlb.numeric.arrays import Array
 from symcrlb.theory.study import Study
 
 # Distributions whose panels are adapted together.

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from symcrlb.fitting.arrays import Array
 from symcrlb.models.support import Axis
+from symcrlb.numeric.arrays import Array
 
 NODES = 12
 PARTS = 4

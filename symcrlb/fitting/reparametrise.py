@@ -11,8 +11,8 @@ from sympy import Expr, Symbol
 from symcrlb.expr.conditions import Condition
 from symcrlb.expr.derivatives import differentiate
 from symcrlb.expr.nodes import MinimumOver, Total
-from symcrlb.fitting.arrays import Array, ArrayProgram
 from symcrlb.kernel.signs.domain import Domain
+from symcrlb.numeric.arrays import Array, ArrayProgram
 
 MAX_TESTED_OUTCOMES = 100_000
 

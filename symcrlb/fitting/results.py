@@ -10,10 +10,10 @@ import mpmath
 import numpy as np
 from sympy import Expr, Symbol
 
-from symcrlb.fitting.arrays import Array
 from symcrlb.fitting.sample import Sample
 from symcrlb.fitting.tables import Cell, Number, Section, Tabulated
 from symcrlb.models.model import ALPHA
+from symcrlb.numeric.arrays import Array
 from symcrlb.printing.text import text
 
 # An observation is down-weighted if its weight is below this share of the largest.

@@ -18,10 +18,10 @@ from symcrlb.data.csv import read_csv
 from symcrlb.data.numerals import cleaned, numeral
 from symcrlb.data.table import MAX_CHARACTERS, Column, Table, fraction_of, table_of
 from symcrlb.errors import InputError, suggestion
-from symcrlb.fitting.arrays import Array
 from symcrlb.fitting.weighted_sample import Points, range_ends
 from symcrlb.models.model import Model
 from symcrlb.models.reading import reading
+from symcrlb.numeric.arrays import Array
 from symcrlb.numeric.certified import Certifier
 from symcrlb.numeric.sampler import points as exact_points
 from symcrlb.printing.text import text

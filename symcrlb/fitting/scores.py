@@ -10,10 +10,10 @@ from sympy import Expr
 
 from symcrlb.expr.conditions import Condition
 from symcrlb.expr.derivatives import differentiator
-from symcrlb.fitting.arrays import EPSILON, MAGNIFICATION, Array, ArrayProgram
 from symcrlb.fitting.frame import Frame
-from symcrlb.fitting.logarithms import logarithm, plainly
 from symcrlb.fitting.weighted_sample import Points, row_symbol
+from symcrlb.numeric.arrays import EPSILON, MAGNIFICATION, Array, ArrayProgram
+from symcrlb.numeric.logarithms import logarithm, plainly
 from symcrlb.numeric.program import Program
 from symcrlb.theory.study import Study
 

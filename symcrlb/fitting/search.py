@@ -8,13 +8,13 @@ import numpy as np
 from sympy import Expr, S
 
 from symcrlb.errors import FitError
-from symcrlb.fitting.arrays import Array
 from symcrlb.fitting.frame import orthogonal_frame
 from symcrlb.fitting.newton import Ends, descend, newton_step
 from symcrlb.fitting.objective import Objective
 from symcrlb.fitting.scores import Scores
 from symcrlb.fitting.starts import Starts
 from symcrlb.fitting.weighted_sample import Points
+from symcrlb.numeric.arrays import Array
 from symcrlb.printing.text import condition_text
 from symcrlb.theory.study import Study
 

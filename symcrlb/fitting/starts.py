@@ -4,10 +4,10 @@ from itertools import islice
 
 import numpy as np
 
-from symcrlb.fitting.arrays import Array
 from symcrlb.fitting.newton import descend
 from symcrlb.fitting.objective import Objective
 from symcrlb.fitting.weighted_sample import Points
+from symcrlb.numeric.arrays import Array
 from symcrlb.numeric.sampler import points as exact_points
 
 SEEDS = 8

@@ -9,8 +9,8 @@ import numpy as np
 from flint import arb
 from sympy import Symbol
 
-from symcrlb.fitting.arrays import Array, ArrayProgram
 from symcrlb.models.support import Axis
+from symcrlb.numeric.arrays import Array, ArrayProgram
 from symcrlb.theory.study import Study
 
 MAX_LISTED_OUTCOMES = 200

@@ -1,4 +1,4 @@
-"""Formulas compiled to a list of operations on balls. Shared subformulas are computed once."""
+"""Formulas compiled for balls, and for the enclosures of whole functions that stand in for them."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -14,25 +14,24 @@ from symcrlb.errors import UndecidedError
 from symcrlb.expr.balls import CONSTANTS, FUNCTIONS
 from symcrlb.expr.names import Definitions, substitute
 from symcrlb.expr.nodes import Datum, Det, Diagonal, Entry, Grid, IntegralOver, SumOver, Total, Transpose
+from symcrlb.numeric.compiler import CONSTANT, INPUT, VARIABLE, Compiler
 from symcrlb.numeric.enclosures.base import erf_between
 from symcrlb.numeric.enclosures.differences import enclose_difference
 from symcrlb.numeric.quadrature.methods import Journal, Totals, inner_total, is_endless
 from symcrlb.symbolic.asymptotics.differences import Difference, slope_of
 
-# An operation reads one or two slots, or is given them all.
-Operation = tuple[Callable[..., Any], int, int, int]
-ONE_SLOT, ALL_SLOTS = -1, -2
-# What a slot depends on, and so how often it is computed.
-CONSTANT, INPUT, VARIABLE = range(3)
 MAX_PRECISIONS = 16
 
 
-def _run(operations: list[Operation], values: list[Any]) -> None:
-    for function, out, first, second in operations:
-        if second >= 0:
-            values[out] = function(values[first], values[second])
+def _run(operations: list[tuple[Any, ...]], values: list[Any]) -> None:
+    """The innermost loop of every total, so the usual numbers of operands are spelled out."""
+    for function, out, operands in operations:
+        if len(operands) == 2:
+            values[out] = function(values[operands[0]], values[operands[1]])
+        elif len(operands) == 1:
+            values[out] = function(values[operands[0]])
         else:
-            values[out] = function(values[first] if second == ONE_SLOT else values)
+            values[out] = function(*[values[slot] for slot in operands])
 
 
 def _datum(column: list[arb], row: arb) -> arb:
@@ -66,7 +65,7 @@ _MATRIX_FUNCTIONS: dict[type, Callable[..., Any]] = {
 }
 
 
-class Program:
+class Program(Compiler):
     """program(values) encloses the outputs at FLINT's current precision. What is undefined comes out as not finite.
 
     With a `variable`, program.bind(values) is a function of that variable in which all else is already computed.
@@ -82,25 +81,23 @@ class Program:
         journal: Journal | None = None,
         for_bounds: bool = False,
     ) -> None:
-        self.journal, self._for_bounds = journal or Journal(), for_bounds
-        self.outputs, self.inputs, self.definitions, self.variable = outputs, inputs, definitions, variable
-        self._slots: dict[Any, int] = {symbol: i for i, symbol in enumerate(inputs)}
-        self._levels = [INPUT] * len(inputs) + [VARIABLE]
-        self._slots[variable] = len(inputs)
-        self._operations: tuple[list[Operation], ...] = ([], [], [])
+        self.journal, self._for_bounds, self.variable = journal or Journal(), for_bounds, variable
+        super().__init__(outputs, inputs, [variable], definitions)
+        self._stages: tuple[list[tuple[Any, ...]], ...] = ([], [], [])
+        for operation in self._operations:
+            self._stages[self._levels[operation.out]].append(tuple(operation))
         self._constants: dict[int, list[Any]] = {}
-        self._results = [self._slot(output) for output in outputs]
 
     def _start(self, values: Sequence[arb]) -> list[Any]:
         if ctx.prec not in self._constants:
             slots: list[Any] = [None] * len(self._levels)
-            _run(self._operations[CONSTANT], slots)
+            _run(self._stages[CONSTANT], slots)
             if len(self._constants) > MAX_PRECISIONS:
                 self._constants.clear()
             self._constants[ctx.prec] = slots
         slots = self._constants[ctx.prec].copy()
         slots[: len(values)] = values
-        _run(self._operations[INPUT], slots)
+        _run(self._stages[INPUT], slots)
         return slots
 
     def __call__(self, values: Sequence[arb]) -> list[Any]:
@@ -108,7 +105,7 @@ class Program:
         return [slots[slot] for slot in self._results]
 
     def bind(self, values: Sequence[arb]) -> Callable[[Any], list[Any]]:
-        slots, place, operations = self._start(values), len(self.inputs), self._operations[VARIABLE]
+        slots, place, operations = self._start(values), self._slots[self.variable], self._stages[VARIABLE]
 
         def at(value: Any) -> list[Any]:
             slots[place] = value
@@ -117,34 +114,11 @@ class Program:
 
         return at
 
-    def _emit(self, function: Callable[..., Any], *operands: int, whole: bool = False, level: int = CONSTANT) -> int:
-        key = (function, operands)
-        if key not in self._slots:
-            out = self._slots[key] = len(self._levels)
-            self._levels.append(max([level, *(self._levels[slot] for slot in operands)]))
-            first, second = (0, ALL_SLOTS) if whole or not operands else (*operands, ONE_SLOT)[:2]
-            self._operations[self._levels[out]].append((function, out, first, second))
-        return self._slots[key]
-
-    def _slot(self, expr: Expr) -> int:
-        if expr not in self._slots:
-            self._slots[expr] = self._compile(expr)
-        return self._slots[expr]
-
-    def _fold(self, function: Callable[..., Any], operands: Sequence[Expr]) -> int:
-        """Operands that change least come first, so that their part stays out of a loop. Matrices keep their order."""
-        scalars = sorted((self._slot(u) for u in operands if u.is_commutative), key=self._levels.__getitem__)
-        return reduce(
-            partial(self._emit, function), scalars + [self._slot(u) for u in operands if not u.is_commutative]
-        )
-
     def _compile(self, expr: Expr) -> int:
-        if expr in self.definitions:
-            return self._slot(self.definitions[expr])
         if expr.is_Rational:
-            return self._emit(lambda _: arb(fmpq(expr.p, expr.q)))
+            return self._emit(lambda: arb(fmpq(expr.p, expr.q)))
         if expr in CONSTANTS:
-            return self._emit(lambda _: CONSTANTS[expr]())
+            return self._emit(CONSTANTS[expr])
         if expr.is_Add:
             return self._sum(expr)
         if expr.is_Mul:
@@ -153,25 +127,24 @@ class Program:
             return self._power(*expr.args)
         if isinstance(expr, Total):
             factor, total = self._without_constant(expr)
-            return self._total(expr) if total == expr else self._emit(mul, self._slot(factor), self._slot(total))
+            return self._total(expr) if total == expr else self._apply(mul, factor, total)
         if self._for_bounds and isinstance(expr, sympy.exp) and (parts := self._line(expr.args[0])):
             # Enclosures of exp(x/s) and exp((x + 1)/s) can be compared only if they share a factor.
-            return self._emit(mul, *(self._emit(FUNCTIONS[sympy.exp], self._slot(part)) for part in parts))
+            return self._emit(mul, *(self._apply(FUNCTIONS[sympy.exp], part) for part in parts))
         if isinstance(expr, Difference):
             return self._difference(*expr.args)
         if isinstance(expr, Grid):
-            rows = [[self._slot(entry) for entry in row] for row in expr.rows]
-            slots = [slot for row in rows for slot in row]
-            return self._emit(lambda values: arb_mat([[values[s] for s in row] for row in rows]), *slots, whole=True)
+            shape = len(expr.rows), len(expr.rows[0])
+            return self._apply(lambda *entries: arb_mat(*shape, entries), *(u for row in expr.rows for u in row))
         if isinstance(expr, Entry):
-            return self._emit(itemgetter((int(expr.args[1]), int(expr.args[2]))), self._slot(expr.args[0]))
+            return self._apply(itemgetter((int(expr.args[1]), int(expr.args[2]))), expr.args[0])
         if isinstance(expr, Datum):
             column = Program(expr.args[0].values, [], self.definitions)
-            return self._emit(_datum, self._emit(lambda _: column([])), self._slot(expr.args[1]))
+            return self._emit(_datum, self._emit(lambda: column([])), self._slot(expr.args[1]))
         function = FUNCTIONS.get(expr.func) or _MATRIX_FUNCTIONS.get(expr.func)
         if function is None:
             raise UndecidedError(f"{expr} has no numerical value here.")
-        return self._emit(function, *map(self._slot, expr.args))
+        return self._apply(function, *expr.args)
 
     def _line(self, expr: Expr) -> tuple[Expr, ...]:
         """(a, b x) for a + b x."""
@@ -188,19 +161,18 @@ class Program:
             Program(outputs, symbols, self.definitions, None, self.journal, self._for_bounds)
             for outputs in ([plain], [function, derivative])
         ]
-        slots = [self._slot(operand) for operand in (plain, step, *symbols)]
-        return self._emit(lambda values: enclose_difference(*programs, *(values[s] for s in slots)), *slots, whole=True)
+        return self._apply(partial(enclose_difference, *programs), plain, step, *symbols)
 
     def _sum(self, expr: Expr) -> int:
         (a, first), (b, second) = (term.as_coeff_Mul() for term in expr.args[:2])
         if len(expr.args) == 2 and abs(a) == abs(b) and isinstance(first, sympy.erf) and isinstance(second, sympy.erf):
-            gap = self._emit(erf_between, self._slot(-b / a * second.args[0]), self._slot(first.args[0]))
+            gap = self._apply(erf_between, -b / a * second.args[0], first.args[0])
             return self._emit(mul, self._slot(a), gap)
         if len(expr.args) == 2 and expr.args[0].is_Rational:
             # 1 + erf(u) would cancel in the tail of a normal distribution function.
             constant, (factor, function) = expr.args[0], expr.args[1].as_coeff_Mul()
             if isinstance(function, sympy.erf) and abs(factor) == abs(constant):
-                tail = self._emit(FUNCTIONS[sympy.erfc], self._slot(-factor / constant * function.args[0]))
+                tail = self._apply(FUNCTIONS[sympy.erfc], -factor / constant * function.args[0])
                 return self._emit(mul, self._slot(constant), tail)
         subtracted = [term for term in expr.args if term.is_Mul and term.args[0] is S.NegativeOne]
         if not subtracted or len(subtracted) == len(expr.args):
@@ -295,14 +267,8 @@ class Program:
             ).bind
 
         totals = Totals(peers, self.definitions, compiler, self.journal)
-        places, known = ([self._slot(expr) for expr in group] for group in (totals.places, symbols))
-        together = self._emit(
-            lambda values: totals([values[slot] for slot in places], [values[slot] for slot in known]),
-            *places,
-            *known,
-            whole=True,
-            level=INPUT,
-        )
+        slots, count = map(self._slot, [*totals.places, *symbols]), len(totals.places)
+        together = self._emit(lambda *values: totals(values[:count], values[count:]), *slots, level=INPUT)
         for i, peer in enumerate(peers):
             self._slots[peer] = self._emit(itemgetter(i), together)
         return self._slots[total]

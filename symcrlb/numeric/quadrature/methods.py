@@ -35,7 +35,7 @@ _COMBINE: dict[type, Callable[[Any, Any], Any]] = {SumOver: add, ProductOver: mu
 
 # compiler(formulas, for_bounds, inner) gives a function from the values of the known symbols, followed by those of
 # the inner variables, to the formulas' function.
-Compiler = Callable[[Sequence[Expr], bool, Sequence[Symbol]], Callable[[Sequence[Any]], Summands]]
+Compile = Callable[[Sequence[Expr], bool, Sequence[Symbol]], Callable[[Sequence[Any]], Summands]]
 
 
 @dataclass
@@ -73,7 +73,7 @@ class Totals:
     Where each summand is a total over one inner range, `axes` has both ranges, and the places of the inner one follow.
     """
 
-    def __init__(self, peers: Sequence[Total], definitions: Definitions, compiler: Compiler, journal: Journal) -> None:
+    def __init__(self, peers: Sequence[Total], definitions: Definitions, compiler: Compile, journal: Journal) -> None:
         self.first, self.definitions, self.compiler, self.journal = peers[0], definitions, compiler, journal
         self.summands, self.kinds = [peer.summand for peer in peers], [peer.func for peer in peers]
         # |u| is positive everywhere if u or -u is.

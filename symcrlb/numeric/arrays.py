@@ -1,7 +1,6 @@
-"""Formulas as a list of NumPy operations. No source code is generated, so no name of the user's can run."""
+"""Formulas compiled for NumPy. Only a fit imports this, so that deriving does not wait for NumPy to load."""
 
 from collections.abc import Callable, Sequence
-from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,8 @@ from sympy import Expr, S, Symbol
 from symcrlb.errors import FitError
 from symcrlb.expr.names import Definitions
 from symcrlb.expr.nodes import Abs, Datum, Held
-from symcrlb.fitting.logarithms import LogErfc, LogErfGap, LogGap, LogSum
+from symcrlb.numeric.compiler import Compiler
+from symcrlb.numeric.logarithms import LogErfc, LogErfGap, LogGap, LogSum
 from symcrlb.printing.text import brief
 
 Array = Any
@@ -61,7 +61,7 @@ def _passed_on(function: Callable[..., Array], operands: list[Array], k: int, er
     return abs(function(*operands) - result) / MAGNIFICATION
 
 
-class ArrayProgram:
+class ArrayProgram(Compiler):
     """program(values) gives the outputs, broadcast as NumPy does. What is undefined comes out as not finite.
 
     The `long` inputs are the large arrays: sums and products take them in last.
@@ -70,12 +70,12 @@ class ArrayProgram:
     def __init__(
         self, outputs: Sequence[Expr], short: Sequence[Symbol], long: Sequence[Symbol], definitions: Definitions
     ) -> None:
-        self._definitions, self._long = definitions, frozenset(long)
-        self._slots: dict[Any, int] = {symbol: i for i, symbol in enumerate([*short, *long])}
-        self._start: list[Array] = [None] * len(self._slots)
-        self._whole: set[int] = set()
-        self._operations: list[tuple[Callable[..., Array], int, tuple[int, ...]]] = []
-        self._results = [self._slot(output) for output in outputs]
+        self._rounded: list[int] = []
+        super().__init__(outputs, short, long, definitions)
+        self._start: list[Array] = [None] * len(self._levels)
+        for function, out, operands in self._operations:
+            self._start[out] = None if operands else function()
+        self._operations = [operation for operation in self._operations if operation.operands]
 
     def _run(self, values: Sequence[Array]) -> list[Array]:
         slots = [*values, *self._start[len(values) :]]
@@ -109,9 +109,8 @@ class ArrayProgram:
         """How far off the outputs may be, to first order, by rounding and by the inputs' errors. None means exact."""
         slots = self._run(values)
         bounds: list[Array] = [*errors, *[None] * (len(slots) - len(errors))]
-        for slot, constant in enumerate(self._start):
-            if constant is not None and slot not in self._whole:
-                bounds[slot] = EPSILON * abs(constant)
+        for slot in self._rounded:
+            bounds[slot] = EPSILON * abs(slots[slot])
         for function, out, operands in self._operations:
             rounding = EPSILON if function in (np.add, np.multiply, np.square) else 4 * EPSILON
             bounds[out] = rounding * abs(slots[out]) + TINY
@@ -122,36 +121,19 @@ class ArrayProgram:
                     )
         return [0.0 if bounds[slot] is None else bounds[slot] for slot in self._results]
 
-    def _new_slot(self, constant: Array = None) -> int:
-        self._start.append(constant)
-        return len(self._start) - 1
-
-    def _emit(self, function: Callable[..., Array], *operands: int) -> int:
-        key = (function, operands)
-        if key not in self._slots:
-            self._slots[key] = self._new_slot()
-            self._operations.append((function, self._slots[key], operands))
-        return self._slots[key]
-
-    def _slot(self, expr: Expr) -> int:
-        if expr not in self._slots:
-            self._slots[expr] = self._compile(expr)
-        return self._slots[expr]
-
     def _compile(self, expr: Expr) -> int:
-        if expr in self._definitions:
-            return self._slot(self._definitions[expr])
         if expr.is_Number or expr.is_NumberSymbol:
-            self._whole |= {len(self._start)} if expr.is_Integer and abs(expr) < 2**53 else set()
-            return self._new_slot(np.float64(expr))
+            slot = self._emit(lambda: np.float64(expr))
+            if not (expr.is_Integer and abs(expr) < 2**53):
+                self._rounded.append(slot)
+            return slot
         if expr.is_Add or expr.is_Mul:
-            operands = sorted(expr.args, key=lambda u: not self._long.isdisjoint(self._definitions.free(u)))
-            return reduce(partial(self._emit, np.add if expr.is_Add else np.multiply), map(self._slot, operands))
+            return self._fold(np.add if expr.is_Add else np.multiply, expr.args)
         if expr.is_Pow and expr.exp in _POWERS:
-            return self._emit(_POWERS[expr.exp], self._slot(expr.base))
+            return self._apply(_POWERS[expr.exp], expr.base)
         if isinstance(expr, Datum):
             column = np.array([np.nan, *map(float, expr.args[0].values)])
-            return self._emit(lambda row: column[row], self._slot(expr.args[1]))
+            return self._apply(column.__getitem__, expr.args[1])
         if expr.func not in _FUNCTIONS:
             raise FitError(f"{brief(expr)} has no floating-point value, so the search cannot use it. Rewrite it.")
-        return self._emit(_FUNCTIONS[expr.func], *map(self._slot, expr.args))
+        return self._apply(_FUNCTIONS[expr.func], *expr.args)
