@@ -1,0 +1,69 @@
+"""Signs tried in balls at sample points. That can refute a relation, and can catch a wrong proof; it proves nothing."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import islice
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+from flint import arb_mat
+from sympy import Expr, Symbol
+from sympy.core.function import AppliedUndef
+
+from symcrlb.errors import SymcrlbError
+from symcrlb.expr.balls import ball_sign
+from symcrlb.expr.conditions import Sign
+from symcrlb.expr.nodes import Partial, Total
+from symcrlb.kernel.signs.domain import Domain
+from symcrlb.numeric.certified import Certifier
+from symcrlb.numeric.sampler import Point, points
+
+PRECISION = 320
+
+# The steps of one derivation are all tried at the same few points.
+_SAMPLES: WeakKeyDictionary[Domain, dict[tuple[frozenset[Symbol], int], tuple[Point, ...]]] = WeakKeyDictionary()
+
+
+class Counterexample(NamedTuple):
+    """`place` is the position of the formula that fails at the point."""
+
+    point: Point
+    place: int
+
+
+def _samples(domain: Domain, symbols: Sequence[Symbol], count: int) -> tuple[Point, ...]:
+    known, others = _SAMPLES.setdefault(domain, {}), frozenset(symbols).difference(domain.symbols)
+    if (others, count) not in known:
+        known[others, count] = tuple(islice(points(domain, others), count))
+    return known[others, count]
+
+
+def counterexamples(
+    formulas: Sequence[Expr], allowed: Sign, domain: Domain, count: int, precision: int = PRECISION
+) -> Iterator[Counterexample]:
+    """Where, among `count` points, a scalar or an entry of a matrix certainly has none of the allowed signs."""
+    certifier = Certifier(formulas, domain)
+    for point in _samples(domain, certifier.symbols, count):
+        for place, value in enumerate(certifier.enclosures(point, precision)):
+            balls = value.entries() if isinstance(value, arb_mat) else [value]
+            if any(ball.is_finite() and not ball_sign(ball) & allowed for ball in balls):
+                yield Counterexample(dict(point), place)
+
+
+def _is_cheap(formulas: Sequence[Expr], domain: Domain) -> bool:
+    """No generic functions, and no infinite totals, which would take longer than all the rest."""
+    return not any(
+        isinstance(node, AppliedUndef | Partial)
+        or (node.is_Symbol and not node.is_commutative and node not in domain.definitions)
+        or (isinstance(node, Total) and not (node.is_discrete and all(u.is_finite is not False for u in node.limits)))
+        for node in domain.definitions.nodes(*formulas)
+    )
+
+
+def counterexample(difference: Expr, allowed: Sign, domain: Domain, count: int) -> Point | None:
+    """The first such point for one formula. None is sought where the formula is costly, or has no numerical value."""
+    formulas = [difference, *(condition.difference for condition in domain.conditions)]
+    if not (difference == 0 and 0 in allowed) and _is_cheap(formulas, domain):
+        with suppress(SymcrlbError):
+            return next((found.point for found in counterexamples([difference], allowed, domain, count)), None)
+    return None

@@ -1,0 +1,24 @@
+from sympy import Function, Symbol, exp
+
+from symcrlb.expr.conditions import NONNEGATIVE, POSITIVE, ZERO, Condition
+from symcrlb.kernel.signs.domain import Domain
+from symcrlb.numeric.counterexample import counterexample, counterexamples
+
+x = Symbol("x")
+ABOVE_ONE = Domain([Condition(x, ">", 1)])
+
+
+def test_only_the_formulas_that_fail_are_named():
+    found = list(counterexamples([x - 1, 1 - x, (x + 1) ** 2 - x**2 - 2 * x - 1], NONNEGATIVE, ABOVE_ONE, 3))
+    assert [place for _, place in found] == [1, 1, 1]
+    assert all(point[x] > 1 for point, _ in found)
+
+
+def test_what_holds_or_has_no_value_is_not_refuted():
+    assert counterexample(exp(x) - x, POSITIVE, ABOVE_ONE, 5) is None
+    assert counterexample(Function("p")(x), ZERO, ABOVE_ONE, 5) is None
+
+
+def test_a_point_that_was_handed_out_can_be_changed():
+    counterexample(x, ZERO, ABOVE_ONE, 1).clear()
+    assert counterexample(x, ZERO, ABOVE_ONE, 1)[x] > 1
