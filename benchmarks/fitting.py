@@ -10,8 +10,8 @@ from sympy import Rational
 from timing import Row, best_of
 
 import symcrlb as sc
-from symcrlb.fitting.sample import read_sample
-from symcrlb.fitting.search import Search
+from symcrlb.fitting.multistart import MultiStart
+from symcrlb.fitting.observations import read_sample
 
 SIZE, ALPHA = 1_000_000, 0.5
 PEER = "NumPy objective, scipy.optimize.minimize"
@@ -54,7 +54,7 @@ def rows() -> Iterable[Row]:
 
     def one_search() -> np.ndarray:
         with np.errstate(all="ignore"):
-            search = Search(sample.study, sample.points)
+            search = MultiStart(sample.study, sample.points)
             objective = search.objective(Rational(ALPHA))
             return objective.region.chart(search.descend(objective, start[None]).z).theta[0]
 

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import symcrlb as sc
-from symcrlb.fitting.sample import read_sample
+from symcrlb.fitting.observations import read_sample
 
 GENOTYPES, NORMAL, POISSON = map(sc.load, ["hardy-weinberg", "normal", "poisson"])
 DOSES = sc.Model(

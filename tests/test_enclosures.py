@@ -13,7 +13,7 @@ from symcrlb.expr.names import Definitions
 from symcrlb.expr.nodes import Abs
 from symcrlb.numeric.enclosures.affine import Disc, Segment
 from symcrlb.numeric.enclosures.base import NoBound
-from symcrlb.numeric.enclosures.tail import Growth
+from symcrlb.numeric.enclosures.tail import Tail
 from symcrlb.numeric.program import Program
 from symcrlb.numeric.quadrature import gauss as rules
 from symcrlb.symbolic.asymptotics.differences import with_differences
@@ -103,7 +103,7 @@ def test_a_growth_holds_the_function_beyond_its_start(power):
     for rng, f, run in cases(2, real=True):
         start = rng.choice([4, 32, 1024])
         try:
-            (growth,) = run(Growth.beyond(arb(start), power))
+            (growth,) = run(Tail.beyond(arb(start), power))
         except NoBound:
             continue
         for t in (start, start + 1, 3 * start, 100 * start):

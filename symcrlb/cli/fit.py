@@ -9,7 +9,7 @@ from symcrlb.cli.reply import Reply
 from symcrlb.errors import InputError
 from symcrlb.expr.convert import name_of
 from symcrlb.fitting.fit import fit
-from symcrlb.fitting.tables import Tabulated
+from symcrlb.printing.tables import Tabulated
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

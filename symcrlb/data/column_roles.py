@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from symcrlb.data.numerals import cleaned, counting, rising
-from symcrlb.data.table import COUNT, Column, Table, column_of, listed, shown
+from symcrlb.data.table import COUNT, Column, Dataset, column_of, listed, shown
 from symcrlb.errors import InputError, suggestion
 from symcrlb.expr.convert import name_of
 from symcrlb.models.model import Model
@@ -27,7 +27,7 @@ _STATISTIC = re.compile(
 
 
 class Roles(NamedTuple):
-    table: Table
+    table: Dataset
     outcomes: list[Column]
     counts: Column | None
     covariates: list[Column]
@@ -43,7 +43,7 @@ def covariate_names(model: Model) -> list[str]:
     return [symbol.name for symbol in model.design.columns] if model.design else []
 
 
-def _stacked(table: Table, labels: Sequence[str]) -> Table:
+def _stacked(table: Dataset, labels: Sequence[str]) -> Dataset:
     """A table with a column of counts for each outcome, as one with a row for each."""
     wide = [column for column in table.columns if column.name in labels]
     if len(wide) < 2:
@@ -65,7 +65,7 @@ def _named(columns: list[Column], *wanted: str) -> Column | None:
     return found[0] if found else None
 
 
-def _chosen(table: Table, choice: Any) -> Column:
+def _chosen(table: Dataset, choice: Any) -> Column:
     """By its name, or else by its position from 1."""
     if column := _named(table.columns, name_of(cleaned(str(choice)))):
         return column
@@ -87,7 +87,7 @@ def _names_rows(column: Column, model: Model) -> bool:
     return bool(is_x or re.fullmatch(r"(?i)(n[or]|obs(ervation)?)\.?", str(column.name))) and counting(column.start())
 
 
-def _outcomes(table: Table, free: list[Column], model: Model) -> list[Column]:
+def _outcomes(table: Dataset, free: list[Column], model: Model) -> list[Column]:
     variables, labels = [variable.name for variable in model.variables], set(labels_of(model))
     tally = _named(free, *(name for name in COUNT_NAMES if name not in model.names))
     able = [c for c in free if not _names_rows(c, model)] or free
@@ -125,7 +125,7 @@ def _outcomes(table: Table, free: list[Column], model: Model) -> list[Column]:
     raise InputError(f"It is not clear where the outcome {', '.join(variables)} is in the columns {names}. {advice}")
 
 
-def _counts(table: Table, free: list[Column], keys: list[Column], model: Model, chosen: bool) -> Column | None:
+def _counts(table: Dataset, free: list[Column], keys: list[Column], model: Model, chosen: bool) -> Column | None:
     """`keys` are the outcomes and then the covariates. `chosen` says that the user named the outcomes."""
     if tally := _named(free, *(name for name in COUNT_NAMES if name not in model.names)):
         if str(tally.name).lower() != "n" or not (model.ranges.axes or (model.design and _is_whole(keys[0]))):
@@ -148,7 +148,7 @@ def _counts(table: Table, free: list[Column], keys: list[Column], model: Model, 
     )
 
 
-def _refuse_summaries(table: Table, column: Column) -> None:
+def _refuse_summaries(table: Dataset, column: Column) -> None:
     """Max and SD are also a name and a state, so such words are taken for statistics only at the foot."""
     words, once, last = list(map(str, column.distinct)), np.bincount(column.codes) == 1, column.codes[-1]
     foot = [k for k in column.codes[1:][-8:] if once[k] and _STATISTIC.fullmatch(cleaned(words[k]))]
@@ -161,7 +161,7 @@ def _refuse_summaries(table: Table, column: Column) -> None:
         table.refuse(column, last, "")
 
 
-def assign_roles(table: Table, model: Model, column: Any, counts: Any) -> Roles:
+def assign_roles(table: Dataset, model: Model, column: Any, counts: Any) -> Roles:
     """`column` and `counts` are the user's choices, if any. A note says which column played which part."""
     table = _stacked(table, labels_of(model)) if column is None else table
     variables, wanted = [variable.name for variable in model.variables], covariate_names(model)

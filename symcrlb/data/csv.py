@@ -8,7 +8,7 @@ from itertools import islice, zip_longest
 from pathlib import Path
 
 from symcrlb.data.numerals import MISSING, cleaned, counting, is_number, numeral, rising
-from symcrlb.data.table import Table, column_of, listed, shown
+from symcrlb.data.table import Dataset, column_of, listed, shown
 from symcrlb.errors import InputError
 from symcrlb.models.files import read_text
 
@@ -93,7 +93,7 @@ def _named_rows(rows: list[Row], heading: Row, delimiter: str, quoted: bool) -> 
     return ["row", *heading[1:]] if quoted and counted and heading[:1] == [""] else heading
 
 
-def read_csv(path: Path, labels: Collection[str], names: Collection[str], decimal: str | None) -> Table:
+def read_csv(path: Path, labels: Collection[str], names: Collection[str], decimal: str | None) -> Dataset:
     """Data are told from headings by the model's outcome `labels`, and by the column `names` that mean something."""
     text = read_text(path, MAX_FILE_BYTES, "Save the data as CSV.")
     delimiter = _delimiter(text[:100_000], labels)
@@ -134,4 +134,4 @@ def read_csv(path: Path, labels: Collection[str], names: Collection[str], decima
     skipped = {"title": above[:-1], "heading": above[-1:], "comment": comments, "empty": empty}
     said = "; ".join(f"line{'s' if at[1:] else ''} {listed(at)} ({kind})" for kind, at in skipped.items() if at)
     commas = delimiter == ";" or (delimiter != "," and bool(re.search(r"\d,\d", text)))
-    return Table(columns, lines.__getitem__, "line", [f"Not read as data: {said}."] if said else [], commas=commas)
+    return Dataset(columns, lines.__getitem__, "line", [f"Not read as data: {said}."] if said else [], commas=commas)

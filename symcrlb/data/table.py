@@ -95,7 +95,7 @@ def _approximately(value: Any) -> float:
 
 
 @dataclass(frozen=True)
-class Table:
+class Dataset:
     """`origin` gives a row's number as the user counts, in the `unit` "row" or "line", or its key in a mapping.
 
     `commas` says that a decimal comma is likely, and `counted` that the last column is known to hold counts.
@@ -112,7 +112,7 @@ class Table:
     def __len__(self) -> int:
         return len(self.columns[0].codes) if self.columns else 0
 
-    def at(self, rows: np.ndarray) -> "Table":
+    def at(self, rows: np.ndarray) -> "Dataset":
         return replace(self, columns=[c.at(rows) for c in self.columns], origin=lambda row: self.origin(int(rows[row])))
 
     def choice(self, column: Column) -> str:
@@ -186,29 +186,29 @@ def _of_rows(rows: Sequence[Any]) -> list[Column]:
     return [column_of(None, values) for values in zip(*rows, strict=True)]
 
 
-def table_of(data: Any) -> Table:
+def table_of(data: Any) -> Dataset:
     """A sequence, an array, a data frame or its column, a mapping of columns, or a mapping of counts."""
     if isinstance(data, Set | bytes) or not isinstance(data, Iterable) or getattr(data, "ndim", 1) not in (1, 2):
         raise InputError(f"Data are a sequence of observations, a mapping of counts or a path, not {data!r:.80}.")
     data = data if hasattr(data, "__len__") else list(data)
     if not len(data):
-        return Table([])
+        return Dataset([])
     # pandas' value_counts() is called count, as any column may be. It falls, and its index is no range.
     if getattr(data, "ndim", 0) == 1 and getattr(data, "name", "") == COUNT:
         is_range = hasattr(data.index, "step")
         names = [] if is_range and data.index.name is None else data.index.names
         index = [column_of(name, data.index.get_level_values(k)) for k, name in enumerate(names)]
-        return Table([*index, column_of(COUNT, data)], counted=data.is_monotonic_decreasing and not is_range)
+        return Dataset([*index, column_of(COUNT, data)], counted=data.is_monotonic_decreasing and not is_range)
     if isinstance(data, Mapping) or (hasattr(data, "columns") and hasattr(data, "items")):
         keys, values = zip(*data.items(), strict=True)
         if not all(map(_is_sequence, values)):
             columns = [*_of_rows(keys), column_of(COUNT, values)]
-            return Table(columns, lambda row: shown(keys[row]), "the entry", counted=True)
+            return Dataset(columns, lambda row: shown(keys[row]), "the entry", counted=True)
         if len(set(map(len, values))) > 1:
             raise InputError("The columns of the data differ in length. Give a value in each for every observation.")
-        return Table([column_of(key, column) for key, column in zip(keys, values, strict=True)])
+        return Dataset([column_of(key, column) for key, column in zip(keys, values, strict=True)])
     if hasattr(data, "__array__"):
         if names := getattr(data.dtype, "names", None):
-            return Table([column_of(name, data[name]) for name in names])
-        return Table([column_of(None, data)] if data.ndim == 1 else _of_rows(data))
-    return Table(_of_rows(data if isinstance(data, Sequence) else list(data)))
+            return Dataset([column_of(name, data[name]) for name in names])
+        return Dataset([column_of(None, data)] if data.ndim == 1 else _of_rows(data))
+    return Dataset(_of_rows(data if isinstance(data, Sequence) else list(data)))

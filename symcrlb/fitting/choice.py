@@ -1,18 +1,18 @@
 """Which of the search's minima is the estimate, and what balls confirm of the objective elsewhere."""
 
 from collections.abc import Callable
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 import numpy as np
 from flint import arb
 
 from symcrlb.errors import DivergentError, FitError, InputError, UndecidedError
 from symcrlb.expr.balls import working_precision
-from symcrlb.fitting.collapse import Spike
-from symcrlb.fitting.equation import Box, Drift, inverse
+from symcrlb.fitting.equation import Balls, Drift, exact_balls, inverse
 from symcrlb.fitting.interval_newton import is_definite, require_conditions
+from symcrlb.fitting.multistart import Found, Minimum, place
 from symcrlb.fitting.objective import Objective
-from symcrlb.fitting.search import Found, Minimum, place
+from symcrlb.fitting.spikes import Spike
 from symcrlb.numeric.arrays import Array
 from symcrlb.numeric.certified import enclosure
 from symcrlb.theory.identifiability import require_inverse
@@ -31,14 +31,14 @@ MAX_STEPS = 12
 MAX_SCALE = 1e150
 
 
-class Divergence(Protocol):
+class BallObjective(Protocol):
     """The objective in balls, at the current precision. The study has alpha fixed."""
 
     study: Study
 
-    def value(self, box: Box) -> arb: ...
+    def value(self, box: Balls) -> arb: ...
 
-    def gradient(self, box: Box) -> Drift: ...
+    def gradient(self, box: Balls) -> Drift: ...
 
     def enclose(self, found: Minimum) -> list[arb] | None: ...
 
@@ -46,13 +46,8 @@ class Divergence(Protocol):
 SpikeFinder = Callable[[Array], Spike | None]
 
 
-class Choice(NamedTuple):
-    best: Minimum
-    notes: list[str]
-
-
 class _Judge:
-    def __init__(self, divergence: Divergence, objective: Objective) -> None:
+    def __init__(self, divergence: BallObjective, objective: Objective) -> None:
         self._divergence, self._objective, self._study = divergence, objective, divergence.study
 
     def _unit(self) -> arb:
@@ -61,7 +56,7 @@ class _Judge:
 
     def height(self, theta: Array, tolerance: float = TIE) -> arb:
         """The objective; not finite if the point is not shown to lie in the domain."""
-        box, study = _balls(theta), self._study
+        box, study = exact_balls(theta), self._study
         try:
             require_conditions(study, [*study.domain.conditions, *self._objective.conditions], box)
             for precision in PRECISIONS:
@@ -85,7 +80,7 @@ class _Judge:
         height = self.height(theta)
         for _ in range(MAX_STEPS if height.is_finite() else 0):
             with working_precision(PRECISIONS[-1]):
-                slope, hessian = self._divergence.gradient(_balls(theta))
+                slope, hessian = self._divergence.gradient(exact_balls(theta))
                 if not is_definite(hessian):
                     return None
                 spread = inverse(hessian)
@@ -100,10 +95,6 @@ class _Judge:
                 return None
             height, theta = lower
         return None
-
-
-def _balls(theta: Array) -> list[arb]:
-    return list(map(arb, theta.tolist()))
 
 
 def _failure(study: Study, found: Found) -> FitError:
@@ -133,8 +124,8 @@ def _without_collapses(minima: list[Minimum], spike: SpikeFinder) -> tuple[list[
     return kept, collapses
 
 
-def choose(divergence: Divergence, found: Found, spike: SpikeFinder = lambda _: None) -> Choice:
-    """The lowest minimum that is no collapse. Of those that tie, the first by its parameters."""
+def choose(divergence: BallObjective, found: Found, spike: SpikeFinder = lambda _: None) -> tuple[Minimum, list[str]]:
+    """The lowest minimum that is no collapse. Of those that tie, the first by its parameters. Notes tell of others."""
     judge, study = _Judge(divergence, found.objective), divergence.study
     minima, strays = found.minima, found.strays
     stalled = (stray.theta for stray in strays if not stray.course and not spike(stray.theta))
@@ -145,10 +136,10 @@ def choose(divergence: Divergence, found: Found, spike: SpikeFinder = lambda _: 
     minima, collapses = _without_collapses(minima, spike)
     margin = TIE * minima[0].mass
     if len(minima) == 1 and not collapses and not strays:
-        return Choice(minima[0], [])
+        return minima[0], []
     heights = [(judge.height(m.theta, margin), m) for m in minima[:COMPARED]]
     if not heights[0][0].rad() < margin:
-        return Choice(minima[0], [])
+        return minima[0], []
     heights = sorted((pair for pair in heights if pair[0].rad() < margin), key=lambda pair: pair[0].mid())
     tied = [(height, m) for height, m in heights if height - heights[0][0] < 5 * margin]
     (least, best), *tied = sorted(tied, key=lambda pair: [float(f"{value:.8g}") for value in pair[1].theta])
@@ -171,4 +162,4 @@ def choose(divergence: Divergence, found: Found, spike: SpikeFinder = lambda _: 
     if stray := next((stray for stray in strays if is_lower(stray.theta)), None):
         course = stray.course or f"at {where(stray.theta)}"
         notes.append(f"The objective is lower {course}, but the search found no interior minimum there.")
-    return Choice(best, notes)
+    return best, notes

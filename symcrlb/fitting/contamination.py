@@ -13,31 +13,31 @@ from symcrlb.errors import DivergentError, FitError, InputError, SingularError, 
 from symcrlb.expr.balls import working_precision
 from symcrlb.expr.convert import read_point
 from symcrlb.fitting.choice import choose
-from symcrlb.fitting.equation import Box, Drift, RowFormulas, SymbolicDrift, model_moments, powered
+from symcrlb.fitting.equation import Balls, Drift, RowFormulas, SymbolicDrift, model_moments, powered
 from symcrlb.fitting.fit import read_alpha, read_constants
 from symcrlb.fitting.inference import DEFAULT_DIGITS
 from symcrlb.fitting.interval_newton import (
     enclose_minimum,
     number,
     precisions,
-    read_digits,
     require_conditions,
     right_digits,
     unconfirmed,
     zero_notes,
 )
+from symcrlb.fitting.multistart import Minimum, MultiStart
 from symcrlb.fitting.quadrature import Quadrature
 from symcrlb.fitting.results import SHOWN_DIGITS, Numbers, written
 from symcrlb.fitting.scores import Scores
-from symcrlb.fitting.search import Minimum, Search
-from symcrlb.fitting.tables import Cell, Number, Section, Tabulated
 from symcrlb.fitting.weighted_sample import Points, joined, range_ends, row_symbol
 from symcrlb.models.files import load
 from symcrlb.models.model import ALPHA
 from symcrlb.models.support import Support, at_values
 from symcrlb.numeric.arrays import Array, ArrayProgram
-from symcrlb.numeric.certified import enclosure
+from symcrlb.numeric.certified import enclosure, read_digits
 from symcrlb.numeric.logarithms import logarithm
+from symcrlb.printing.document import Table
+from symcrlb.printing.tables import Blocks, Rounded, Tabulated
 from symcrlb.printing.text import text
 from symcrlb.theory.outliers import Outliers, closed, total_over
 from symcrlb.theory.robustness import contamination_bias, read_share, tilted_scores
@@ -69,16 +69,16 @@ class Limit(Tabulated):
     def _columns(self) -> dict[str, Numbers | None]:
         return {"limit": self.limit, "bias": self.bias, "first_order_bias": self.first_order_bias}
 
-    def sections(self) -> list[Section]:
-        rows: list[list[Cell]] = [[ALPHA, "", "truth", "limit", "bias", "first-order bias"]]
+    def blocks(self) -> Blocks:
+        header, rows = [ALPHA, "", "truth", "limit", "bias", "first-order bias"], []
         for result in (self, *([self._classical] if self._classical else [])):
             for k, (name, value) in enumerate(self.truth.items()):
-                numbers = (Number(n[name], self._shown_digits) if n else None for n in result._columns().values())
+                numbers = (Rounded(n[name], self._shown_digits) if n else None for n in result._columns().values())
                 rows.append(["" if k else result.alpha, Symbol(name), value, *numbers])
         caption = (
             f"The estimator's limit with a share {text(self.epsilon)} of outliers; alpha = 0 is maximum likelihood"
         )
-        return [Section(caption, rows), *map(Section, self.notes)]
+        return [caption, Table(header, rows), *self.notes]
 
     def as_dict(self) -> dict[str, Any]:
         return {
@@ -161,7 +161,7 @@ class _Contaminated:
         ]
 
 
-class _Divergence:
+class _LimitObjective:
     """The objective with unlimited data, in balls."""
 
     def __init__(self, study: Study, data: _Contaminated, scores: Scores) -> None:
@@ -172,13 +172,13 @@ class _Divergence:
     def _mean(self) -> RowFormulas:
         return RowFormulas(self.study, lambda: self._data.means(self.study, [powered(self.study.p, self.study.alpha)]))
 
-    def value(self, box: Box) -> arb:
+    def value(self, box: Balls) -> arb:
         require_conditions(self.study, self._mean.conditions, box)
         (mean,) = self._mean.mean(box, self._data.rows)
         return self._model.value(box) - mean if self.study.alpha else -mean
 
-    def gradient(self, box: Box) -> Drift:
-        return self._model.drift(box).plus(self.mixed(box), -1)
+    def gradient(self, box: Balls) -> Drift:
+        return self._model.drift(box).minus(self.mixed(box))
 
     def enclose(self, found: Minimum) -> list[arb] | None:
         return enclose_minimum(self.gradient, found)
@@ -193,9 +193,9 @@ def _first_order(data: _Contaminated, alpha: Expr, digits: int) -> Numbers | Non
         return None
 
 
-def _limit_at(alpha: Expr, data: _Contaminated, search: Search, digits: int | None) -> Limit:
+def _limit_at(alpha: Expr, data: _Contaminated, search: MultiStart, digits: int | None) -> Limit:
     study, wanted = Study(data.study.model, {**data.study.fixed, ALPHA: alpha}), digits or DEFAULT_DIGITS
-    divergence = _Divergence(study, data, search.scores)
+    divergence = _LimitObjective(study, data, search.scores)
     best, remarks = choose(divergence, search.candidates(alpha))
     for attempt, precision in enumerate(precisions(wanted)):
         with working_precision(precision):
@@ -229,7 +229,7 @@ def contamination_limit(
 
     `outliers` is delta, as for `contamination_bias`. The values are the true parameters and the constants.
     """
-    model, alpha, digits = load(model), read_alpha(alpha), read_digits(digits)
+    model, alpha, digits = load(model), read_alpha(alpha), None if digits is None else read_digits(digits)
     if model.corners:
         raise FitError(f"The limit needs a smooth density, and this has a corner at {text(model.corners[0])} = 0.")
     given = read_point({**(at or {}), **values}, model.symbols)
@@ -239,7 +239,7 @@ def contamination_limit(
     truth = {parameter: given.pop(parameter) for parameter in model.parameters}
     data = _Contaminated(Study(model, read_constants(model, given)), truth, outliers, read_share(epsilon))
     with np.errstate(all="ignore"):
-        search = Search(data.study, data.points())
+        search = MultiStart(data.study, data.points())
         result = _limit_at(alpha, data, search, digits)
         if not alpha:
             return result

@@ -8,11 +8,11 @@ from sympy import Expr
 
 from symcrlb.errors import FitError
 from symcrlb.expr.names import substitute
-from symcrlb.fitting.equation import Box, Drift
+from symcrlb.fitting.equation import Balls, Drift
 from symcrlb.fitting.interval_newton import enclose_minimum
+from symcrlb.fitting.multistart import ITERATIONS, Minimum, MultiStart, interior_minima
 from symcrlb.fitting.newton import Ends, descend
 from symcrlb.fitting.objective import Local, Objective
-from symcrlb.fitting.search import ITERATIONS, Minimum, Search, interior_minima
 from symcrlb.fitting.weighted_sample import Points
 from symcrlb.kernel.normal.field import is_zero
 from symcrlb.numeric.arrays import Array
@@ -48,7 +48,7 @@ class _Held(Objective):
         return local
 
 
-class CornerSearch(Search):
+class CornerSearch(MultiStart):
     def objective(self, alpha: Expr) -> Objective:
         objective = _Held(self.study, self._framed, alpha, self.summary)
         objective.location = location_of(self.study)
@@ -77,17 +77,17 @@ class CornerSearch(Search):
 
 
 def enclose_at_corner(
-    gradient: Callable[[Box], Drift], found: Minimum, in_floats: bool, location: int, points: Points
+    gradient: Callable[[Balls], Drift], found: Minimum, in_floats: bool, location: int, points: Points
 ) -> list[arb] | None:
     """As `enclose_minimum`, with the location at its observation. On neither side of that may the objective fall."""
     assert points.exact is not None
     (observed,), _ = points.exact(int(np.argmin(abs(points.values[0] - found.theta[location]))))
     free = np.delete(np.arange(len(found.theta)), location)
 
-    def whole(box: Box, shift: arb | int = 0) -> list[arb]:
+    def whole(box: Balls, shift: arb | int = 0) -> list[arb]:
         return [*box[:location], observed + shift, *box[location:]]
 
-    def others(box: Box) -> Drift:
+    def others(box: Balls) -> Drift:
         slope, hessian = gradient(whole(box))
         return Drift(slope[free], hessian[np.ix_(free, free)])
 

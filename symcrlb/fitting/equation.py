@@ -12,7 +12,7 @@ from sympy import Expr, Symbol, log
 
 from symcrlb.expr.conditions import Condition
 from symcrlb.expr.derivatives import differentiator
-from symcrlb.fitting.scores import Scores, Tilted
+from symcrlb.fitting.scores import Scores, Tilted, symmetric_places
 from symcrlb.fitting.weighted_sample import Points, every_outcome, row_symbol
 from symcrlb.numeric.arrays import Array
 from symcrlb.numeric.certified import enclosure
@@ -20,7 +20,7 @@ from symcrlb.numeric.program import Program
 from symcrlb.theory.moments import Moments
 from symcrlb.theory.study import Study
 
-Box = Sequence[arb]
+Balls = Sequence[arb]
 
 
 class Drift(NamedTuple):
@@ -29,8 +29,12 @@ class Drift(NamedTuple):
     value: Array
     jacobian: Array
 
-    def plus(self, other: "Drift", sign: int = 1) -> "Drift":
-        return Drift(self.value + sign * other.value, self.jacobian + sign * other.jacobian)
+    def minus(self, other: "Drift") -> "Drift":
+        return Drift(self.value - other.value, self.jacobian - other.jacobian)
+
+
+def exact_balls(floats: Array) -> Array:
+    return np.array(list(map(arb, floats.tolist())), object)
 
 
 def inverse(matrix: Array) -> Array:
@@ -49,11 +53,11 @@ class RowFormulas:
         self.conditions = [item for item in trail if isinstance(item, Condition)]
         self._program = Program(self.formulas, study.parameters, study.definitions, row_symbol(study))
 
-    def __call__(self, box: Box, rows: Sequence[int]) -> Array:
+    def __call__(self, box: Balls, rows: Sequence[int]) -> Array:
         at = self._program.bind(box)
         return np.array([at(arb(row)) for row in rows], object)
 
-    def mean(self, box: Box, shares: dict[int, Expr]) -> Array:
+    def mean(self, box: Balls, shares: dict[int, Expr]) -> Array:
         return _balls(shares) @ self(box, list(shares))
 
 
@@ -73,20 +77,13 @@ class SymbolicDrift:
 
     def __init__(self, study: Study, build: Callable[[], list[Expr]], shares: dict[int, Expr]) -> None:
         self._shares, self.column = shares, RowFormulas(study, build)
-        self._upper = np.triu_indices(len(study.parameters))
         by = [_keeping_p(study, parameter) for parameter in study.parameters]
-        bends = [by[j](self.column.formulas[i]) for i, j in zip(*self._upper, strict=True)]
+        bends = [by[j](self.column.formulas[i]) for i, j in zip(*np.triu_indices(len(by)), strict=True)]
         self._whole = RowFormulas(study, lambda: [*self.column.formulas, *bends])
 
-    def __call__(self, box: Box) -> Drift:
+    def __call__(self, box: Balls) -> Drift:
         mean = self._whole.mean(box, self._shares)
-        return Drift(mean[: len(box)], _symmetric(mean[len(box) :], len(box)))
-
-
-def _symmetric(upper: Array, order: int) -> Array:
-    matrix, places = np.empty((order, order), object), np.triu_indices(order)
-    matrix[places] = matrix[places[::-1]] = upper
-    return matrix
+        return Drift(mean[: len(box)], mean[len(box) :][symmetric_places(len(box))])
 
 
 class ModelMoments(ABC):
@@ -96,18 +93,18 @@ class ModelMoments(ABC):
         self.study, self.shares = study, shares
 
     @abstractmethod
-    def value(self, box: Box) -> arb:
+    def value(self, box: Balls) -> arb:
         """The model's part of the objective, for alpha other than 0."""
 
     @abstractmethod
-    def drift(self, box: Box) -> Drift: ...
+    def drift(self, box: Balls) -> Drift: ...
 
     @abstractmethod
-    def row_drifts(self, box: Box) -> Array:
+    def row_drifts(self, box: Balls) -> Array:
         """xi, a row for each of the design's."""
 
     @abstractmethod
-    def metrics(self, box: Box) -> tuple[Array, Array, Array]:
+    def metrics(self, box: Balls) -> tuple[Array, Array, Array]:
         """`row_drifts`, G and G(2 alpha)."""
 
     def conditions(self) -> list[Condition]:
@@ -117,7 +114,7 @@ class ModelMoments(ABC):
     def mean_square(self, row_drifts: Array) -> Array:
         return (row_drifts.T * _balls(self.shares)) @ row_drifts
 
-    def covariance(self, box: Box) -> Array:
+    def covariance(self, box: Balls) -> Array:
         """G^-1 K G^-1 with K = G(2 alpha) - xi xi^T: `asymptotic_covariance` for one observation."""
         row_drifts, metric, twice = self.metrics(box)
         bread = inverse(metric)
@@ -136,23 +133,23 @@ class _Listed(ModelMoments):
 
         self._scores, self._points = scores, replace(points, exact=exact)
 
-    def _tilted(self, box: Box, *multiples: int) -> list[Tilted]:
+    def _tilted(self, box: Balls, *multiples: int) -> list[Tilted]:
         return self._scores.enclosed(box, self._points, [enclosure(1 + k * self.study.alpha) for k in multiples])
 
-    def value(self, box: Box) -> arb:
+    def value(self, box: Balls) -> arb:
         return self._tilted(box, 1)[0].value
 
-    def drift(self, box: Box) -> Drift:
+    def drift(self, box: Balls) -> Drift:
         if not self.study.alpha:
             return Drift(0, 0)
         (totals,) = self._tilted(box, 1)
         return Drift(totals.drift, totals.curvature)
 
-    def row_drifts(self, box: Box) -> Array:
+    def row_drifts(self, box: Balls) -> Array:
         drifts = self._scores.row_drifts(box, self._points, enclosure(1 + self.study.alpha))
         return drifts / _balls(self.shares)[:, None]
 
-    def metrics(self, box: Box) -> tuple[Array, Array, Array]:
+    def metrics(self, box: Balls) -> tuple[Array, Array, Array]:
         once, twice = self._tilted(box, 1, 2)
         return self.row_drifts(box) if self.study.alpha else None, once.information, twice.information
 
@@ -175,18 +172,18 @@ class _Totalled(ModelMoments):
     def _value(self) -> RowFormulas:
         return RowFormulas(self.study, lambda: [self.study.total(powered(self.study.p, 1 + self.study.alpha))])
 
-    def value(self, box: Box) -> arb:
+    def value(self, box: Balls) -> arb:
         return self._value.mean(box, self.shares)[0]
 
-    def drift(self, box: Box) -> Drift:
+    def drift(self, box: Balls) -> Drift:
         return self._drift(box) if self.study.alpha else Drift(0, 0)
 
-    def row_drifts(self, box: Box) -> Array:
+    def row_drifts(self, box: Balls) -> Array:
         return self._drift.column(box, list(self.shares))
 
-    def metrics(self, box: Box) -> tuple[Array, Array, Array]:
+    def metrics(self, box: Balls) -> tuple[Array, Array, Array]:
         once, twice = np.split(self._metrics.mean(box, self.shares), 2)
-        return self.row_drifts(box), _symmetric(once, len(box)), _symmetric(twice, len(box))
+        return self.row_drifts(box), once[symmetric_places(len(box))], twice[symmetric_places(len(box))]
 
     def conditions(self) -> list[Condition]:
         return self._metrics.conditions

@@ -15,14 +15,14 @@ from symcrlb.expr.balls import working_precision
 from symcrlb.expr.convert import exact
 from symcrlb.fitting.corners import CornerSearch
 from symcrlb.fitting.inference import infer
-from symcrlb.fitting.interval_newton import number, read_digits, zero_notes
+from symcrlb.fitting.interval_newton import number, zero_notes
+from symcrlb.fitting.multistart import MultiStart
+from symcrlb.fitting.observations import Sample, read_sample
 from symcrlb.fitting.results import Fit, Fits, Numbers
-from symcrlb.fitting.sample import Sample, read_sample
-from symcrlb.fitting.search import Search
 from symcrlb.models.files import load
 from symcrlb.models.model import ALPHA, Model
 from symcrlb.numeric.arrays import Array
-from symcrlb.numeric.certified import bits_for
+from symcrlb.numeric.certified import bits_for, read_digits
 from symcrlb.printing.text import text
 from symcrlb.theory.study import Study
 
@@ -62,7 +62,7 @@ def _matrix(covariance: Array) -> mpmath.matrix | None:
     return None if covariance is None else mpmath.matrix([list(map(number, row)) for row in covariance])
 
 
-def _fit_at(alpha: Expr, sample: Sample, search: Search, digits: int | None) -> Fit:
+def _fit_at(alpha: Expr, sample: Sample, search: MultiStart, digits: int | None) -> Fit:
     logging.getLogger("symcrlb").info("searching at alpha = %s", alpha)
     study = Study(sample.study.model, {**sample.study.fixed, ALPHA: alpha})
     estimate, covariance, sandwich, right, error_digits, notes = infer(study, sample, search, digits)
@@ -107,11 +107,12 @@ def fit(
     several = hasattr(alpha, "__len__") and not isinstance(alpha, str)
     if several and not 1 <= len(alpha) <= MAX_ALPHAS:
         raise LimitError(f"Give from 1 to {MAX_ALPHAS} values of alpha.")
-    alphas, digits, model = list(map(read_alpha, alpha if several else [alpha])), read_digits(digits), load(model)
+    alphas = list(map(read_alpha, alpha if several else [alpha]))
+    digits, model = None if digits is None else read_digits(digits), load(model)
     sample = read_sample(model, data, read_constants(model, {**(at or {}), **constants}), column, counts, decimal)
     fits: dict[Expr, Fit] = {}
     with np.errstate(all="ignore"):
-        search = (CornerSearch if model.corners else Search)(sample.study, sample.points)
+        search = (CornerSearch if model.corners else MultiStart)(sample.study, sample.points)
         for value in dict.fromkeys(alphas):
             try:
                 fits[value] = _fit_at(value, sample, search, digits)

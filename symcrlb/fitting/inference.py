@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,20 +11,15 @@ from sympy import Expr, Rational
 
 from symcrlb.errors import DivergentError
 from symcrlb.expr.balls import working_precision
+from symcrlb.expr.conditions import Condition
 from symcrlb.fitting.choice import choose
-from symcrlb.fitting.collapse import Spike, find_spike
 from symcrlb.fitting.corners import enclose_at_corner, location_of
-from symcrlb.fitting.equation import Box, Drift, ModelMoments, inverse, model_moments
-from symcrlb.fitting.interval_newton import (
-    enclose_minimum,
-    precisions,
-    require_conditions,
-    right_digits,
-    unconfirmed,
-)
-from symcrlb.fitting.sample import Sample
+from symcrlb.fitting.equation import Balls, Drift, ModelMoments, exact_balls, inverse, model_moments
+from symcrlb.fitting.interval_newton import enclose_minimum, precisions, require_conditions, right_digits, unconfirmed
+from symcrlb.fitting.multistart import MANY_POINTS, Minimum, MultiStart
+from symcrlb.fitting.observations import Sample
 from symcrlb.fitting.scores import Scores
-from symcrlb.fitting.search import MANY_POINTS, Found, Minimum, Search
+from symcrlb.fitting.spikes import Spike, find_spike
 from symcrlb.numeric.arrays import Array
 from symcrlb.numeric.certified import enclosure
 from symcrlb.printing.text import condition_text
@@ -62,7 +58,7 @@ class _Equation:
     def _alpha(self) -> arb:
         return enclosure(self.study.alpha)
 
-    def value(self, box: Box) -> arb:
+    def value(self, box: Balls) -> arb:
         (data,) = self._totals(box, self._sample.points, [self._alpha])
         return self._model.value(box) - data.value if self.study.alpha else -data.value
 
@@ -73,12 +69,12 @@ class _Equation:
             )
         return enclose_minimum(self.gradient, found, self._in_floats)
 
-    def gradient(self, box: Box) -> Drift:
+    def gradient(self, box: Balls) -> Drift:
         self._once, self._twice = self._totals(box, self._sample.points, [self._alpha, 2 * self._alpha])
         self._drift = self._model.drift(box)
-        return self._drift.plus(Drift(self._once.drift, self._once.curvature), -1)
+        return self._drift.minus(Drift(self._once.drift, self._once.curvature))
 
-    def sandwich(self, box: Box) -> Array:
+    def _sandwich(self, box: Balls) -> Array:
         """J^-1 mean(u u^T) J^-1 with u = p^alpha s - xi, where J is the equation's Jacobian at the last box."""
         spread = self._twice.information
         if self.study.alpha and self.study.model.design:
@@ -89,6 +85,22 @@ class _Equation:
             spread = spread - np.outer(self._once.drift, self._once.drift)
         bread = inverse(self._drift.jacobian - self._once.curvature)
         return bread @ spread @ bread
+
+    def inference(self, best: Minimum, conditions: list[Condition], zeros: bool) -> Inference | None:
+        """None if the minimum is not enclosed at this precision."""
+        study, size, box = self.study, self._sample.size, self.enclose(best)
+        if box is None:
+            return None
+        require_conditions(study, [*study.domain.conditions, *conditions], box)
+        covariance, notes = _model_covariance(study, self._model, box)
+        sandwich = None if study.model.corners else self._sandwich(box)
+        if sandwich is None:
+            notes.append("The objective has no Hessian at a corner, so there are no sandwich errors.")
+        covariance, sandwich = (None if matrix is None else matrix / size for matrix in (covariance, sandwich))
+        scales = exact_balls(best.scales) / arb(size).sqrt()
+        digits = min(right_digits(ball, scale, zeros) for ball, scale in zip(box, scales, strict=True))
+        errors = [_covariance_digits(matrix, scales, zeros) for matrix in (covariance, sandwich) if matrix is not None]
+        return Inference(np.array(box), covariance, sandwich, digits, min(errors, default=digits), notes)
 
 
 def _covariance_digits(matrix: Array, scales: Array, zeros: bool) -> int:
@@ -101,7 +113,7 @@ def _covariance_digits(matrix: Array, scales: Array, zeros: bool) -> int:
     return min([*counts, *(right_digits(size, size, False) for size in sizes)])
 
 
-def _model_covariance(study: Study, model: ModelMoments, box: Box) -> tuple[Array, list[str]]:
+def _model_covariance(study: Study, model: ModelMoments, box: Balls) -> tuple[Array, list[str]]:
     try:
         conditions = model.conditions()
     except DivergentError:
@@ -134,31 +146,11 @@ def _plans(sample: Sample, digits: int | None) -> Iterator[_Plan]:
         yield _Plan(precision, False, wanted, wanted)
 
 
-def _attempt(
-    equation: _Equation, sample: Sample, found: Found, best: Minimum, model: ModelMoments, zeros: bool
-) -> Inference | None:
-    study, box = equation.study, equation.enclose(best)
-    if box is None:
-        return None
-    require_conditions(study, [*study.domain.conditions, *found.objective.conditions], box)
-    covariance, notes = _model_covariance(study, model, box)
-    sandwich = None if study.model.corners else equation.sandwich(box)
-    notes += ["The objective has no Hessian at a corner, so there are no sandwich errors."] * (sandwich is None)
-    covariance, sandwich = (None if matrix is None else matrix / sample.size for matrix in (covariance, sandwich))
-    scales = np.array([arb(scale) / arb(sample.size).sqrt() for scale in best.scales.tolist()])
-    digits = min(right_digits(ball, scale, zeros) for ball, scale in zip(box, scales, strict=True))
-    errors = min(
-        (_covariance_digits(m, scales, zeros) for m in (covariance, sandwich) if m is not None), default=digits
-    )
-    return Inference(np.array(box), covariance, sandwich, digits, errors, notes)
-
-
-def infer(study: Study, sample: Sample, search: Search, digits: int | None) -> Inference:
+def infer(study: Study, sample: Sample, search: MultiStart, digits: int | None) -> Inference:
     """The study has alpha fixed. A ball passes for zero only after the precision has been raised."""
     found, scores = search.candidates(study.alpha), search.scores
     logging.getLogger("symcrlb").info("confirming the digits at alpha = %s", study.alpha)
     model, wanted = model_moments(study, scores, _row_shares(sample)), digits or DEFAULT_DIGITS
-
     many = len(sample.points) > MANY_POINTS
 
     def spike(theta: Array) -> Spike | None:
@@ -166,15 +158,14 @@ def infer(study: Study, sample: Sample, search: Search, digits: int | None) -> I
             return None
         return find_spike(scores, sample.points, sample.size, float(study.alpha), theta)
 
-    best, notes = choose(_Equation(study, sample, model, scores, many and bool(found.minima)), found, spike)
+    equation = partial(_Equation, study, sample, model, scores)
+    best, notes = choose(equation(many and bool(found.minima)), found, spike)
     if spike(best.theta):
         notes.append("Part of the fitted density is a narrow spike, which rests on few observations.")
     for plan in _plans(sample, digits):
         with working_precision(plan.precision):
             zeros = plan.in_floats or plan.precision > next(precisions(wanted))
-            result = _attempt(
-                _Equation(study, sample, model, scores, plan.in_floats), sample, found, best, model, zeros
-            )
+            result = equation(plan.in_floats).inference(best, found.objective.conditions, zeros)
         if result and result.digits >= plan.digits and result.error_digits >= plan.error_digits:
             right, error_digits = min(result.digits, wanted), min(result.error_digits, wanted)
             return result._replace(digits=right, error_digits=error_digits, notes=[*notes, *result.notes])

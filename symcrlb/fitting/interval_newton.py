@@ -2,17 +2,16 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
-from typing import Any
 
 import mpmath
 import numpy as np
 from flint import arb, ctx
 from sympy import Expr, Rational, Symbol
 
-from symcrlb.errors import InputError, UndecidedError
+from symcrlb.errors import UndecidedError
 from symcrlb.expr.conditions import Condition
-from symcrlb.fitting.equation import Box, Drift, inverse
-from symcrlb.fitting.search import Minimum, place
+from symcrlb.fitting.equation import Balls, Drift, exact_balls, inverse
+from symcrlb.fitting.multistart import Minimum, place
 from symcrlb.numeric.arrays import Array
 from symcrlb.numeric.certified import bits_for, to_mpf
 from symcrlb.numeric.evaluation import enforce, testers
@@ -20,15 +19,6 @@ from symcrlb.theory.study import Study
 
 MAX_STEPS = 25
 ATTEMPTS = 3
-
-
-def read_digits(digits: Any) -> int | None:
-    if digits is None:
-        return None
-    if isinstance(digits, bool) or not hasattr(digits, "__index__"):
-        raise InputError(f"digits must be a whole number, not {digits!r:.40}.")
-    bits_for(int(digits))
-    return int(digits)
 
 
 def precisions(digits: int) -> Iterator[int]:
@@ -43,12 +33,12 @@ def is_definite(matrix: Array) -> bool:
     return True
 
 
-def enclose_minimum(gradient: Callable[[Box], Drift], found: Minimum, in_floats: bool = False) -> list[arb] | None:
+def enclose_minimum(gradient: Callable[[Balls], Drift], found: Minimum, in_floats: bool = False) -> list[arb] | None:
     """A box with exactly one zero of the gradient, on which the Hessian is definite; None if this precision fails.
 
     The last call of `gradient` is on a box round it. If it works `in_floats`, no further step is taken.
     """
-    theta, scales = (np.array(list(map(arb, floats.tolist()))) for floats in (found.theta, found.scales))
+    theta, scales = exact_balls(found.theta), exact_balls(found.scales)
     rounding = arb(2) ** -(52 if in_floats else ctx.prec)
     for _ in range(MAX_STEPS):
         slope, hessian = gradient(list(theta))
@@ -74,7 +64,7 @@ def unconfirmed(study: Study, found: Minimum, digits: int) -> UndecidedError:
     )
 
 
-def require_conditions(study: Study, conditions: Sequence[Condition], box: Box) -> None:
+def require_conditions(study: Study, conditions: Sequence[Condition], box: Balls) -> None:
     """Refuse a box whose middle fails a condition."""
     point: dict[Symbol, Expr] = {}
     for parameter, ball in zip(study.parameters, box, strict=True):

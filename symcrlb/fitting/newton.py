@@ -21,7 +21,7 @@ MAX_LENGTH = 16
 MIN_LENGTH = 1e-9
 
 
-class Step(NamedTuple):
+class NewtonStep(NamedTuple):
     """Newton's step with the Hessian's eigenvalues made positive, and the least of them on a unit diagonal."""
 
     direction: Array
@@ -29,7 +29,7 @@ class Step(NamedTuple):
     convexity: Array
 
 
-def newton_step(local: Local) -> Step:
+def newton_step(local: Local) -> NewtonStep:
     usable = np.isfinite(local.value)
     scales = np.maximum(abs(np.einsum("sii->si", local.hessian)), 1e-3 * local.information) ** -0.5
     scales = np.where(usable[:, None] & np.isfinite(scales), scales, 0)
@@ -38,7 +38,7 @@ def newton_step(local: Local) -> Step:
     slopes = (np.nan_to_num(local.gradient * scales)[:, None] @ vectors)[:, 0]
     lengths = slopes / np.maximum(abs(values), 100 * EPSILON)
     direction = -scales * (vectors @ lengths[:, :, None])[:, :, 0]
-    return Step(direction, np.where(usable, (slopes * lengths).sum(1) / local.mass, np.inf), values[:, 0])
+    return NewtonStep(direction, np.where(usable, (slopes * lengths).sum(1) / local.mass, np.inf), values[:, 0])
 
 
 class Ends(NamedTuple):

@@ -10,7 +10,7 @@ from symcrlb.errors import DivergentError
 from symcrlb.expr.conditions import Condition
 from symcrlb.expr.nodes import Total
 from symcrlb.fitting.quadrature import Quadrature
-from symcrlb.fitting.reparametrise import Region
+from symcrlb.fitting.reparametrise import ParameterRegion
 from symcrlb.fitting.scores import Scores, Tilted
 from symcrlb.fitting.weighted_sample import Points, every_outcome, range_ends
 from symcrlb.numeric.arrays import Array
@@ -58,7 +58,7 @@ class Objective:
         self.is_costly = self._quadrature is not None and len(guide.row_shares()) > MANY_ROWS
         mixed = scores.frame.mixed if scores.frame else []
         guarded = [c for c in self.conditions if study.definitions.free(c.difference).isdisjoint(mixed)]
-        self.region = Region(study.domain.assuming(*guarded), study.parameters)
+        self.region = ParameterRegion(study.domain.assuming(*guarded), study.parameters)
 
     def _by_quadrature(self, quadrature: Quadrature, theta: Array, rows: Points) -> Tilted:
         def at(owners: Array, values: tuple[Array, ...]) -> tuple[Array, Points]:

@@ -25,7 +25,7 @@ class Chart(NamedTuple):
     bend: Array
 
 
-class Region:
+class ParameterRegion:
     """Each parameter runs between its bounds in terms of the earlier ones, as low + exp(z) or by the logistic curve.
 
     A condition that gives no such bound is tested by `contains`.

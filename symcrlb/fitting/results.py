@@ -10,10 +10,11 @@ import mpmath
 import numpy as np
 from sympy import Expr, Symbol
 
-from symcrlb.fitting.sample import Sample
-from symcrlb.fitting.tables import Cell, Number, Section, Tabulated
+from symcrlb.fitting.observations import Sample
 from symcrlb.models.model import ALPHA
 from symcrlb.numeric.arrays import Array
+from symcrlb.printing.document import Table
+from symcrlb.printing.tables import Blocks, Cell, Rounded, Tabulated
 from symcrlb.printing.text import text
 
 # An observation is down-weighted if its weight is below this share of the largest.
@@ -27,7 +28,7 @@ Numbers = dict[str, mpmath.mpf]
 
 
 def written(numbers: Numbers | None, digits: int) -> dict[str, str] | None:
-    return None if numbers is None else {name: str(Number(value, digits)) for name, value in numbers.items()}
+    return None if numbers is None else {name: str(Rounded(value, digits)) for name, value in numbers.items()}
 
 
 class Observation(NamedTuple):
@@ -107,43 +108,40 @@ class Fit(Tabulated):
     def _low_count(self) -> int:
         return int(self._sample.counts[self._low].sum())
 
-    def _shown_estimate(self, name: str) -> Number:
+    def _shown_estimate(self, name: str) -> Rounded:
         """Enough digits to reach the third of the standard error."""
         value, error = self.estimate[name], (self.standard_errors or self.sandwich_errors or {}).get(name)
         needed = 3 + int(mpmath.log10(abs(value) / error)) if value and error else 0
-        return Number(value, self.digits if self._all_digits else min(self.digits, max(SHOWN_DIGITS, needed)))
+        return Rounded(value, self.digits if self._all_digits else min(self.digits, max(SHOWN_DIGITS, needed)))
 
     def _cells(self, name: str) -> list[Cell]:
         digits = self.error_digits if self._all_digits else ERROR_DIGITS
-        errors = (errors and Number(errors[name], digits) for errors in (self.standard_errors, self.sandwich_errors))
+        errors = (errors and Rounded(errors[name], digits) for errors in (self.standard_errors, self.sandwich_errors))
         return [self._shown_estimate(name), *(error or None for error in errors)]
 
-    def _weights_section(self) -> list[Section]:
+    def _weights_table(self) -> Blocks:
         if not self._low_count:
             return []
         located = self._sample.table.unit in ("row", "line")
-        rows: list[list[Cell]] = [["observation", "times", "weight", *[self._sample.table.unit] * located]]
+        header, rows = ["observation", "times", "weight", *[self._sample.table.unit] * located], list[list[Cell]]()
         for point, seen in zip(self._low, self._observations(self._low[:SHOWN_OBSERVATIONS]), strict=False):
-            weight = Number(mpmath.exp(self._log_weights[point]), 2) if seen.weight else "< 1e-300"
+            weight = Rounded(mpmath.exp(self._log_weights[point]), 2) if seen.weight else "< 1e-300"
             places = ", ".join(map(str, seen.rows[:3])) + ", ..." * (len(seen.rows) > 3)
             rows.append([seen.value, str(seen.times), weight, *[places] * located])
         lightest = "; the lightest" if len(self._low) > SHOWN_OBSERVATIONS else ""
-        return [Section(f"Down-weighted to less than a quarter: {self._low_count:,} of {self.size:,}{lightest}", rows)]
+        caption = f"Down-weighted to less than a quarter: {self._low_count:,} of {self.size:,}{lightest}"
+        return [caption, Table(header, rows)]
 
-    def sections(self) -> list[Section]:
+    def blocks(self) -> Blocks:
         beside = [self._classical] if self._classical else []
-        rows: list[list[Cell]] = [
-            ["", "estimate", "std. error", "sandwich", *["ML estimate", "ML std. error"] * len(beside)]
-        ]
-        for name in self.estimate:
-            rows.append([Symbol(name), *self._cells(name), *(cell for fit in beside for cell in fit._cells(name)[:2])])
+        header = ["", "estimate", "std. error", "sandwich", *["ML estimate", "ML std. error"] * len(beside)]
+        rows = [[Symbol(n), *self._cells(n), *(c for fit in beside for c in fit._cells(n)[:2])] for n in self.estimate]
         kind = f"BHHJ estimate at alpha = {text(self.alpha)}" if self.alpha else "Maximum-likelihood estimate"
         caption = f"{kind} from {self.size:,} observation{'s' * (self.size > 1)}"
-        return [Section(caption, rows), *self._weights_section(), *map(Section, self.notes)]
+        return [caption, Table(header, rows), *self._weights_table(), *self.notes]
 
     def as_dict(self) -> dict[str, Any]:
         """Plain data, with each number as a string of its right digits and at most 1,000 down-weighted observations."""
-
         lightest = self._observations(self._low[:LISTED_OBSERVATIONS])
         return {
             "alpha": text(self.alpha),
@@ -167,17 +165,17 @@ class Fits(Tabulated, tuple[Fit, ...]):
     def files(self) -> tuple[str, ...]:
         return self[0].files
 
-    def sections(self) -> list[Section]:
+    def blocks(self) -> Blocks:
         classical = self[0].maximum_likelihood
         fits: Sequence[Fit] = [classical, *self] if classical and all(fit.alpha for fit in self) else self
-        rows: list[list[Cell]] = [[ALPHA, "", "estimate", "std. error", "sandwich", "down-weighted"]]
+        header, rows = [ALPHA, "", "estimate", "std. error", "sandwich", "down-weighted"], []
         for fit in fits:
             for k, name in enumerate(fit.estimate):
                 rows.append(["" if k else fit.alpha, Symbol(name), *fit._cells(name), "" if k else str(fit._low_count)])
         shared = [note for note in self[0].notes if all(note in fit.notes for fit in self)]
         own = [f"At alpha = {text(fit.alpha)}: {note}" for fit in fits for note in fit.notes if note not in shared]
         caption = f"BHHJ estimates from {self[0].size:,} observations; alpha = 0 is maximum likelihood"
-        return [Section(caption, rows), *map(Section, [*shared, *own])]
+        return [caption, Table(header, rows), *shared, *own]
 
     def as_dict(self) -> dict[str, Any]:
         return {"fits": [fit.as_dict() for fit in self]}

@@ -31,6 +31,13 @@ def _is_extreme(theta: Array) -> bool:
     return bool((abs(np.frexp(theta)[1]) > MAX_EXPONENT).any())
 
 
+def symmetric_places(order: int) -> Array:
+    """For each entry of a symmetric matrix, its position in the upper triangle."""
+    places, upper = np.zeros((order, order), int), np.triu_indices(order)
+    places[upper] = places[upper[::-1]] = np.arange(len(upper[0]))
+    return places
+
+
 class Tilted(NamedTuple):
     """With t = weight p^e and the score s: sum(t), sum(t s), the derivative of that, and sum(t s s^T).
 
@@ -69,9 +76,7 @@ class Scores:
         self._variables = [axis.variable for axis in study.support.axes] if formulas is None else []
         self._row = row_symbol(study)
         self.order = order = len(study.parameters)
-        upper = np.triu_indices(order)
-        self._square = np.zeros((order, order), int)
-        self._square[upper] = self._square[upper[::-1]] = np.arange(len(upper[0]))
+        upper, self._square = np.triu_indices(order), symmetric_places(order)
         self.width = 1 + order + len(upper[0])
         by = [differentiator(parameter, study.definitions) for parameter in study.parameters]
         self._terms: list[dict[int, Expr]] = []

@@ -10,7 +10,7 @@ from flint import arb, arb_mat, fmpq
 from mpmath.libmp import MPZ, normalize, round_nearest
 from sympy import Expr, Rational, Symbol
 
-from symcrlb.errors import DivergentError, LimitError
+from symcrlb.errors import DivergentError, InputError, LimitError
 from symcrlb.expr.balls import ball_sign, working_precision
 from symcrlb.expr.conditions import ANY, Cause, Condition, Sign
 from symcrlb.expr.names import Definitions
@@ -18,7 +18,7 @@ from symcrlb.expr.nodes import Entry, Total
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.numeric.exact_zeros import Point, Zeros
 from symcrlb.numeric.program import Program
-from symcrlb.numeric.quadrature.methods import Journal, is_endless
+from symcrlb.numeric.quadrature.methods import Journal, has_endless_total
 
 MAX_DIGITS = 100_000
 # Beyond the digits asked for, so that a ball's radius is a small part of a unit in the last of them.
@@ -36,10 +36,16 @@ class Uncertain(Exception):
         self.place, self.ball = place, ball
 
 
-def bits_for(digits: int) -> int:
+def read_digits(digits: Any) -> int:
+    if isinstance(digits, bool) or not hasattr(digits, "__index__"):
+        raise InputError(f"digits must be a whole number, not {digits!r:.40}.")
     if not 1 <= digits <= MAX_DIGITS:
         raise LimitError(f"The number of digits must be between 1 and {MAX_DIGITS:,}.")
-    return digits * 3322 // 1000 + GUARD_BITS
+    return int(digits)
+
+
+def bits_for(digits: int) -> int:
+    return read_digits(digits) * 3322 // 1000 + GUARD_BITS
 
 
 def enclosure(value: Expr) -> arb:
@@ -73,7 +79,7 @@ class Certifier:
 
     @cached_property
     def _is_endless(self) -> bool:
-        return any(isinstance(node, Total) and is_endless(node) for node in self._nodes)
+        return has_endless_total(self._nodes)
 
     @cached_property
     def _allowance(self) -> int:

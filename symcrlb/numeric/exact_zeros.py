@@ -14,7 +14,7 @@ from symcrlb.expr.nodes import IntegralOver, ProductOver, SumOver, Total
 from symcrlb.kernel.normal.field import is_zero
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.numeric.program import Program
-from symcrlb.numeric.quadrature.methods import is_endless
+from symcrlb.numeric.quadrature.methods import has_endless_total, is_endless
 from symcrlb.symbolic.closed_forms.closing import Closed, close
 
 Point = Mapping[Symbol, Expr]
@@ -34,7 +34,7 @@ def _choices(expr: Expr, point: Point, domain: Domain, quick: bool) -> list[froz
     free, nodes = domain.definitions.free, domain.definitions.nodes(expr)
     exponents = set().union(*(free(node.exp) for node in nodes if node.is_Pow))
     small, moderate = ({s for s, value in point.items() if _height(value) <= top} for top in (SMALL, MODERATE))
-    if any(isinstance(node, Total) and is_endless(node) for node in nodes):
+    if has_endless_total(nodes):
         # These did not close for general values, so only the simplest are likely to help.
         fixed = [{symbol for symbol in small if _height(point[symbol]) <= 3}, small - exponents]
     else:

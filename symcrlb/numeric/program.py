@@ -16,7 +16,7 @@ from symcrlb.expr.names import Definitions, substitute
 from symcrlb.expr.nodes import Datum, Det, Diagonal, Entry, Grid, IntegralOver, SumOver, Total, Transpose
 from symcrlb.numeric.compiler import CONSTANT, INPUT, VARIABLE, Compiler
 from symcrlb.numeric.enclosures.base import erf_between
-from symcrlb.numeric.enclosures.differences import enclose_difference
+from symcrlb.numeric.enclosures.mean_value import enclose_difference
 from symcrlb.numeric.quadrature.methods import Journal, Totals, inner_total, is_endless
 from symcrlb.symbolic.asymptotics.differences import Difference, slope_of
 

@@ -56,11 +56,11 @@ def _between(low: Fraction | None, high: Fraction | None, integer: bool, daring:
 class Sampler:
     """Makes points for the domain's symbols and `symbols`. Each that it gives out is certified to lie in the domain."""
 
-    def __init__(self, domain: Domain, symbols: Iterable[Symbol] = (), seed: int = 0) -> None:
+    def __init__(self, domain: Domain, symbols: Iterable[Symbol] = ()) -> None:
         self.domain = domain
         self.symbols = list(dict.fromkeys([*domain.symbols, *sorted(symbols, key=str)]))
         self._testers = testers(domain.conditions, Domain(definitions=domain.definitions))
-        self._rng, self._allowance = random.Random(seed), Allowance()
+        self._rng, self._allowance = random.Random(0), Allowance()
         self._equations: dict[Symbol, Expr] = {}
         # Far out, both sides of an unsolved equation may be so small that only a long exact test could part them.
         self.is_timid = False
@@ -151,15 +151,11 @@ def _within(value: Fraction | None, low: Fraction | None, high: Fraction | None)
 
 
 def points(
-    domain: Domain,
-    symbols: Iterable[Symbol] = (),
-    given: Point | None = None,
-    attempts: int = ATTEMPTS,
-    seed: int = 0,
+    domain: Domain, symbols: Iterable[Symbol] = (), given: Point | None = None, attempts: int = ATTEMPTS
 ) -> Iterator[Point]:
     """Points that are certified to lie in the domain, with values for `symbols` too. Always the same ones."""
     if not domain.is_proved_empty:
-        yield from Sampler(domain, symbols, seed).scattered(given or {}, attempts)
+        yield from Sampler(domain, symbols).scattered(given or {}, attempts)
 
 
 def point_where(domain: Domain, *conditions: Condition, attempts: int = ATTEMPTS) -> Point | None:

@@ -7,7 +7,7 @@ from typing import Any
 import mpmath
 from mpmath import fdot, mpf
 
-Column = list[mpf]
+Vector = list[mpf]
 
 
 @dataclass
@@ -15,13 +15,13 @@ class Draw:
     """One random element, drawn `times` times. `laws[0]` are its probabilities, and the other laws those with the
     parameters moved a little. An estimator is the sum of the `statistics` of all draws."""
 
-    weights: Column
-    laws: list[Column]
-    statistics: list[Column]
+    weights: Vector
+    laws: list[Vector]
+    statistics: list[Vector]
     times: int = 1
     known: dict[object, Any] = field(default_factory=dict)
 
-    def powers(self, law: int, exponent: mpf) -> Column:
+    def powers(self, law: int, exponent: mpf) -> Vector:
         if (key := (law, exponent._mpf_)) not in self.known:
             unmoved = self.powers(0, exponent) if law else [None] * len(self.weights)
             triples = zip(self.laws[law], self.laws[0], unmoved, strict=True)
@@ -37,10 +37,10 @@ class Draw:
             self.known[key] = fdot(self.known[left], self.powers(second, b))
         return self.known[key]
 
-    def total(self, *columns: Column) -> mpf:
+    def total(self, *columns: Vector) -> mpf:
         return fdot(self.weights, columns[0] if len(columns) == 1 else times(*columns))
 
-    def moments(self, law: Column, columns: Sequence[Column]) -> tuple[Any, Any]:
+    def moments(self, law: Vector, columns: Sequence[Vector]) -> tuple[Any, Any]:
         """The mean and the covariance of the columns, under the law once it is normalised."""
         mass = self.total(law)
         shares = [share / mass for share in times(self.weights, law)]
@@ -48,11 +48,11 @@ class Draw:
         return mean, gram(shares, [[u - centre for u in column] for column, centre in zip(columns, mean, strict=True)])
 
 
-def times(first: Column, second: Column) -> Column:
+def times(first: Vector, second: Vector) -> Vector:
     return [u * v for u, v in zip(first, second, strict=True)]
 
 
-def gram(weights: Column, columns: Sequence[Column]) -> Any:
+def gram(weights: Vector, columns: Sequence[Vector]) -> Any:
     """The weighted total of the product of each two columns."""
     matrix = mpmath.matrix(len(columns))
     for i, column in enumerate(columns):

@@ -11,9 +11,9 @@ from sympy import Expr, Integer, Symbol
 from symcrlb.errors import InternalError
 from symcrlb.expr.balls import PRECISION_LOCK
 from symcrlb.models.model import N
-from symcrlb.oracle.geometry import MAX_PARAMETERS, GeometryReference
-from symcrlb.oracle.nodes import OutOfReach, TooRough
-from symcrlb.oracle.quantities import Reference
+from symcrlb.oracle.connections import MAX_PARAMETERS, GeometryReference
+from symcrlb.oracle.outcomes import OutOfReach, TooRough
+from symcrlb.oracle.reference import Reference
 from symcrlb.theory.study import Study
 
 SHOWN_DIGITS = 10

@@ -22,10 +22,10 @@ from symcrlb.errors import (
 )
 from symcrlb.expr.balls import working_precision
 from symcrlb.expr.convert import exact, name_of
-from symcrlb.expr.nodes import Total, column
+from symcrlb.expr.nodes import column
 from symcrlb.models.model import Model
 from symcrlb.numeric.certified import enclosure
-from symcrlb.numeric.quadrature.methods import is_endless
+from symcrlb.numeric.quadrature.methods import has_endless_total
 from symcrlb.proof.derivation import Derivation
 from symcrlb.theory.quantity import Quantity
 from symcrlb.theory.registry import find_quantity
@@ -153,7 +153,7 @@ def _curves(result: Derivation, index: str | None, sweep: Sweep, member: int, lo
         raise InputError(f"There is no symbol '{sweep.name}' to vary. {suggestion(sweep.name, result.symbols)}")
     names = tuple(", ".join(labels) for labels in entries)
     together = replace(result, value=column(list(entries.values())), axes=(names,))
-    costly = any(isinstance(n, Total) and is_endless(n) for n in result.domain.definitions.nodes(together.value))
+    costly = has_endless_total(result.domain.definitions.nodes(together.value))
     integer = Symbol(sweep.name) in result.domain.integers or sweep.name == "n"
     places, rows, gaps = [], [], {}
     for place in _places(sweep, COSTLY_STEPS if costly else STEPS, integer, logarithmic):

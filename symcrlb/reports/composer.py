@@ -8,10 +8,10 @@ from sympy import Expr
 
 from symcrlb import __version__
 from symcrlb.printing.boxes import Box, prose
+from symcrlb.printing.document import Document, Formulas, Heading, Inline, Paragraph, Part, Table, Text
 from symcrlb.printing.lines import SLACK, Line, Sheet
 from symcrlb.printing.notation import Notation
 from symcrlb.printing.sentences import typeset
-from symcrlb.reports.document import Document, Formulas, Heading, Inline, Paragraph, Part, Table, Text
 
 # In ems. The template's text is 43 wide; displays leave room for an indent and an equation's number.
 TEXT_WIDTH = 43

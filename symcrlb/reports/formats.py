@@ -11,10 +11,10 @@ from urllib.parse import quote
 
 from symcrlb.errors import InputError
 from symcrlb.printing.boxes import row
+from symcrlb.printing.document import Figure, Formulas, Inline, Text
 from symcrlb.printing.mathml import mathml
 from symcrlb.printing.tex import Tex
 from symcrlb.printing.tex_escape import printable, text_mode
-from symcrlb.reports.document import Figure, Formulas, Inline, Text
 
 
 class Format:

@@ -13,14 +13,14 @@ from symcrlb.errors import SymcrlbError
 from symcrlb.models.model import ALPHA, N
 from symcrlb.numeric.sampler import points
 from symcrlb.oracle.confirmation import SHOWN_DIGITS, confirm, entry
-from symcrlb.oracle.quantities import MAX_ENUMERATED
+from symcrlb.oracle.reference import MAX_ENUMERATED
+from symcrlb.oracle.scaling import moderated, shrunken
 from symcrlb.printing import boxes
 from symcrlb.printing.boxes import Box, Row, Script
 from symcrlb.printing.display import Chain
 from symcrlb.printing.statements import decimal, series
 from symcrlb.proof.derivation import Derivation
 from symcrlb.reports.composer import Composer, Span
-from symcrlb.reports.scaling import moderated, shrunken
 from symcrlb.theory.study import Study
 from symcrlb.theory.tensors import Tensor
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from symcrlb.errors import InputError, UndecidedError
-from symcrlb.reports.document import Document, Figure, Part
+from symcrlb.printing.document import Document, Figure, Part
 from symcrlb.reports.formats import Latex
 from symcrlb.reports.rendering import load_template, render
 

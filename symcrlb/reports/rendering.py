@@ -8,7 +8,7 @@ from jinja2.sandbox import SandboxedEnvironment
 from markupsafe import Markup
 
 from symcrlb.errors import InputError
-from symcrlb.reports.document import Document
+from symcrlb.printing.document import Document
 from symcrlb.reports.formats import Format
 
 

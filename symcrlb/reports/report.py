@@ -12,7 +12,7 @@ from symcrlb.models.files import load
 from symcrlb.models.model import Model
 from symcrlb.models.reading import listed
 from symcrlb.paper.finding import Verification
-from symcrlb.reports.document import Figure
+from symcrlb.printing.document import Figure
 from symcrlb.reports.files import destination, spare, write_atomically
 from symcrlb.reports.fit_report import describe_fit
 from symcrlb.reports.formats import FORMATS, Format

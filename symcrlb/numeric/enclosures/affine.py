@@ -8,9 +8,7 @@ from typing import Any, NamedTuple, Self
 
 from flint import acb, arb
 
-from symcrlb.numeric.enclosures.base import Enclosure, NoBound
-
-ZERO, ONE = arb(0), arb(1)
+from symcrlb.numeric.enclosures.base import ONE, ZERO, Enclosure, NoBound
 
 
 class Affine(NamedTuple):

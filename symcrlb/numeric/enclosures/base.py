@@ -14,7 +14,7 @@ def between(low: Any, high: Any) -> arb:
     return arb(low).union(arb(high))
 
 
-SHARE = between(0, 1)
+ZERO, ONE, INFINITY, SHARE = arb(0), arb(1), arb.pos_inf(), between(0, 1)
 
 
 def erf_between(low: Any, high: Any) -> Any:

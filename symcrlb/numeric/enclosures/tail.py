@@ -11,9 +11,8 @@ from typing import Any, NamedTuple, Self
 
 from flint import acb, arb, ctx, fmpq
 
-from symcrlb.numeric.enclosures.base import SHARE, Enclosure, NoBound, between
+from symcrlb.numeric.enclosures.base import INFINITY, ONE, SHARE, ZERO, Enclosure, NoBound, between
 
-ZERO, ONE, INFINITY = arb(0), arb(1), arb.pos_inf()
 MAX_TERMS = 8
 
 # g(u)/u for the functions that vanish at zero, on a ball that holds zero: by the mean value theorem, g'.
@@ -113,7 +112,7 @@ def _greatest(term: Term) -> Term:
     return Term(c, p, q, term.e)
 
 
-class Growth(Enclosure):
+class Tail(Enclosure):
     """`start` is the logarithm of the least t, and is at least 1."""
 
     __slots__ = ("start", "terms")
@@ -201,10 +200,10 @@ class Growth(Enclosure):
         return type(self)(kept, self.start)
 
     def __add__(self, other: Any) -> Self:
-        return self._shortened([*self.terms, *(other.terms if isinstance(other, Growth) else [Term(arb(other))])])
+        return self._shortened([*self.terms, *(other.terms if isinstance(other, Tail) else [Term(arb(other))])])
 
     def __mul__(self, other: Any) -> Self:
-        if not isinstance(other, Growth):
+        if not isinstance(other, Tail):
             return self._of(*(term.scaled(other) for term in self.terms))
         exponents: dict[tuple[int, int], tuple[Term, ...]] = {}
         products = []
@@ -331,4 +330,4 @@ class Growth(Enclosure):
 
 @lru_cache(maxsize=64)
 def _exact_gamma(terms: tuple[tuple[fmpq, ...], ...], start: fmpq, _precision: int) -> tuple[Term, ...]:
-    return Enclosure.gamma(Growth((Term(*map(arb, term)) for term in terms), arb(start))).terms
+    return Enclosure.gamma(Tail((Term(*map(arb, term)) for term in terms), arb(start))).terms

@@ -14,6 +14,7 @@ from flint import arb, arb_mat, ctx, fmpq
 
 from symcrlb.numeric.allowance import spend
 from symcrlb.numeric.enclosures.affine import Disc
+from symcrlb.numeric.enclosures.base import INFINITY
 from symcrlb.numeric.quadrature import gauss as rules
 from symcrlb.numeric.quadrature.cells import Cell, first_cells
 from symcrlb.numeric.quadrature.rays import Ray, Summands, Unproved
@@ -22,7 +23,7 @@ from symcrlb.numeric.quadrature.rays import Ray, Summands, Unproved
 SPARE_BITS = 24
 MAX_CELLS = 10_000
 HEAD_STEP, MAX_HEAD = 8, 128
-INFINITY = arb.pos_inf()
+NO_TAIL_BOUND = "no bound on a tail was found, so a sum or an integral may diverge"
 
 
 def _sum_of_terms(summands: Summands, places: range) -> list[arb]:
@@ -32,7 +33,7 @@ def _sum_of_terms(summands: Summands, places: range) -> list[arb]:
     return totals
 
 
-class Search:
+class Subdivision:
     """The parts that are pending are cells, or what a subclass refines."""
 
     def __init__(self, size: int) -> None:
@@ -62,7 +63,7 @@ class Search:
         rough, edge = cell.rough(), cell
         while cell.is_tail and rough is None:
             if edge.is_spent:
-                raise Unproved("no bound on a tail was found, so a sum or an integral may diverge")
+                raise Unproved(NO_TAIL_BOUND)
             edge = edge.parts()[1]
             rough = edge.rough()
         if edge is not cell:
@@ -99,7 +100,7 @@ class Search:
     def excess(self, ceilings: Sequence[arb], scales: Sequence[arb]) -> arb:
         return max((ceiling / limit).upper() for ceiling, limit in zip(ceilings, self.tolerances(scales), strict=True))
 
-    def rule(self, cell: Cell, excess: arb) -> rules.Rule | None:
+    def rule(self, cell: Cell, excess: arb) -> rules.MeanRule | None:
         """One that brings a bound on the disc down by this factor, unless cutting the cell is cheaper."""
         if not excess < arb(2) ** (self.goal * 3 // 2 + 20):
             return None
@@ -165,8 +166,8 @@ def _rounded(nodes: float) -> int:
 
 def enclose(rays: Sequence[Ray], size: int) -> list[arb]:
     """The totals of `size` summands over the rays. They are not finite where this precision does not suffice."""
-    search = Search(size)
+    subdivision = Subdivision(size)
     for ray in rays:
-        for cell in search.head(ray) if ray.discrete and ray.end is None else first_cells(ray):
-            search.start(cell)
-    return search.finish()
+        for cell in subdivision.head(ray) if ray.discrete and ray.end is None else first_cells(ray):
+            subdivision.start(cell)
+    return subdivision.finish()

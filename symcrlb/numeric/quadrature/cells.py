@@ -7,7 +7,7 @@ from flint import arb, ctx, fmpq
 from symcrlb.errors import DivergentError
 from symcrlb.numeric.enclosures.affine import Affine, Disc, Segment
 from symcrlb.numeric.enclosures.base import Enclosure, NoBound
-from symcrlb.numeric.enclosures.tail import Growth, Term
+from symcrlb.numeric.enclosures.tail import Tail, Term
 from symcrlb.numeric.quadrature.gauss import DISC_RADIUS
 from symcrlb.numeric.quadrature.rays import Ray
 
@@ -68,10 +68,10 @@ class Cell(NamedTuple):
         found = _enclosed(self.ray, kind.around(self.centre, radius))
         return found and [value if isinstance(value, Disc) else kind(Affine(value)) for value in found]
 
-    def on_tail(self) -> list[Growth] | None:
+    def on_tail(self) -> list[Tail] | None:
         """The summands in terms of t = u; towards zero, in terms of t = 1/u and times |du/dt|."""
-        u = Growth.beyond(arb(self.low)) if self.high is None else Growth.beyond(arb(1 / self.high), -1)
-        weight = Growth([Term(arb(1), arb(0 if self.high is None else -2))], u.start)
+        u = Tail.beyond(arb(self.low)) if self.high is None else Tail.beyond(arb(1 / self.high), -1)
+        weight = Tail([Term(arb(1), arb(0 if self.high is None else -2))], u.start)
         found = _enclosed(self.ray, u)
         try:
             return found and [weight * value for value in found]
@@ -88,11 +88,11 @@ class Cell(NamedTuple):
         return totals if totals and all(total.is_finite() for total in totals) else None
 
     def _beyond(self) -> list[arb] | None:
-        growths = self.on_tail()
-        if growths is None:
+        tails = self.on_tail()
+        if tails is None:
             return None
-        totals = [growth.total(self.ray.discrete) * self.ray.length for growth in growths]
-        if any(not total.is_finite() and growth.diverges() for total, growth in zip(totals, growths, strict=True)):
+        totals = [tail.total(self.ray.discrete) * self.ray.length for tail in tails]
+        if any(not total.is_finite() and tail.diverges() for total, tail in zip(totals, tails, strict=True)):
             raise DivergentError(f"{'A sum' if self.ray.discrete else 'An integral'} diverges")
         return totals
 

@@ -14,7 +14,7 @@ ELLIPSE = 5.828
 BITS_PER_DEGREE = 2.54
 
 
-class Rule(NamedTuple):
+class MeanRule(NamedTuple):
     """`error` is for a function that is analytic on the disc, and at most 1 there."""
 
     nodes: tuple[arb, ...]
@@ -28,11 +28,11 @@ def _error(weights: tuple[arb, ...], degree: int) -> arb:
 
 
 @lru_cache(maxsize=256)
-def gauss(count: int, precision: int) -> Rule:
+def gauss(count: int, precision: int) -> MeanRule:
     with working_precision(precision):
         pairs = [arb.legendre_p_root(count, k, weight=True) for k in range(count)]
         weights = tuple(weight / 2 for _, weight in pairs)
-        return Rule(tuple(node for node, _ in pairs), weights, _error(weights, 2 * count - 1))
+        return MeanRule(tuple(node for node, _ in pairs), weights, _error(weights, 2 * count - 1))
 
 
 @lru_cache(maxsize=1024)
@@ -41,7 +41,7 @@ def _legendre(degree: int) -> fmpq_poly:
 
 
 @lru_cache(maxsize=1024)
-def summation(count: int, points: int, precision: int) -> Rule:
+def summation(count: int, points: int, precision: int) -> MeanRule:
     """For the midpoints of `points` equal parts of [-1, 1]: the mean of the polynomial through Gauss's nodes."""
     # Legendre's coefficients alternate, and cancel by less than 2 bits a degree.
     working = precision + 4 * count
@@ -56,4 +56,4 @@ def summation(count: int, points: int, precision: int) -> Rule:
             mean = sum(c * moment for c, moment in zip(legendre.coeffs()[::2], moments, strict=False))
             kernel += legendre * ((2 * degree + 1) * mean)
         weights = tuple(weight * kernel(node) for node, weight in zip(rule.nodes, rule.weights, strict=True))
-        return Rule(rule.nodes, weights, _error(weights, count - 1))
+        return MeanRule(rule.nodes, weights, _error(weights, count - 1))

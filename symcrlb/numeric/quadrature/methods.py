@@ -1,6 +1,6 @@
 """Sums, integrals, products and least values over a range: which method encloses each."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
@@ -49,6 +49,10 @@ def is_endless(total: Total) -> bool:
     return not total.is_discrete or any(end.is_infinite for end in total.limits)
 
 
+def has_endless_total(nodes: Iterable[Expr]) -> bool:
+    return any(isinstance(node, Total) and is_endless(node) for node in nodes)
+
+
 def _stretched(summands: Summands, ray: Ray) -> Summands:
     return summands if ray.length == 1 else lambda u: summands(u * ray.length)
 
@@ -56,8 +60,8 @@ def _stretched(summands: Summands, ray: Ray) -> Summands:
 def inner_total(total: Total, definitions: Definitions) -> Total | None:
     """The summand as one endless sum or integral over a range of its own, if it is that and the total is endless."""
     x, kinds = total.variable, (SumOver, IntegralOver)
-    nested = (node for node in definitions.nodes(total.summand) if isinstance(node, Total) and is_endless(node))
-    if not (isinstance(total, kinds) and is_endless(total) and any(x in definitions.free(node) for node in nested)):
+    varying = (node for node in definitions.nodes(total.summand) if x in definitions.free(node))
+    if not (isinstance(total, kinds) and is_endless(total) and has_endless_total(varying)):
         return None
     factors = Mul.make_args(opened(total.summand, x, definitions))
     inner = next((f for f in factors if isinstance(f, kinds) and is_endless(f) and f.has(x)), None)
@@ -116,7 +120,7 @@ class Totals:
                 (origin,) = self._formulas()(known)(arb(0))
                 sign = (abs(origin) if self.unsigned else origin).sgn()
             return [sign]
-        if self._holds_endless_total:
+        if has_endless_total(self._inner_nodes):
             raise Unproved("totals that are nested in this way have no proved bound")
         if len(rays) == 2:
             return enclose_plane([self._quadrant(u, v, known) for u, v in product(*rays)], len(self.summands))
@@ -151,19 +155,14 @@ class Totals:
         nodes = self.definitions.nodes(*self.summands)
         return [node for node in nodes if any(axis.variable in self.definitions.free(node) for axis in self.axes)]
 
-    @cached_property
-    def _holds_endless_total(self) -> bool:
-        return any(isinstance(node, Total) and is_endless(node) for node in self._inner_nodes)
-
-    @cached_property
     def _is_smooth(self) -> bool:
-        return not self._holds_endless_total and not any(isinstance(node, Datum) for node in self._inner_nodes)
+        return not has_endless_total(self._inner_nodes) and not any(isinstance(n, Datum) for n in self._inner_nodes)
 
     def _finite(self, first: int, last: int, known: Sequence[Any]) -> list[Any]:
         count = last - first + 1
         if count < 1:
             return [{SumOver: arb(0), ProductOver: arb(1)}.get(kind, arb.nan()) for kind in self.kinds]
-        if set(self.kinds) == {SumOver} and count > MAX_LISTED_TERMS and self._is_smooth:
+        if set(self.kinds) == {SumOver} and count > MAX_LISTED_TERMS and self._is_smooth():
             if any(isinstance(value, Enclosure) for value in known):
                 raise NoBound
             try:

@@ -1,4 +1,4 @@
-"""Proved enclosures of totals over two ranges. The plane is cut into boxes, each of which is a cell of either range."""
+"""Proved enclosures of totals over two ranges. The plane is cut into patches, a cell of either range each."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 from flint import arb, arb_mat, fmpq
 
 from symcrlb.numeric.enclosures.affine import Affine, Disc, Segment
-from symcrlb.numeric.enclosures.base import SHARE, NoBound, between
-from symcrlb.numeric.enclosures.tail import Growth, spanning
-from symcrlb.numeric.quadrature.adaptive import INFINITY, Search
+from symcrlb.numeric.enclosures.base import INFINITY, SHARE, NoBound, between
+from symcrlb.numeric.enclosures.tail import Tail, spanning
+from symcrlb.numeric.quadrature.adaptive import NO_TAIL_BOUND, Subdivision
 from symcrlb.numeric.quadrature.cells import FIRST_TAIL, Cell
 from symcrlb.numeric.quadrature.rays import Ray, Summands, Unproved
 
@@ -36,7 +36,7 @@ class Quadrant(NamedTuple):
         return self.bounds(own)(other) if axis else self.bounds(other)(own)
 
 
-def _variable(tail: Cell, t: Growth) -> Growth:
+def _variable(tail: Cell, t: Tail) -> Tail:
     """A sum is the integral of its term at the whole part of t."""
     return t - SHARE if tail.ray.discrete else t
 
@@ -45,14 +45,14 @@ def _is_listed(cell: Cell) -> bool:
     return cell.ray.discrete and cell.width <= MAX_LISTED
 
 
-def _around_zero(weight: Growth, summands: list[Any]) -> list[arb]:
+def _around_zero(weight: Tail, summands: list[Any]) -> list[arb]:
     totals = [(weight * summand).bound() for summand in summands]
     if not all(total.is_finite() for total in totals):
         raise NoBound
     return [arb(0, total) for total in totals]
 
 
-class Box(NamedTuple):
+class Patch(NamedTuple):
     quadrant: Quadrant
     cells: tuple[Cell, Cell]
 
@@ -66,10 +66,10 @@ class Box(NamedTuple):
         first, second = (cell.ray.length * (1 if cell.is_tail else cell.width) for cell in self.cells)
         return first * second
 
-    def having(self, axis: int, cell: Cell) -> "Box":
-        return Box(self.quadrant, (self.cells[0], cell) if axis else (cell, self.cells[1]))
+    def having(self, axis: int, cell: Cell) -> "Patch":
+        return Patch(self.quadrant, (self.cells[0], cell) if axis else (cell, self.cells[1]))
 
-    def cut(self, axis: int) -> list["Box"]:
+    def cut(self, axis: int) -> list["Patch"]:
         return [self.having(axis, part) for part in self.cells[axis].parts()]
 
     def ceilings(self, axis: int, kind: type[Disc], radius: arb, across: arb) -> list[arb] | None:
@@ -95,16 +95,16 @@ class Box(NamedTuple):
 
     def _strip(self, axis: int) -> list[arb]:
         tail, other = self.cells[axis], self.cells[1 - axis]
-        t = Growth.beyond(arb(tail.low))
+        t = Tail.beyond(arb(tail.low))
         summands = self.quadrant.at(axis, _variable(tail, t), t.term(other.centre + arb(0, other.reach)))
         return _around_zero(t.term(arb(1)), summands)
 
     def _wedge(self, axis: int) -> Iterator[list[arb]]:
         """Where this variable is the greater. The other is a share of it, or a power of a small share."""
         own, other = self.cells[axis], self.cells[1 - axis]
-        t = Growth.beyond(arb(max(own.low, other.low)))
+        t = Tail.beyond(arb(max(own.low, other.low)))
 
-        def piece(greater: Growth, lesser: Growth, measure: Growth) -> list[arb]:
+        def piece(greater: Tail, lesser: Tail, measure: Tail) -> list[arb]:
             return _around_zero(measure, self.quadrant.at(axis, _variable(own, greater), lesser))
 
         def shares(low: arb, high: arb, halvings: int) -> list[list[arb]]:
@@ -117,7 +117,7 @@ class Box(NamedTuple):
             return shares(low, middle, halvings + 1) + shares(middle, high, halvings + 1)
 
         # Below the share 1/k, the greater is k s and the lesser is s^a, with s beyond the lesser's start.
-        s = Growth.beyond(arb(other.low))
+        s = Tail.beyond(arb(other.low))
         for halvings in range(MAX_POWER_HALVINGS + 1):
             k, count = arb(4) ** (halvings + 1), 2 ** (halvings + 1)
             yield from shares(1 / k, 4 / k, 0)
@@ -130,65 +130,64 @@ class Box(NamedTuple):
         raise NoBound
 
 
-class _PlaneSearch(Search):
+class _PlaneSubdivision(Subdivision):
     points = 0
 
-    def refine(self, box: Box, rough: list[arb] | None) -> list[arb] | list[Box]:
-        tails = [axis for axis, cell in enumerate(box.cells) if cell.is_tail]
-        if rough is None and tails and min(box.cells[axis].low for axis in tails) > FAR:
-            raise Unproved("no bound on a tail was found, so a sum or an integral may diverge")
+    def refine(self, patch: Patch, rough: list[arb] | None) -> list[arb] | list[Patch]:
+        tails = [axis for axis, cell in enumerate(patch.cells) if cell.is_tail]
+        if rough is None and tails and min(patch.cells[axis].low for axis in tails) > FAR:
+            raise Unproved(NO_TAIL_BOUND)
         if len(tails) == 2:
-            return [part for half in box.cut(0) for part in half.cut(1)]
+            return [part for half in patch.cut(0) for part in half.cut(1)]
         if not tails:
-            return self._product_rule(box)
+            return self._product_rule(patch)
         (axis,) = tails
-        tail, other = box.cells[axis], box.cells[1 - axis]
-        if rough or other.reach.is_zero() or box.having(axis, tail._replace(low=tail.low * FAR)).rough():
-            return box.cut(axis)
+        tail, other = patch.cells[axis], patch.cells[1 - axis]
+        if rough or other.reach.is_zero() or patch.having(axis, tail._replace(low=tail.low * FAR)).rough():
+            return patch.cut(axis)
         if other.width * 2**MAX_HALVINGS < other.low or other.width * FAR < 1:
-            raise Unproved("no bound on a tail was found, so a sum or an integral may diverge")
-        return box.cut(1 - axis)
+            raise Unproved(NO_TAIL_BOUND)
+        return patch.cut(1 - axis)
 
-    def _roughness(self, box: Box, axis: int, scales: Sequence[arb]) -> arb:
+    def _roughness(self, patch: Patch, axis: int, scales: Sequence[arb]) -> arb:
         """Along the line through the centre."""
-        if box.cells[axis].is_spent:
+        if patch.cells[axis].is_spent:
             return -INFINITY
-        ceilings = box.ceilings(axis, Disc, box.cells[axis].disc_radius, arb(0))
+        ceilings = patch.ceilings(axis, Disc, patch.cells[axis].disc_radius, arb(0))
         return self.excess(ceilings, scales) if ceilings else INFINITY
 
-    def _product_rule(self, box: Box) -> list[arb] | list[Box]:
+    def _product_rule(self, patch: Patch) -> list[arb] | list[Patch]:
         """Its error is that of the first rule, and that of the second at each of the first one's nodes."""
-        first, second = box.cells
-        middle = [arb(cell.low + (cell.width / 2).floor()) if cell.ray.discrete else cell.centre for cell in box.cells]
-        sizes = [(value * box.area).abs_upper() for value in box.quadrant.values(middle[1])(middle[0])]
+        first, second = patch.cells
+        middle = [arb(c.low + (c.width / 2).floor()) if c.ray.discrete else c.centre for c in patch.cells]
+        sizes = [(value * patch.area).abs_upper() for value in patch.quadrant.values(middle[1])(middle[0])]
         scales = [
             max(scale, size) if size.is_finite() else scale for scale, size in zip(self.scales, sizes, strict=True)
         ]
         chosen, errors = list[tuple[list[arb], Sequence[arb]]](), []
-        for axis, cell in enumerate(box.cells):
+        for axis, cell in enumerate(patch.cells):
             if _is_listed(cell):
                 chosen.append(([arb(x) for x in cell.integers], [1 / arb(cell.width)] * int(cell.width)))
                 continue
             # The nodes of a rule for a sum reach beyond its first and last terms.
-            other = box.cells[1 - axis]
-            ceilings = box.ceilings(
-                axis, Disc, cell.disc_radius, other.reach if _is_listed(other) else arb(other.width / 2)
-            )
+            other = patch.cells[1 - axis]
+            across = other.reach if _is_listed(other) else arb(other.width / 2)
+            ceilings = patch.ceilings(axis, Disc, cell.disc_radius, across)
             if ceilings and (rule := self.rule(cell, self.excess(ceilings, scales))):
                 spread = sum(map(abs, chosen[0][1])) if chosen else 1
                 errors.append([arb(0, (ceiling * rule.error * spread).abs_upper()) for ceiling in ceilings])
                 chosen.append(([cell.centre + arb(cell.width / 2) * node for node in rule.nodes], rule.weights))
         if len(chosen) < 2:
-            return box.cut(max((0, 1), key=lambda axis: self._roughness(box, axis, scales)))
+            return patch.cut(max((0, 1), key=lambda axis: self._roughness(patch, axis, scales)))
         (us, u_weights), (vs, v_weights) = chosen
         self.points += len(us) * len(vs)
         if self.points > MAX_POINTS:
             raise Unproved("a total over two ranges needs too many points")
         row = arb_mat([u_weights])
-        means = [(row * arb_mat(list(map(box.quadrant.values(v), us)))).entries() for v in vs]
-        totals = (arb_mat([v_weights]) * arb_mat(means) * box.area).entries()
+        means = [(row * arb_mat(list(map(patch.quadrant.values(v), us)))).entries() for v in vs]
+        totals = (arb_mat([v_weights]) * arb_mat(means) * patch.area).entries()
         if not all(total.is_finite() for total in totals) and max(first.width, second.width) > 1:
-            return box.cut(int(second.width > first.width))
+            return patch.cut(int(second.width > first.width))
         self.scales = scales
         for error in errors:
             totals = list(map(add, totals, error))
@@ -216,7 +215,7 @@ def _changed(quadrant: Quadrant, axis: int, change: Callable[[Any], tuple[Any, A
 
 def _regular(quadrant: Quadrant, axis: int) -> list[Quadrant]:
     """A singular end, and a tail that falls like a power, each become a tail that falls exponentially."""
-    ray, other, far = quadrant.rays[axis], arb(5) / 7, Growth.beyond(arb(FAR))
+    ray, other, far = quadrant.rays[axis], arb(5) / 7, Tail.beyond(arb(FAR))
     if ray.discrete:
         return [quadrant]
     is_heavy = False
@@ -241,11 +240,11 @@ def _first_cells(ray: Ray) -> list[Cell]:
 
 
 def enclose_plane(quadrants: Sequence[Quadrant], size: int) -> list[arb]:
-    search = _PlaneSearch(size)
+    subdivision = _PlaneSubdivision(size)
     for axis in (0, 1):
         quadrants = [part for quadrant in quadrants for part in _regular(quadrant, axis)]
     for quadrant in quadrants:
         for first, second in product(*map(_first_cells, quadrant.rays)):
-            box = Box(quadrant, (first, second))
-            search.push(box, box.rough())
-    return search.finish()
+            patch = Patch(quadrant, (first, second))
+            subdivision.push(patch, patch.rough())
+    return subdivision.finish()

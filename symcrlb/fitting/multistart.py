@@ -99,7 +99,7 @@ def interior_minima(objective: Objective, ends: Ends, points: Points) -> tuple[l
     return minima, interior
 
 
-class Search:
+class MultiStart:
     """Minima of the divergence from weighted points. Every start is followed on a summary, and the best on them all."""
 
     def __init__(self, study: Study, points: Points) -> None:

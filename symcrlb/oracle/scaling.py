@@ -11,7 +11,7 @@ from sympy import Expr, Integer, Symbol
 
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.numeric.sampler import Point, Sampler
-from symcrlb.oracle.nodes import value
+from symcrlb.oracle.outcomes import value
 from symcrlb.theory.study import Study
 
 MAX_ARGUMENT = 5

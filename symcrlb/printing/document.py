@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import ClassVar
+from typing import ClassVar, Generic, TypeVar
 
 from symcrlb.printing.boxes import Box
 from symcrlb.printing.lines import Block
+
+Cell = TypeVar("Cell")
 
 
 @dataclass(frozen=True)
@@ -50,13 +52,13 @@ class Formulas:
 
 
 @dataclass(frozen=True)
-class Table:
-    """`widths` are those of the columns, in ems. A long table may have to run over several pages."""
+class Table(Generic[Cell]):
+    """On a page the cells are `Text`, `widths` are those of the columns in ems, and a long table may run over."""
 
-    header: Sequence[Text]
-    rows: Sequence[Sequence[Text]]
-    widths: Sequence[float]
-    is_long: bool
+    header: Sequence[Cell]
+    rows: Sequence[Sequence[Cell]]
+    widths: Sequence[float] = ()
+    is_long: bool = False
     kind: ClassVar = "table"
 
 
@@ -70,7 +72,7 @@ class Figure:
 @dataclass
 class Part:
     title: Text
-    blocks: list[Heading | Paragraph | Formulas | Table | Figure] = field(default_factory=list)
+    blocks: list[Heading | Paragraph | Formulas | Table[Text] | Figure] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

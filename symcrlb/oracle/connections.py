@@ -10,7 +10,7 @@ from mpmath import fsum, mpf
 from sympy import Expr, Symbol
 
 from symcrlb.models.model import Model
-from symcrlb.oracle.quantities import Reference, inverse
+from symcrlb.oracle.reference import Reference, inverse
 from symcrlb.theory.divergences import Divergence
 
 MAX_PARAMETERS = 3

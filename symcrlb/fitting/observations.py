@@ -16,7 +16,7 @@ from sympy import Rational
 from symcrlb.data.column_roles import COUNT_NAMES, OUTCOME_NAMES, Roles, assign_roles, covariate_names, labels_of
 from symcrlb.data.csv import read_csv
 from symcrlb.data.numerals import cleaned, numeral
-from symcrlb.data.table import MAX_CHARACTERS, Column, Table, fraction_of, table_of
+from symcrlb.data.table import MAX_CHARACTERS, Column, Dataset, fraction_of, table_of
 from symcrlb.errors import InputError, suggestion
 from symcrlb.fitting.weighted_sample import Points, range_ends
 from symcrlb.models.model import Model
@@ -36,7 +36,7 @@ class Sample:
     """Row k of the table is the point `membership[k]`. `study` has the data's design, where that is not the model's."""
 
     study: Study
-    table: Table
+    table: Dataset
     points: Points
     counts: Array
     membership: Array
@@ -104,7 +104,7 @@ def _design_rows(roles: Roles, model: Model, counts: Array) -> tuple[Model, Arra
     return model, np.array([places[row] for row in seen])[membership]
 
 
-def _cells(table: Table, column: Column, study: Study) -> Array:
+def _cells(table: Dataset, column: Column, study: Study) -> Array:
     """The position in the model's table of each distinct value."""
     outcomes = study.support.outcomes
     by_label = {cleaned(outcome.label): k for k, outcome in enumerate(outcomes)}
@@ -132,7 +132,7 @@ def _has_density_at(study: Study, axis: int, end: float) -> bool:
     return all(ball.is_finite() and ball > 0 for ball in balls)
 
 
-def _require_in_ranges(table: Table, columns: list[Column], examples: Array, points: Points, study: Study) -> None:
+def _require_in_ranges(table: Dataset, columns: list[Column], examples: Array, points: Points, study: Study) -> None:
     ends = range_ends(study, points.rows if study.model.design else points.rows[:1])
     for k, (axis, column, values) in enumerate(zip(study.support.axes, columns, points.values, strict=True)):
         outside = (values < ends[:, k, 0]) | (values > ends[:, k, 1])
@@ -146,7 +146,7 @@ def _require_in_ranges(table: Table, columns: list[Column], examples: Array, poi
             table.refuse(column, wrong, f"is outside the support, {span}. Correct or remove it, or change the model.")
 
 
-def _listed_cells(table: Table, columns: list[Column], examples: Array, points: Points, study: Study) -> Array:
+def _listed_cells(table: Dataset, columns: list[Column], examples: Array, points: Points, study: Study) -> Array:
     """The cells of a pmf whose few outcomes are listed."""
     places = {tuple(map(float, outcome.values.values())): k for k, outcome in enumerate(study.support.outcomes)}
     cells = np.array([places.get(point, -1) for point in zip(*points.values, strict=True)])

@@ -16,8 +16,8 @@ from sympy import Expr, Symbol
 
 from symcrlb.expr.nodes import SumOver
 from symcrlb.models.model import Model, N
-from symcrlb.oracle.columns import Column, Draw, gram, times
-from symcrlb.oracle.nodes import OutOfReach, TooRough, Values, fineness, nodes, value
+from symcrlb.oracle.columns import Draw, Vector, gram, times
+from symcrlb.oracle.outcomes import OutOfReach, TooRough, Values, fineness, nodes, value
 from symcrlb.theory.divergences import Divergence, P, Q
 
 MAX_EVALUATIONS = 20_000
@@ -78,7 +78,7 @@ class Reference:
         if self._spent > MAX_EVALUATIONS * fineness() / 20:
             raise OutOfReach("the model is too large")
 
-        def column(formulas: Sequence[Expr], at: Values) -> Column:
+        def column(formulas: Sequence[Expr], at: Values) -> Vector:
             shared = dict(at)
             return [
                 value(f, {**at, **x} if x and model.support.axes else shared, pieces)
@@ -186,11 +186,11 @@ class Reference:
         scale = half * 2**exponent
         return (scale, exponent) if abs(third * 3**exponent / scale - 1) < self._step**0.75 else None
 
-    def _weights(self, draw: Draw) -> Column:
+    def _weights(self, draw: Draw) -> Vector:
         """w(p) at each outcome. The factor c of a power is left out, since it enters a sample only once."""
         return draw.powers(0, self._power_law[1]) if self._power_law else list(map(self._weight_at, draw.laws[0]))
 
-    def _slopes(self, draw: Draw) -> list[Column]:
+    def _slopes(self, draw: Draw) -> list[Vector]:
         pairs = zip(draw.laws[1:], self._steps, strict=False)  # Any further laws are moved twice.
         return [[(q - p) / step for p, q in zip(draw.laws[0], law, strict=True)] for law, step in pairs]
 
@@ -198,10 +198,10 @@ class Reference:
         weights = self._weights(draw)
         return draw.moments(draw.laws[0], [times(weights, s) for s in self._slopes(draw)])[1]
 
-    def _information(self, draw: Draw, weights: Column) -> Any:
+    def _information(self, draw: Draw, weights: Vector) -> Any:
         return gram(times(draw.weights, weights), self._slopes(draw))
 
-    def _escort_sample(self) -> list[tuple[Draw, Column]]:
+    def _escort_sample(self) -> list[tuple[Draw, Vector]]:
         if not (self._power_law or self.is_enumerated):
             raise OutOfReach("there are too many samples")
         return [(draw, [1 / w for w in self._weights(draw)]) for draw in self._sample]

@@ -1,0 +1,71 @@
+"""Results that are sentences and tables of numbers, as text and as LaTeX."""
+
+import textwrap
+from abc import ABC, abstractmethod
+from typing import Any, NamedTuple, TypeAlias
+
+import mpmath
+from sympy import Expr
+
+from symcrlb.printing.decimals import decimal_text
+from symcrlb.printing.document import Table
+from symcrlb.printing.latex import latex
+from symcrlb.printing.statements import decimal
+from symcrlb.printing.tex import Tex
+from symcrlb.printing.tex_escape import printable, text_mode
+from symcrlb.printing.text import WIDTH, text
+
+
+class Rounded(NamedTuple):
+    value: mpmath.mpf
+    digits: int
+
+    def __str__(self) -> str:
+        return decimal_text(self.value, self.digits)
+
+
+Cell: TypeAlias = Rounded | Expr | str | None
+Blocks: TypeAlias = list[str | Table[Cell]]
+
+
+def _as_text(cell: Cell) -> str:
+    return "-" if cell is None else text(cell) if isinstance(cell, Expr) else printable(str(cell))
+
+
+def _as_latex(cell: Cell) -> str:
+    if isinstance(cell, Rounded):
+        return f"${Tex()(decimal(*cell))}$"
+    return "--" if cell is None else f"${latex(cell)}$" if isinstance(cell, Expr) else f"{{{text_mode(cell)}}}"
+
+
+def _text_lines(block: str | Table[Cell]) -> list[str]:
+    if isinstance(block, str):
+        return textwrap.wrap(printable(block), WIDTH, break_long_words=False, break_on_hyphens=False)
+    cells = [list(map(_as_text, row)) for row in (block.header, *block.rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+
+
+def _latex_lines(block: str | Table[Cell]) -> list[str]:
+    if isinstance(block, str):
+        return [f"\\noindent {text_mode(block)}", ""]
+    heading, *body = (" & ".join(map(_as_latex, row)) + r" \\" for row in (block.header, *block.rows))
+    opening = f"\\begin{{center}}\\begin{{tabular}}{{l{'r' * (len(block.header) - 1)}}}"
+    return [opening, r"\hline", heading, r"\hline", *body, r"\hline", "\\end{tabular}\\end{center}"]
+
+
+class Tabulated(ABC):
+    """A result that prints as sentences and tables."""
+
+    @abstractmethod
+    def blocks(self) -> Blocks: ...
+
+    @abstractmethod
+    def as_dict(self) -> dict[str, Any]: ...
+
+    def latex(self) -> str:
+        """A fragment to paste into a paper. It needs only amsmath."""
+        return "\n".join(line for block in self.blocks() for line in _latex_lines(block)).rstrip()
+
+    def __repr__(self) -> str:
+        return "\n".join(line for block in self.blocks() for line in _text_lines(block))
