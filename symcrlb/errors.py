@@ -1,5 +1,6 @@
 """Every error that symcrlb raises on purpose. A message names the cause and the remedy."""
 
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -61,3 +62,16 @@ def suggestion(word: str, known: Iterable[str]) -> str:
     if near:
         return f"Did you mean '{near[0]}'?"
     return f"Known here: {', '.join(names[:40]) or 'none'}{', ...' if len(names) > 40 else ''}."
+
+
+def undeclared(name: str, names: Iterable[str], calls: Iterable[str], functions: list[str], called: bool) -> str:
+    """The message about an unknown name in a formula, where `calls` and the built-in `functions` are known too."""
+    declared = sorted(names, key=len, reverse=True)
+    parts = re.findall("|".join(map(re.escape, declared)), name) if declared else []
+    if "".join(parts) == name:
+        hint = f"Did you mean the product '{' '.join(parts)}'?"
+    elif name in functions and not called:
+        hint = f"Declare it, or write the function as {name}(...)."
+    else:
+        hint = suggestion(name, [*names, *calls, *(functions if called else ())])
+    return f"'{name}' is not declared. {hint}"

@@ -7,10 +7,10 @@ import mpmath
 import sympy
 from sympy import Rational
 
-from symcrlb.expr.convert import read_conditions
 from symcrlb.expr.grammar import Parser, Scope
 from symcrlb.expr.nodes import Abs
 from symcrlb.kernel.signs.domain import Domain
+from symcrlb.models.values import read_conditions
 
 a, b, t, n = SYMBOLS = sympy.symbols("a b t n")
 SCOPE = Scope({symbol.name: symbol for symbol in (*SYMBOLS, sympy.Symbol("x"))})

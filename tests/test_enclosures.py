@@ -8,11 +8,10 @@ import sympy
 from flint import arb, ctx, fmpq
 from sympy import Rational, Symbol
 
-from symcrlb.expr.balls import Rising
 from symcrlb.expr.names import Definitions
 from symcrlb.expr.nodes import Abs
 from symcrlb.numeric.enclosures.affine import Disc, Segment
-from symcrlb.numeric.enclosures.base import NoBound
+from symcrlb.numeric.enclosures.base import NoBound, Rising
 from symcrlb.numeric.enclosures.tail import Tail
 from symcrlb.numeric.program import Program
 from symcrlb.numeric.quadrature import gauss as rules

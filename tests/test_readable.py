@@ -8,9 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import symcrlb as sc
-from symcrlb.expr.convert import to_sympy
 from symcrlb.expr.grammar import Parser, Scope
 from symcrlb.expr.names import multiplied, power
+from symcrlb.printing.plain_sympy import to_sympy
 from symcrlb.printing.text import text
 
 

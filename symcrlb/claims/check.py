@@ -4,7 +4,6 @@ import logging
 from collections.abc import Mapping
 from typing import Any
 
-import sympy
 from sympy import Symbol
 
 from symcrlb.claims.domain import Extent, listed
@@ -15,18 +14,18 @@ from symcrlb.claims.refute import Failure, Search
 from symcrlb.claims.verdict import Judgement
 from symcrlb.errors import InternalError
 from symcrlb.expr.conditions import Cause, Condition, requirements_of
-from symcrlb.expr.convert import given_values, name_of
+from symcrlb.expr.functions import GAMMA_LIKE
 from symcrlb.expr.names import Definitions
 from symcrlb.expr.nodes import Det
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.models.files import load
+from symcrlb.models.values import given_values, name_of
 from symcrlb.numeric.sampler import Point
 from symcrlb.printing.display import stated
 from symcrlb.printing.text import point_text
 from symcrlb.proof.step import Status
 from symcrlb.theory.study import Study
 
-_OF_POSITIVES = (sympy.gamma, sympy.loggamma, sympy.polygamma, sympy.factorial, sympy.binomial)
 _log = logging.getLogger("symcrlb")
 
 
@@ -89,7 +88,7 @@ class _Trial:
         invertible = Condition(Det(Symbol("metric", commutative=len(self.study.labels) == 1)), "!=")
         shown = [invertible if need.cause is Cause.INVERTIBLE else need for need in unmet]
         nodes = self.study.definitions.nodes(*(side for r in self.relations for side in (r.lhs, r.rhs)))
-        narrow = (u for u in nodes if isinstance(u, _OF_POSITIVES) or (u.is_Pow and not u.exp.is_Rational))
+        narrow = (u for u in nodes if isinstance(u, GAMMA_LIKE) or (u.is_Pow and not u.exp.is_Rational))
         by_convention = any(unmet[0] in requirements_of(node.func, node.args) for node in narrow)
         return "symcrlb takes gamma and symbolic powers of positive numbers only. " * by_convention + (
             f"It holds wherever it is defined, but {listed(shown[:1])} is needed {unmet[0].cause.value}, and {found}. "

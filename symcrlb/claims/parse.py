@@ -12,12 +12,12 @@ from sympy import Expr, Symbol
 from symcrlb.claims.matrix_syntax import MAX_FULL_ORDER, TRANSPOSED, Notation, identity
 from symcrlb.errors import FormulaError, InputError, LimitError
 from symcrlb.expr.conditions import Condition, requirements_of
-from symcrlb.expr.convert import name_of, read_conditions, read_formula
 from symcrlb.expr.grammar import Parser, Scope
 from symcrlb.expr.names import Definitions
 from symcrlb.expr.nodes import Det, Entry, Transpose, column, grid
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.models.support import at_values
+from symcrlb.models.values import name_of, read_conditions, read_formula
 from symcrlb.printing.text import brief
 from symcrlb.proof.derivation import Derivation, position
 from symcrlb.symbolic.inequalities.simplify_conditions import eliminated

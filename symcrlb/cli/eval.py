@@ -10,9 +10,9 @@ import mpmath
 from symcrlb.cli.arguments import split_words
 from symcrlb.cli.common import add_quantities, as_far_as_possible, derive_all
 from symcrlb.cli.reply import Reply
-from symcrlb.expr.convert import exact, name_of
 from symcrlb.models.files import load
 from symcrlb.models.model import Model
+from symcrlb.models.values import exact, name_of
 from symcrlb.numeric.certified import bits_for
 from symcrlb.printing.decimals import decimal_text, numbers_text
 from symcrlb.printing.latex import numbers_latex

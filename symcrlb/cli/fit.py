@@ -7,8 +7,8 @@ import re
 from symcrlb.cli.arguments import add_format, add_model, split_words
 from symcrlb.cli.reply import Reply
 from symcrlb.errors import InputError
-from symcrlb.expr.convert import name_of
 from symcrlb.fitting.fit import fit
+from symcrlb.models.values import name_of
 from symcrlb.printing.tables import Tabulated
 
 

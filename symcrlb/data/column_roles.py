@@ -10,8 +10,8 @@ import numpy as np
 from symcrlb.data.numerals import cleaned, counting, rising
 from symcrlb.data.table import COUNT, Column, Dataset, column_of, listed, shown
 from symcrlb.errors import InputError, suggestion
-from symcrlb.expr.convert import name_of
 from symcrlb.models.model import Model
+from symcrlb.models.values import name_of
 
 FREQUENCY_NAMES = ("freq", "frequency", "frequencies")
 COUNT_NAMES = (COUNT, "counts", "n", *FREQUENCY_NAMES)

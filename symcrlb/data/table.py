@@ -13,7 +13,7 @@ import numpy as np
 
 from symcrlb.data.numerals import EITHER_WAY, MISSING, cleaned, decimal_mark, numeral
 from symcrlb.errors import InputError
-from symcrlb.expr.convert import exact
+from symcrlb.models.values import exact
 from symcrlb.printing.tex_escape import printable
 
 COUNT = "count"

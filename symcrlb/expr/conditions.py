@@ -6,7 +6,10 @@ from enum import Enum
 
 import sympy
 from sympy import Expr, S
+from sympy.core.function import AppliedUndef
 
+from symcrlb.errors import UndecidedError
+from symcrlb.expr.functions import RECORDS
 from symcrlb.expr.nodes import Abs, Total
 
 # What is known of a real number is the set of the signs that it may have.
@@ -90,12 +93,16 @@ def whole(number: Expr) -> Condition:
     return Condition(sympy.sin(sympy.pi * number), "=", cause=Cause.WHOLE)
 
 
+# Like the nodes of our own, these have a value wherever their arguments do.
+_TOTAL_OPERATIONS = (sympy.Add, sympy.Mul, sympy.Tuple, AppliedUndef)
+
+
 def _needs(expr: Expr, relation: str) -> Condition:
     return Condition(expr, relation, cause=Cause.DEFINED)
 
 
 def requirements_of(function: type, arguments: tuple[Expr, ...]) -> list[Condition]:
-    """Conditions under which one operation on real numbers is defined and real."""
+    """Conditions under which one operation on real numbers is defined and real. An unknown function is refused."""
     first, last = arguments[0], arguments[-1]
     if function is sympy.Pow:
         if last.is_Integer:
@@ -103,21 +110,11 @@ def requirements_of(function: type, arguments: tuple[Expr, ...]) -> list[Conditi
         if first is S.Zero:
             return [_needs(last, ">=")]
         return [_needs(first, ">=" if last.is_Rational and last.p > 0 else ">")]
-    if function in (sympy.log, sympy.gamma, sympy.loggamma, sympy.polygamma):
-        return [_needs(last, ">")]
-    if function is sympy.factorial:
-        return [_needs(first + 1, ">")]
-    if function is sympy.binomial:
-        if last.is_Integer and last.p >= 0:
-            return []
-        return [_needs(u + 1, ">") for u in (first, last, first - last)]
-    if function in (sympy.tan, sympy.cot):
-        return [_needs((sympy.cos if function is sympy.tan else sympy.sin)(first), "!=")]
-    if function is sympy.zeta:
-        return [_needs(first - 1, ">")]
-    if function in (sympy.asin, sympy.acos, sympy.atanh):
-        return [_needs(1 + s * first, ">" if function is sympy.atanh else ">=") for s in (1, -1)]
-    return []
+    if function in RECORDS and len(arguments) == RECORDS[function].arity:
+        return [_needs(*need) for need in RECORDS[function].domain(*arguments)]
+    if issubclass(function, _TOTAL_OPERATIONS) or function.__module__ == Total.__module__:
+        return []
+    raise UndecidedError(f"It is not known where {function.__name__} is defined.")
 
 
 def _operations(expr: Expr, seen: set[Expr]) -> Iterator[Expr]:

@@ -1,4 +1,4 @@
-"""Differentiation through named pieces. SymPy supplies each function's derivative; its `diff` is too slow."""
+"""Differentiation through named pieces. SymPy's `diff` is too slow."""
 
 from collections.abc import Callable
 
@@ -6,8 +6,17 @@ import sympy
 from sympy import Add, Expr, S, Symbol
 from sympy.core.function import AppliedUndef
 
+from symcrlb.expr.functions import RECORDS
 from symcrlb.expr.names import Definitions, multiplied, power
 from symcrlb.expr.nodes import Partial, Total
+
+
+def _partial(applied: Expr, place: int) -> Expr:
+    """A record gives the derivative in the last argument, and SymPy any other."""
+    record = RECORDS.get(applied.func)
+    if record and record.derivative and place == record.arity - 1:
+        return record.derivative(*applied.args)
+    return applied.fdiff(place + 1)
 
 
 def differentiator(
@@ -47,7 +56,7 @@ def differentiator(
             )
         if isinstance(expr, sympy.binomial) and expr.args[1].is_Integer:
             return derivative(sympy.expand_func(expr))
-        return Add(*(expr.fdiff(i + 1) * slope for i, slope in slopes))
+        return Add(*(_partial(expr, i) * slope for i, slope in slopes))
 
     return derivative
 

@@ -12,10 +12,10 @@ import sympy
 from lark import Lark, Token, Tree, UnexpectedInput
 from sympy import Add, Expr, Mul, Rational, S
 
-from symcrlb.errors import FormulaError, LimitError, suggestion
+from symcrlb.errors import FormulaError, LimitError, undeclared
 from symcrlb.expr.conditions import Condition, requirements_of
+from symcrlb.expr.functions import ABBREVIATIONS, GAMMA_LIKE, RECORDS
 from symcrlb.expr.names import MAX_EXACT_BITS, power
-from symcrlb.expr.nodes import Abs
 from symcrlb.expr.spelling import plain
 
 MAX_LENGTH = 100_000
@@ -52,23 +52,9 @@ NAME: /[^\W\d_]\w*/
 %ignore " "
 """
 
-_UNARY = "exp log sin cos tan sinh cosh tanh asin acos atan asinh atanh erf erfc gamma loggamma factorial"
-# Each is written through `apply`, which records where it is defined before SymPy can cancel it.
-_FUNCTIONS: dict[str, tuple[int, Callable[..., Expr]]] = {
-    **{name: (1, lambda apply, u, name=name: apply(getattr(sympy, name), u)) for name in _UNARY.split()},
-    "ln": (1, lambda apply, u: apply(sympy.log, u)),
-    "Gamma": (1, lambda apply, u: apply(sympy.gamma, u)),
-    "abs": (1, lambda apply, u: Abs(u)),
-    "sqrt": (1, lambda apply, u: apply(sympy.Pow, u, S.Half)),
-    "Phi": (1, lambda apply, u: (1 + sympy.erf(u / sympy.sqrt(2))) / 2),
-    "digamma": (1, lambda apply, u: apply(sympy.polygamma, S.Zero, u)),
-    "trigamma": (1, lambda apply, u: apply(sympy.polygamma, S.One, u)),
-    "polygamma": (2, lambda apply, k, u: apply(sympy.polygamma, k, u)),
-    "binomial": (2, lambda apply, m, k: apply(sympy.binomial, m, k)),
-    "beta": (2, lambda apply, a, b: apply(sympy.gamma, a) * apply(sympy.gamma, b) / apply(sympy.gamma, a + b)),
-}
+_RECORDS = {name: f for f in RECORDS.values() for name in ((f.head.__name__,) if f.names is None else f.names)}
+_FUNCTIONS = [*_RECORDS, *ABBREVIATIONS]
 _CONSTANTS = {"pi": sympy.pi, "Pi": sympy.pi, "e": sympy.E, "EulerGamma": sympy.EulerGamma}
-_GROWING = (sympy.gamma, sympy.factorial, sympy.binomial, sympy.loggamma, sympy.polygamma)
 
 
 class Matrices(Protocol):
@@ -118,7 +104,7 @@ def guard_size(function: type, arguments: tuple[Expr, ...]) -> None:
             raise LimitError(
                 f"A power is too large: exponents go up to {MAX_EXPONENT:,} and exact numbers to 30,000 digits."
             )
-    if function in _GROWING and any(a.is_Rational and abs(a) > MAX_EXPONENT // 10 for a in arguments):
+    if function in GAMMA_LIKE and any(a.is_Rational and abs(a) > MAX_EXPONENT // 10 for a in arguments):
         raise LimitError(f"The {function.__name__} of a number above {MAX_EXPONENT // 10:,} is too large to write out.")
 
 
@@ -195,16 +181,8 @@ class Parser:
             return self.scope.names[str(name)]
         if name in _CONSTANTS:
             return _CONSTANTS[name]
-        declared = sorted(self.scope.names, key=len, reverse=True)
-        parts = re.findall("|".join(map(re.escape, declared)), name) if declared else []
         called = self._text[name.end_pos :].startswith("(")
-        if "".join(parts) == name:
-            hint = f"Did you mean the product '{' '.join(parts)}'?"
-        elif name in _FUNCTIONS and not called:
-            hint = f"Declare it, or write the function as {name}(...)."
-        else:
-            hint = suggestion(name, [*self.scope.names, *self.scope.functions, *(_FUNCTIONS if called else ())])
-        self._fail(name, f"'{name}' is not declared. {hint}")
+        self._fail(name, undeclared(name, self.scope.names, self.scope.functions, _FUNCTIONS, called))
 
     def _apply(self, function: type, *arguments: Expr) -> Expr:
         if self.scope.matrices and not all(argument.is_commutative for argument in arguments):
@@ -260,12 +238,13 @@ class Parser:
     def _call(self, name: Token, arguments: list[Expr]) -> Expr:
         if name in self.scope.functions:
             return self.scope.functions[name](*arguments)
-        count, function = _FUNCTIONS[name]
+        record = _RECORDS.get(name)
+        count = record.arity if record else ABBREVIATIONS[name][0]
         if len(arguments) != count:
             self._fail(name, f"{name} takes {count} argument{'s' * (count > 1)}, not {len(arguments)}.")
-        if name == "polygamma" and not (arguments[0].is_Integer and arguments[0] >= 0):
-            self._fail(name, "The order of polygamma must be a whole number.")
-        return function(self._apply, *arguments)
+        if record and record.has_order and not (arguments[0].is_Integer and arguments[0] >= 0):
+            self._fail(name, f"The order of {name} must be a whole number.")
+        return self._apply(record.head, *arguments) if record else ABBREVIATIONS[name][1](self._apply, *arguments)
 
     def _refuse_ambiguity(self, node: Tree[Token]) -> None:
         for left, right in pairwise(node.children):

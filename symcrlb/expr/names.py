@@ -8,12 +8,13 @@ import sympy
 from sympy import Expr, Mul, Pow, S, Symbol
 from sympy.core.function import AppliedUndef
 
+from symcrlb.expr.functions import GAMMA_LIKE, heads
 from symcrlb.expr.nodes import Held, Partial, ProductOver, Total, as_power
 
 MAX_EXACT_BITS = 20_000
 _INERT = (sympy.Add, sympy.sin, sympy.cos, sympy.log, sympy.erf, AppliedUndef, Partial)
 _CANONICAL = cmp_to_key(Expr.compare)
-_SPECIAL = (sympy.gamma, sympy.polygamma)
+_SPECIAL = heads(lambda record: record.gamma_like and not record.synonym)
 
 # The labels of a matrix's rows and columns. A column has one axis, and a scalar none.
 Axes = tuple[tuple[str, ...], ...]
@@ -74,7 +75,7 @@ def _apply(function: type, arguments: list[Expr]) -> Expr:
         return power(*arguments)
     if function is Mul:
         return multiplied(*arguments)
-    if function in (sympy.gamma, sympy.factorial, sympy.binomial, sympy.polygamma, sympy.loggamma):
+    if function in GAMMA_LIKE:
         arguments = [Held(a) if a.is_Rational and abs(a) > 2000 else a for a in arguments]
     return function(*arguments)
 

@@ -20,9 +20,6 @@ class Abs(Function):
     def _eval_power(self, exponent: Expr) -> Expr | None:
         return self.args[0] ** exponent if exponent.is_Integer and exponent.is_even else None
 
-    def fdiff(self, argindex: int = 1) -> Expr:
-        return self / self.args[0]
-
 
 class Held(UnevaluatedExpr):
     """A number that SymPy must not compute with, such as the base of 2^(10^9)."""

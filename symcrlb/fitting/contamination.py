@@ -11,7 +11,6 @@ from sympy import Expr, Rational, S, Symbol
 
 from symcrlb.errors import DivergentError, FitError, InputError, SingularError, UndecidedError
 from symcrlb.expr.balls import working_precision
-from symcrlb.expr.convert import read_point
 from symcrlb.fitting.choice import choose
 from symcrlb.fitting.equation import Balls, Drift, RowFormulas, SymbolicDrift, model_moments, powered
 from symcrlb.fitting.fit import read_alpha, read_constants
@@ -33,6 +32,7 @@ from symcrlb.fitting.weighted_sample import Points, joined, range_ends, row_symb
 from symcrlb.models.files import load
 from symcrlb.models.model import ALPHA
 from symcrlb.models.support import Support, at_values
+from symcrlb.models.values import read_point
 from symcrlb.numeric.arrays import Array, ArrayProgram
 from symcrlb.numeric.certified import enclosure, read_digits
 from symcrlb.numeric.logarithms import logarithm

@@ -12,7 +12,6 @@ from sympy import Expr, S
 
 from symcrlb.errors import FitError, InputError, LimitError, SymcrlbError, UndecidedError
 from symcrlb.expr.balls import working_precision
-from symcrlb.expr.convert import exact
 from symcrlb.fitting.corners import CornerSearch
 from symcrlb.fitting.inference import infer
 from symcrlb.fitting.interval_newton import number, zero_notes
@@ -21,6 +20,7 @@ from symcrlb.fitting.observations import Sample, read_sample
 from symcrlb.fitting.results import Fit, Fits, Numbers
 from symcrlb.models.files import load
 from symcrlb.models.model import ALPHA, Model
+from symcrlb.models.values import exact
 from symcrlb.numeric.arrays import Array
 from symcrlb.numeric.certified import bits_for, read_digits
 from symcrlb.printing.text import text

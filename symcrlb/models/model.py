@@ -9,7 +9,6 @@ from sympy import Expr, S, Symbol
 
 from symcrlb.errors import ModelError, suggestion
 from symcrlb.expr.conditions import Condition
-from symcrlb.expr.convert import name_of, read_conditions, read_formula
 from symcrlb.expr.grammar import Parser, Scope
 from symcrlb.expr.names import Definitions
 from symcrlb.expr.nodes import Datum
@@ -29,6 +28,7 @@ from symcrlb.models.reading import (
     require_table,
 )
 from symcrlb.models.support import Axis, Outcome, Support
+from symcrlb.models.values import name_of, read_conditions, read_formula
 from symcrlb.printing.text import condition_text, text
 
 FORMAT = 1

@@ -11,12 +11,12 @@ import sympy
 from sympy import Expr, Integer, Symbol, oo
 
 from symcrlb.errors import InputError, LimitError, ModelError, suggestion
-from symcrlb.expr.convert import exact, name_of, read_formula
 from symcrlb.expr.grammar import Parser
 from symcrlb.expr.names import Definitions
 from symcrlb.expr.nodes import Data
 from symcrlb.expr.spelling import plain
 from symcrlb.models.support import Axis, Outcome, Support
+from symcrlb.models.values import exact, name_of, read_formula
 
 MAX_OUTCOMES = 50_000
 MAX_SYMBOLS = 200

@@ -1,6 +1,7 @@
 """Formulas compiled for NumPy. Only a fit imports this, so that deriving does not wait for NumPy to load."""
 
 from collections.abc import Callable, Sequence
+from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,9 @@ from scipy import special
 from sympy import Expr, S, Symbol
 
 from symcrlb.errors import FitError
+from symcrlb.expr.functions import RECORDS
 from symcrlb.expr.names import Definitions
-from symcrlb.expr.nodes import Abs, Datum, Held
+from symcrlb.expr.nodes import Datum, Held
 from symcrlb.numeric.compiler import Compiler
 from symcrlb.numeric.logarithms import LogErfc, LogErfGap, LogGap, LogSum
 from symcrlb.printing.text import brief
@@ -30,17 +32,11 @@ def _log_gap(u: Array, v: Array) -> Array:
 
 
 _FUNCTIONS: dict[type, Callable[..., Array]] = {
-    **{getattr(sympy, name): getattr(np, name) for name in ["exp", "log", "sin", "cos", "tan", "sinh", "cosh", "tanh"]},
-    **{getattr(sympy, f"a{name}"): getattr(np, f"arc{name}") for name in ["sin", "cos", "tan", "sinh", "tanh"]},
-    **{getattr(sympy, name): getattr(special, name) for name in ["erf", "erfc", "gamma", "zeta"]},
-    sympy.cot: lambda u: 1 / np.tan(u),
-    sympy.loggamma: special.gammaln,
-    sympy.factorial: lambda u: special.gamma(u + 1),
-    sympy.binomial: special.binom,
+    **{head: resolve_name(record.array) for head, record in RECORDS.items() if record.array},
+    # SciPy's polygamma would also compute a zeta function, at many times the cost.
     sympy.polygamma: lambda order, u: special.polygamma(order, u) if order else special.digamma(u),
     Held: np.positive,
     sympy.Pow: np.power,
-    Abs: np.abs,
     LogSum: np.logaddexp,
     LogGap: _log_gap,
     LogErfc: _log_erfc,
@@ -134,6 +130,8 @@ class ArrayProgram(Compiler):
         if isinstance(expr, Datum):
             column = np.array([np.nan, *map(float, expr.args[0].values)])
             return self._apply(column.__getitem__, expr.args[1])
+        if (record := RECORDS.get(expr.func)) and record.synonym and not record.array:
+            return self._slot(record.synonym(*expr.args))
         if expr.func not in _FUNCTIONS:
             raise FitError(f"{brief(expr)} has no floating-point value, so the search cannot use it. Rewrite it.")
         return self._apply(_FUNCTIONS[expr.func], *expr.args)

@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import Any
 
 import mpmath
-import sympy
 from flint import arb, arb_mat, fmpq
 from mpmath.libmp import MPZ, normalize, round_nearest
 from sympy import Expr, Rational, Symbol
@@ -13,6 +12,7 @@ from sympy import Expr, Rational, Symbol
 from symcrlb.errors import DivergentError, InputError, LimitError
 from symcrlb.expr.balls import ball_sign, working_precision
 from symcrlb.expr.conditions import ANY, Cause, Condition, Sign
+from symcrlb.expr.functions import heads
 from symcrlb.expr.names import Definitions
 from symcrlb.expr.nodes import Entry, Total
 from symcrlb.kernel.signs.domain import Domain
@@ -26,7 +26,7 @@ GUARD_BITS = 16
 # What the first attempt allows for rounding.
 MARGIN_BITS = 40
 TEST_BITS = 24
-_COSTLY = (sympy.gamma, sympy.factorial, sympy.binomial, sympy.loggamma, sympy.polygamma, sympy.erf, sympy.erfc)
+_COSTLY = heads(lambda record: record.gamma_like or (record.array or "").startswith("scipy"))
 
 
 class Uncertain(Exception):

@@ -15,7 +15,7 @@ from symcrlb.expr.balls import CONSTANTS, FUNCTIONS
 from symcrlb.expr.names import Definitions, substitute
 from symcrlb.expr.nodes import Datum, Det, Diagonal, Entry, Grid, IntegralOver, SumOver, Total, Transpose
 from symcrlb.numeric.compiler import CONSTANT, INPUT, VARIABLE, Compiler
-from symcrlb.numeric.enclosures.base import erf_between
+from symcrlb.numeric.enclosures.base import Rising, erf_between
 from symcrlb.numeric.enclosures.mean_value import enclose_difference
 from symcrlb.numeric.quadrature.methods import Journal, Totals, inner_total, is_endless
 from symcrlb.symbolic.asymptotics.differences import Difference, slope_of
@@ -58,10 +58,11 @@ def _linear(exponent: Expr) -> tuple[int, int, Expr]:
     return (int(shift), int(multiple), core) if small and multiple else (0, 1, exponent)
 
 
-_MATRIX_FUNCTIONS: dict[type, Callable[..., Any]] = {
+_OPERATIONS: dict[type, Callable[..., Any]] = {
     Transpose: methodcaller("transpose"),
     Det: methodcaller("det"),
     Diagonal: _diagonal,
+    Rising: lambda u, d: u.rising(d),
 }
 
 
@@ -141,7 +142,7 @@ class Program(Compiler):
         if isinstance(expr, Datum):
             column = Program(expr.args[0].values, [], self.definitions)
             return self._emit(_datum, self._emit(lambda: column([])), self._slot(expr.args[1]))
-        function = FUNCTIONS.get(expr.func) or _MATRIX_FUNCTIONS.get(expr.func)
+        function = FUNCTIONS.get(expr.func) or _OPERATIONS.get(expr.func)
         if function is None:
             raise UndecidedError(f"{expr} has no numerical value here.")
         return self._apply(function, *expr.args)

@@ -9,6 +9,7 @@ import mpmath
 import sympy
 from sympy import Expr, Integer, Symbol
 
+from symcrlb.expr.functions import heads
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.numeric.sampler import Point, Sampler
 from symcrlb.oracle.outcomes import value
@@ -17,7 +18,7 @@ from symcrlb.theory.study import Study
 MAX_ARGUMENT = 5
 MAX_MOVES = 400
 MAX_SHRINKINGS = 20
-_SATURATING = (sympy.exp, sympy.sinh, sympy.cosh, sympy.tanh, sympy.erf, sympy.erfc)
+_SATURATING = heads(lambda record: record.exponential)
 
 
 def _arguments(formula: Expr, pieces: Mapping[Symbol, Expr], seen: set[Expr]) -> Iterator[Expr]:

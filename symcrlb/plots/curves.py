@@ -21,9 +21,9 @@ from symcrlb.errors import (
     suggestion,
 )
 from symcrlb.expr.balls import working_precision
-from symcrlb.expr.convert import exact, name_of
 from symcrlb.expr.nodes import column
 from symcrlb.models.model import Model
+from symcrlb.models.values import exact, name_of
 from symcrlb.numeric.certified import enclosure
 from symcrlb.numeric.quadrature.methods import has_endless_total
 from symcrlb.proof.derivation import Derivation

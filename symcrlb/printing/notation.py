@@ -8,6 +8,7 @@ from sympy import Expr, S, Symbol
 from sympy.core.function import AppliedUndef
 
 from symcrlb.expr import nodes
+from symcrlb.expr.functions import RECORDS
 from symcrlb.printing import boxes
 from symcrlb.printing.boxes import Box, Fence, Glyphs, Kind, Over, Row, Script, listing, mark, number, row, word
 from symcrlb.printing.display import Chain
@@ -18,23 +19,14 @@ MAX_SHOWN_DATA = 24
 MAX_EXPONENT_OF_E = 6.0
 TERMS_BEFORE_ELLIPSIS = 8
 
-_E, _GAMMA, _PSI = word("e"), Glyphs(Kind.LETTER, "Γ"), Glyphs(Kind.LETTER, "ψ")
+_E = word("e")
 _CONSTANTS: dict[Expr, Box] = {
     S.Exp1: _E,
     S.Infinity: mark("∞"),
     S.NegativeInfinity: Row([boxes.NEGATIVE, mark("∞")]),
     S.EulerGamma: Script(Glyphs(Kind.LETTER, "γ"), word("Euler")),
 }
-_FUNCTIONS: dict[type, Box] = {
-    sympy.gamma: _GAMMA,
-    sympy.loggamma: Row([word("log"), boxes.GAP, _GAMMA]),
-    sympy.zeta: Glyphs(Kind.LETTER, "ζ"),
-    sympy.asin: word("arcsin"),
-    sympy.acos: word("arccos"),
-    sympy.atan: word("arctan"),
-    nodes.Det: word("det"),
-    nodes.Diagonal: word("diag"),
-}
+_NOTATIONS = {nodes.Det: "det", nodes.Diagonal: "diag"} | {head: record.notation for head, record in RECORDS.items()}
 _TOTALS = {nodes.SumOver: "∑", nodes.ProductOver: "∏", nodes.IntegralOver: "∫", nodes.MinimumOver: "min"}
 
 
@@ -46,6 +38,11 @@ def names_in(formulas: Iterable[Expr]) -> set[str]:
             seen.add(node)
             pending += node.args
     return {node.name for node in seen if isinstance(node, Symbol)}
+
+
+def _head(notation: str) -> Box:
+    first, *rest = (Glyphs(Kind.LETTER, part) if len(part) == 1 else word(part) for part in notation.split())
+    return Row([first, boxes.GAP, *rest]) if rest else first
 
 
 def _first(box: Box) -> Box:
@@ -215,8 +212,10 @@ class Notation(Names):
             return Over(self(first, True), self(last, True), rule=False)
         if isinstance(expr, sympy.exp) and not flat and self(first, True).small < MAX_EXPONENT_OF_E:
             return Script(_E, sup=self(first, True))
-        if isinstance(expr, sympy.polygamma):
-            return Row([Script(_PSI, sup=Fence(self(first, True))), Fence(self(last, flat))])
-        name = expr.func.__name__
-        head = self.name(name) if isinstance(expr, AppliedUndef) else _FUNCTIONS.get(expr.func) or word(name)
+        name = _NOTATIONS.get(expr.func) or expr.func.__name__
+        head = self.name(name) if isinstance(expr, AppliedUndef) else _head(name.rstrip("^_"))
+        if expr.func in RECORDS and name.endswith(("^", "_")):
+            order = self(first, True)
+            head = Script(head, sup=Fence(order)) if name.endswith("^") else Script(head, order)
+            return Row([head, Fence(self(last, flat))])
         return Row([head, Fence(listing(self(argument, flat) for argument in expr.args))])

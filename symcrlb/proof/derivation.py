@@ -11,16 +11,17 @@ from sympy import Expr, Symbol
 
 from symcrlb.errors import DomainError, InputError, suggestion
 from symcrlb.expr.conditions import Cause, Condition
-from symcrlb.expr.convert import name_of, read_point, to_sympy
 from symcrlb.expr.matrices import Entries
 from symcrlb.expr.names import Axes, Definitions
 from symcrlb.expr.nodes import Entry
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.models.pickling import Portable
+from symcrlb.models.values import name_of, read_point
 from symcrlb.numeric.certified import GUARD_BITS, bits_for, to_mpf
 from symcrlb.numeric.evaluation import Evaluation
 from symcrlb.printing.display import Display, Equation, chains, equations, piece_equations, stated
 from symcrlb.printing.latex import display_latex, display_notebook
+from symcrlb.printing.plain_sympy import to_sympy
 from symcrlb.printing.repeats import with_repeats_named
 from symcrlb.printing.text import display_text
 from symcrlb.proof.step import Step

@@ -7,10 +7,10 @@ from typing import Any
 
 from symcrlb.certificate.writer import certificate
 from symcrlb.errors import InputError
-from symcrlb.expr.convert import given_values
 from symcrlb.models.files import load
 from symcrlb.models.model import Model
 from symcrlb.models.reading import listed
+from symcrlb.models.values import given_values
 from symcrlb.paper.finding import Verification
 from symcrlb.printing.document import Figure
 from symcrlb.reports.files import destination, spare, write_atomically

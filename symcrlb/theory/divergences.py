@@ -14,7 +14,6 @@ from sympy.core.function import AppliedUndef
 
 from symcrlb.errors import FormulaError, InputError, LimitError, suggestion
 from symcrlb.expr.conditions import Condition
-from symcrlb.expr.convert import name_of, read_conditions, read_formula
 from symcrlb.expr.derivatives import differentiate
 from symcrlb.expr.grammar import Parser, Scope
 from symcrlb.expr.names import rewrite, size, substitute
@@ -23,6 +22,7 @@ from symcrlb.kernel.signs.domain import Domain
 from symcrlb.models.model import ALPHA
 from symcrlb.models.pickling import Portable
 from symcrlb.models.reading import listed, reading
+from symcrlb.models.values import name_of, read_conditions, read_formula
 from symcrlb.printing.text import brief
 
 # The two probabilities of the outcome X, and the variable of a generator.

@@ -9,13 +9,13 @@ from sympy import Expr, Function, Mul, S
 
 from symcrlb.errors import InputError, suggestion
 from symcrlb.expr.conditions import Cause, Condition
-from symcrlb.expr.convert import exact, read_formula
 from symcrlb.expr.grammar import Parser, Scope
 from symcrlb.expr.nodes import SumOver, Total
 from symcrlb.models import validation
 from symcrlb.models.model import Model
 from symcrlb.models.reading import label_of, read_axis, reading
 from symcrlb.models.support import MAX_LISTED, Axis, Outcome, Support, at_values
+from symcrlb.models.values import exact, read_formula
 from symcrlb.printing.text import text
 from symcrlb.proof.step import Law, Rule, Section
 from symcrlb.symbolic.simplify.factor import product_of

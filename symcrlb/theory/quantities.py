@@ -6,11 +6,11 @@ from sympy import Add, Expr, Mul
 
 from symcrlb.errors import InputError
 from symcrlb.expr.conditions import Cause, Condition, smoothness
-from symcrlb.expr.convert import read_formula
 from symcrlb.expr.grammar import Parser, Scope
 from symcrlb.expr.names import Axes
 from symcrlb.expr.nodes import Entry, column
 from symcrlb.models.reading import reading
+from symcrlb.models.values import read_formula
 from symcrlb.printing.text import text
 from symcrlb.proof.step import Section
 from symcrlb.theory import bounds, estimators, induced, sample, weights

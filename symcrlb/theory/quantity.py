@@ -9,9 +9,9 @@ from typing import Any
 
 from sympy import Expr
 
-from symcrlb.expr.convert import given_values
 from symcrlb.expr.names import Axes
 from symcrlb.expr.nodes import column, grid
+from symcrlb.models.values import given_values
 from symcrlb.proof.derivation import Derivation
 from symcrlb.proof.step import Section
 from symcrlb.theory.study import Study

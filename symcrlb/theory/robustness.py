@@ -8,9 +8,9 @@ from sympy import Expr, Function, S, Symbol
 
 from symcrlb.errors import DomainError, InputError
 from symcrlb.expr.conditions import Condition
-from symcrlb.expr.convert import exact
 from symcrlb.expr.names import Axes, substitute
 from symcrlb.expr.nodes import Partial, column, grid
+from symcrlb.models.values import exact
 from symcrlb.printing.text import text
 from symcrlb.proof.step import Rule, Section, Step
 from symcrlb.theory.generic import NORMALISED, POSITIVE_P, Proof, matrix, p, theta_i, theta_j, total, x

@@ -7,12 +7,12 @@ from typing import Any
 from sympy import Expr, S, Symbol
 
 from symcrlb.expr.conditions import Condition
-from symcrlb.expr.convert import name_of, read_point
 from symcrlb.expr.names import Definitions, substitute
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.models.model import ALPHA, Model, N
 from symcrlb.models.support import MAX_LISTED, Support, at_values, inside_axes
 from symcrlb.models.validation import without_impossible
+from symcrlb.models.values import name_of, read_point
 from symcrlb.numeric.evaluation import enforce, require_integers, require_room, testers
 
 

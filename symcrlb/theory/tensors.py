@@ -11,10 +11,10 @@ import sympy
 from sympy import Expr, Mul, S
 
 from symcrlb.errors import InputError, LimitError
-from symcrlb.expr.convert import to_sympy
 from symcrlb.expr.matrices import Entries
 from symcrlb.expr.nodes import Grid, column
 from symcrlb.printing.display import Equation
+from symcrlb.printing.plain_sympy import to_sympy
 from symcrlb.proof.derivation import Derivation, position
 
 MAX_COMPONENTS = 30_000

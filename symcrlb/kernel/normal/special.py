@@ -1,50 +1,31 @@
 """Trigonometric and special functions in the normal form, with the relations that are known among them."""
 
-from collections.abc import Callable
-
 import sympy
 from flint import fmpq
-from sympy import Expr, Mul, S
+from sympy import Expr
 
 from symcrlb.expr.conditions import POSITIVE
+from symcrlb.expr.functions import RECORDS
 from symcrlb.kernel.normal.powers import Powers
 from symcrlb.kernel.normal.ratios import Ratio, constant, negated, raised, single, times
 
 MAX_SHIFT = 300
 MAX_MULTIPLE_ANGLE = 24
 
-SYNONYMS: dict[type, Callable[..., Expr]] = {
-    sympy.tan: lambda u: sympy.sin(u) / sympy.cos(u),
-    sympy.cot: lambda u: sympy.cos(u) / sympy.sin(u),
-    sympy.sinh: lambda u: (sympy.exp(u) - sympy.exp(-u)) / 2,
-    sympy.cosh: lambda u: (sympy.exp(u) + sympy.exp(-u)) / 2,
-    sympy.tanh: lambda u: (sympy.exp(2 * u) - 1) / (sympy.exp(2 * u) + 1),
-    sympy.erfc: lambda u: 1 - sympy.erf(u),
-    sympy.acos: lambda u: sympy.pi / 2 - sympy.asin(u),
-    sympy.atanh: lambda u: (sympy.log(1 + u) - sympy.log(1 - u)) / 2,
-    sympy.loggamma: lambda u: sympy.log(sympy.gamma(u)),
-    sympy.factorial: lambda u: sympy.gamma(u + 1),
-    sympy.binomial: lambda m, k: (
-        Mul(*((m - i) / (i + 1) for i in range(k)))
-        if k.is_Integer and 0 <= k <= MAX_SHIFT
-        else sympy.gamma(m + 1) / (sympy.gamma(k + 1) * sympy.gamma(m - k + 1))
-    ),
-}
-ODD_INCREASING = (sympy.erf, sympy.atan, sympy.asin, sympy.asinh)
-
 
 class SpecialFunctions(Powers):
     def _function(self, expr: Expr) -> Ratio:
-        if expr.func in SYNONYMS:
-            return self.convert(SYNONYMS[expr.func](*expr.args))
+        record = RECORDS.get(expr.func)
+        if record and record.synonym:
+            return self.convert(record.synonym(*expr.args))
         last = self.convert(expr.args[-1])
         if isinstance(expr, sympy.log):
             return self.log(last)
         if isinstance(expr, sympy.cos | sympy.sin):
             return self._cos_and_sin(last)[isinstance(expr, sympy.sin)]
-        if isinstance(expr, sympy.gamma | sympy.polygamma):
+        if isinstance(expr, sympy.gamma) or (record and record.step):
             return self._shifted(expr, last)
-        if isinstance(expr, ODD_INCREASING):
+        if record and record.odd:
             return self._odd(expr.func, self.split(last))
         return self._applied(expr.func, *map(self.convert, expr.args))
 
@@ -99,16 +80,14 @@ class SpecialFunctions(Powers):
         return whole - self._first_met[key]
 
     def _shifted(self, expr: Expr, argument: Ratio) -> Ratio:
-        """Gamma(u + 1) = u Gamma(u), and its logarithmic derivatives."""
-        shift = self._shift(argument)
-        order = expr.args[0] if isinstance(expr, sympy.polygamma) else S.Zero
-        if abs(shift) > (1 if argument.powers else 10) * MAX_SHIFT or not order.is_Integer:
+        """Gamma(u + 1) = u Gamma(u), and f(u + 1) = f(u) + step(u)."""
+        shift, orders, step = self._shift(argument), expr.args[:-1], RECORDS[expr.func].step
+        if abs(shift) > (1 if argument.powers else 10) * MAX_SHIFT or not all(order.is_Integer for order in orders):
             return single(self._atom(expr, lambda: expr))
         start = self.add([argument, constant(-shift)])
         direction = 1 if shift > 0 else -1
         passed = [self.add([start, constant(i)]) for i in range(min(shift, 0), max(shift, 0))]
-        if isinstance(expr, sympy.gamma):
-            return times(self._applied(sympy.gamma, start), *[self.power(u, direction) for u in passed])
-        step = constant(direction * int((-1) ** order * sympy.factorial(order)))
-        changes = [times(step, self.power(u, -int(order) - 1)) for u in passed]
-        return self.add([self._applied(sympy.polygamma, constant(int(order)), start), *changes])
+        at_start = self._applied(expr.func, *map(self.convert, orders), start)
+        if step is None:
+            return times(at_start, *[self.power(u, direction) for u in passed])
+        return self.add([at_start, *(self.convert(direction * step(*orders, self.write(u))) for u in passed)])

@@ -5,8 +5,7 @@ from dataclasses import replace
 from functools import cached_property
 from itertools import takewhile
 
-import sympy
-from sympy import Add, Expr, S, Symbol, UnevaluatedExpr, pi
+from sympy import Add, Expr, S, Symbol, UnevaluatedExpr
 from sympy.core.function import AppliedUndef
 
 from symcrlb.expr.balls import constant_sign
@@ -15,6 +14,7 @@ from symcrlb.expr.conditions import (
     NEGATIVE,
     NONNEGATIVE,
     POSITIVE,
+    RELATIONS,
     ZERO,
     Condition,
     Sign,
@@ -23,15 +23,19 @@ from symcrlb.expr.conditions import (
     sign_of_product,
     sign_of_sum,
 )
+from symcrlb.expr.functions import RECORDS
 from symcrlb.expr.names import Definitions, size, substitute
-from symcrlb.expr.nodes import Abs, Datum, Det, Entry, InfimumOver, MinimumOver, ProductOver, Total
+from symcrlb.expr.nodes import Datum, Det, Entry, InfimumOver, MinimumOver, ProductOver, Total
 from symcrlb.kernel.signs.fourier_motzkin import Bound, Bounds, affine_parts, eliminate
 from symcrlb.kernel.signs.polynomial import polynomial_sign
 
 MAX_SOLVED = 30
 MAX_SQUARED_NODES = 400
 
-_KEEP_SIGN = (sympy.erf, sympy.atan, sympy.asin, sympy.sinh, sympy.tanh, sympy.asinh, sympy.atanh, UnevaluatedExpr)
+_SIGN_OF_RANGE = {
+    head: ANY if f.range[0] < 0 else NONNEGATIVE if f.range[0] == 0 and f.attains_range else POSITIVE
+    for head, f in RECORDS.items()
+}
 
 
 def range_conditions(total: Total) -> list[Condition]:
@@ -256,29 +260,14 @@ class Domain:
         return sign
 
     def _sign_of_function(self, expr: Expr) -> Sign:
-        u = expr.args[-1]
-        if isinstance(expr, sympy.exp | sympy.cosh | sympy.erfc):
-            return POSITIVE
-        if isinstance(expr, _KEEP_SIGN):
-            return self.sign(u)
-        if isinstance(expr, sympy.acos):
-            return self.sign(1 - u) & NONNEGATIVE
-        if isinstance(expr, sympy.tan | sympy.cot):
-            return sign_of_product([self.sign(sympy.sin(u)), self.sign(sympy.cos(u))])
-        if isinstance(expr, sympy.log):
-            return self.sign(u - 1)
-        if isinstance(expr, Abs):
-            return sign_of_power(self.sign(u), 2)
-        if isinstance(expr, sympy.sin | sympy.cos):
-            angle = u if isinstance(expr, sympy.sin) else u + pi / 2
-            for start, orient in ((S.Zero, frozenset), (-pi, opposite), (pi, opposite)):
-                margins = [self.sign(angle - start), self.sign(start + pi - angle)]
-                if all(margin <= NONNEGATIVE for margin in margins):
-                    return orient(sign_of_product(margins))
-        if isinstance(expr, sympy.gamma | sympy.factorial | sympy.binomial):
-            top = expr.args[0]
-            arguments = {sympy.gamma: [u], sympy.factorial: [u + 1], sympy.binomial: [top + 1, u + 1, top - u + 1]}
-            return POSITIVE if all(map(self.is_positive, arguments[expr.func])) else ANY
-        if isinstance(expr, sympy.polygamma) and expr.args[0].is_Integer and expr.args[0] > 0 and self.is_positive(u):
-            return POSITIVE if expr.args[0] % 2 else NEGATIVE
-        return ANY
+        if isinstance(expr, UnevaluatedExpr):
+            return self.sign(expr.args[0])
+        if (record := RECORDS.get(expr.func)) is None:
+            return ANY
+        if record.odd and record.increasing:
+            return self.sign(expr.args[0])
+        sign = _SIGN_OF_RANGE[record.head]
+        for needs, factors in record.signs(*expr.args) if record.signs else ():
+            if all(self.sign(u) <= RELATIONS[relation] for u, relation in needs):
+                return sign & sign_of_product(map(self.sign, factors))
+        return sign

@@ -9,29 +9,18 @@ import sympy
 from flint import arb, fmpq
 from sympy import Expr, Symbol
 
-from symcrlb.expr.balls import CONSTANTS, FUNCTIONS, whole_power
+from symcrlb.expr.balls import CONSTANTS, FUNCTIONS, constant_ball, whole_power
 from symcrlb.expr.conditions import Sign
+from symcrlb.expr.functions import LINE, RECORDS
 from symcrlb.expr.names import size
 from symcrlb.expr.nodes import Abs
 from symcrlb.kernel.signs.domain import Domain
 
 Interval = tuple[float, float]
 Box = dict[Symbol, Interval]
-LINE = (-inf, inf)
 MAX_FACT_SIZE = 200
 MAX_HALVINGS = 40
 MAX_STEP = 1e100  # so that a cut never overflows
-
-# Each increasing function, with the interval on which it is defined and its limits at the ends of that.
-_INCREASING = {
-    sympy.exp: (LINE, (0.0, inf)),
-    sympy.log: ((0.0, inf), LINE),
-    sympy.erf: (LINE, (-1.0, 1.0)),
-    sympy.tanh: (LINE, (-1.0, 1.0)),
-    sympy.atan: (LINE, (-1.5708, 1.5708)),
-    sympy.sinh: (LINE, LINE),
-    sympy.asinh: (LINE, LINE),
-}
 
 
 class _Empty(Exception):
@@ -43,6 +32,13 @@ def outward(ball: arb) -> Interval:
         return LINE
     low, high = float(ball.lower()), float(ball.upper())
     return low if arb(low) <= ball else nextafter(low, -inf), high if arb(high) >= ball else nextafter(high, inf)
+
+
+_RANGES = {
+    h: (outward(constant_ball(f.range[0]))[0], outward(constant_ball(f.range[1]))[1]) for h, f in RECORDS.items()
+}
+# Each increasing function, with the interval on which it is defined and its limits at the ends of that.
+_INCREASING = {head: (record.increasing, _RANGES[head]) for head, record in RECORDS.items() if record.increasing}
 
 
 def _meet(u: Interval, v: Interval) -> Interval:
@@ -132,7 +128,7 @@ class _Enclosures:
         found = LINE
         if expr.func in FUNCTIONS and all(isfinite(end) for u in expr.args for end in self(u)):
             found = outward(FUNCTIONS[expr.func](*(arb(self(u)[0]).union(arb(self(u)[1])) for u in expr.args)))
-        return self._signed(expr, _meet(found, (-1.0, 1.0)) if isinstance(expr, sympy.sin | sympy.cos) else found)
+        return self._signed(expr, _meet(found, _RANGES.get(expr.func, LINE)))
 
 
 def enclose(expr: Expr, box: Box) -> Interval:

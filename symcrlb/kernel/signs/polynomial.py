@@ -12,7 +12,7 @@ from math import comb, lcm
 from typing import Protocol
 
 import sympy
-from flint import fmpq, fmpq_mpoly
+from flint import fmpq, fmpq_mpoly, fmpq_poly
 from sympy import Expr, Rational, S, Symbol
 
 from symcrlb.expr.conditions import (
@@ -28,13 +28,14 @@ from symcrlb.expr.conditions import (
     sign_of_product,
     sign_of_sum,
 )
+from symcrlb.expr.functions import RECORDS, heads
 from symcrlb.expr.names import size
 from symcrlb.expr.nodes import Abs, Datum, Det, Entry, Total
 from symcrlb.kernel.normal.atoms import Knowledge, rational
 from symcrlb.kernel.normal.field import Field, in_field
 from symcrlb.kernel.normal.ratios import Ratio, TooLarge, Undefined, constant, negated, raised, times
-from symcrlb.kernel.normal.special import ODD_INCREASING
 from symcrlb.kernel.signs.fourier_motzkin import Bound, Bounds
+from symcrlb.kernel.signs.real_roots import real_roots
 
 SIGN_BUDGET = 60_000
 COST_OF_A_FACTOR = 200
@@ -43,6 +44,7 @@ MAX_FACTS = 80
 SHORT_FACT = 80
 MAX_DEGREE = 60
 
+_ODD_INCREASING = heads(lambda record: record.odd and record.increasing)
 _PI_BOUNDS = Bounds([Bound(Rational(103993, 33102), True)], [Bound(Rational(104348, 33215), True)])
 
 
@@ -214,7 +216,7 @@ class _Prover:
             return sign_of_product([signs[0], self.sign(field.log(quotient))]) if opposed else ANY
         if [*first.powers.values()] == [*second.powers.values()] == [1] and abs(quotient.coefficient) == 1:
             u, v = (field.atoms[factor] for factor in factors)
-            if u.func == v.func and isinstance(u, ODD_INCREASING):
+            if u.func == v.func and isinstance(u, _ODD_INCREASING):
                 inside = self.sign(field.convert(u.args[0] - rational(quotient.coefficient) * v.args[0]))
                 return sign_of_product([_number_sign(first.coefficient), inside])
         return ANY
@@ -247,14 +249,11 @@ class _Prover:
         marks = [(S.Zero, self._factor_sign(generator))]
         if generator in self.field.exponentials and marks[0][1] == POSITIVE:
             marks.insert(0, (S.One, self.sign(self.field.exponentials[generator])))
-        if isinstance(atom, sympy.erf):
-            marks += [(-S.One, POSITIVE), (S.One, NEGATIVE)]
-        if isinstance(atom, sympy.atan):
-            marks += [(-sympy.pi / 2, POSITIVE), (sympy.pi / 2, NEGATIVE)]
-        if isinstance(atom, sympy.sin | sympy.cos):
-            other = self.domain.sign((sympy.cos if isinstance(atom, sympy.sin) else sympy.sin)(atom.args[0]))
-            end = ZERO if 0 in other else frozenset()
-            marks += [(-S.One, POSITIVE | end), (S.One, NEGATIVE | end)]
+        if (record := RECORDS.get(atom.func)) and record.is_bounded:
+            attained = record.attains_range
+            if isinstance(atom, sympy.sin | sympy.cos):
+                attained = 0 in self.domain.sign((sympy.cos if isinstance(atom, sympy.sin) else sympy.sin)(*atom.args))
+            marks += zip(record.range, (NONNEGATIVE, NONPOSITIVE) if attained else (POSITIVE, NEGATIVE), strict=True)
         for mark, side in marks:
             if side <= NONNEGATIVE:
                 lower.append(Bound(mark, 0 not in side))
@@ -297,11 +296,10 @@ class _Prover:
 
     def _by_roots(self, parts: list[fmpq_mpoly], lower: list[Bound], upper: list[Bound]) -> Sign:
         """A polynomial in one variable with no root between rational bounds keeps its sign there."""
-        poly = sympy.Poly(
-            [rational(part.leading_coefficient()) if part else 0 for part in reversed(parts)], Symbol("v")
+        poly = fmpq_poly([part.leading_coefficient() if part else 0 for part in parts])
+        low, high = (
+            fmpq(b[-1].value.p, b[-1].value.q) if b and b[-1].value.is_Rational else None for b in (lower, upper)
         )
-        low, high = (b[-1].value if b and b[-1].value.is_Rational else None for b in (lower, upper))
-        if poly.count_roots(low, high):
+        if any(root.may_lie_between(low, high) for root in real_roots(poly)):
             return ANY
-        inside = next((end for end in (low, high) if end is not None), S.Zero)
-        return POSITIVE if poly.eval(inside) > 0 else NEGATIVE
+        return _number_sign(poly(next((end for end in (low, high) if end is not None), fmpq(0))))

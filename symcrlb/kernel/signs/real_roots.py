@@ -1,73 +1,33 @@
-"""The sign of a formula in one symbol that is built from arithmetic and roots.
+"""The real roots of a polynomial with rational coefficients."""
 
-Its zeros are among those of a polynomial, its norm. Between two of those it keeps its sign, if it is continuous.
-"""
+from typing import NamedTuple
 
-from itertools import pairwise
-from math import inf
+from flint import arb, fmpq, fmpq_poly
 
-from flint import fmpq_poly
-from sympy import Expr, Rational, Symbol
+from symcrlb.expr.balls import working_precision
 
-from symcrlb.expr.conditions import Condition, requirements
-from symcrlb.kernel.normal.field import Field, in_field, rational
-from symcrlb.kernel.normal.ratios import TooLarge, Undefined
-from symcrlb.kernel.signs.domain import Domain
-from symcrlb.kernel.signs.intervals import Interval, cut, enclose, outward
-
-BUDGET = 300_000
-MAX_DEGREE = 400
+MAX_BITS = 4000
 
 
-def _norms(field: Field, expr: Expr, symbol: Symbol) -> list[fmpq_poly] | None:
-    """Polynomials in the symbol, one of which vanishes wherever the formula does."""
-    found = []
-    for factor in field.split(field.convert(expr)).powers:
-        norm = field.norm(field.factors[factor])
-        degrees = field.generators_in(norm)
-        if norm.is_zero() or any(field.atoms[g] != symbol or degree > MAX_DEGREE for g, degree in degrees.items()):
-            return None
-        for generator in degrees:
-            found.append(fmpq_poly([part.coeffs()[0] if part else 0 for part in field.coefficients(norm, generator)]))
-    return found
+class Root(NamedTuple):
+    ball: arb
+    minimal: fmpq_poly  # the irreducible factor whose root it is
+    multiplicity: int
+
+    @property
+    def exact(self) -> fmpq | None:
+        return -self.minimal[0] / self.minimal[1] if self.minimal.degree() == 1 else None
+
+    def may_lie_between(self, low: fmpq | None, high: fmpq | None) -> bool:
+        """The ends are included, and None stands for no end."""
+        place = self.ball if self.exact is None else self.exact
+        with working_precision(MAX_BITS):
+            return not ((low is not None and place < low) or (high is not None and place > high))
 
 
-def _real_roots(norms: list[fmpq_poly]) -> list[tuple[Interval, Rational | None]]:
-    """Each in an interval, and exactly if it is rational."""
-    irreducible = {str(part): part for norm in norms for part, _ in norm.factor()[1]}.values()
-    return [
-        (outward(root.real), rational(-part[0] / part[1]) if part.degree() == 1 else None)
-        for part in irreducible
-        for root, _ in part.complex_roots()
-        if root.imag.is_zero()
-    ]
-
-
-def is_positive_between_roots(expr: Expr, strict: bool, domain: Domain) -> bool:
-    """True if the formula is proved > 0, or >= 0, between the rational bounds that the domain gives its symbol."""
-    (symbol,) = expr.free_symbols
-    ends = [side[-1] if side and side[-1].value.is_Rational else None for side in domain.bounds(symbol)]
-    limits = [
-        Condition(symbol, r + "=" * (not end.strict), end.value) for end, r in zip(ends, "><", strict=True) if end
-    ]
-    interval = Domain(limits)
-    if not all(map(interval.decide, requirements(expr))):
-        return False
-    try:
-        norms = in_field(lambda field: _norms(field, expr, symbol), interval, budget=BUDGET)
-    except (TooLarge, Undefined):
-        return False
-    if norms is None:
-        return False
-    marks = [enclose(end.value, {}) if end else (far, far) for end, far in zip(ends, (-inf, inf), strict=True)]
-    low, high = marks[0][0], marks[1][1]
-    for place, exact in _real_roots(norms):
-        if low <= place[1] and place[0] <= high:
-            left_out = exact is not None and domain.decide(Condition(symbol, "!=", exact))
-            if strict and not left_out and enclose(expr, {symbol: place})[0] <= 0:
-                return False
-            if exact is None or all(exact != end.value for end in ends if end):
-                marks.append(place)
-    gaps = [(left[1], right[0]) for left, right in pairwise(sorted(marks))]
-    middles = [(gap, cut(gap, 0.5)) for gap in gaps]
-    return all(gap[0] < x < gap[1] and enclose(expr, {symbol: (x, x)})[0] > 0 for gap, x in middles)
+def real_roots(poly: fmpq_poly) -> list[Root]:
+    """All of them, in the order of their balls, which are the narrower the longer the coefficients are."""
+    with working_precision(min(MAX_BITS, 80 + 2 * poly.numer().height_bits())):
+        found = [(z, part, count) for part, count in poly.factor()[1] for z, _ in part.complex_roots()]
+        roots = [Root(z.real, part, count) for z, part, count in found if z.imag.is_zero()]
+        return sorted(roots, key=lambda root: root.ball.mid())

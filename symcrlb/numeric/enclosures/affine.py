@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 
 from flint import acb, arb
 
-from symcrlb.numeric.enclosures.base import ONE, ZERO, Enclosure, NoBound
+from symcrlb.numeric.enclosures.base import HOLOMORPHIC_BEYOND, ONE, ZERO, Enclosure, NoBound
 
 
 class Affine(NamedTuple):
@@ -155,7 +155,8 @@ class Disc(Enclosure):
         flat = self._flat()
         reach = arb(0, flat.radius.abs_upper())
         box = acb(flat.centre + reach, reach)
-        if (name == "lgamma" and not box.real > 0) or (name == "atan" and box.real.contains(0) and not reach < 1):
+        clear_of_cuts = name == "atan" and (reach < 1 or not box.real.contains(0))
+        if name in HOLOMORPHIC_BEYOND and not (clear_of_cuts or box.real > HOLOMORPHIC_BEYOND[name]):
             raise NoBound
         value = getattr(box, name)(*map(acb, parameters))
         if not value.is_finite():

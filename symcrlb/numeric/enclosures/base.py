@@ -1,9 +1,20 @@
 """Arithmetic on whole functions of one variable. A compiled formula runs on these as it does on balls."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import partial
 from typing import Any, Self
 
+import sympy
 from flint import arb
+
+from symcrlb.expr.functions import RECORDS
+
+HOLOMORPHIC_BEYOND = {f.ball: f.holomorphic_beyond for f in RECORDS.values() if isinstance(f.ball, str)}
+
+
+class Rising(sympy.Function):
+    """Rising(u, d) = gamma(u + d)/gamma(u)."""
 
 
 class NoBound(ArithmeticError):
@@ -73,6 +84,12 @@ class Enclosure(ABC):
     def averaged(self) -> Self:
         """Holds every mean of the functions that this holds. A mean of real values lies between them."""
         return self
+
+    def __getattr__(self, name: str) -> Callable[..., Self]:
+        """A function that has a record, and no better method here."""
+        if name not in HOLOMORPHIC_BEYOND:
+            raise AttributeError(name)
+        return partial(self.through, name)
 
     def __radd__(self, other: Any) -> Self:
         return self + other
@@ -159,12 +176,6 @@ class Enclosure(ABC):
                 return sign * arb.pi() / 2 - (1 / self).through("atan")
         return self.through("atan")
 
-    def sin(self) -> Self:
-        return self.through("sin")
-
-    def cos(self) -> Self:
-        return self.through("cos")
-
     def tan(self) -> Self:
         return self.sin() / self.cos()
 
@@ -193,6 +204,3 @@ class Enclosure(ABC):
 
     def acos(self) -> Self:
         return 2 * ((1 - self) / (1 + self)).sqrt().atan()
-
-    def zeta(self) -> Self:
-        return self.through("zeta")

@@ -296,7 +296,9 @@ class Tail(Enclosure):
             return self._of(Term(arb(0, 1)))
         if name in _SLOPES and reach.contains(0):
             return self * _SLOPES[name](reach)
-        value = acb(reach).polygamma(acb(*parameters)).real if parameters else getattr(reach, name)()
+        if hasattr(reach, name):
+            return self._of(Term(getattr(reach, name)(*parameters)))
+        value = getattr(acb(reach), name)(*map(acb, parameters)).real
         return self._of(Term(value))
 
     def total(self, discrete: bool) -> arb:

@@ -13,9 +13,9 @@ from flint import arb
 from sympy import Expr, Mul, S, Symbol
 
 from symcrlb.errors import UndecidedError
-from symcrlb.expr.balls import Rising
 from symcrlb.expr.names import Definitions, rewrite, substitute
 from symcrlb.expr.nodes import Abs, Total
+from symcrlb.numeric.enclosures.base import Rising
 from symcrlb.symbolic.asymptotics.differences import slope_of
 
 Summands = Callable[[Any], list[Any]]

@@ -9,13 +9,13 @@ from math import factorial
 from typing import NamedTuple
 
 import sympy
-from sympy import Expr, S, Symbol, pi
+from sympy import Expr, S, Symbol
 
 from symcrlb.expr.conditions import NONNEGATIVE, NONPOSITIVE, requirements_of
 from symcrlb.expr.derivatives import differentiate
+from symcrlb.expr.functions import RECORDS, Function, heads
 from symcrlb.expr.names import size, substitute
 from symcrlb.expr.nodes import Abs, as_power
-from symcrlb.kernel.normal.special import SYNONYMS
 from symcrlb.kernel.rules.integral_table import U
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.symbolic.asymptotics.differences import Difference, with_differences
@@ -24,8 +24,7 @@ from symcrlb.symbolic.asymptotics.expansions import ONE, Arithmetic, Expansion, 
 MAX_CANDIDATES = 40
 MAX_SHARES = 4
 
-_BOUNDED = (sympy.sin, sympy.cos, sympy.erf, sympy.erfc, sympy.atan, sympy.tanh, sympy.asin, sympy.acos)
-_ANALYTIC = (*_BOUNDED, sympy.asinh, sympy.loggamma, sympy.polygamma)
+_BOUNDED = heads(lambda record: record.is_bounded)
 
 
 class Tightness(IntEnum):
@@ -76,10 +75,11 @@ class Tail(Arithmetic):
             return self.power(self.expand(expr.base), expr.exp)
         if expr.is_Pow or isinstance(expr, sympy.exp | sympy.gamma):
             return self.exp(self._logarithm(expr))
-        if not expr.args or any(map(self._varies, expr.args[:-1] if expr.func not in SYNONYMS else ())):
+        record = RECORDS.get(expr.func)
+        if record and record.synonym and not record.far:
+            return self.expand(record.synonym(*expr.args))
+        if not expr.args or any(map(self._varies, expr.args[:-1])):
             raise NoExpansion
-        if expr.func in SYNONYMS and not isinstance(expr, sympy.loggamma):
-            return self.expand(SYNONYMS[expr.func](*expr.args))
         argument = self.expand(expr.args[-1])
         if isinstance(expr, sympy.UnevaluatedExpr):
             return argument
@@ -87,8 +87,10 @@ class Tail(Arithmetic):
             return self.log(argument)
         if isinstance(expr, Abs):
             return self.scaled(argument, S(self.sign(argument)))
+        if record is None:
+            raise NoExpansion
         large, limit, small = self.parts(argument)
-        return self._at_infinity(expr, argument) if large else self._taylor(expr, limit, small)
+        return self._at_infinity(record, expr, argument) if large else self._taylor(record, expr, limit, small)
 
     def _logarithm(self, expr: Expr) -> Expansion:
         """Of a power, an exponential or a gamma function."""
@@ -97,40 +99,26 @@ class Tail(Arithmetic):
         (argument,) = expr.args
         return self.expand(argument if isinstance(expr, sympy.exp) else sympy.loggamma(argument, evaluate=False))
 
-    def _taylor(self, expr: Expr, point: Expr, small: Expansion) -> Expansion:
+    def _taylor(self, record: Function, expr: Expr, point: Expr, small: Expansion) -> Expansion:
         orders, z = expr.args[:-1], expr.args[-1]
-        if point is S.Zero and isinstance(expr, sympy.loggamma | sympy.polygamma):
-            pole = (-1) ** orders[0] * sympy.factorial(orders[0]) / z ** (orders[0] + 1) if orders else sympy.log(z)
-            return self.expand(expr.func(*orders, z + 1) - pole)
+        if point is S.Zero and record.step:
+            return self.expand(expr.func(*orders, z + 1) - record.step(*orders, z))
         needed = requirements_of(expr.func, (*orders, point))
-        if not isinstance(expr, _ANALYTIC) or not all(self.domain.is_positive(c.difference) for c in needed):
+        if not record.derivative or not all(self.domain.is_positive(c.difference) for c in needed):
             raise NoExpansion
         derivatives = [expr.func(*orders, U)]
         while len(derivatives) < self.depth:
             derivatives.append(differentiate(derivatives[-1], U))
         return self.series([substitute(d, {U: point}) / factorial(k) for k, d in enumerate(derivatives)], small)
 
-    def _at_infinity(self, expr: Expr, argument: Expansion) -> Expansion:
+    def _at_infinity(self, record: Function, expr: Expr, argument: Expansion) -> Expansion:
         """Stirling's series and its like: the main part, and the size of what it leaves out."""
         sign = self.sign(argument)
-        z = sign * expr.args[-1]
-        if isinstance(expr, sympy.erf):
-            bell = sympy.exp(-(z**2)) / sympy.sqrt(pi)
-            main, error = sign * (1 - bell / z), bell / z**3
-        elif isinstance(expr, sympy.atan):
-            main, error = sign * (pi / 2 - 1 / z), z**-3
-        elif isinstance(expr, sympy.asinh):
-            main, error = sign * sympy.log(2 * z), z**-2
-        elif sign > 0 and isinstance(expr, sympy.loggamma | sympy.polygamma):
-            stirling = (U - S.Half) * sympy.log(U) - U + sympy.log(2 * pi) / 2 + 1 / (12 * U)
-            order = int(expr.args[0]) + 1 if isinstance(expr, sympy.polygamma) else 0
-            for _ in range(order):
-                stirling = differentiate(stirling, U)
-            main, error = substitute(stirling, {U: z}), z ** (-3 - order)
-        else:
+        if not record.far or not (sign > 0 or record.odd):
             raise NoExpansion
+        main, error = record.far(*expr.args[:-1], sign * expr.args[-1])
         neglected = self.expand(error)
-        return self.add(self.expand(main), Expansion({}, neglected.errors.union(neglected.terms)))
+        return self.add(self.expand(sign * main), Expansion({}, neglected.errors.union(neglected.terms)))
 
     def _rough(self, *logarithms: Expansion) -> Expansion:
         return self.add(*logarithms, Expansion({}, frozenset({ONE})))
@@ -154,8 +142,8 @@ class Tail(Arithmetic):
             return self.growth(self.domain.definitions[expr], exponent)
         if isinstance(expr, Abs | sympy.UnevaluatedExpr):
             return self.growth(expr.args[0], exponent)
-        if isinstance(expr, sympy.factorial | sympy.binomial):
-            return self.growth(SYNONYMS[expr.func](*expr.args), exponent)
+        if isinstance(expr, sympy.factorial | sympy.binomial) and (synonym := RECORDS[expr.func].synonym):
+            return self.growth(synonym(*expr.args), exponent)
         if expr.is_Pow and not self._varies(expr.exp):
             return self.growth(expr.base, expr.exp * exponent)
         if expr.is_Mul:

@@ -8,6 +8,7 @@ from sympy import Expr, Rational, S
 from symcrlb.expr.balls import constant_sign
 from symcrlb.expr.conditions import ANY, ZERO, requirements
 from symcrlb.expr.derivatives import differentiate
+from symcrlb.expr.functions import heads
 from symcrlb.expr.names import substitute
 from symcrlb.expr.nodes import Total
 from symcrlb.kernel.rules.endpoints import zero_of
@@ -16,7 +17,8 @@ from symcrlb.symbolic.simplify.factor import tidy
 
 MAX_CENTRES = 3
 
-_ODD = (sympy.erf, sympy.erfc, sympy.atan, sympy.sin, sympy.tanh)
+# The synonym of a bounded function that is not odd itself, such as erfc, is a constant plus one that is.
+_ODD = heads(lambda record: record.is_bounded and (record.odd or record.synonym))
 
 
 def _candidates(total: Total, domain: Domain) -> list[Expr]:

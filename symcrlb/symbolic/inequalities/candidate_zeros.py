@@ -6,34 +6,25 @@ import sympy
 from flint import fmpq, fmpq_poly
 from sympy import Expr, Rational, S, Symbol
 
-from symcrlb.expr.balls import constant_sign, working_precision
+from symcrlb.expr.balls import constant_sign
 from symcrlb.expr.conditions import ANY
+from symcrlb.expr.functions import RECORDS
 from symcrlb.expr.names import power
 from symcrlb.expr.nodes import Abs
 from symcrlb.kernel.normal.field import Field, in_field
 from symcrlb.kernel.normal.ratios import TooLarge, Undefined
 from symcrlb.kernel.signs.domain import Domain
+from symcrlb.kernel.signs.real_roots import real_roots
 
 ROOT_BUDGET = 30_000
 MAX_DEGREE = 60
-
-_INVERSES = {
-    sympy.exp: sympy.log,
-    sympy.log: sympy.exp,
-    sympy.sin: sympy.asin,
-    sympy.cos: sympy.acos,
-    sympy.asin: sympy.sin,
-    sympy.atan: sympy.tan,
-    sympy.asinh: sympy.sinh,
-}
 
 
 def _near_roots(coefficients: list[Expr]) -> Iterator[Expr]:
     """Rationals beside the real roots and turning points, closer to each than the coefficients let two of them be."""
     poly = fmpq_poly([fmpq(c.p, c.q) for c in coefficients])
-    with working_precision(min(4000, 80 + 2 * poly.numer().height_bits())):
-        found = [root.real for p in (poly, poly.derivative()) for root, _ in p.complex_roots() if root.imag.is_zero()]
-    for mantissa, exponent in (root.mid().man_exp() for root in found):
+    for root in (*real_roots(poly), *real_roots(poly.derivative())):
+        mantissa, exponent = root.ball.mid().man_exp()
         yield int(mantissa) * Rational(2) ** int(exponent)
 
 
@@ -58,9 +49,10 @@ def _arguments(atom: Expr, value: Expr) -> list[Expr]:
         if atom.exp.is_number:
             return [atom.base - power(value, 1 / atom.exp)]
         return [atom.exp * sympy.log(atom.base) - sympy.log(value)]
-    if atom.func in _INVERSES:
-        return [atom.args[0] - _INVERSES[atom.func](value)]
-    return [atom.args[0]] if isinstance(atom, sympy.erf) and value is S.Zero else []
+    record = RECORDS.get(atom.func)
+    if record and record.inverse:
+        return [atom.args[0] - record.inverse(value)]
+    return [atom.args[0]] if record and record.odd and value is S.Zero else []
 
 
 def _atom_values(field: Field, expr: Expr, symbol: Symbol) -> list[tuple[Expr, Expr]]:

@@ -25,10 +25,10 @@ from symcrlb.expr.derivatives import differentiate
 from symcrlb.expr.names import size, substitute
 from symcrlb.expr.nodes import Abs
 from symcrlb.kernel.normal.field import is_zero
+from symcrlb.kernel.signs.between_roots import is_positive_between_roots
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.signs.fourier_motzkin import linear_part
 from symcrlb.kernel.signs.intervals import Cover
-from symcrlb.kernel.signs.real_roots import is_positive_between_roots
 from symcrlb.symbolic.simplify.factor import factored
 
 # Work is counted in nodes of the formulas looked at.

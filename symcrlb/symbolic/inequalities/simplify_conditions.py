@@ -6,6 +6,7 @@ from dataclasses import replace
 from itertools import pairwise, product
 
 import sympy
+from flint import fmpq, fmpq_poly
 from sympy import Add, Expr, Mul, S, Symbol, oo
 
 from symcrlb.expr.conditions import (
@@ -19,10 +20,13 @@ from symcrlb.expr.conditions import (
     opposite,
     sign_of_product,
 )
+from symcrlb.expr.functions import LINE, heads
 from symcrlb.expr.names import size, substitute
 from symcrlb.expr.nodes import Total
+from symcrlb.kernel.normal.atoms import rational
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.signs.fourier_motzkin import affine_parts, linear_part
+from symcrlb.kernel.signs.real_roots import Root, real_roots
 from symcrlb.symbolic.inequalities.search import prove
 from symcrlb.symbolic.simplify.factor import factored, tidy
 
@@ -30,7 +34,7 @@ MAX_REVISITED = 12
 MAX_SOLVED_DEGREE = 12
 PROBABILITY_ALLOWANCE = 400
 
-_INCREASING = (sympy.exp, sympy.erf, sympy.atan, sympy.tanh, sympy.sinh, sympy.asinh)
+_INCREASING = heads(lambda record: record.increasing == LINE)
 _RELATION_OF = {signs: relation for relation, signs in RELATIONS.items()}
 
 
@@ -56,17 +60,31 @@ def _balanced(condition: Condition) -> Condition:
     return turned(balanced) if left.is_number else balanced
 
 
+def _in_radicals(root: Root) -> Expr | None:
+    """A root of a polynomial of degree two, or with two terms."""
+    *lower, leading = map(rational, root.minimal.coeffs())
+    if root.exact is not None:
+        return rational(root.exact)
+    if len(lower) > 2 and any(lower[1:]):
+        return None
+    centre = -lower[1] / (2 * leading)
+    middle = fmpq(centre.p, centre.q)
+    side = root.may_lie_between(middle, None) - root.may_lie_between(None, middle)
+    return centre + side * sympy.root(abs(centre**2 - lower[0] / leading), len(lower)) if side else None
+
+
 def _interval(condition: Condition, symbol: Symbol, domain: Domain) -> list[Condition] | None:
     """A strict polynomial inequality as bounds, if within the domain it holds between two adjacent roots only."""
     poly = condition.lhs.as_poly(symbol)
     if poly is None or not (poly.domain.is_ZZ or poly.domain.is_QQ) or poly.degree() > MAX_SOLVED_DEGREE:
         return None
-    roots = list(dict.fromkeys(poly.real_roots()))
-    if any(root.has(sympy.CRootOf) for root in roots):
+    isolated = real_roots(fmpq_poly([fmpq(c.p, c.q) for c in reversed(poly.all_coeffs())]))
+    roots = {_in_radicals(root): root.multiplicity for root in isolated}
+    if None in roots or any(not first.ball < second.ball for first, second in pairwise(isolated)):
         return None
     found, sign = [], int(sympy.sign(poly.LC())) * (-1) ** poly.degree()
     for low, high in pairwise([-oo, *roots, oo]):
-        sign *= (-1) ** poly.real_roots().count(low)
+        sign *= (-1) ** roots.get(low, 0)
         ends = [replace(condition, lhs=symbol, relation=r, rhs=e) for r, e in ((">", low), ("<", high)) if e.is_finite]
         if sign in condition.signs and all(domain.decide(end) is not False for end in ends):
             found.append(ends)

@@ -5,6 +5,7 @@ from contextlib import suppress
 import sympy
 from sympy import Add, Dummy, Expr, Mul, S, gamma, polygamma
 
+from symcrlb.expr.functions import RECORDS
 from symcrlb.expr.names import power, rewrite, size, substitute
 from symcrlb.kernel.normal.field import Field, in_field
 from symcrlb.kernel.normal.ratios import Ratio, TooLarge, Undefined
@@ -19,10 +20,9 @@ MAX_SHIFT = 12
 def _from(function: Expr, at_start: Expr, start: Expr, steps: int) -> Expr:
     """Gamma or a polygamma at start + steps, from its value at the start, by Gamma(s + 1) = s Gamma(s)."""
     passed, side = [start + i for i in range(min(steps, 0), max(steps, 0))], 1 if steps > 0 else -1
-    if isinstance(function, gamma):
+    if (step := RECORDS[function.func].step) is None:
         return at_start * Mul(*passed) ** side
-    order = function.args[0]
-    return at_start + side * (-1) ** order * sympy.factorial(order) * Add(*(s ** (-order - 1) for s in passed))
+    return at_start + side * Add(*(step(*function.args[:-1], s) for s in passed))
 
 
 def _on_lowest_arguments(value: Expr, domain: Domain) -> tuple[Expr, dict[Expr, Expr]]:

@@ -1,4 +1,4 @@
-"""Between users' objects (text, numbers, SymPy) and the engine's formulas."""
+"""Users' objects (text, numbers, SymPy) as formulas, conditions and points."""
 
 import math
 import numbers
@@ -10,14 +10,14 @@ from typing import Any
 
 import mpmath
 import sympy
-from sympy import Expr, Mul, Rational, Symbol
+from sympy import Expr, Rational, Symbol
 
 from symcrlb.errors import FormulaError, InputError, LimitError, suggestion
 from symcrlb.expr.balls import CONSTANTS, FUNCTIONS
 from symcrlb.expr.conditions import Condition, requirements
 from symcrlb.expr.grammar import Parser, Scope, exact_decimal, guard_size
-from symcrlb.expr.names import rewrite, term_by_term
-from symcrlb.expr.nodes import Abs, Datum, Held, IntegralOver, Partial, ProductOver, SumOver, Total
+from symcrlb.expr.names import rewrite
+from symcrlb.expr.nodes import Abs
 from symcrlb.expr.spelling import plain
 
 MAX_BINARY_EXPONENT = 1_000_000
@@ -26,15 +26,6 @@ _SIMPLE_NUMBER = re.compile(r"(-?[0-9]{1,200})(?:/([1-9][0-9]{0,200})|\.([0-9]{1
 # The comma of "t < 0,5" separates nothing, and is refused as a decimal comma.
 _SEPARATOR = re.compile(r"\band\b|;|,(?!(?<=\d,)\d+\s*(?:$|[,;]))")
 _RELATIONS = {"==": "="}
-_PLAIN_NODES = {
-    Held: lambda value: value,
-    Abs: sympy.Abs,
-    Partial: sympy.Derivative,
-    SumOver: sympy.Sum,
-    IntegralOver: sympy.Integral,
-    ProductOver: sympy.Product,
-}
-_ONCE = sympy.Dummy("k", dummy_index=0)
 
 
 def name_of(key: Any) -> str:
@@ -146,40 +137,3 @@ def read_point(values: Mapping[Any, Any], known: Mapping[str, Symbol]) -> dict[S
         if point.setdefault(known[name], number) != number:
             raise InputError(f"{name} is given two different values. Keep one.")
     return point
-
-
-def _released(value: Expr, inside: Expr) -> Expr:
-    """What SymPy would write out at great length, as in 2^(10^9), is a sum of one term, which it only evaluates."""
-    if inside.is_Pow:
-        is_long = any(factor.as_base_exp()[0].is_Rational and factor != -1 for factor in Mul.make_args(value))
-    else:
-        is_long = inside.is_number
-    return sympy.Sum(value, (_ONCE, 1, 1)) if is_long else value
-
-
-def to_sympy(expr: Expr, own_symbols: Mapping[Symbol, Symbol], done: dict[Expr, Expr]) -> Expr:
-    """A scalar without named pieces as plain SymPy, in the symbols that the user gave.
-
-    Each node is built by SymPy until that changes it no more, so a copy of the result is equal to it.
-    """
-
-    def built(node: Expr) -> Expr:
-        if isinstance(node, Total) and any(d.args[1] == node.variable for d in node.atoms(Datum)):
-            return term_by_term(node)
-        if isinstance(node, Datum):
-            data, row = node.args
-            return sympy.Add(*(value * sympy.KroneckerDelta(row, k) for k, value in enumerate(data.values, 1)))
-        parts = [_released(settled(part), node) if isinstance(part, Held) else settled(part) for part in node.args]
-        if isinstance(node, Total):
-            return _PLAIN_NODES[node.func](parts[0], parts[1:])
-        return _PLAIN_NODES.get(node.func, node.func)(*parts)
-
-    def settled(node: Expr) -> Expr:
-        if not node.args:
-            return own_symbols.get(node, node)
-        if node not in done:
-            done[node] = built(node)
-            done[node] = settled(done[node])
-        return done[node]
-
-    return settled(expr)
