@@ -187,3 +187,4 @@ def heads(test: Callable[[Function], object]) -> tuple[Any, ...]:
 
 
 GAMMA_LIKE = heads(lambda record: record.gamma_like)
+GAMMA_LIKE_ATOMS = heads(lambda record: record.gamma_like and not record.synonym)  # as the normal form has them

@@ -8,13 +8,12 @@ import sympy
 from sympy import Expr, Mul, Pow, S, Symbol
 from sympy.core.function import AppliedUndef
 
-from symcrlb.expr.functions import GAMMA_LIKE, heads
+from symcrlb.expr.functions import GAMMA_LIKE, GAMMA_LIKE_ATOMS
 from symcrlb.expr.nodes import Held, Partial, ProductOver, Total, as_power
 
 MAX_EXACT_BITS = 20_000
 _INERT = (sympy.Add, sympy.sin, sympy.cos, sympy.log, sympy.erf, AppliedUndef, Partial)
 _CANONICAL = cmp_to_key(Expr.compare)
-_SPECIAL = heads(lambda record: record.gamma_like and not record.synonym)
 
 # The labels of a matrix's rows and columns. A column has one axis, and a scalar none.
 Axes = tuple[tuple[str, ...], ...]
@@ -120,7 +119,7 @@ def size(expr: Expr, ceiling: int = 10**6) -> int:
         if node.is_Rational:
             total += 1 + (abs(node.p) * node.q).bit_length() // 12
         else:
-            total += 5 if isinstance(node, _SPECIAL) else 1
+            total += 5 if isinstance(node, GAMMA_LIKE_ATOMS) else 1
         pending += node.args
     return total
 

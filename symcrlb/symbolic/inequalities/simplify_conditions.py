@@ -79,7 +79,7 @@ def _interval(condition: Condition, symbol: Symbol, domain: Domain) -> list[Cond
     if poly is None or not (poly.domain.is_ZZ or poly.domain.is_QQ) or poly.degree() > MAX_SOLVED_DEGREE:
         return None
     isolated = real_roots(fmpq_poly([fmpq(c.p, c.q) for c in reversed(poly.all_coeffs())]))
-    roots = {_in_radicals(root): root.multiplicity for root in isolated}
+    roots: dict[Expr, int] = {_in_radicals(root): root.multiplicity for root in isolated}
     if None in roots or any(not first.ball < second.ball for first, second in pairwise(isolated)):
         return None
     found, sign = [], int(sympy.sign(poly.LC())) * (-1) ** poly.degree()

@@ -8,6 +8,7 @@ from flint import fmpq
 from sympy import Add, Expr, Mul, Rational, S, Symbol
 
 from symcrlb.expr.conditions import ANY, NONNEGATIVE, NONPOSITIVE
+from symcrlb.expr.functions import GAMMA_LIKE_ATOMS
 from symcrlb.expr.names import joined, power, size
 from symcrlb.expr.nodes import as_power
 from symcrlb.kernel.normal.field import Field, in_field, rational
@@ -192,7 +193,7 @@ def factored(
     except (TooLarge, Undefined):
         return None
     # Gamma(x + 1) = x Gamma(x) must not bring in a pole at x = 0.
-    gammas = result.atoms(sympy.gamma, sympy.polygamma) - expr.atoms(sympy.gamma, sympy.polygamma)
+    gammas = result.atoms(*GAMMA_LIKE_ATOMS) - expr.atoms(*GAMMA_LIKE_ATOMS)
     return result if all(domain.is_positive(gamma.args[-1]) for gamma in gammas) else None
 
 
