@@ -11,17 +11,16 @@ _PUBLIC = {
     "FitError UndecidedError InternalError",
     "models.model": "Model",
     "models.files": "load loads catalogue",
-    "proof.checker": "check_step check_steps",
-    "proof.derivation": "Derivation",
-    "proof.step": "Step Verdict",
-    "theory.quantities": "metric escort normalizer sample_metric bound classical_bound estimator_mean escort_variance "
-    "estimator_bound gap attaining_covariance asymptotic_covariance efficiency",
-    "theory.representations": "m_representation e_representation alpha_representation mean_gradient",
-    "theory.geometry": "connection dual_connection levi_civita cubic_tensor riemann ricci scalar_curvature "
+    "theory.results.verdicts": "check_step check_steps Verdict",
+    "theory.results.derivation": "Derivation",
+    "kernel.step": "Step",
+    "theory.quantities.registry": "metric escort normalizer sample_metric bound classical_bound estimator_mean escort_variance "
+    "estimator_bound gap attaining_covariance asymptotic_covariance efficiency m_representation e_representation "
+    "alpha_representation mean_gradient influence classical_influence contamination_bias classical_contamination_bias",
+    "theory.geometry.quantities": "connection dual_connection levi_civita cubic_tensor riemann ricci scalar_curvature "
     "volume_element dually_flat",
-    "theory.divergences": "Divergence divergence bregman csiszar",
-    "theory.tensors": "Tensor",
-    "theory.robustness": "influence classical_influence contamination_bias classical_contamination_bias",
+    "theory.divergences.catalogue": "Divergence divergence bregman csiszar",
+    "theory.results.tensors": "Tensor",
     "fitting.fit": "fit",
     "fitting.results": "Fit Fits",
     "fitting.contamination": "contamination_limit Limit",

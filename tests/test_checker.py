@@ -12,7 +12,7 @@ from symcrlb.expr.names import Definitions
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.paper import example
 from symcrlb.proof import checker
-from symcrlb.proof.checker import check_step, check_steps
+from symcrlb.theory.results.verdicts import check_step, check_steps
 from symcrlb.proof.step import Rule, Section, Step
 from symcrlb.theory import quantities
 

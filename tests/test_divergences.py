@@ -9,9 +9,9 @@ from eguchi_reference import DIGITS, DIVERGENCES, FERMI, ORDERS, Reference, agre
 from mpmath import fsum, mpf
 
 import symcrlb as sc
-from symcrlb.proof.checker import check_steps
+from symcrlb.theory.results.verdicts import check_steps
 from symcrlb.proof.step import Rule
-from symcrlb.theory.divergences import BHHJ, NAMED
+from symcrlb.theory.divergences.catalogue import BHHJ, NAMED
 from symcrlb.theory.eguchi import regularity
 
 

@@ -12,7 +12,7 @@ from mpmath import mpf
 import symcrlb as sc
 from symcrlb.expr.names import size
 from symcrlb.kernel.normal.field import is_zero
-from symcrlb.proof.checker import check_steps
+from symcrlb.theory.results.verdicts import check_steps
 
 
 @pytest.fixture(autouse=True)

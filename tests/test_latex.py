@@ -19,7 +19,7 @@ from symcrlb.printing.lines import Line, Sheet
 from symcrlb.printing.mathml import mathml
 from symcrlb.printing.notation import Notation
 from symcrlb.printing.tex_escape import text_mode
-from symcrlb.proof.derivation import display
+from symcrlb.theory.results.derivation import display
 from symcrlb.theory.study import Study
 
 a, b, x, alpha, theta = symbols("a b x alpha theta")

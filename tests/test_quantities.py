@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from mpmath import exp, mpf
 
 import symcrlb as sc
-from symcrlb.proof.checker import check_steps
+from symcrlb.theory.results.verdicts import check_steps
 
 CASES = Path(__file__).parent / "cases"
 EXPECTED = json.loads((CASES / "expected.json").read_text())

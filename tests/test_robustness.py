@@ -7,7 +7,7 @@ import pytest
 from mpmath import mpf
 
 import symcrlb as sc
-from symcrlb.proof.checker import check_steps
+from symcrlb.theory.results.verdicts import check_steps
 
 ALPHA = mpf(1) / 2
 

@@ -14,15 +14,15 @@ from symcrlb.certificate.script import Script, Unwritable
 from symcrlb.expr.names import Definitions, substitute
 from symcrlb.expr.nodes import Datum, Grid, Partial, SumOver, Total
 from symcrlb.kernel.signs.domain import Domain
-from symcrlb.models.model import ALPHA, N
+from symcrlb.kernel.spaces import ALPHA, N
 from symcrlb.numeric.sampler import points
 from symcrlb.printing.text import brief
-from symcrlb.proof.derivation import Derivation
+from symcrlb.theory.results.derivation import Derivation
 from symcrlb.proof.laws import inside, summand_of
 from symcrlb.proof.step import Rule, Step
 from symcrlb.reports.numerical_check import choose_point
 from symcrlb.reports.passages import content
-from symcrlb.theory.divergences import BHHJ
+from symcrlb.theory.divergences.catalogue import BHHJ
 from symcrlb.theory.study import Study
 
 MAX_PAIRED_OUTCOMES = 12

@@ -3,7 +3,7 @@
 from typing import Any
 
 from symcrlb.claims.check import check
-from symcrlb.proof.step import Verdict
+from symcrlb.theory.results.verdicts import Verdict
 
 
 def attains_bound(model: Any, assume: Any = (), **values: Any) -> Verdict:

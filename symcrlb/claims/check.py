@@ -23,7 +23,7 @@ from symcrlb.models.values import given_values, name_of
 from symcrlb.numeric.sampler import Point
 from symcrlb.printing.display import stated
 from symcrlb.printing.text import point_text
-from symcrlb.proof.step import Status
+from symcrlb.theory.results.verdicts import Status
 from symcrlb.theory.study import Study
 
 _log = logging.getLogger("symcrlb")

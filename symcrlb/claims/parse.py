@@ -16,12 +16,12 @@ from symcrlb.expr.grammar import Parser, Scope
 from symcrlb.expr.names import Definitions
 from symcrlb.expr.nodes import Det, Entry, Transpose, column, grid
 from symcrlb.kernel.signs.domain import Domain
-from symcrlb.models.support import at_values
+from symcrlb.expr.names import at_values
 from symcrlb.models.values import name_of, read_conditions, read_formula
 from symcrlb.printing.text import brief
-from symcrlb.proof.derivation import Derivation, position
+from symcrlb.theory.results.derivation import Derivation, position
 from symcrlb.symbolic.inequalities.simplify_conditions import eliminated
-from symcrlb.theory.registry import QUANTITIES
+from symcrlb.theory.quantities.registry import QUANTITIES
 from symcrlb.theory.study import Study
 
 OPTIONS = frozenset(option for quantity in QUANTITIES.values() for option in quantity.options)

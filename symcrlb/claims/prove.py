@@ -22,7 +22,7 @@ from symcrlb.kernel.signs.domain import Domain
 from symcrlb.symbolic.inequalities.search import ALLOWANCE, prove
 from symcrlb.symbolic.inequalities.simplify_conditions import eliminated
 from symcrlb.theory import weights
-from symcrlb.theory.identifiability import require_inverse
+from symcrlb.theory.lemmas.identifiability import require_inverse
 from symcrlb.theory.moments import Moments
 
 MAX_SIGNED_SIZE = 20_000

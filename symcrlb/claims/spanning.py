@@ -8,7 +8,8 @@ from sympy import Expr, Rational, S, Symbol
 
 from symcrlb.expr.conditions import Condition, requirements
 from symcrlb.expr.matrices import Rows, determinant
-from symcrlb.models.support import Axis, at_values
+from symcrlb.expr.names import at_values
+from symcrlb.kernel.support import Axis
 from symcrlb.theory.study import Study
 
 MAX_ORDER = 5

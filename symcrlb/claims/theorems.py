@@ -27,8 +27,8 @@ from symcrlb.expr.matrices import Entries, determinant, shape
 from symcrlb.expr.names import Definitions, rewrite
 from symcrlb.expr.nodes import Det, Entry, Transpose, column, grid
 from symcrlb.kernel.signs.domain import Domain
-from symcrlb.proof.checker import check_steps
-from symcrlb.proof.step import Status
+from symcrlb.theory.results.verdicts import check_steps
+from symcrlb.theory.results.verdicts import Status
 from symcrlb.symbolic.inequalities.search import prove
 from symcrlb.theory import bound_proofs, estimators, quantities, weights
 

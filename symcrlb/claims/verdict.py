@@ -9,7 +9,7 @@ from symcrlb.expr.conditions import Condition
 from symcrlb.expr.names import Definitions
 from symcrlb.printing.display import Display, chains, piece_equations
 from symcrlb.printing.text import WIDTH, display_text
-from symcrlb.proof.step import Verdict
+from symcrlb.theory.results.verdicts import Verdict
 
 
 @dataclass(frozen=True, repr=False)

@@ -6,7 +6,7 @@ from symcrlb.cli.arguments import add_format, add_model
 from symcrlb.cli.fit import add_digits, only_values, reply
 from symcrlb.cli.reply import Reply
 from symcrlb.fitting.contamination import contamination_limit
-from symcrlb.theory.outliers import EXAMPLES
+from symcrlb.theory.quantities.outliers import EXAMPLES
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

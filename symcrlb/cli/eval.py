@@ -16,9 +16,9 @@ from symcrlb.models.values import exact, name_of
 from symcrlb.numeric.certified import bits_for
 from symcrlb.printing.decimals import decimal_text, numbers_text
 from symcrlb.printing.latex import numbers_latex
-from symcrlb.proof.derivation import Derivation
-from symcrlb.theory.divergences import read_divergence
-from symcrlb.theory.tensors import Tensor
+from symcrlb.theory.results.derivation import Derivation
+from symcrlb.theory.divergences.catalogue import read_divergence
+from symcrlb.theory.results.tensors import Tensor
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from symcrlb.cli.reply import Reply
 from symcrlb.models.files import catalogue
 from symcrlb.printing.text import WIDTH
-from symcrlb.theory.divergences import DESCRIPTIONS
-from symcrlb.theory.registry import QUANTITIES
+from symcrlb.theory.divergences.catalogue import DESCRIPTIONS
+from symcrlb.theory.quantities.registry import QUANTITIES
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

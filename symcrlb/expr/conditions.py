@@ -6,11 +6,10 @@ from enum import Enum
 
 import sympy
 from sympy import Expr, S
-from sympy.core.function import AppliedUndef
 
 from symcrlb.errors import UndecidedError
 from symcrlb.expr.functions import RECORDS
-from symcrlb.expr.nodes import Abs, Total
+from symcrlb.expr.nodes import Abs, Generic, Total
 
 # What is known of a real number is the set of the signs that it may have.
 Sign = frozenset[int]
@@ -23,6 +22,8 @@ NONZERO = POSITIVE | NEGATIVE
 ANY = NONZERO | ZERO
 
 RELATIONS = {">": POSITIVE, ">=": NONNEGATIVE, "<": NEGATIVE, "<=": NONPOSITIVE, "=": ZERO, "!=": NONZERO}
+# "exists" says only that the left side has a value.
+_SIGNS = RELATIONS | {"exists": ANY}
 
 
 def sign_of_product(signs: Iterable[Sign]) -> Sign:
@@ -76,7 +77,7 @@ class Condition:
     @property
     def signs(self) -> Sign:
         """The signs of `difference` for which the condition holds."""
-        return RELATIONS[self.relation]
+        return _SIGNS[self.relation]
 
     def map(self, change: Callable[[Expr], Expr]) -> "Condition":
         return replace(self, lhs=change(self.lhs), rhs=change(self.rhs))
@@ -94,7 +95,7 @@ def whole(number: Expr) -> Condition:
 
 
 # Like the nodes of our own, these have a value wherever their arguments do.
-_TOTAL_OPERATIONS = (sympy.Add, sympy.Mul, sympy.Tuple, AppliedUndef)
+_TOTAL_OPERATIONS = (sympy.Add, sympy.Mul, sympy.Tuple)
 
 
 def _needs(expr: Expr, relation: str) -> Condition:
@@ -118,7 +119,7 @@ def requirements_of(function: type, arguments: tuple[Expr, ...]) -> list[Conditi
 
 
 def _operations(expr: Expr, seen: set[Expr]) -> Iterator[Expr]:
-    if expr.args and expr not in seen and not isinstance(expr, Total):
+    if expr.args and expr not in seen and not isinstance(expr, Total | Generic):
         seen.add(expr)
         for argument in expr.args:
             yield from _operations(argument, seen)

@@ -4,11 +4,10 @@ from collections.abc import Callable
 
 import sympy
 from sympy import Add, Expr, S, Symbol
-from sympy.core.function import AppliedUndef
 
 from symcrlb.expr.functions import RECORDS
 from symcrlb.expr.names import Definitions, multiplied, power
-from symcrlb.expr.nodes import Partial, Total
+from symcrlb.expr.nodes import Generic, Total
 
 
 def _partial(applied: Expr, place: int) -> Expr:
@@ -20,7 +19,10 @@ def _partial(applied: Expr, place: int) -> Expr:
 
 
 def differentiator(
-    variable: Symbol, definitions: Definitions, known: dict[Expr, Expr] | None = None
+    variable: Symbol,
+    definitions: Definitions,
+    known: dict[Expr, Expr] | None = None,
+    generic: Callable[[Generic], Expr] | None = None,
 ) -> Callable[[Expr], Expr]:
     """The function f -> df/d(variable). It keeps its results in `known`, where a caller may put better ones."""
     done = {} if known is None else known
@@ -35,10 +37,8 @@ def differentiator(
             return S.One if expr == variable else derivative(definitions[expr])
         if isinstance(expr, Total):
             return expr.of(derivative(expr.summand))
-        if isinstance(expr, AppliedUndef):
-            return Partial(expr, variable)
-        if isinstance(expr, Partial):
-            return Partial(expr.args[0], *sorted((*expr.args[1:], variable), key=str))
+        if isinstance(expr, Generic) and generic:
+            return generic(expr)
         slopes = [(i, slope) for i, argument in enumerate(expr.args) if (slope := derivative(argument)) is not S.Zero]
         if expr.is_Add:
             return Add(*(slope for _, slope in slopes))

@@ -1,11 +1,16 @@
 """Matrix formulas written out entry by entry. Nothing is expanded or simplified here."""
 
+from collections.abc import Callable, Iterable
 from functools import cache, reduce
+from itertools import pairwise, product
+from math import inf
+from typing import Any
 
-from sympy import Add, Expr, Mul, S
+from flint import fmpq, fmpq_mat
+from sympy import Add, Expr, Mul, Rational, S
 
-from symcrlb.expr.names import Definitions, rewrite
-from symcrlb.expr.nodes import Det, Diagonal, Entry, Grid, Transpose
+from symcrlb.expr.names import Definitions, rewrite, substitute
+from symcrlb.expr.nodes import Array, Det, Diagonal, Entry, Generic, Grid, Index, Sole, Trace, Transpose, grid
 
 Rows = list[list[Expr]]
 MAX_COFACTOR_ORDER = 5
@@ -25,6 +30,9 @@ def multiplied(left: Rows, right: Rows) -> Rows:
 
 def determinant(rows: Rows) -> Expr:
     """By cofactors, each minor once, so that no division appears."""
+    if all(entry.is_Rational for row in rows for entry in row):
+        value = fmpq_mat([[fmpq(entry.p, entry.q) for entry in row] for row in rows]).det()
+        return Rational(int(value.p), int(value.q))
 
     @cache
     def minor(columns: tuple[int, ...]) -> Expr:
@@ -61,8 +69,8 @@ def inverted(rows: Rows) -> Rows:
 class Entries:
     """Writes formulas without matrix operations; scalar pieces keep their names unless they hide such an operation."""
 
-    def __init__(self, definitions: Definitions) -> None:
-        self._definitions = definitions
+    def __init__(self, definitions: Definitions, rewritten: Callable[[Expr], Expr] = S) -> None:
+        self._definitions, self._rewritten = definitions, rewritten
         self._scalars: dict[Expr, Expr] = {}
         self._matrices: dict[Expr, Rows] = {}
 
@@ -71,12 +79,29 @@ class Entries:
             self._matrices[expr] = [[self.scalar(expr)]] if expr.is_commutative else self._rows(expr)
         return self._matrices[expr]
 
+    def listed(self, expr: Expr) -> Expr:
+        """With the entries of each array, as they are `rewritten`, and with each trace as a sum."""
+
+        def change(node: Expr) -> Expr | None:
+            if isinstance(node, Array):
+                return grid([[self.listed(self._rewritten(entry)) for entry in row] for row in array_rows(node)])
+            if not isinstance(node, Trace):
+                return None
+            scalars, (first, *others) = self.listed(node.args[0]).args_cnc()
+            rows, columns = (range(int(count)) for count in shape(first, self._definitions))
+            terms = (Entry(first, i, j) * Entry(Mul(*others), j, i) for i, j in product(rows, columns))
+            return self.listed(Mul(*scalars)) * Add(*(terms if others else (Entry(first, i, i) for i in rows)))
+
+        return rewrite(expr, change, {}) if expr.has(Array, Trace) else expr
+
     def scalar(self, expr: Expr) -> Expr:
         return rewrite(expr, self._scalar, self._scalars)
 
     def _scalar(self, expr: Expr) -> Expr | None:
         if isinstance(expr, Entry):
             return self.rows(expr.args[0])[expr.args[1]][expr.args[2]]
+        if isinstance(expr, Trace):
+            return self.scalar(self.listed(expr))
         if isinstance(expr, Det):
             return determinant(self.rows(expr.args[0]))
         if expr in self._definitions:
@@ -89,6 +114,8 @@ class Entries:
             return self.rows(self._definitions[expr])
         if isinstance(expr, Grid):
             return [[self.scalar(entry) for entry in row] for row in expr.rows]
+        if isinstance(expr, Array):
+            return self.rows(self.listed(expr))
         if isinstance(expr, Transpose):
             return transposed(self.rows(expr.args[0]))
         if isinstance(expr, Diagonal):
@@ -105,11 +132,13 @@ class Entries:
         return [[scale * entry for entry in row] for row in reduce(multiplied, map(self.rows, matrices))]
 
 
-def shape(expr: Expr, definitions: Definitions) -> tuple[int, int]:
+def shape(expr: Expr, definitions: Definitions) -> tuple[Any, Any]:
     if expr.is_commutative:
         return 1, 1
     if expr.is_Symbol:
         return shape(definitions[expr], definitions)
+    if isinstance(expr, Array | Generic):
+        return expr.shape if isinstance(expr, Array) else shape(expr.formula, definitions)
     if isinstance(expr, Grid):
         return len(expr.args), len(expr.args[0])
     if isinstance(expr, Transpose):
@@ -118,3 +147,77 @@ def shape(expr: Expr, definitions: Definitions) -> tuple[int, int]:
         return (shape(expr.args[0], definitions)[0],) * 2
     matrices = [argument for argument in expr.args if not argument.is_commutative]
     return shape(matrices[0], definitions)[0], shape(matrices[-1], definitions)[1]
+
+
+def is_well_shaped(operation: Expr, definitions: Definitions) -> bool:
+    """Whether the arguments of one operation fit. Beside a square matrix, a scalar is a multiple of the identity."""
+    shapes = [shape(part, definitions) for part in operation.args if part.is_commutative is False]
+    if operation.is_Mul or not shapes or isinstance(operation, Transpose):
+        return all(left[1] == right[0] for left, right in pairwise(shapes if operation.is_Mul else ()))
+    rows, columns = shapes[0]
+    if isinstance(operation, Entry):
+        return operation.args[1] < rows and operation.args[2] < columns
+    if operation.is_Add:
+        return len(set(shapes)) == 1 and (rows == columns or len(shapes) == len(operation.args))
+    return columns == 1 if isinstance(operation, Diagonal) else rows == columns
+
+
+def is_listable(expr: Expr, definitions: Definitions) -> bool:
+    """Whether the entries of every matrix in a formula are known."""
+    nodes = definitions.nodes(expr)
+    return not any(
+        inf in u.shape if isinstance(u, Array) else isinstance(u, Generic) and not u.is_commutative for u in nodes
+    )
+
+
+def is_writable(expr: Expr, definitions: Definitions) -> bool:
+    """Whether a formula has no inverse or determinant that is too large to write out."""
+    nodes = definitions.nodes(expr)
+    inverted = (u.args[0] for u in nodes if isinstance(u, Det) or (u.is_Pow and not u.is_commutative and u.exp < 0))
+    large = (matrix for matrix in inverted if shape(matrix, definitions)[0] > MAX_COFACTOR_ORDER)
+    plain = all(isinstance(u, Grid) and all(entry.is_Rational for row in u.args for entry in row) for u in large)
+    return plain and is_listable(expr, definitions)
+
+
+def array(entry: Expr, row: Expr, column: Expr = S.Zero) -> Expr:
+    return Array(entry, row, column) if isinstance(row, Index) or isinstance(column, Index) else entry
+
+
+def _at_indices(matrix: Array, row: Expr, column: Expr) -> Expr:
+    pairs = zip(matrix.args[1:], (row, column), strict=True)
+    return substitute(matrix.args[0], {index: value for index, value in pairs if isinstance(index, Index)})
+
+
+def array_rows(matrix: Array) -> Rows:
+    return [[_at_indices(matrix, i, j) for j in Index.values(matrix.args[2])] for i in Index.values(matrix.args[1])]
+
+
+def general_entry(matrix: Expr, row: Expr, column: Expr, definitions: Definitions) -> Expr | None:
+    """The entry at any indices, of a formula in arrays in which only a column and a row are multiplied."""
+    matrix = definitions.get(matrix, matrix)
+    if matrix is S.Zero or (matrix.is_commutative and not isinstance(row, Index) and not isinstance(column, Index)):
+        return matrix
+    if isinstance(matrix, Array):
+        return _at_indices(matrix, row, column)
+    if isinstance(matrix, Transpose):
+        return general_entry(matrix.args[0], column, row, definitions)
+    scalars, factors = matrix.args_cnc()
+    if matrix.is_Add and not matrix.is_commutative:
+        parts = [general_entry(term, row, column, definitions) for term in matrix.args]
+    elif len(factors) == 2 and shape(factors[0], definitions)[1] == 1:
+        parts = [
+            general_entry(u, *at, definitions) for u, at in zip(factors, ((row, S.Zero), (S.Zero, column)), strict=True)
+        ]
+    else:
+        parts = [general_entry(factors[0], row, column, definitions) if scalars and len(factors) == 1 else None]
+    return None if None in parts else Add(*parts) if matrix.is_Add else Mul(*scalars, *parts)
+
+
+def matrix_product(factors: Iterable[Expr], definitions: Definitions) -> Expr:
+    """The product, as a scalar if it is 1 x 1."""
+    whole = Mul(*factors)
+    return Sole(whole) if not whole.is_commutative and shape(whole, definitions) == (1, 1) else whole
+
+
+def congruent(frame: Expr, matrix: Expr, definitions: Definitions) -> Expr:
+    return matrix if frame is S.One else matrix_product((frame, matrix, Transpose(frame)), definitions)

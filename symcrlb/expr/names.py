@@ -6,13 +6,12 @@ from itertools import chain, count
 
 import sympy
 from sympy import Expr, Mul, Pow, S, Symbol
-from sympy.core.function import AppliedUndef
 
 from symcrlb.expr.functions import GAMMA_LIKE, GAMMA_LIKE_ATOMS
-from symcrlb.expr.nodes import Held, Partial, ProductOver, Total, as_power
+from symcrlb.expr.nodes import Array, Generic, Held, Index, ProductOver, Total, as_power
 
 MAX_EXACT_BITS = 20_000
-_INERT = (sympy.Add, sympy.sin, sympy.cos, sympy.log, sympy.erf, AppliedUndef, Partial)
+_INERT = (sympy.Add, sympy.sin, sympy.cos, sympy.log, sympy.erf, Generic)
 _CANONICAL = cmp_to_key(Expr.compare)
 
 # The labels of a matrix's rows and columns. A column has one axis, and a scalar none.
@@ -98,9 +97,35 @@ def substitute(expr: Expr, values: Mapping[Expr, Expr]) -> Expr:
     def change(node: Expr) -> Expr | None:
         if isinstance(node, Total) and node.variable in values and node not in values:
             return substitute(node, {key: value for key, value in values.items() if key != node.variable})
+        if isinstance(node, Array) and node not in values and not involved().isdisjoint(node.args[1:]):
+            return _under_indices(node, values)
         return values.get(node)
 
+    def involved() -> set[Expr]:
+        return {*values, *(value for value in values.values() if isinstance(value, Index))}
+
     return rewrite(expr, change, {}) if values else expr
+
+
+def _under_indices(array: Array, values: Mapping[Expr, Expr]) -> Expr:
+    """An array's own indices take no value, and give way to another's of the same name."""
+    outer = {key: value for key, value in values.items() if key not in array.args[1:] and array.has(key)}
+    own = {i: Index.family(i.name, i.size)[0] for i in array.args[1:] if isinstance(i, Index) and i in outer.values()}
+    return Array(substitute(array.args[0], outer | own), *(own.get(i, i) for i in array.args[1:]))
+
+
+def at_values(expr: Expr, values: Mapping[Symbol, Expr], definitions: "Definitions") -> Expr:
+    """A formula with values put in; the named pieces that they affect are opened."""
+
+    def change(node: Expr) -> Expr | None:
+        if definitions.free(node).isdisjoint(values):
+            return node
+        if isinstance(node, Total) and node.variable in values:
+            return at_values(node, {key: v for key, v in values.items() if key != node.variable}, definitions)
+        return rewrite(definitions[node], change, done) if node in definitions else values.get(node)
+
+    done: dict[Expr, Expr] = {}
+    return rewrite(expr, change, done) if values else expr
 
 
 def term_by_term(total: Total) -> Expr:
@@ -137,6 +162,11 @@ class Definitions(dict[Symbol, Expr]):
         self._free: dict[Expr, frozenset[Symbol]] = {}
         self._unfolded: dict[Expr, Expr] = {}
 
+    def __setitem__(self, name: Symbol, formula: Expr) -> None:
+        if name in self:
+            raise KeyError(f"{name} has its definition.")
+        super().__setitem__(name, formula)
+
     def fresh(self, wanted: str) -> str:
         """Reserve the wanted name, with primes on its first part if it is taken."""
         stem, bar, index = wanted.partition("_")
@@ -160,6 +190,10 @@ class Definitions(dict[Symbol, Expr]):
         if symbols is None:
             if expr.is_Symbol:
                 symbols = self.free(self[expr]) if expr in self else frozenset(expr.free_symbols)
+            elif isinstance(expr, Generic):
+                symbols = frozenset(chain.from_iterable(self.free(s) if s in self else [s] for s in expr.free_symbols))
+            elif isinstance(expr, Array):
+                symbols = self.free(expr.args[0]).difference(expr.args[1:])
             elif isinstance(expr, Total):
                 symbols = (self.free(expr.summand) - {expr.variable}).union(*map(self.free, expr.limits))
             else:

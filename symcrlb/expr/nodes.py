@@ -4,10 +4,10 @@ A matrix is a noncommutative expression, so one formula type serves scalars and 
 scalar. Symbols carry no SymPy assumptions: what is known about them is in a `Domain`.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
-from sympy import Expr, Function, S, Symbol, Tuple, UnevaluatedExpr
+from sympy import Dummy, Expr, Function, Mul, S, Symbol, Tuple, UnevaluatedExpr
 
 
 class Abs(Function):
@@ -28,7 +28,7 @@ class Held(UnevaluatedExpr):
 
 
 class Total(Expr):
-    """Total(summand, variable, low, high). Without limits it runs over any finite support."""
+    """Total(summand, variable, low, high). Without limits, its variable is a sample space."""
 
     is_commutative = True
 
@@ -52,6 +52,15 @@ class Total(Expr):
     def is_discrete(self) -> bool:
         return not isinstance(self, IntegralOver | InfimumOver)
 
+    @property
+    def is_endless(self) -> bool:
+        return not self.is_discrete or any(end.is_infinite for end in self.limits)
+
+    @property
+    def is_listed(self) -> bool:
+        """Whether it is a sum or a product between two integers."""
+        return isinstance(self, SumOver | ProductOver) and [end.is_Integer for end in self.limits] == [True, True]
+
     def of(self, summand: Expr) -> "Total":
         """The same total of another summand."""
         return self.func(summand, *self.args[1:])
@@ -67,6 +76,9 @@ class IntegralOver(Total):
 
 class ProductOver(Total):
     """A product over the integers from low to high, both included."""
+
+    def __new__(cls, factor: Expr, *range_: Expr) -> Any:
+        return factor if factor is S.One else super().__new__(cls, factor, *range_)
 
 
 class MinimumOver(Total):
@@ -107,6 +119,62 @@ class Datum(Expr):
         return data.values[int(row) - 1] if row.is_Integer else Expr.__new__(cls, data, row)
 
 
+class Token(Dummy):
+    """Stands in a formula for an object, its `meaning`, which depends on `symbols`."""
+
+    def __new__(cls, name: str, meaning: Any, symbols: Iterable[Symbol]) -> Any:
+        token = Dummy.__new__(cls, name)
+        token.meaning, token.symbols = meaning, set(symbols)
+        return token
+
+    @property
+    def free_symbols(self) -> set[Symbol]:
+        return self.symbols
+
+
+class Index(Dummy):
+    """Any of 0, 1, ..., size - 1. The size is infinite where it is not known. The one index of size 1 is the number 0."""
+
+    size: float
+    twin: "Index"
+
+    @classmethod
+    def family(cls, letters: str, size: float) -> list[Expr]:
+        """Indices of one size, of which each two are a row's and a column's."""
+        indices = [cls(letter) for letter in letters]
+        for k, index in enumerate(indices):
+            index.size, index.twin = size, indices[(k ^ 1) % len(indices)]
+        return indices if size > 1 else [S.Zero] * len(letters)
+
+    @staticmethod
+    def values(index: Expr) -> list[Expr]:
+        return list(map(S, range(int(index.size)))) if isinstance(index, Index) else [index]
+
+    @staticmethod
+    def partner(index: Expr) -> Expr:
+        return index.twin if isinstance(index, Index) else index
+
+    @staticmethod
+    def fits(value: Expr, index: "Index") -> bool:
+        return value.size == index.size if isinstance(value, Index) else value.is_Integer and 0 <= value < index.size
+
+    @staticmethod
+    def order(index: Expr) -> tuple[str, int]:
+        return ("", index.p) if index.is_Integer else (index.name, 0)
+
+
+class Generic(Expr):
+    """What is known in general terms only, such as p(x). An opaque one has a value only where a step shows it to."""
+
+    is_commutative = True
+    is_opaque = False
+    is_never_zero = False
+
+    def moved(self, index: Expr) -> Expr:
+        """Its derivative by the parameter with this index."""
+        raise TypeError(f"{type(self).__name__} is not differentiated.")
+
+
 class Partial(Expr):
     """Partial(f, a, b, ...): a derivative that has not been carried out."""
 
@@ -121,6 +189,21 @@ class Grid(Expr):
     @property
     def rows(self) -> list[list[Expr]]:
         return [list(row) for row in self.args]
+
+
+class Array(Expr):
+    """Array(entry, i, j): the matrix that has this entry for each row i and column j."""
+
+    is_commutative = False
+
+    @property
+    def shape(self) -> tuple[float, float]:
+        rows, columns = (index.size if isinstance(index, Index) else 1 for index in self.args[1:])
+        return rows, columns
+
+    @property
+    def free_symbols(self) -> set[Symbol]:
+        return self.args[0].free_symbols - set(self.args[1:])
 
 
 class Transpose(Expr):
@@ -155,8 +238,19 @@ class Entry(Expr):
 class Sole(Entry):
     """The one entry of a 1 x 1 product, which is written without an index."""
 
+    def __new__(cls, matrix: Expr, row: Any = 0, column: Any = 0) -> Any:
+        scalars, matrices = matrix.args_cnc()
+        return Mul(*scalars, Entry.__new__(cls, Mul(*matrices), 0, 0))
+
 
 class Det(Expr):
+    is_commutative = True
+
+    def __new__(cls, matrix: Expr) -> Any:
+        return matrix if matrix.is_commutative else Expr.__new__(cls, matrix)
+
+
+class Trace(Expr):
     is_commutative = True
 
     def __new__(cls, matrix: Expr) -> Any:

@@ -15,7 +15,7 @@ from symcrlb.fitting.objective import Objective
 from symcrlb.fitting.spikes import Spike
 from symcrlb.numeric.arrays import Array
 from symcrlb.numeric.certified import enclosure
-from symcrlb.theory.identifiability import require_inverse
+from symcrlb.theory.lemmas.identifiability import require_inverse
 from symcrlb.theory.moments import Moments
 from symcrlb.theory.study import Study
 

@@ -11,6 +11,7 @@ from sympy import Expr, Rational, S, Symbol
 
 from symcrlb.errors import DivergentError, FitError, InputError, SingularError, UndecidedError
 from symcrlb.expr.balls import working_precision
+from symcrlb.expr.names import at_values
 from symcrlb.fitting.choice import choose
 from symcrlb.fitting.equation import Balls, Drift, RowFormulas, SymbolicDrift, model_moments, powered
 from symcrlb.fitting.fit import read_alpha, read_constants
@@ -29,9 +30,9 @@ from symcrlb.fitting.quadrature import Quadrature
 from symcrlb.fitting.results import SHOWN_DIGITS, Numbers, written
 from symcrlb.fitting.scores import Scores
 from symcrlb.fitting.weighted_sample import Points, joined, range_ends, row_symbol
+from symcrlb.kernel.spaces import ALPHA
+from symcrlb.kernel.support import Support
 from symcrlb.models.files import load
-from symcrlb.models.model import ALPHA
-from symcrlb.models.support import Support, at_values
 from symcrlb.models.values import read_point
 from symcrlb.numeric.arrays import Array, ArrayProgram
 from symcrlb.numeric.certified import enclosure, read_digits
@@ -39,8 +40,8 @@ from symcrlb.numeric.logarithms import logarithm
 from symcrlb.printing.document import Table
 from symcrlb.printing.tables import Blocks, Rounded, Tabulated
 from symcrlb.printing.text import text
-from symcrlb.theory.outliers import Outliers, closed, total_over
-from symcrlb.theory.robustness import contamination_bias, read_share, tilted_scores
+from symcrlb.theory.quantities.outliers import Outliers, closed, total_over
+from symcrlb.theory.quantities.robustness import contamination_bias, read_share, tilted_scores
 from symcrlb.theory.study import Study
 
 

@@ -18,8 +18,9 @@ from symcrlb.fitting.interval_newton import number, zero_notes
 from symcrlb.fitting.multistart import MultiStart
 from symcrlb.fitting.observations import Sample, read_sample
 from symcrlb.fitting.results import Fit, Fits, Numbers
+from symcrlb.kernel.spaces import ALPHA
 from symcrlb.models.files import load
-from symcrlb.models.model import ALPHA, Model
+from symcrlb.models.model import Model
 from symcrlb.models.values import exact
 from symcrlb.numeric.arrays import Array
 from symcrlb.numeric.certified import bits_for, read_digits

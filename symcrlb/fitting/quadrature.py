@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from symcrlb.models.support import Axis
+from symcrlb.kernel.support import Axis
 from symcrlb.numeric.arrays import Array
 
 NODES = 12

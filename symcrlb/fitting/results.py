@@ -11,7 +11,7 @@ import numpy as np
 from sympy import Expr, Symbol
 
 from symcrlb.fitting.observations import Sample
-from symcrlb.models.model import ALPHA
+from symcrlb.kernel.spaces import ALPHA
 from symcrlb.numeric.arrays import Array
 from symcrlb.printing.document import Table
 from symcrlb.printing.tables import Blocks, Cell, Rounded, Tabulated

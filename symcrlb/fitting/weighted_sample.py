@@ -9,7 +9,7 @@ import numpy as np
 from flint import arb
 from sympy import Symbol
 
-from symcrlb.models.support import Axis
+from symcrlb.kernel.support import Axis
 from symcrlb.numeric.arrays import Array, ArrayProgram
 from symcrlb.theory.study import Study
 

@@ -10,9 +10,10 @@ from symcrlb.expr.conditions import Condition, requirements, smoothness
 from symcrlb.expr.derivatives import differentiate
 from symcrlb.expr.nodes import Abs, as_power
 from symcrlb.kernel.signs.domain import Domain
+from symcrlb.kernel.support import Axis, Support
 from symcrlb.models import validation
 from symcrlb.models.continuity import continuity
-from symcrlb.models.support import MAX_LISTED, Axis, Support
+from symcrlb.models.validation import MAX_LISTED
 
 
 @dataclass(frozen=True)

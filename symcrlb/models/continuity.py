@@ -13,7 +13,7 @@ from symcrlb.expr.nodes import Abs
 from symcrlb.kernel.normal.field import is_zero
 from symcrlb.kernel.rules.endpoints import zero_of
 from symcrlb.kernel.signs.domain import Domain
-from symcrlb.models.support import Axis, Support, inside_axes
+from symcrlb.kernel.support import Axis, Support, inside_axes
 from symcrlb.models.validation import unproved
 from symcrlb.printing.text import brief
 

@@ -10,10 +10,10 @@ from sympy import Expr, Symbol
 from symcrlb.errors import ModelError, suggestion
 from symcrlb.expr.conditions import Condition
 from symcrlb.expr.grammar import Parser, Scope
-from symcrlb.expr.names import Definitions
+from symcrlb.expr.names import Definitions, at_values
 from symcrlb.expr.spelling import plain
+from symcrlb.kernel.support import Outcome, Support
 from symcrlb.models.reading import label_of, reading, require_table
-from symcrlb.models.support import Outcome, Support, at_values
 from symcrlb.models.values import read_formula
 from symcrlb.printing.text import text
 

@@ -13,6 +13,8 @@ from symcrlb.expr.grammar import Parser, Scope
 from symcrlb.expr.names import Definitions
 from symcrlb.expr.nodes import Datum
 from symcrlb.kernel.signs.domain import Domain
+from symcrlb.kernel.spaces import ALPHA, N
+from symcrlb.kernel.support import Axis, Outcome, Support
 from symcrlb.models.admission import admit
 from symcrlb.models.estimator import Estimator, read_estimator
 from symcrlb.models.pickling import Portable
@@ -27,13 +29,11 @@ from symcrlb.models.reading import (
     reading,
     require_table,
 )
-from symcrlb.models.support import Axis, Outcome, Support
 from symcrlb.models.values import name_of, read_conditions, read_formula
 from symcrlb.printing.text import condition_text, text
 
 FORMAT = 1
 KEYS = "title parameters constants assume let probabilities pmf pdf support outcome estimator design format".split()  # noqa: SIM905
-ALPHA, N = Symbol("alpha"), Symbol("n")
 
 _ASSUMPTIONS = {"positive": ">", "negative": "<", "nonnegative": ">=", "nonpositive": "<="}
 

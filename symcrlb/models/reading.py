@@ -15,7 +15,7 @@ from symcrlb.expr.grammar import Parser
 from symcrlb.expr.names import Definitions
 from symcrlb.expr.nodes import Data
 from symcrlb.expr.spelling import plain
-from symcrlb.models.support import Axis, Outcome, Support
+from symcrlb.kernel.support import Axis, Outcome, Support
 from symcrlb.models.values import exact, name_of, read_formula
 
 MAX_OUTCOMES = 50_000

@@ -4,15 +4,15 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import islice
 
-from sympy import Add, Expr, Mul, S, Symbol, binomial, factorial
+from sympy import Expr, Mul, S, Symbol
 
 from symcrlb.errors import DivergentError, ModelError, UndecidedError
 from symcrlb.expr.conditions import NONZERO, POSITIVE, ZERO, Cause, Condition, whole
-from symcrlb.expr.names import substitute
-from symcrlb.expr.nodes import Abs, Datum, Total
+from symcrlb.expr.names import at_values, substitute
+from symcrlb.expr.nodes import Abs, Total
 from symcrlb.kernel.normal.field import is_zero
 from symcrlb.kernel.signs.domain import Domain
-from symcrlb.models.support import Axis, Support, at_values, inside_axes
+from symcrlb.kernel.support import Axis, Support, inside_axes
 from symcrlb.numeric.certified import Certifier, Tester, to_mpf
 from symcrlb.numeric.sampler import point_where, points
 from symcrlb.printing.text import brief, condition_text, point_text, text
@@ -21,6 +21,8 @@ from symcrlb.symbolic.closed_forms.closing import close
 from symcrlb.symbolic.inequalities.simplify_conditions import simplest
 from symcrlb.symbolic.simplify.factor import factored, shortest
 
+# A range with at most this many points is treated as a table, whose totals are written out.
+MAX_LISTED = 8
 MAX_SEARCHED_OUTCOMES = 100
 MAX_SUMMED_OUTCOMES = 400
 
@@ -71,25 +73,15 @@ def unproved(conditions: Iterable[Condition], axes: Sequence[Axis], domain: Doma
     return [for_every(c, axes, domain) for c in kept]
 
 
-def _is_whole(number: Expr, domain: Domain) -> bool:
-    if isinstance(number, Datum):
-        return all(value.is_Integer for value in number.args[0].values)
-    if number.is_Atom:
-        return number.is_Integer or number in domain.integers
-    closed = number.func in (Add, Mul, Abs, factorial, binomial)
-    closed |= number.is_Pow and bool(domain.decide(Condition(number.exp, ">=")))
-    return closed and all(_is_whole(part, domain) for part in number.args)
-
-
 def whole_ends(ranges: Support, rows: Sequence[Axis], domain: Domain) -> list[Condition]:
     """Conditions for each range of integers to end at integers, where the form of its ends does not show that."""
     conditions, definitions = [], domain.definitions
     for end in (end for axis in ranges.axes if axis.discrete for end in (axis.low, axis.high)):
-        if end.is_infinite or _is_whole(definitions.unfold(end), domain):
+        if end.is_infinite or domain.is_whole(end):
             continue
         in_rows = [at_values(end, {a.variable: S(i + 1)}, definitions) for a in rows for i in range(int(a.high))]
         for value in dict.fromkeys(in_rows or [end]):
-            if not _is_whole(opened := definitions.unfold(value), domain):
+            if not domain.is_whole(opened := definitions.unfold(value)):
                 if opened.is_number:
                     raise ModelError(f"A range of integers cannot end at {text(opened)}.")
                 conditions.append(whole(value))

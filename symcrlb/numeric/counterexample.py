@@ -8,12 +8,11 @@ from weakref import WeakKeyDictionary
 
 from flint import arb_mat
 from sympy import Expr, Symbol
-from sympy.core.function import AppliedUndef
 
 from symcrlb.errors import SymcrlbError
 from symcrlb.expr.balls import ball_sign
 from symcrlb.expr.conditions import Sign
-from symcrlb.expr.nodes import Partial, Total
+from symcrlb.expr.nodes import Array, Generic, Partial, Total
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.numeric.certified import Certifier
 from symcrlb.numeric.sampler import Point, points
@@ -53,9 +52,9 @@ def counterexamples(
 def _is_cheap(formulas: Sequence[Expr], domain: Domain) -> bool:
     """No generic functions, and no infinite totals, which would take longer than all the rest."""
     return not any(
-        isinstance(node, AppliedUndef | Partial)
+        isinstance(node, Generic | Partial | Array)
         or (node.is_Symbol and not node.is_commutative and node not in domain.definitions)
-        or (isinstance(node, Total) and not (node.is_discrete and all(u.is_finite is not False for u in node.limits)))
+        or (isinstance(node, Total) and (node.is_endless or not node.limits))
         for node in domain.definitions.nodes(*formulas)
     )
 

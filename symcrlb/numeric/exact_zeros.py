@@ -14,7 +14,7 @@ from symcrlb.expr.nodes import IntegralOver, ProductOver, SumOver, Total
 from symcrlb.kernel.normal.field import is_zero
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.numeric.program import Program
-from symcrlb.numeric.quadrature.methods import has_endless_total, is_endless
+from symcrlb.numeric.quadrature.methods import has_endless_total
 from symcrlb.symbolic.closed_forms.closing import Closed, close
 
 Point = Mapping[Symbol, Expr]
@@ -62,7 +62,7 @@ class _Totals:
             return self.removed(term_by_term(node))
         if isinstance(node, ProductOver):
             return node
-        closed = close(node, self.domain) if self.is_special or not is_endless(node) else Closed(node)
+        closed = close(node, self.domain) if self.is_special or not node.is_endless else Closed(node)
         at_point = (condition.map(lambda side: substitute(side, self.point)) for condition in closed.conditions)
         if closed.value != node and all(map(self.domain.decide, at_point)):
             return closed.value

@@ -17,7 +17,7 @@ from symcrlb.expr.nodes import Datum, Det, Diagonal, Entry, Grid, IntegralOver, 
 from symcrlb.numeric.compiler import CONSTANT, INPUT, VARIABLE, Compiler, Operation
 from symcrlb.numeric.enclosures.base import Rising, erf_between
 from symcrlb.numeric.enclosures.mean_value import enclose_difference
-from symcrlb.numeric.quadrature.methods import Journal, Totals, inner_total, is_endless
+from symcrlb.numeric.quadrature.methods import Journal, Totals, inner_total
 from symcrlb.symbolic.asymptotics.differences import Difference, slope_of
 
 MAX_PRECISIONS = 16
@@ -241,7 +241,7 @@ class Program(Compiler):
         over_rows = any(
             isinstance(node, Datum) and node.args[1] == total.variable for node in self.definitions.nodes(total)
         )
-        kind = total if is_endless(total) and not isinstance(total, SumOver | IntegralOver) else total.func
+        kind = total if total.is_endless and not isinstance(total, SumOver | IntegralOver) else total.func
         inner = inner_total(total, self.definitions)
         inner_range = None if inner is None else (inner.func, inner.args[1:])
         return over_rows or kind, total.args[1:], inner_range, self.variable in self.definitions.free(total)

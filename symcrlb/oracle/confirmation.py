@@ -10,7 +10,7 @@ from sympy import Expr, Integer, Symbol
 
 from symcrlb.errors import InternalError
 from symcrlb.expr.balls import PRECISION_LOCK
-from symcrlb.models.model import N
+from symcrlb.kernel.spaces import N
 from symcrlb.oracle.connections import MAX_PARAMETERS, GeometryReference
 from symcrlb.oracle.outcomes import OutOfReach, TooRough
 from symcrlb.oracle.reference import Reference

@@ -11,7 +11,7 @@ from sympy import Expr, Symbol
 
 from symcrlb.models.model import Model
 from symcrlb.oracle.reference import Reference, inverse
-from symcrlb.theory.divergences import Divergence
+from symcrlb.theory.divergences.catalogue import Divergence
 
 MAX_PARAMETERS = 3
 

@@ -11,8 +11,8 @@ from mpmath import mpf
 from sympy import Expr, Symbol
 
 from symcrlb.expr.nodes import Abs, Datum, Held
+from symcrlb.kernel.support import Axis, Outcome
 from symcrlb.models.model import Model
-from symcrlb.models.support import Axis, Outcome
 
 MAX_NODES = 4000
 

@@ -15,10 +15,12 @@ from mpmath import mpf
 from sympy import Expr, Symbol
 
 from symcrlb.expr.nodes import SumOver
-from symcrlb.models.model import Model, N
+from symcrlb.kernel.definitions import P, Q
+from symcrlb.kernel.spaces import N
+from symcrlb.models.model import Model
 from symcrlb.oracle.columns import Draw, Vector, gram, times
 from symcrlb.oracle.outcomes import OutOfReach, TooRough, Values, fineness, nodes, value
-from symcrlb.theory.divergences import Divergence, P, Q
+from symcrlb.theory.divergences.catalogue import Divergence
 
 MAX_EVALUATIONS = 20_000
 MAX_ENUMERATED = 1500

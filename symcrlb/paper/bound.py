@@ -7,11 +7,11 @@ from sympy import Expr, Rational, S, Symbol
 from symcrlb.expr.conditions import Condition
 from symcrlb.expr.names import substitute
 from symcrlb.expr.nodes import Partial
-from symcrlb.models.model import ALPHA as alpha
-from symcrlb.models.model import N as n
+from symcrlb.kernel.spaces import ALPHA as alpha
+from symcrlb.kernel.spaces import N as n
 from symcrlb.paper.finding import Finding
 from symcrlb.paper.findings import contradicted, established
-from symcrlb.proof.derivation import Derivation
+from symcrlb.theory.results.derivation import Derivation
 from symcrlb.proof.step import Section, Step
 from symcrlb.theory import bound_proofs, quantities, sample_proofs
 from symcrlb.theory.generic import NORMALISED, POSITIVE_P, SAMPLE_SIZE, Proof, p, theta, theta_i, theta_j, total

@@ -7,12 +7,12 @@ from sympy import Expr, Function, Rational, S, Symbol, log
 from symcrlb.expr.conditions import Condition
 from symcrlb.expr.names import substitute
 from symcrlb.expr.nodes import Partial
-from symcrlb.models.model import ALPHA as alpha
+from symcrlb.kernel.spaces import ALPHA as alpha
 from symcrlb.paper.finding import Finding
 from symcrlb.paper.findings import contradicted, established
 from symcrlb.proof.step import Rule, Section, Step
 from symcrlb.theory import eguchi_proofs
-from symcrlb.theory.divergences import BHHJ, P, Q
+from symcrlb.theory.divergences.catalogue import BHHJ, P, Q
 from symcrlb.theory.generic import NORMALISED, POSITIVE_P, Proof, p, theta, theta_i, theta_j, total, x
 
 r, t = Function("r")(x), Symbol("t")

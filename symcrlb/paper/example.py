@@ -8,8 +8,8 @@ from sympy import Expr, Rational, S, Symbol
 from symcrlb.expr.conditions import Condition
 from symcrlb.expr.names import substitute
 from symcrlb.kernel.signs.domain import Domain
-from symcrlb.models.model import ALPHA as alpha
-from symcrlb.models.model import N as n
+from symcrlb.kernel.spaces import ALPHA as alpha
+from symcrlb.kernel.spaces import N as n
 from symcrlb.numeric.certified import Tester
 from symcrlb.numeric.exact_zeros import vanishes
 from symcrlb.paper.finding import Finding

@@ -7,7 +7,7 @@ from sympy import Expr, Symbol
 from symcrlb.expr.conditions import Condition
 from symcrlb.paper.finding import Finding
 from symcrlb.printing.text import point_text
-from symcrlb.proof.checker import check_steps
+from symcrlb.theory.results.verdicts import check_steps
 from symcrlb.proof.step import Status, Step, Verdict
 from symcrlb.symbolic.inequalities.simplify_conditions import negation
 

@@ -4,7 +4,7 @@ from sympy import Function, S
 
 from symcrlb.expr.conditions import Condition
 from symcrlb.expr.nodes import Partial
-from symcrlb.models.model import ALPHA as alpha
+from symcrlb.kernel.spaces import ALPHA as alpha
 from symcrlb.paper.finding import Finding
 from symcrlb.paper.findings import established
 from symcrlb.proof.step import Section, Step

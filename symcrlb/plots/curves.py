@@ -26,9 +26,9 @@ from symcrlb.models.model import Model
 from symcrlb.models.values import exact, name_of
 from symcrlb.numeric.certified import enclosure
 from symcrlb.numeric.quadrature.methods import has_endless_total
-from symcrlb.proof.derivation import Derivation
-from symcrlb.theory.quantity import Quantity
-from symcrlb.theory.registry import find_quantity
+from symcrlb.theory.quantities.base import Quantity
+from symcrlb.theory.quantities.registry import find_quantity
+from symcrlb.theory.results.derivation import Derivation
 from symcrlb.theory.study import Study
 
 STEPS = 200

@@ -12,6 +12,7 @@ from symcrlb.expr.functions import RECORDS
 from symcrlb.printing import boxes
 from symcrlb.printing.boxes import Box, Fence, Glyphs, Kind, Over, Row, Script, listing, mark, number, row, word
 from symcrlb.printing.display import Chain
+from symcrlb.printing.general import spelled
 from symcrlb.printing.names import Names
 from symcrlb.printing.order import fraction, is_negative, terms
 
@@ -202,6 +203,8 @@ class Notation(Names):
         first, last = expr.args[0], expr.args[-1]
         if isinstance(expr, nodes.Held):
             return self._primary(first, flat)
+        if isinstance(expr, nodes.Generic | nodes.Array):
+            return self(spelled(expr), flat)
         if isinstance(expr, nodes.Partial):
             return Row([*(Script(mark("∂"), self(v, True)) for v in expr.args[1:]), self._primary(first, flat)])
         if isinstance(expr, nodes.Abs | sympy.Abs):

@@ -14,6 +14,7 @@ from symcrlb.expr import nodes
 from symcrlb.expr.conditions import Condition
 from symcrlb.expr.names import Definitions, rewrite
 from symcrlb.printing.display import Chain, Display, Equation
+from symcrlb.printing.general import spelled
 from symcrlb.printing.order import fraction, is_negative, terms
 
 WIDTH = 110
@@ -109,7 +110,9 @@ def text(expr: Expr) -> str:
     if isinstance(expr, nodes.Entry):
         return f"{_primary(expr.args[0])}[{expr.args[1] + 1}, {expr.args[2] + 1}]"
     if isinstance(expr, nodes.Partial):
-        return f"{' '.join(f'd/d{v.name}' for v in expr.args[1:])} {_primary(expr.args[0])}"
+        return f"{' '.join(f'd/d{text(v)}' for v in expr.args[1:])} {_primary(expr.args[0])}"
+    if isinstance(expr, nodes.Generic | nodes.Array):
+        return text(spelled(expr))
     if isinstance(expr, nodes.Datum):
         shown = [text(value) for value in expr.args[0].values[:MAX_SHOWN_DATA]]
         return f"[{', '.join(shown + ['...'] * (len(expr.args[0].values) > len(shown)))}][{text(expr.args[1])}]"

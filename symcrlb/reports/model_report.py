@@ -6,10 +6,10 @@ from contextlib import suppress
 from typing import Any
 
 from symcrlb.errors import DivergentError, InputError, SingularError, SymcrlbError, UndecidedError
-from symcrlb.models.model import N
+from symcrlb.kernel.spaces import N
 from symcrlb.printing.notation import names_in
-from symcrlb.proof.checker import check_step
-from symcrlb.proof.derivation import Derivation
+from symcrlb.theory.results.verdicts import check_step
+from symcrlb.theory.results.derivation import Derivation
 from symcrlb.proof.step import Section, Step
 from symcrlb.reports.composer import Composer, Span
 from symcrlb.reports.model_section import state_model
@@ -17,7 +17,7 @@ from symcrlb.reports.numbering import NUMBERING
 from symcrlb.reports.numerical_check import choose_point, growth, numerical_check
 from symcrlb.reports.transcript import Transcript
 from symcrlb.reports.verdicts import tally
-from symcrlb.theory.registry import find_quantity
+from symcrlb.theory.quantities.registry import find_quantity
 from symcrlb.theory.study import Study
 
 USUAL = ("metric", "escort", "sample_metric", "bound", "classical_bound", "asymptotic_covariance")

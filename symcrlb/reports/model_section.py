@@ -6,8 +6,8 @@ from sympy import Expr, Integer
 
 from symcrlb.expr.nodes import Datum
 from symcrlb.models.estimator import Estimator
-from symcrlb.models.model import N
-from symcrlb.models.support import Axis
+from symcrlb.kernel.spaces import N
+from symcrlb.kernel.support import Axis
 from symcrlb.printing import boxes
 from symcrlb.printing.boxes import Box, Fence, Row
 from symcrlb.printing.lines import Line
@@ -62,7 +62,14 @@ def _estimator(page: Composer, study: Study, estimator: Estimator) -> None:
         if estimator.draws:
             page.say(*opening, statistic.rule, ".")
         elif isinstance(statistic.rule, Expr):
-            defined = Row([name, Fence(page.notation(study.x)), boxes.EQUALS, page.notation(statistic.rule, True)])
+            defined = Row(
+                [
+                    name,
+                    Fence(page.notation(study.model.variables[0])),
+                    boxes.EQUALS,
+                    page.notation(statistic.rule, True),
+                ]
+            )
             page.say(*opening, "the sample mean of ", defined, ".")
         else:
             page.say(*opening, "the sample mean of")
@@ -95,7 +102,11 @@ def state_model(transcript: Transcript, study: Study, estimator: Estimator | Non
         left = Row([p, Fence(boxes.listing(map(page.notation, model.variables)))])
         page.show([Line(left, Row([boxes.EQUALS, page.notation(outcomes[0].probability)]))])
         if law == "density" or len(axes) > 1:
-            page.say("In general steps, a sum over ", study.x, " stands for the total over this whole support.")
+            page.say(
+                "In general steps, a sum over ",
+                study.model.variables[0],
+                " stands for the total over this whole support.",
+            )
     else:
         page.say(f"An observation has {counted(len(outcomes), 'outcome')}, with the probabilities")
         _by_outcome(page, p, [(outcome.label, outcome.probability) for outcome in outcomes])

@@ -10,7 +10,7 @@ import mpmath
 from sympy import Expr, Integer, Rational, Symbol
 
 from symcrlb.errors import SymcrlbError
-from symcrlb.models.model import ALPHA, N
+from symcrlb.kernel.spaces import ALPHA, N
 from symcrlb.numeric.sampler import points
 from symcrlb.oracle.confirmation import SHOWN_DIGITS, confirm, entry
 from symcrlb.oracle.reference import MAX_ENUMERATED
@@ -19,10 +19,10 @@ from symcrlb.printing import boxes
 from symcrlb.printing.boxes import Box, Row, Script
 from symcrlb.printing.display import Chain
 from symcrlb.printing.statements import decimal, series
-from symcrlb.proof.derivation import Derivation
+from symcrlb.theory.results.derivation import Derivation
 from symcrlb.reports.composer import Composer, Span
 from symcrlb.theory.study import Study
-from symcrlb.theory.tensors import Tensor
+from symcrlb.theory.results.tensors import Tensor
 
 MAX_ENTRIES = 6
 MAX_ATTEMPTS = 4

@@ -20,7 +20,7 @@ from symcrlb.reports.model_report import Derivations, compose_model
 from symcrlb.reports.pdf import pdf, require_tex
 from symcrlb.reports.rendering import load_template, render
 from symcrlb.reports.verification_report import compose_verification, steps_of
-from symcrlb.theory.registry import QUANTITIES
+from symcrlb.theory.quantities.registry import QUANTITIES
 from symcrlb.theory.study import Study
 
 SUFFIXES = (*FORMATS, ".py")

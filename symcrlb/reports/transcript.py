@@ -10,7 +10,7 @@ from symcrlb.expr.conditions import Condition
 from symcrlb.expr.names import Definitions
 from symcrlb.printing.display import chains
 from symcrlb.printing.statements import series
-from symcrlb.proof.checker import check_step, check_steps
+from symcrlb.theory.results.verdicts import check_step, check_steps
 from symcrlb.proof.step import Law, Rule, Status, Step
 from symcrlb.reports.composer import Composer, Span, counted
 from symcrlb.reports.numbering import Number, references

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from symcrlb.proof.checker import check_step, check_steps
+from symcrlb.theory.results.verdicts import check_step, check_steps
 from symcrlb.proof.step import Rule, Status, Step
 from symcrlb.reports.composer import counted
 

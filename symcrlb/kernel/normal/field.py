@@ -13,11 +13,9 @@ from sympy import Add, Expr, S, Symbol, UnevaluatedExpr
 
 from symcrlb.expr.names import substitute
 from symcrlb.expr.nodes import Abs, IntegralOver, SumOver, Total
-from symcrlb.kernel.normal.atoms import FinerUnit, Knowledge, rational
+from symcrlb.kernel.normal.atoms import FinerUnit, Knowledge
 from symcrlb.kernel.normal.ratios import OutOfGenerators, Ratio, TooLarge, Undefined, constant, raised, single, times
 from symcrlb.kernel.normal.special import SpecialFunctions
-
-__all__ = ["PROOF_BUDGET", "Field", "Knowledge", "in_field", "is_zero", "rational"]
 
 PROOF_BUDGET = 5_000_000
 MAX_GENERATORS = 1024
@@ -44,6 +42,14 @@ class Field(SpecialFunctions):
         super().__init__(domain, capacity, budget, units)
         self.unfolded, self.relations = unfolded, relations
         self._converted: dict[Expr, Ratio] = {}
+        self._known: dict[int, Ratio] = {}
+
+    def assume(self, total: Expr, value: Expr) -> None:
+        """Take a total to have this value from now on, if it is a multiple of one atom."""
+        coefficient, powers = self.convert(total)
+        if list(powers.values()) == [1] and isinstance(self.atoms.get(min(powers)), Total):
+            self._known[min(powers)] = times(self.convert(value), constant(1 / coefficient))
+            self._converted = {}
 
     def convert(self, expr: Expr) -> Ratio:
         ratio = self._converted.get(expr)
@@ -103,7 +109,7 @@ class Field(SpecialFunctions):
             kernel = varying(term)
             key = (total.func, total.variable, *limits, kernel.key)
             atom = self._atom(key, lambda: total.func(self.write(kernel), total.variable, *limits))  # noqa: B023
-            parts.append(times(term, raised(kernel, -1), single(atom)))
+            parts.append(times(term, raised(kernel, -1), self._known.get(atom, single(atom))))
         return times(summand, raised(inner, -1), self.add(parts))
 
 

@@ -38,6 +38,8 @@ def is_positive_between_roots(expr: Expr, strict: bool, domain: Domain) -> bool:
     """True if the formula is proved > 0, or >= 0, between the rational bounds that the domain gives its symbol."""
     if len(expr.free_symbols) != 1:
         return False
+    if len(expr.free_symbols) != 1:
+        return False
     (symbol,) = expr.free_symbols
     ends = [side[-1] if side and side[-1].value.is_Rational else None for side in domain.bounds(symbol)]
     limits = [

@@ -5,8 +5,8 @@ from dataclasses import replace
 from functools import cached_property
 from itertools import takewhile
 
+import sympy
 from sympy import Add, Expr, S, Symbol, UnevaluatedExpr
-from sympy.core.function import AppliedUndef
 
 from symcrlb.expr.balls import constant_sign
 from symcrlb.expr.conditions import (
@@ -25,7 +25,7 @@ from symcrlb.expr.conditions import (
 )
 from symcrlb.expr.functions import RECORDS
 from symcrlb.expr.names import Definitions, size, substitute
-from symcrlb.expr.nodes import Datum, Det, Entry, InfimumOver, MinimumOver, ProductOver, Total
+from symcrlb.expr.nodes import Abs, Datum, Det, Entry, Generic, InfimumOver, MinimumOver, ProductOver, Total
 from symcrlb.kernel.signs.fourier_motzkin import Bound, Bounds, affine_parts, eliminate
 from symcrlb.kernel.signs.polynomial import polynomial_sign
 
@@ -77,6 +77,8 @@ class Domain:
     def assuming(self, *conditions: Condition, integers: Iterable[Symbol] = ()) -> "Domain":
         """The same conditions give the same domain, and so all the signs that it has already proved."""
         whole = self.integers | set(integers)
+        if not conditions and whole == self.integers:
+            return self
         key = (conditions, tuple(condition.cause for condition in conditions), whole)
         if key not in self._inner:
             self._inner[key] = Domain((*self.conditions, *conditions), self.symbols, whole, self.definitions)
@@ -90,7 +92,7 @@ class Domain:
             return self
         if key not in self._inner:
             x = total.variable
-            kept = [c for c in self.conditions if not self._is_about(x, c.difference)]
+            kept = [c for c in self.conditions if x not in self.definitions.free(c.difference)]
             kept += [replace(c, lhs=c.lhs.summand) for c in kept if _holds_throughout(c, total)]
             integers = self.integers | {x} if total.is_discrete else self.integers - {x}
             order = [*(s for s in self.symbols if s != x), x]
@@ -101,14 +103,30 @@ class Domain:
     def at(self, values: Mapping[Symbol, Expr]) -> "Domain":
         """The domain in the other symbols, without named pieces."""
         conditions = (c.map(lambda side: substitute(self.definitions.unfold(side), values)) for c in self.conditions)
-        return Domain(conditions, [s for s in self.symbols if s not in values], self.integers - values.keys())
+        return Domain(
+            conditions, [s for s in self.symbols if s not in values], self.integers - values.keys(), self.definitions
+        )
 
-    def _is_about(self, variable: Symbol, expr: Expr) -> bool:
-        """A condition on a generic function such as p(x) is meant for every outcome, and is not about this x."""
-        if variable not in self.definitions.free(expr) or isinstance(expr, AppliedUndef):
-            return False
-        parts = (self.definitions[expr],) if expr in self.definitions else expr.args
-        return expr == variable or any(self._is_about(variable, part) for part in parts)
+    @cached_property
+    def _written(self) -> frozenset[Condition]:
+        return frozenset(self.conditions)
+
+    def states(self, condition: Condition) -> bool:
+        return condition in self._written
+
+    def is_whole(self, number: Expr) -> bool:
+        """Whether a formula is an integer by its form."""
+        if isinstance(number, Datum):
+            return all(value.is_Integer for value in number.args[0].values)
+        if number.is_Atom:
+            return (
+                self.is_whole(self.definitions[number])
+                if number in self.definitions
+                else number.is_Integer or number in self.integers
+            )
+        closed = number.func in (Add, sympy.Mul, Abs, sympy.factorial, sympy.binomial)
+        closed |= number.is_Pow and self.sign(number.exp) <= NONNEGATIVE
+        return closed and all(map(self.is_whole, number.args))
 
     @cached_property
     def facts(self) -> dict[Expr, Sign]:
@@ -126,6 +144,9 @@ class Domain:
         stated = dict(self.facts)
         for condition in self.conditions:
             stated[condition.difference] = stated.get(condition.difference, ANY) & condition.signs
+            for factor in condition.difference.args if condition.difference.is_Mul and 0 not in condition.signs else ():
+                base = factor.base if factor.is_Pow and factor.exp.is_Integer else factor
+                stated[base] = stated.get(base, ANY) - ZERO
         return stated
 
     @cached_property
@@ -213,6 +234,8 @@ class Domain:
             if expr.exp.is_Rational:
                 return sign_of_power(base, 2 if expr.exp > 0 else -2)
             return base | POSITIVE if base <= NONNEGATIVE else ANY
+        if isinstance(expr, Generic):
+            return POSITIVE if expr.is_never_zero else ANY
         if isinstance(expr, Datum):
             return frozenset().union(*map(self.sign, expr.args[0].values))
         if isinstance(expr, Total):

@@ -1,6 +1,5 @@
 """Signs by branch and bound. Unlike a ball, an interval may be unbounded, so infinite ranges can be covered."""
 
-from collections import deque
 from collections.abc import Callable
 from functools import reduce
 from math import floor, inf, isfinite, nextafter
@@ -18,8 +17,8 @@ from symcrlb.kernel.signs.domain import Domain
 
 Interval = tuple[float, float]
 Box = dict[Symbol, Interval]
+Cut = tuple[Symbol, float]
 MAX_FACT_SIZE = 200
-MAX_HALVINGS = 40
 MAX_STEP = 1e100  # so that a cut never overflows
 
 
@@ -85,7 +84,7 @@ def _whole_power(u: Interval, exponent: int) -> Interval:
     return nextafter(1 / high, -inf) if high else -inf, nextafter(1 / low, inf) if low else inf
 
 
-def _signs(u: Interval) -> Sign:
+def signs_of(u: Interval) -> Sign:
     return frozenset(s for s, possible in ((-1, u[0] < 0), (0, u[0] <= 0 <= u[1]), (1, u[1] > 0)) if possible)
 
 
@@ -103,7 +102,7 @@ class _Enclosures:
 
     def _signed(self, expr: Expr, u: Interval) -> Interval:
         """Rounding must not carry 1 - theta across zero."""
-        sign = self._domain.sign(expr) if self._domain and u[0] < 0 < u[1] else _signs(u)
+        sign = self._domain.sign(expr) if self._domain and u[0] < 0 < u[1] else signs_of(u)
         return _meet(u, (-inf if -1 in sign else 0.0, inf if 1 in sign else 0.0))
 
     def _enclose(self, expr: Expr) -> Interval:
@@ -154,58 +153,32 @@ class Cover:
     """Covers a domain with boxes, to show that a formula without named pieces has one of the wanted signs."""
 
     def __init__(self, expr: Expr, wanted: Sign, domain: Domain) -> None:
-        self._expr, self._wanted, self._domain = expr, wanted, domain
+        self.expr, self.wanted, self.domain = expr, wanted, domain
         own = domain.definitions.free(expr)
         related = {fact: sign for fact, sign in domain.facts.items() if domain.definitions.free(fact) & own}
-        self._facts = {fact: sign for fact, sign in related.items() if size(fact, MAX_FACT_SIZE) < MAX_FACT_SIZE}
-        self.cost = size(expr) + sum(map(size, self._facts))  # of one box
-        self._symbols = sorted(own.union(*map(domain.definitions.free, self._facts)), key=str)
-        self._pending: deque[tuple[Box, int]] = deque([(self._first_box(), 0)])
+        self.facts = {fact: sign for fact, sign in related.items() if size(fact, MAX_FACT_SIZE) < MAX_FACT_SIZE}
+        self.symbols = sorted(own.union(*map(domain.definitions.free, self.facts)), key=str)
 
-    def _first_box(self) -> Box:
-        box = dict.fromkeys(self._symbols, LINE)
-        for symbol in self._domain.symbols:
-            lower, upper = self._domain.bounds(symbol)
+    def first_box(self) -> Box:
+        box = dict.fromkeys(self.symbols, LINE)
+        for symbol in self.domain.symbols:
+            lower, upper = self.domain.bounds(symbol)
             low = max((enclose(bound.value, box)[0] for bound in lower), default=-inf)
             high = min((enclose(bound.value, box)[1] for bound in upper), default=inf)
             box[symbol] = (low, high) if low <= high else LINE
         return box
 
-    def _is_covered(self, box: Box) -> bool:
-        within = _Enclosures(box, self._domain)
+    def is_covered(self, box: Box) -> bool:
+        within = _Enclosures(box, self.domain)
         try:
-            outside = any(not _signs(within(fact)) & sign for fact, sign in self._facts.items())
-            return outside or _signs(within(self._expr)) <= self._wanted
+            outside = any(not signs_of(within(fact)) & sign for fact, sign in self.facts.items())
+            return outside or signs_of(within(self.expr)) <= self.wanted
         except _Empty:
             return True
 
-    def _fails_inside(self, box: Box, share: float) -> bool:
-        cuts = {symbol: cut(box[symbol], share) for symbol in self._symbols}
-        cuts |= {symbol: float(round(cuts[symbol])) for symbol in self._domain.integers & cuts.keys()}
-        point = {symbol: (value, value) for symbol, value in cuts.items()}
-        inside = all(_signs(enclose(fact, point)) <= sign for fact, sign in self._facts.items())
-        return inside and not _signs(enclose(self._expr, point)) & self._wanted
-
-    def _halves(self, box: Box, symbol: Symbol) -> list[Box]:
-        (low, high), middle = box[symbol], cut(box[symbol], 0.5)
-        whole = symbol in self._domain.integers and abs(middle) < 2**52
+    def halves(self, box: Box, cut: Cut) -> list[Box]:
+        symbol, middle = cut[0], cut[1] if isfinite(cut[1]) else 0.0
+        (low, high), whole = box[symbol], symbol in self.domain.integers and abs(middle) < 2**52
         below, above = (floor(middle), floor(middle) + 1) if whole else (middle, middle)
-        parts = [(low, float(below)), (float(above), high)]
+        parts = [(low, min(high, float(below))), (max(low, float(above)), high)]
         return [box | {symbol: part} for part in parts if part[0] <= part[1]]
-
-    def advance(self, boxes: int) -> bool | None:
-        """Look at so many more boxes. True is a proof, False says that a point fails, and None that boxes remain."""
-        for count in range(boxes):
-            if not self._pending:
-                break
-            box, depth = self._pending.popleft()
-            if not self._is_covered(box):
-                if not self._symbols or depth > MAX_HALVINGS * len(self._symbols):
-                    self._pending.append((box, depth))
-                    return None
-                if self._fails_inside(box, (0.3, 0.45, 0.7)[count % 3]):
-                    self._pending.append((box, depth))
-                    return False
-                halves = self._halves(box, self._symbols[depth % len(self._symbols)])
-                self._pending.extend((half, depth + 1) for half in halves)
-        return None if self._pending else True

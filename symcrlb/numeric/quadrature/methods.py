@@ -45,12 +45,8 @@ class Journal:
     obstacle: SymcrlbError | None = None
 
 
-def is_endless(total: Total) -> bool:
-    return not total.is_discrete or any(end.is_infinite for end in total.limits)
-
-
 def has_endless_total(nodes: Iterable[Expr]) -> bool:
-    return any(isinstance(node, Total) and is_endless(node) for node in nodes)
+    return any(isinstance(node, Total) and node.is_endless for node in nodes)
 
 
 def _stretched(summands: Summands, ray: Ray) -> Summands:
@@ -61,10 +57,10 @@ def inner_total(total: Total, definitions: Definitions) -> Total | None:
     """The summand as one endless sum or integral over a range of its own, if it is that and the total is endless."""
     x, kinds = total.variable, (SumOver, IntegralOver)
     varying = (node for node in definitions.nodes(total.summand) if x in definitions.free(node))
-    if not (isinstance(total, kinds) and is_endless(total) and has_endless_total(varying)):
+    if not (isinstance(total, kinds) and total.is_endless and has_endless_total(varying)):
         return None
     factors = Mul.make_args(opened(total.summand, x, definitions))
-    inner = next((f for f in factors if isinstance(f, kinds) and is_endless(f) and f.has(x)), None)
+    inner = next((f for f in factors if isinstance(f, kinds) and f.is_endless and f.has(x)), None)
     if inner is None or any(end.has(x) for end in inner.limits):
         return None
     rest = Mul(*(factor for factor in factors if factor is not inner))
@@ -105,7 +101,7 @@ class Totals:
 
     def _totals(self, places: Sequence[arb], known: Sequence[Any]) -> list[Any]:
         low, high = places[:2]
-        if not is_endless(self.first):
+        if not self.first.is_endless:
             if not (low.is_integer() and high.is_integer()):
                 return [arb.nan()] * len(self.summands)
             return self._finite(int(low.unique_fmpz()), int(high.unique_fmpz()), known)

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from itertools import chain
+from operator import itemgetter
 
-from sympy import Add, Expr, Integer
+from sympy import Add, Expr, Integer, expand_mul
 
 from symcrlb.expr.conditions import Condition
 from symcrlb.expr.names import rewrite, size, substitute
 from symcrlb.expr.nodes import Total
-from symcrlb.kernel.rules.closed_form_evidence import Closed, Piece, even_part
+from symcrlb.kernel.rules.closed_forms import Closed, Piece, even_part
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.symbolic.asymptotics.convergence import Convergence, axes_of, convergence, is_impossible
 from symcrlb.symbolic.closed_forms.first_term import first_term_and_rest
@@ -47,9 +48,19 @@ def _reduction(total: Total, domain: Domain) -> tuple[list[Piece] | None, Expr |
     return None, None
 
 
+def _strongest(conditions: Sequence[Condition]) -> list[Condition]:
+    """Of c > 0, c + 1 > 0, ..., which the powers of the variable give, only the first."""
+    kept: dict[tuple[Expr, str], tuple[Expr, Condition]] = {}
+    for condition in conditions:
+        number, rest = expand_mul(condition.lhs).as_coeff_Add() if condition.relation == ">" else (0, condition.lhs)
+        key = rest, condition.relation
+        kept[key] = min(kept.get(key, (number, condition)), (number, condition), key=itemgetter(0))
+    return [condition for _, condition in kept.values()]
+
+
 def _single(total: Total, domain: Domain) -> Closed:
     pieces, centre = _reduction(total, domain)
-    needed = [c for piece in pieces or () for c in piece.conditions if not domain.decide(c)]
+    needed = [c for piece in pieces or () for c in _strongest(piece.conditions) if not domain.decide(c)]
     is_settled = pieces is not None and centre is None and not needed
     conditions, sufficient = Convergence() if is_settled else convergence(total, domain)
     if pieces is None or (centre is not None and not sufficient):
@@ -110,7 +121,7 @@ def close(total: Total, domain: Domain) -> Closed:
     if len(axes) == 1 and (parts := first_term_and_rest(total, domain)):
         first, others = parts
         rest = _single(others, domain) if others.summand != 0 else Closed(others.summand)
-        return Closed(tidy(first, domain) + rest.value, rest.conditions, rest=rest)
+        return Closed(tidy(first, domain) + rest.value, rest.conditions, rest=(others, rest))
     if len(axes) == 1:
         return _single(total, domain)
     closed = _nested(total, domain)

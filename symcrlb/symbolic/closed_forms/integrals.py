@@ -10,7 +10,7 @@ from symcrlb.expr.names import substitute
 from symcrlb.expr.nodes import IntegralOver, Total
 from symcrlb.kernel.normal.ratios import Ratio, constant
 from symcrlb.kernel.rules import integral_table as classical
-from symcrlb.kernel.rules.closed_form_evidence import Piece
+from symcrlb.kernel.rules.closed_forms import Piece
 from symcrlb.kernel.rules.endpoints import corners, direction, image, lies_inside, same_end
 from symcrlb.kernel.rules.integral_table import Classical, Instance, U
 from symcrlb.kernel.signs.domain import Domain

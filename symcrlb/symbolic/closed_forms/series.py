@@ -11,7 +11,7 @@ from symcrlb.expr.names import substitute
 from symcrlb.expr.nodes import SumOver, Total
 from symcrlb.kernel.normal.ratios import Ratio, constant, raised, times
 from symcrlb.kernel.rules import integral_table as classical
-from symcrlb.kernel.rules.closed_form_evidence import Piece
+from symcrlb.kernel.rules.closed_forms import Piece
 from symcrlb.kernel.rules.integral_table import Classical, Instance, U
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.symbolic.closed_forms.summand import Group, Summand, examined

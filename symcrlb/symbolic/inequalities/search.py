@@ -1,34 +1,36 @@
-"""Inequalities that need more than the signs of factors: cases, monotonicity, induction, and branch and bound.
+"""Proofs of inequalities that need more than the signs of factors. The search proposes a rule, and proves its needs.
 
-The search has a fixed allowance of work, so its answer does not depend on the machine.
+It has a fixed allowance of work, so its answer does not depend on the machine.
 """
 
-from collections.abc import Iterator
-from enum import Enum
-from itertools import product
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any, TypeVar
 
 import sympy
-from sympy import Add, Expr, Mul, S, Symbol
+from sympy import Add, Expr, Mul, S
 
-from symcrlb.expr.balls import FUNCTIONS
-from symcrlb.expr.conditions import (
-    NEGATIVE,
-    NONNEGATIVE,
-    NONPOSITIVE,
-    NONZERO,
-    POSITIVE,
-    Condition,
-    requirements,
-    smoothness,
-)
-from symcrlb.expr.derivatives import differentiate
+from symcrlb.expr.conditions import NEGATIVE, NONNEGATIVE, NONPOSITIVE, NONZERO, POSITIVE, Cause, Condition
 from symcrlb.expr.names import size, substitute
 from symcrlb.expr.nodes import Abs
 from symcrlb.kernel.normal.field import is_zero
-from symcrlb.kernel.signs.between_roots import is_positive_between_roots
+from symcrlb.kernel.rules.algebra import Algebra
+from symcrlb.kernel.rules.inequalities import (
+    BetweenRoots,
+    Boxes,
+    Cases,
+    EachInteger,
+    Fibre,
+    Increasing,
+    Induction,
+    MeanValue,
+    Signs,
+)
+from symcrlb.kernel.rules.order import Combination, Term
 from symcrlb.kernel.signs.domain import Domain
-from symcrlb.kernel.signs.fourier_motzkin import linear_part
-from symcrlb.kernel.signs.intervals import Cover
+from symcrlb.kernel.step import Need, Step, Unproved
+from symcrlb.symbolic.inequalities.boxes import Bisection
 from symcrlb.symbolic.simplify.factor import factored
 
 # Work is counted in nodes of the formulas looked at.
@@ -40,204 +42,213 @@ MAX_SIZE = 700
 MAX_DEPTH = 4
 MAX_CASES = 12
 BUDGET = 40_000
-
 _LANDMARKS = (S.Zero, S.One, S.Half, S.NegativeOne)
 
-
-class Method(Enum):
-    """The outermost argument of a proof; the value completes "It follows ..."."""
-
-    SIGNS = "from the signs of the difference's factors"
-    BOXES = "from interval arithmetic on boxes that cover the domain"
-    ROOTS = "from the sign between each two roots of a polynomial that vanishes with the difference"
-    CASES = "case by case"
-    MONOTONICITY = "from the sign of a derivative, by the mean value theorem"
-    INDUCTION = "by induction"
+R = TypeVar("R", bound=Step)
+Prover = Callable[[Need], Step | None]
 
 
-class _Fibre:
-    """A domain seen along one symbol: `limits` bound that symbol, and `base` is what is known of the others."""
+def by(kind: type[R], need: Need, *premises: Step, **details: Any) -> R:
+    """The step that meets a need by this rule."""
+    condition, domain = need
+    return kind(condition.lhs, condition.rhs, domain, premises, relation=condition.relation, **details)
 
-    def __init__(self, domain: Domain, symbol: Symbol) -> None:
-        self.symbol, free = symbol, domain.definitions.free
-        known = [c.map(domain.definitions.unfold) for c in domain.conditions]
-        for s in domain.symbols:
-            for bounds, relation in zip(domain.bounds(s), "><", strict=True):
-                known += [Condition(s, relation + "=" * (not strict), value) for value, strict in bounds]
-        self.limits: dict[int, dict[Expr, bool]] = {1: {}, -1: {}}  # the upper and the lower ends -> whether strict
-        self.excluded = []
-        for condition in known:
-            if parts := linear_part(condition.difference, symbol):
-                end, slope = -parts[1] / parts[0], 1 if parts[0] > 0 else -1
-                self.excluded += [end] * (condition.signs == NONZERO)
-                for side in (side for side in (1, -1) if side * slope not in condition.signs):
-                    self.limits[side][end] = self.limits[side].get(end, False) or 0 not in condition.signs
-        others = [c for c in known if symbol not in free(c.difference)]
-        for (low, first), (high, second) in product(self.limits[-1].items(), self.limits[1].items()):
-            others.append(Condition(low, "<" if first or second else "<=", high))
-        self.base = Domain(others, [s for s in domain.symbols if s != symbol], domain.integers - {symbol})
 
-    def beyond(self, start: Expr, side: int, closed: bool, integer: bool = False) -> Domain:
-        """The points between the start and a point of the domain on this side of it, with or without both ends."""
-        v, base = self.symbol, self.base
-        conditions = [Condition(side * (v - start), ">=" if closed else ">")]
-        for end, strict in self.limits[side].items():
-            conditions.append(Condition(side * (end - v), ">=" if closed and not strict else ">"))
-        return Domain([*base.conditions, *conditions], [*base.symbols, v], base.integers | ({v} if integer else set()))
+def as_multiple(need: Need, proof: Step | None, factor: Expr = S.One) -> Step | None:
+    """The need, from a proof about a formula of which its difference is this multiple."""
+    if proof is None or (proof.lhs, proof.rhs) == (need.condition.lhs, need.condition.rhs):
+        return proof
+    return by(Combination, need, terms=[Term(proof.statement, factor)], subproofs=(proof,))
+
+
+def with_needs(step: Step, prover: Prover) -> Step | None:
+    """The step with a subproof of each need that signs do not meet. That a formula is defined is not searched for."""
+    proofs = []
+    try:
+        for need in dict.fromkeys(step.needs()):
+            if not (need.domain.states(need.condition) or need.domain.decide(need.condition)):
+                proofs.append(None if need.condition.cause is Cause.DEFINED else prover(need))
+                if proofs[-1] is None:
+                    return None
+    except Unproved:
+        return None
+    return replace(step, subproofs=tuple(filter(None, proofs)))
+
+
+def _about(need: Need, formula: Expr) -> Need:
+    return Need(replace(need.condition, lhs=formula), need.domain)
 
 
 class _Search:
-    """Goals are `expr > 0` or `expr >= 0`, wherever a formula without named pieces is defined."""
+    """Goals are `formula > 0` or `formula >= 0`, of a formula without named pieces."""
 
     def __init__(self, allowance: int) -> None:
         self.allowance = allowance
 
-    def prove(self, expr: Expr, strict: bool, domain: Domain, depth: int, boxes: int = 0) -> Method | None:
-        wanted, length = POSITIVE if strict else NONNEGATIVE, size(expr, MAX_SIZE)
-        if self.allowance <= 0:
+    def prove(self, goal: Need, depth: int, boxes: int = 0) -> Step | None:
+        (condition, domain), formula = goal, goal.condition.lhs
+        if self.allowance <= 0 or condition.rhs is not S.Zero or condition.relation not in (">", ">="):
             return None
-        self.allowance -= COST_OF_A_GOAL + length
-        if domain.is_proved_empty or domain.sign(expr) <= wanted:
-            return Method.SIGNS
-        if length >= MAX_SIZE or expr.is_number:
+        self.allowance -= COST_OF_A_GOAL + (length := size(formula, MAX_SIZE))
+        if domain.is_proved_empty or domain.decide(condition):
+            return by(Signs, goal)
+        if length >= MAX_SIZE or formula.is_number:
             return None
-        cover = Cover(expr, wanted, domain)
-        if (covered := cover.advance(FIRST_BOXES)) is not None:
-            return Method.BOXES if covered else None
-        if len(expr.free_symbols) == 1 and _is_algebraic(expr) and is_positive_between_roots(expr, strict, domain):
-            return Method.ROOTS
-        for form in _forms(expr, strict, domain) if depth else ():
-            if method := self._argue(form, strict, domain, depth - 1):
-                return method
-        return Method.BOXES if cover.advance(boxes // cover.cost) else None
+        cover, is_elementary = Bisection(formula, condition.signs, domain), _is_elementary(formula)
+        if is_elementary and (covered := cover.advance(FIRST_BOXES)) is not None:
+            return by(Boxes, goal, cuts=cover.cuts) if covered else None
+        if _is_algebraic(formula) and (proof := with_needs(by(BetweenRoots, goal), _nothing)):
+            return proof
+        for form, carried in _forms(goal) if depth else ():
+            if proof := carried(self._argue(_about(goal, form), depth - 1)):
+                return proof
+        return by(Boxes, goal, cuts=cover.cuts) if is_elementary and cover.advance(boxes // cover.cost) else None
 
-    def _argue(self, expr: Expr, strict: bool, domain: Domain, depth: int) -> Method | None:
-        if domain.sign(expr) <= (POSITIVE if strict else NONNEGATIVE):
-            return Method.SIGNS
-        if corners := sorted(expr.atoms(Abs), key=size):
+    def _argue(self, goal: Need, depth: int) -> Step | None:
+        formula, domain = goal.condition.lhs, goal.domain
+        if domain.decide(goal.condition):
+            return by(Signs, goal)
+        if corners := sorted(formula.atoms(Abs), key=size):
             u = corners[0].args[0]
-            cases = [(substitute(expr, {corners[0]: s * u}), domain.assuming(Condition(s * u, ">="))) for s in (1, -1)]
-            return Method.CASES if all(self.prove(f, strict, part, depth + 1) for f, part in cases) else None
-        if not _is_elementary(expr):
+
+            def without_corner(case: Need) -> Step | None:
+                side = u if case.domain.states(Condition(u, ">=")) else -u
+                return as_multiple(case, self.prove(_about(case, substitute(formula, {corners[0]: side})), depth + 1))
+
+            return with_needs(by(Cases, goal, formula=u), without_corner)
+        if not _is_elementary(formula):
             return None
-        fibres = [_Fibre(domain, symbol) for symbol in sorted(expr.free_symbols, key=str)]
-        for fibre in (fibre for fibre in fibres if fibre.symbol in domain.integers):
-            if method := self._by_integers(expr, strict, domain, fibre, depth):
-                return method
-        if not strict and expr.is_Mul and any(self._by_halves(expr, domain, fibre.symbol) for fibre in fibres):
-            return Method.CASES
-        if any(self._by_monotonicity(expr, strict, domain, fibre, depth) for fibre in fibres):
-            return Method.MONOTONICITY
-        for fibre in fibres:
-            for value in fibre.excluded[:1]:
-                parts = [domain.assuming(Condition(fibre.symbol, relation, value)) for relation in "<>"]
-                if not any(p.is_proved_empty for p in parts) and all(self.prove(expr, strict, p, depth) for p in parts):
-                    return Method.CASES
+        fibres = [Fibre(domain, symbol) for symbol in sorted(formula.free_symbols, key=str)]
+        ways = [partial(self._by_integers, fibre) for fibre in fibres if fibre.symbol in domain.integers]
+        ways += [
+            partial(way, fibre) for way in (self._by_halves, self._by_monotonicity, self._by_sides) for fibre in fibres
+        ]
+        return next((proof for way in ways if (proof := way(goal, depth))), None)
+
+    def _by_halves(self, fibre: Fibre, goal: Need, depth: int) -> Step | None:
+        """Two factors may change sign together, at a point such as theta = 1/2."""
+        formula, v = goal.condition.lhs, fibre.symbol
+        for value in _LANDMARKS if goal.condition.relation == ">=" and formula.is_Mul else ():
+            crosses = goal.domain.sign(v - value) >= NONZERO and substitute(formula, {v: value}) is S.Zero
+            if crosses and (proof := with_needs(by(Cases, goal, formula=v - value), partial(self.prove, depth=0))):
+                return proof
         return None
 
-    def _by_halves(self, expr: Expr, domain: Domain, symbol: Symbol) -> bool:
-        """Two factors may change sign together, at a point such as theta = 1/2."""
-        for value in _LANDMARKS:
-            if domain.sign(symbol - value) >= NONZERO and substitute(expr, {symbol: value}) is S.Zero:
-                halves = (domain.assuming(Condition(symbol, relation, value)) for relation in ("<=", ">="))
-                if all(self.prove(expr, False, half, 0) for half in halves):
-                    return True
-        return False
+    def _by_sides(self, fibre: Fibre, goal: Need, depth: int) -> Step | None:
+        """On either side of a value that is left out."""
+        for u in (fibre.symbol - value for value in fibre.excluded[:1]):
+            if not any(goal.domain.assuming(Condition(side * u, ">")).is_proved_empty for side in (1, -1)):
+                return with_needs(by(Cases, goal, formula=u, strict=True), partial(self.prove, depth=depth))
+        return None
 
-    def _by_integers(self, expr: Expr, strict: bool, domain: Domain, fibre: _Fibre, depth: int) -> Method | None:
+    def _by_integers(self, fibre: Fibre, goal: Need, depth: int) -> Step | None:
         """A short range is gone through. Otherwise the formula, or the ratio of its two sides, grows from the start."""
-        v = fibre.symbol
+        formula, v = goal.condition.lhs, fibre.symbol
         first = max((end for end, open_ in fibre.limits[-1].items() if end.is_Integer and not open_), default=None)
         last = min((end for end in fibre.limits[1] if end.is_Integer), default=None)
         if first is None:
             return None
         if last is not None and last - first < MAX_CASES:
-            values = [k for k in map(S, range(first, last + 1)) if domain.decide(Condition(v, "=", k)) is not False]
-            if all(self.prove(substitute(expr, {v: k}), strict, domain.at({v: k}), depth + 1) for k in values):
-                return Method.CASES
-        onward = _Fibre(fibre.base.assuming(Condition(v, ">=", first)), v).beyond(first, 1, True, integer=True)
-        if not all(map(onward.decide, requirements(expr))):
-            return None
-        if not self.prove(substitute(expr, {v: first}), strict, fibre.base, depth):
-            return None
-        ratios = [gain / loss for gain, loss in _sides(expr, onward)]
-        steps = [*(substitute(r, {v: v + 1}) / r - 1 for r in ratios), substitute(expr, {v: v + 1}) - expr]
-        return Method.INDUCTION if any(self.prove(step, False, onward, depth) for step in steps) else None
+            each = by(EachInteger, goal, symbol=v, first=int(first), last=int(last))
+            if proof := with_needs(each, partial(self.prove, depth=depth + 1)):
+                return proof
+        onward, start = fibre.onward(Condition(v, ">=", first), integer=True), dict[Need, Step | None]()
 
-    def _by_monotonicity(self, expr: Expr, strict: bool, domain: Domain, fibre: _Fibre, depth: int) -> bool:
-        """f(v) = f(a) + (v - a) f'(u) for some u between a and v, if f is continuous and differentiable there."""
-        v, ends = fibre.symbol, [*fibre.limits[-1], *fibre.limits[1]]
-        twins = [s for s in sorted(expr.free_symbols, key=str) if s != v][:2]
+        def prover(need: Need, gain: Expr, loss: Expr) -> Step | None:
+            if v not in need.domain.symbols:
+                return start[need] if need in start else start.setdefault(need, self.prove(need, depth))
+            if loss is S.One:
+                return self.prove(need, depth)
+            rise = substitute(gain / loss, {v: v + 1}) / (gain / loss) - 1
+            return as_multiple(need, self.prove(_about(need, rise), depth), gain * substitute(loss, {v: v + 1}) / loss)
+
+        for gain, loss in [*_sides(formula, onward), (formula, S.One)]:
+            step = by(Induction, goal, symbol=v, first=int(first), growth=substitute(loss, {v: v + 1}) / loss)
+            if proof := with_needs(step, partial(prover, gain=gain, loss=loss)):
+                return proof
+        return None
+
+    def _by_monotonicity(self, fibre: Fibre, goal: Need, depth: int) -> Step | None:
+        """From a place where the formula is zero, or from an end."""
+        (condition, domain), v, ends = goal, fibre.symbol, [*fibre.limits[-1], *fibre.limits[1]]
+        twins = [s for s in sorted(condition.lhs.free_symbols, key=str) if s != v][:2]
+
+        def prover(need: Need, level: bool) -> Step | None:
+            if v in need.domain.symbols:
+                return self.prove(need, depth, BOX_ALLOWANCE // 30)
+            return Algebra(need.condition.lhs, S.Zero, need.domain) if level else self.prove(need, depth)
+
         for start in dict.fromkeys([*fibre.excluded, *ends, *_LANDMARKS, *twins]):
             sides = [side for side in (1, -1) if not domain.decide(Condition(side * (v - start), "<="))]
             if self.allowance < 0 or not sides or (len(sides) == 1 and start not in ends):
                 continue
-            if not all(all(map(fibre.beyond(start, side, True).decide, requirements(expr))) for side in sides):
-                continue
-            value = substitute(expr, {v: start})
-            level = is_zero(value, fibre.base, budget=BUDGET)
-            above = not level and start in ends and self.prove(value, strict, fibre.base, depth) is not None
-            if not above and not level:
-                continue
-            if strict and level and not domain.decide(Condition(v, "!=", start)):
-                continue
-            slope, parts = differentiate(expr, v), {side: fibre.beyond(start, side, False) for side in sides}
-            if all(
-                all(map(part.decide, smoothness(expr)))
-                and self.prove(side * slope, strict and level, part, depth, BOX_ALLOWANCE // 30)
-                for side, part in parts.items()
-            ):
-                return True
-        return False
+            level = is_zero(substitute(condition.lhs, {v: start}), fibre.base, budget=BUDGET)
+            step = by(MeanValue, goal, symbol=v, start=start, rising=level and condition.relation == ">")
+            if (level or start in ends) and (proof := with_needs(step, partial(prover, level=level))):
+                return proof
+        return None
 
 
-def _is_elementary(expr: Expr) -> bool:
-    """Whether `requirements` and `differentiate` know all its operations."""
-    nodes = sympy.preorder_traversal(expr)
-    return all(not node.args or node.is_Add or node.is_Mul or node.func in FUNCTIONS for node in nodes)
+def _nothing(need: Need) -> None:
+    return None
 
 
-def _is_algebraic(expr: Expr) -> bool:
-    nodes = sympy.preorder_traversal(expr)
+def _is_elementary(formula: Expr) -> bool:
+    nodes = sympy.preorder_traversal(formula)
+    return all(not node.args or node.is_Add or node.is_Mul or node.is_Pow or node.is_Function for node in nodes)
+
+
+def _is_algebraic(formula: Expr) -> bool:
+    nodes = sympy.preorder_traversal(formula)
     return all(node.is_Atom or node.is_Add or node.is_Mul or (node.is_Pow and node.exp.is_Rational) for node in nodes)
 
 
-def _sides(expr: Expr, domain: Domain) -> Iterator[tuple[Expr, Expr]]:
+def _sides(formula: Expr, domain: Domain) -> Iterator[tuple[Expr, Expr]]:
     """The formula as a positive one less a positive one, if its terms allow that."""
-    terms = {term: domain.sign(term) for term in Add.make_args(expr)}
+    terms = {term: domain.sign(term) for term in Add.make_args(formula)}
     if set(terms.values()) == {POSITIVE, NEGATIVE}:
         gain = Add(*(term for term, sign in terms.items() if sign == POSITIVE))
-        yield gain, gain - expr
+        yield gain, gain - formula
 
 
-def _without_signed_factors(expr: Expr, strict: bool, domain: Domain) -> Expr:
-    positive, negative = (POSITIVE, NEGATIVE) if strict else (NONNEGATIVE, NONPOSITIVE)
-    signs = {factor: domain.sign(factor) for factor in Mul.make_args(expr)}
-    kept = [S.NegativeOne if sign <= negative else factor for factor, sign in signs.items() if not sign <= positive]
-    return Mul(*kept)
+def _signed_part(formula: Expr, goal: Need) -> tuple[Expr, Expr]:
+    """The factors whose sign is not known, and the others, turned so that they are not negative."""
+    positive, negative = (POSITIVE, NEGATIVE) if goal.condition.relation == ">" else (NONNEGATIVE, NONPOSITIVE)
+    signs = {factor: goal.domain.sign(factor) for factor in Mul.make_args(formula)}
+    known = [factor for factor, sign in signs.items() if sign <= positive or sign <= negative]
+    turn = S.NegativeOne ** sum(not signs[factor] <= positive for factor in known)
+    return Mul(turn, *(factor for factor in signs if factor not in known)), Mul(turn, *known)
 
 
-def _forms(expr: Expr, strict: bool, domain: Domain) -> list[Expr]:
-    """Formulas whose being positive, or not negative, makes this one so."""
-    plain = _without_signed_factors(expr, strict, domain)
-    forms = [plain]
+def _forms(goal: Need) -> list[tuple[Expr, Callable[[Step | None], Step | None]]]:
+    """Formulas whose being positive, or not negative, makes this one so, each with the step from there."""
+    domain, (plain, front) = goal.domain, _signed_part(goal.condition.lhs, goal)
+    factors = {plain: front}
     if (whole := factored(plain, domain, relations=True, budget=BUDGET)) is not None:
-        forms.append(_without_signed_factors(whole, strict, domain))
-    forms.sort(key=size)
+        rest, more = _signed_part(whole, goal)
+        factors.setdefault(rest, Mul(front, more, evaluate=False))
+    forms = [(form, partial(as_multiple, goal, factor=factors[form])) for form in sorted(factors, key=size)]
     for gain, loss in _sides(plain, domain):
-        if not (gain.is_Add or loss.is_Add) and any(not u.exp.is_Integer for u in plain.atoms(sympy.Pow)):
-            forms.append(factored(sympy.log(gain / loss), domain, relations=True, budget=BUDGET))
-    return [form for form in dict.fromkeys(forms) if form is not None]
+        if gain.is_Add or loss.is_Add or all(u.exp.is_Integer for u in plain.atoms(sympy.Pow)):
+            continue
+        compared = by(Increasing, Need(Condition(gain, goal.condition.relation, loss), domain))
+
+        def carried(proof: Step | None, compared: Step = compared) -> Step | None:
+            return proof and as_multiple(goal, with_needs(compared, lambda need: as_multiple(need, proof)), front)
+
+        if (form := factored(sympy.log(gain / loss), domain, relations=True, budget=BUDGET)) is not None:
+            forms.append((form, carried))
+    return forms
 
 
-def prove(condition: Condition, domain: Domain, allowance: int = ALLOWANCE) -> Method | None:
-    """How a scalar condition was proved to hold wherever it is defined on the domain. None says nothing."""
+def prove(condition: Condition, domain: Domain, allowance: int = ALLOWANCE) -> Step | None:
+    """A proof of a scalar condition, but for what its formulas need in order to be defined. None says nothing."""
+    need = Need(condition, domain)
     if (verdict := domain.decide(condition)) is not None or not allowance:
-        return Method.SIGNS if verdict else None
-    expr, strict = domain.definitions.unfold(condition.difference), 0 not in condition.signs
-    boxes = BOX_ALLOWANCE * allowance // ALLOWANCE
+        return by(Signs, need) if verdict else None
+    formula, relation = domain.definitions.unfold(condition.difference), ">=" if 0 in condition.signs else ">"
     for side in (side for side in (1, -1) if side in condition.signs):
-        for depth in (1, MAX_DEPTH):
-            if method := _Search(allowance).prove(side * expr, strict, domain, depth, boxes * (depth > 1)):
-                return method
+        for depth, boxes in ((1, 0), (MAX_DEPTH, BOX_ALLOWANCE * allowance // ALLOWANCE)):
+            if proof := _Search(allowance).prove(Need(Condition(side * formula, relation), domain), depth, boxes):
+                return as_multiple(need, proof, S(side))
     return None

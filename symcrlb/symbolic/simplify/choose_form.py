@@ -8,9 +8,9 @@ from symcrlb.expr.matrices import Entries, Rows, shape
 from symcrlb.expr.names import Axes, Definitions, size, substitute
 from symcrlb.expr.nodes import Entry, Grid, Sole, Total, as_power, grid
 from symcrlb.kernel.signs.domain import Domain
+from symcrlb.kernel.spaces import N
 from symcrlb.symbolic.simplify.factor import factored, merged, product_of, shortest
 
-N = Symbol("n")
 MAX_WRITTEN_ORDER = 5
 MAX_WRITTEN_SIZE = 900
 WRITTEN_BUDGET = 6000
@@ -90,16 +90,19 @@ def _written_out(value: Expr, domain: Domain, users: Collection[Symbol], most: i
             yield _each(rows, domain, unfolded, relations, most)
 
 
+def factorisation(determinant: Expr, domain: Domain) -> Expr:
+    """The determinant as a product, if it is small enough to write out."""
+    definitions = domain.definitions
+    product, nodes = definitions.get(determinant, determinant), definitions.nodes(determinant)
+    large = any(isinstance(node, Grid) and len(node.args) > MAX_WRITTEN_ORDER for node in nodes)
+    if large or any(_unlike_powers(node) > 1 or isinstance(node, Total) for node in nodes):
+        return product
+    return factored(Entries(definitions).scalar(determinant), domain, definitions, True) or product
+
+
 def doubtful_factors(determinant: Expr, domain: Domain) -> list[Expr]:
     """Short formulas that are all nonzero exactly where the determinant is; at worst, the determinant itself."""
-    definitions = domain.definitions
-    nodes = definitions.nodes(determinant)
-    product = definitions.get(determinant, determinant)
-    if not any(
-        _unlike_powers(n) > 1 or isinstance(n, Total) or (isinstance(n, Grid) and len(n.args) > MAX_WRITTEN_ORDER)
-        for n in nodes
-    ):
-        product = factored(Entries(definitions).scalar(determinant), domain, definitions, True) or product
+    product = factorisation(determinant, domain)
     factors = [
         factor.base if factor.is_Pow and factor.exp.is_Integer else factor
         for factor in Mul.make_args(product)

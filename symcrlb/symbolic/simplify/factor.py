@@ -11,7 +11,8 @@ from symcrlb.expr.conditions import ANY, NONNEGATIVE, NONPOSITIVE
 from symcrlb.expr.functions import GAMMA_LIKE_ATOMS
 from symcrlb.expr.names import joined, power, size
 from symcrlb.expr.nodes import as_power
-from symcrlb.kernel.normal.field import Field, in_field, rational
+from symcrlb.kernel.normal.atoms import rational
+from symcrlb.kernel.normal.field import Field, in_field
 from symcrlb.kernel.normal.ratios import Ratio, TooLarge, Undefined, raised, single, times
 from symcrlb.kernel.signs.domain import Domain
 

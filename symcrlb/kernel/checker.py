@@ -1,0 +1,109 @@
+"""The checker. A step is proved if its rule applies, its sides are defined, and all that it rests on is proved."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from weakref import WeakKeyDictionary
+
+from sympy import Expr
+
+from symcrlb.expr.conditions import Condition
+from symcrlb.kernel.existence import existence
+from symcrlb.kernel.premises import Premises
+from symcrlb.kernel.step import Need, Step, Unproved, needing, require
+
+_NEEDS: WeakKeyDictionary[Step, list[Need] | str] = WeakKeyDictionary()
+_OBJECTIONS: WeakKeyDictionary[Step, list[Need] | str] = WeakKeyDictionary()
+
+
+def _all_needs(step: Step) -> Iterator[Need]:
+    require(type(step).__module__.startswith("symcrlb.kernel.rules."), "This is no rule of the kernel.")
+    premises = Premises(step)
+    require(step.takes_premises or not step.premises, "This rule leaves its domain, where a premise may not hold.")
+    if not (step.lhs.is_commutative and step.rhs.is_commutative) and step.relation not in ("=", "exists"):
+        rows, columns = premises.shape(step.statement.difference)
+        require(step.relation != "!=" and rows == columns, "Only square matrices are ordered.")
+    yield from step.needs()
+    yield from premises.needs()
+    for side in {step.lhs, step.rhs}.difference(step.shown_to_exist()):
+        yield from existence(side, step.domain, premises)
+
+
+class _Answers:
+    """Meets needs from what is assumed, from a step's premises and subproofs, and from the signs of factors."""
+
+    def __init__(self, step: Step) -> None:
+        self._premises, self._seen = Premises(step), dict[Need, list[Need]]()
+        self._domain = step.domain
+        self._proofs: dict[tuple[Expr, Expr], list[Step]] = defaultdict(list)
+        for proof in (*step.premises, *step.subproofs):
+            self._proofs[proof.lhs, proof.rhs].append(proof)
+
+    def unmet(self, needs: Iterable[Need]) -> list[Need]:
+        found: list[Need] = []
+        for need in needs:
+            if need not in self._seen:
+                self._seen[need] = [need]  # A need that leads back to itself is not met that way.
+                self._seen[need] = self._unmet(need)
+            found += self._seen[need]
+        return list(dict.fromkeys(found))
+
+    def _unmet(self, need: Need) -> list[Need]:
+        condition, domain = need
+        if domain.states(condition):
+            return []
+        attempts = []
+        for proof in self._proofs.get((condition.lhs, condition.rhs), ()):
+            comparable = proof.domain.definitions is domain.definitions and proof.domain.integers <= domain.integers
+            if comparable and proof.statement.signs <= condition.signs:
+                asked = () if proof.domain is domain else [c for c in proof.conditions if not domain.states(c)]
+                attempts.append(self.unmet(needing(asked, domain)))
+                if not attempts[-1]:
+                    return []
+        known = (domain, self._premises.domain) if domain is self._domain else (domain,)
+        if _is_scalar(condition) and any(each.decide(condition) for each in known):
+            sides = (condition.lhs, condition.rhs)
+            return self.unmet(n for side in sides for n in existence(side, domain, self._premises))
+        return [] if domain.is_proved_empty else min(attempts, key=len, default=[need])
+
+
+def _is_scalar(condition: Condition) -> bool:
+    return condition.relation != "exists" and condition.lhs.is_commutative and condition.rhs.is_commutative
+
+
+def objection(step: Step) -> list[Need] | str:
+    """Why the rule does not apply, or else its needs that are still open. What the step rests on is not examined."""
+    if step not in _OBJECTIONS:
+        try:
+            needs = _NEEDS[step] = _NEEDS[step] if step in _NEEDS else list(dict.fromkeys(_all_needs(step)))
+            _OBJECTIONS[step] = needs if isinstance(needs, str) else _Answers(step).unmet(needs)
+        except Unproved as failure:
+            _OBJECTIONS[step] = _NEEDS[step] = str(failure)
+    return _OBJECTIONS[step]
+
+
+def with_subproofs(step: Step, subproofs: Iterable[Step]) -> Step:
+    """The step with more subproofs. They do not alter its needs, so its rule is not run again."""
+    longer = replace(step, subproofs=(*step.subproofs, *subproofs))
+    if step in _NEEDS:
+        _NEEDS[longer] = _NEEDS[step]
+    return longer
+
+
+def graph(*conclusions: Step) -> tuple[Step, ...]:
+    """Every step on which the conclusions rest, each after those that it uses."""
+    order: dict[Step, None] = {}
+
+    def visit(step: Step) -> None:
+        if step not in order:
+            for used in (*step.premises, *step.subproofs):
+                visit(used)
+            order[step] = None
+
+    for conclusion in conclusions:
+        visit(conclusion)
+    return tuple(order)
+
+
+def is_proved(*conclusions: Step) -> bool:
+    return not any(map(objection, graph(*conclusions)))

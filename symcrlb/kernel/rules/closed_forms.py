@@ -1,0 +1,176 @@
+"""The value of a sum or an integral, held against the table of classical ones. Nothing is searched for here.
+
+The pieces must cover the range once, the summand on each must be the stated combination of classical summands, the
+table's conditions must hold, and the value must be the same combination of classical values.
+"""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from math import lcm
+from typing import NamedTuple
+
+from sympy import Add, Expr, Integer, Pow, S, oo
+
+from symcrlb.expr.conditions import Condition, requirements
+from symcrlb.expr.derivatives import differentiate
+from symcrlb.expr.names import substitute, term_by_term
+from symcrlb.expr.nodes import IntegralOver, SumOver, Total
+from symcrlb.kernel.normal.field import is_zero
+from symcrlb.kernel.premises import Premises
+from symcrlb.kernel.rules.endpoints import direction, image, same_end
+from symcrlb.kernel.rules.integral_table import TABLE, Instance, U
+from symcrlb.kernel.signs.domain import Domain
+from symcrlb.kernel.spaces import MOVING
+from symcrlb.kernel.step import Need, Step, exists, needing, require, rule
+
+MAX_ROOT = 12
+
+
+def even_part(total: Total, centre: Expr) -> Total:
+    """The integral of the mean of the summand and its mirror image. Named pieces must be free of the variable."""
+    return total.of((total.summand + substitute(total.summand, {total.variable: 2 * centre - total.variable})) / 2)
+
+
+class Piece(NamedTuple):
+    """A part of a total's range, which `outcome` runs through as `U` goes from low to high.
+
+    There the summand, in an integral times |d outcome/dU|, is the sum of coefficient times classical summand over the
+    terms. A classical series starts at 0, so its terms before `low` are taken away.
+    """
+
+    outcome: Expr
+    low: Expr
+    high: Expr
+    terms: tuple[tuple[Expr, Instance], ...]
+
+    @property
+    def summand(self) -> Expr:
+        return Add(*(coefficient * instance.total.summand for coefficient, instance in self.terms))
+
+    @property
+    def value(self) -> Expr:
+        whole = Add(*(coefficient * instance.value for coefficient, instance in self.terms))
+        skipped = range(self.low) if self.low.is_Integer else ()
+        return whole - Add(*(substitute(self.summand, {U: Integer(k)}) for k in skipped))
+
+    @property
+    def conditions(self) -> list[Condition]:
+        return list(dict.fromkeys(condition for _, instance in self.terms for condition in instance.conditions))
+
+
+class Closed(NamedTuple):
+    """A total's value, which is the total itself where no rule applies, and conditions under which it converges.
+
+    The pieces lie in rising order. If the summand is a total, `inner` closes it and the pieces are those of its value.
+    A short sum within nested totals is written out instead, and `terms` close its terms. With a `centre`, the
+    pieces are those of the even part about it. If the first term is taken apart, `rest` is the sum of the others.
+    """
+
+    value: Expr
+    conditions: tuple[Condition, ...] = ()
+    pieces: tuple[Piece, ...] = ()
+    inner: "Closed | None" = None
+    terms: tuple["Closed", ...] = ()
+    centre: Expr | None = None
+    rest: "tuple[Total, Closed] | None" = None
+
+
+def _covered(total: Total, piece: Piece, domain: Domain) -> tuple[Expr, Expr]:
+    """The part of the range on which the piece is shown to equal the summand."""
+    start = S.Zero if total.is_discrete else piece.low
+    require(not total.is_discrete or (piece.low.is_Integer and piece.low >= 0), "A series starts before its table's.")
+    for coefficient, instance in piece.terms:
+        require(instance.rule in TABLE, "A term is not in the table of classical totals.")
+        used = domain.definitions.free(Add(coefficient, *instance.arguments, evaluate=False))
+        require(used.isdisjoint({U, total.variable}), "A coefficient depends on the variable.")
+        own = instance.total
+        ends = zip(own.limits, (start, piece.high), strict=True)
+        require(own.func is total.func and all(same_end(*pair, domain) for pair in ends), "A term has another range.")
+    inside, unfold = domain.within(total.func(S.One, U, piece.low, piece.high)), domain.definitions.unfold
+    slope = differentiate(unfold(piece.outcome), U)
+    sign = direction(slope, inside)
+    is_smooth = all(inside.decide(c) for c in requirements(piece.outcome) if c.lhs.has_free(U))
+    require(sign and is_smooth and (slope == sign or not total.is_discrete), "The substitution is not one to one.")
+    difference = substitute(unfold(total.summand), {total.variable: piece.outcome}) * slope * sign - piece.summand
+    if (piece.low, piece.high) in ((0, 1), (0, oo)) and not total.is_discrete:
+        # U^q runs over the same range, and in it 1 - U has the factors 1 - sqrt(U) and 1 + sqrt(U).
+        roots = (p.exp.q for p in piece.outcome.atoms(Pow) if p.exp.is_Rational and p.exp.q <= MAX_ROOT)
+        difference = substitute(difference, {U: U ** lcm(*roots)})
+    require(is_zero(difference, inside), "The summand is not the stated sum of classical ones.")
+    low, high = [image(piece.outcome, U, end, inside) for end in (piece.low, piece.high)][::sign]
+    require(low is not None and high is not None, "The ends of a substitution's range were not found.")
+    return low, high
+
+
+def _by_table(total: Total, closed: Closed, domain: Domain) -> Iterator[Need]:
+    if closed.centre is not None:
+        (low, high), centre = total.limits, closed.centre
+        is_mirrored = same_end(-low, high, domain) if low.is_infinite else same_end(2 * centre - low, high, domain)
+        is_fixed = total.variable not in domain.definitions.free(centre)
+        require(is_mirrored and is_fixed and not total.is_discrete, "The range is not symmetric about the centre.")
+        yield from needing([*requirements(centre), exists(total)], domain)
+        total = even_part(total.of(domain.definitions.unfold(total.summand)), centre)
+    require(closed.pieces, "No reduction to classical totals is recorded.")
+    spans = [_covered(total, piece, domain) for piece in closed.pieces]
+    joints = [(total.limits[0], spans[0][0]), (total.limits[1], spans[-1][1])]
+    for (_, end), (start, _) in pairwise(spans):
+        require(end not in (oo, -oo), "Two pieces meet at infinity.")
+        joints.append((end + int(total.is_discrete), start))
+    require(all(same_end(*pair, domain) for pair in joints), "The pieces do not cover the range.")
+    classical = Add(*(piece.value for piece in closed.pieces))
+    require(is_zero(closed.value - classical, domain), "The value is not that of the classical totals.")
+    yield from needing((condition for piece in closed.pieces for condition in piece.conditions), domain)
+
+
+def _closing(total: Expr, closed: Closed, domain: Domain) -> Iterator[Need]:
+    if closed.value == total or not isinstance(total, SumOver | IntegralOver):
+        require(is_zero(closed.value - total, domain), "A term is not the summand's value.")
+        return
+    (low, high), x, summand = total.limits, total.variable, domain.definitions.unfold(total.summand)
+    if closed.terms:
+        require(total.is_discrete and low.is_Integer and len(closed.terms) == high - low + 1, "Terms are missing.")
+        for k, term in enumerate(closed.terms):
+            yield from _closing(substitute(summand, {x: low + k}), term, domain)
+        require(is_zero(closed.value - Add(*(t.value for t in closed.terms)), domain), "The value is not their sum.")
+    elif closed.rest:
+        others, rest = closed.rest
+        require(total.is_discrete and others.args[1:] == (x, low + 1, high), "The others run over another range.")
+        require(is_zero(summand - others.summand, domain.within(others)), "The other terms are not as stated.")
+        require(is_zero(closed.value - substitute(summand, {x: low}) - rest.value, domain), "The first term differs.")
+        yield from [] if high.is_infinite else [Need(Condition(high, ">=", low), domain)]
+        yield from _closing(others if others.summand != 0 else S.Zero, rest, domain)
+    elif closed.inner:
+        yield from _closing(total.summand, closed.inner, domain.within(total))
+        yield from _closing(total.of(closed.inner.value), closed._replace(inner=None), domain)
+    else:
+        yield from _by_table(total, closed, domain)
+
+
+@rule
+class ClosedForm(Step):
+    """A sum or an integral is reduced to classical ones."""
+
+    evidence: Closed
+
+    def needs(self) -> Iterator[Need]:
+        self.require_equation()
+        require(isinstance(self.lhs, Total) and self.lhs.limits, "The left side is not a total over a range.")
+        require(MOVING not in self.domain.definitions.free(self.lhs), "The summand is not the model's own formula.")
+        require(self.evidence.value == self.rhs != self.lhs, "The evidence is for another value.")
+        return _closing(self.lhs, self.evidence, self.domain)
+
+    def shown_to_exist(self) -> tuple[Expr, ...]:
+        return (self.lhs,) if self.lhs.is_endless else ()
+
+
+@rule
+class TermByTerm(Step):
+    """A sum or a product between two integers is written out."""
+
+    def needs(self) -> Iterator[Need]:
+        self.require_equation()
+        total = self.domain.definitions.unfold(self.lhs)
+        listed = isinstance(total, Total) and total.is_listed and MOVING not in total.free_symbols
+        require(listed, "The left side is not a sum or a product between two integers.")
+        Premises(self).require_equal(term_by_term(total), self.rhs, "That is not what the terms come to.")
+        return iter(())

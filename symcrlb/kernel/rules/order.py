@@ -1,0 +1,241 @@
+"""Steps that order scalars and matrices: sums of what has a sign, totals of squares, and minors."""
+
+from collections.abc import Iterator, Sequence
+from itertools import combinations
+from typing import NamedTuple
+
+from sympy import Add, Expr, S, Symbol
+
+from symcrlb.expr.conditions import ZERO, Condition, sign_of_product, sign_of_sum, smoothness
+from symcrlb.expr.matrices import array, congruent, matrix_product
+from symcrlb.expr.names import at_values, substitute
+from symcrlb.expr.nodes import Det, Entry, Index, Transpose, column, grid
+from symcrlb.kernel.existence import existence
+from symcrlb.kernel.premises import Premises
+from symcrlb.kernel.signs.domain import range_conditions
+from symcrlb.kernel.spaces import Case, Probability, Space, at_case
+from symcrlb.kernel.step import Need, Step, needing, require, rule
+
+
+class Term(NamedTuple):
+    """factor * frame (lhs - rhs) frame^T, for the two sides of a fact."""
+
+    fact: Condition
+    factor: Expr = S.One
+    frame: Expr = S.One
+
+
+@rule
+class Combination(Step):
+    """The difference of the sides is a sum of terms, each of which has a known sign."""
+
+    terms: Sequence[Term]
+
+    def needs(self) -> Iterator[Need]:
+        premises, definitions, signs = Premises(self), self.domain.definitions, []
+        parts = [factor * congruent(frame, fact.difference, definitions) for fact, factor, frame in self.terms]
+        premises.require_equal(self.statement.difference, Add(*parts), "The difference is not the sum of those terms.")
+        for fact, factor, frame in self.terms:
+            require(factor.is_commutative and fact.relation != "exists", "A term has no sign.")
+            yield Need(fact, self.domain)
+            yield from (need for part in (factor, frame) for need in existence(part, self.domain, premises))
+            invertible = frame == 1 or (frame.is_Pow and frame.exp == -1)
+            sign = sign_of_product([premises.domain.sign(factor), fact.signs])
+            signs.append(sign if invertible else sign | ZERO)
+        require(sign_of_sum(signs) <= self.statement.signs, "The signs of the terms do not give the relation.")
+
+
+class Vector(NamedTuple):
+    """A function of the outcome with a component for each value of the index."""
+
+    entry: Expr
+    index: Expr = S.Zero
+
+
+def gram(space: Space, weight: Expr, u: Vector, v: Vector) -> Expr:
+    """The total of weight u v^T. Over one observation of a design, it is summed over the rows too."""
+    column_index = Index.partner(v.index)
+    total = space.total(weight * u.entry * substitute(v.entry, {v.index: column_index} if v.index else {}))
+    return array(space.experiment.over_rows(total) if space.size is None else total, u.index, column_index)
+
+
+def gradient(space: Space, centre: Expr = S.Zero) -> Vector:
+    return Vector(Probability(space, space.experiment.i) - space.p * centre, space.experiment.i)
+
+
+class Draws(NamedTuple):
+    """An outcome by its position in the support, with values for its variables and its row, drawn so many times."""
+
+    position: int
+    values: dict[Symbol, Expr]
+    count: Expr = S.One
+
+
+# A combination of samples, each with its coefficient.
+Witness = Sequence[tuple[Expr, Sequence[Draws]]]
+
+
+@rule
+class Squares(Step):
+    """The difference of the sides is the total of weight r r^T, where r is the sum of frame * vector over the parts.
+
+    It is definite if the values of r at some `witnesses` span every direction.
+    """
+
+    space: Space
+    weight: Expr
+    parts: Sequence[tuple[Expr, Vector]]
+    witnesses: Sequence[Witness] = ()
+
+    def needs(self) -> Iterator[Need]:
+        premises, definitions, space = Premises(self), self.domain.definitions, self.space
+        require(self.relation == ">=" or (self.relation == ">" and self.witnesses), "Squares are only not negative.")
+        require(space.experiment.definitions is definitions, "The total is about another model.")
+        fixed = {space, *(axis.variable for axis in space.experiment.rows)}
+        for frame, (entry, index) in self.parts:
+            indices = {s for u in (frame, self.weight, entry) for s in definitions.free(u) if isinstance(s, Index)}
+            plain = indices <= {index} and index not in definitions.free(frame) | definitions.free(self.weight)
+            require(plain and fixed.isdisjoint(definitions.free(frame)), "A frame varies with the outcome.")
+        blocks = [
+            matrix_product((first, gram(space, self.weight, u, v), Transpose(second)), definitions)
+            for first, u in self.parts
+            for second, v in self.parts
+        ]
+        premises.require_equal(self.statement.difference, Add(*blocks), "The difference is not that total of squares.")
+        yield Need(Condition(self.weight, ">"), self.domain)
+        yield from (need for block in blocks for need in existence(block, self.domain, premises))
+        if self.relation == ">":
+            needs: list[Need] = []
+            rows = [self._values(witness, needs) for witness in self.witnesses]
+            require(all(len(row) == len(rows) for row in rows), "It takes as many witnesses as there are directions.")
+            yield from (*needs, Need(Condition(Det(grid(rows)), "!="), self.domain))
+
+    def _values(self, witness: Witness, needs: list[Need]) -> list[Expr]:
+        """The combination of the values of r."""
+        samples = [(coefficient, self._case(draws, needs)) for coefficient, draws in witness]
+
+        def combined(entry: Expr) -> Expr:
+            values = [(coefficient, at_case(entry, self.space, case)) for coefficient, case in samples]
+            needs.extend(
+                need for _, value in values for need in needing(smoothness(definitions.unfold(value)), self.domain)
+            )
+            return Add(*(coefficient * value for coefficient, value in values))
+
+        definitions = self.domain.definitions
+        vectors = [
+            column([combined(substitute(u.entry, {u.index: k} if u.index else {})) for k in Index.values(u.index)])
+            for _, u in self.parts
+        ]
+        residual = Add(
+            *(
+                matrix_product((frame, vector), definitions)
+                for (frame, _), vector in zip(self.parts, vectors, strict=True)
+            )
+        )
+        return [Entry(residual, k, 0) for k in range(int(Premises(self).shape(self.statement.difference)[0]))]
+
+    def _case(self, sample: Sequence[Draws], needs: list[Need]) -> Case:
+        experiment, size, domain = self.space.experiment, self.space.size, self.domain
+        family = experiment.family
+        require(family and (size is None or not experiment.rows), "These outcomes cannot be listed.")
+        assert family
+        require(
+            Add(*(draws.count for draws in sample)) == (S.One if size is None else size), "The sample has another size."
+        )
+        axes = (*experiment.rows, *family.support.axes)
+        for _, values, count in sample:
+            require(values.keys() == {axis.variable for axis in axes}, "An outcome is not given in full.")
+            require(all(value.free_symbols <= set(family.constants) for value in values.values()), "An outcome moves.")
+            wholes = [count, *(values[axis.variable] for axis in axes if axis.discrete)]
+            require(all(map(domain.is_whole, wholes)), "An outcome or a count is not a whole number.")
+            inside = (c.map(experiment.fix) for axis in axes for c in range_conditions(axis.total(S.One)))
+            needs += needing(
+                [Condition(count, ">="), *(c.map(lambda u: at_values(u, values, domain.definitions)) for c in inside)],
+                domain,
+            )  # noqa: B023
+        return [(family.support.outcomes[k].at(values, family.definitions), count) for k, values, count in sample]
+
+
+@rule
+class Identified(Step):
+    """If one weighted total of grad(p) grad(p)^T has an inverse, each is definite, over a sample too.
+
+    A direction in which one of them vanishes changes no probability. A multiple of p may be taken from grad(p) first.
+    """
+
+    space: Space
+    weight: Expr
+    centre: Expr = S.Zero
+    known: tuple[Space, Expr]
+
+    def needs(self) -> Iterator[Need]:
+        experiment, (space, weight) = self.space.experiment, self.known
+        same = space.experiment is experiment and experiment.definitions is self.domain.definitions
+        require(same and self.space not in self.domain.definitions.free(self.centre), "It is about another model.")
+        indices = {s for u in (self.weight, weight, self.centre) for s in u.free_symbols if isinstance(s, Index)}
+        require(indices <= {experiment.i} - self.weight.free_symbols - weight.free_symbols, "A weight has an index.")
+        own = gram(self.space, self.weight, *[gradient(self.space, self.centre)] * 2)
+        require(self.statement == Condition(own, ">"), "It is not about such a total.")
+        x, rows = experiment.x, [axis.total(own) for axis in experiment.rows]
+        yield Need(
+            Condition(x.total(Probability(x, experiment.i)), "="), self.domain.within(*rows) if rows else self.domain
+        )
+        yield from needing([Condition(self.weight, ">"), Condition(self.space.size or S.One, ">")], self.domain)
+        yield Need(Condition(Det(gram(space, weight, gradient(space), gradient(space))), "!="), self.domain)
+
+
+def minor(matrix: Expr, places: Sequence[int], order: float) -> Expr:
+    whole = len(places) == order or matrix is S.Zero
+    return Det(matrix if whole else grid([[Entry(matrix, i, j) for j in places] for i in places]))
+
+
+@rule
+class Minor(Step):
+    """If A >= B >= 0, both symmetric, then no principal minor of A is below that of B. B may be 0, and A then any."""
+
+    upper: Expr
+    lower: Expr = S.Zero
+    places: Sequence[int]
+
+    def needs(self) -> Iterator[Need]:
+        premises, (order, _) = Premises(self), Premises(self).shape(self.upper)
+        require(self.places and sorted({*self.places} & {*range(int(order))}) == list(self.places), "No such minor.")
+        sides = [minor(matrix, self.places, order) for matrix in (self.upper, self.lower)]
+        require(self.relation in (">", ">=") and [self.lhs, self.rhs] == sides, "It is not about those minors.")
+        yield Need(Condition(self.upper, self.relation, self.lower), self.domain)
+        if self.lower is not S.Zero and len(self.places) > 1:
+            for matrix in (self.upper, self.lower):
+                premises.require_equal(Transpose(matrix), matrix, "A matrix is not shown to be symmetric.")
+            yield Need(Condition(self.lower, ">="), self.domain)
+
+
+def principal_minors(relation: Condition, order: int) -> list[Condition]:
+    """Conditions that say that a square matrix is definite or semidefinite. Its form sees only its symmetric part."""
+    half, strict, rows = S.Half if 1 in relation.signs else -S.Half, 0 not in relation.signs, range(order)
+    entries = [[Entry(relation.lhs, i, j) - Entry(relation.rhs, i, j) for j in rows] for i in rows]
+    form = grid([[half * (entries[i][j] + entries[j][i]) for j in rows] for i in rows])
+    chosen = [rows[:k] for k in range(1, order + 1)] if strict else [c for k in rows for c in combinations(rows, k + 1)]
+    return [Condition(minor(form, places, order), ">" if strict else ">=") for places in chosen]
+
+
+@rule
+class Sylvester(Step):
+    """A matrix is definite if its leading minors are positive, and semidefinite if no principal minor is negative."""
+
+    def needs(self) -> Iterator[Need]:
+        require(self.relation in ("<", "<=", ">", ">="), "It does not order two matrices.")
+        order = Premises(self).shape(self.statement.difference)[0]
+        require(order < 100, "The order is not known.")
+        return needing(principal_minors(self.statement, int(order)), self.domain)
+
+
+@rule
+class Entrywise(Step):
+    """Two matrices are equal if their entries are."""
+
+    def needs(self) -> Iterator[Need]:
+        self.require_equation()
+        shapes = {Premises(self).shape(side) for side in (self.lhs, self.rhs) if side is not S.Zero}
+        require(len(shapes) == 1 and max(size := shapes.pop()) < 10**6, "The shapes differ, or are not known.")
+        places = [(i, j) for i in range(int(size[0])) for j in range(int(size[1]))]
+        return needing((self.statement.map(lambda side: Entry(side, *at)) for at in places), self.domain)  # noqa: B023

@@ -1,0 +1,189 @@
+"""Sample spaces. The variable of a total says which one it runs over: x for one observation, y for a sample.
+
+`Probability(x)` is the model's probability, which is positive and moves with the parameters. A definition is written
+in such general terms, and the rules in `rules/totals.py` carry it to the model's own formulas.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache, cached_property
+from math import inf
+from typing import NamedTuple
+
+from sympy import Add, Dummy, Expr, Mul, S, Symbol
+
+from symcrlb.expr.derivatives import differentiator
+from symcrlb.expr.names import Definitions, at_values, power, rewrite, substitute
+from symcrlb.expr.nodes import Data, Datum, Generic, Index, ProductOver, SumOver, Token, Total
+from symcrlb.kernel.support import Axis, Outcome, Statistics, Support
+
+ALPHA, N = Symbol("alpha"), Symbol("n")
+# Stands for the parameters, through which alone a probability moves.
+MOVING = Dummy("theta")
+
+# A sample, as its outcomes with how often each is drawn.
+Case = Sequence[tuple[Outcome, Expr]]
+
+
+class Space(Token):
+    """One observation or, with a `size`, so many independent replications of the design."""
+
+    experiment: "Experiment"
+    size: Expr | None
+
+    def __new__(cls, name: str, experiment: "Experiment", size: Expr | None = None) -> "Space":
+        rows = [axis.variable for axis in experiment.rows] if size is None else size.free_symbols
+        space = super().__new__(cls, name, None, {MOVING, *rows, *experiment.symbols})
+        space.experiment, space.size, space.symbols = experiment, size, space.symbols | {space}
+        return space
+
+    @cached_property
+    def p(self) -> Expr:
+        return Probability(self)
+
+    def total(self, summand: Expr) -> Expr:
+        return SumOver(summand, self)
+
+
+class Probability(Generic):
+    """Probability(x, i, j, ...): p(x), differentiated by the parameters with these indices."""
+
+    def __new__(cls, space: Space, *indices: Expr | int) -> "Probability":
+        return Expr.__new__(cls, space, *sorted(map(S, indices), key=Index.order))
+
+    @property
+    def is_never_zero(self) -> bool:
+        return len(self.args) == 1
+
+    def moved(self, index: Expr) -> Expr:
+        return type(self)(*self.args, index)
+
+
+class Statistic(Generic):
+    """Statistic(x, k, token): component k of the token's `Statistics`, or any function of x if it has none.
+
+    On a sample, one that is given for a single outcome means its sum over all the observations.
+    """
+
+    @property
+    def is_additive(self) -> bool:
+        return self.args[2].meaning is not None and not self.args[2].meaning.draws
+
+    def moved(self, index: Expr) -> Expr:
+        return S.Zero
+
+
+def slope(formula: Expr, *indices: Expr, moved: Callable[[Generic, Expr], Expr] | None = None) -> Expr:
+    """The derivative of a general formula by the parameters with these indices."""
+    for index in indices:
+        rule = moved or (lambda node, index: node.moved(index))
+        formula = differentiator(MOVING, Definitions(), generic=lambda node: rule(node, index))(formula)  # noqa: B023
+    return formula
+
+
+class Family(NamedTuple):
+    """A model as it was stated. Totals run over `support`; `ranges` is the same before it was listed."""
+
+    parameters: tuple[Symbol, ...]
+    constants: tuple[Symbol, ...]
+    definitions: Definitions
+    support: Support
+    ranges: Support
+    rows: tuple[Axis, ...] = ()
+    repeats: Data | None = None
+
+
+class Experiment:
+    """n draws from a model, with some symbols fixed; a parameter is fixed after differentiating.
+
+    Without a family it stands for every model on a finite support, with any number of parameters.
+    """
+
+    def __init__(self, family: Family | None = None, fixed: Mapping[Symbol, Expr] | None = None, x: str = "x") -> None:
+        self.family, self.fixed = family, dict(fixed or {})
+        self.rows = family.rows if family else ()
+        self.symbols = {*family.parameters, *family.constants} - self.fixed.keys() if family else set()
+        self.n = self.fixed.get(N, N)
+        self._values: dict[Expr, Expr] = dict(self.fixed)
+        self.definitions = Definitions(reserved={"alpha", "n", *(family.definitions.reserved if family else ())})
+        for name, formula in family.definitions.items() if family else ():
+            value = self.fix(formula)
+            (self._values if value.is_Atom and value != formula else self.definitions)[name] = value
+        self.i, self.j, self.k, self.l, self.m, self.r = Index.family(
+            "ijklmr", len(family.parameters) if family else inf
+        )
+        self.x, self.sample = Space(x, self), cache(lambda size, name: Space(name, self, size))
+        self.replication = self.sample(S.One, "y") if self.rows else self.x
+        self.y = self.replication if self.n == 1 else self.sample(self.n, "y")
+        self._by = cache(self._differentiator)
+
+    @property
+    def is_finite(self) -> bool:
+        return self.family is None or self.family.support.is_finite
+
+    def fix(self, formula: Expr) -> Expr:
+        """A formula of the model at the fixed values."""
+        return substitute(formula, self._values)
+
+    @cached_property
+    def repeats(self) -> Expr:
+        """How often the row is observed in one replication."""
+        if not (self.family and self.family.repeats):
+            return S.One
+        data, row = self.family.repeats, self.rows[0].variable
+        return data.values[0] if len(set(data.values)) == 1 else self.definitions.define(f"n_{row}", Datum(data, row))
+
+    def over_rows(self, value: Expr) -> Expr:
+        """The sum over the observations of one replication."""
+        return self.rows[0].total(self.repeats * value) if self.rows else value
+
+    def product_over_rows(self, value: Expr) -> Expr:
+        return ProductOver(value**self.repeats, *self.rows[0].total(value).args[1:]) if self.rows else value
+
+    def _differentiator(self, position: int) -> Callable[[Expr], Expr]:
+        assert self.family
+        return differentiator(self.family.parameters[position], self.family.definitions)
+
+    def value(self, node: Generic, case: Case) -> Expr:
+        """A probability, one of its derivatives or a statistic at one sample, from the model's own formulas."""
+        assert self.family
+        definitions = self.family.definitions
+        if isinstance(node, Probability):
+            formula = Mul(*(power(outcome.probability, count) for outcome, count in case))
+            for position in node.args[1:]:
+                formula = self._by(int(position))(formula)
+            return self.fix(formula)
+        if not isinstance(node, Statistic) or node.args[2].meaning is None:
+            raise TypeError(f"{node} has no value at an outcome.")
+        statistics: Statistics = node.args[2].meaning
+        rule = statistics.rules[int(node.args[1])]
+        if statistics.draws:
+            if len(case) != len(statistics.used) or any(count != 1 for _, count in case):
+                raise TypeError("A function of the draws needs them in order.")
+            drawn = {draw: outcome for draw, (outcome, _) in zip(statistics.used, case, strict=True)}
+            values = {name: drawn[draw].values.get(x, x) for name, (x, draw) in statistics.draws.items()}
+            return self.fix(at_values(rule, values, definitions))
+        terms = (
+            rule[o.label] if isinstance(rule, Mapping) else at_values(rule, o.values, definitions) for o, _ in case
+        )
+        return self.fix(Add(*(count * term for (_, count), term in zip(case, terms, strict=True))))
+
+
+def pointwise(formula: Expr, space: Space, value: Callable[[Generic], Expr]) -> Expr:
+    """The formula with a value for each function of this space's outcome. Totals over the space stay as they are."""
+
+    def change(node: Expr) -> Expr | None:
+        if isinstance(node, Total) and node.variable == space:
+            return node
+        if isinstance(node, Generic):
+            return value(node) if node.args[0] == space else node
+        return None
+
+    return rewrite(formula, change, {})
+
+
+def at_case(formula: Expr, space: Space, case: Case) -> Expr:
+    return pointwise(formula, space, lambda node: space.experiment.value(node, case))
+
+
+def is_general_total(node: Expr) -> bool:
+    return isinstance(node, Total) and isinstance(node.variable, Space)

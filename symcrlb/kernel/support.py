@@ -1,0 +1,111 @@
+"""Where a model's outcomes lie, and what an estimator is at each of them."""
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from itertools import product
+from typing import NamedTuple
+
+from sympy import Add, Expr, Integer, S, Symbol
+
+from symcrlb.expr.names import Definitions, at_values, substitute
+from symcrlb.expr.nodes import InfimumOver, IntegralOver, MinimumOver, SumOver, Total
+from symcrlb.kernel.signs.domain import Domain
+
+
+@dataclass(frozen=True)
+class Axis:
+    """The integers from low to high, or the interval between them."""
+
+    variable: Symbol
+    low: Expr
+    high: Expr
+    discrete: bool = True
+
+    def total(self, summand: Expr) -> Total:
+        return (SumOver if self.discrete else IntegralOver)(summand, self.variable, self.low, self.high)
+
+    def least(self, value: Expr) -> Total:
+        return (MinimumOver if self.discrete else InfimumOver)(value, self.variable, self.low, self.high)
+
+    @property
+    def count(self) -> float:
+        """Infinite unless the points can be listed."""
+        listed = self.discrete and self.low.is_Integer and self.high.is_Integer
+        return int(self.high - self.low) + 1 if listed else math.inf
+
+
+def inside_axes(axes: Iterable[Axis], domain: Domain) -> Domain:
+    """The domain, with each axis's variable in its range."""
+    for axis in axes:
+        domain = domain.within(axis.total(S.One))
+    return domain
+
+
+def over_axes(axes: Iterable[Axis], summand: Expr) -> Expr:
+    for axis in reversed(list(axes)):
+        summand = axis.total(summand) if summand is not S.Zero else summand
+    return summand
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """`values` gives the outcome's variables, if it has any numbers for them."""
+
+    label: str
+    probability: Expr
+    values: Mapping[Symbol, Expr] = field(default_factory=dict)
+
+    def at(self, values: Mapping[Symbol, Expr], definitions: Definitions, label: str = "") -> "Outcome":
+        """The outcome that this one is when its variables, or a design's row, have these values."""
+        return Outcome(label or self.label, at_values(self.probability, values, definitions), {**self.values, **values})
+
+
+@dataclass(frozen=True)
+class Support:
+    """A table has outcomes and no axes. A formula on ranges has axes, and one outcome that stands for them all."""
+
+    outcomes: tuple[Outcome, ...]
+    axes: tuple[Axis, ...] = ()
+
+    @property
+    def is_finite(self) -> bool:
+        return not any(axis.total(S.One).is_endless for axis in self.axes)
+
+    def total(self, terms: Iterable[Expr]) -> Expr:
+        """The total of one term for each outcome."""
+        return over_axes(self.axes, Add(*terms))
+
+    def inside(self, domain: Domain) -> Domain:
+        """The domain, with the outcome's variables in their ranges."""
+        return inside_axes(self.axes, domain)
+
+    def with_ends(self, values: Mapping[Symbol, Expr], definitions: Definitions) -> "Support":
+        def end(written: Expr) -> Expr:
+            return substitute(definitions.unfold(written), values)
+
+        return replace(self, axes=tuple(replace(a, low=end(a.low), high=end(a.high)) for a in self.axes))
+
+    def listed(self, definitions: Definitions, most: int) -> "Support":
+        """The same support as a table, if it has at most so many outcomes."""
+        if not self.axes or math.prod(axis.count for axis in self.axes) > most:
+            return self
+        (formula,), variables = self.outcomes, [axis.variable for axis in self.axes]
+        points = product(*(map(Integer, range(axis.low, axis.high + 1)) for axis in self.axes))
+        return Support(
+            tuple(formula.at(dict(zip(variables, p, strict=True)), definitions, ",".join(map(str, p))) for p in points)
+        )
+
+
+class Statistics(NamedTuple):
+    """Each rule is a formula in the outcome or a value for each label, and the estimator is their sample mean.
+
+    Or `draws` maps x1, x2, ... to the variable and the draw that each is, and the rules are formulas in those.
+    """
+
+    rules: tuple[Expr | Mapping[str, Expr], ...]
+    draws: Mapping[Symbol, tuple[Symbol, int]]
+
+    @property
+    def used(self) -> list[int]:
+        return sorted({draw for _, draw in self.draws.values()})

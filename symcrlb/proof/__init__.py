@@ -1,1 +1,0 @@
-"""Steps, verdicts, derivations and the checker."""

@@ -1,0 +1,124 @@
+"""How the theory makes steps. A value is the right side of a step, whose domain carries the conditions that it needs."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, TypeVar
+
+from sympy import Expr
+
+from symcrlb.errors import InputError
+from symcrlb.expr.conditions import Cause, Condition
+from symcrlb.expr.names import Axes, size
+from symcrlb.expr.nodes import Grid, Total
+from symcrlb.kernel.rules.algebra import Algebra
+from symcrlb.kernel.signs.domain import Domain
+from symcrlb.kernel.step import Step, rule
+from symcrlb.models.validation import for_every
+from symcrlb.numeric.evaluation import refuse
+from symcrlb.numeric.sampler import points
+from symcrlb.printing.text import condition_text
+from symcrlb.theory.context.setting import Setting
+
+T, R = TypeVar("T"), TypeVar("R", bound=Step)
+MAX_UNNAMED = 5
+
+
+@rule
+class Postponed(Step):
+    """Stands for the step that `build` gives, which is made only when the proof is asked for. It proves nothing."""
+
+    build: Callable[[], Step]
+
+
+class Context(Setting, ABC):
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self._known: dict[Any, Any] = {}
+        self._added: dict[Domain, tuple[Condition, ...]] = {}
+
+    @abstractmethod
+    def evaluate(self, formula: Expr) -> Step:
+        """That a formula in the kernel's general terms equals one in the model's own."""
+
+    def once(self, key: Any, compute: Callable[[], T]) -> T:
+        if key not in self._known:
+            self._known[key] = compute()
+        return self._known[key]
+
+    def remembered(self, kind: str) -> list[Any]:
+        """All that was computed once under a key that begins with this word."""
+        return [value for key, value in self._known.items() if isinstance(key, tuple) and key[0] == kind]
+
+    def conditions(self, *steps: Step) -> list[Condition]:
+        """What the steps need beyond the model's domain."""
+        return list(dict.fromkeys(c for step in steps for c in self._added.get(step.domain, ())))
+
+    def where(self, about: Expr, conditions: Iterable[Condition] = ()) -> Domain:
+        """The domain of a statement, with the range of the row or the outcome if it is about one."""
+        free = self.definitions.free
+        absent = self.places - free(about)
+        kept = tuple(c for c in dict.fromkeys(conditions) if absent.isdisjoint(free(c.difference)))
+        domain = self.domain.assuming(*(c for c in kept if self.places.isdisjoint(free(c.difference))))
+        if absent != self.places:
+            domain = self.in_rows(domain) if absent.issuperset(self.model.variables) else self.in_ranges(domain)
+            domain = domain.assuming(*(c for c in kept if not domain.states(c)))
+        self._added[domain] = kept
+        return domain
+
+    def step(
+        self, kind: type[R], lhs: Expr, rhs: Expr, *premises: Step, needing: Iterable[Condition] = (), **details: Any
+    ) -> R:
+        """A step under the conditions of its premises and subproofs, and those that it is `needing` itself."""
+        used = self.conditions(*premises, *details.get("subproofs", ()))
+        return kind(lhs, rhs, self.where(lhs, [*used, *needing]), premises, **details)
+
+    def equal(self, lhs: Expr, rhs: Expr, *premises: Step, **details: Any) -> Step:
+        if len(premises) == 1 and not details and (premises[0].lhs, premises[0].rhs) == (lhs, rhs):
+            return premises[0]
+        return self.step(Algebra, lhs, rhs, *premises, **details)
+
+    def then(self, first: Step) -> Step:
+        """The step, carried on to the value of its right side."""
+        second = self.evaluate(first.rhs)
+        return first if second.lhs == second.rhs else self.equal(first.lhs, second.rhs, first, second)
+
+    def postponed(self, lhs: Expr, rhs: Expr, build: Callable[[], Step], *used: Step, **details: Any) -> Step:
+        """`used` are the steps whose conditions and notes the statement takes over."""
+        return self.step(Postponed, lhs, rhs, *used, build=build, **details)
+
+    def needed(self, *conditions: Condition) -> list[Condition]:
+        """Those that the domain does not give, as conditions on every row. One that cannot hold is an error."""
+        open_ = []
+        for condition in conditions:
+            if verdict := self.row_domain.decide(condition):
+                continue
+            needed = for_every(condition, self.model.rows, self.domain)
+            if verdict is None and condition.cause is Cause.DEFINED and needed.lhs.has(Total):
+                verdict = None if next(points(self.domain.assuming(needed), attempts=8), None) is not None else False
+            if verdict is False and condition.cause is Cause.DEFINED and not condition.difference.is_number:
+                raise InputError(f"A formula is not defined: it needs {condition_text(condition)}. Correct it.")
+            if verdict is False:
+                refuse(condition, self.fixed)
+            open_.append(needed)
+        return open_
+
+    def name(self, wanted: str, formula: Expr, axes: Axes = ()) -> Expr:
+        """A name for a formula, unless it is as short as one."""
+        if isinstance(formula, Grid) and not any(map(any, formula.rows)):
+            return formula
+        if formula.is_Atom or (formula.is_commutative and size(formula, 20) <= MAX_UNNAMED and not formula.has(Total)):
+            return formula
+        return self.once(("name", formula), lambda: self.definitions.define(wanted, formula, axes))
+
+    def named(self, wanted: str, step: Step, axes: Axes = ()) -> Step:
+        """The step, with a name for its value."""
+        return self.once(("named", step), lambda: self.equal(step.lhs, self.name(wanted, step.rhs, axes), step))
+
+    def subscripted(self, stem: str, *indices: str | int, rows: bool = False) -> str:
+        """G_a_b_i: a name with the parameters at these positions, if there are several, and the design's row."""
+        labels = [self.labels[i] if isinstance(i, int) else i for i in indices if len(self.labels) > 1 or i != 0]
+        return "_".join([stem, *filter(None, labels), *(axis.variable.name for axis in self.model.rows if rows)])
+
+
+def values(steps: Sequence[Step]) -> list[Expr]:
+    return [step.rhs for step in steps]

@@ -1,0 +1,128 @@
+"""Each outcome's probability and its derivatives, in short form and ready to be totalled."""
+
+import re
+from collections.abc import Callable
+from functools import cache, partial
+
+import sympy
+from sympy import Add, Expr, Mul, S, Symbol
+
+from symcrlb.expr.derivatives import differentiator
+from symcrlb.expr.names import Definitions, size
+from symcrlb.kernel.signs.domain import Domain
+from symcrlb.kernel.support import Outcome
+from symcrlb.symbolic.simplify.factor import factored, product_of, tidy
+
+MAX_UNNAMED_PROBABILITY = 9
+MAX_SOLVED = 40
+MAX_PLAIN_SLOPE = 12
+MAX_UNNAMED_SLOPE = 20
+
+
+def _in_terms_of_itself(name: Symbol, slope: Expr, domain: Domain) -> Expr:
+    """r = 1/(1 + exp(-u)) has the slope r (1 - r) u'. That works whenever r is a linear fraction of one exponential."""
+    formula = domain.definitions[name]
+    if size(formula) > MAX_SOLVED or len(powers := formula.atoms(sympy.exp)) != 1:
+        return slope
+    (power,), unknown = powers, sympy.Dummy()
+    above, below = sympy.fraction(sympy.together(formula.xreplace({power: unknown})))
+    equation = (above - name * below).as_poly(unknown)
+    if equation is None or equation.degree() != 1:
+        return slope
+    linear, constant = equation.all_coeffs()
+    if 0 in domain.sign(linear):
+        return slope
+    solved = factored(slope.xreplace({power: -constant / linear}), domain)
+    return slope if solved is None or size(solved) > size(slope) else solved
+
+
+def slopes(domain: Domain) -> Callable[[Symbol], Callable[[Expr], Expr]]:
+    """For each parameter, a differentiator that keeps the user's names in its results."""
+
+    @cache
+    def by(parameter: Symbol) -> Callable[[Expr], Expr]:
+        known: dict[Expr, Expr] = {}
+        derivative = differentiator(parameter, domain.definitions, known)
+        for name, formula in domain.definitions.items():
+            if parameter in domain.definitions.free(name):
+                known[name] = _in_terms_of_itself(name, derivative(formula), domain)
+        return derivative
+
+    return by
+
+
+class Cells:
+    """Differentiates in the model's domain, then puts in the fixed values, then names what is long."""
+
+    def __init__(
+        self, model_domain: Domain, fix: Callable[[Expr], Expr], definitions: Definitions, variables: tuple[Symbol, ...]
+    ) -> None:
+        self._domain, self._fix, self._definitions = model_domain, fix, definitions
+        self._arguments = f"({', '.join(variable.name for variable in variables)})"
+        self._by = slopes(model_domain)
+        self._tidy = cache(partial(tidy, domain=model_domain))
+        self._log_slope = cache(self._factor_score)
+        self._cells: dict[tuple[Expr, tuple[Symbol, ...]], Expr] = {}
+        self._names: dict[Expr, Symbol] = {}
+
+    def _raw(self, probability: Expr, parameters: tuple[Symbol, ...]) -> Expr:
+        return self._by(parameters[-1])(self._formula(probability, parameters[:-1])) if parameters else probability
+
+    def _formula(self, probability: Expr, parameters: tuple[Symbol, ...]) -> Expr:
+        return self._tidy(self._raw(probability, parameters))
+
+    def _named(self, stem: str, outcome: Outcome, position: int, formula: Expr) -> Symbol:
+        if formula not in self._names:
+            label = outcome.label if re.fullmatch(r"[A-Za-z0-9]{1,8}", outcome.label) else str(position + 1)
+            self._names[formula] = self._definitions.define(
+                stem + (f"_{label}" if outcome.label else self._arguments), formula
+            )
+        return self._names[formula]
+
+    def cell(self, outcome: Outcome, position: int, parameters: tuple[Symbol, ...] = ()) -> Expr:
+        """The outcome's probability, differentiated by each of the parameters."""
+        key = outcome.probability, parameters
+        if key not in self._cells:
+            self._cells[key] = (
+                self._slope(outcome, position, parameters) if parameters else self._probability(outcome, position)
+            )
+        return self._cells[key]
+
+    def _probability(self, outcome: Outcome, position: int) -> Expr:
+        formula = self._fix(self._formula(outcome.probability, ()))
+        factors = sum(not factor.is_number for factor in Mul.make_args(formula))
+        long = size(formula) > MAX_UNNAMED_PROBABILITY or (factors > 1 and size(formula) > 4)
+        return self._named("p", outcome, position, formula) if long or (factors and not outcome.label) else formula
+
+    def _factor_score(self, factor: Expr, parameter: Symbol) -> Expr:
+        slope = self._by(parameter)(factor)
+        return slope and self._tidy(product_of([(slope, S.One), (factor, -S.One)], self._domain))
+
+    def _score(self, probability: Expr, parameters: tuple[Symbol, ...]) -> Expr:
+        """The derivative over p. The first one of a product is a sum over its factors."""
+        if len(parameters) > 1:
+            return self._tidy(self._formula(probability, parameters) / self._formula(probability, ()))
+        factors = Mul.make_args(self._formula(probability, ()))
+        score = Add(*(self._log_slope(factor, parameters[0]) for factor in factors))
+        return self._tidy(score) if score.is_Add else score
+
+    def _prefers_score(self, outcome: Outcome, parameters: tuple[Symbol, ...]) -> bool:
+        factors = [f for f in Mul.make_args(self._formula(outcome.probability, ())) if not f.is_number]
+        if len(factors) == 1 and factors[0].is_Add:
+            return False
+        length = size(self._raw(outcome.probability, parameters))
+        return (
+            not outcome.label or length > MAX_PLAIN_SLOPE or size(self._score(outcome.probability, parameters)) < length
+        )
+
+    def _slope(self, outcome: Outcome, position: int, parameters: tuple[Symbol, ...]) -> Expr:
+        """The derivative itself or, if p is a named product and the derivative is long, p times the score."""
+        probability, p = outcome.probability, self.cell(outcome, position)
+        if p in self._definitions and self._prefers_score(outcome, parameters):
+            stem, front, formula = "s", p, self._score(probability, parameters)
+        else:
+            stem, front, formula = "dp", S.One, self._formula(probability, parameters)
+        formula = self._fix(formula)
+        if size(formula) > MAX_UNNAMED_SLOPE // (1 if outcome.label else 2):
+            formula = self._named("_".join([stem, *(symbol.name for symbol in parameters)]), outcome, position, formula)
+        return front * formula if front is not S.One else formula

@@ -1,0 +1,1 @@
+"""Divergences, and what Eguchi's rule makes of them."""

@@ -1,0 +1,1 @@
+"""The geometry that a divergence gives a model: connections, curvature and volume."""

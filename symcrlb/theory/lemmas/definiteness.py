@@ -1,0 +1,77 @@
+"""A metric is a total of squares of gradients. So it is definite wherever one such total has an inverse."""
+
+from sympy import Expr, S
+
+from symcrlb.expr.matrices import shape
+from symcrlb.expr.nodes import Det
+from symcrlb.kernel.definitions import Problem
+from symcrlb.kernel.rules.inequalities import Signs
+from symcrlb.kernel.rules.order import Combination, Identified, Minor, Squares, Term, Witness, gradient, gram
+from symcrlb.kernel.signs.domain import Domain
+from symcrlb.kernel.spaces import Probability, Space
+from symcrlb.kernel.step import Step
+from symcrlb.symbolic.simplify.factor import merged
+from symcrlb.theory.context.context import Context
+from symcrlb.theory.divergences import weights
+from symcrlb.theory.divergences.forms import placed, split_constant
+from symcrlb.theory.lemmas.general import opened
+from symcrlb.theory.lemmas.identifiability import spanning
+from symcrlb.theory.samples.moments import Moments
+
+
+def weight_of(study: Context, problem: Problem, space: Space) -> Expr:
+    return 1 / space.p if problem.divergence is None else placed(weights.positive_weight(study).formula, space)
+
+
+def own_moments(study: Context, problem: Problem) -> Moments:
+    """Those of the metric's weight, without its constant factor."""
+    unit = 1 / study.p if problem.divergence is None else split_constant(weights.positive_weight(study).formula)[1]
+    return Moments(study, merged(placed(unit, study.x) * study.p, study.domain))
+
+
+def zero_totals(study: Context) -> Step:
+    """The score has mean zero, on which all rests that is built on the inverse metric."""
+    return study.evaluate(study.x.total(Probability(study.x, study.experiment.i)))
+
+
+def has_inverse(definite: Step) -> Step:
+    """From A > 0, that det A > 0."""
+    if (matrix := definite.lhs).is_commutative:
+        return definite
+    order = range(shape(matrix, definite.domain.definitions)[0])
+    return Minor(Det(matrix), S.Zero, definite.domain, relation=">", upper=matrix, places=order, subproofs=(definite,))
+
+
+def identified(study: Context, moments: Moments, domain: Domain, witnesses: list[Witness] | None = None) -> Step:
+    """That the moments' G has an inverse: by outcomes whose gradients span, or else by what is known of its value."""
+    x, metric = study.x, moments.metric()
+    weight = merged(moments.tilt / x.p, study.domain)
+    witnesses = witnesses or spanning(study, study.domain.decide)
+    if not witnesses or (metric.rhs.is_commutative and 0 not in domain.sign(metric.rhs)):
+        return Signs(Det(metric.lhs), S.Zero, domain, (metric,), relation="!=")
+    parts = [(S.One, gradient(x))]
+    return has_inverse(
+        Squares(metric.lhs, S.Zero, domain, relation=">", space=x, weight=weight, parts=parts, witnesses=witnesses)
+    )
+
+
+def definite(study: Context, space: Space, weight: Expr, known: Moments, inverse: Step, centre: Expr = S.Zero) -> Step:
+    """The total of weight grad(p) grad(p)^T over a space is definite, where the known moments' G has an `inverse`."""
+    own, other = gram(space, weight, *[gradient(space, centre)] * 2), merged(known.tilt / study.p, study.domain)
+    details = {"space": space, "weight": weight, "centre": centre, "known": (study.x, other)}
+    return Identified(own, S.Zero, inverse.domain, relation=">", subproofs=(inverse, zero_totals(study)), **details)
+
+
+def transferred(lhs: Expr, fact: Step, *equations: Step, factor: Expr = S.One) -> Step:
+    """lhs has the sign of a fact's difference, of which the equations show it to be a positive multiple."""
+    used = tuple(step for step in equations if step.lhs != step.rhs)
+    terms = [Term(fact.statement, factor)]
+    return Combination(lhs, S.Zero, fact.domain, used, relation=fact.relation, terms=terms, subproofs=(fact,))
+
+
+def definite_metric(study: Context, metric: Expr, inverse: Step) -> Step:
+    """That a metric, of one observation, a replication or the sample, is definite where G has an `inverse`."""
+    problem, experiment = metric.args[1], study.experiment
+    space = {"sensitivity": experiment.x, "metric": experiment.replication, "sample_metric": experiment.y}[metric.name]
+    squares = definite(study, space, weight_of(study, problem, space), own_moments(study, problem), inverse)
+    return transferred(metric, squares, opened(study, metric, samples=False))

@@ -1,0 +1,105 @@
+"""Steps that hold in any model: a formula is opened down to the totals of one observation, and no further."""
+
+from collections.abc import Callable
+
+from sympy import Expr
+
+from symcrlb.expr.matrices import array_rows
+from symcrlb.expr.names import substitute
+from symcrlb.expr.nodes import Array
+from symcrlb.kernel.checker import objection
+from symcrlb.kernel.definitions import Eguchi, Quantity, Weight
+from symcrlb.kernel.rules.algebra import THEOREM_OF, Definition, Known
+from symcrlb.kernel.rules.totals import Independence, factorised
+from symcrlb.kernel.spaces import Probability, is_general_total
+from symcrlb.kernel.step import Step
+from symcrlb.theory.context.context import Context, values
+from symcrlb.theory.divergences.weights import derivative
+from symcrlb.theory.samples.base import Summand
+
+
+def outermost(formula: Expr, wanted: Callable[[Expr], bool]) -> list[Expr]:
+    """The wanted parts that stand in no other, each once."""
+    found: dict[Expr, None] = {}
+    pending = [formula]
+    while pending:
+        node = pending.pop()
+        if wanted(node):
+            found[node] = None
+        else:
+            pending += reversed(node.args)
+    return list(found)
+
+
+def substituted(study: Context, formula: Expr, steps: list[Step]) -> Step:
+    return study.equal(formula, substitute(formula, {step.lhs: step.rhs for step in steps}), *steps)
+
+
+def defined(study: Context, quantity: Quantity, step: Step) -> Step:
+    """A quantity is whatever its formula was shown to be."""
+    if theorem := THEOREM_OF.get(quantity.name):
+        return study.step(Known, quantity, step.rhs, known=theorem, subproofs=(step,))
+    return study.step(Definition, quantity, step.rhs, subproofs=(step,))
+
+
+def opened(study: Context, formula: Expr, samples: bool = True) -> Step:
+    """The formula with quantities defined, Eguchi's rule applied and, if wanted, totals over `samples` factorised."""
+
+    def is_closed(node: Expr) -> bool:
+        is_sample = samples and is_general_total(node) and node.variable.size is not None
+        return is_sample or isinstance(node, Quantity | Eguchi | Weight)
+
+    def derive() -> Step:
+        if isinstance(formula, Quantity):
+            return defined(study, formula, opened(study, formula.formula, samples))
+        if isinstance(formula, Eguchi | Weight):
+            return carried(derivative(study, formula))
+        parts = outermost(formula.summand if is_closed(formula) else formula, is_closed)
+        if parts or not is_closed(formula):
+            step = substituted(study, formula, [opened(study, part, samples) for part in parts])
+            return carried(step) if is_closed(formula) else step
+        terms = Summand.of(formula)
+        if (exponent := terms.exponent(formula.variable)) is None or not all(s.is_additive for s in terms.statistics):
+            return study.equal(formula, formula)
+        return study.step(Independence, formula, factorised(formula, exponent, study.domain), exponent=exponent)
+
+    def carried(first: Step) -> Step:
+        if first.lhs == first.rhs or not outermost(first.rhs, is_closed):
+            return first
+        second = opened(study, first.rhs, samples)
+        return study.equal(first.lhs, second.rhs, first, second)
+
+    return study.once(("opened", formula, samples), derive)
+
+
+def masses(study: Context, *formulas: Expr) -> list[Step]:
+    """That p totals 1 and its derivatives 0, for those that occur in the formulas."""
+    slopes = {node for formula in formulas for node in formula.atoms(Probability) if len(node.args) == 2}
+    kernels = [study.p, *sorted({Probability(study.x, node.args[1]) for node in slopes}, key=str)]
+    return [study.evaluate(study.x.total(kernel)) for kernel in kernels]
+
+
+def identity(study: Context, lhs: Expr, rhs: Expr, samples: bool = True) -> Step:
+    """An equation that holds in any model. That p totals 1 is used only if it is needed."""
+    steps = [step for side in (lhs, rhs) if (step := opened(study, side, samples)).lhs != step.rhs]
+    if len(steps) == 1 and steps[0].statement == study.equal(lhs, rhs).statement:
+        return steps[0]
+    plain = study.equal(lhs, rhs, *steps)
+    if not isinstance(objection(plain), str):
+        return plain
+    return study.equal(lhs, rhs, *steps, *masses(study, lhs, rhs, *values(steps)))
+
+
+def by_formula(study: Context, node: Expr, formula: Callable[..., Expr], *facts: Step, samples: bool = True) -> Step:
+    """The value of a node that is, in any model, this formula in the left sides of the facts."""
+    value = formula(*values(facts))
+
+    def build() -> Step:
+        general = formula(*(fact.lhs for fact in facts))
+        return study.equal(node, value, identity(study, node, general, samples), study.equal(general, value, *facts))
+
+    return study.postponed(node, value, build, *facts)
+
+
+def entries(array: Expr) -> list[list[Expr]]:
+    return array_rows(array) if isinstance(array, Array) else [[array]]

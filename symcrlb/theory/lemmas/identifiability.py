@@ -1,0 +1,178 @@
+"""Whether the metric has an inverse. It has one exactly where the outcomes' gradients span the parameter space."""
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import combinations, islice, product
+
+from flint import arb, arb_mat, fmpq, fmpq_mat
+from sympy import Expr, Rational, S
+
+from symcrlb.errors import SingularError, UndecidedError
+from symcrlb.expr.balls import working_precision
+from symcrlb.expr.conditions import Cause, Condition, requirements
+from symcrlb.expr.matrices import Rows, determinant
+from symcrlb.expr.names import at_values, size
+from symcrlb.expr.nodes import Det
+from symcrlb.kernel.normal.field import is_zero
+from symcrlb.kernel.rules.order import Draws, Witness
+from symcrlb.kernel.spaces import Probability
+from symcrlb.kernel.support import Axis
+from symcrlb.numeric.certified import Certifier
+from symcrlb.numeric.sampler import points
+from symcrlb.printing.text import brief, point_text
+from symcrlb.symbolic.simplify.factor import factored
+from symcrlb.theory.context.context import Context
+from symcrlb.theory.samples.observation import observation
+
+PRECISION = 400
+MAX_SYMBOLIC_ORDER = 6
+# How hard a nonzero minor is looked for: its order, the outcomes along a range, and the minors.
+QUICK, THOROUGH = (3, 4, 4), (5, 12, 60)
+Decide = Callable[[Condition], object]
+
+
+def _pivots(rows: Sequence[Sequence[arb]]) -> tuple[list[int], list[int]]:
+    """The rows and the columns of a largest minor that elimination shows to be nonzero."""
+    chosen: list[tuple[int, int, arb_mat]] = []
+    for i, entries in enumerate(rows):
+        row = arb_mat([list(entries)])
+        for _, j, basis in chosen:
+            row -= basis * row[0, j]
+        free = [j for j in range(len(entries)) if abs(row[0, j]) > 0 and all(j != used for _, used, _ in chosen)]
+        if free:
+            j = max(free, key=lambda j: abs(row[0, j]).mid())
+            chosen.append((i, j, row / row[0, j]))
+        if len(chosen) == len(entries):
+            break
+    return [i for i, _, _ in chosen], [j for _, j, _ in chosen]
+
+
+def _sampled(study: Context, gradients: Rows) -> tuple[Rows, list[int]]:
+    """The rows and the columns of the largest independent set found at a few points.
+
+    Where the outcome or the row is a symbol several are drawn, and on a second try every row.
+    """
+    certifier = Certifier([entry for row in gradients for entry in row], study.inner)
+    width, varying = len(study.parameters), [s for s in study.inner.symbols if s not in study.domain.symbols]
+    best: tuple[Rows, list[int]] = [], []
+    for attempt, point in enumerate(islice(points(study.domain), 4)):
+        draws = (
+            list(islice(points(study.inner, given=point, attempts=40 * width), 4 * width + 4)) if varying else [point]
+        )
+        for axis in study.model.rows if attempt == 1 else ():
+            draws = [draws[i % len(draws)] | {axis.variable: S(i // width + 1)} for i in range(width * int(axis.high))]
+        balls = [ball for draw in draws for ball in certifier.enclosures(draw, PRECISION)]
+        with working_precision(PRECISION):
+            rows, columns = _pivots([balls[i : i + width] for i in range(0, len(balls), width)])
+        if len(rows) == width:
+            return [], columns
+        if len(rows) > len(best[1]):
+            places = [
+                ({s: draws[i // len(gradients)][s] for s in varying}, gradients[i % len(gradients)]) for i in rows
+            ]
+            best = [[at_values(entry, at, study.definitions) for entry in row] for at, row in places], columns
+    return best
+
+
+def _blind_direction(study: Context, gradients: Rows, basis: Rows, columns: list[int]) -> list[Expr] | None:
+    """A direction along which no probability changes, if one can be proved."""
+    if len(columns) > MAX_SYMBOLIC_ORDER:
+        return None
+    involved = sorted([*columns, min(set(range(len(study.parameters))) - set(columns))])
+    direction = [S.Zero] * len(study.parameters)
+    for k, j in enumerate(involved):
+        direction[j] = (-1) ** k * determinant([[row[c] for c in involved if c != j] for row in basis])
+    scale = direction[next(j for j in involved if j not in columns)]
+    direction = [factored(d / scale, study.domain, study.definitions, True, 200_000) or d / scale for d in direction]
+    blind = all(is_zero(sum(d * g for d, g in zip(direction, row, strict=True)), study.inner) for row in gradients)
+    return direction if blind else None
+
+
+def _refuse(study: Context, gradients: Rows, basis: Rows, columns: list[int]) -> None:
+    fixed = {
+        symbol: value for symbol, value in study.fixed.items() if symbol in (*study.parameters, *study.model.constants)
+    }
+    at = f" at {point_text(fixed)}" if fixed else ""
+    direction = _blind_direction(study, gradients, basis, columns)
+    too_few = not study.support.axes and not study.model.design and len(gradients) <= len(study.parameters)
+    if direction is None and not too_few:
+        raise UndecidedError(
+            f"The metric could not be shown to have an inverse{at}: it has rank {len(columns)} of "
+            f"{len(study.parameters)} at every point tried. The model is probably not identifiable; drop a parameter."
+        )
+    cause = (
+        f"no probability changes along the direction ({', '.join(study.labels)}) = ({', '.join(map(brief, direction))})"
+        if direction
+        else f"{len(gradients)} outcomes can determine at most {len(gradients) - 1} parameters"
+    )
+    if any(parameter in fixed for parameter in study.parameters):
+        raise SingularError(f"The metric is singular{at}: to first order, {cause}. Choose another point.")
+    raise SingularError(
+        f"The model is not identifiable{at}: {cause}. Its metric exists but has no inverse, so there is no bound. "
+        "Drop a parameter, or declare it a constant."
+    )
+
+
+def _places(study: Context, axis: Axis, count: int, holds: Decide) -> list[Expr]:
+    """Values that lie in the range at every point of the domain."""
+    low, high = study.put(axis.low), study.put(axis.high)
+    step = S.One if axis.discrete or low.is_infinite or high.is_infinite else (high - low) / (count + 1)
+    start = high - count - 1 if low.is_infinite and not high.is_infinite else S.Zero if low.is_infinite else low
+    values = [start + (k + (not (axis.discrete or low.is_infinite))) * step for k in range(count)]
+    values += [] if axis.discrete or count <= QUICK[1] else [S.NegativeOne, *(Rational(1, k) for k in (2, 4))]
+    ends = [(relation + "=" * axis.discrete, end) for relation, end in ((">", low), ("<", high)) if not end.is_infinite]
+    return [v for v in dict.fromkeys(values) if all(holds(Condition(v, relation, end)) for relation, end in ends)]
+
+
+def _vectors(study: Context, count: int, holds: Decide) -> Iterator[tuple[list[Expr], Witness]]:
+    """Vectors in the span of the gradients. For a formula they are differences of scores, in which much cancels."""
+    axes, each, definitions = (*study.model.rows, *study.support.axes), observation(study), study.definitions
+    scale = 1 / study.p if study.support.axes else S.One
+    places = product(*(_places(study, axis, count if len(axes) < 2 else QUICK[1], holds) for axis in axes))
+    first = None
+    for numbers, k in product(islice(places, count**2 if count > QUICK[1] else count), each.positions):
+        at = {axis.variable: number for axis, number in zip(axes, numbers, strict=True)}
+        general = [each.term(scale * Probability(study.x, i), k) for i in range(len(study.parameters))]
+        row = [at_values(entry, at, definitions) for entry in general]
+        witness = [(at_values(each.term(scale, k), at, definitions), [Draws(k, at)])]
+        needed = (
+            (c for entry in general for c in requirements(definitions.unfold(entry))) if study.model.corners else ()
+        )
+        if not all(holds(c.map(lambda side: at_values(side, at, definitions))) for c in needed):  # noqa: B023
+            continue
+        if not study.support.axes or count > QUICK[1]:
+            yield row, witness
+        if first and study.support.axes:
+            yield [a - b for a, b in zip(row, first[0], strict=True)], [*witness, (-first[1][0][0], first[1][0][1])]
+        first = first or (row, witness)
+
+
+def spanning(study: Context, holds: Decide, effort: tuple[int, int, int] = QUICK) -> list[Witness] | None:
+    """A few outcomes whose gradients are proved independent wherever `holds` decides. The simplest are tried first."""
+    order, (largest, count, minors) = len(study.parameters), effort
+    vectors = sorted(_vectors(study, count, holds), key=lambda v: sum(size(u, 50) - (u is S.Zero) for u in v[0]))
+    if order > QUICK[0] and (numbers := [v for v in vectors if all(entry.is_Rational for entry in v[0])]):
+        reduced, rank = fmpq_mat([[fmpq(u.p, u.q) for u in row] for row, _ in numbers]).transpose().rref()
+        if rank == order:
+            return [numbers[next(j for j, u in enumerate(row) if u)][1] for row in reduced.tolist()]
+    longest = 25 * order * minors // QUICK[2]
+    simple = [v for v in vectors[:minors] if sum(size(study.definitions.unfold(u), longest) for u in v[0]) < longest]
+    for chosen in islice(combinations(simple, order), minors if order <= largest else 0):
+        if holds(Condition(determinant([row for row, _ in chosen]), "!=")):
+            return [witness for _, witness in chosen]
+    return None
+
+
+def invertibility(study: Context, metric: Expr) -> list[Condition]:
+    """Refuses a metric that is singular everywhere, and gives det G != 0 unless that is proved."""
+
+    def derive() -> list[Condition]:
+        if (metric.is_commutative and 0 not in study.domain.sign(metric)) or spanning(study, study.domain.decide):
+            return []
+        each, order = observation(study), range(len(study.parameters))
+        gradients = [[each.term(Probability(study.x, i), k) for i in order] for k in each.positions]
+        basis, columns = _sampled(study, gradients)
+        if len(columns) < len(order):
+            _refuse(study, gradients, basis, columns)
+        return [Condition(Det(metric), "!=", cause=Cause.INVERTIBLE)]
+
+    return study.once(("invertible", metric), derive)

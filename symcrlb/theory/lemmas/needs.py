@@ -1,0 +1,132 @@
+"""Proofs of what a step needs on the side: that a total exists, a divisor is not zero, a condition follows."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from sympy import Expr, S
+
+from symcrlb.errors import SymcrlbError
+from symcrlb.expr.nodes import Det, Index, Total
+from symcrlb.kernel.checker import objection, with_subproofs
+from symcrlb.kernel.rules.algebra import Algebra, Known, Theorem
+from symcrlb.kernel.rules.inequalities import EachInteger, Signs
+from symcrlb.kernel.rules.totals import Everywhere
+from symcrlb.kernel.signs.domain import Domain
+from symcrlb.kernel.spaces import MOVING, Space, is_general_total
+from symcrlb.kernel.step import Need, Step
+from symcrlb.symbolic.inequalities.search import prove
+from symcrlb.symbolic.simplify.choose_form import factorisation
+from symcrlb.theory.context.context import Context, Postponed
+from symcrlb.theory.samples.listed import Multisets
+
+MAX_DEPTH = 6
+MAX_ROWS = 2000
+
+
+def _usable(step: Step) -> Iterable[Step]:
+    """SymPy dissolves a sum in a sum, and a product in a product. An equation for such a one gives way to its own."""
+
+    def usable(premise: Step) -> list[Step]:
+        dissolved = type(premise) is Algebra and (premise.lhs.is_Add or premise.lhs.is_Mul) and premise.lhs not in nodes
+        return [each for own in premise.premises for each in usable(own)] if dissolved else [premise]
+
+    if not any(premise.lhs.is_Add or premise.lhs.is_Mul for premise in step.premises):
+        return step.premises
+    nodes = step.domain.definitions.nodes(step.lhs, step.rhs, *(premise.rhs for premise in step.premises))
+    return dict.fromkeys(each for premise in step.premises for each in usable(premise))
+
+
+class Completion:
+    """Builds the steps that were postponed, and looks for a subproof of each need that the checker finds open."""
+
+    def __init__(self, study: Context) -> None:
+        self._study, self._done = study, dict[Step, Step]()
+        self._proofs: dict[Need, Step | None] = {}
+        self._depth = 0
+
+    def __call__(self, step: Step) -> Step:
+        if step not in self._done:
+            self._done[step] = finished = self._completed(step)
+            self._done[finished] = finished
+        return self._done[step]
+
+    def _completed(self, step: Step) -> Step:
+        if isinstance(step, Postponed):
+            return self(step.build())
+        premises, subproofs = tuple(map(self, _usable(step))), tuple(map(self, step.subproofs))
+        if (premises, subproofs) != (step.premises, step.subproofs):
+            step = replace(step, premises=premises, subproofs=subproofs)
+        for _ in range(3):  # A subproof has conditions of its own, which are then needed too.
+            needs = objection(step)
+            proofs = [] if isinstance(needs, str) else [self._proof(need) for need in needs]
+            if not (new := [proof for proof in dict.fromkeys(proofs) if proof and proof not in step.subproofs]):
+                break
+            step = with_subproofs(step, new)
+        return step
+
+    def _proof(self, need: Need) -> Step | None:
+        if need not in self._proofs and self._depth < MAX_DEPTH:
+            self._proofs[need], self._depth = None, self._depth + 1
+            try:
+                self._proofs[need] = next(
+                    (step for step in map(self, self._attempts(need)) if not objection(step)), None
+                )
+            except SymcrlbError:  # The need is about something that does not exist.
+                pass
+            finally:
+                self._depth -= 1
+        return self._proofs.get(need)
+
+    def _attempts(self, need: Need) -> Iterator[Step]:
+        (condition, domain), study = need, self._study
+        lhs, rhs, free = condition.lhs, condition.rhs, domain.definitions.free(condition.difference)
+
+        def step(kind: type[Step], *premises: Step, **details: object) -> Step:
+            return kind(lhs, rhs, domain, premises, relation=condition.relation, **details)
+
+        if condition.relation == "exists" and isinstance(lhs, Space | Total) and not is_general_total(lhs):
+            yield step(Known, known=Theorem.REGULARITY if isinstance(lhs, Space) else Theorem.CONVERGENCE)
+        elif condition.relation == "=" and lhs == rhs:
+            yield step(Algebra)
+        elif condition.relation == "=" and is_general_total(lhs):
+            yield study.evaluate(lhs)
+        elif variable := next((s for s in sorted(free, key=str) if isinstance(s, Index | Space)), None):
+            is_sample = isinstance(variable, Space) and variable.size is not None
+            way = (
+                {"way": study.once((Multisets, variable), lambda: Multisets(study, variable)).way} if is_sample else {}
+            )
+            yield step(Everywhere, variable=variable, **way)
+        elif MOVING in free or condition.relation == "exists":
+            sides = [study.evaluate(side) for side in (lhs, rhs)]
+            yield step(Signs, *(side for side in sides if side.lhs != side.rhs), *self._inverses(sides[0].rhs))
+        elif condition.difference.is_commutative:
+            yield from self._by_determinants(need)
+            if proof := prove(condition, domain):
+                yield proof
+            for axis in (axis for axis in study.model.rows if axis.variable in free and axis.count <= MAX_ROWS):
+                yield step(EachInteger, symbol=axis.variable, first=1, last=int(axis.count))
+
+    def _inverses(self, determinant: Expr) -> list[Step]:
+        return [step for step in self._study.remembered("inverse") if step.lhs == determinant]
+
+    def _by_determinants(self, need: Need) -> Iterator[Step]:
+        """A determinant is not zero exactly when none of its factors is."""
+        (condition, domain), lhs = need, need.condition.lhs
+        yield from (fact for fact in self._inverses(lhs) if not fact.domain.states(condition))
+        if condition.relation != "!=":
+            return
+        for fact in () if isinstance(lhs, Det) else self._study.remembered("inverse"):
+            if factors := _factors(fact.lhs, domain):
+                product = Signs(factors.rhs, S.Zero, domain, (fact, factors), relation="!=")
+                yield Signs(lhs, condition.rhs, domain, (product,), relation="!=")
+        if factors := _factors(lhs, domain):
+            yield Signs(lhs, condition.rhs, domain, (factors,), relation="!=")
+
+
+def _factors(determinant: Expr, domain: Domain) -> Step | None:
+    product = factorisation(determinant, domain)
+    return None if product == determinant else Algebra(determinant, product, domain)
+
+
+def completed(study: Context, step: Step) -> Step:
+    return study.once("completion", lambda: Completion(study))(step)

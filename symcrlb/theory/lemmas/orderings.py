@@ -1,0 +1,1 @@
+"""Orderings between the bounds and the covariances, which hold in any model."""

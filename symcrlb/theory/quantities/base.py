@@ -1,0 +1,76 @@
+"""What every public quantity has in common: its arguments, and the way from its definition to a result."""
+
+import inspect
+from collections.abc import Callable, Iterable, Mapping
+from copy import copy
+from dataclasses import replace
+from functools import partial
+from typing import Any, Concatenate, Generic, NamedTuple, ParamSpec
+
+from sympy import Expr
+
+from symcrlb.expr.conditions import Condition
+from symcrlb.expr.names import Axes
+from symcrlb.kernel.rules.algebra import Algebra
+from symcrlb.models.values import given_values
+from symcrlb.theory.results.conclusion import conclude
+from symcrlb.theory.results.derivation import Derivation
+from symcrlb.theory.study import Study
+
+Options = ParamSpec("Options")
+
+
+class Request(NamedTuple):
+    """A quantity of the kernel, its labels, and what the options that chose it need and note."""
+
+    quantity: Expr
+    axes: Axes = ()
+    conditions: Iterable[Condition] = ()
+    notes: tuple[str, ...] = ()
+
+
+class Quantity(Generic[Options]):
+    """quantity(model, name=value, ..., at={...}, divergence=...) is a `Derivation`. Values fix symbols exactly."""
+
+    def __init__(self, request: Callable[Concatenate[Study, Options], Request]) -> None:
+        self.request = request
+        self.name = self.__name__ = request.__name__
+        self.__doc__, self.__module__ = request.__doc__, request.__module__
+        _, *options = inspect.signature(request).parameters.values()
+        self.options = tuple(option.name for option in options)
+        model, *others = inspect.signature(self.__call__).parameters.values()
+        keywords = [option.replace(kind=option.KEYWORD_ONLY) for option in options]
+        self.__signature__ = inspect.Signature([model, *keywords, *others], return_annotation=Derivation)
+
+    def __call__(
+        self, model: Any, /, *, at: Mapping[Any, Any] | None = None, divergence: Any = None, **values: Any
+    ) -> Derivation:
+        options = {name: values.pop(name) for name in self.options if name in values}
+        study = Study(model, at := given_values(at, values), divergence)
+        kept = {name: copy(value) if isinstance(value, list | dict) else value for name, value in options.items()}
+        origin = partial(self, study.model, at=at, divergence=divergence, **kept)
+        return replace(self.of(study, **options), origin=origin)
+
+    def asked(self, study: Study, **options: Any) -> Request:
+        """Options that the quantity does not take are ignored."""
+        request: Callable[..., Request] = self.request
+        return request(study, **{name: value for name, value in options.items() if name in self.options})
+
+    def of(self, study: Study, **options: Any) -> Derivation:
+        """The quantity in a study that other results share."""
+        quantity, axes, conditions, notes = self.asked(study, **options)
+        step = study.evaluate(quantity)
+        step = study.step(Algebra, quantity, step.rhs, step, needing=conditions) if conditions else step
+        return conclude(study, self.name, step, axes, notes)
+
+    def __reduce__(self) -> str:
+        return self.name
+
+    def __repr__(self) -> str:
+        return f"<quantity {self.name}>"
+
+
+def outcome_axes(study: Study, by_parameter: bool) -> Axes:
+    """For a function of the outcome: a row for each parameter if there is one, and a column for each of a table's."""
+    outcomes = () if study.model.ranges.axes else (tuple(outcome.label for outcome in study.support.outcomes),)
+    return (study.labels, *outcomes) if by_parameter and len(study.labels) > 1 else outcomes

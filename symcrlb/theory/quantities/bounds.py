@@ -1,0 +1,267 @@
+"""The metric, the escort and the generalized Cramér–Rao bound (17)."""
+
+from typing import Any
+
+from sympy import Add, Expr, Mul, S
+
+from symcrlb.errors import InputError
+from symcrlb.expr.conditions import NONNEGATIVE, Cause, Condition, smoothness
+from symcrlb.expr.grammar import Parser, Scope
+from symcrlb.expr.matrices import Entries, congruent
+from symcrlb.expr.nodes import Det, Grid, Token, Total, grid
+from symcrlb.kernel import definitions
+from symcrlb.kernel.definitions import Problem
+from symcrlb.kernel.rules.inequalities import Signs
+from symcrlb.kernel.spaces import is_general_total
+from symcrlb.kernel.step import Step
+from symcrlb.models.reading import reading
+from symcrlb.models.values import read_formula
+from symcrlb.printing.text import text
+from symcrlb.symbolic.simplify.factor import product_of, tidy
+from symcrlb.theory.divergences import weights
+from symcrlb.theory.divergences.forms import ANY, placed, reduced, simplified, split_summand
+from symcrlb.theory.lemmas import definiteness
+from symcrlb.theory.lemmas.general import outermost, substituted
+from symcrlb.theory.lemmas.identifiability import invertibility
+from symcrlb.theory.lemmas.simplex import simplex_bound
+from symcrlb.theory.quantities.base import Quantity, Request, outcome_axes
+from symcrlb.theory.samples.listed import Multisets
+from symcrlb.theory.samples.moments import escort_mass
+from symcrlb.theory.study import Study, method
+
+
+def square(study: Study) -> tuple[tuple[str, ...], ...]:
+    return study.labels, study.labels
+
+
+@Quantity
+def metric(study: Study) -> Request:
+    """The alpha-Fisher metric (7), by Eguchi's rule: G = sum(p^(alpha-1) grad(p) grad(p)^T) for BHHJ."""
+    return Request(definitions.metric(study.problem), square(study))
+
+
+@Quantity
+def sample_metric(study: Study) -> Request:
+    """G_n in (17), the metric of n independent draws. It is n G only at alpha = 0."""
+    return Request(definitions.sample_metric(study.problem), square(study))
+
+
+@Quantity
+def escort(study: Study) -> Request:
+    """The escort distribution (10), p^(1-alpha)/Z: a column for a table, a formula in x for a pmf or a pdf."""
+    return Request(definitions.escort(study.problem), outcome_axes(study, False))
+
+
+@Quantity
+def normalizer(study: Study) -> Request:
+    """Z^n, the total of p^(1-alpha) over all samples, in (17)."""
+    return Request(definitions.normalizer(study.problem))
+
+
+@Quantity
+def bound(study: Study, of: Any = None) -> Request:
+    """The generalized Cramér–Rao bound (17), G_n^-1/Z^n, where G is invertible.
+
+    With `of`, one or more functions of the parameters with Jacobian H, it is H G_n^-1 H^T/Z^n.
+    """
+    return of_functions(study, definitions.bound(study.problem), of)
+
+
+@Quantity
+def classical_bound(study: Study, of: Any = None) -> Request:
+    """The classical Cramér–Rao bound: `bound` at alpha = 0 (Remark 2)."""
+    return of_functions(study, definitions.bound(study.problem.classical), of)
+
+
+def _functions(study: Study, of: Any) -> tuple[Token, list[Condition]]:
+    parser, model = Parser(Scope(study.model.names)), study.model
+    with reading("of"):
+        given = [of] if isinstance(of, str) or not hasattr(of, "__len__") else of
+        functions = tuple(read_formula(function, parser) for function in given)
+    used, known = [model.definitions.free(function) for function in functions], {*model.parameters, *model.constants}
+    if not used or not all(symbols <= known and symbols.intersection(study.parameters) for symbols in used):
+        raise InputError("'of' takes one or more formulas in the parameters and the constants.")
+    smooth = [c for function in functions for c in smoothness(model.definitions.unfold(function))]
+    token = study.once(("of", functions), lambda: Token("psi", functions, study.experiment.symbols))
+    return token, study.needed(*(condition.map(study.put) for condition in (*parser.requirements, *smooth)))
+
+
+def of_functions(study: Study, covariance: Expr, of: Any, divisor: bool = False) -> Request:
+    """A covariance of the parameters, or by the delta method that of some functions of them.
+
+    One that will be divided by needs functions whose gradients do not vanish.
+    """
+    if of is None:
+        return Request(covariance, square(study))
+    functions, conditions = _functions(study, of)
+    labels, jacobian = tuple(map(text, functions.meaning)), definitions.jacobian(study.problem, functions)
+    study.once(("labels", jacobian), lambda: labels)
+    for row in Entries(study.definitions).rows(study.evaluate(jacobian).rhs) if divisor else ():
+        conditions += study.needed(Condition(Add(*(slope**2 for slope in row)), "!=", cause=Cause.DEFINED))
+    return Request(definitions.transformed(covariance.args[1], covariance, jacobian), (labels, labels), conditions)
+
+
+@method
+def _jacobian(study: Study, quantity: Expr) -> Step:
+    slopes = [[tidy(slope, study.domain) for slope in row] for row in Entries(study.definitions).rows(quantity.formula)]
+    return study.equal(quantity.formula, grid(slopes))
+
+
+def is_identity(matrix: Expr) -> bool:
+    rows = matrix.rows if isinstance(matrix, Grid) else [[matrix]]
+    return rows == [[int(i == j) for j in range(len(rows))] for i in range(len(rows))]
+
+
+def named_jacobian(study: Study, jacobian: Expr) -> Step:
+    axes = study.once(("labels", jacobian), lambda: jacobian.args[2].labels), study.labels
+    return study.named("H", study.evaluate(jacobian), axes)
+
+
+@method
+def _transformed(study: Study, quantity: Expr) -> Step:
+    covariance, jacobian = map(study.evaluate, quantity.args[2:])
+    if is_identity(jacobian.rhs):
+        return study.equal(quantity.formula, covariance.rhs, covariance, jacobian)
+    jacobian = named_jacobian(study, jacobian.lhs)
+    return study.equal(
+        quantity.formula, congruent(jacobian.rhs, covariance.rhs, study.definitions), covariance, jacobian
+    )
+
+
+def _is_positive(study: Study) -> bool:
+    """sum(w u^2) + c sum(b u)^2 is positive for every tangent u if c >= 0. By Cauchy and Schwarz it also is if
+    1 + c sum(b^2/w) >= 0, since b/w, where it could vanish, is no tangent when b has one sign.
+    """
+    weight, products = weights.metric_weight(weights.form(study, "i", "j").formula)
+    if len(products) != 1:
+        return not products
+    ((totals, c),) = products.items()
+    first, second = (split_summand(total.summand)[0] for total in totals.args)
+    known, margin = weights.probabilities(study), simplified(reduced(1 + c * ANY.x.total(first**2 / weight)))
+    by_margin = known.sign(margin) <= NONNEGATIVE and 0 not in known.sign(first)
+    return first == second and (known.sign(c) <= NONNEGATIVE or by_margin)
+
+
+def _positivity(study: Study, space: Expr, value: Expr) -> list[Condition]:
+    """What a divergence other than BHHJ needs of a sample's probability, and for its metric to be positive."""
+    conditions = []
+    for condition in weights.conditions_on_p(study) if space.size is not None else ():
+        if not (totals := outermost(placed(condition.difference, space), is_general_total)):
+            continue  # Where a sample's own probability has to meet it, the sum over multisets says so.
+        steps = list(map(study.evaluate, totals))
+        special = condition.map(lambda side: substituted(study, placed(side, space), steps).rhs)  # noqa: B023
+        per_sample = special.difference.has(space.p)
+        conditions += Multisets(study, space).needed(special) if per_sample else study.needed(special)
+    if not _is_positive(study):
+        rows = Entries(study.definitions).rows(value)
+        minors = (Det(grid([row[:k] for row in rows[:k]])) for k in range(1, len(rows) + 1))
+        conditions += study.needed(*(Condition(minor, ">", cause=Cause.POSITIVE) for minor in minors))
+    return conditions
+
+
+def _metric_on(study: Study, quantity: Expr, space: Expr) -> Step:
+    step = study.evaluate(quantity.formula)
+    if quantity.args[1].divergence is None or not (conditions := _positivity(study, space, step.rhs)):
+        return step
+    return study.equal(step.lhs, step.rhs, step, needing=conditions)
+
+
+@method
+def _metric(study: Study, quantity: Expr) -> Step:
+    space = study.experiment.replication
+    step = _metric_on(study, quantity, space)
+    if len(study.labels) > 1 or space.size is not None or not weights.is_sum(study):
+        return step
+    return study.equal(
+        step.lhs, _one_by_one(study, quantity), step, definiteness.own_moments(study, quantity.args[1]).metric()
+    )
+
+
+def _one_by_one(study: Study, quantity: Expr) -> Expr:
+    """With one parameter a metric is no array, and is given its name here."""
+    plain = study.in_plain_totals(quantity.formula).rhs
+    (total,) = outermost(plain, is_general_total)
+    return plain.xreplace({total: definiteness.own_moments(study, quantity.args[1]).metric().rhs})
+
+
+@method
+def _sample_metric(study: Study, quantity: Expr) -> Step:
+    """G_n, under that name if it is a matrix that is not simply a multiple of G."""
+    if study.experiment.y is study.experiment.replication and not study.model.design:
+        return _metric(study, quantity)
+    step = _metric_on(study, quantity, study.experiment.y)
+    scalars, matrices = step.rhs.args_cnc()
+    if not matrices or (len(matrices) == 1 and matrices[0].is_Symbol):
+        return step
+    factors = Mul.make_args(study.in_plain_totals(quantity.formula.args[0]).rhs)
+    scale = Mul(*(factor for factor in factors if not factor.has(Total)))
+    name = study.name("G_n", step.rhs / scale, square(study))
+    return study.equal(step.lhs, scale * name, step)
+
+
+@method
+def _normalizer(study: Study, quantity: Expr) -> Step | None:
+    plain = study.in_plain_totals(quantity.formula)
+    for total in outermost(plain.rhs, is_general_total):
+        if total.variable is study.x or isinstance(study.totaller(total), Multisets):
+            named = (
+                escort_mass(study, total) if total.variable is study.x else study.named("Z_n", study.evaluate(total))
+            )
+            return study.equal(plain.lhs, plain.rhs.xreplace({total: named.rhs}), plain, named)
+    return None
+
+
+@method
+def _escort(study: Study, quantity: Expr) -> Step:
+    (mass,) = outermost(quantity.formula, is_general_total)
+    plain = study.in_plain_totals(mass)
+    (total,) = outermost(plain.rhs, is_general_total)
+    named = escort_mass(study, total)
+    steps = [study.equal(mass, plain.rhs.xreplace({total: named.rhs}), plain, named)]
+    return substituted(
+        study, quantity.formula, steps + [study.evaluate(at) for at in outermost(quantity.formula, _is_at)]
+    )
+
+
+def _is_at(node: Expr) -> bool:
+    return isinstance(node, definitions.At)
+
+
+def inverse_conditions(study: Study, problem: Problem) -> list[Condition]:
+    """Where the metrics of a problem have inverses. All do wherever G does."""
+    own = definiteness.own_moments(study, problem).metric()
+    return [*study.conditions(own, definiteness.zero_totals(study)), *invertibility(study, own.rhs)]
+
+
+@method
+def _inverse(study: Study, quantity: Expr) -> Step:
+    problem, matrix = quantity.args[1:]
+    if problem.divergence is not None and matrix.name != "metric":
+        weights.weight(study)  # It refuses a divergence that has no bound.
+    needing, step = inverse_conditions(study, problem), study.evaluate(matrix)
+    needing += study.conditions(step)
+
+    def build() -> Step:
+        domain = study.where(step.rhs, needing)
+        if step.rhs.is_commutative and 0 not in domain.sign(step.rhs):
+            return Signs(step.rhs, S.Zero, domain, relation="!=")
+        known = definiteness.identified(study, definiteness.own_moments(study, problem), domain)
+        whole = definiteness.definite_metric(study, matrix, known)
+        return definiteness.has_inverse(definiteness.transferred(step.rhs, whole, step))
+
+    nonzero = study.once(
+        ("inverse", matrix), lambda: study.postponed(Det(step.rhs), S.Zero, build, needing=needing, relation="!=")
+    )
+    value = product_of([(step.rhs, -S.One)], study.domain) if step.rhs.is_commutative else step.rhs**-1
+    return study.equal(quantity.formula, value, step, nonzero)
+
+
+@method
+def _bound(study: Study, quantity: Expr) -> Step | None:
+    if quantity.args[1].divergence is not None:
+        weights.weight(study)
+    if step := simplex_bound(study, quantity):
+        return step
+    inverse = definitions.inverse(problem := quantity.args[1], definitions.sample_metric(problem))
+    parts = [inverse, *outermost(quantity.formula / inverse, lambda node: isinstance(node, definitions.Quantity))]
+    return substituted(study, quantity.formula, list(map(study.evaluate, parts)))

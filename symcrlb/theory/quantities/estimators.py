@@ -1,0 +1,220 @@
+"""An estimator's mean under the model, its covariance under the escort, and the bound that it is held to."""
+
+from itertools import islice
+from typing import Any
+
+from sympy import Expr, Mul, S
+
+from symcrlb.errors import InputError, ModelError
+from symcrlb.expr.conditions import NONZERO, Condition
+from symcrlb.expr.names import at_values, size, substitute
+from symcrlb.expr.nodes import Index, Total, Transpose, grid
+from symcrlb.kernel import definitions
+from symcrlb.kernel.definitions import Estimator
+from symcrlb.kernel.normal.field import is_zero
+from symcrlb.kernel.spaces import Statistic, is_general_total
+from symcrlb.kernel.step import Step
+from symcrlb.kernel.support import Statistics
+from symcrlb.models.validation import unproved
+from symcrlb.numeric.certified import Certifier
+from symcrlb.numeric.sampler import points
+from symcrlb.printing.text import brief, point_text
+from symcrlb.symbolic.simplify.factor import factored, merged, shortest, tidy
+from symcrlb.theory.context.context import values
+from symcrlb.theory.divergences.catalogue import BHHJ
+from symcrlb.theory.divergences.forms import general, power_of_p
+from symcrlb.theory.lemmas.general import by_formula, entries, outermost
+from symcrlb.theory.quantities.base import Quantity, Request
+from symcrlb.theory.quantities.bounds import named_jacobian
+from symcrlb.theory.samples.listed import Tuples
+from symcrlb.theory.samples.moments import escort_mass, symmetric, vector
+from symcrlb.theory.samples.rows import summed
+from symcrlb.theory.study import Study, method
+
+
+def _where_defined(study: Study, statistics: Statistics, requirements: tuple[Condition, ...]) -> list[Condition]:
+    """What the estimator's formulas need at every outcome, or at every sample."""
+    definitions, draws, conditions = study.model.definitions, statistics.used, []
+    space = study.experiment.sample(S(len(draws)), "u")
+    way = Tuples(study, space, len(draws)).way if draws else None
+    cases, _, axes = way.listing(space) if way else ([[(o, 1)] for o in study.support.outcomes], (), study.support.axes)
+    for case in cases if requirements else ():
+        drawn = {name: case[draws.index(k)][0].values[x] for name, (x, k) in statistics.draws.items()} or case[0][
+            0
+        ].values
+        needed = [c.map(lambda side: study.put(at_values(side, drawn, definitions))) for c in requirements]  # noqa: B023
+        for condition in unproved(needed, [*study.model.rows, *axes], study.domain):
+            if draws and not axes:
+                raise ModelError(f"The estimator is not shown to be defined at {point_text(drawn)}. Correct it.")
+            if not draws and study.domain.decide(condition) is False:
+                raise ModelError(f"The estimator is undefined at the outcome '{case[0][0].label}'. Correct it.")
+            conditions += study.needed(condition)
+    return conditions
+
+
+def estimator_of(study: Study, given: Any = None) -> Estimator:
+    """The kernel's estimator, which here also has its `labels`, its `targets` and the `conditions` that it needs."""
+
+    def build() -> Estimator:
+        read = study.model.estimator if given is None else study.model.read_estimator(given)
+        if read is None:
+            raise InputError('This quantity needs an estimator. Add one to the model, such as [estimator] theta = "x".')
+        statistics = Statistics(tuple(statistic.rule for statistic in read.statistics), read.draws)
+        if read.draws and not (study.n.is_Integer and study.n >= statistics.used[-1]):
+            last = statistics.used[-1]
+            raise InputError(f"The estimator uses draw {last}, so it needs a fixed n of at least that. Give n={last}.")
+        if read.draws and study.model.design:
+            raise InputError("In a design the estimator must be a sample mean. Write it in x and the columns.")
+        estimator = Estimator(study.experiment, statistics, len(read.statistics))
+        estimator.labels = tuple(statistic.label for statistic in read.statistics)
+        estimator.targets = [study.put(statistic.target) for statistic in read.statistics]
+        estimator.conditions = _where_defined(study, statistics, read.requirements)
+        return estimator
+
+    return study.once(("estimator", repr(given)), build)
+
+
+def _request(study: Study, name: str, given: Any, rank: int) -> Request:
+    estimator = estimator_of(study, given)
+    return Request(study.problem.quantity(name, estimator), (estimator.labels,) * rank, estimator.conditions)
+
+
+@Quantity
+def estimator_mean(study: Study, estimator: Any = None) -> Request:
+    """The estimator's mean under the model."""
+    return _request(study, "estimator_mean", estimator, 1)
+
+
+@Quantity
+def escort_variance(study: Study, estimator: Any = None) -> Request:
+    """The estimator's covariance under the escort of the sample: the left side of (17)."""
+    return _request(study, "escort_variance", estimator, 2)
+
+
+@Quantity
+def estimator_bound(study: Study, estimator: Any = None) -> Request:
+    """The bound for the estimator's own mean, biased or not (Corollary 2)."""
+    return _request(study, "estimator_bound", estimator, 2)
+
+
+@Quantity
+def gap(study: Study, estimator: Any = None) -> Request:
+    """`escort_variance` less `estimator_bound`, which (17) shows to be semidefinite."""
+    note = (
+        "The gap is zero exactly when A - H G_n^-1 w(P) grad(P) is the same for every sample, where A is the "
+        "estimator, H the Jacobian of its mean, P the sample's probability and w the weight."
+    )
+    return _request(study, "gap", estimator, 2)._replace(notes=() if study.divergence == BHHJ else (note,))
+
+
+@Quantity
+def mean_gradient(study: Study, estimator: Any = None) -> Request:
+    """The gradient (9) of the estimator's mean in the sample's metric, G_n^-1 H^T: a column for each component."""
+    request = _request(study, "mean_gradient", estimator, 1)
+    return request._replace(axes=(study.labels, *request.axes))
+
+
+def _simplified(study: Study, formula: Expr, estimator: Estimator) -> Step:
+    step = study.evaluate(formula)
+    value = step.rhs
+    if size(value) >= 3:
+        value = shortest(factored(value, study.domain, study.definitions, True, 100_000), tidy(value, study.domain))
+    return study.equal(formula, value, step, needing=estimator.conditions)
+
+
+@method
+def _estimator_mean(study: Study, quantity: Expr) -> Step:
+    estimator, rows = quantity.args[2], entries(quantity.formula)
+
+    def mean(i: int) -> Step:
+        """With a note if that is not what the component estimates."""
+        step, target = _simplified(study, rows[i][0], estimator), estimator.targets[i]
+        if is_zero(step.rhs - target, study.domain):
+            return study.equal(step.lhs, target, step)
+        bias = Certifier([step.rhs - target], study.domain)
+        biased = any(bias.signs(point)[0] <= NONZERO for point in islice(points(study.domain, bias.symbols), 3))
+        note = (
+            f"The estimator of {estimator.labels[i]} is {'biased' if biased else 'not proved unbiased'}: its mean is "
+            f"{brief(study.definitions.unfold(step.rhs), 120)}. It is held to the bound for that mean."
+        )
+        return study.equal(step.lhs, step.rhs, step, notes=(note,))
+
+    return vector(study, quantity.formula.args[0] if len(rows) > 1 else quantity.formula, estimator.a, mean)
+
+
+@method
+def _mean_jacobian(study: Study, quantity: Expr) -> Step:
+    """It carries the mean's conditions and notes: the mean must exist to have a slope."""
+    mean = study.evaluate(definitions.estimator_mean(*quantity.args[1:]))
+    rows = [[_simplified(study, entry, quantity.args[2]) for entry in row] for row in entries(quantity.formula)]
+    used = (step for row in rows for step in row)
+    return study.equal(quantity.formula, grid(list(map(values, rows))), *used, subproofs=(mean,))
+
+
+@method
+def _mean_gradient(study: Study, quantity: Expr) -> Step:
+    problem, estimator = quantity.args[1:]
+    inverse = study.evaluate(definitions.inverse(problem, definitions.sample_metric(problem)))
+    jacobian = named_jacobian(study, definitions.mean_jacobian(problem, estimator))
+    return study.equal(quantity.formula, inverse.rhs * Transpose(jacobian.rhs), inverse, jacobian)
+
+
+def _moment_name(estimator: Estimator, stem: str, *indices: int) -> str:
+    return "_".join([stem, *(str(i + 1) for i in indices if len(estimator.labels) > 1)])
+
+
+def _of_a_mean(study: Study, quantity: Expr) -> Step:
+    """Cov_escort(T)/n, centred on the escort's own mean. In a design the observations' covariances add."""
+    problem, estimator, x, experiment = *quantity.args[1:], study.x, study.experiment
+    unit = merged(x.p / study.tilt(problem), study.domain)
+    normalizer = escort_mass(study, x.total(unit))
+    count = summed(study, study.equal(S.One, S.One))
+
+    def moment(*indices: Expr | int) -> Expr:
+        return x.total(unit * Mul(*(Statistic(x, S(i), estimator) for i in indices))) / normalizer.lhs
+
+    def value(*indices: int) -> Step:
+        total = study.evaluate(moment(*indices) * normalizer.lhs)
+        return study.equal(moment(*indices), total.rhs / normalizer.rhs, total, normalizer)
+
+    def centre(i: int) -> Step:
+        name = study.subscripted(_moment_name(estimator, "t", i), rows=True)
+        return study.once(("centre", estimator, i), lambda: study.named(name, value(i)))
+
+    def entry(i: int, j: int) -> Step:
+        second, first, other = value(i, j), centre(i), centre(j)
+        is_indicator = i == j and second.rhs == study.definitions.get(first.rhs, first.rhs)
+        short = first.rhs * (1 - first.rhs) if is_indicator else second.rhs - first.rhs * other.rhs
+        used = dict.fromkeys(study.evaluate(moment(*k) * normalizer.lhs) for k in ((i, j), (i,), (j,)))
+        return summed(study, study.equal(moment(i, j) - moment(i) * moment(j), short, *used, normalizer))
+
+    a, b = estimator.a, estimator.b
+    matrix = symmetric(study, experiment.over_rows(moment(a, b) - moment(a) * moment(b)), a, entry)
+    matrix = matrix if matrix.rhs.is_commutative else study.named("V", matrix, (estimator.labels,) * 2)
+    weight = study.in_plain_totals(problem.weight(x))
+    return by_formula(study, quantity.formula, lambda v, c, _: v / (study.n * c**2), matrix, count, weight)
+
+
+@method
+def _escort_variance(study: Study, quantity: Expr) -> Step:
+    problem, estimator = quantity.args[1:]
+    tilt = study.tilt(problem)
+    factorises = tilt == 1 or power_of_p(general(tilt, study.x)) is not None
+    if not estimator.meaning.draws and (factorises or study.experiment.y is study.x):
+        step = _of_a_mean(study, quantity)
+        return study.equal(step.lhs, step.rhs, step, needing=estimator.conditions)
+    general_entry = quantity.formula.args[0] if isinstance(estimator.a, Index) else quantity.formula
+
+    def moment(total: Total) -> Step:
+        indices = sorted(
+            int(u.args[1]) for u in total.atoms(Statistic) for _ in range(total.summand.as_powers_dict()[u])
+        )
+        return study.named(_moment_name(estimator, "t" if len(indices) == 1 else "u", *indices), study.evaluate(total))
+
+    def entry(i: int, j: int) -> Step:
+        formula = entries(quantity.formula)[i][j]
+        steps = list(map(moment, outermost(formula, is_general_total)))
+        value = substitute(formula, {step.lhs: step.rhs for step in steps})
+        return study.equal(formula, value, *steps, needing=estimator.conditions)
+
+    return symmetric(study, general_entry, estimator.a, entry)

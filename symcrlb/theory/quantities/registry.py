@@ -1,0 +1,22 @@
+"""Every quantity, by name."""
+
+from symcrlb.errors import InputError, suggestion
+from symcrlb.theory.quantities import bounds, covariances, estimators, representations, robustness
+from symcrlb.theory.quantities.base import Quantity
+
+QUANTITIES: dict[str, Quantity] = {
+    member.name: member
+    for module in (bounds, estimators, covariances, representations, robustness)
+    for member in vars(module).values()
+    if isinstance(member, Quantity)
+}
+
+
+def find_quantity(name: str) -> Quantity:
+    found = QUANTITIES.get(name.replace("-", "_"))
+    if found is None:
+        raise InputError(f"There is no quantity '{name}'. {suggestion(name, QUANTITIES)}")
+    return found
+
+
+globals().update(QUANTITIES)

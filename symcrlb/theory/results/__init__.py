@@ -1,0 +1,1 @@
+"""A result: the conclusion of its proof, as users see it."""

@@ -1,0 +1,177 @@
+"""A result: a short formula over named pieces, with its conditions and the steps that led to it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import Any
+
+import mpmath
+import sympy
+from sympy import Expr, Symbol
+
+from symcrlb.errors import DomainError, InputError, suggestion
+from symcrlb.expr.conditions import Cause, Condition
+from symcrlb.expr.matrices import Entries
+from symcrlb.expr.names import Axes, Definitions
+from symcrlb.expr.nodes import Entry
+from symcrlb.kernel.signs.domain import Domain
+from symcrlb.kernel.step import Step
+from symcrlb.models.pickling import Portable
+from symcrlb.models.values import name_of, read_point
+from symcrlb.numeric.certified import GUARD_BITS, bits_for, to_mpf
+from symcrlb.numeric.evaluation import Evaluation
+from symcrlb.printing.display import Display, Equation, chains, equations, piece_equations, stated
+from symcrlb.printing.latex import display_latex, display_notebook
+from symcrlb.printing.plain_sympy import to_sympy
+from symcrlb.printing.repeats import with_repeats_named
+from symcrlb.printing.text import display_text
+from symcrlb.theory.results.verdicts import Steps
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Derivation(Portable):
+    """`value` is a formula over the pieces in `domain.definitions`. It holds under `conditions`.
+
+    `axes` labels the rows and columns; a 1 x 1 matrix has axes, and a scalar for its value. `symbols` are the names
+    that may be given values, and `own_symbols` the user's SymPy symbols for them. `fixed` were given beforehand.
+    `proof` gives the step that the value was read off, with all that it rests on. `origin` derives the result again.
+    """
+
+    name: str
+    value: Expr
+    domain: Domain
+    conditions: tuple[Condition, ...]
+    symbols: Mapping[str, Symbol]
+    axes: Axes = ()
+    notes: tuple[str, ...] = ()
+    own_symbols: Mapping[Symbol, Symbol] = field(default_factory=dict)
+    proof: Callable[[], Step] | None = None
+    fixed: Mapping[Symbol, Expr] = field(default_factory=dict)
+    origin: "Callable[[], Derivation] | None" = None
+
+    def _state(self) -> dict[str, Any]:
+        """A pickle holds no steps. They are derived again if they are asked for."""
+        return super()._state() | {"proof": None}
+
+    @cached_property
+    def steps(self) -> Steps:
+        """Each after those that it uses. The last says that the quantity, as it is defined, equals the formula."""
+        if self.proof:
+            return Steps.behind(self.proof())
+        return self.origin().steps if self.origin else Steps()
+
+    @cached_property
+    def pieces(self) -> Definitions:
+        return self.domain.definitions.used_by(self.value, *(condition.difference for condition in self.conditions))
+
+    @cached_property
+    def entries(self) -> list[list[Expr]]:
+        """The value entry by entry, over the scalar pieces."""
+        return Entries(self.domain.definitions).rows(self.value)
+
+    @cached_property
+    def expr(self) -> Any:
+        """Plain SymPy, with no named pieces: a Matrix if the quantity is one, even 1 x 1."""
+        done: dict[Expr, Expr] = {}
+        unfold = self.domain.definitions.unfold
+        rows = [[to_sympy(unfold(entry), self.own_symbols, done) for entry in row] for row in self.entries]
+        return sympy.Matrix(rows) if self.axes else rows[0][0]
+
+    def __getitem__(self, index: Any) -> "Derivation":
+        """One entry, by labels or by positions from zero: bound["a", "b"]."""
+        keys = index if isinstance(index, tuple) else (index,)
+        if len(keys) != len(self.axes):
+            raise InputError(f"{self.name} takes {len(self.axes)} indices, not {len(keys)}.")
+        places = [position(key, labels) for key, labels in zip(keys, self.axes, strict=True)]
+        name = f"{self.name}[{', '.join(labels[i] for labels, i in zip(self.axes, places, strict=True))}]"
+        return replace(self, name=name, value=Entry(self.value, *(*places, 0)[:2]), axes=())
+
+    def equations(self) -> list[Equation]:
+        return equations(self.name, self.value, self.axes)
+
+    def _entry_name(self, place: int) -> str:
+        index = divmod(place, len(self.axes[1])) if len(self.axes) == 2 else (place,)
+        return self[index].name if self.axes else self.name
+
+    @cached_property
+    def _evaluation(self) -> Evaluation:
+        return Evaluation(self.value, self.conditions, self.domain, self._entry_name)
+
+    def _at(self, values: Mapping[Any, Any], bits: int) -> Any:
+        point = read_point(values, self.symbols)
+        for symbol, value in self.fixed.items():
+            if point.get(symbol, value) != value:
+                raise DomainError(f"{self.name} was derived at {symbol} = {value}. Derive it again for another value.")
+        numbers = [to_mpf(ball) for ball in self._evaluation(point, bits)]
+        if not self.axes:
+            return numbers[0]
+        width = len(numbers) // len(self.axes[0])
+        matrix = mpmath.matrix(len(self.axes[0]), width)
+        for place, number in enumerate(numbers):
+            matrix[divmod(place, width)] = number
+        return matrix
+
+    def evaluate(self, at: Mapping[Any, Any] | None = None, /, digits: int = 15, **values: Any) -> Any:
+        """An mpmath number or matrix that is off by less than one unit in the last of `digits` digits."""
+        return self._at({**(at or {}), **values.pop("at", {}), **values}, bits_for(digits))
+
+    def function(self, *arguments: Any) -> Callable[..., Any]:
+        """A plain function on mpmath numbers, right to mpmath's current precision.
+
+        It takes the given symbols, or else those that the result needs: parameters, constants, alpha, n. Its
+        attribute `arguments` names them.
+        """
+        needed = [name for name, symbol in self.symbols.items() if symbol in self._evaluation.symbols]
+        names = [name_of(argument) for argument in arguments] or needed
+        function = partial(self._called, names)
+        vars(function).update(arguments=tuple(names), __name__=self.name, __doc__=f"{self.name}({', '.join(names)})")
+        return function
+
+    def _called(self, names: list[str], /, *positional: Any, **named: Any) -> Any:
+        if len(positional) > len(names):
+            raise InputError(f"{self.name} is a function of ({', '.join(names)}); too many values were given.")
+        return self._at({**dict(zip(names, positional, strict=False)), **named}, mpmath.mp.prec + GUARD_BITS)
+
+    def latex(self) -> str:
+        """A fragment to paste into a paper. It needs only amsmath."""
+        return display_latex(display([self]))
+
+    def _repr_latex_(self) -> str:
+        return display_notebook(display([self]))
+
+    def __str__(self) -> str:
+        return display_text(display([self]))
+
+    __repr__ = __str__
+
+
+def position(key: Any, labels: Sequence[str]) -> int:
+    if isinstance(key, int):
+        if not 0 <= key < len(labels):
+            raise InputError(f"There is no position {key}: they run from 0 to {len(labels) - 1}.")
+        return key
+    label = key if key in labels else name_of(key)
+    if label not in labels:
+        raise InputError(f"There is no entry '{label}'. {suggestion(label, labels)}")
+    return labels.index(label)
+
+
+def display(results: Sequence[Derivation]) -> Display:
+    """Results that share their pieces and conditions, shown together."""
+    domain = results[-1].domain
+    conditions = [condition for result in results for condition in result.conditions]
+    formulas = [result.value for result in results]
+    used = set().union(*map(domain.definitions.free, formulas))
+    shown, integers = stated(conditions, [result.domain for result in results], used)
+    pieces = domain.definitions.used_by(*formulas, *integers, *(c.difference for c in shown))
+    # A total that only some of the results need gives a condition that is theirs alone.
+    own = [c for c in shown if c.cause is Cause.CONVERGENCE and any(c not in r.conditions for r in results)]
+    provisos = [(result.name, chains(c for c in result.conditions if c in own)) for result in results]
+    main = [equation for result in results for equation in result.equations()]
+    return Display(
+        *with_repeats_named(main, piece_equations(pieces), pieces),
+        conditions=chains(c for c in shown if c not in own),
+        integers=integers,
+        notes=list(dict.fromkeys(note for result in results for note in result.notes)),
+        provisos=[(name, needed) for name, needed in provisos if needed],
+    )

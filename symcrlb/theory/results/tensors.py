@@ -1,0 +1,148 @@
+"""Results with three or four indices. Only the components that symmetry leaves distinct are derived."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, fields
+from functools import cached_property
+from itertools import product
+from typing import Any
+
+import mpmath
+import sympy
+from sympy import Expr, Mul, S
+
+from symcrlb.errors import InputError, LimitError
+from symcrlb.expr.matrices import Entries
+from symcrlb.expr.nodes import Grid, column
+from symcrlb.printing.display import Equation
+from symcrlb.printing.plain_sympy import to_sympy
+from symcrlb.theory.results.derivation import Derivation, position
+
+MAX_COMPONENTS = 30_000
+
+Index = tuple[int, ...]
+# A component is `sign` times the distinct one at `index`; the sign is 0 if symmetry alone makes it vanish.
+Signed = tuple[int, Index]
+
+
+def symmetric_in_two(index: Index) -> Signed:
+    return 1, (*sorted(index[:2]), *index[2:])
+
+
+def symmetric_in_all(index: Index) -> Signed:
+    return 1, tuple(sorted(index))
+
+
+def alternating_in_two(index: Index) -> Signed:
+    return (index[0] < index[1]) - (index[0] > index[1]), symmetric_in_two(index)[1]
+
+
+def riemannian(index: Index) -> Signed:
+    """Alternating in each pair, and symmetric in the two pairs."""
+    (sign, first), (other, second) = alternating_in_two(index[:2]), alternating_in_two(index[2:])
+    return sign * other, (*min(first, second), *max(first, second))
+
+
+@dataclass(frozen=True)
+class Symmetry:
+    rank: int
+    signed: Callable[[Index], Signed]
+
+    def require_within_limit(self, order: int) -> None:
+        if order**self.rank > MAX_COMPONENTS:
+            most = int(MAX_COMPONENTS ** (1 / self.rank))
+            raise LimitError(f"Rank {self.rank} is limited to {most} parameters. Make some constants.")
+
+    def distinct(self, order: int) -> list[Index]:
+        self.require_within_limit(order)
+        return [index for index in product(range(order), repeat=self.rank) if self.signed(index) == (1, index)]
+
+
+class Components(dict[tuple[str, ...], mpmath.mpf]):
+    """A tensor's numbers, by the names of the parameters. Their symbols, or their positions from zero, serve too."""
+
+    labels: tuple[str, ...] = ()
+
+    def __missing__(self, index: Any) -> mpmath.mpf:
+        keys = index if isinstance(index, tuple) else (index,)
+        names = tuple(self.labels[position(key, self.labels)] for key in keys)
+        if names not in self:
+            raise InputError(f"This tensor takes {len(next(iter(self)))} indices, not {len(keys)}.")
+        return self[names]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Tensor(Derivation):
+    """`value` is the column of the distinct components, in the order of `symmetry.distinct`."""
+
+    symmetry: Symmetry = field(kw_only=True)
+
+    @classmethod
+    def of(cls, result: Derivation, labels: tuple[str, ...], symmetry: Symmetry) -> "Tensor":
+        """A factor that all components share is multiplied in, since each is shown by itself."""
+        scalars, matrices = result.value.args_cnc()
+        value, entries = result.value, result.domain.definitions.get(Mul(*matrices), Mul(*matrices))
+        if isinstance(entries, Grid):
+            value = column([Mul(*scalars, entry) for (entry,) in entries.rows])
+        return cls(**_fields(result, value=value, axes=(labels,) * symmetry.rank), symmetry=symmetry)
+
+    @cached_property
+    def _distinct(self) -> dict[Index, Expr]:
+        values = [entry for (entry,) in self.value.rows] if isinstance(self.value, Grid) else [self.value]
+        return dict(zip(self.symmetry.distinct(len(self.axes[0])), values, strict=False))
+
+    def _filled(self, distinct: Mapping[Index, Any], zero: Any, negated: Callable[[Any], Any]) -> dict[Index, Any]:
+        signed = {i: self.symmetry.signed(i) for i in product(range(len(self.axes[0])), repeat=len(self.axes))}
+        return {
+            index: zero if not sign else distinct[source] if sign > 0 else negated(distinct[source])
+            for index, (sign, source) in signed.items()
+        }
+
+    def _labels(self, index: Index) -> tuple[str, ...]:
+        return tuple(self.axes[0][i] for i in index)
+
+    def __getitem__(self, index: Any) -> Derivation:
+        """One component, by names or by positions from zero: connection["a", "b", "a"]."""
+        keys = index if isinstance(index, tuple) else (index,)
+        if len(keys) != len(self.axes):
+            raise InputError(f"{self.name} takes {len(self.axes)} indices, not {len(keys)}.")
+        places = tuple(position(key, self.axes[0]) for key in keys)
+        sign, source = self.symmetry.signed(places)
+        value = sign * self._distinct[source] if sign else S.Zero
+        name = f"{self.name}[{', '.join(self._labels(places))}]"
+        return Derivation(**_fields(self, name=name, value=value, axes=()))
+
+    def components(self) -> list[Derivation]:
+        """The distinct components that are not proved zero."""
+        return [self[index] for index, value in self._distinct.items() if value is not S.Zero]
+
+    def equations(self) -> list[Equation]:
+        shown = [Equation(self.name, v, self._labels(index)) for index, v in self._distinct.items() if v is not S.Zero]
+        return shown or [Equation(self.name, S.Zero)]
+
+    @cached_property
+    def expr(self) -> Any:
+        """A SymPy Array of every component, with no named pieces."""
+        definitions = self.domain.definitions
+        entries, done = Entries(definitions), dict[Expr, Expr]()
+        plain = {
+            i: to_sympy(definitions.unfold(entries.scalar(v)), self.own_symbols, done)
+            for i, v in self._distinct.items()
+        }
+        filled = self._filled(plain, S.Zero, lambda u: to_sympy(-u, {}, done))
+        return sympy.Array(list(filled.values()), tuple(map(len, self.axes)))
+
+    @cached_property
+    def _column(self) -> Derivation:
+        names = tuple(", ".join(self._labels(index)) for index in self._distinct) or ("",)
+        return Derivation(**_fields(self, axes=(names,)))
+
+    def _at(self, values: Mapping[Any, Any], bits: int) -> Components:
+        distinct = dict(zip(self._distinct, self._column._at(values, bits), strict=False))
+        filled = self._filled(distinct, mpmath.mpf(0), lambda number: mpmath.fneg(number, exact=True))
+        numbers = Components({self._labels(index): number for index, number in filled.items()})
+        numbers.labels = self.axes[0]
+        return numbers
+
+
+def _fields(result: Derivation, **changes: Any) -> dict[str, Any]:
+    return {each.name: getattr(result, each.name) for each in fields(Derivation)} | changes

@@ -1,0 +1,1 @@
+"""Sample spaces. Each has one job: to total."""

@@ -1,0 +1,49 @@
+"""What every sample space does. The theory asks for totals, and not how they are taken."""
+
+from abc import ABC, abstractmethod
+from typing import NamedTuple
+
+from sympy import Expr, Mul, S
+
+from symcrlb.expr.names import Axes
+from symcrlb.expr.nodes import Array, Total
+from symcrlb.kernel.spaces import Probability, Space, Statistic
+from symcrlb.kernel.step import Step
+from symcrlb.theory.context.context import Context
+from symcrlb.theory.divergences.forms import general, is_slope, power_of_p
+
+
+class Summand(NamedTuple):
+    """kernel(p) times derivatives of p, and times statistics."""
+
+    kernel: Expr
+    slopes: list[Probability]
+    statistics: list[Statistic]
+
+    @classmethod
+    def of(cls, total: Total) -> "Summand":
+        factors = [factor.as_base_exp() for factor in Mul.make_args(total.summand)]
+        counted = [base for base, count in factors if count.is_Integer for _ in range(min(count, 9))]
+        slopes, statistics = [u for u in counted if is_slope(u)], [u for u in counted if isinstance(u, Statistic)]
+        return cls(total.summand / Mul(*slopes, *statistics), slopes, statistics)
+
+    def exponent(self, space: Space) -> Expr | None:
+        """e, if the summand is c p^e times scores and statistics. Only such a one factorises over a sample."""
+        varying = Mul(*(factor for factor in Mul.make_args(self.kernel) if space in factor.free_symbols))
+        plain = varying.atoms(Probability, Statistic) <= {space.p}
+        exponent = power_of_p(general(varying, space)) if plain and varying != 1 else S.Zero
+        return None if exponent is None or not plain else exponent + len(self.slopes)
+
+
+class Totaller(ABC):
+    """Takes totals over one space. Each gives a step from the total to its value."""
+
+    def __init__(self, study: Context, space: Space) -> None:
+        self.study, self.space = study, space
+
+    @abstractmethod
+    def total(self, total: Total) -> Step: ...
+
+    def array(self, array: Array, axes: Axes) -> Step | None:
+        """A matrix of totals, if there is a better way to it than entry by entry."""
+        return None

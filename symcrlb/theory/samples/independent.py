@@ -1,0 +1,84 @@
+"""Totals over independent observations, of a power of their probability times sums over them."""
+
+from collections.abc import Callable
+
+from sympy import Expr, S
+
+from symcrlb.expr.names import Axes, multiplied, power
+from symcrlb.expr.nodes import Array, Grid, Total, Transpose
+from symcrlb.kernel.rules.totals import Independence, factorised
+from symcrlb.kernel.step import Step
+from symcrlb.symbolic.simplify.factor import product_of
+from symcrlb.theory.context.context import Context, values
+from symcrlb.theory.lemmas.general import by_formula
+from symcrlb.theory.samples.base import Summand, Totaller
+from symcrlb.theory.samples.moments import Moments, row_mass
+from symcrlb.theory.samples.rows import summed
+
+
+def outer(study: Context, vector: Expr) -> Expr:
+    """v v^T, or the number zero, which drops out of a sum."""
+    entries = study.definitions.get(vector, vector)
+    vanishes = isinstance(entries, Grid) and not any(row[0] for row in entries.rows)
+    return S.Zero if vanishes else vector * Transpose(vector)
+
+
+class Independent(Totaller):
+    """n replications of a design, or n draws without one."""
+
+    def _moments(self, total: Total) -> Moments:
+        exponent = Summand.of(total).exponent(self.space)
+        return Moments(self.study, product_of([(self.study.p, exponent - 1)], self.study.domain))
+
+    def total(self, total: Total) -> Step:
+        study, n, summand = self.study, self.space.size, Summand.of(total)
+        if not summand.slopes and not summand.statistics:
+            row = row_mass(study, summand.exponent(self.space))
+            stem = "M" if row is self._moments(total).row() else "Z"
+            mass = study.named(stem, summed(study, row, product=True)) if stem == "Z" else self._moments(total).mass()
+            return by_formula(study, total, lambda m: power(m, n), mass)
+        if (
+            not summand.statistics
+            and [s.args[1:] for s in summand.slopes] in ([(0,)], [(0,)] * 2)
+            and len(study.labels) == 1
+        ):
+            return self._of_scores(total, total)
+        exponent = summand.exponent(self.space)
+        return study.then(study.step(Independence, total, factorised(total, exponent, study.domain), exponent=exponent))
+
+    def array(self, array: Array, axes: Axes) -> Step | None:
+        summand = Summand.of(array.args[0])
+        plain = not summand.statistics and [s.args[1:] for s in summand.slopes] == [(i,) for i in array.args[1:] if i]
+        return self._of_scores(array, array.args[0]) if plain else None
+
+    def _of_scores(self, node: Expr, total: Total) -> Step:
+        moments = self._moments(total)
+        formula, facts = (self._drift if len(Summand.of(total).slopes) == 1 else self._metric)(moments)
+        return by_formula(self.study, node, formula, *facts)
+
+    def _drift(self, moments: Moments) -> tuple[Callable[..., Expr], list[Step]]:
+        """xi_n = n M^(n-1) xi, which is n M^n mu."""
+        n = self.space.size
+        if self.study.model.design:
+            return lambda mass, mean: n * power(mass, n) * mean, [moments.mass(), moments.score_mean()]
+        return lambda mass, drift: n * power(mass, n - 1) * drift, [moments.mass(), moments.drift()]
+
+    def _metric(self, moments: Moments) -> tuple[Callable[..., Expr], list[Step]]:
+        """G_n = n M^(n-2) (M G + (n-1) xi xi^T), which is n M^n (C + n mu mu^T)."""
+        study, n = self.study, self.space.size
+
+        def plain(mass: Expr, metric: Expr, drift: Expr) -> Expr:
+            if (cross := outer(study, drift)) is S.Zero:
+                return multiplied(n * power(mass, n - 1), metric)
+            return multiplied(multiplied(n, power(mass, n - 2)), mass * metric + (n - 1) * cross)
+
+        def centred(mass: Expr, covariance: Expr, mean: Expr) -> Expr:
+            return multiplied(n * power(mass, n), covariance + n * outer(study, mean))
+
+        if moments.tilt == 1:
+            return lambda metric: multiplied(n, metric), [moments.metric()]
+        if not study.model.design:
+            facts = [moments.mass(), moments.metric(), moments.drift()]
+            if outer(study, values(facts)[2]) is S.Zero or not moments.all_closed:
+                return plain, facts
+        return centred, [moments.mass(), moments.score_covariance(), moments.score_mean()]

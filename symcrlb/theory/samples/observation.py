@@ -1,0 +1,182 @@
+"""Totals over one observation: the model's own formulas are put in, and sums and integrals are closed."""
+
+import logging
+from collections.abc import Iterator
+from functools import cache, partial
+
+from sympy import Add, Expr, Mul, S
+
+from symcrlb.errors import DivergentError, ModelError
+from symcrlb.expr.conditions import Cause, Condition
+from symcrlb.expr.names import size
+from symcrlb.expr.nodes import Generic, Index, Total, as_power
+from symcrlb.kernel.checker import objection
+from symcrlb.kernel.normal.field import is_zero
+from symcrlb.kernel.rules.algebra import Algebra, Known, Theorem
+from symcrlb.kernel.rules.closed_forms import ClosedForm, TermByTerm
+from symcrlb.kernel.rules.inequalities import Signs
+from symcrlb.kernel.rules.totals import Everywhere, Outcomes, Table, Tabulation
+from symcrlb.kernel.spaces import Probability, Statistic, pointwise
+from symcrlb.kernel.step import Step
+from symcrlb.kernel.support import Outcome, over_axes
+from symcrlb.models.validation import MAX_SUMMED_OUTCOMES
+from symcrlb.printing.text import point_text, text
+from symcrlb.symbolic.asymptotics.convergence import converges
+from symcrlb.symbolic.closed_forms.closing import close
+from symcrlb.symbolic.simplify.factor import gathered, product_of, tidy
+from symcrlb.theory.context.context import Context
+from symcrlb.theory.context.outcome_derivatives import Cells
+from symcrlb.theory.divergences.forms import is_slope
+from symcrlb.theory.samples.base import Totaller
+
+UNDECIDED_CONVERGENCE = (
+    "This holds only where its sums and integrals converge, which may need more than the conditions shown. "
+    "Evaluation tests that at each point."
+)
+MAX_TIDIED_TOTAL = 200
+Place = int | Outcome | None
+
+
+class Observation(Totaller):
+    """In a design, the observation is one of row i."""
+
+    def __init__(self, study: Context) -> None:
+        super().__init__(study, study.x)
+        model = study.model
+        self._cells = Cells(
+            model.ranges.inside(study.in_rows(model.domain)), study.put, study.definitions, model.variables
+        )
+        self._value, self._nonzero = cache(self._value_at), cache(self._nonzero_positions)
+        self.table, self.positions = cache(self._tabulation), range(len(study.support.outcomes))
+
+    def _value_at(self, place: Place, node: Generic) -> Expr:
+        study, corners = self.study, self.study.model.corners
+        outcome = study.support.outcomes[place] if isinstance(place, int) else place or study.model.ranges.outcomes[0]
+        if not isinstance(node, Probability):
+            return study.experiment.value(node, [(outcome, S.One)])
+        if len(node.args) > 2 and corners:
+            raise ModelError(
+                f"The density has a corner at {text(corners[0])} = 0, which moves with the parameters. "
+                "It has a metric but no second derivatives, so this quantity does not exist."
+            )
+        parameters = sorted((study.parameters[i] for i in node.args[1:]), key=lambda symbol: symbol.name)
+        return self._cells.cell(outcome, place if isinstance(place, int) else 0, tuple(parameters))
+
+    def term(self, summand: Expr, place: Place = None) -> Expr:
+        """A function of x at an outcome, or at its position. By default, at the symbolic one of a pmf or a pdf."""
+        powers = []
+        for factor in reversed(Mul.make_args(summand)):
+            base, exponent = as_power(factor)
+            if (value := pointwise(base, self.space, partial(self._value, place))) is S.Zero:
+                return S.Zero
+            powers.append((value, exponent))
+        return product_of(powers, self.study.at_outcomes if place is None else self.study.inner)
+
+    def _nonzero_positions(self, node: Generic) -> set[int]:
+        return {i for i in self.positions if self._value(i, node) != 0}
+
+    def _terms(self, summand: Expr) -> dict[int, Expr]:
+        """Those in which no derivative or statistic among the factors vanishes. In large tables they are few."""
+        sparse = [factor for factor in Mul.make_args(summand) if is_slope(factor) or isinstance(factor, Statistic)]
+        positions = sorted(set.intersection(*map(self._nonzero, sparse))) if sparse else self.positions
+        return {i: self.term(summand, i) for i in positions}
+
+    def _tabulation(self, node: Generic) -> Step:
+        return self.study.step(Tabulation, node, Table(self.space, *(self._value(i, node) for i in self.positions)))
+
+    def total(self, total: Total) -> Step:
+        return self._mass(total) if isinstance(total.summand, Probability) else self._added(total)
+
+    def _added(self, total: Total) -> Step:
+        study, terms = self.study, self._terms(total.summand)
+        logging.getLogger("symcrlb").info("totalling %s", text(total.summand))
+        value = over_axes(study.support.axes, gathered(terms.values()))
+        closing = [closed(study, value)] if isinstance(value, Total) else []
+        if not closing and size(value, MAX_TIDIED_TOTAL) < MAX_TIDIED_TOTAL and not _has_symbolic_power(value):
+            value = tidy(value, study.row_domain)
+        value = closing[0].rhs if closing else value
+
+        def build() -> Step:
+            functions = sorted(total.summand.atoms(Probability, Statistic), key=text)
+            used, conditions = [step for step in closing if step.lhs != step.rhs], study.conditions(*closing)
+            return study.step(
+                Outcomes, total, value, *map(self.table, functions), *used, needing=conditions, terms=terms
+            )
+
+        return study.postponed(total, value, build, *closing)
+
+    def _mass(self, total: Total) -> Step:
+        """That p totals 1, and a derivative of it 0."""
+        study, value = self.study, S.Zero if is_slope(total.summand) else S.One
+        if index := next((i for i in total.summand.args[1:] if isinstance(i, Index)), None):
+            each = tuple(study.evaluate(total.xreplace({index: k})) for k in Index.values(index))
+            return study.step(Everywhere, total, value, variable=index, subproofs=each)
+        conditions, is_dominated = ([], False) if value or study.support.is_finite else self._zero_total(total)
+
+        def build() -> Step:
+            if is_dominated:
+                mass = study.evaluate(self.space.total(self.space.p))
+                return study.step(Known, total, value, known=Theorem.REGULARITY, subproofs=(mass,))
+            attempts = self._proofs_of_mass(total, value, conditions)
+            return next((step for step in attempts if not isinstance(objection(step), str)), study.equal(total, value))
+
+        return study.postponed(total, value, build, needing=conditions)
+
+    def _proofs_of_mass(self, total: Total, value: Expr, conditions: list[Condition]) -> Iterator[Step]:
+        study, table = self.study, [self.table(self.space.p), self.table(total.summand)]
+        written = study.support.total(table[1].rhs.args[1:])
+        if not isinstance(written, Total):
+            yield study.step(Outcomes, total, value, *dict.fromkeys(table))
+        added = self._added(total)
+        yield Algebra(total, value, domain := study.where(total, conditions), (added,))
+        if isinstance(added.rhs, Total) and added.rhs.is_listed and study.support.axes[0].count <= MAX_SUMMED_OUTCOMES:
+            yield Algebra(total, value, domain, (added, TermByTerm(added.rhs, value, domain)))
+        yield Algebra(total, value, domain, (added, Signs(added.rhs, value, domain)))
+
+    def _zero_total(self, total: Total) -> tuple[list[Condition], bool]:
+        """An infinite support does not give that by itself. Conditions for it, and whether dominated convergence does.
+
+        p has no moving jump, so bounds on the derivative's tails show it. Failing those, the closed form does, or it
+        becomes a condition that each evaluation tests.
+        """
+        study, written = self.study, over_axes(self.study.support.axes, self.term(total.summand, 0))
+        if not isinstance(written, Total) or converges(written, study.row_domain):
+            return [], isinstance(written, Total)
+        value, conditions = close(written, study.row_domain)[:2]
+        vanishes = is_zero(value, study.row_domain.assuming(*conditions))
+        return study.needed(*conditions, *([] if vanishes else [Condition(value, "=", cause=Cause.PROBABILITY)])), False
+
+    def at(self, formula: Expr, outcome: Outcome) -> Expr:
+        """A sum of functions of x, at an outcome of the model's own or at another."""
+        study = self.study
+        place = self.study.once("positions", lambda: {o: i for i, o in enumerate(study.support.outcomes)}).get(outcome)
+        place = None if outcome is study.model.ranges.outcomes[0] and study.model.ranges.axes else place
+        chosen = outcome if place is None and outcome.label else place
+        return Add(*(self.term(term, chosen) for term in Add.make_args(formula)))
+
+
+def observation(study: Context) -> Observation:
+    return study.once("observation", lambda: Observation(study))
+
+
+def closed(study: Context, total: Total) -> Step:
+    """The closed form of a sum or an integral, or the total itself, under the conditions of its convergence."""
+    try:
+        found = close(total, study.row_domain)
+    except DivergentError as error:
+        at = f" at {point_text(study.fixed)}" if study.fixed else ""
+        raise DivergentError(f"This quantity does not exist{at}. {error}") from None
+    needing, domain = study.needed(*found.conditions), study.row_domain.assuming(*found.conditions)
+    doubtful = not study.support.is_finite and any(not converges(part, domain) for part in outermost(found.value))
+    details = {"needing": needing, "notes": (UNDECIDED_CONVERGENCE,) if doubtful else ()}
+    if found.value == total:
+        return study.step(Algebra, total, total, **details)
+    return study.step(ClosedForm, total, found.value, evidence=found, **details)
+
+
+def _has_symbolic_power(expr: Expr) -> bool:
+    return (expr.is_Pow and not expr.exp.is_Rational) or any(map(_has_symbolic_power, expr.args))
+
+
+def outermost(expr: Expr) -> list[Total]:
+    return [expr] if isinstance(expr, Total) else [total for part in expr.args for total in outermost(part)]
