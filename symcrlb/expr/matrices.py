@@ -1,5 +1,6 @@
 """Matrix formulas written out entry by entry. Nothing is expanded or simplified here."""
 
+import typing
 from collections.abc import Callable, Iterable
 from functools import cache, reduce
 from itertools import pairwise, product
@@ -9,23 +10,13 @@ from typing import Any
 from flint import fmpq, fmpq_mat
 from sympy import Add, Expr, Mul, Rational, S
 
+from symcrlb.errors import UndecidedError
 from symcrlb.expr.names import Definitions, rewrite, substitute
 from symcrlb.expr.nodes import Array, Det, Diagonal, Entry, Generic, Grid, Index, Sole, Trace, Transpose, grid
 
+T = typing.TypeVar("T")
 Rows = list[list[Expr]]
 MAX_COFACTOR_ORDER = 5
-
-
-def transposed(rows: Rows) -> Rows:
-    return [list(column) for column in zip(*rows, strict=True)]
-
-
-def multiplied(left: Rows, right: Rows) -> Rows:
-    columns = transposed(right)
-    return [
-        [Add(*(a * b for a, b in zip(row, column, strict=True) if S.Zero not in (a, b))) for column in columns]
-        for row in left
-    ]
 
 
 def determinant(rows: Rows) -> Expr:
@@ -45,39 +36,81 @@ def determinant(rows: Rows) -> Expr:
     return minor(tuple(range(len(rows))))
 
 
-def inverted(rows: Rows) -> Rows:
-    """The inverse. A large matrix must be definite, as a metric is, so that no pivot vanishes."""
-    order = range(len(rows))
-    if len(rows) <= MAX_COFACTOR_ORDER:
-        scale = 1 / determinant(rows)
+class Walk(typing.Generic[T]):
+    """Works out formulas in matrices. A subclass supplies the scalars and their arithmetic."""
 
-        def cofactor(i: int, j: int) -> Expr:
-            return determinant([row[:j] + row[j + 1 :] for row in rows[:i] + rows[i + 1 :]])
+    zero: T
+    one: T
+    scalar: Callable[..., T]
+    _sum: Callable[..., T]
+    _times: Callable[..., T]
+    _reciprocal: Callable[..., T]
+    _inverse: Callable[..., list[list[T]]]
+    split: int  # a product of matrices is cut in two at this factor
+    refusal: type[Exception]
 
-        return [[Mul((-1) ** (i + j), cofactor(j, i), scale) for j in order] for i in order]
-    rows = [list(row) for row in rows]
-    for k in order:
-        scale, rows[k][k] = 1 / rows[k][k], S.One
-        rows[k] = [entry * scale for entry in rows[k]]
-        for i in order:
-            if i != k and rows[i][k] is not S.Zero:
-                multiple, rows[i][k] = rows[i][k], S.Zero
-                rows[i] = [a - multiple * b for a, b in zip(rows[i], rows[k], strict=True)]
-    return rows
+    def __init__(self, definitions: Definitions) -> None:
+        self._definitions = definitions
+        self._matrices: dict[Expr, list[list[T]]] = {}
 
-
-class Entries:
-    """Writes formulas without matrix operations; scalar pieces keep their names unless they hide such an operation."""
-
-    def __init__(self, definitions: Definitions, rewritten: Callable[[Expr], Expr] = S) -> None:
-        self._definitions, self._rewritten = definitions, rewritten
-        self._scalars: dict[Expr, Expr] = {}
-        self._matrices: dict[Expr, Rows] = {}
-
-    def rows(self, expr: Expr) -> Rows:
+    def rows(self, expr: Expr) -> list[list[T]]:
         if expr not in self._matrices:
             self._matrices[expr] = [[self.scalar(expr)]] if expr.is_commutative else self._rows(expr)
         return self._matrices[expr]
+
+    def _product(self, left: list[list[T]], right: list[list[T]]) -> list[list[T]]:
+        def entry(row: list[T], column: Iterable[T]) -> T:
+            return self._sum(*(self._times(*pair) for pair in zip(row, column, strict=True) if self.zero not in pair))
+
+        return [[entry(row, column) for column in zip(*right, strict=True)] for row in left]
+
+    def _gauss_jordan(self, matrix: Expr) -> tuple[list[T], list[list[T]]]:
+        """The pivots and the inverse. The matrix must be definite, as a metric is, so that no pivot vanishes."""
+        rows, pivots, minus = [list(row) for row in self.rows(matrix)], [], self.scalar(S.NegativeOne)
+        for k, lead in enumerate(rows):
+            pivots.append(lead[k])
+            scale, lead[k] = self._reciprocal(lead[k]), self.one
+            lead[:] = [self._times(entry, scale) for entry in lead]
+            for row in (row for row in rows if row is not lead and row[k] != self.zero):
+                taken, row[k] = [self._times(row[k], entry) for entry in lead], self.zero
+                row[:] = [self._sum(a, self._times(minus, b)) for a, b in zip(row, taken, strict=True)]
+        return pivots, rows
+
+    def _rows(self, expr: Expr) -> list[list[T]]:
+        if expr.is_Symbol:
+            return self.rows(self._definitions[expr])
+        if isinstance(expr, Grid):
+            return [list(map(self.scalar, row)) for row in expr.rows]
+        if isinstance(expr, Transpose):
+            return [list(column) for column in zip(*self.rows(expr.args[0]), strict=True)]
+        if isinstance(expr, Diagonal):
+            entries = self.rows(expr.args[0])
+            return [[u if i == j else self.zero for j in range(len(entries))] for i, (u,) in enumerate(entries)]
+        if expr.is_Add:
+            terms = zip(*map(self.rows, expr.args), strict=True)
+            return [[self._sum(*entries) for entries in zip(*rows, strict=True)] for rows in terms]
+        if expr.is_Pow and expr.exp.is_Integer:
+            base = self._inverse(expr.base) if expr.exp < 0 else self.rows(expr.base)
+            return reduce(self._product, [base] * abs(expr.exp.p))
+        if not expr.is_Mul:
+            raise self.refusal("The entries of this matrix cannot be written out.")
+        scalars, matrices = expr.args_cnc()
+        if scalars:
+            scale = self.scalar(Mul(*scalars))
+            return [[self._times(scale, entry) for entry in row] for row in self.rows(Mul(*matrices))]
+        return self._product(self.rows(Mul(*matrices[: self.split])), self.rows(Mul(*matrices[self.split :])))
+
+
+class Entries(Walk[Expr]):
+    """Writes formulas without matrix operations; scalar pieces keep their names unless they hide such an operation."""
+
+    zero, one, split, refusal = S.Zero, S.One, -1, UndecidedError
+    _sum, _times, _reciprocal = Add, Mul, staticmethod(lambda value: 1 / value)
+
+    def __init__(self, definitions: Definitions, rewritten: Callable[[Expr], Expr] = S) -> None:
+        super().__init__(definitions)
+        self._rewritten = rewritten
+        self._scalars: dict[Expr, Expr] = {}
 
     def listed(self, expr: Expr) -> Expr:
         """With the entries of each array, as they are `rewritten`, and with each trace as a sum."""
@@ -109,27 +142,19 @@ class Entries:
             return expr if written_out == self._definitions[expr] else written_out
         return None
 
+    def _inverse(self, matrix: Expr) -> Rows:
+        rows = self.rows(matrix)
+        if len(rows) > MAX_COFACTOR_ORDER:
+            return self._gauss_jordan(matrix)[1]
+        order, scale = range(len(rows)), 1 / determinant(rows)
+
+        def cofactor(i: int, j: int) -> Expr:
+            return determinant([row[:j] + row[j + 1 :] for row in rows[:i] + rows[i + 1 :]])
+
+        return [[Mul((-1) ** (i + j), cofactor(j, i), scale) for j in order] for i in order]
+
     def _rows(self, expr: Expr) -> Rows:
-        if expr.is_Symbol:
-            return self.rows(self._definitions[expr])
-        if isinstance(expr, Grid):
-            return [[self.scalar(entry) for entry in row] for row in expr.rows]
-        if isinstance(expr, Array):
-            return self.rows(self.listed(expr))
-        if isinstance(expr, Transpose):
-            return transposed(self.rows(expr.args[0]))
-        if isinstance(expr, Diagonal):
-            entries = self.rows(expr.args[0])
-            return [[entry if i == j else S.Zero for j in range(len(entries))] for i, (entry,) in enumerate(entries)]
-        if expr.is_Add:
-            terms = zip(*map(self.rows, expr.args), strict=True)
-            return [[Add(*entries) for entries in zip(*rows, strict=True)] for rows in terms]
-        if expr.is_Pow:
-            base = self.rows(expr.base)
-            return reduce(multiplied, [inverted(base) if expr.exp < 0 else base] * abs(int(expr.exp)))
-        scalars, matrices = expr.args_cnc()
-        scale = self.scalar(Mul(*scalars))
-        return [[scale * entry for entry in row] for row in reduce(multiplied, map(self.rows, matrices))]
+        return self.rows(self.listed(expr)) if isinstance(expr, Array) else super()._rows(expr)
 
 
 def shape(expr: Expr, definitions: Definitions) -> tuple[Any, Any]:
