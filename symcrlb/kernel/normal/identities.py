@@ -34,7 +34,7 @@ class Identities:
             return False
         self._asked.add((lhs, rhs))
         try:
-            return self._equal(lhs, rhs, QUICK_BUDGET)
+            return self._equal(self._rewritten(lhs), rhs, QUICK_BUDGET)
         finally:
             self._asked.discard((lhs, rhs))
 

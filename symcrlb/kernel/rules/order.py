@@ -13,16 +13,17 @@ from symcrlb.expr.nodes import Det, Entry, Index, Transpose, column, grid
 from symcrlb.kernel.existence import existence
 from symcrlb.kernel.premises import Premises
 from symcrlb.kernel.signs.domain import range_conditions
-from symcrlb.kernel.spaces import Case, Probability, Space, at_case
+from symcrlb.kernel.spaces import Case, Probability, Space, at_case, is_general_total
 from symcrlb.kernel.step import Need, Step, needing, require, rule
 
 
 class Term(NamedTuple):
-    """factor * frame (lhs - rhs) frame^T, for the two sides of a fact."""
+    """factor * frame (lhs - rhs) frame^T, for the two sides of a fact. A frame of `full_rank` keeps it strict."""
 
     fact: Condition
     factor: Expr = S.One
     frame: Expr = S.One
+    full_rank: bool = False
 
 
 @rule
@@ -33,13 +34,15 @@ class Combination(Step):
 
     def needs(self) -> Iterator[Need]:
         premises, definitions, signs = Premises(self), self.domain.definitions, []
-        parts = [factor * congruent(frame, fact.difference, definitions) for fact, factor, frame in self.terms]
+        parts = [factor * congruent(frame, fact.difference, definitions) for fact, factor, frame, _ in self.terms]
         premises.require_equal(self.statement.difference, Add(*parts), "The difference is not the sum of those terms.")
-        for fact, factor, frame in self.terms:
+        for fact, factor, frame, full_rank in self.terms:
             require(factor.is_commutative and fact.relation != "exists", "A term has no sign.")
             yield Need(fact, self.domain)
             yield from (need for part in (factor, frame) for need in existence(part, self.domain, premises))
-            invertible = frame == 1 or (frame.is_Pow and frame.exp == -1)
+            if full_rank:
+                yield Need(Condition(Det(congruent(frame, S.One, definitions)), "!="), self.domain)
+            invertible = full_rank or frame == 1 or (frame.is_Pow and frame.exp == -1)
             sign = sign_of_product([premises.domain.sign(factor), fact.signs])
             signs.append(sign if invertible else sign | ZERO)
         require(sign_of_sum(signs) <= self.statement.signs, "The signs of the terms do not give the relation.")
@@ -61,6 +64,18 @@ def gram(space: Space, weight: Expr, u: Vector, v: Vector) -> Expr:
 
 def gradient(space: Space, centre: Expr = S.Zero) -> Vector:
     return Vector(Probability(space, space.experiment.i) - space.p * centre, space.experiment.i)
+
+
+@rule
+class OneTerm(Step):
+    """A sum is at least any one of its terms, if none is negative."""
+
+    def needs(self) -> Iterator[Need]:
+        require(is_general_total(self.lhs), "The left side is not a total over a sample space.")
+        require(self.statement == Condition(self.lhs, ">=", self.lhs.summand), "The right side is not its term.")
+        family = self.lhs.variable.experiment.family
+        require(family is None or all(axis.discrete for axis in family.support.axes), "An integral has no terms.")
+        yield Need(Condition(self.rhs, ">="), self.domain)
 
 
 class Draws(NamedTuple):
@@ -102,7 +117,7 @@ class Squares(Step):
             for second, v in self.parts
         ]
         premises.require_equal(self.statement.difference, Add(*blocks), "The difference is not that total of squares.")
-        yield Need(Condition(self.weight, ">"), self.domain)
+        yield Need(Condition(self.weight, self.relation), self.domain)
         yield from (need for block in blocks for need in existence(block, self.domain, premises))
         if self.relation == ">":
             needs: list[Need] = []

@@ -12,7 +12,7 @@ from symcrlb.kernel.rules.algebra import Algebra, Known, Theorem
 from symcrlb.kernel.rules.inequalities import EachInteger, Signs
 from symcrlb.kernel.rules.totals import Everywhere
 from symcrlb.kernel.signs.domain import Domain
-from symcrlb.kernel.spaces import MOVING, Space, is_general_total
+from symcrlb.kernel.spaces import MOVING, Probability, Space, is_general_total
 from symcrlb.kernel.step import Need, Step
 from symcrlb.symbolic.inequalities.search import prove
 from symcrlb.symbolic.simplify.choose_form import factorisation
@@ -86,6 +86,8 @@ class Completion:
 
         if condition.relation == "exists" and isinstance(lhs, Space | Total) and not is_general_total(lhs):
             yield step(Known, known=Theorem.REGULARITY if isinstance(lhs, Space) else Theorem.CONVERGENCE)
+        elif condition.relation == "exists" and isinstance(lhs, Probability):
+            yield step(Signs)
         elif condition.relation == "=" and lhs == rhs:
             yield step(Algebra)
         elif condition.relation == "=" and is_general_total(lhs):

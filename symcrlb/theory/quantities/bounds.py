@@ -86,18 +86,13 @@ def _functions(study: Study, of: Any) -> tuple[Token, list[Condition]]:
     return token, study.needed(*(condition.map(study.put) for condition in (*parser.requirements, *smooth)))
 
 
-def of_functions(study: Study, covariance: Expr, of: Any, divisor: bool = False) -> Request:
-    """A covariance of the parameters, or by the delta method that of some functions of them.
-
-    One that will be divided by needs functions whose gradients do not vanish.
-    """
+def of_functions(study: Study, covariance: Expr, of: Any) -> Request:
+    """A covariance of the parameters, or by the delta method that of some functions of them."""
     if of is None:
         return Request(covariance, square(study))
     functions, conditions = _functions(study, of)
     labels, jacobian = tuple(map(text, functions.meaning)), definitions.jacobian(study.problem, functions)
     study.once(("labels", jacobian), lambda: labels)
-    for row in Entries(study.definitions).rows(study.evaluate(jacobian).rhs) if divisor else ():
-        conditions += study.needed(Condition(Add(*(slope**2 for slope in row)), "!=", cause=Cause.DEFINED))
     return Request(definitions.transformed(covariance.args[1], covariance, jacobian), (labels, labels), conditions)
 
 
@@ -105,6 +100,14 @@ def of_functions(study: Study, covariance: Expr, of: Any, divisor: bool = False)
 def _jacobian(study: Study, quantity: Expr) -> Step:
     slopes = [[tidy(slope, study.domain) for slope in row] for row in Entries(study.definitions).rows(quantity.formula)]
     return study.equal(quantity.formula, grid(slopes))
+
+
+def nonzero_gradients(study: Study, jacobian: Expr) -> Step:
+    """The Jacobian, where no row vanishes. Only there is a function's variance positive."""
+    step = study.evaluate(jacobian)
+    lengths = (Add(*(slope**2 for slope in row)) for row in Entries(study.definitions).rows(step.rhs))
+    needing = study.needed(*(Condition(length, "!=", cause=Cause.DEFINED) for length in lengths))
+    return study.equal(jacobian, step.rhs, step, needing=needing)
 
 
 def is_identity(matrix: Expr) -> bool:

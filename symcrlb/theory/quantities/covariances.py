@@ -11,9 +11,11 @@ from symcrlb.kernel.step import Step
 from symcrlb.theory.divergences import weights
 from symcrlb.theory.divergences.catalogue import BHHJ
 from symcrlb.theory.divergences.forms import FIRST, placed, split_constant
+from symcrlb.theory.lemmas.definiteness import transferred
 from symcrlb.theory.lemmas.general import by_formula
+from symcrlb.theory.lemmas.orderings import positive_variance
 from symcrlb.theory.quantities.base import Quantity, Request
-from symcrlb.theory.quantities.bounds import of_functions, square
+from symcrlb.theory.quantities.bounds import nonzero_gradients, of_functions, square
 from symcrlb.theory.samples.independent import outer
 from symcrlb.theory.samples.moments import Moments, symmetric
 from symcrlb.theory.samples.rows import summed
@@ -52,7 +54,7 @@ def asymptotic_covariance(study: Study, of: Any = None) -> Request:
 def efficiency(study: Study, of: Any = None) -> Request:
     """For each parameter, the classical bound over the BHHJ estimator's asymptotic variance."""
     notes, problem = _estimator_notes(study), study.problem
-    robust = of_functions(study, definitions.asymptotic_covariance(problem), of, divisor=True)
+    robust = of_functions(study, definitions.asymptotic_covariance(problem), of)
     classical = of_functions(
         study, definitions.inverse(problem.classical, definitions.sample_metric(problem.classical)), of
     )
@@ -111,12 +113,15 @@ def _efficiency(study: Study, quantity: Expr) -> Step:
     ratio = Mul(*scalars[0]) / Mul(*scalars[1])
     ratios = [ratio * Entry(Mul(*matrices[0]), i, i) / Entry(Mul(*matrices[1]), i, i) for i in range(order)]
 
-    def positive(i: int) -> Step:
+    def positive(entry: Expr, i: int, scale: Expr) -> Step:
         def build() -> Step:
-            from symcrlb.theory.lemmas.orderings import positive_variance
+            variance = positive_variance(study, steps[1].lhs, i, study.where(entry, study.conditions(*steps, *rank)))
+            return transferred(entry, variance, steps[1], factor=scale)
 
-            return positive_variance(study, steps[1], steps[0], i)
+        return study.postponed(entry, S.Zero, build, *steps, *rank, relation=">")
 
-        return study.postponed(Entry(steps[1].rhs, i, i), S.Zero, build, *steps, relation=">")
-
-    return study.equal(quantity.formula, column(ratios), *steps, *map(positive, range(order)))
+    rank = [nonzero_gradients(study, steps[1].lhs.args[3])] if steps[1].lhs.name == "transformed" else []
+    whole, bare = (steps[1].rhs, S.One), (Mul(*matrices[1]), 1 / Mul(*scalars[1]))
+    divisors = {Entry(value, i, i): (i, scale) for value, scale in (bare, whole) for i in range(order) if value != 1}
+    signs = [positive(entry, *details) for entry, details in divisors.items()]
+    return study.equal(quantity.formula, column(ratios), *steps, *signs)

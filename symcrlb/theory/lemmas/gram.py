@@ -1,0 +1,112 @@
+"""The Gram lemma: a total of squares is not negative. The bound (17) and the classical bound both come from it."""
+
+from collections.abc import Sequence
+
+from sympy import Expr, S
+
+from symcrlb.expr.nodes import Transpose
+from symcrlb.kernel import definitions
+from symcrlb.kernel.definitions import Estimator, Problem, Quantity
+from symcrlb.kernel.rules.algebra import THEOREM_OF, Algebra, Definition, Known
+from symcrlb.kernel.rules.inequalities import Signs
+from symcrlb.kernel.rules.order import Squares, Vector, gram
+from symcrlb.kernel.signs.domain import Domain
+from symcrlb.kernel.spaces import Probability, Space
+from symcrlb.kernel.step import Step
+from symcrlb.theory.context.context import Context
+from symcrlb.theory.lemmas.definiteness import weight_of
+from symcrlb.theory.lemmas.general import identity, opened, outermost
+
+_SYMMETRIC = ("metric", "sample_metric", "sensitivity", "variability", "sample_variability", "escort_variance")
+
+
+def quantities_in(*formulas: Expr) -> list[Quantity]:
+    return list(dict.fromkeys(q for formula in formulas for q in outermost(formula, lambda u: isinstance(u, Quantity))))
+
+
+def in_totals(study: Context, domain: Domain, *formulas: Expr) -> list[Step]:
+    """Equations that write quantities as products of the matrices of totals, and say which of those are symmetric."""
+    steps: dict[Expr, Step] = {}
+    pending = quantities_in(*formulas)
+    for quantity in pending:
+        if quantity.name in _SYMMETRIC and not quantity.is_commutative:
+            steps[quantity] = study.once(("symmetric", quantity), lambda: _symmetric(study, quantity))  # noqa: B023
+        elif quantity.name not in _SYMMETRIC and (quantity.formula.has(Quantity) or quantity.formula == 1):
+            theorem = THEOREM_OF.get(quantity.name)
+            sides = quantity, quantity.formula, domain
+            steps[quantity] = Known(*sides, known=theorem) if theorem else Definition(*sides)
+            pending += [part for part in quantities_in(quantity.formula) if part not in pending]
+    return list(steps.values())
+
+
+def _symmetric(study: Context, matrix: Quantity) -> Step:
+    return study.equal(Transpose(matrix), matrix, opened(study, matrix, samples=False))
+
+
+def positive(study: Context, quantity: Expr, domain: Domain) -> Step:
+    return Signs(quantity, S.Zero, domain, (study.evaluate(quantity),), relation=">")
+
+
+def mass(study: Context, space: Space, *indices: Expr) -> Step:
+    """That a space's probabilities total 1, or their derivatives 0."""
+    total = space.total(Probability(space, *indices))
+    return study.evaluate(total) if space.size is None else identity(study, total, S.Zero if indices else S.One)
+
+
+def projection(
+    study: Context,
+    sides: tuple[Expr, Expr],
+    domain: Domain,
+    space: Space,
+    weight: Expr,
+    parts: Sequence[tuple[Expr, Vector]],
+    blocks: Sequence[Expr],
+    *facts: Step,
+) -> Squares:
+    """The sides differ by the total of weight r r^T, where r is a combination of two functions u and v of the outcome.
+
+    `blocks` are the weighted totals of u u^T, u v^T and v v^T, in terms of quantities.
+    """
+    (_, u), (_, v), experiment = *parts, study.experiment
+    masses = [mass(study, space, *indices) for indices in dict.fromkeys([(), (experiment.i,), (experiment.j,)])]
+    wanted = zip([(u, u), (u, v), (v, u), (v, v)], [*blocks[:2], Transpose(blocks[1]), blocks[2]], strict=True)
+    equations = []
+    for total, value in {gram(space, weight, *pair): value for pair, value in wanted}.items():
+        used = [step for side in (total, value) if (step := opened(study, side, samples=False)).lhs != step.rhs]
+        equations.append(Algebra(total, value, domain, (*used, *masses)))
+    premises = (*equations, *facts, *in_totals(study, domain, *sides, *blocks))
+    return Squares(*sides, domain, premises, relation=">=", space=space, weight=weight, parts=parts)
+
+
+def cramer_rao(study: Context, problem: Problem, estimator: Estimator, domain: Domain) -> Squares:
+    """(17): under the escort, what is left of the estimator beside the tilted score has a covariance."""
+    y, i, a = study.experiment.y, study.experiment.i, estimator.a
+    w, normalizer = weight_of(study, problem, y), definitions.normalizer(problem)
+    escort, metric = 1 / (w * normalizer), definitions.sample_metric(problem)
+    variance, slopes = definitions.escort_variance(problem, estimator), definitions.mean_jacobian(problem, estimator)
+    centred, score = Vector(estimator(a) - y.total(escort * estimator(a)), a), Vector(w * Probability(y, i), i)
+    parts, blocks = (
+        [(S.One, centred), (-slopes * metric**-1, score)],
+        [variance, slopes / normalizer, metric / normalizer],
+    )
+    sides = variance, definitions.estimator_bound(problem, estimator)
+    return projection(study, sides, domain, y, escort, parts, blocks, positive(study, normalizer, domain))
+
+
+def above_classical(study: Context, covariance: Quantity, classical: Expr, domain: Domain) -> Step:
+    """A sandwich covariance is that of G^-1 times the tilted score, whose part along the score is F^-1 times that."""
+    problem, experiment, i = covariance.args[1], study.experiment, study.experiment.i
+    whole = definitions.sample_metric(problem.classical)
+    if covariance.name == "attaining_covariance":
+        space, n, bread, meat = experiment.y, S.One, definitions.sample_metric, definitions.sample_variability
+    else:
+        space, n, bread, meat = experiment.x, study.n, definitions.sensitivity, definitions.variability
+    metric, fisher = bread(problem), bread(problem.classical)
+    study.evaluate(definitions.inverse(problem.classical, fisher))
+    tilted, score = weight_of(study, problem, space) * Probability(space, i), Probability(space, i) / space.p
+    parts = [(metric**-1, Vector(tilted - space.total(space.p * tilted), i)), (-(fisher**-1), Vector(score, i))]
+    blocks, adding = (
+        [meat(problem) / n, metric / n, fisher / n],
+        [identity(study, whole, n * fisher)] * (whole != fisher),
+    )
+    return projection(study, (covariance, classical), domain, space, space.p / n, parts, blocks, *adding)
