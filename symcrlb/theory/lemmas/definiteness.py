@@ -1,11 +1,13 @@
 """A metric is a total of squares of gradients. So it is definite wherever one such total has an inverse."""
 
+from collections.abc import Iterator
+
 from sympy import Expr, S
 
+from symcrlb.expr.conditions import Condition
 from symcrlb.expr.matrices import shape
 from symcrlb.expr.nodes import Det
 from symcrlb.kernel.definitions import Problem
-from symcrlb.kernel.rules.inequalities import Signs
 from symcrlb.kernel.rules.order import Combination, Identified, Minor, Squares, Term, Witness, gradient, gram
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.spaces import Probability, Space
@@ -48,7 +50,8 @@ def identified(study: Context, moments: Moments, domain: Domain, witnesses: list
     weight = merged(moments.tilt / x.p, study.domain)
     witnesses = witnesses or spanning(study, study.domain.decide)
     if not witnesses or (metric.rhs.is_commutative and 0 not in domain.sign(metric.rhs)):
-        return Signs(Det(metric.lhs), S.Zero, domain, (metric,), relation="!=")
+        known = Term(Condition(Det(metric.rhs), "!="))
+        return Combination(Det(metric.lhs), S.Zero, domain, (metric,), relation="!=", terms=[known])
     parts = [(S.One, gradient(x))]
     return has_inverse(
         Squares(metric.lhs, S.Zero, domain, relation=">", space=x, weight=weight, parts=parts, witnesses=witnesses)
@@ -67,6 +70,20 @@ def transferred(lhs: Expr, fact: Step, *equations: Step, factor: Expr = S.One) -
     used = tuple(step for step in equations if step.lhs != step.rhs)
     terms = [Term(fact.statement, factor)]
     return Combination(lhs, S.Zero, fact.domain, used, relation=fact.relation, terms=terms, subproofs=(fact,))
+
+
+def by_another_weight(study: Context, determinant: Expr, domain: Domain) -> Iterator[Step]:
+    """That this determinant, of G or of Fisher's F, is not zero where that of the other is not."""
+    both = [own_moments(study, problem) for problem in (study.problem, study.problem.classical)]
+    derived = study.remembered("G")
+    if determinant not in [Det(step.rhs) for step in derived]:
+        return
+    for own, other in (both, both[::-1]):
+        if own != other and Det(own.metric().rhs) == determinant:
+            weight, known = merged(own.tilt / study.p, study.domain), identified(study, other, domain)
+            yield has_inverse(
+                transferred(own.metric().rhs, definite(study, study.x, weight, other, known), own.metric())
+            )
 
 
 def definite_metric(study: Context, metric: Expr, inverse: Step) -> Step:

@@ -47,7 +47,7 @@ def _case(study: Study, weak: Squares, tilt: Expr, a: Draws, b: Draws, domain: D
     step = replace(weak, domain=domain, relation=">", witnesses=[witness])
     needs = objection(step)
     if isinstance(needs, str) or not (
-        own := [c.lhs for c, _ in needs if c.relation == "!=" and c.lhs.has(weak.parts[1][0].args[-1])]
+        own := [c.lhs for c, _ in needs if c.relation == "!=" and c.lhs.has(*frame.args[1:])]
     ):
         return step
     (u, v), (s, t) = ([_at(study, f, each) for each in (a, b)] for f in (tilt, Probability(study.x, 0) / study.p))

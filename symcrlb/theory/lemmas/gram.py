@@ -86,7 +86,7 @@ def cramer_rao(study: Context, problem: Problem, estimator: Estimator, domain: D
     variance, slopes = definitions.escort_variance(problem, estimator), definitions.mean_jacobian(problem, estimator)
     centred, score = Vector(estimator(a) - y.total(escort * estimator(a)), a), Vector(w * Probability(y, i), i)
     parts, blocks = (
-        [(S.One, centred), (-slopes * metric**-1, score)],
+        [(S.One, centred), (-slopes * definitions.inverse(problem, metric), score)],
         [variance, slopes / normalizer, metric / normalizer],
     )
     sides = variance, definitions.estimator_bound(problem, estimator)

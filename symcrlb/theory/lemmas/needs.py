@@ -6,7 +6,8 @@ from dataclasses import replace
 from sympy import Expr, S
 
 from symcrlb.errors import SymcrlbError
-from symcrlb.expr.nodes import Det, Index, Total
+from symcrlb.expr.matrices import determinant
+from symcrlb.expr.nodes import Det, Grid, Index, Total
 from symcrlb.kernel.checker import objection, with_subproofs
 from symcrlb.kernel.rules.algebra import Algebra, Known, Theorem
 from symcrlb.kernel.rules.inequalities import EachInteger, Signs
@@ -16,7 +17,9 @@ from symcrlb.kernel.spaces import MOVING, Probability, Space, is_general_total
 from symcrlb.kernel.step import Need, Step
 from symcrlb.symbolic.inequalities.search import prove
 from symcrlb.symbolic.simplify.choose_form import factorisation
+from symcrlb.symbolic.simplify.factor import factored
 from symcrlb.theory.context.context import Context, Postponed
+from symcrlb.theory.lemmas.definiteness import by_another_weight
 from symcrlb.theory.samples.listed import Multisets
 
 MAX_DEPTH = 6
@@ -123,11 +126,15 @@ class Completion:
                 yield Signs(lhs, condition.rhs, domain, (product,), relation="!=")
         if factors := _factors(lhs, domain):
             yield Signs(lhs, condition.rhs, domain, (factors,), relation="!=")
+        if isinstance(lhs, Det) and isinstance(lhs.args[0], Grid):
+            rows = [[factored(u, domain, domain.definitions, True) or u for u in row] for row in lhs.args[0].rows]
+            yield Signs(lhs, condition.rhs, domain, (Algebra(lhs, determinant(rows), domain),), relation="!=")
+        yield from by_another_weight(self._study, lhs, domain)
 
 
-def _factors(determinant: Expr, domain: Domain) -> Step | None:
-    product = factorisation(determinant, domain)
-    return None if product == determinant else Algebra(determinant, product, domain)
+def _factors(formula: Expr, domain: Domain) -> Step | None:
+    product = factorisation(formula, domain)
+    return None if product == formula else Algebra(formula, product, domain)
 
 
 def completed(study: Context, step: Step) -> Step:
