@@ -15,8 +15,7 @@ from symcrlb.fitting.objective import Objective
 from symcrlb.fitting.spikes import Spike
 from symcrlb.numeric.arrays import Array
 from symcrlb.numeric.certified import enclosure
-from symcrlb.theory.lemmas.identifiability import require_inverse
-from symcrlb.theory.moments import Moments
+from symcrlb.theory.quantities.bounds import inverse_conditions
 from symcrlb.theory.study import Study
 
 PRECISIONS = (96, 256)
@@ -98,8 +97,7 @@ class _Judge:
 
 
 def _failure(study: Study, found: Found) -> FitError:
-    classical = study.classical()
-    require_inverse(classical, Moments(classical).metric())
+    inverse_conditions(study, study.problem.classical)  # It refuses a model that no data could determine.
     theta, course = found.strays[0]
     if course:
         return FitError(

@@ -13,7 +13,7 @@ from symcrlb.errors import DivergentError, FitError, InputError, SingularError, 
 from symcrlb.expr.balls import working_precision
 from symcrlb.expr.names import at_values
 from symcrlb.fitting.choice import choose
-from symcrlb.fitting.equation import Balls, Drift, RowFormulas, SymbolicDrift, model_moments, powered
+from symcrlb.fitting.equation import Balls, Drift, RowFormulas, SymbolicDrift, model_moments, powered, tilted
 from symcrlb.fitting.fit import read_alpha, read_constants
 from symcrlb.fitting.inference import DEFAULT_DIGITS
 from symcrlb.fitting.interval_newton import (
@@ -30,6 +30,7 @@ from symcrlb.fitting.quadrature import Quadrature
 from symcrlb.fitting.results import SHOWN_DIGITS, Numbers, written
 from symcrlb.fitting.scores import Scores
 from symcrlb.fitting.weighted_sample import Points, joined, range_ends, row_symbol
+from symcrlb.kernel.definitions import mean_under
 from symcrlb.kernel.spaces import ALPHA
 from symcrlb.kernel.support import Support
 from symcrlb.models.files import load
@@ -40,8 +41,8 @@ from symcrlb.numeric.logarithms import logarithm
 from symcrlb.printing.document import Table
 from symcrlb.printing.tables import Blocks, Rounded, Tabulated
 from symcrlb.printing.text import text
-from symcrlb.theory.quantities.outliers import Outliers, closed, total_over
-from symcrlb.theory.quantities.robustness import contamination_bias, read_share, tilted_scores
+from symcrlb.theory.quantities.outliers import Outliers
+from symcrlb.theory.quantities.robustness import contamination_bias, read_share
 from symcrlb.theory.study import Study
 
 
@@ -153,11 +154,11 @@ class _Contaminated:
 
     def means(self, study: Study, terms: list[Expr]) -> list[Expr]:
         """This study has alpha fixed too."""
-        values = {**study.fixed, **self.truth}
-        clean = study.function("q", lambda outcome: at_values(outcome.probability, values, study.model.definitions))
+        places = study.model.ranges.outcomes if study.support.axes else study.support.outcomes
+        clean = self._at_truth(study.support)
         return [
-            (1 - self.share) * study.total(clean * term)
-            + self.share * closed(study, total_over(study, self.delta, self._delta.places, term))
+            (1 - self.share) * mean_under(study.problem, clean, places, term)
+            + self.share * mean_under(study.problem, self.delta, self._delta.places, term)
             for term in terms
         ]
 
@@ -167,11 +168,12 @@ class _LimitObjective:
 
     def __init__(self, study: Study, data: _Contaminated, scores: Scores) -> None:
         self.study, self._data, self._model = study, data, model_moments(study, scores, data.rows)
-        self.mixed = SymbolicDrift(study, lambda: data.means(study, tilted_scores(study)), data.rows)
+        terms = [tilted(study, study.alpha, k) for k in range(len(study.parameters))]
+        self.mixed = SymbolicDrift(study, data.means(study, terms), data.rows)
 
     @cached_property
     def _mean(self) -> RowFormulas:
-        return RowFormulas(self.study, lambda: self._data.means(self.study, [powered(self.study.p, self.study.alpha)]))
+        return RowFormulas(self.study, self._data.means(self.study, [powered(self.study.p, self.study.alpha)]))
 
     def value(self, box: Balls) -> arb:
         require_conditions(self.study, self._mean.conditions, box)

@@ -27,7 +27,7 @@ BUDGET = 400_000
 def location_of(study: Study) -> int:
     """The position of the parameter at which the density has its corner."""
     for k, parameter in enumerate(study.parameters):
-        at_corner = (substitute(u, {study.x: parameter}) for u in study.model.corners)
+        at_corner = (substitute(u, {study.model.variables[0]: parameter}) for u in study.model.corners)
         if len(study.model.variables) == 1 and all(is_zero(u, study.model.domain) for u in at_corner):
             return k
     raise FitError(

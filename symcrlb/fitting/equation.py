@@ -1,14 +1,14 @@
 """The estimating equation (4) in balls: the divergence's gradient, mean(p^alpha s) taken from xi, and its Jacobian."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from flint import arb, arb_mat
-from sympy import Expr, Symbol, log
+from sympy import Expr, Mul, log
 
 from symcrlb.expr.conditions import Condition
 from symcrlb.expr.derivatives import differentiator
@@ -17,7 +17,8 @@ from symcrlb.fitting.weighted_sample import Points, every_outcome, row_symbol
 from symcrlb.numeric.arrays import Array
 from symcrlb.numeric.certified import enclosure
 from symcrlb.numeric.program import Program
-from symcrlb.theory.moments import Moments
+from symcrlb.kernel.spaces import Probability
+from symcrlb.theory.samples.observation import observation
 from symcrlb.theory.study import Study
 
 Balls = Sequence[arb]
@@ -45,17 +46,21 @@ def _balls(shares: dict[int, Expr]) -> Array:
     return np.array(list(map(enclosure, shares.values())))
 
 
-class RowFormulas:
-    """Formulas in the parameters and a design's row, with the conditions under which their totals converge."""
+def _in_rows(program: Program, box: Balls, rows: Iterable[int]) -> Array:
+    at = program.bind(box)
+    return np.array([at(arb(row)) for row in rows], object)
 
-    def __init__(self, study: Study, build: Callable[[], list[Expr]]) -> None:
-        self.formulas, trail = study.traced(build)
-        self.conditions = [item for item in trail if isinstance(item, Condition)]
+
+class RowFormulas:
+    """Totals as formulas in the parameters and a design's row, with the conditions under which they converge."""
+
+    def __init__(self, study: Study, totals: Sequence[Expr]) -> None:
+        steps = list(map(study.evaluate, totals))
+        self.formulas, self.conditions = [step.rhs for step in steps], study.conditions(*steps)
         self._program = Program(self.formulas, study.parameters, study.definitions, row_symbol(study))
 
     def __call__(self, box: Balls, rows: Sequence[int]) -> Array:
-        at = self._program.bind(box)
-        return np.array([at(arb(row)) for row in rows], object)
+        return _in_rows(self._program, box, rows)
 
     def mean(self, box: Balls, shares: dict[int, Expr]) -> Array:
         return _balls(shares) @ self(box, list(shares))
@@ -66,23 +71,29 @@ def powered(p: Expr, exponent: Expr) -> Expr:
     return p**exponent / exponent if exponent else log(p)
 
 
-def _keeping_p(study: Study, parameter: Symbol) -> Callable[[Expr], Expr]:
+def tilted(study: Study, exponent: Expr, *positions: int) -> Expr:
+    """p^exponent times the scores of the parameters at these positions."""
+    return Mul(study.p ** (exponent - len(positions)), *(Probability(study.x, k) for k in positions))
+
+
+def _keeping_p(study: Study, position: int) -> Callable[[Expr], Expr]:
     """A differentiator that writes the slope of p(x) as p(x) times the score, so that a summand's tail stays plain."""
-    known = {study.term(study.p, 0): study.term(study.slope(parameter), 0)} if study.support.axes else {}
-    return differentiator(parameter, study.definitions, known)
+    term = observation(study).term
+    known = {term(study.p, 0): term(Probability(study.x, position), 0)} if study.support.axes else {}
+    return differentiator(study.parameters[position], study.definitions, known)
 
 
 class SymbolicDrift:
     """The mean over a design's rows of a column of totals, which the model's formulas give."""
 
-    def __init__(self, study: Study, build: Callable[[], list[Expr]], shares: dict[int, Expr]) -> None:
-        self._shares, self.column = shares, RowFormulas(study, build)
-        by = [_keeping_p(study, parameter) for parameter in study.parameters]
+    def __init__(self, study: Study, totals: Sequence[Expr], shares: dict[int, Expr]) -> None:
+        self._shares, self.column = shares, RowFormulas(study, totals)
+        by = [_keeping_p(study, position) for position in range(len(totals))]
         bends = [by[j](self.column.formulas[i]) for i, j in zip(*np.triu_indices(len(by)), strict=True)]
-        self._whole = RowFormulas(study, lambda: [*self.column.formulas, *bends])
+        self._whole = Program([*self.column.formulas, *bends], study.parameters, study.definitions, row_symbol(study))
 
     def __call__(self, box: Balls) -> Drift:
-        mean = self._whole.mean(box, self._shares)
+        mean = _balls(self._shares) @ _in_rows(self._whole, box, self._shares)
         return Drift(mean[: len(box)], mean[len(box) :][symmetric_places(len(box))])
 
 
@@ -157,20 +168,21 @@ class _Listed(ModelMoments):
 class _Totalled(ModelMoments):
     """The study's own totals, closed or not."""
 
+    def _total(self, multiple: int, *positions: int) -> Expr:
+        return self.study.x.total(tilted(self.study, 1 + multiple * self.study.alpha, *positions))
+
     @cached_property
     def _drift(self) -> SymbolicDrift:
-        moments, order = Moments(self.study), len(self.study.parameters)
-        return SymbolicDrift(self.study, lambda: list(map(moments.row_drift, range(order))), self.shares)
+        return SymbolicDrift(self.study, [self._total(1, k) for k in range(len(self.study.parameters))], self.shares)
 
     @cached_property
     def _metrics(self) -> RowFormulas:
         upper = np.transpose(np.triu_indices(len(self.study.parameters))).tolist()
-        both = Moments(self.study), Moments(self.study, 2)
-        return RowFormulas(self.study, lambda: [moments.row_metric(i, j) for moments in both for i, j in upper])
+        return RowFormulas(self.study, [self._total(multiple, i, j) for multiple in (1, 2) for i, j in upper])
 
     @cached_property
     def _value(self) -> RowFormulas:
-        return RowFormulas(self.study, lambda: [self.study.total(powered(self.study.p, 1 + self.study.alpha))])
+        return RowFormulas(self.study, [self.study.x.total(powered(self.study.p, 1 + self.study.alpha))])
 
     def value(self, box: Balls) -> arb:
         return self._value.mean(box, self.shares)[0]

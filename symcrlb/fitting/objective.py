@@ -49,8 +49,8 @@ class Objective:
         self.conditions: list[Condition] = []
         self._support = every_outcome(study)
         if alpha and self._support is None:
-            mass, trail = study.traced(lambda: study.total(study.p ** (1 + alpha)))
-            self.conditions = [item for item in trail if isinstance(item, Condition)]
+            step = study.evaluate(study.x.total(study.p ** (1 + alpha)))
+            mass, self.conditions = step.rhs, study.conditions(step)
             if alpha == -1 or any(isinstance(node, Total) for node in study.definitions.nodes(mass)):
                 self._quadrature = Quadrature(axes, guides)
             else:

@@ -14,7 +14,7 @@ from scipy.optimize import minimize, minimize_scalar
 
 import symcrlb as sc
 
-NEWCOMB = Path(__file__).parents[1] / "derivations" / "data" / "newcomb.csv"
+NEWCOMB = Path(__file__).parents[2] / "derivations" / "data" / "newcomb.csv"
 ABO = {"A": 186, "B": 38, "AB": 13, "O": 284}
 REGRESSION = {
     "parameters": "a b s",
