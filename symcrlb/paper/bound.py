@@ -1,133 +1,142 @@
 """The paper's section III: Theorem 2, Remark 2 and Proposition 2."""
 
-from collections.abc import Sequence
+from math import inf
 
-from sympy import Expr, Rational, S, Symbol
+from sympy import Add, Expr, Rational, S, Symbol
 
 from symcrlb.expr.conditions import Condition
-from symcrlb.expr.names import substitute
-from symcrlb.expr.nodes import Partial
+from symcrlb.expr.matrices import array
+from symcrlb.expr.nodes import Transpose
+from symcrlb.kernel import definitions
+from symcrlb.kernel.rules.inequalities import Signs
+from symcrlb.kernel.rules.order import Vanishing, Vector, gram, residual
+from symcrlb.kernel.rules.totals import Outcomes, Way
 from symcrlb.kernel.spaces import ALPHA as alpha
 from symcrlb.kernel.spaces import N as n
+from symcrlb.kernel.spaces import Probability, at_case
+from symcrlb.kernel.step import Step
+from symcrlb.paper.any_model import AnyModel
 from symcrlb.paper.finding import Finding
-from symcrlb.paper.findings import contradicted, established
-from symcrlb.theory.results.derivation import Derivation
-from symcrlb.proof.step import Section, Step
-from symcrlb.theory import bound_proofs, quantities, sample_proofs
-from symcrlb.theory.generic import NORMALISED, POSITIVE_P, SAMPLE_SIZE, Proof, p, theta, theta_i, theta_j, total
+from symcrlb.paper.findings import contradicted, established, holds_at
+from symcrlb.paper.projection import Projection
+from symcrlb.theory.lemmas.general import identity
+from symcrlb.theory.lemmas.simplex import spread_above_one
+from symcrlb.theory.quantities.estimators import estimator_of
 from symcrlb.theory.study import Study
 
 EVERY_N = "Any finite support, every real alpha and every n"
+theta = Symbol("theta")
 
 
-def _conclusions(*results: Derivation) -> list[Step]:
-    """The steps that are particular to an example. The general ones stand with the theorems."""
-    return [
-        step
-        for result in results
-        for step in result.steps
-        if step.law or step.domain.definitions is result.domain.definitions
-    ]
-
-
-def _compared(results: Sequence[Derivation], relation: str, reason: str) -> tuple[Condition, list[Step]]:
-    proof, (left, right) = Proof(Section.CLAIM), (result.pieces.unfold(result.value) for result in results)
-    proof.sign(left, relation, right, reason)
-    return Condition(left, relation, right), [*_conclusions(*results), *proof.steps]
-
-
-def theorem() -> Finding:
+def theorem(proof: Projection, unbiased: Step) -> Finding:
+    model, metric = proof.model, proof.model.printed_metric(proof.model.y)
+    biased = model.evaluate(definitions.estimator_bound(model.problem, proof.estimator))
+    steps = proof.inequality(biased.lhs, biased), proof.inequality(metric.lhs**-1 / proof.normalizer, metric, unbiased)
     statement = "An unbiased estimator's escort covariance is at least G_n^-1 / Z^n, (17)."
     scope = (
-        f"{EVERY_N}, where G_n is invertible. The proof allows any positive weight, and so covers section IV's "
-        "Bregman divergences; with a Jacobian H it covers biased estimators. Contamination plays no part in it."
+        f"{EVERY_N}, where G_n is invertible. With a Jacobian H it covers biased estimators. "
+        "Contamination plays no part in it."
     )
-    return established("Theorem 2", statement, scope, [*sample_proofs.metric(), *bound_proofs.inequality()])
+    return established(model, "Theorem 2", statement, scope, *steps)
 
 
 def contaminated_reading() -> Finding:
-    """Bernoulli draws mixed with other Bernoulli draws are Bernoulli draws."""
-    point = {theta: Rational(1, 4), Symbol("epsilon"): Rational(1, 10), Symbol("theta_0"): Rational(1, 100)}
-    clean, share, outlying = point.values()
-    fixed = {alpha: S.Half, n: S.One}
-    variance = quantities.escort_variance("bernoulli", at={**fixed, theta: (1 - share) * clean + share * outlying})
-    bound = quantities.bound("bernoulli", at={**fixed, theta: clean})
-    shown, steps = _compared([variance, bound], "<", "The escort variance of the mixture is below the model's bound.")
+    share, outlying, study = Rational(1, 10), Rational(1, 100), Study("bernoulli", {theta: "1/4", alpha: "1/2", n: 1})
+    x, t = study.x, estimator_of(study)(S.Zero)
+    mixture = (1 - share) * x.p + share * (outlying * t + (1 - outlying) * (1 - t))
+    mass, first, second = totals = [x.total(mixture ** (1 - study.alpha) * t**k) for k in range(3)]
+    values = [Add(*(at_case(total.summand, x, case) for case in Way().listing(x).cases)) for total in totals]
+    steps = [study.step(Outcomes, *sides) for sides in zip(totals, values, strict=True)]
+    variance, bound = second / mass - (first / mass) ** 2, definitions.bound(study.problem)
+    below = study.step(Signs, variance, bound, *steps, study.evaluate(bound), relation="<")
     statement = "(17) holds with the escort of the contaminated law (3) on its left side."
     scope = (
         "Bernoulli(theta) mixed with a share epsilon of Bernoulli(theta_0). The escort in (17) must be the model's own."
     )
-    claim = Condition(shown.lhs, ">=", shown.rhs)
-    return contradicted("Theorem 2, read with contamination", statement, scope, claim, point | fixed, steps)
+    shown = established(study, "Theorem 2, read with contamination", statement, scope, below)
+    point = {theta: study.fixed[theta], Symbol("epsilon"): share, Symbol("theta_0"): outlying} | study.fixed
+    return contradicted(shown, Condition(variance, ">=", bound), point)
 
 
 def classical_case() -> Finding:
-    general = sample_proofs.metric()[-1]
-    proof = Proof(Section.BOUND, POSITIVE_P, NORMALISED, SAMPLE_SIZE)
-    formula, at = general.domain.definitions.unfold(general.rhs), {alpha: S.Zero}
-    constant = [proof.constant_mass(variable) for variable in (theta_i, theta_j)]
-    fisher = total(Partial(p, theta_i) * Partial(p, theta_j) / p)
-    one = proof.equal(
-        substitute(total(p ** (1 + alpha)), at),
-        1,
-        "At {0} = 0 both {1} and {2} are this total.",
-        terms=(alpha, Symbol("M"), Symbol("Z")),
-    )
-    formula = substitute(substitute(formula, at), {one.lhs: one.rhs})
-    proof.equal(formula, n * fisher, "So the sample's metric is {0} times Fisher's.", *constant, terms=(n,))
+    model = AnyModel({alpha: S.Zero}, invertible=True)
+    fisher = n * model.problem.classical.metric(model.x)
+    metric = identity(model, definitions.sample_metric(model.problem), fisher)
+    plain, bound = identity(model, model.evaluate(metric.lhs).rhs, fisher), definitions.bound(model.problem)
+    classical = model.equal(bound, fisher**-1, model.evaluate(bound), plain, *model.masses(model.y)[:1])
     statement = "At alpha = 0, G_n is n times the Fisher information, and (17) is the classical bound."
-    return established("Remark 2", statement, "Any finite support and every n.", [general, *proof.steps])
+    scope = "Any finite support and every n, where G_n is invertible."
+    return established(model, "Remark 2", statement, scope, metric, classical)
 
 
 def decay() -> Finding:
-    proof = Proof(Section.BOUND, POSITIVE_P, NORMALISED)
-    normalizer, mass, squares = bound_proofs.excess(proof)
-    proof.sign(
-        normalizer * mass, ">=", 1, "The bound has the factor {0}.", squares, terms=((normalizer * mass) ** (1 - n),)
-    )
+    model = AnyModel()
+    x, p, problem, i, j = model.x, model.p, model.problem, model.experiment.i, model.experiment.j
+    z, m, above = x.total(p ** (1 - alpha)), x.total(p ** (1 + alpha)), spread_above_one(model, p**alpha, [])
+    equation, parts = Condition(z * m, "=", S.One), [(S.One, Vector(p**alpha - 1 / z))]
+    details = {"space": x, "weight": z * p ** (1 - alpha), "parts": parts, "equation": equation}
+    left = residual(parts, model.definitions)
+    constant = model.step(Vanishing, left, S.Zero, *model.masses(x)[:1], needing=[equation], **details)
+    drifts = x.total(p**alpha * Probability(x, i)) * x.total(p**alpha * Probability(x, j))
+    own = x.total(p ** (alpha - 1) * Probability(x, i) * Probability(x, j))
+    growth = z**n * m**n * array(n * own / m + n * (n - 1) * drifts / m**2, i, j)
+    inverse = identity(model, definitions.normalizer(problem) * definitions.sample_metric(problem), growth)
     statement = (
-        "Z M >= 1, with equality only if alpha = 0 or p is uniform. Otherwise the bound decays exponentially in n."
+        "Z M >= 1, with equality only if p^alpha is constant, that is, if alpha = 0 or p is uniform. Otherwise the "
+        "bound decays exponentially in n: its inverse is (Z M)^n times a polynomial in n."
     )
-    return established(
-        "A consequence of (17)", statement, f"{EVERY_N}. The paper does not remark on this.", proof.steps
-    )
+    scope = f"{EVERY_N}. The paper does not remark on this."
+    return established(model, "A consequence of (17)", statement, scope, above, constant, inverse)
 
 
-def attaining_covariance() -> Finding:
+def attaining_covariance(proof: Projection, unbiased: Step) -> Finding:
+    model, y, a = proof.model, proof.model.y, proof.estimator.a
+    bound, claimed = (model.evaluate(model.problem.quantity(name)) for name in ("bound", "attaining_covariance"))
+    vanishing, parts = proof.attained(bound.lhs, bound, unbiased), proof.parts()
+    own, score = (Vector(u - y.total(y.p * u), index) for u, index in ((proof.estimator(a), a), proof.score))
+
+    def covariance(against: Vector, of_estimator: Expr, of_score: Expr) -> Step:
+        pairs = (proof.centred, of_estimator), (proof.score, of_score)
+        moments = (proof.moment(y.p, vector, against, value) for vector, value in pairs)
+        return proof.orthogonal(vanishing, parts, y.p, against, *moments)
+
+    wanted, cross = gram(y, y.p, own, own), gram(y, y.p, own, score)
+    spread = model.evaluate(definitions.sample_variability(model.problem)).rhs
+    steps = covariance(own, wanted, Transpose(cross)), covariance(score, cross, spread)
+    step = model.equal(wanted, claimed.lhs, claimed, *steps, unbiased)
     statement = "An unbiased estimator that attains (17) has the covariance G_n^-1 K_n G_n^-1 under the model, (18)."
-    return established(
-        "Proposition 2, (18)", statement, f"{EVERY_N}, where G_n is invertible.", bound_proofs.attainment()
-    )
+    return established(model, "Proposition 2, (18)", statement, f"{EVERY_N}, where G_n is invertible.", step)
 
 
 def identification() -> Finding:
-    point: dict[Symbol, Expr] = {theta: Rational(1, 4), alpha: S.One, n: S(2)}
-    study = Study("bernoulli", point)
-    results = [quantities.attaining_covariance.of(study), quantities.asymptotic_covariance.of(study)]
-    shown, steps = _compared(results, "!=", "(18) weights by the sample's probability, the estimator by each draw's.")
+    study = Study("bernoulli", {theta: "1/4", alpha: 1, n: 2})
+    left, right = (study.evaluate(study.problem.quantity(f"{kind}_covariance")) for kind in ("attaining", "asymptotic"))
     statement = "(18) is the asymptotic covariance of the BHHJ estimator."
-    scope = f"For Bernoulli draws, {shown.lhs} against {shown.rhs}. At n = 1 the two formulas are the same."
-    claim = Condition(shown.lhs, "=", shown.rhs)
-    return contradicted(
-        "Proposition 2, its reading", statement, scope, claim, point, [*bound_proofs.sandwich(), *steps]
+    scope = (
+        f"For Bernoulli draws, {study.definitions.unfold(left.rhs)} against {study.definitions.unfold(right.rhs)}. "
+        "The second rests on the asymptotic normality of M-estimators, which is taken on trust. (18) weights by the "
+        "sample's probability, and the estimator by each draw's."
     )
+    step = study.step(Signs, left.lhs, right.lhs, left, right, relation="!=")
+    shown = established(study, "Proposition 2, its reading", statement, scope, step)
+    return contradicted(shown, Condition(left.lhs, "=", right.lhs), study.fixed)
 
 
 def square_root_step() -> Finding:
-    proof, (m, g) = Proof(Section.COVARIANCE), map(Symbol, ("m", "G_n"))
-    point = {g: S.One, m: -S.One}
-    proof.equal(m * g * m, 1 / g, "The equation that the proof reaches has another solution.", at=point)
-    proof.sign(m, "!=", 1 / g, "It is not the inverse.", at=point)
+    model, (m, g) = AnyModel({n: S.One}), map(Symbol, ("m", "G_n"))
+    point, reached = {g: S.One, m: -S.One}, Condition(m * g * m, "=", 1 / g)
+    steps = (holds_at(model, condition, point) for condition in (reached, Condition(m, "!=", 1 / g)))
     statement = "From m G_n m^T = G_n^-1 alone it follows that m = G_n^-1."
     scope = "The conclusion stands: unbiasedness gives m G_n = I, and the proof of (18) here uses that."
-    return contradicted(
-        "Proposition 2, a step of its proof", statement, scope, Condition(m, "=", 1 / g), point, proof.steps
-    )
+    shown = established(model, "Proposition 2, a step of its proof", statement, scope, *steps)
+    return contradicted(shown, Condition(m, "=", 1 / g), point, reached)
 
 
-def findings() -> tuple[list[Finding], list[Finding]]:
-    """Those before Example 1, and those after it."""
+def findings(sample: AnyModel) -> tuple[list[Finding], list[Finding]]:
+    """Those before Example 1, and those after it. Of unbiasedness they use only that the mean's Jacobian is I."""
+    proof = Projection(sample, inf)
+    unbiased = sample.supposed(proof.slopes.rhs, 1)
     return (
-        [theorem(), contaminated_reading(), classical_case(), decay()],
-        [attaining_covariance(), identification(), square_root_step()],
+        [theorem(proof, unbiased), contaminated_reading(), classical_case(), decay()],
+        [attaining_covariance(proof, unbiased), identification(), square_root_step()],
     )

@@ -1,25 +1,27 @@
 """A published claim, with the verdict that was computed for it."""
 
 import textwrap
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
-from symcrlb.models.pickling import Portable
 from symcrlb.printing.text import WIDTH
-from symcrlb.proof.step import Status, Step, Verdict
+from symcrlb.theory.results.verdicts import Status, Steps, Verdict
 
 
 @dataclass(frozen=True)
 class Finding:
     """`label` is the claim's place in the paper, and `scope` says exactly what the verdict covers.
 
-    A correction is a finding of its own. The last of the `steps` is the conclusion.
+    A correction is a finding of its own. The `steps` that no other uses are the parts of the statement, or of its
+    refutation, and the last is the chief one.
     """
 
     label: str
     statement: str
     verdict: Verdict
     scope: str
-    steps: tuple[Step, ...]
+    steps: Steps
 
     def __str__(self) -> str:
         parts = (self.statement, self.verdict.reason, self.scope)
@@ -28,9 +30,16 @@ class Finding:
 
 
 @dataclass(frozen=True)
-class Verification(Portable):
+class Verification:
+    """`origin` verifies the same claims again."""
+
     title: str
     findings: tuple[Finding, ...]
+    origin: "Callable[[], Verification] | None" = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle holds no steps, so they are checked again where it is read."""
+        return (self.origin, ()) if self.origin else (Verification, (self.title, self.findings))
 
     @property
     def is_settled(self) -> bool:

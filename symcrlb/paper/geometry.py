@@ -1,105 +1,109 @@
-"""The paper's section II: representations of tangent vectors, the escort, Theorem 1 and its corollaries."""
+"""The paper's section II: representations of tangent vectors, the escort, Theorem 1 and its corollaries.
 
-from sympy import Function, S
+A tangent vector has the mixture representation X, the exponential one X/p and the alpha one p^alpha X/p.
+"""
 
-from symcrlb.expr.conditions import Condition
-from symcrlb.expr.nodes import Partial
+from sympy import Expr, S
+
+from symcrlb.expr.matrices import array
+from symcrlb.expr.nodes import Transpose
+from symcrlb.kernel import definitions
+from symcrlb.kernel.rules.inequalities import Signs
+from symcrlb.kernel.rules.order import residual
 from symcrlb.kernel.spaces import ALPHA as alpha
+from symcrlb.kernel.spaces import N
+from symcrlb.kernel.step import Step
+from symcrlb.paper.any_model import AnyModel
 from symcrlb.paper.finding import Finding
 from symcrlb.paper.findings import established
-from symcrlb.proof.step import Section, Step
-from symcrlb.theory import bound_proofs, sample_proofs
-from symcrlb.theory.generic import NORMALISED, POSITIVE_P, Proof, p, theta, total, x
+from symcrlb.paper.projection import Projection
+from symcrlb.theory.lemmas.general import identity
 
-A, X, Y = (Function(name)(x) for name in "AXY")
-TANGENT = Condition(total(X), "=", S.Zero)
-EVERYWHERE = "Any finite support and every real alpha."
+EVERYWHERE = "Any finite support and every real alpha"
 
 
-def _on_the_simplex(*conditions: Condition) -> Proof:
-    """A tangent vector has the mixture representation X, the exponential one X/p and the alpha one p^(alpha-1) X."""
-    return Proof(Section.GEOMETRY, POSITIVE_P, NORMALISED, TANGENT, *conditions, fixed=[A])
+def on_the_simplex() -> list[Finding]:
+    model = AnyModel({N: S.One})
+    total, p, problem, equal = model.x.total, model.p, model.problem, model.equal
+    estimator = definitions.Estimator(model.experiment, None, 1)
+    a, x, y = estimator(S.Zero), model.function("X"), model.function("Y")
+    tangent, weight = model.supposed(total(x), 0), model.evaluate(problem.weight(model.x))
 
+    def finding(label: str, statement: str, *conclusions: Step) -> Finding:
+        return established(model, label, statement, f"{EVERYWHERE}.", *conclusions)
 
-def tangent_space() -> Finding:
-    proof, orthogonal = _on_the_simplex(), Condition(total(p * p**-alpha * A), "=", S.Zero)
-    reason = "The alpha-representation of a tangent vector {0}, whose total is zero, lies in the set."
-    proof.equal(total(p * p**-alpha * p**alpha * X / p), 0, reason, terms=(X,))
-    vector = proof.define("Y(x)", p ** (1 - alpha) * A, "Conversely, for {0} in the set take this.", A)
-    proof.equal(total(vector), 0, "It is a tangent vector.", assuming=[orthogonal])
-    proof.equal(p**alpha * vector / p, A, "And {0} is its alpha-representation.", terms=(A,))
-    statement = "The alpha-representations of tangent vectors are exactly the functions A with E[p^-alpha A] = 0."
-    return established("Proposition 1", statement, EVERYWHERE, proof.steps)
+    def product(first: Expr, second: Expr) -> Expr:
+        return total(weight.lhs * first * second)
 
-
-def inner_product() -> Finding:
-    proof = _on_the_simplex()
-    mixed = total(p * (X / p) * (p**alpha * Y / p))
-    proof.equal(mixed, total(p ** (alpha - 1) * X * Y), "Put in the representations; the right side is (7).")
-    statement = "The metric is the mean of an exponential representation times an alpha-representation."
-    return established("(8)", statement, EVERYWHERE, proof.steps)
-
-
-def escort_and_theorem() -> list[Finding]:
-    proof, marks = _on_the_simplex(), [0]
-
-    def since_last() -> list[Step]:
-        marks.append(len(proof.steps))
-        return proof.steps[marks[-2] :]
-
-    normalizer = proof.define("Z", total(p ** (1 - alpha)), "The escort's normalizer.")
-    escort = proof.define("q(x)", p ** (1 - alpha) / normalizer, "The escort.")
-    proof.sign(escort, ">", 0, "It is positive.")
-    proof.equal(total(escort), 1, "It sums to 1.")
-    found = [established("(10)", "The escort is a probability distribution.", EVERYWHERE, since_last())]
-
-    a = proof.define("a", total(escort * A), "The escort's mean of {0}.", A)
-    centred = proof.equal(total(X * A), total(p * (X / p) * (A - a)), "A tangent vector sums to 0.")
-    statement = "The slope of E[A] along X is the mean of X's exponential representation times A less its escort mean."
-    found.append(established("(11)", statement, EVERYWHERE, since_last()))
-
-    tangent = proof.equal(total(p * p**-alpha * (A - a)), 0, "Both terms are {0}.", terms=(normalizer * a,))
-    statement = "A less its escort mean is the alpha-representation of a tangent vector."
-    found.append(established("(12)", statement, EVERYWHERE, since_last()))
-
-    gradient = proof.define("Y(x)", p ** (1 - alpha) * (A - a), "The mixture representation of that vector.")
-    proof.equal(total(gradient), 0, "It is tangent, by (12).", tangent)
-    reason = "By (11) its product with every tangent vector is the slope of the mean, so it is the gradient."
-    proof.equal(total(p ** (alpha - 1) * X * gradient), total(X * A), reason, centred)
-    norm = total(p ** (alpha - 1) * gradient**2)
-    proof.equal(total(escort * (A - a) ** 2), norm / normalizer, "Its squared norm, over {0}.", terms=(normalizer,))
-    statement = "On the whole simplex, the escort variance of A is the squared norm of the gradient of E[A], over Z."
-    return [*found, established("Theorem 1", statement, EVERYWHERE, since_last())]
-
-
-def _corollary_steps() -> list[Step]:
-    """Along the gradient on the submanifold, the metric and the slope of the mean are both its squared norm."""
-    weight = p ** (alpha - 1)
-    proof, normalizer, a, variance, h, g, expanded, _ = bound_proofs.squares(weight)
-    along_gradient, residual = [Condition(g, "=", h)], A - a - weight * Partial(p, theta)
-    reason = "Let the line follow the gradient of the mean on the submanifold. Then {0} and {1} are its squared norm."
-    excess = proof.equal(
-        variance - h / normalizer, expanded.rhs, reason, *expanded.premises, assuming=along_gradient, terms=(g, h)
-    )
-    proof.sign(variance, ">=", h / normalizer, "The inequality.", excess, assuming=along_gradient)
-    reason = "Each weight is positive. So equality holds exactly when {0} vanishes at every outcome."
-    proof.sign(1 / (weight * normalizer), ">", 0, reason, terms=(residual,))
-    return proof.steps
-
-
-def corollaries() -> list[Finding]:
-    steps = _corollary_steps()
-    first = (
-        "On a submanifold the escort variance is at least the gradient's squared norm over Z, with equality exactly "
-        "when A less its escort mean is the alpha-representation of a vector tangent to the submanifold."
-    )
-    second = "The same holds for a function of n draws, with the sample's escort, whose normalizer is Z^n."
-    scope = "Any finite support, every real alpha and every n: the samples are themselves a finite support."
+    normalizer, vector = total(p ** (1 - alpha)), p ** (1 - alpha) * a
+    escort = p ** (1 - alpha) / normalizer
+    centred = a - total(escort * a)
+    gradient, variance = p ** (1 - alpha) * centred, model.evaluate(definitions.escort_variance(problem, estimator))
     return [
-        established("Corollary 1", first, EVERYWHERE, steps),
-        established("Corollary 2", second, scope, [*sample_proofs.normalizer(), *steps[-3:]]),
+        finding(
+            "Proposition 1",
+            "The alpha-representations of tangent vectors are exactly the functions T with E[p^-alpha T] = 0.",
+            equal(total(p * p**-alpha * p**alpha * x / p), S.Zero, tangent, needing=()),
+            equal(total(vector), S.Zero, model.supposed(total(p * p**-alpha * a), 0), needing=()),
+            equal(p**alpha * vector / p, a),
+        ),
+        finding(
+            "(8)",
+            "The metric is the mean of an exponential representation times an alpha-representation.",
+            equal(product(x, y), total(p * (x / p) * (p**alpha * y / p)), weight),
+        ),
+        finding(
+            "(10)",
+            "The escort is a probability distribution.",
+            identity(model, 1 / (weight.lhs * definitions.normalizer(problem)), escort),
+            model.step(Signs, escort, S.Zero, relation=">"),
+            equal(total(escort), S.One),
+        ),
+        finding(
+            "(11)",
+            "The slope of E[T] along X is the mean of X's exponential representation times T less its escort mean.",
+            equal(total(x * a), total(p * (x / p) * centred), tangent),
+        ),
+        finding(
+            "(12)",
+            "T less its escort mean is the alpha-representation of a tangent vector.",
+            equal(total(p * p**-alpha * centred), S.Zero),
+        ),
+        finding(
+            "Theorem 1",
+            "On the whole simplex, the escort variance of T is the squared norm of the gradient of E[T], over Z.",
+            # The gradient is the tangent vector whose product with every tangent vector is the slope along that.
+            equal(total(gradient), S.Zero),
+            equal(product(x, gradient), total(x * a), weight, tangent),
+            equal(variance.lhs, product(gradient, gradient) / normalizer, variance, weight),
+        ),
     ]
 
 
-def findings() -> list[Finding]:
-    return [tangent_space(), inner_product(), *escort_and_theorem(), *corollaries()]
+def _corollary(model: AnyModel) -> list[Step]:
+    """Equality leaves no residual; any combination of the tilted scores gives equality; and the inequality."""
+    proof, i = Projection(model, 1), model.experiment.i
+    bound = model.evaluate(definitions.estimator_bound(model.problem, proof.estimator))
+    parts = proof.parts(Transpose(array(model.x.total(model.function("c", i)), i)))  # Any row of coefficients.
+    tangent = model.supposed(residual(parts, model.definitions), 0)
+    variance = proof.orthogonal(tangent, parts, proof.escort, proof.centred, *proof.moments[::2])
+    scaled = (proof.moment(proof.escort * proof.normalizer, u, proof.score, step.rhs)
+              for u, step in ((proof.centred, proof.slopes), (proof.score, proof.metric)))  # fmt: skip
+    slopes = proof.orthogonal(tangent, parts, proof.escort * proof.normalizer, proof.score, *scaled)
+    equality = model.equal(proof.variance.lhs, bound.lhs, proof.variance, bound, variance, slopes)
+    return [proof.attained(bound.lhs, bound), equality, proof.inequality(bound.lhs, bound)]
+
+
+def corollaries(sample: AnyModel) -> list[Finding]:
+    first = (
+        "On a submanifold the escort variance is at least the gradient's squared norm over Z, with equality exactly "
+        "when T less its escort mean is the alpha-representation of a vector tangent to the submanifold."
+    )
+    second = "The same holds for a function of n draws, with the sample's escort, whose normalizer is Z^n."
+    one, z = AnyModel({N: S.One}, invertible=True), sample.x.total(sample.p ** (1 - alpha))
+    normalizer = identity(sample, definitions.normalizer(sample.problem), z**N)
+    scope = "Any finite support, every real alpha and every n, where G_n is invertible."
+    return [
+        established(one, "Corollary 1", first, f"{EVERYWHERE}, where G is invertible.", *_corollary(one)),
+        established(sample, "Corollary 2", second, scope, normalizer, *_corollary(sample)),
+    ]

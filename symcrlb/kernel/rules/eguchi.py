@@ -117,6 +117,10 @@ class Limit(Generic):
     def free_symbols(self) -> set[Symbol]:
         return self.args[0].free_symbols - {self.args[1]} | self.args[2].free_symbols
 
+    def _sympystr(self, _: object) -> str:
+        """SymPy's printer would take it for its own Limit."""
+        return f"Limit{self.args}"
+
 
 @rule
 class LHopital(Step):

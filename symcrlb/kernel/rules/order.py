@@ -8,7 +8,7 @@ from sympy import Add, Expr, S, Symbol
 
 from symcrlb.expr.conditions import ZERO, Condition, sign_of_product, sign_of_sum, smoothness
 from symcrlb.expr.matrices import array, congruent, matrix_product
-from symcrlb.expr.names import at_values, substitute
+from symcrlb.expr.names import Definitions, at_values, substitute
 from symcrlb.expr.nodes import Det, Entry, Index, Transpose, column, grid
 from symcrlb.kernel.existence import existence
 from symcrlb.kernel.premises import Premises
@@ -78,6 +78,13 @@ class OneTerm(Step):
         yield Need(Condition(self.rhs, ">="), self.domain)
 
 
+Parts = Sequence[tuple[Expr, Vector]]
+
+
+def residual(parts: Parts, definitions: Definitions) -> Expr:
+    return Add(*(matrix_product((frame, array(*vector)), definitions) for frame, vector in parts))
+
+
 class Draws(NamedTuple):
     """An outcome by its position in the support, with values for its variables and its row, drawn so many times."""
 
@@ -91,34 +98,77 @@ Witness = Sequence[tuple[Expr, Sequence[Draws]]]
 
 
 @rule
-class Squares(Step):
-    """The difference of the sides is the total of weight r r^T, where r is the sum of frame * vector over the parts.
+class _OfAResidual(Step):
+    """A rule about a function r of the outcome, which is the sum of frame * vector over the parts."""
+
+    space: Space
+    weight: Expr
+    parts: Parts
+
+    def _blocks(self, others: Parts) -> list[Expr]:
+        """The terms of the total of weight r s^T, where s has the other parts."""
+        definitions, space = self.domain.definitions, self.space
+        require(space.experiment.definitions is definitions, "The total is about another model.")
+        fixed = {space, *(axis.variable for axis in space.experiment.rows)}
+        for frame, (entry, index) in (*self.parts, *others):
+            indices = {s for u in (frame, self.weight, entry) for s in definitions.free(u) if isinstance(s, Index)}
+            plain = indices <= {index} and index not in definitions.free(frame) | definitions.free(self.weight)
+            require(plain and fixed.isdisjoint(definitions.free(frame)), "A frame varies with the outcome.")
+        return [
+            matrix_product((first, gram(space, self.weight, u, v), Transpose(second)), definitions)
+            for first, u in self.parts
+            for second, v in others
+        ]
+
+    def _total_is(self, value: Expr, others: Parts) -> Iterator[Need]:
+        premises, blocks = Premises(self), self._blocks(others)
+        premises.require_equal(value, Add(*blocks), "The difference is not that total of products.")
+        return (need for block in blocks for need in existence(block, self.domain, premises))
+
+    def _vanishing(self) -> Condition:
+        experiment = self.space.experiment
+        require(experiment.is_finite and not experiment.rows, "The support is not finite, or is a design's.")
+        return Condition(residual(self.parts, self.domain.definitions), "=")
+
+
+@rule
+class Vanishing(_OfAResidual):
+    """r is zero at every outcome if the total of weight r r^T, which is the difference in an `equation`, is zero."""
+
+    equation: Condition
+
+    def needs(self) -> Iterator[Need]:
+        require(self.statement == self._vanishing() and self.equation.relation == "=", "It is not about r = 0.")
+        yield from self._total_is(self.equation.difference, self.parts)
+        yield from needing([self.equation, Condition(self.weight, ">")], self.domain)
+
+
+@rule
+class Orthogonal(_OfAResidual):
+    """The difference of the sides is a total of weight r s^T, and r is zero at every outcome."""
+
+    against: Vector
+
+    def needs(self) -> Iterator[Need]:
+        self.require_equation()
+        yield from self._total_is(self.statement.difference, [(S.One, self.against)])
+        yield from existence(self._vanishing().lhs, self.domain, Premises(self))
+        yield Need(self._vanishing(), self.domain)
+
+
+@rule
+class Squares(_OfAResidual):
+    """The difference of the sides is the total of weight r r^T.
 
     It is definite if the values of r at some `witnesses` span every direction.
     """
 
-    space: Space
-    weight: Expr
-    parts: Sequence[tuple[Expr, Vector]]
     witnesses: Sequence[Witness] = ()
 
     def needs(self) -> Iterator[Need]:
-        premises, definitions, space = Premises(self), self.domain.definitions, self.space
         require(self.relation == ">=" or (self.relation == ">" and self.witnesses), "Squares are only not negative.")
-        require(space.experiment.definitions is definitions, "The total is about another model.")
-        fixed = {space, *(axis.variable for axis in space.experiment.rows)}
-        for frame, (entry, index) in self.parts:
-            indices = {s for u in (frame, self.weight, entry) for s in definitions.free(u) if isinstance(s, Index)}
-            plain = indices <= {index} and index not in definitions.free(frame) | definitions.free(self.weight)
-            require(plain and fixed.isdisjoint(definitions.free(frame)), "A frame varies with the outcome.")
-        blocks = [
-            matrix_product((first, gram(space, self.weight, u, v), Transpose(second)), definitions)
-            for first, u in self.parts
-            for second, v in self.parts
-        ]
-        premises.require_equal(self.statement.difference, Add(*blocks), "The difference is not that total of squares.")
-        yield Need(Condition(self.weight, self.relation), self.domain)
-        yield from (need for block in blocks for need in existence(block, self.domain, premises))
+        yield from self._total_is(self.statement.difference, self.parts)
+        yield Need(Condition(self.weight, ">"), self.domain)
         if self.relation == ">":
             needs: list[Need] = []
             rows = [self._values(witness, needs) for witness in self.witnesses]

@@ -108,7 +108,7 @@ class Completion:
             yield from self._by_determinants(need)
             if proof := prove(condition, domain):
                 yield proof
-            for axis in (axis for axis in study.model.rows if axis.variable in free and axis.count <= MAX_ROWS):
+            for axis in (axis for axis in study.experiment.rows if axis.variable in free and axis.count <= MAX_ROWS):
                 yield step(EachInteger, symbol=axis.variable, first=1, last=int(axis.count))
 
     def _inverses(self, determinant: Expr) -> list[Step]:
