@@ -56,7 +56,9 @@ def _as_printed(study: Study, variance: Step, bound: Step) -> Finding:
         return Finding(label, statement, Verdict(Status.UNDECIDED, "No counterexample was found."), "", Steps())
     at = {theta: point[theta]}
     there = holds_at(study, Condition(variance.rhs, "=", 1 / (4 * n)), at)
-    value = study.step(Combination, variance.lhs, there.rhs, variance, terms=[Term(there.statement)], subproofs=(there,))
+    value = study.step(
+        Combination, variance.lhs, there.rhs, variance, terms=[Term(there.statement)], subproofs=(there,)
+    )
     scope = f"At theta = {at[theta]} both sides are 1/(4 n), for every n and alpha."
     shown = established(study, label, statement, scope, value, _equal_at(study, variance, bound, at))
     return contradicted(shown, Condition(variance.lhs, ">", bound.lhs), point, *AS_PRINTED)

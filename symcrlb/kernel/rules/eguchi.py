@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import sympy
 from sympy import Expr, Symbol
 
-from symcrlb.expr.conditions import smoothness
+from symcrlb.expr.conditions import requirements, smoothness
 from symcrlb.expr.derivatives import differentiate
 from symcrlb.expr.names import rewrite, substitute
 from symcrlb.expr.nodes import Generic, SumOver
@@ -46,7 +46,8 @@ def limit(formula: Expr, variable: Symbol, value: Expr, domain: Domain) -> Expr:
 
     def is_smooth(part: Expr) -> bool:
         totals = [node for node in domain.definitions.nodes(part) if isinstance(node, SumOver)]
-        needed = (c for each in (part, *(total.summand for total in totals)) for c in smoothness(each))
+        parts = (part, *(total.summand for total in totals))
+        needed = (c for each in parts for c in (*requirements(each), *smoothness(each)))
         return all(domain.decide(c.map(there)) for c in needed if c.difference.has(variable))
 
     if is_smooth(formula):
