@@ -48,9 +48,10 @@ class Study(Context):
     def _evaluate(self, formula: Expr) -> Step:
         if isinstance(formula, Quantity):
             better = METHODS[formula.name](self, formula) if formula.name in METHODS else None
-            return defined(self, formula, better or self.evaluate(formula.formula))
+            step = better or self.evaluate(formula.formula)
+            return step if step.lhs == formula else defined(self, formula, step)
         if isinstance(formula, Eguchi):
-            return self._eguchi(formula)
+            return self.then(self.differentiated(formula))
         if isinstance(formula, At):
             return self._at_outcome(formula)
         if isinstance(formula, Array):
@@ -68,15 +69,15 @@ class Study(Context):
         unit = placed(split_constant(weights.weight(self) * FIRST)[1], self.x)
         return self.once(("tilt", "own"), lambda: merged(unit, self.domain))
 
-    def _eguchi(self, node: Eguchi) -> Step:
-        """The rule is applied once at any indices, and each component is an instance of that."""
+    def differentiated(self, node: Eguchi) -> Step:
+        """Eguchi's rule is applied once at any indices, and each component is an instance of that."""
         space, problem, first, second = node.args
         experiment, indices = self.experiment, (*first, *second)
         letters = (experiment.i, experiment.j, experiment.k, experiment.l)[: len(indices)]
         general = weights.derivative(self, problem.eguchi(space, letters[: len(first)], letters[len(first) :]))
         at = {letter: index for letter, index in zip(letters, indices, strict=True) if letter != index}
         details = {"general": general, "values": at, "subproofs": (general,)}
-        return self.then(self.step(Instance, node, substitute(general.rhs, at), **details) if at else general)
+        return self.step(Instance, node, substitute(general.rhs, at), **details) if at else general
 
     def in_plain_totals(self, formula: Expr) -> Step:
         """With Eguchi's rule applied, and with constant factors in front of each total."""

@@ -32,6 +32,10 @@ def _multiplied(left: Sum, right: Sum) -> Sum:
     return _collected((_joined(u, v), a * b) for (u, a), (v, b) in product(left.items(), right.items()))
 
 
+def _product(word: tuple[Letter, ...]) -> Expr:
+    return Mul(*((Transpose(matrix) if turned else matrix) ** side for matrix, turned, side in word), evaluate=False)
+
+
 class Words:
     """With `opened`, a name gives way to its formula. `equal` tells whether a matrix is its own transpose."""
 
@@ -46,6 +50,9 @@ class Words:
             return matrix.rows == [list(column) for column in zip(*matrix.rows, strict=True)]
         return isinstance(matrix, Diagonal) or self._equal(Transpose(matrix), matrix)
 
+    def _turned(self, word: tuple[Letter, ...]) -> tuple[Letter, ...]:
+        return tuple((m, not (turned or self._is_symmetric(m)), side) for m, turned, side in reversed(word))
+
     def scalar(self, formula: Expr) -> Expr:
         """With each entry of a sum of words as the sum of their entries."""
         return rewrite(formula, self._entry, self._scalars)
@@ -58,8 +65,11 @@ class Words:
         _, row, column = node.args
 
         def entry(word: tuple[Letter, ...]) -> Expr:
-            factors = [(Transpose(matrix) if turned else matrix) ** side for matrix, turned, side in word]
-            return Entry(Mul(*factors, evaluate=False), row, column) if word else S(int(row == column))
+            """An entry is also one of the transpose. The same of the two is always chosen."""
+            if not word:
+                return S(int(row == column))
+            own, mirrored = Entry(_product(word), row, column), Entry(_product(self._turned(word)), column, row)
+            return own if (row - column or own.compare(mirrored)) < 0 else mirrored
 
         return Add(*(coefficient * entry(word) for word, coefficient in self.of(node.args[0]).items()))
 
@@ -75,10 +85,7 @@ class Words:
             scalars, matrices = formula.args_cnc()
             return reduce(_multiplied, map(self.of, matrices), self.of(Mul(*scalars)))
         if isinstance(formula, Transpose):
-            return _collected(
-                (tuple((m, not (turned or self._is_symmetric(m)), side) for m, turned, side in reversed(word)), c)
-                for word, c in self.of(formula.args[0]).items()
-            )
+            return _collected((self._turned(word), c) for word, c in self.of(formula.args[0]).items())
         if formula.is_Pow and formula.exp.is_Integer:
             base = self.of(formula.base) if formula.exp > 0 else self._inverse(formula.base)
             return reduce(_multiplied, [base] * abs(int(formula.exp)))

@@ -1,32 +1,54 @@
-"""Eguchi's connection, its dual and their mean, as generic forms."""
+"""Eguchi's connection, its dual and their mean, as forms that hold for every model."""
 
-from collections.abc import Callable
 from enum import Enum
-from functools import cache, lru_cache, partial
+from functools import lru_cache
 from typing import Any
 
-from sympy import Add, Expr, Mul, Rational, S, Symbol
+from sympy import Add, Expr, Mul, S
 
 from symcrlb.errors import InputError, suggestion
-from symcrlb.expr.conditions import Condition
-from symcrlb.expr.nodes import Partial
-from symcrlb.proof.step import Section, Step
-from symcrlb.theory import eguchi_proofs, weights
-from symcrlb.theory.divergences.forms import FIRST, INDICES, as_one_sum, collected, elasticity, reduced, required, slope
-from symcrlb.theory.generic import POSITIVE_P, Proof, total
+from symcrlb.kernel import definitions
+from symcrlb.kernel.symmetries import SYMMETRIES, Symmetry
+from symcrlb.theory.divergences import weights
+from symcrlb.theory.divergences.forms import FIRST, as_one_sum, collected, elasticity, reduced, slope
 from symcrlb.theory.study import Study
+
+# A combination of the divergence's derivatives: coefficients, by the letters that act on each of its arguments.
+Mixture = dict[tuple[str, str], Expr]
+CUBIC: Mixture = {("k", "ij"): S.One, ("ij", "k"): -S.One}
 
 
 class Connection(Enum):
     """A mixture of Eguchi's connection and its dual. The value is the dual's share."""
 
-    PRIMAL = S.Zero
-    LEVI_CIVITA = Rational(1, 2)
-    DUAL = S.One
+    PRIMAL = definitions.PRIMAL
+    LEVI_CIVITA = definitions.LEVI_CIVITA
+    DUAL = definitions.DUAL
 
     @property
     def dual(self) -> "Connection":
         return Connection(1 - self.value)
+
+    def symmetry(self, component: str) -> Symmetry:
+        return SYMMETRIES[component](self is Connection.LEVI_CIVITA)
+
+    def _mixed(self, primal: Mixture) -> Mixture:
+        """The dual connection's formula is the primal one's, with the divergence's arguments swapped."""
+        terms: Mixture = {}
+        for letters, coefficient in primal.items():
+            for key, share in ((letters, 1 - self.value), ((letters[1], letters[0]), self.value)):
+                terms |= {key: share * coefficient} if share else {}
+        return terms
+
+    @property
+    def christoffel(self) -> Mixture:
+        """Gamma_ij,k."""
+        return self._mixed({("ij", "k"): S.One})
+
+    @property
+    def curl(self) -> Mixture:
+        """d_i Gamma_jk,l - d_j Gamma_ik,l, in which the terms with three derivatives in one argument cancel."""
+        return self._mixed({("jk", "il"): S.One, ("ik", "jl"): -S.One})
 
     @property
     def title(self) -> str:
@@ -54,82 +76,27 @@ def read_connection(given: Any) -> Connection:
     return _NAMES[name]
 
 
-def _rule(study: Study, first: str, second: str, name: str) -> Expr:
-    reason = "Eguchi's rule, on the divergence {2} with {0} in the parameters and {1} in their primed copy."
-    steps = partial(eguchi_proofs.derivative_steps, study.divergence, first, second, reason, name, Section.GEOMETRY)
-    weights.positive_weight(study)
-    study.record(study.once(("rule", study.divergence, first, second), lambda: cache(steps)))
-    return weights.form(study, first, second)
-
-
 @lru_cache(maxsize=256)
 def _combined(*terms: Expr) -> Expr:
     return reduced(Add(*terms)) if len(terms) > 1 or terms[0].is_Add else terms[0]
 
 
-def _mixed(connection: Connection, primal: Callable[[], Expr], dual: Callable[[], Expr]) -> Expr:
-    """Only the forms that have a share are derived."""
-    shares = ((1 - connection.value, primal), (connection.value, dual))
-    return _combined(*(share * form() for share, form in shares if share))
-
-
-def christoffel_form(study: Study, connection: Connection) -> Expr:
-    """Gamma_ij,k = -d_i d_j d'_k D, and for the dual -d'_i d'_j d_k D."""
-    return _mixed(
-        connection, partial(_rule, study, "ij", "k", "Gamma_ijk"), partial(_rule, study, "k", "ij", "Lambda_ijk")
-    )
-
-
-def cubic_form(study: Study) -> Expr:
-    return _combined(christoffel_form(study, Connection.DUAL), -christoffel_form(study, Connection.PRIMAL))
-
-
-def curl_form(study: Study, connection: Connection) -> Expr:
-    """d_i Gamma_jk,l - d_j Gamma_ik,l. A derivative along the diagonal is the sum of those in the two arguments, and
-    the terms with three derivatives in one argument cancel.
-    """
-
-    def curl(*pairs: tuple[str, str]) -> Expr:
-        first, second = (_rule(study, a, b, f"D_{a}_{b}") for a, b in pairs)
-        return first - second
-
-    return _mixed(connection, partial(curl, ("jk", "il"), ("ik", "jl")), partial(curl, ("il", "jk"), ("jl", "ik")))
+def form_of(study: Study, mixture: Mixture) -> Expr:
+    return _combined(*(share * weights.form(study, *letters).formula for letters, share in mixture.items()))
 
 
 def is_pointwise(study: Study, connection: Connection) -> bool:
     """Whether the metric, the connection and its dual are single totals, as they are for any sum over outcomes."""
-    forms = [weights.form(study, "i", "j")]
+    forms = [weights.form(study, "i", "j").formula]
     if connection is not Connection.LEVI_CIVITA:
-        forms += [christoffel_form(study, each) for each in (connection, connection.dual)]
+        forms += [form_of(study, each.christoffel) for each in (connection, connection.dual)]
     return all(as_one_sum(form) is not None for form in forms)
-
-
-@lru_cache(maxsize=64)
-def _levi_civita_steps(weight: Expr, bend: Expr) -> list[Step]:
-    proof = Proof(
-        Section.GEOMETRY,
-        *dict.fromkeys([POSITIVE_P, Condition(weight, ">"), *required(weight * bend), *required(weight)]),
-    )
-    i, j, k = (
-        Partial(total(weight * slope(first) * slope(second)), INDICES[by])
-        for by, first, second in ("ijk", "jik", "kij")
-    )
-    coefficient = total(weight * (slope("ij") + bend * slope("i") * slope("j")) * slope("k"))
-    proof.equal(
-        (i + j - k) / 2,
-        coefficient,
-        "Christoffel's formula gives the Levi-Civita connection.",
-        name=Symbol("Gamma_ijk"),
-    )
-    return proof.steps
 
 
 def bending(study: Study, connection: Connection) -> Expr:
     """The function a(p) for which a pointwise connection is the total of w (d_i d_j p + a d_i p d_j p) d_k p."""
-    weight = weights.positive_weight(study)
+    weight = weights.positive_weight(study).formula
     if connection is Connection.LEVI_CIVITA:
-        bend = elasticity(weight) / (2 * FIRST)
-        study.record(study.once(("Christoffel", weight), lambda: partial(_levi_civita_steps, weight, bend)))
-        return bend
-    cubic = collected(as_one_sum(christoffel_form(study, connection))).get(Mul(*map(slope, "ijk")), S.Zero)
+        return elasticity(weight) / (2 * FIRST)
+    cubic = collected(as_one_sum(form_of(study, connection.christoffel))).get(Mul(*map(slope, "ijk")), S.Zero)
     return weights.oriented(study, cubic / weight)

@@ -1,45 +1,34 @@
 """The curvature of a connection on any model, from the definitions."""
 
 from collections.abc import Sequence
-from functools import cache, partial
+from functools import cache, cached_property
 from itertools import product
 
 from sympy import Add, Expr, Mul, S
 
-from symcrlb.expr.names import substitute
-from symcrlb.expr.nodes import Det, Diagonal, Entry, Partial, Sole, Transpose, column, grid
-from symcrlb.proof.step import Rule, Section, Step
+from symcrlb.expr.matrices import array
+from symcrlb.expr.nodes import Det, Diagonal, Entry, Sole, Transpose, column, grid
+from symcrlb.kernel import definitions
+from symcrlb.kernel.rules.order import Combination, Term
+from symcrlb.kernel.spaces import Probability
+from symcrlb.kernel.step import Step
 from symcrlb.symbolic.simplify.factor import tidy
-from symcrlb.theory import induced, sample, weights
-from symcrlb.theory.geometry.collapse import Collapse
-from symcrlb.theory.geometry.connections import Connection, bending, christoffel_form, curl_form, is_pointwise
-from symcrlb.theory.divergences.forms import FIRST
-from symcrlb.theory.lemmas.identifiability import require_inverse
+from symcrlb.theory.divergences import weights
+from symcrlb.theory.geometry.connections import Connection, bending, is_pointwise
+from symcrlb.theory.geometry.induced import Induced
+from symcrlb.theory.lemmas.general import defined
+from symcrlb.theory.lemmas.identifiability import invertibility
+from symcrlb.theory.results.tensors import require_within_limit
+from symcrlb.theory.samples.observation import observation
 from symcrlb.theory.study import Study
-from symcrlb.theory.results.tensors import Index, Symmetry, alternating_in_two, riemannian
 
 MAX_TABULATED = 200
 # Beyond so many entries the columns are not read one by one, and are not worth tidying.
 MAX_TIDIED = 40
+Index = tuple[int, ...]
 
 
-def riemann_symmetry(connection: Connection) -> Symmetry:
-    return Symmetry(4, riemannian if connection is Connection.LEVI_CIVITA else alternating_in_two)
-
-
-def ricci_source(connection: Connection, index: Index) -> Index:
-    """Levi-Civita's Ricci tensor is symmetric; another need not be."""
-    return tuple(sorted(index)) if connection is Connection.LEVI_CIVITA else index
-
-
-def named_metric(study: Study) -> Expr:
-    """The metric, which is required to have an inverse."""
-    metric = study.name("g", sample.metric(study), (study.labels,) * 2, "The metric.", Section.GEOMETRY)
-    require_inverse(study, metric)
-    return metric
-
-
-class Curvature:
+class Curvature(Induced):
     """R_ijkl = d_i Gamma_jk,l - d_j Gamma_ik,l + Gamma_ik^T G^-1 Lambda_jl - Gamma_jk^T G^-1 Lambda_il.
 
     Gamma_ij is the column of the connection's coefficients, and Lambda_ij that of its dual's. No result is
@@ -47,37 +36,28 @@ class Curvature:
     """
 
     def __init__(self, study: Study, connection: Connection) -> None:
-        riemann_symmetry(connection).require_within_limit(len(study.labels))
-        self.study, self.connection = study, connection
-        self.positions = range(len(study.labels))
-        self._collapse = Collapse(study)
+        require_within_limit(4, len(study.labels))
+        super().__init__(study)
+        self.connection, self.positions = connection, range(len(study.labels))
         self._coefficients, self._component = cache(self._named_coefficients), cache(self._named_component)
-        self._form, self._curl_form = cache(partial(christoffel_form, study)), cache(partial(curl_form, study))
-        self._metric = self._collapse.watch(self.metric)
-
-    def metric(self) -> Expr:
-        return named_metric(self.study)
+        self._column_step, self._component_step = cache(self._shown_column), cache(self._shown_component)
+        self._inverse = self.metric**-1
 
     def coefficients(self, connection: Connection, i: int, j: int) -> Expr:
-        entries = [induced.realised(self.study, self._form(connection), (i, j, k)) for k in self.positions]
+        entries = [self.value(connection.christoffel, (i, j, k)) for k in self.positions]
         return column(entries) if any(entries) else S.Zero
 
     def curl(self, i: int, j: int, k: int, m: int) -> Expr:
-        """d_i Gamma_jk,m - d_j Gamma_ik,m."""
-        return induced.realised(self.study, self._curl_form(self.connection), (i, j, k, m))
-
-    def _name(self, stem: str, index: Index, formula: Expr, meaning: str, *axes: tuple[str, ...]) -> Expr:
-        name = "_".join([stem, *(self.study.labels[i] for i in index)])
-        return self.study.name(name, formula, axes, meaning, Section.GEOMETRY)
+        return self.value(self.connection.curl, (i, j, k, m))
 
     def _named_coefficients(self, connection: Connection, *pair: int) -> Expr:
-        stem, meaning = "Gamma" if connection is self.connection else "Lambda", f"Coefficients of {connection.title}."
-        return self._name(stem, pair, self.coefficients(connection, *pair), meaning, self.study.labels)
+        stem = "Gamma" if connection is self.connection else "Lambda"
+        return self.name(stem, pair, self.coefficients(connection, *pair), self.study.labels)
 
     def _contracted(self, first: Index, second: Index) -> Expr:
         if (left := self._coefficients(self.connection, *sorted(first))) is S.Zero:
             return left
-        return Transpose(left) * self._metric**-1 * self._coefficients(self.connection.dual, *sorted(second))
+        return Transpose(left) * self._inverse * self._coefficients(self.connection.dual, *sorted(second))
 
     def _riemann(self, i: int, j: int, k: int, m: int) -> Expr:
         terms = (self.curl(i, j, k, m), self._contracted((i, k), (j, m)), -self._contracted((j, k), (i, m)))
@@ -85,38 +65,74 @@ class Curvature:
         return Add(*scalars, Sole(Add(*(term for term in terms if not term.is_commutative)), 0, 0))
 
     def _named_component(self, *index: int) -> Expr:
-        sign, source = riemann_symmetry(self.connection).signed(index)
+        sign, source = self.connection.symmetry("riemann").signed(index)
         if sign == 0 or source != index:
             return sign * self._component(*source) if sign else S.Zero
-        return self._name("R", index, self._riemann(*index), "A component of the Riemann tensor.")
+        return self.name("R", index, self._riemann(*index))
 
-    def _inverse(self, *pair: int) -> Expr:
-        return self._name(
-            "h", tuple(sorted(pair)), Entry(self._metric**-1, *sorted(pair)), "An entry of the inverse metric."
-        )
+    def _raising(self, *pair: int) -> Expr:
+        return self.name("h", sorted(pair), Entry(self._inverse, *sorted(pair)))
 
     def _ricci(self, j: int, k: int) -> Expr:
         components = {(i, m): self._component(i, j, k, m) for i, m in product(self.positions, repeat=2)}
-        return Add(*(self._inverse(*pair) * value for pair, value in components.items() if value is not S.Zero))
+        return Add(*(self._raising(*pair) * value for pair, value in components.items() if value is not S.Zero))
+
+    def _named_ricci(self, *pair: int) -> Expr:
+        source = self.connection.symmetry("ricci_component").signed(pair)[1]
+        return self.name("Ric", source, self._ricci(*source))
 
     def _scalar(self) -> Expr:
         if len(self.positions) == 2:
-            return (self._component(0, 1, 1, 0) - self._component(0, 1, 0, 1)) / Det(self._metric)
-        sources = [ricci_source(self.connection, pair) for pair in product(self.positions, repeat=2)]
-        ricci = {
-            pair: self._name("Ric", pair, self._ricci(*pair), "An entry of the Ricci tensor.")
-            for pair in dict.fromkeys(sources)
-        }
-        return Add(*(self._inverse(*pair) * ricci[pair] for pair in sources))
+            return (self._component(0, 1, 1, 0) - self._component(0, 1, 0, 1)) / Det(self.metric)
+        ricci = {pair: self._named_ricci(*pair) for pair in product(self.positions, repeat=2)}
+        return Add(*(self._raising(*pair) * entry for pair, entry in ricci.items()))
 
-    def riemann(self, indices: Sequence[Index]) -> list[Expr]:
-        return self._collapse(lambda: [self._riemann(*index) for index in indices])
+    def values(self, indices: Sequence[Index]) -> list[Expr]:
+        """Components with four indices are Riemann's, and with two Ricci's. The scalar curvature has none."""
+        by_rank = {4: self._riemann, 2: self._ricci, 0: self._scalar}
+        return self.collapsed([by_rank[len(index)](*index) for index in indices])  # type: ignore[operator]
 
-    def ricci(self, indices: Sequence[Index]) -> list[Expr]:
-        return self._collapse(lambda: [self._ricci(*index) for index in indices])
+    def proof(self, index: Index, value: Expr) -> Step:
+        """That the component at this index has the value."""
+        by_rank = {4: self._component_step, 2: self._shown_ricci, 0: self._shown_scalar}
+        step = by_rank[len(index)](*index)  # type: ignore[operator]
+        return self.equal(step.lhs, value, step, self.inverse)
 
-    def scalar(self) -> Expr:
-        return self._collapse(lambda: [self._scalar()])[0]
+    def _quantity(self, name: str, *index: int) -> Expr:
+        return self.problem.quantity(name, self.connection.value, *map(S, index))
+
+    def _shown_column(self, connection: Connection, i: int, j: int) -> Step:
+        m, name = self.study.experiment.m, self._coefficients(connection, i, j)
+        whole = array(definitions.christoffel(self.problem, connection.value, S(i), S(j), m), m)
+        mixture = connection.christoffel
+        steps = [self.shown(mixture, (i, j, k), self.value(mixture, (i, j, k))) for k in self.positions]
+        return self.equal(whole, column([S.Zero] * len(steps)) if name is S.Zero else name, *steps)
+
+    def _shown_component(self, i: int, j: int, k: int, m: int) -> Step:
+        quantity, value = self._quantity("riemann", i, j, k, m), self._component(i, j, k, m)
+        if i == j:
+            return defined(self.study, quantity, self.equal(quantity.formula, value))
+        pairs = [(self.connection, u, k) for u in (i, j)] + [(self.connection.dual, u, m) for u in (i, j)]
+        columns = dict.fromkeys(self._column_step(connection, *sorted(pair)) for connection, *pair in pairs)
+        sign, source = self.connection.symmetry("riemann").signed((i, j, k, m))
+        curl = self.shown(self.connection.curl, source, Sole(self.curl(*source))) if sign else None
+        details = {"terms": [Term(curl.statement, S(sign))], "subproofs": (curl,)} if curl else {"terms": []}
+        step = self.study.step(Combination, quantity.formula, value, self.inverse, *columns, **details)
+        return defined(self.study, quantity, step)
+
+    def _shown_ricci(self, j: int, k: int) -> Step:
+        quantity = self._quantity("ricci_component", j, k)
+        steps = [self._component_step(i, j, k, m) for i, m in product(self.positions, repeat=2)]
+        return defined(
+            self.study, quantity, self.equal(quantity.formula, self._named_ricci(j, k), self.inverse, *steps)
+        )
+
+    def _shown_scalar(self) -> Step:
+        ricci, quantity = self._quantity("ricci"), self._quantity("scalar_curvature")
+        rows = [[self._shown_ricci(j, k) for k in self.positions] for j in self.positions]
+        entries = grid([[step.rhs for step in row] for row in rows])
+        matrix = defined(self.study, ricci, self.equal(ricci.formula, entries, *(step for row in rows for step in row)))
+        return defined(self.study, quantity, self.equal(quantity.formula, self._scalar(), self.inverse, matrix))
 
 
 def is_tabulated(study: Study, connection: Connection) -> bool:
@@ -135,57 +151,29 @@ class TableCurvature(Curvature):
         self._hessian = cache(self._named_hessian)
         super().__init__(study, connection)
 
-    def _tabulated(
-        self, stem: str, index: Index, generics: Sequence[Expr], meaning: str, *labels: tuple[str, ...]
-    ) -> Expr:
-        study, cells = self.study, range(len(self._outcomes))
-        rows = [[Add(*(study.term(term, i) for term in Add.make_args(generic))) for generic in generics] for i in cells]
+    def _tabulated(self, stem: str, index: Index, functions: Sequence[Expr], *labels: tuple[str, ...]) -> Expr:
+        study, each = self.study, observation(self.study)
+        rows = [[Add(*(each.term(u, i) for u in Add.make_args(f))) for f in functions] for i in each.positions]
         if not any(entry for row in rows for entry in row):
             return S.Zero
-        if len(cells) * len(study.labels) ** 2 <= MAX_TIDIED:
+        if len(rows) * len(study.labels) ** 2 <= MAX_TIDIED:
             rows = [[tidy(entry, study.domain) if entry.is_Add else entry for entry in row] for row in rows]
+        return self.name(stem, index, grid(rows), self._outcomes, *labels)
 
-        def steps() -> list[Step]:
-            fixed = any(parameter in study.fixed for parameter in study.parameters)
-            probabilities = [
-                study.model.definitions.unfold(o.probability) if fixed else study.term(study.p, o)
-                for o in study.support.outcomes
-            ]
-            stated = grid([[substitute(generic, {study.p: p}) for generic in generics] for p in probabilities])
-            axes, at = (self._outcomes, *labels), study.fixed if fixed else {}
-            return [
-                Step(
-                    Rule.ALGEBRA,
-                    stated,
-                    grid(rows),
-                    self._collapse.domain,
-                    "Differentiate.",
-                    Section.GEOMETRY,
-                    axes=axes,
-                    at=at,
-                )
-            ]
-
-        if any(generic.has(Partial) for generic in generics):
-            study.record(cache(steps))
-        return self._name(stem, index, grid(rows), meaning, self._outcomes, *labels)
-
+    @cached_property
     def metric(self) -> Expr:
         study = self.study
-        weight = substitute(weights.positive_weight(study), {FIRST: study.p})
-        slopes = [study.slope(parameter) for parameter in study.parameters]
-        self._weights = Diagonal(self._tabulated("w", (), [weight], "Each outcome's weight."))
-        jacobian = self._tabulated("J", (), slopes, "The derivatives of each outcome's probability.", study.labels)
+        self._weights = Diagonal(self._tabulated("w", (), [self.placed(weights.positive_weight(study).formula)]))
+        jacobian = self._tabulated("J", (), [Probability(study.x, i) for i in self.positions], study.labels)
         self._lowering = Transpose(jacobian) * self._weights
-        metric = self._name("G", (), self._lowering * jacobian, "The metric.", study.labels, study.labels)
-        require_inverse(study, metric)
+        metric = self.name("G", (), self._lowering * jacobian, study.labels, study.labels)
+        self.needing += invertibility(study, metric)
         return metric
 
     def _named_hessian(self, connection: Connection, *pair: int) -> Expr:
-        study, parameters = self.study, [self.study.parameters[i] for i in pair]
-        bend = substitute(bending(study, connection), {FIRST: study.p}) * Mul(*map(study.slope, parameters))
-        stem, meaning = "H" if connection is self.connection else "K", f"Second derivatives under {connection.title}."
-        return self._tabulated(stem, pair, [study.slope(*parameters) + bend], meaning)
+        x = self.study.x
+        bend = self.placed(bending(self.study, connection)) * Mul(*(Probability(x, i) for i in pair))
+        return self._tabulated("H" if connection is self.connection else "K", pair, [Probability(x, *pair) + bend])
 
     def coefficients(self, connection: Connection, i: int, j: int) -> Expr:
         return self._lowering * self._hessian(connection, i, j)

@@ -3,162 +3,133 @@
 Primes act on the divergence's second argument, and a tensor's last index is the lowered one.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from itertools import islice
 from typing import Any
 
-from sympy import Expr, S, sqrt
+from sympy import Expr, S, Symbol
 
-from symcrlb.expr.names import Axes
-from symcrlb.expr.nodes import Det, column, grid
+from symcrlb.kernel import definitions
+from symcrlb.kernel.rules.algebra import Algebra
+from symcrlb.kernel.step import Step
+from symcrlb.kernel.symmetries import Indices
+from symcrlb.models.values import given_values
 from symcrlb.numeric.certified import Certifier
 from symcrlb.numeric.sampler import points
 from symcrlb.printing.display import stated
 from symcrlb.printing.text import condition_text, point_text
-from symcrlb.theory.results.derivation import Derivation
-from symcrlb.proof.step import Section, Status, Verdict
-from symcrlb.theory import induced
-from symcrlb.theory.geometry.collapse import PRECISION, Collapse
-from symcrlb.theory.geometry.connections import Connection, christoffel_form, cubic_form, read_connection
-from symcrlb.theory.geometry.curvature import (
-    Curvature,
-    TableCurvature,
-    is_tabulated,
-    named_metric,
-    ricci_source,
-    riemann_symmetry,
-)
-from symcrlb.theory.quantities.base import Formula, Quantity, quantity
-from symcrlb.theory.geometry.simplex import SimplexCurvature, fills_simplex, simplex_volume
+from symcrlb.theory.geometry import methods  # noqa: F401
+from symcrlb.theory.geometry.collapse import PRECISION
+from symcrlb.theory.geometry.connections import Connection, read_connection
+from symcrlb.theory.lemmas.needs import completed
+from symcrlb.theory.quantities.base import Options, Quantity, Request
+from symcrlb.theory.results.tensors import Tensor, require_within_limit
+from symcrlb.theory.results.verdicts import Status, Verdict, check_steps
 from symcrlb.theory.study import Study
-from symcrlb.theory.results.tensors import Index, Symmetry, Tensor, symmetric_in_all, symmetric_in_two
 
-CHRISTOFFEL, CUBIC = Symmetry(3, symmetric_in_two), Symmetry(3, symmetric_in_all)
 REFUTING_POINTS = 12
 _BEYOND = "The geometry is that of one observation, and goes beyond the paper."
 _SHOWN = "Components that vanish or follow by symmetry are left out."
 
 
-class TensorQuantity(Quantity):
-    """Its formula gives the column of the distinct components."""
+class TensorQuantity(Quantity[Options]):
+    """Its request is for the column of the distinct components."""
 
-    def __init__(self, formula: Formula, symmetry: Callable[[Connection], Symmetry]) -> None:
-        super().__init__(formula, Section.GEOMETRY)
-        self._symmetry = symmetry
+    def of(self, study: Study, **options: Any) -> Tensor:
+        quantity = self.asked(study, **options).quantity
+        name, share = quantity.args[2:]
+        result = super().of(study, **options)
 
-    def of(self, study: Study, **options: Any) -> Derivation:
-        symmetry = self._symmetry(read_connection(options.get("connection")))
-        return Tensor.of(super().of(study, **options), study.labels, symmetry)
+        def proof(index: Indices | None, value: Expr) -> Step:
+            about = quantity if index is None else study.problem.quantity(name.name, share, *map(S, index))
+            step = study.evaluate(about)
+            return completed(study, Algebra(about, value, result.domain.assuming(*result.conditions), (step,)))
 
-
-def _tensor(symmetry: Callable[[Connection], Symmetry]) -> Callable[[Formula], Quantity]:
-    return lambda formula: TensorQuantity(formula, symmetry)
-
-
-def _column(study: Study, symmetry: Symmetry, values: Callable[[list[Index]], list[Expr]]) -> tuple[Expr, Axes]:
-    indices = symmetry.distinct(len(study.labels))
-    names = tuple(", ".join(study.labels[i] for i in index) for index in indices)
-    return column(values(indices) or [S.Zero]), (names,)
+        return Tensor.of(result, study.labels, Connection(share).symmetry(name.name), proof)
 
 
-def _of_form(study: Study, symmetry: Symmetry, generic: Callable[[], Expr]) -> tuple[Expr, Axes]:
-    collapse = Collapse(study)
-    collapse.watch(lambda: induced.require_positive(study))
-    form = collapse.watch(generic)
-    return _column(
-        study, symmetry, lambda indices: collapse(lambda: [induced.realised(study, form, i) for i in indices])
-    )
+def _request(study: Study, name: str, connection: Connection, *notes: str) -> Request:
+    symmetry, order = connection.symmetry(name), len(study.labels)
+    require_within_limit(symmetry.rank, order)
+    labels = tuple(", ".join(study.labels[i] for i in index) for index in symmetry.distinct(order))
+    quantity = definitions.tensor(study.problem, Symbol(name), connection.value)
+    return Request(quantity, (labels,), notes=(*notes, _SHOWN, _BEYOND))
 
 
-def _christoffel(study: Study, connection: Connection, formula: str) -> tuple[Expr, Axes]:
-    study.record(f"The component [i, j, k] is {formula}, symmetric in i and j.", _SHOWN, _BEYOND)
-    return _of_form(study, CHRISTOFFEL, lambda: christoffel_form(study, connection))
+def _christoffel(study: Study, connection: Connection, formula: str) -> Request:
+    return _request(study, "connection", connection, f"The component [i, j, k] is {formula}, symmetric in i and j.")
 
 
-@_tensor(lambda _: CHRISTOFFEL)
-def connection(study: Study) -> tuple[Expr, Axes]:
+@TensorQuantity
+def connection(study: Study) -> Request:
     """Eguchi's connection, Gamma_ij,k = -d_i d_j d'_k D at p = q: sum(p^(alpha-1) d_i d_j p d_k p) for BHHJ."""
     return _christoffel(study, Connection.PRIMAL, "Gamma_ij,k = -d_i d_j d'_k D, where a prime acts on q")
 
 
-@_tensor(lambda _: CHRISTOFFEL)
-def dual_connection(study: Study) -> tuple[Expr, Axes]:
+@TensorQuantity
+def dual_connection(study: Study) -> Request:
     """Its dual, Gamma*_ij,k = -d'_i d'_j d_k D at p = q, for which d_k g_ij = Gamma_ki,j + Gamma*_kj,i."""
     return _christoffel(study, Connection.DUAL, "Gamma*_ij,k = -d'_i d'_j d_k D, where a prime acts on q")
 
 
-@_tensor(lambda _: CHRISTOFFEL)
-def levi_civita(study: Study) -> tuple[Expr, Axes]:
+@TensorQuantity
+def levi_civita(study: Study) -> Request:
     """The metric's own connection, with its last index lowered: the mean of `connection` and `dual_connection`."""
     return _christoffel(study, Connection.LEVI_CIVITA, "(d_i g_jk + d_j g_ik - d_k g_ij)/2")
 
 
-@_tensor(lambda _: CUBIC)
-def cubic_tensor(study: Study) -> tuple[Expr, Axes]:
+@TensorQuantity
+def cubic_tensor(study: Study) -> Request:
     """T_ijk = Gamma*_ij,k - Gamma_ij,k, which is the metric's covariant derivative under `connection`."""
-    study.record("The component [i, j, k] is Gamma*_ij,k - Gamma_ij,k, symmetric in all three.", _SHOWN, _BEYOND)
-    return _of_form(study, CUBIC, lambda: cubic_form(study))
+    note = "The component [i, j, k] is Gamma*_ij,k - Gamma_ij,k, symmetric in all three."
+    return _request(study, "cubic_tensor", Connection.PRIMAL, note)
 
 
-def _curvature(study: Study, connection: Connection) -> Curvature | SimplexCurvature:
-    if fills_simplex(study, connection):
-        return SimplexCurvature(study, connection)
-    return (TableCurvature if is_tabulated(study, connection) else Curvature)(study, connection)
-
-
-@_tensor(riemann_symmetry)
-def riemann(study: Study, connection: Any = None) -> tuple[Expr, Axes]:
+@TensorQuantity
+def riemann(study: Study, connection: Any = None) -> Request:
     """R_ijkl = g([nabla_i, nabla_j] d_k, d_l), for the connection "levi-civita" (the default), "primal" or "dual"."""
     chosen = read_connection(connection)
     swaps = "i and j, or k and l, changes the sign, and swapping the pairs does not"
-    study.record(
+    notes = (
         f"The component [i, j, k, l] is g([nabla_i, nabla_j] d_k, d_l) for {chosen.title}.",
         "On a sphere [a, b, b, a] is positive.",
         f"Swapping {swaps if chosen is Connection.LEVI_CIVITA else 'i and j changes the sign'}.",
-        _SHOWN,
-        _BEYOND,
     )
-    return _column(study, riemann_symmetry(chosen), _curvature(study, chosen).riemann)
+    return _request(study, "riemann", chosen, *notes)
 
 
-@quantity(Section.GEOMETRY)
-def ricci(study: Study, connection: Any = None) -> tuple[Expr, Axes]:
+@Quantity
+def ricci(study: Study, connection: Any = None) -> Request:
     """Ric_jk = g^il R_ijkl, the trace of `riemann` over its first and its last index."""
-    chosen, positions = read_connection(connection), range(len(study.labels))
-    study.record(f"The entry [j, k] is g^il R_ijkl for {chosen.title}; it is positive definite on a sphere.", _BEYOND)
-    sources = [[ricci_source(chosen, (j, k)) for k in positions] for j in positions]
-    distinct = list(dict.fromkeys(source for row in sources for source in row))
-    entries = dict(zip(distinct, _curvature(study, chosen).ricci(distinct), strict=True))
-    return grid([[entries[source] for source in row] for row in sources]), (study.labels,) * 2
+    chosen = read_connection(connection)
+    note = f"The entry [j, k] is g^il R_ijkl for {chosen.title}; it is positive definite on a sphere."
+    return Request(definitions.ricci(study.problem, chosen.value), (study.labels,) * 2, notes=(note, _BEYOND))
 
 
-@quantity(Section.GEOMETRY)
-def scalar_curvature(study: Study, connection: Any = None) -> tuple[Expr, Axes]:
+@Quantity
+def scalar_curvature(study: Study, connection: Any = None) -> Request:
     """g^jk Ric_jk. On a surface it is twice Gauss's curvature; no change of parameters alters it."""
     chosen = read_connection(connection)
-    study.record(f"This is g^jk Ric_jk for {chosen.title}; it is 2 on the unit sphere.", _BEYOND)
-    return _curvature(study, chosen).scalar(), ()
+    note = f"This is g^jk Ric_jk for {chosen.title}; it is 2 on the unit sphere."
+    return Request(definitions.scalar_curvature(study.problem, chosen.value), notes=(note, _BEYOND))
 
 
-@quantity(Section.GEOMETRY)
-def volume_element(study: Study) -> tuple[Expr, Axes]:
+@Quantity
+def volume_element(study: Study) -> Request:
     """sqrt(det G), the density of the metric's volume. At alpha = 0 it is Jeffreys's prior, not normalised."""
-    study.record(_BEYOND)
-    if (volume := simplex_volume(study)) is not None:
-        return volume, ()
-    (determinant,) = Collapse(study)(lambda: [Det(named_metric(study))])
-    return sqrt(determinant), ()
+    return Request(definitions.volume_element(study.problem), notes=(_BEYOND,))
 
 
 def dually_flat(
     model: Any, /, *, at: Mapping[Any, Any] | None = None, divergence: Any = None, **values: Any
 ) -> Verdict:
     """Whether Eguchi's connection, and so its dual, has no curvature for any value of the symbols left free."""
-    study = Study(model, {**(at or {}), **values}, divergence)
+    study = Study(model, given_values(at, values), divergence)
     curvature = riemann.of(study, connection="primal")
-    assert isinstance(curvature, Tensor)
     components, (conditions, integers) = curvature.components(), stated(curvature.conditions, [curvature.domain], set())
     if not components:
+        if (verdict := check_steps(curvature.steps)).status is not Status.PROVED:
+            return Verdict(Status.UNDECIDED, f"No curvature was found, but that is not proved. {verdict.reason}")
         where = [*map(condition_text, conditions), *(f"{symbol} an integer" for symbol in integers)]
         where += [point_text(study.fixed)] if study.fixed else []
         return Verdict(Status.PROVED, f"The connection has no curvature for {', '.join(where) or 'any value'}.")

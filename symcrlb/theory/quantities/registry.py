@@ -1,12 +1,13 @@
 """Every quantity, by name."""
 
 from symcrlb.errors import InputError, suggestion
+from symcrlb.theory.geometry import quantities as geometry
 from symcrlb.theory.quantities import bounds, covariances, estimators, representations, robustness
 from symcrlb.theory.quantities.base import Quantity
 
 QUANTITIES: dict[str, Quantity] = {
     member.name: member
-    for module in (bounds, estimators, covariances, representations, robustness)
+    for module in (bounds, estimators, covariances, representations, robustness, geometry)
     for member in vars(module).values()
     if isinstance(member, Quantity)
 }

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
-from functools import cached_property
+from functools import cache, cached_property, partial
 from itertools import product
 from typing import Any
 
@@ -13,48 +13,21 @@ from sympy import Expr, Mul, S
 from symcrlb.errors import InputError, LimitError
 from symcrlb.expr.matrices import Entries
 from symcrlb.expr.nodes import Grid, column
+from symcrlb.kernel.step import Step
+from symcrlb.kernel.symmetries import Indices, Symmetry
 from symcrlb.printing.display import Equation
 from symcrlb.printing.plain_sympy import to_sympy
 from symcrlb.theory.results.derivation import Derivation, position
 
 MAX_COMPONENTS = 30_000
-
-Index = tuple[int, ...]
-# A component is `sign` times the distinct one at `index`; the sign is 0 if symmetry alone makes it vanish.
-Signed = tuple[int, Index]
+# Gives the step by which the component at some indices has a value or, without them, the whole column.
+Prover = Callable[[Indices | None, Expr], Step]
 
 
-def symmetric_in_two(index: Index) -> Signed:
-    return 1, (*sorted(index[:2]), *index[2:])
-
-
-def symmetric_in_all(index: Index) -> Signed:
-    return 1, tuple(sorted(index))
-
-
-def alternating_in_two(index: Index) -> Signed:
-    return (index[0] < index[1]) - (index[0] > index[1]), symmetric_in_two(index)[1]
-
-
-def riemannian(index: Index) -> Signed:
-    """Alternating in each pair, and symmetric in the two pairs."""
-    (sign, first), (other, second) = alternating_in_two(index[:2]), alternating_in_two(index[2:])
-    return sign * other, (*min(first, second), *max(first, second))
-
-
-@dataclass(frozen=True)
-class Symmetry:
-    rank: int
-    signed: Callable[[Index], Signed]
-
-    def require_within_limit(self, order: int) -> None:
-        if order**self.rank > MAX_COMPONENTS:
-            most = int(MAX_COMPONENTS ** (1 / self.rank))
-            raise LimitError(f"Rank {self.rank} is limited to {most} parameters. Make some constants.")
-
-    def distinct(self, order: int) -> list[Index]:
-        self.require_within_limit(order)
-        return [index for index in product(range(order), repeat=self.rank) if self.signed(index) == (1, index)]
+def require_within_limit(rank: int, order: int) -> None:
+    if order**rank > MAX_COMPONENTS:
+        most = int(MAX_COMPONENTS ** (1 / rank))
+        raise LimitError(f"Rank {rank} is limited to {most} parameters. Make some constants.")
 
 
 class Components(dict[tuple[str, ...], mpmath.mpf]):
@@ -75,29 +48,34 @@ class Tensor(Derivation):
     """`value` is the column of the distinct components, in the order of `symmetry.distinct`."""
 
     symmetry: Symmetry = field(kw_only=True)
+    prover: Prover | None = field(kw_only=True)
+
+    def _state(self) -> dict[str, Any]:
+        return super()._state() | {"prover": None}
 
     @classmethod
-    def of(cls, result: Derivation, labels: tuple[str, ...], symmetry: Symmetry) -> "Tensor":
+    def of(cls, result: Derivation, labels: tuple[str, ...], symmetry: Symmetry, prover: Prover) -> "Tensor":
         """A factor that all components share is multiplied in, since each is shown by itself."""
         scalars, matrices = result.value.args_cnc()
         value, entries = result.value, result.domain.definitions.get(Mul(*matrices), Mul(*matrices))
         if isinstance(entries, Grid):
             value = column([Mul(*scalars, entry) for (entry,) in entries.rows])
-        return cls(**_fields(result, value=value, axes=(labels,) * symmetry.rank), symmetry=symmetry)
+        changes = {"value": value, "axes": (labels,) * symmetry.rank, "proof": cache(partial(prover, None, value))}
+        return cls(**_fields(result, **changes), symmetry=symmetry, prover=prover)
 
     @cached_property
-    def _distinct(self) -> dict[Index, Expr]:
+    def _distinct(self) -> dict[Indices, Expr]:
         values = [entry for (entry,) in self.value.rows] if isinstance(self.value, Grid) else [self.value]
         return dict(zip(self.symmetry.distinct(len(self.axes[0])), values, strict=False))
 
-    def _filled(self, distinct: Mapping[Index, Any], zero: Any, negated: Callable[[Any], Any]) -> dict[Index, Any]:
+    def _filled(self, distinct: Mapping[Indices, Any], zero: Any, negated: Callable[[Any], Any]) -> dict[Indices, Any]:
         signed = {i: self.symmetry.signed(i) for i in product(range(len(self.axes[0])), repeat=len(self.axes))}
         return {
             index: zero if not sign else distinct[source] if sign > 0 else negated(distinct[source])
             for index, (sign, source) in signed.items()
         }
 
-    def _labels(self, index: Index) -> tuple[str, ...]:
+    def _labels(self, index: Indices) -> tuple[str, ...]:
         return tuple(self.axes[0][i] for i in index)
 
     def __getitem__(self, index: Any) -> Derivation:
@@ -109,7 +87,9 @@ class Tensor(Derivation):
         sign, source = self.symmetry.signed(places)
         value = sign * self._distinct[source] if sign else S.Zero
         name = f"{self.name}[{', '.join(self._labels(places))}]"
-        return Derivation(**_fields(self, name=name, value=value, axes=()))
+        proof = self.prover and partial(self.prover, places, value)
+        origin = self.origin and partial(_component, self.origin, places)
+        return Derivation(**_fields(self, name=name, value=value, axes=(), proof=proof, origin=origin))
 
     def components(self) -> list[Derivation]:
         """The distinct components that are not proved zero."""
@@ -142,6 +122,10 @@ class Tensor(Derivation):
         numbers = Components({self._labels(index): number for index, number in filled.items()})
         numbers.labels = self.axes[0]
         return numbers
+
+
+def _component(origin: Callable[[], Derivation], index: Indices) -> Derivation:
+    return origin()[index]
 
 
 def _fields(result: Derivation, **changes: Any) -> dict[str, Any]:

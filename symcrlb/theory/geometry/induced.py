@@ -1,0 +1,181 @@
+"""What a divergence induces on one model. A value is found quickly, and shown to be the definition's on request."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+
+from sympy import Add, Expr, Mul, S
+
+from symcrlb.expr.conditions import Cause, Condition
+from symcrlb.expr.names import substitute
+from symcrlb.expr.nodes import Det, ProductOver, SumOver, Total
+from symcrlb.kernel import definitions
+from symcrlb.kernel.definitions import Eguchi
+from symcrlb.kernel.rules.inequalities import Signs
+from symcrlb.kernel.rules.order import Combination, Term
+from symcrlb.kernel.rules.totals import Independence, factorised
+from symcrlb.kernel.signs.domain import Domain
+from symcrlb.kernel.spaces import is_general_total
+from symcrlb.kernel.step import Step
+from symcrlb.theory.divergences import weights
+from symcrlb.theory.divergences.forms import ANY, each_total, is_slope, placed, split_constant, split_summand
+from symcrlb.theory.geometry.collapse import collapsed
+from symcrlb.theory.geometry.connections import Mixture, form_of
+from symcrlb.theory.lemmas.general import defined, outermost, substituted
+from symcrlb.theory.samples.base import Summand
+from symcrlb.theory.samples.rows import over_rows
+from symcrlb.theory.study import Study
+
+Indices = Sequence[int | Expr]
+
+
+class Induced:
+    """One derivation. Its result takes over the conditions and the notes of all that was used on the way."""
+
+    def __init__(self, study: Study) -> None:
+        self.study, self.problem, self.space = study, study.problem, study.experiment.replication
+        self._used: dict[Step, None] = {}
+        self._forms: dict[tuple[object, ...], Expr] = {}
+        self.needing: list[Condition] = []
+        self.use(weights.derivative(study, self.eguchi("i", "j", self.letters)))
+        products = weights.metric_weight(weights.form(study, "i", "j").formula)[1]
+        if products or (study.model.design and weights.conditions_on_p(study)):
+            self.use(study.evaluate(definitions.metric(self.problem)))  # It says where the metric is positive.
+
+    @property
+    def letters(self) -> Indices:
+        experiment = self.study.experiment
+        return experiment.i, experiment.j, experiment.k, experiment.l
+
+    def use(self, step: Step) -> Expr:
+        self._used[step] = None
+        return step.rhs
+
+    @property
+    def conditions(self) -> list[Condition]:
+        return [*self.study.conditions(*self._used), *self.needing]
+
+    @property
+    def domain(self) -> Domain:
+        return self.study.where(S.One, (c for c in self.conditions if c.cause is not Cause.INVERTIBLE))
+
+    def collapsed(self, values: Sequence[Expr]) -> list[Expr]:
+        return collapsed(values, self.domain, self.study.model.definitions)
+
+    def result(self, lhs: Expr, value: Expr, build: Callable[[], Step]) -> Step:
+        return self.study.postponed(lhs, value, build, *self._used, needing=self.needing)
+
+    def equal(self, lhs: Expr, rhs: Expr, *premises: Step) -> Step:
+        return self.study.equal(lhs, rhs, *dict.fromkeys(premises), needing=self.conditions)
+
+    def name(self, stem: str, index: Indices, formula: Expr, *axes: tuple[str, ...]) -> Expr:
+        return self.study.name("_".join([stem, *(self.study.labels[int(i)] for i in index)]), formula, axes)
+
+    def eguchi(self, first: str, second: str, index: Indices) -> Expr:
+        at = dict(zip("ijkl", map(S, index), strict=False))
+        return self.problem.eguchi(self.space, [at[letter] for letter in first], [at[letter] for letter in second])
+
+    def form(self, mixture: Mixture) -> Expr:
+        """With each function of p turned to be positive, and its constant factor in front of the total."""
+
+        def oriented(summand: Expr) -> Expr:
+            kernel, slopes = split_summand(summand)
+            constant, varying = split_constant(weights.oriented(self.study, kernel))
+            return constant * ANY.x.total(varying * Mul(*slopes))
+
+        if (key := tuple(mixture.items())) not in self._forms:
+            for first, second in mixture:
+                self.needing += weights.form(self.study, first, second).conditions
+                if not self.study.support.is_finite:  # That a derivative of p totals 0 may then be a condition.
+                    letters = "ijkl"[: len(first)], "ijkl"[len(first) : len(first + second)]
+                    self.use(weights.derivative(self.study, self.eguchi(*letters, self.letters)))
+            self._forms[key] = each_total(form_of(self.study, mixture), oriented)
+        return self._forms[key]
+
+    def placed(self, form: Expr, index: Indices = ()) -> Expr:
+        return placed(form, self.space, dict(zip("ijkl", map(S, index), strict=False)))
+
+    def total(self, total: Total, stem: str = "") -> Step:
+        """A total over one replication. Given a stem, it has a name."""
+        study, exponent = self.study, Summand.of(total).exponent(self.space) if self.study.model.design else None
+        step = study.evaluate(total) if exponent is None else self._by_cumulants(total, exponent)
+        return study.named("_".join([stem, *self._labels(total)]), step) if stem else step
+
+    def _labels(self, total: Total) -> list[str]:
+        slopes = Summand.of(total).slopes or outermost(total.summand, is_slope)
+        return [self.study.labels[i] for i in sorted(int(i) for slope in slopes for i in slope.args[1:])]
+
+    def _by_cumulants(self, total: Total, exponent: Expr) -> Step:
+        """In a design, a row's moments and their sums over the rows are named, as many components share them."""
+        study = self.study
+
+        def summed(whole: Total) -> Step:
+            moments = outermost(whole.summand, is_general_total)
+            names = ["_".join(["m", *self._labels(moment), whole.variable.name]) for moment in moments]
+            steps = list(map(study.named, names, map(study.evaluate, moments)))
+            step = over_rows(study, whole, *steps, summand=substitute(whole.summand, {s.lhs: s.rhs for s in steps}))
+            labels = max(map(self._labels, moments), key=len)
+            return study.named("M" if isinstance(whole, ProductOver) else "_".join(["c", *labels]), step)
+
+        def derive() -> Step:
+            first = study.step(Independence, total, factorised(total, exponent, study.domain), exponent=exponent)
+            sums = outermost(first.rhs, lambda node: isinstance(node, Total))
+            second = substituted(study, first.rhs, [study.once(("summed", u), lambda: summed(u)) for u in sums])  # noqa: B023
+            return study.equal(total, second.rhs, first, second)
+
+        return study.once(("cumulants", total), derive)
+
+    def _totals(self, mixture: Mixture, index: Indices) -> tuple[Expr, list[Step]]:
+        form = self.form(mixture)
+        written, shared = self.placed(form, index), any(len(term.atoms(SumOver)) > 1 for term in Add.make_args(form))
+        totals = outermost(written, is_general_total)
+        return written, [self.total(t, ("u" if self._labels(t) else "M") if shared else "") for t in totals]
+
+    def value(self, mixture: Mixture, index: Indices) -> Expr:
+        written, steps = self._totals(mixture, index)
+        return substitute(written, {step.lhs: self.use(step) for step in steps})
+
+    def in_totals(self, formula: Expr, written: Expr) -> Step:
+        """By Eguchi's rule, that a formula in the divergence's derivatives is this one in totals."""
+        nodes = outermost(formula, lambda node: isinstance(node, Eguchi))
+        return self.equal(formula, written, *map(self.study.differentiated, nodes))
+
+    def shown(self, mixture: Mixture, index: Indices, value: Expr) -> Step:
+        """That the mixture has this value at the index."""
+        formula = Add(*(share * self.eguchi(*letters, index) for letters, share in mixture.items()))
+        written, steps = self._totals(mixture, index)
+        return self.chained(self.in_totals(formula, written), self.equal(written, value, *steps))
+
+    def chained(self, first: Step, second: Step) -> Step:
+        """a = b and b = c give a = c."""
+        details = {"terms": [Term(first.statement), Term(second.statement)], "subproofs": (first, second)}
+        return self.study.step(Combination, first.lhs, second.rhs, **details)
+
+    @cached_property
+    def metric(self) -> Expr:
+        """Under a name, and where it has an inverse."""
+        study, metric = self.study, definitions.metric(self.problem)
+        self.use(study.evaluate(definitions.inverse(self.problem, metric)))
+        return study.name("g", study.evaluate(metric).rhs, (study.labels,) * 2)
+
+    @cached_property
+    def named_metric(self) -> Step:
+        step = self.study.evaluate(definitions.metric(self.problem))
+        return self.equal(step.lhs, self.metric, step)
+
+    @cached_property
+    def nonsingular(self) -> Step:
+        """That the named metric's determinant is positive or, where a condition says so, that it is not zero."""
+        study, metric, determinant = self.study, definitions.metric(self.problem), Det(self.metric)
+        if any(condition.lhs == determinant for condition in self.needing):
+            return study.step(Signs, determinant, S.Zero, relation="!=", needing=self.conditions)
+        study.evaluate(definitions.inverse(self.problem, metric))
+        own, value = study.once(("inverse", metric), lambda: None), study.evaluate(metric).rhs
+        same = self.equal(determinant, own.lhs, self.equal(self.metric, value))
+        return own if own.lhs == determinant else study.step(Signs, determinant, S.Zero, same, own, relation="!=")
+
+    @cached_property
+    def inverse(self) -> Step:
+        quantity = definitions.inverse(self.problem, definitions.metric(self.problem))
+        nonsingular = self.study.once(("inverse", self.metric), lambda: self.nonsingular)
+        step = self.equal(quantity.formula, self.metric**-1, self.named_metric, nonsingular)
+        return defined(self.study, quantity, step)
