@@ -21,6 +21,7 @@ from symcrlb.theory.divergences.forms import ANY, each_total, is_slope, placed, 
 from symcrlb.theory.geometry.collapse import collapsed
 from symcrlb.theory.geometry.connections import Mixture, form_of
 from symcrlb.theory.lemmas.general import defined, outermost, substituted
+from symcrlb.theory.quantities.bounds import nonsingular
 from symcrlb.theory.samples.base import Summand
 from symcrlb.theory.samples.rows import over_rows
 from symcrlb.theory.study import Study
@@ -143,39 +144,41 @@ class Induced:
         """That the mixture has this value at the index."""
         formula = Add(*(share * self.eguchi(*letters, index) for letters, share in mixture.items()))
         written, steps = self._totals(mixture, index)
-        return self.chained(self.in_totals(formula, written), self.equal(written, value, *steps))
+        return self._summed(
+            formula, value, (1, self.in_totals(formula, written)), (1, self.equal(written, value, *steps))
+        )
 
-    def chained(self, first: Step, second: Step) -> Step:
-        """a = b and b = c give a = c."""
-        details = {"terms": [Term(first.statement), Term(second.statement)], "subproofs": (first, second)}
-        return self.study.step(Combination, first.lhs, second.rhs, **details)
+    def _summed(self, lhs: Expr, rhs: Expr, *equations: tuple[int, Step]) -> Step:
+        """An equation that is a sum of others, each with a sign."""
+        terms, steps = [Term(step.statement, S(sign)) for sign, step in equations], tuple(s for _, s in equations)
+        return self.study.step(Combination, lhs, rhs, terms=terms, subproofs=steps)
+
+    def require_inverse(self) -> None:
+        self.use(nonsingular(self.study, definitions.metric(self.problem)))
 
     @cached_property
     def metric(self) -> Expr:
         """Under a name, and where it has an inverse."""
-        study, metric = self.study, definitions.metric(self.problem)
-        self.use(study.evaluate(definitions.inverse(self.problem, metric)))
-        return study.name("g", study.evaluate(metric).rhs, (study.labels,) * 2)
+        self.require_inverse()
+        return self.study.name("g", self.study.evaluate(definitions.metric(self.problem)).rhs, (self.study.labels,) * 2)
 
     @cached_property
-    def named_metric(self) -> Step:
+    def shown_metric(self) -> Step:
         step = self.study.evaluate(definitions.metric(self.problem))
-        return self.equal(step.lhs, self.metric, step)
+        return step if step.rhs == self.metric else self.equal(step.lhs, self.metric, step)
 
-    @cached_property
-    def nonsingular(self) -> Step:
-        """That the named metric's determinant is positive or, where a condition says so, that it is not zero."""
+    def determinant(self, relation: str) -> Step:
+        """That the metric's determinant has this relation to zero."""
         study, metric, determinant = self.study, definitions.metric(self.problem), Det(self.metric)
         if any(condition.lhs == determinant for condition in self.needing):
-            return study.step(Signs, determinant, S.Zero, relation="!=", needing=self.conditions)
-        study.evaluate(definitions.inverse(self.problem, metric))
-        own, value = study.once(("inverse", metric), lambda: None), study.evaluate(metric).rhs
-        same = self.equal(determinant, own.lhs, self.equal(self.metric, value))
-        return own if own.lhs == determinant else study.step(Signs, determinant, S.Zero, same, own, relation="!=")
+            return study.step(Signs, determinant, S.Zero, relation=relation, needing=self.conditions)
+        known, value = nonsingular(study, metric), study.evaluate(metric)
+        same = self._summed(self.metric, value.rhs, (1, value), (-1, self.shown_metric))
+        details = {"terms": [Term(Condition(known.lhs, relation))], "subproofs": (known,)}
+        return study.step(Combination, determinant, S.Zero, same, relation=relation, **details)
 
     @cached_property
     def inverse(self) -> Step:
         quantity = definitions.inverse(self.problem, definitions.metric(self.problem))
-        nonsingular = self.study.once(("inverse", self.metric), lambda: self.nonsingular)
-        step = self.equal(quantity.formula, self.metric**-1, self.named_metric, nonsingular)
-        return defined(self.study, quantity, step)
+        nonzero = self.study.once(("inverse", self.metric), lambda: self.determinant("!="))
+        return defined(self.study, quantity, self.equal(quantity.formula, self.metric**-1, self.shown_metric, nonzero))

@@ -6,8 +6,7 @@ from itertools import product
 from sympy import Expr, S, sqrt
 
 from symcrlb.expr.nodes import Det, column, grid
-from symcrlb.kernel import definitions
-from symcrlb.kernel.rules.inequalities import Signs
+from symcrlb.kernel.rules.order import Combination, Term
 from symcrlb.kernel.step import Step
 from symcrlb.kernel.symmetries import Indices
 from symcrlb.theory.geometry.connections import CUBIC, Connection
@@ -61,7 +60,7 @@ def _tensor(study: Study, quantity: Expr) -> Step:
     indices = Connection(share).symmetry(name).distinct(len(study.labels))
     if not indices:  # A curve has no curvature, wherever it has a metric.
         induced = Induced(study)
-        induced.use(study.evaluate(definitions.inverse(study.problem, definitions.metric(study.problem))))
+        induced.require_inverse()
         return induced.result(S.Zero, S.Zero, lambda: induced.equal(S.Zero, S.Zero))
     return _components(study, quantity.formula, name, share, indices, column)
 
@@ -102,11 +101,9 @@ def _volume_element(study: Study, quantity: Expr) -> Step:
         volume = sqrt(induced.collapsed([Det(induced.metric)])[0])
 
     def build() -> Step:
-        metric, square = induced.named_metric, volume**2
-        determinant = induced.equal(Det(induced.metric), square)
-        positive = study.step(
-            Signs, square, S.Zero, induced.equal(square, determinant.lhs), induced.nonsingular, relation=">"
-        )
-        return induced.equal(quantity.formula, volume, metric, determinant, positive)
+        determinant, known = induced.equal(Det(induced.metric), volume**2), induced.determinant(">")
+        details = {"terms": [Term(known.statement)], "subproofs": (known,)}
+        positive = study.step(Combination, determinant.rhs, S.Zero, determinant, relation=">", **details)
+        return induced.equal(quantity.formula, volume, induced.shown_metric, determinant, positive)
 
     return induced.result(quantity.formula, volume, build)

@@ -24,7 +24,7 @@ from symcrlb.theory.divergences.forms import ANY, simplified, slope, split_const
 from symcrlb.theory.geometry.collapse import with_common_exponents
 from symcrlb.theory.geometry.connections import Connection, bending, is_pointwise
 from symcrlb.theory.geometry.induced import Induced
-from symcrlb.theory.lemmas.general import defined, opened, outermost
+from symcrlb.theory.lemmas.general import defined, outermost
 from symcrlb.theory.lemmas.simplex import cells_of_parameters
 from symcrlb.theory.samples.observation import observation
 from symcrlb.theory.study import Study
@@ -45,7 +45,7 @@ class SimplexCurvature(Induced):
         super().__init__(study)
         self.connection, self._stems, self._general = connection, dict[Expr, str](), cache(self._shown)
         if not cells_of_parameters(study):
-            self.use(study.evaluate(definitions.inverse(self.problem, definitions.metric(self.problem))))
+            self.require_inverse()
         # Every curvature is linear in each bending, so their constant factors come out in front.
         (first, self._a), (second, self._b) = (split_constant(bending(study, c)) for c in (connection, connection.dual))
         self._factor, self._w = simplified(first * second), weights.positive_weight(study).formula
@@ -101,7 +101,7 @@ class SimplexCurvature(Induced):
         study, problem, share, (i, j, k, m) = self.study, self.problem, self.connection.value, self.letters
         value = self.placed(self._gauss(rank) / self._divisor(rank), self.letters)
         if rank == 4:
-            quantity, r = definitions.riemann(problem, share, i, j, k, m), study.experiment.r
+            quantity = definitions.riemann(problem, share, i, j, k, m)
             products = [self._product(entry) for entry in outermost(quantity.formula, lambda u: isinstance(u, Entry))]
             masses = [study.evaluate(study.x.total(Probability(study.x, u, v))) for u in (i, j) for v in (k, m)]
             curl = [study.differentiated(u) for u in outermost(quantity.formula, _is_part) if not isinstance(u, Entry)]
@@ -119,22 +119,14 @@ class SimplexCurvature(Induced):
         )
 
     @cached_property
-    def inverse(self) -> Step:
-        """With the metric as an array of totals."""
-        study, metric = self.study, opened(self.study, definitions.metric(self.problem))
-        quantity = definitions.inverse(self.problem, metric.lhs)
-        known, form = study.evaluate(quantity), metric.rhs**-1
-        return self.equal(
-            quantity,
-            form,
-            known,
-            self.equal(
-                form,
-                known.rhs,
-                self.equal(metric.rhs, study.evaluate(metric.lhs).rhs, study.evaluate(metric.rhs)),
-                known,
-            ),
-        )
+    def shown_metric(self) -> Step:
+        metric = definitions.metric(self.problem)
+        return defined(self.study, metric, self.in_totals(metric.formula, self.metric))
+
+    @cached_property
+    def metric(self) -> Expr:
+        """As an array of totals."""
+        return array(self.placed(ANY.x.total(self._w * slope("i") * slope("j")), self.letters), *self.letters[:2])
 
     def _tangent(self, total: Expr) -> Expr:
         """The tangent Y for which a total that is linear in d_r p is g(Y, d_r p): a function less its normal part."""
@@ -145,7 +137,7 @@ class SimplexCurvature(Induced):
     def _contraction(self, lhs: Expr, rhs: Expr, **details: object) -> Step:
         study, x = self.study, self.study.x
         zeros = [study.evaluate(x.total(Probability(x, index))) for index in (study.experiment.m, study.experiment.r)]
-        details |= {"space": x, "metric": self.inverse.rhs.base, "weight": self.placed(self._w)}
+        details |= {"space": x, "metric": self.metric, "weight": self.placed(self._w)}
         return study.step(Contraction, lhs, rhs, *zeros, self.inverse, **details)
 
     def _product(self, entry: Expr) -> Step:
@@ -163,7 +155,7 @@ class SimplexCurvature(Induced):
         own, dual = functions
         w, z = self.placed(self._w), self.placed(self._z)
         value = x.total(w * own * dual) - x.total(own) * x.total(dual) / z
-        product = Entry(Transpose(steps[0].rhs) * self.inverse.rhs * steps[1].rhs, 0, 0)
+        product = entry.func(Transpose(steps[0].rhs) * self.inverse.rhs * steps[1].rhs, 0, 0)
         products = [(steps[0].rhs.args[0], self._tangent(w * dual * Probability(x, r)))]
         return self.equal(entry, value, *steps, self.inverse, self._contraction(product, value, products=products))
 

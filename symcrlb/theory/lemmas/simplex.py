@@ -97,6 +97,8 @@ def _proof(
     # The tangent whose product with any other, in the sample's metric, is the slope of an indicator's mean.
     metric, whole = definitions.sample_metric(problem), definitions.normalizer(problem)
     form, total = opened(study, metric), opened(study, whole)
+    sums = masses(study, form.rhs)
+    form = study.equal(metric, substitute(form.rhs, {s.lhs: s.rhs for s in sums}), form, *sums)
     scale = (definiteness.weight_of(study, problem, x) * unit).simplify()
     d_i, d_j = (mean(x.p, k) - mean(unit, k) / z for k in (i, j))
     tangent = unit * (indicator(j) - mean(unit, j) / z) - (n - 1) * d_j * (z * x.p - unit) / (n * z * big_m - n + 1)
@@ -139,11 +141,13 @@ def _in_the_model(study: Study, general_bound: Expr, value: Expr, totals: tuple[
     known = {step.lhs: step for step in totals}
     used = [t for row in entries(general_bound) for entry in row for t in outermost(entry, is_general_total)]
     steps = [known.get(total) or study.evaluate(total) for total in dict.fromkeys(used)]
-    concrete = Signs(
-        substitute(divisor.lhs, {s.lhs: s.rhs for s in steps}),
+    concrete = study.step(
+        Combination,
+        substitute(divisor.lhs, {s.lhs: s.rhs for s in totals}),
         S.Zero,
-        divisor.domain,
-        (divisor, *known.values()),
+        *totals,
         relation=">",
+        terms=[Term(divisor.statement)],
+        subproofs=(divisor,),
     )
     return study.equal(general_bound, value, *steps, concrete)

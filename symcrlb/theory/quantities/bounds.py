@@ -236,11 +236,9 @@ def inverse_conditions(study: Study, problem: Problem) -> list[Condition]:
     return [*study.conditions(own, definiteness.zero_totals(study)), *invertibility(study, own.rhs)]
 
 
-@method
-def _inverse(study: Study, quantity: Expr) -> Step:
-    problem, matrix = quantity.args[1:]
-    if problem.divergence is not None and matrix.name != "metric":
-        weights.weight(study)  # It refuses a divergence that has no bound.
+def nonsingular(study: Study, matrix: Expr) -> Step:
+    """That the determinant of a metric's value is not zero. Its proof shows it to be positive."""
+    problem = matrix.args[1]
     needing, step = inverse_conditions(study, problem), study.evaluate(matrix)
     needing += study.conditions(step)
 
@@ -252,9 +250,17 @@ def _inverse(study: Study, quantity: Expr) -> Step:
         whole = definiteness.definite_metric(study, matrix, known)
         return definiteness.has_inverse(definiteness.transferred(step.rhs, whole, step))
 
-    nonzero = study.once(
+    return study.once(
         ("inverse", matrix), lambda: study.postponed(Det(step.rhs), S.Zero, build, needing=needing, relation="!=")
     )
+
+
+@method
+def _inverse(study: Study, quantity: Expr) -> Step:
+    problem, matrix = quantity.args[1:]
+    if problem.divergence is not None and matrix.name != "metric":
+        weights.weight(study)  # It refuses a divergence that has no bound.
+    nonzero, step = nonsingular(study, matrix), study.evaluate(matrix)
     value = product_of([(step.rhs, -S.One)], study.domain) if step.rhs.is_commutative else step.rhs**-1
     return study.equal(quantity.formula, value, step, nonzero)
 
