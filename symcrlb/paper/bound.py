@@ -9,7 +9,7 @@ from symcrlb.expr.matrices import array
 from symcrlb.expr.nodes import Transpose
 from symcrlb.kernel import definitions
 from symcrlb.kernel.rules.inequalities import Signs
-from symcrlb.kernel.rules.order import Vanishing, Vector, gram, residual
+from symcrlb.kernel.rules.order import Combination, Term, Vanishing, Vector, gram, residual
 from symcrlb.kernel.rules.totals import Outcomes, Way
 from symcrlb.kernel.spaces import ALPHA as alpha
 from symcrlb.kernel.spaces import N as n
@@ -20,6 +20,8 @@ from symcrlb.paper.finding import Finding
 from symcrlb.paper.findings import contradicted, established, holds_at
 from symcrlb.paper.projection import Projection
 from symcrlb.theory.lemmas.general import identity
+from symcrlb.theory.lemmas.gram import in_totals
+from symcrlb.theory.lemmas.needs import completed
 from symcrlb.theory.lemmas.simplex import spread_above_one
 from symcrlb.theory.quantities.estimators import estimator_of
 from symcrlb.theory.study import Study
@@ -29,15 +31,19 @@ theta = Symbol("theta")
 
 
 def theorem(proof: Projection, unbiased: Step) -> Finding:
-    model, metric = proof.model, proof.model.printed_metric(proof.model.y)
-    biased = model.evaluate(definitions.estimator_bound(model.problem, proof.estimator))
-    steps = proof.inequality(biased.lhs, biased), proof.inequality(metric.lhs**-1 / proof.normalizer, metric, unbiased)
+    model, y, biased = proof.model, proof.model.y, proof.inequality
+    metric = model.printed_metric(y)
+    printed = metric.lhs**-1 / y.total(y.p ** (1 - alpha))
+    bound = model.evaluate(definitions.bound(model.problem))
+    same = model.equal(biased.rhs, bound.lhs, *in_totals(model, model.domain, biased.rhs), unbiased)
+    terms = [Term(biased.statement), Term(same.statement)]
+    step = model.step(Combination, biased.lhs, printed, bound, metric, relation=">=", terms=terms, subproofs=(biased, same))
     statement = "An unbiased estimator's escort covariance is at least G_n^-1 / Z^n, (17)."
     scope = (
         f"{EVERY_N}, where G_n is invertible. With a Jacobian H it covers biased estimators. "
         "Contamination plays no part in it."
     )
-    return established(model, "Theorem 2", statement, scope, *steps)
+    return established(model, "Theorem 2", statement, scope, step)
 
 
 def contaminated_reading() -> Finding:
@@ -81,44 +87,42 @@ def decay() -> Finding:
     own = x.total(p ** (alpha - 1) * Probability(x, i) * Probability(x, j))
     growth = z**n * m**n * array(n * own / m + n * (n - 1) * drifts / m**2, i, j)
     inverse = identity(model, definitions.normalizer(problem) * definitions.sample_metric(problem), growth)
-    statement = (
-        "Z M >= 1, with equality only if p^alpha is constant, that is, if alpha = 0 or p is uniform. Otherwise the "
-        "bound decays exponentially in n: its inverse is (Z M)^n times a polynomial in n."
+    statement = "Z M >= 1, with equality only if p^alpha is constant, and Z^n G_n is (Z M)^n times a polynomial in n."
+    scope = (
+        f"{EVERY_N}. So the bound decays exponentially in n, unless alpha = 0 or p is uniform. "
+        "The paper does not remark on this."
     )
-    scope = f"{EVERY_N}. The paper does not remark on this."
     return established(model, "A consequence of (17)", statement, scope, above, constant, inverse)
 
 
 def attaining_covariance(proof: Projection, unbiased: Step) -> Finding:
     model, y, a = proof.model, proof.model.y, proof.estimator.a
-    bound, claimed = (model.evaluate(model.problem.quantity(name)) for name in ("bound", "attaining_covariance"))
-    vanishing, parts = proof.attained(bound.lhs, bound, unbiased), proof.parts()
+    bound, claimed = definitions.bound(model.problem), definitions.attaining_covariance(model.problem)
+    vanishing = proof.attained(bound, unbiased)
     own, score = (Vector(u - y.total(y.p * u), index) for u, index in ((proof.estimator(a), a), proof.score))
-
-    def covariance(against: Vector, of_estimator: Expr, of_score: Expr) -> Step:
-        pairs = (proof.centred, of_estimator), (proof.score, of_score)
-        moments = (proof.moment(y.p, vector, against, value) for vector, value in pairs)
-        return proof.orthogonal(vanishing, parts, y.p, against, *moments)
-
-    wanted, cross = gram(y, y.p, own, own), gram(y, y.p, own, score)
-    spread = model.evaluate(definitions.sample_variability(model.problem)).rhs
-    steps = covariance(own, wanted, Transpose(cross)), covariance(score, cross, spread)
-    step = model.equal(wanted, claimed.lhs, claimed, *steps, unbiased)
+    covariance, cross = gram(y, y.p, own, own), gram(y, y.p, own, score)
+    moments = (
+        proof.moment(vanishing, proof.frame, y.p, own, covariance, Transpose(cross)),
+        proof.moment(vanishing, proof.frame, y.p, score, cross, definitions.sample_variability(model.problem)),
+    )
+    step = model.equal(covariance, claimed, *moments, *in_totals(model, model.domain, claimed), unbiased)
     statement = "An unbiased estimator that attains (17) has the covariance G_n^-1 K_n G_n^-1 under the model, (18)."
     return established(model, "Proposition 2, (18)", statement, f"{EVERY_N}, where G_n is invertible.", step)
 
 
 def identification() -> Finding:
     study = Study("bernoulli", {theta: "1/4", alpha: 1, n: 2})
-    left, right = (study.evaluate(study.problem.quantity(f"{kind}_covariance")) for kind in ("attaining", "asymptotic"))
+    one, kinds = AnyModel({n: S.One}, invertible=True), ("attaining_covariance", "asymptotic_covariance")
+    same = completed(one, identity(one, *map(one.problem.quantity, kinds)))
+    left, right = (study.evaluate(study.problem.quantity(kind)) for kind in kinds)
     statement = "(18) is the asymptotic covariance of the BHHJ estimator."
     scope = (
         f"For Bernoulli draws, {study.definitions.unfold(left.rhs)} against {study.definitions.unfold(right.rhs)}. "
         "The second rests on the asymptotic normality of M-estimators, which is taken on trust. (18) weights by the "
-        "sample's probability, and the estimator by each draw's."
+        "sample's probability, and the estimator by each draw's. At n = 1 the two formulas are the same."
     )
     step = study.step(Signs, left.lhs, right.lhs, left, right, relation="!=")
-    shown = established(study, "Proposition 2, its reading", statement, scope, step)
+    shown = established(study, "Proposition 2, its reading", statement, scope, same, step)
     return contradicted(shown, Condition(left.lhs, "=", right.lhs), study.fixed)
 
 
@@ -135,7 +139,7 @@ def square_root_step() -> Finding:
 def findings(sample: AnyModel) -> tuple[list[Finding], list[Finding]]:
     """Those before Example 1, and those after it. Of unbiasedness they use only that the mean's Jacobian is I."""
     proof = Projection(sample, inf)
-    unbiased = sample.supposed(proof.slopes.rhs, 1)
+    unbiased = sample.supposed(proof.slopes, 1)
     return (
         [theorem(proof, unbiased), contaminated_reading(), classical_case(), decay()],
         [attaining_covariance(proof, unbiased), identification(), square_root_step()],

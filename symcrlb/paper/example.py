@@ -93,8 +93,8 @@ def findings(conjecture: Conjecture | None = None) -> list[Finding]:
 
     above = _above_one(study, excess, conjecture)
     terms = [Term(above.statement, bound.lhs), Term(ratio.statement, bound.lhs)]
-    details = {"needing": [*AS_PRINTED, OFF_CENTRE], "relation": ">", "terms": terms}
-    strict = study.step(Combination, variance.lhs, bound.lhs, positive, variance, subproofs=(above, ratio), **details)
+    details = {"relation": ">", "terms": terms, "subproofs": (above, ratio)}
+    strict = Combination(variance.lhs, bound.lhs, above.domain, (positive, variance), **details)
     otherwise = (_equal_at(study, variance, bound, {c.lhs: c.rhs}) for c in (*AS_PRINTED, OFF_CENTRE))
     statement = (
         "The inequality is strict if and only if n > 1, alpha != 0 and theta != 1/2. Otherwise the sides are equal."

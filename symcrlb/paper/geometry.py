@@ -18,6 +18,7 @@ from symcrlb.paper.finding import Finding
 from symcrlb.paper.findings import established
 from symcrlb.paper.projection import Projection
 from symcrlb.theory.lemmas.general import identity
+from symcrlb.theory.lemmas.gram import in_totals
 
 EVERYWHERE = "Any finite support and every real alpha"
 
@@ -82,16 +83,16 @@ def on_the_simplex() -> list[Finding]:
 
 def _corollary(model: AnyModel) -> list[Step]:
     """Equality leaves no residual; any combination of the tilted scores gives equality; and the inequality."""
-    proof, i = Projection(model, 1), model.experiment.i
-    bound = model.evaluate(definitions.estimator_bound(model.problem, proof.estimator))
-    parts = proof.parts(Transpose(array(model.x.total(model.function("c", i)), i)))  # Any row of coefficients.
-    tangent = model.supposed(residual(parts, model.definitions), 0)
-    variance = proof.orthogonal(tangent, parts, proof.escort, proof.centred, *proof.moments[::2])
-    scaled = (proof.moment(proof.escort * proof.normalizer, u, proof.score, step.rhs)
-              for u, step in ((proof.centred, proof.slopes), (proof.score, proof.metric)))  # fmt: skip
-    slopes = proof.orthogonal(tangent, parts, proof.escort * proof.normalizer, proof.score, *scaled)
-    equality = model.equal(proof.variance.lhs, bound.lhs, proof.variance, bound, variance, slopes)
-    return [proof.attained(bound.lhs, bound), equality, proof.inequality(bound.lhs, bound)]
+    proof, i, metric = Projection(model, 1), model.experiment.i, definitions.sample_metric(model.problem)
+    squares, normalizer = proof.inequality, definitions.normalizer(model.problem)
+    frame = -Transpose(array(model.x.total(model.function("c", i)), i))  # Any row of coefficients.
+    tangent = model.supposed(residual([(S.One, proof.centred), (frame, proof.score)], model.definitions), 0)
+    moments = (
+        proof.moment(tangent, frame, squares.weight, proof.centred, squares.lhs, Transpose(proof.slopes) / normalizer),
+        proof.moment(tangent, frame, squares.weight * normalizer, proof.score, proof.slopes, metric),
+    )
+    equality = model.equal(squares.lhs, squares.rhs, *moments, *in_totals(model, model.domain, squares.rhs))
+    return [proof.attained(squares.rhs), equality, squares]
 
 
 def corollaries(sample: AnyModel) -> list[Finding]:

@@ -19,7 +19,8 @@ from symcrlb.numeric.sampler import points
 from symcrlb.printing.text import condition_text
 from symcrlb.theory.context.setting import Setting
 
-T, R = TypeVar("T"), TypeVar("R", bound=Step)
+T = TypeVar("T")
+R = TypeVar("R", bound=Step)
 MAX_UNNAMED = 5
 
 

@@ -14,6 +14,7 @@ from symcrlb.kernel.spaces import Probability, Statistic, is_general_total
 from symcrlb.kernel.step import Step
 from symcrlb.kernel.support import Statistics
 from symcrlb.symbolic.simplify.factor import merged
+from symcrlb.theory.context.context import Context
 from symcrlb.theory.divergences.forms import general, power_of_p
 from symcrlb.theory.lemmas import definiteness
 from symcrlb.theory.lemmas.general import defined, entries, masses, opened, outermost
@@ -31,7 +32,7 @@ def cells_of_parameters(study: Study) -> list[int] | None:
     return None
 
 
-def spread_above_one(study: Study, tilt: Expr, needing: list) -> Step:
+def spread_above_one(study: Context, tilt: Expr, needing: list) -> Step:
     """Z M >= 1, since Z M - 1 is Z times the total of (p/t) (t - 1/Z)^2."""
     x = study.x
     z, m = x.total(merged(x.p / tilt, study.domain)), Moments(study, tilt).total()
