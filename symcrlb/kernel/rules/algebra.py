@@ -49,7 +49,7 @@ class Algebra(Step):
                 formula = slope(formula, variable) if isinstance(variable, Index) else differentiate(formula, variable)
             return formula
 
-        lhs, rhs = (rewrite(side, derivative, {}) for side in (self.lhs, self.rhs))
+        lhs, rhs = (rewrite(side, derivative, {}) if side.has(Partial) else side for side in (self.lhs, self.rhs))
         premises.require_equal(lhs, rhs, "The two sides are not shown to be the same.")
         return needing(smooth, self.domain)
 

@@ -58,6 +58,7 @@ class Vector(NamedTuple):
 def gram(space: Space, weight: Expr, u: Vector, v: Vector) -> Expr:
     """The total of weight u v^T. Over one observation of a design, it is summed over the rows too."""
     column_index = Index.partner(v.index)
+    require(not u.index or column_index != u.index, "A row and a column have the same index.")
     total = space.total(weight * u.entry * substitute(v.entry, {v.index: column_index} if v.index else {}))
     return array(space.experiment.over_rows(total) if space.size is None else total, u.index, column_index)
 
