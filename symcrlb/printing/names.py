@@ -69,7 +69,7 @@ class Names:
 
     def entry(self, name: str, labels: Sequence[str]) -> Box:
         """name[labels], in brackets if the name has a subscript or the entry could be taken for another name."""
-        if whole := re.fullmatch(r"(\w+)\[(.*)\]", name):
+        if whole := re.fullmatch(r"([\w'*]+)\[(.*)\]", name):
             name, labels = whole[1], whole[2].split(", ")
         base = self.name(name)
         if not labels:

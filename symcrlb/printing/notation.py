@@ -12,7 +12,7 @@ from symcrlb.expr.functions import RECORDS
 from symcrlb.printing import boxes
 from symcrlb.printing.boxes import Box, Fence, Glyphs, Kind, Over, Row, Script, listing, mark, number, row, word
 from symcrlb.printing.display import Chain
-from symcrlb.printing.general import spelled
+from symcrlb.printing.general import Evaluated, Limit, is_general, spelled
 from symcrlb.printing.names import Names
 from symcrlb.printing.order import fraction, is_negative, terms
 
@@ -27,7 +27,9 @@ _CONSTANTS: dict[Expr, Box] = {
     S.NegativeInfinity: Row([boxes.NEGATIVE, mark("∞")]),
     S.EulerGamma: Script(Glyphs(Kind.LETTER, "γ"), word("Euler")),
 }
-_NOTATIONS = {nodes.Det: "det", nodes.Diagonal: "diag"} | {head: record.notation for head, record in RECORDS.items()}
+_NOTATIONS = {nodes.Det: "det", nodes.Diagonal: "diag", nodes.Trace: "tr"} | {
+    head: record.notation for head, record in RECORDS.items()
+}
 _TOTALS = {nodes.SumOver: "∑", nodes.ProductOver: "∏", nodes.IntegralOver: "∫", nodes.MinimumOver: "min"}
 
 
@@ -77,8 +79,10 @@ class Notation(Names):
         )
 
     def _box(self, expr: Expr, flat: bool) -> Box:
+        if is_general(expr):
+            return self(spelled(expr), flat)
         if expr.is_Symbol:
-            return self.name(expr.name)
+            return self.entry(expr.name, ())
         if expr.is_Integer and expr.p >= 0:
             return number(fmpz(expr.p))
         if expr.is_Add:
@@ -127,7 +131,7 @@ class Notation(Names):
         """The formula as something that can take an exponent."""
         if isinstance(expr, nodes.Held):
             return self(expr, flat)
-        compound = nodes.Total | nodes.Partial | nodes.Transpose | nodes.Sole | sympy.exp | sympy.factorial
+        compound = nodes.Total | nodes.Partial | nodes.Transpose | nodes.Sole | Limit | sympy.exp | sympy.factorial
         bare = not (expr.is_Add or expr.is_Mul or expr.is_Pow or isinstance(expr, compound) or is_negative(expr))
         return self(expr, flat) if bare and not (expr.is_Rational and expr.q > 1) else Fence(self(expr, flat))
 
@@ -137,7 +141,7 @@ class Notation(Names):
         totals = sum(isinstance(factor, nodes.Total) for factor in factors)
         for i, factor in enumerate(factors):
             later = factors[i + 1 :]
-            reaches = isinstance(factor, nodes.Total) and bool(later or followed or totals > 1)
+            reaches = isinstance(factor, nodes.Total | Limit) and bool(later or followed or totals > 1)
             reaches |= isinstance(factor, nodes.Partial) and any(not isinstance(f, nodes.Partial) for f in later)
             is_sum_inside = isinstance(factor, nodes.Sole) and factor.args[0].is_Add
             box = Fence(self(factor, flat)) if factor.is_Add or reaches or is_sum_inside else self(factor, flat)
@@ -187,6 +191,10 @@ class Notation(Names):
     def _matrix_operation(self, expr: Expr, flat: bool) -> Box | None:
         if isinstance(expr, nodes.Grid):
             return boxes.Matrix([[self(entry) for entry in entries] for entries in expr.rows])
+        if isinstance(expr, nodes.Array):
+            indices = [self(index) for index in expr.args[1:] if index.is_Symbol]
+            entries = Fence(self(expr.args[0], flat), "[]")
+            return Script(entries, listing(indices)) if indices else entries
         if isinstance(expr, nodes.Transpose):
             return boxes.raised(self._primary(expr.args[0], flat), mark("⊤"))
         if isinstance(expr, nodes.Sole):
@@ -203,8 +211,12 @@ class Notation(Names):
         first, last = expr.args[0], expr.args[-1]
         if isinstance(expr, nodes.Held):
             return self._primary(first, flat)
-        if isinstance(expr, nodes.Generic | nodes.Array):
-            return self(spelled(expr), flat)
+        if isinstance(expr, Evaluated | Limit):
+            sign = boxes.relation("->" if isinstance(expr, Limit) else "=")
+            place = Row([self(expr.args[1], True), sign, self(last, True)])
+            if isinstance(expr, Limit):
+                return Row([Script(Glyphs(Kind.LARGE, "lim"), place), self._primary(first, flat)])
+            return Script(Fence(self(first, flat), "[]"), place)
         if isinstance(expr, nodes.Partial):
             return Row([*(Script(mark("∂"), self(v, True)) for v in expr.args[1:]), self._primary(first, flat)])
         if isinstance(expr, nodes.Abs | sympy.Abs):

@@ -14,7 +14,7 @@ from symcrlb.expr import nodes
 from symcrlb.expr.conditions import Condition
 from symcrlb.expr.names import Definitions, rewrite
 from symcrlb.printing.display import Chain, Display, Equation
-from symcrlb.printing.general import spelled
+from symcrlb.printing.general import Evaluated, Limit, is_general, spelled
 from symcrlb.printing.order import fraction, is_negative, terms
 
 WIDTH = 110
@@ -27,6 +27,7 @@ _NAMES = {
     nodes.Abs: "abs",
     nodes.Det: "det",
     nodes.Diagonal: "diag",
+    nodes.Trace: "trace",
     nodes.SumOver: "sum",
     nodes.ProductOver: "product",
     nodes.IntegralOver: "integral",
@@ -87,6 +88,8 @@ def _total(expr: nodes.Total) -> str:
 
 @lru_cache(maxsize=1 << 16)
 def text(expr: Expr) -> str:
+    if is_general(expr):
+        return text(spelled(expr))
     if expr.is_Symbol:
         return expr.name
     if expr.is_Rational:
@@ -110,9 +113,16 @@ def text(expr: Expr) -> str:
     if isinstance(expr, nodes.Entry):
         return f"{_primary(expr.args[0])}[{expr.args[1] + 1}, {expr.args[2] + 1}]"
     if isinstance(expr, nodes.Partial):
-        return f"{' '.join(f'd/d{text(v)}' for v in expr.args[1:])} {_primary(expr.args[0])}"
-    if isinstance(expr, nodes.Generic | nodes.Array):
-        return text(spelled(expr))
+        signs = (f"d_{v.name}" if v.is_Dummy else f"d/d{text(v)}" for v in expr.args[1:])
+        return " ".join([*signs, _primary(expr.args[0])])
+    if isinstance(expr, nodes.Array):
+        shown = [part for part in expr.args if part is expr.args[0] or part.is_Symbol]
+        return f"{'matrix' if len(shown) > 2 else 'vector'}({', '.join(map(text, shown))})"
+    if isinstance(expr, Evaluated | Limit):
+        formula, variable, value = map(text, expr.args)
+        return (
+            f"limit({formula}, {variable} -> {value})" if expr.func is Limit else f"({formula} at {variable} = {value})"
+        )
     if isinstance(expr, nodes.Datum):
         shown = [text(value) for value in expr.args[0].values[:MAX_SHOWN_DATA]]
         return f"[{', '.join(shown + ['...'] * (len(expr.args[0].values) > len(shown)))}][{text(expr.args[1])}]"
@@ -130,6 +140,8 @@ def brief(expr: Expr, length: int = 300) -> str:
 
 
 def condition_text(condition: Condition) -> str:
+    if condition.relation == "exists":
+        return "the model is regular" if isinstance(condition.lhs, nodes.Token) else f"{brief(condition.lhs)} exists"
     return f"{brief(condition.lhs)} {condition.relation} {brief(condition.rhs)}"
 
 

@@ -60,8 +60,9 @@ class Steps(tuple[Step, ...]):
 
         def line(step: Step) -> str:
             used = [str(number[each]) for each in (*step.premises, *step.subproofs) if each in number]
-            right = "" if step.relation == "exists" else f" {text(step.rhs)}"
-            return f"{number[step]}. {text(step.lhs)} {step.relation}{right}  [{', '.join([step.rule, *used])}]"
+            stated = f"{text(step.lhs)} {step.relation} {text(step.rhs)}"
+            stated = condition_text(step.statement) if step.relation == "exists" else stated
+            return f"{number[step]}. {stated}  [{', '.join([step.rule, *used])}]"
 
         return "\n".join(map(line, self))
 
