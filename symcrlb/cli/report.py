@@ -5,7 +5,7 @@ import argparse
 from symcrlb.cli.arguments import add_model, split_words
 from symcrlb.cli.common import add_options, given_options
 from symcrlb.cli.reply import Reply
-from symcrlb.reports.report import report
+from symcrlb.reports.report import DETAILS, report
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -13,6 +13,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-o", "--output", required=True, metavar="FILE", help="its ending names the format")
     parser.add_argument("--template", metavar="FILE", help="a jinja2 template of your own")
     parser.add_argument("--figure", action="append", default=[], metavar="FILE", help="a picture to include")
+    parser.add_argument("--detail", choices=DETAILS, default="short", help="full prints every step that was checked")
     add_options(parser)
 
 
@@ -27,6 +28,7 @@ def run(options: argparse.Namespace) -> Reply:
         divergence=options.divergence,
         template=options.template,
         figures=options.figure,
+        detail=options.detail,
         **given,
     )
     return Reply(message=f"Wrote {written}.")

@@ -1,4 +1,4 @@
-"""The report on a model: its statement, the recorded steps by section, the results, and numbers."""
+"""The report on a model: the model, the results as a theorem, its proof, and numbers."""
 
 import logging
 from collections.abc import Mapping, Sequence
@@ -7,44 +7,23 @@ from typing import Any
 
 from symcrlb.errors import DivergentError, InputError, SingularError, SymcrlbError, UndecidedError
 from symcrlb.kernel.spaces import N
+from symcrlb.kernel.step import Step
 from symcrlb.printing.notation import names_in
-from symcrlb.theory.results.verdicts import check_step
-from symcrlb.theory.results.derivation import Derivation
-from symcrlb.proof.step import Section, Step
 from symcrlb.reports.composer import Composer, Span
 from symcrlb.reports.model_section import state_model
-from symcrlb.reports.numbering import NUMBERING
 from symcrlb.reports.numerical_check import choose_point, growth, numerical_check
-from symcrlb.reports.transcript import Transcript
-from symcrlb.reports.verdicts import tally
+from symcrlb.reports.proof import Proofs
+from symcrlb.reports.theorem import state_theorem, symbol_and_title
 from symcrlb.theory.quantities.registry import find_quantity
+from symcrlb.theory.results.derivation import Derivation
+from symcrlb.theory.results.verdicts import Status, check_steps
 from symcrlb.theory.study import Study
 
 USUAL = ("metric", "escort", "sample_metric", "bound", "classical_bound", "asymptotic_covariance")
 OF_THE_ESTIMATOR = ("escort_variance", "estimator_bound", "gap")
 COMPARED = ("bound", "classical_bound", "asymptotic_covariance", "escort_variance", "estimator_bound")
 
-_TITLES = {
-    "metric": "The metric of one observation",
-    "escort": "The escort distribution",
-    "sample_metric": "The metric of the sample",
-    "bound": "The generalized Cramér–Rao bound",
-    "estimator_mean": "The estimator's mean",
-    "escort_variance": "The estimator's variance under the escort",
-    "estimator_bound": "The bound for the estimator's own mean",
-    "gap": "The excess of that variance over its bound",
-    "asymptotic_covariance": "The asymptotic covariance of the minimum-divergence estimator",
-    "attaining_covariance": "The covariance of an unbiased estimator that attains the bound",
-    "levi_civita": "The Levi-Civita connection",
-    "riemann": "The Riemann tensor",
-    "ricci": "The Ricci tensor",
-    "dually_flat": "Dual flatness",
-}
 _log = logging.getLogger("symcrlb")
-
-
-def _title(name: str) -> str:
-    return _TITLES.get(name) or f"The {name.replace('_', ' ')}"
 
 
 class Derivations:
@@ -88,47 +67,42 @@ class Derivations:
         return found if {"bound", "classical_bound"} <= found.keys() else {}
 
 
-def compose_model(derived: Derivations) -> tuple[Composer, list[Span]]:
-    """The parts of the report, and its summary."""
-    study, results, steps = derived.study, derived.results, derived.steps
-    for done, step in enumerate(steps):
-        if not done % 50:
-            _log.info("checking step %d of %d", done + 1, len(steps))
-        check_step(step)
-    page = Composer({*study.model.names, *names_in(study.definitions)})
-    transcript = Transcript(
-        page,
-        steps,
-        [*study.model.domain.conditions, *study.at_outcomes.conditions, *study.in_rows(study.model.domain).conditions],
-    )
-    conclusions = {result.steps[-1] for result in results}
-    for section in Section:
-        page.part(section.value)
-        if section is Section.MODEL:
-            given = derived.options.get("estimator")
-            state_model(
-                transcript, study, study.model.estimator if given is None else study.model.read_estimator(given)
-            )
-        transcript.write(step for step in steps if step.section is section and step not in conclusions)
-    page.part("Results")
-    noted = set(study.model.notes)
-    for result in results:
-        transcript.conclude(_title(result.name), result.steps)
-        if notes := [note for note in dict.fromkeys(result.notes) if note not in noted]:
-            page.say(*page.sentence(" ".join(notes)))
-        noted.update(notes)
+def _notes(page: Composer, derived: Derivations) -> None:
+    noted = derived.study.model.notes
+    if notes := [note for note in dict.fromkeys(n for r in derived.results for n in r.notes) if note not in noted]:
+        page.say(*page.sentence(" ".join(notes)), lead="Remarks")
     for reason, names in derived.missing.items():
         titles = ", ".join(name.replace("_", " ") for name in names).capitalize()
         page.say(f"{titles}. ", *page.sentence(reason), lead="Not derived")
+
+
+def compose_model(derived: Derivations, in_full: bool) -> tuple[Composer, list[Span]]:
+    """The parts of the report, and its summary."""
+    study, results = derived.study, derived.results
+    _log.info("proving")
+    steps = derived.steps
+    _log.info("checking %d steps", len(steps))
+    is_proved = check_steps(steps).status is Status.PROVED
+    page = Composer({*study.model.names, *names_in(study.definitions)})
+    proofs, given = Proofs(page, in_full), derived.options.get("estimator")
+    page.part("Statement")
+    state_model(proofs.glossary, study, study.model.estimator if given is None else study.model.read_estimator(given))
+    places = [*study.at_outcomes.conditions, *study.inner.conditions]
+    state_theorem(proofs.glossary, results, [*study.model.domain.conditions, *places])
+    _notes(page, derived)
+    page.part("Proof")
+    proofs.plan(result.steps[-1] for result in results)
+    proofs.open(steps)
+    for result in results:
+        title, last = symbol_and_title(result)[1], result.steps[-1]
+        lead = title[0].upper() + title[1:] if len(results) > 1 else ""
+        proofs.write(last, last.domain.assuming(*places), lead, axes=result.axes)
+    page.part("Lemmas")
+    proofs.write_lemmas()
     _log.info("evaluating")
     point, values = choose_point(study, results)
     numerical_check(page, study, point, values, derived.plain)
     if values and (compared := derived.in_symbolic_n()):
         growth(page, point, compared)
-    infinite = " They are carried over to this infinite support without proof." * (not study.support.is_finite)
-    return page, [
-        f"symcrlb made this derivation from the model and {study.divergence.title}. {tally(transcript.steps)} ",
-        "Steps that hold no formula of the model are stated for any finite support, in letters of their own.",
-        f"{infinite} ",
-        NUMBERING,
-    ]
+    outcome = "Every step of the proof was checked exactly." if is_proved else "The proof has a gap, which is marked."
+    return page, [f"Derived by symcrlb. {outcome}"]

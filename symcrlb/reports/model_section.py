@@ -5,21 +5,21 @@ from collections.abc import Sequence
 from sympy import Expr, Integer
 
 from symcrlb.expr.nodes import Datum
-from symcrlb.models.estimator import Estimator
 from symcrlb.kernel.spaces import N
 from symcrlb.kernel.support import Axis
+from symcrlb.models.estimator import Estimator
 from symcrlb.printing import boxes
 from symcrlb.printing.boxes import Box, Fence, Row
+from symcrlb.printing.general import law, variable
 from symcrlb.printing.lines import Line
 from symcrlb.printing.statements import series
 from symcrlb.reports.composer import Composer, Span, counted
+from symcrlb.reports.glossary import SHOWN_OF_MANY, Glossary
 from symcrlb.reports.numerical_check import point_spans
-from symcrlb.reports.sides import SHOWN_OF_MANY
-from symcrlb.reports.transcript import MAX_ALIKE, Transcript
+from symcrlb.reports.proof import MAX_ALIKE, MAX_COLUMNS
 from symcrlb.theory.study import Study
 
 MAX_OUTCOMES = 64
-MAX_COLUMNS = 4
 
 
 def _range(axis: Axis, page: Composer) -> list[Span]:
@@ -78,8 +78,8 @@ def _estimator(page: Composer, study: Study, estimator: Estimator) -> None:
         page.say(f"And so on, for {counted(len(estimator.statistics) - SHOWN_OF_MANY, 'more component')}.")
 
 
-def state_model(transcript: Transcript, study: Study, estimator: Estimator | None) -> None:
-    page, model = transcript.page, study.model
+def state_model(glossary: Glossary, study: Study, estimator: Estimator | None) -> None:
+    page, model = glossary.page, study.model
     outcomes, axes = model.ranges.outcomes, model.ranges.axes
     names: list[Span] = [
         f"The parameter{'s are' if len(model.parameters) > 1 else ' is'} ",
@@ -93,33 +93,32 @@ def state_model(transcript: Transcript, study: Study, estimator: Estimator | Non
         ]
     page.say(*names, ".")
     _design(page, study)
-    transcript.take_as_defined(model.definitions, model.design.columns if model.design else ())
-    transcript.define([o.probability for o in outcomes[:MAX_OUTCOMES]], model.definitions)
-    p = page.notation.name(study.p.func.__name__)
+    glossary.take_as_defined(model.definitions, model.design.columns if model.design else ())
+    glossary.define([o.probability for o in outcomes[:MAX_OUTCOMES]], model.definitions)
+    p = page.notation.name(law(study.x))
     if axes:
-        law = "probability" if all(axis.discrete for axis in axes) else "density"
-        page.say("An observation is ", *series([_range(axis, page) for axis in axes]), f", with the {law}")
-        left = Row([p, Fence(boxes.listing(map(page.notation, model.variables)))])
+        kind = "probability" if all(axis.discrete for axis in axes) else "density"
+        page.say("An observation is ", *series([_range(axis, page) for axis in axes]), f", with the {kind}")
+        variables = boxes.listing(map(page.notation, model.variables))
+        left = Row([p, Fence(variables)])
         page.show([Line(left, Row([boxes.EQUALS, page.notation(outcomes[0].probability)]))])
-        if law == "density" or len(axes) > 1:
-            page.say(
-                "In general steps, a sum over ",
-                study.model.variables[0],
-                " stands for the total over this whole support.",
-            )
+        if len(axes) > 1:
+            page.say("Below, ", variable(study.x), " stands for ", Fence(variables), ".")
     else:
-        page.say(f"An observation has {counted(len(outcomes), 'outcome')}, with the probabilities")
+        page.say(
+            "An observation ", variable(study.x), f" has {counted(len(outcomes), 'outcome')}, with the probabilities"
+        )
         _by_outcome(page, p, [(outcome.label, outcome.probability) for outcome in outcomes])
     if estimator:
         formulas = [f for s in estimator.statistics for f in (s.target, s.rule) if isinstance(f, Expr)]
-        transcript.define(formulas, model.definitions)
+        glossary.define(formulas, model.definitions)
         _estimator(page, study, estimator)
     conditions = model.domain.conditions
-    transcript.define([c.difference for c in conditions], model.definitions)
+    glossary.define([c.difference for c in conditions], model.definitions)
     integers = [[symbol] for symbol in model.domain.symbols if symbol in model.domain.integers]
     page.say(
         *(
-            ["Throughout, ", *transcript.conditions(conditions)]
+            ["Throughout, ", *glossary.conditions(conditions)]
             if conditions
             else ["The parameters take any real values"]
         ),
@@ -132,5 +131,4 @@ def state_model(transcript: Transcript, study: Study, estimator: Estimator | Non
             * bool(study.fixed | study.outcome)
         ),
         *(span for note in model.notes for span in page.sentence(f" {note}")),
-        lead="Conditions",
     )

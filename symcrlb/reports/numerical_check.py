@@ -19,10 +19,10 @@ from symcrlb.printing import boxes
 from symcrlb.printing.boxes import Box, Row, Script
 from symcrlb.printing.display import Chain
 from symcrlb.printing.statements import decimal, series
-from symcrlb.theory.results.derivation import Derivation
 from symcrlb.reports.composer import Composer, Span
-from symcrlb.theory.study import Study
+from symcrlb.theory.results.derivation import Derivation
 from symcrlb.theory.results.tensors import Tensor
+from symcrlb.theory.study import Study
 
 MAX_ENTRIES = 6
 MAX_ATTEMPTS = 4

@@ -24,6 +24,7 @@ from symcrlb.theory.quantities.registry import QUANTITIES
 from symcrlb.theory.study import Study
 
 SUFFIXES = (*FORMATS, ".py")
+DETAILS = ("short", "full")
 FileName = str | os.PathLike[str]
 
 
@@ -57,17 +58,21 @@ def report(
     template: FileName | None = None,
     figures: Iterable[FileName | tuple[FileName, str]] = (),
     fit: Any = None,
+    detail: str = "short",
     **values: Any,
 ) -> Path:
     """Write the derivation for a model, or a `Verification`, in the format that the path's ending names.
 
     The formats are .tex, .pdf, .html, .md, and .py for a script that re-checks the identities with SymPy alone.
     Values fix symbols exactly, and options such as `of` go to the quantities that take them. A figure is a picture's
-    file, or a pair of that and a caption. If anything fails, an existing file is left as it was.
+    file, or a pair of that and a caption. `detail="full"` prints every step that was checked. If anything fails, an
+    existing file is left as it was.
     """
     target = destination(path, SUFFIXES)
     suffix, own = target.suffix.lower(), None if template is None else Path(template)
-    is_verification = isinstance(model, Verification)
+    if detail not in DETAILS:
+        raise InputError(f"detail is {' or '.join(map(repr, DETAILS))}, not {detail!r:.80}.")
+    is_verification, in_full = isinstance(model, Verification), detail == "full"
     if is_verification and (quantities or at or divergence or values):
         raise InputError("A verification is written as it is. Leave out the quantities, the values and the divergence.")
     if not is_verification:
@@ -90,10 +95,14 @@ def report(
     if suffix == ".pdf":
         require_tex()
     if is_verification:
-        (page, summary), title, subtitle = compose_verification(model), model.title, "Claims and their verdicts"
+        (page, summary), title, subtitle = (
+            compose_verification(model, in_full),
+            model.title,
+            "Claims and their verdicts",
+        )
     else:
         derived = _derive(model, quantities, at, divergence, values)
-        page, summary = compose_model(derived)
+        page, summary = compose_model(derived, in_full)
         title, subtitle = (
             derived.study.model.title or "A statistical model",
             f"A derivation under {derived.study.divergence.title}",

@@ -1,0 +1,101 @@
+"""What a report has said of its symbols and conditions, so that each is explained once, before it is used."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from sympy import Expr, Symbol
+
+from symcrlb.expr.conditions import Condition
+from symcrlb.expr.names import Definitions
+from symcrlb.kernel.definitions import Eguchi, Quantity, Weight
+from symcrlb.kernel.spaces import Probability, Space, Statistic
+from symcrlb.printing.display import Equation, chains, equations
+from symcrlb.printing.general import is_general, named, spelled, variable
+from symcrlb.printing.statements import equation_lines, series
+from symcrlb.reports.composer import Composer, Span, counted
+
+MAX_LISTED = 300
+MAX_CONDITIONS = 60
+SHOWN_OF_MANY = 12
+
+
+def _sample(space: Space) -> tuple[Span, ...]:
+    if space.size is None:
+        return variable(space), " is one observation"
+    if space.name != "y":
+        return variable(space), f" is the draws that the estimator {'uses' if space.name == 'u' else 'does not use'}"
+    return variable(space), " is the sample" if space is space.experiment.y else " is one replication"
+
+
+def _meanings(node: Expr) -> Iterator[tuple[Span, ...]]:
+    """Of the general terms in a formula."""
+    if not is_general(node):
+        return
+    if isinstance(node, Quantity):
+        known = named(node)
+        yield from [(Symbol(known[0]), f" is {known[1]}")] if known else _meanings(node.formula)
+        return
+    if isinstance(node, Probability | Eguchi | Weight | Statistic):
+        space = node.args[0]
+        if space.size is not None or not space.experiment.family:
+            yield *_sample(space), ", with the probability ", spelled(space.p)
+        if isinstance(node, Weight):
+            yield spelled(node), " is the weight of the metric"
+        if isinstance(node, Statistic) and space.size is not None:
+            yield (
+                spelled(node),
+                " is the sum of the statistic over its draws" if node.is_additive else " is the estimator",
+            )
+        if isinstance(node, Eguchi):
+            yield ("a prime marks the divergence's second argument and its parameters",)
+    for part in node.args:
+        yield from _meanings(part)
+
+
+class Glossary:
+    def __init__(self, page: Composer) -> None:
+        self.page = page
+        self._meant: set[tuple[Span, ...]] = set()
+        self._defined: dict[Symbol, Expr] = {}
+
+    def conditions(self, conditions: Iterable[Condition]) -> list[Span]:
+        stated: list[list[Span]] = [[self.page.notation.chain(chain, flat=True)] for chain in chains(conditions)]
+        if len(stated) > MAX_CONDITIONS:
+            more = counted(len(stated) - 2 * SHOWN_OF_MANY, "more condition")
+            return series([*stated[:SHOWN_OF_MANY], *stated[-SHOWN_OF_MANY:], [more]])
+        return series(stated)
+
+    def meanings(self, formulas: Iterable[Expr]) -> list[Span]:
+        """Of the general terms that are new."""
+        new = [m for m in dict.fromkeys(m for formula in formulas for m in _meanings(formula)) if m not in self._meant]
+        self._meant.update(new)
+        return series(new, ", and " if len(new) > 2 else " and ") if new else []
+
+    def is_defined(self, symbol: Symbol, definitions: Definitions) -> bool:
+        return self._defined.get(symbol) == definitions[symbol]
+
+    def take_as_defined(self, definitions: Definitions, symbols: Iterable[Symbol]) -> None:
+        """For pieces that were given in another way, as a design's columns are by its table."""
+        self._defined |= {symbol: definitions[symbol] for symbol in symbols}
+
+    def undefined(self, formulas: Iterable[Expr], definitions: Definitions) -> list[Symbol]:
+        """The pieces that would be seen and have not been defined, in their order of definition."""
+        found: set[Symbol] = set()
+        pending = list(formulas)
+        while pending:
+            for symbol in self.page.notation.symbols_shown(pending.pop()):
+                if symbol in definitions and symbol not in found and not self.is_defined(symbol, definitions):
+                    found.add(symbol)
+                    pending.append(definitions[symbol])
+        return [symbol for symbol in definitions if symbol in found] if found else []
+
+    def show(self, listed: Sequence[Equation]) -> None:
+        shown = listed if len(listed) <= MAX_LISTED else listed[:SHOWN_OF_MANY]
+        self.page.show(equation_lines(shown, self.page.notation))
+        if len(shown) < len(listed):
+            self.page.say(f"and so on, for {counted(len(listed) - len(shown), 'more equation')}.")
+
+    def define(self, formulas: Iterable[Expr], definitions: Definitions) -> None:
+        if symbols := self.undefined(formulas, definitions):
+            self.take_as_defined(definitions, symbols)
+            self.page.say("Write")
+            self.show([e for s in symbols for e in equations(s.name, definitions[s], definitions.axes.get(s, ()))])

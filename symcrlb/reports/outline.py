@@ -1,0 +1,183 @@
+"""From the graph of a proof to the passages that a reader needs: chains of equalities, lemmas and inequalities."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from sympy import Expr
+
+from symcrlb.expr.names import size
+from symcrlb.expr.nodes import Array, Det, Grid, Total
+from symcrlb.kernel.definitions import Quantity
+from symcrlb.kernel.rules.algebra import Algebra, Definition, Instance
+from symcrlb.kernel.rules.eguchi import EguchiRule
+from symcrlb.kernel.rules.inequalities import Signs
+from symcrlb.kernel.rules.order import Combination, Minor
+from symcrlb.kernel.rules.totals import AtOutcome, Everywhere, Independence, Outcomes, Split, Tabulation
+from symcrlb.kernel.spaces import Probability, is_general_total
+from symcrlb.kernel.step import Step
+from symcrlb.printing.general import is_general, spelled
+
+MAX_SHOWN_MINOR = 60
+
+
+@dataclass(eq=False)
+class Passage:
+    """The `step`'s statement, through these `sides`. It follows by the `rules` from the passages that it `uses`."""
+
+    step: Step
+    sides: list[Expr]
+    is_lemma: bool = False
+    rules: dict[Step, None] = field(default_factory=dict)
+    uses: dict["Passage", None] = field(default_factory=dict)
+
+
+class Link(NamedTuple):
+    """The next side of a chain. Without a `rule` it follows from the steps `used` by putting equals for equals."""
+
+    side: Expr
+    rule: Step | None
+    used: Sequence[Step] = ()
+    is_cited: bool = False
+
+
+def supports(step: Step) -> list[Step]:
+    return [*step.premises, *step.subproofs]
+
+
+def conclusions(steps: Sequence[Step]) -> list[Step]:
+    """The steps that no other uses."""
+    used = {support for step in steps for support in supports(step)}
+    return [step for step in steps if step not in used]
+
+
+def is_mass(step: Step) -> bool:
+    """Whether it says that the probabilities sum to 1, or their derivatives to 0."""
+    return is_general_total(step.lhs) and isinstance(step.lhs.summand, Probability) and bool(step.rhs.is_Integer)
+
+
+def _is_about_samples(step: Step, outermost: bool = True) -> bool:
+    """Whether the step turns sums over a sample into sums over one observation, with no formula of the model."""
+    if isinstance(step, Independence | Split):
+        return True
+    if type(step) is not Algebra or not is_general(step.rhs):
+        return not outermost and isinstance(step, Definition | EguchiRule) and is_general(step.rhs)
+    own = [used for used in step.premises if used.relation != "exists"]
+    return all(_is_about_samples(used, False) for used in own) and (not outermost or any(map(_is_about_samples, own)))
+
+
+def _is_lemma(step: Step) -> bool:
+    return isinstance(step, EguchiRule) or _is_about_samples(step)
+
+
+def _is_side_condition(step: Step) -> bool:
+    """What is plain from the signs of factors, or only restates what it rests on."""
+    if isinstance(step, Combination):
+        return len(step.terms) == 1 and step.terms[0].factor == step.terms[0].frame == 1
+    is_long_minor = isinstance(step.lhs, Det) and size(step.lhs) > MAX_SHOWN_MINOR and not is_general(step.lhs)
+    return isinstance(step, Signs) or (isinstance(step, Minor) and step.rhs == 0) or is_long_minor
+
+
+class Outline:
+    """`passages` grows as steps are asked for. Each stands after those that it uses."""
+
+    def __init__(self) -> None:
+        self.passages: list[Passage] = []
+        self._of: dict[Step, Passage] = {}
+        self._with_side: dict[Expr, list[tuple[Passage, set[Expr]]]] = defaultdict(list)
+
+    def in_full(self, steps: Iterable[Step]) -> None:
+        """A passage for each step."""
+        for step in steps:
+            if step not in self._of or self._of[step].step is not step:
+                uses = dict.fromkeys(self._of[used] for used in supports(step) if used in self._of)
+                self._of[step] = Passage(step, [step.lhs, step.rhs], rules={step: None}, uses=uses)
+                self.passages.append(self._of[step])
+
+    def passage(self, step: Step) -> Passage:
+        """The passage that shows the step, which is added unless an earlier one does."""
+        if found := self._shown(step):
+            return found
+        passage = Passage(step, [step.lhs, step.rhs], _is_lemma(step))
+        links = [Link(step.rhs, step, supports(step))] if passage.is_lemma else self._links(step)
+        if not passage.is_lemma:
+            passage.sides = _worth_showing(step.lhs, links)
+        is_matrix = any(isinstance(side, Array) for side in passage.sides)
+        for link in links:
+            passage.rules |= dict.fromkeys([link.rule] if link.rule else [])
+            for used in link.used:
+                self._ground(used, passage, is_matrix and isinstance(link.side, Grid))
+        sides = {step.lhs, *(link.side for link in links)}
+        for side in sides:
+            self._with_side[side].append((passage, sides))
+        self._of[step] = passage
+        self.passages.append(passage)
+        return passage
+
+    def _shown(self, step: Step) -> Passage | None:
+        """An earlier passage that has both sides, under no further condition."""
+        for passage, sides in () if step in self._of else self._with_side[step.lhs]:
+            other = passage.step
+            if step.rhs in sides and other.domain.definitions is step.domain.definitions:
+                same = step.relation == other.relation and (step.relation == "=" or step.lhs == other.lhs)
+                if same and set(other.conditions) <= set(step.conditions):
+                    self._of[step] = passage
+                    break
+        return self._of.get(step)
+
+    def _links(self, step: Step) -> list[Link]:
+        used, links = supports(step), list[Link]()
+        closing = [p for p in step.premises if isinstance(p.lhs, Total) and p.lhs.limits and p.rhs == step.rhs]
+        if isinstance(step, Definition) and isinstance(step.lhs, Quantity):
+            links.append(Link(step.lhs.formula, step))
+        elif isinstance(step, Outcomes) and closing:
+            links.append(Link(closing[0].lhs, step))
+        elif type(step) is not Algebra:
+            return [Link(step.rhs, step, used)]
+        side = links[-1].side if links else step.lhs
+        while side != step.rhs and (onward := next((p for p in used if (p.lhs, p.relation) == (side, "=")), None)):
+            used.remove(onward)
+            is_cited = _is_lemma(onward) or self._shown(onward) is not None
+            links += [Link(onward.rhs, None, [onward], True)] if is_cited else self._links(onward)
+            side = onward.rhs
+        return [*links, Link(step.rhs, None, used)]
+
+    def _is_routine(self, step: Step, is_entry: bool) -> bool:
+        """Whether a reader supplies the step unaided, given what it rests on."""
+        if step.relation != "=":
+            return step.relation == "exists" or isinstance(step, Everywhere) or _is_side_condition(step)
+        if isinstance(step, Tabulation | AtOutcome | Instance) or spelled(step.lhs) == spelled(step.rhs):
+            return True
+        if _is_lemma(step) or step.rhs in step.domain.definitions:
+            return False
+        links = self._links(step)
+        if isinstance(step.lhs, Quantity):
+            return spelled(step.lhs) == spelled(step.lhs.formula) and not any(link.rule for link in links[1:])
+        plain = all(link.rule is None and not link.is_cited for link in links) and is_general(step.lhs)
+        return plain or _is_side_condition(step) or (is_entry and isinstance(step, Outcomes) and len(links) == 1)
+
+    def _ground(self, step: Step, passage: Passage, is_entry: bool) -> None:
+        """Record that the passage rests on the step."""
+        if step in passage.rules or is_mass(step):
+            return
+        if shown := self._shown(step):
+            passage.uses[shown] = None
+        elif self._is_routine(step, is_entry) or (
+            passage.is_lemma and isinstance(step, Algebra | Independence | Split)
+        ):
+            passage.rules[step] = None
+            for used in supports(step):
+                self._ground(used, passage, is_entry)
+        else:
+            passage.uses[self.passage(step)] = None
+
+
+def _worth_showing(first: Expr, links: Sequence[Link]) -> list[Expr]:
+    """A side between two plain substitutions is left out, and so is one that only repeats a lemma."""
+    sides = [first]
+    for link, following in zip(links, [*links[1:], None], strict=True):
+        is_start = following is not None and (following.rule or (following.is_cited and is_general(link.side)))
+        if link.rule or is_start or following is None:
+            sides.append(link.side)
+    return sides

@@ -1,0 +1,100 @@
+"""Why a passage holds, in words. They are chosen by the rules that the checker applied."""
+
+from collections.abc import Iterable, Iterator
+
+from sympy import Add, Expr, Symbol
+
+from symcrlb.expr.matrices import array
+from symcrlb.expr.names import substitute
+from symcrlb.kernel.rules.algebra import Known, Theorem
+from symcrlb.kernel.rules.closed_forms import Closed, ClosedForm
+from symcrlb.kernel.rules.inequalities import Cases, Induction, MeanValue
+from symcrlb.kernel.rules.integral_table import U
+from symcrlb.kernel.rules.order import Squares
+from symcrlb.kernel.step import Step
+from symcrlb.printing.statements import series
+from symcrlb.reports.composer import Span
+
+MAX_SUBSTITUTIONS = 2
+
+# Each follows the word "by". In a short proof, those of `UNSAID` are left to the reader.
+PHRASES = {
+    "definition": "definition",
+    "eguchi rule": "differentiating the divergence",
+    "l hopital": "l'Hôpital's rule",
+    "outcomes": "the model's formulas",
+    "at outcome": "the model's formulas",
+    "tabulation": "the model's formulas",
+    "normalisation": "the fact that probabilities sum to 1",
+    "independence": "independence",
+    "split": "summing first over the draws that the estimator does not use",
+    "term by term": "writing out the terms",
+    "identified": "the fact that a direction in which such a matrix vanishes changes no probability",
+    "minor": "the order of principal minors",
+    "sylvester": "Sylvester's criterion",
+    "entrywise": "comparing entries",
+    "each integer": "taking each value in turn",
+    "boxes": "interval arithmetic on boxes that cover the domain",
+    "between roots": "the sign between consecutive zeros",
+    "increasing": "the monotonicity of powers and logarithms",
+    "duplication": "Legendre's duplication formula",
+    "contraction": "expanding in the basis of tangent vectors",
+}
+UNSAID = {
+    "algebra": "algebra",
+    "signs": "the signs of the factors",
+    "instance": "putting in values",
+    "solved": "putting in values",
+    "everywhere": "taking each case in turn",
+    "combination": "adding terms of known sign",
+}
+
+
+def trusted(steps: Iterable[Step]) -> list[Theorem]:
+    return list(dict.fromkeys(step.known for step in steps if isinstance(step, Known)))
+
+
+def _classical(evidence: Closed, variable: Expr, u: Symbol) -> Iterator[tuple[Span, ...]]:
+    if evidence.centre is not None:
+        yield "symmetry about ", evidence.centre
+    for piece in evidence.pieces[:MAX_SUBSTITUTIONS]:
+        if piece.outcome != U and not (evidence.inner or evidence.terms):
+            yield "substituting ", substitute(piece.outcome, {U: u}), " for ", variable
+    for piece in evidence.pieces:
+        yield from ((instance.rule.__doc__ or "a classical formula",) for _, instance in piece.terms)
+    for part in filter(None, (evidence.inner, *evidence.terms, evidence.rest and evidence.rest[1])):
+        yield from (phrase for phrase in _classical(part, variable, u) if len(phrase) == 1)
+
+
+def _phrases(step: Step) -> Iterable[tuple[Span, ...]]:
+    match step:
+        case Known():
+            return [(f"{step.known.value} (taken on trust)",)]
+        case ClosedForm():
+            u = next(name for name in ("u", "v", "u'", "u''") if name not in step.domain.definitions.reserved)
+            return list(_classical(step.evidence, step.lhs.variable, Symbol(u))) or [("direct summation",)]
+        case Cases():
+            return [("the two cases for the sign of ", step.formula)]
+        case Induction():
+            return [("induction on ", step.symbol)]
+        case MeanValue():
+            return [("the mean value theorem in ", step.symbol, " from ", step.start)]
+        case Squares():
+            residual = Add(*(frame * array(vector.entry, vector.index) for frame, vector in step.parts))
+            spanning = ", whose values span every direction" if step.relation == ">" else ""
+            return [("summing, with the weight ", step.weight, ", the squares of ", residual, spanning)]
+    return [(PHRASES.get(step.rule) or UNSAID.get(step.rule) or f"the rule “{step.rule}”",)]
+
+
+def reason(rules: Iterable[Step], cited: str, in_full: bool) -> list[Span]:
+    """ "By definition and (2),". It is empty if nothing needs saying."""
+    said = [step for step in rules if in_full or not _goes_without_saying(step)]
+    phrases = list(dict.fromkeys(phrase for step in said for phrase in _phrases(step))) + [(cited,)] * bool(cited)
+    return ["By ", *series(phrases)] if phrases else []
+
+
+def _goes_without_saying(step: Step) -> bool:
+    """Regularity is needed throughout, and is named before the proof begins."""
+    if isinstance(step, Known):
+        return step.known is Theorem.REGULARITY
+    return step.rule in UNSAID or (step.rule == "minor" and step.rhs == 0)

@@ -1,0 +1,77 @@
+"""The results of a report as a theorem, with their conditions and the checker's verdict."""
+
+from collections.abc import Sequence
+
+from sympy import Symbol
+
+from symcrlb.expr.conditions import Condition
+from symcrlb.kernel.definitions import Quantity
+from symcrlb.printing.display import piece_equations
+from symcrlb.printing.general import named
+from symcrlb.printing.repeats import with_repeats_named
+from symcrlb.printing.statements import series
+from symcrlb.reports.composer import Span
+from symcrlb.reports.glossary import Glossary
+from symcrlb.reports.reasons import trusted
+from symcrlb.theory.results.derivation import Derivation
+from symcrlb.theory.results.verdicts import Status, check_steps
+
+
+def symbol_and_title(result: Derivation) -> tuple[str, str]:
+    quantity = result.steps[-1].lhs
+    if isinstance(quantity, Quantity) and quantity.name == "transformed":
+        symbol, words = named(quantity.args[2]) or (result.name, result.name)
+        return f"{symbol}_of", f"{words} for the functions to be estimated"
+    known = named(quantity) if isinstance(quantity, Quantity) else None
+    return known or (result.name, f"the {result.name.replace('_', ' ')}")
+
+
+def _status(result: Derivation) -> Status:
+    """The verdict covers the printed formula only if the last step concludes it."""
+    status = check_steps(result.steps).status
+    return Status.UNDECIDED if status is Status.PROVED and result.steps[-1].relation != "=" else status
+
+
+def state_theorem(glossary: Glossary, results: Sequence[Derivation], standing: Sequence[Condition]) -> None:
+    """`standing` conditions have been stated with the model."""
+    page, definitions = glossary.page, results[-1].domain.definitions
+    names = {result: symbol_and_title(result) for result in results}
+    glossary.meanings(result.steps[-1].lhs for result in results)
+    own = {r: [c for c in r.conditions if c not in standing] for r in results}
+    shared = [c for c in own[results[0]] if all(c in conditions for conditions in own.values())]
+    statuses = {result: _status(result) for result in results}
+    status = max(statuses.values(), key=list(Status).index)
+    status = Status.UNDECIDED if status is Status.REFUTED else status
+    terms: list[list[Span]] = [[Symbol(symbol), f" for {words}"] for symbol, words in names.values()]
+    page.say(
+        "Write ",
+        *series(terms),
+        *([". For ", *glossary.conditions(shared), ","] if shared else [". Then"]),
+        lead="Theorem" if status is Status.PROVED else "Claim",
+        verdict=status.value,
+        status=status.value,
+    )
+    main = [e._replace(name=names[result][0]) for result in results for e in result.equations()]
+    formulas = [*(e.value for e in main), *(c.difference for conditions in own.values() for c in conditions)]
+    symbols = glossary.undefined(formulas, definitions)
+    pieces = definitions.used_by(*formulas)
+    listed = [e for e in piece_equations(pieces) if e.name in {symbol.name for symbol in symbols}]
+    glossary.take_as_defined(definitions, symbols)
+    main, listed = with_repeats_named(main, listed, pieces)
+    glossary.show(main)
+    if listed:
+        page.say("where")
+        glossary.show(listed)
+    remarks: list[Span] = []
+    for result in results:
+        symbol = Symbol(names[result][0])
+        if needed := [c for c in own[result] if c not in shared]:
+            remarks += ["The formula for ", symbol, " needs ", *glossary.conditions(needed), ". "]
+        if statuses[result] is not Status.PROVED:
+            remarks += ["The proof for ", symbol, f" rests on a step that is {statuses[result].value}. "]
+        if len(result.axes) > 2:
+            remarks += ["Components of ", symbol, " that are zero, or that follow by symmetry, are not listed. "]
+    if theorems := trusted(step for result in results for step in result.steps):
+        remarks += ["The proof takes on trust ", *series([[theorem.value] for theorem in theorems], "; and "), "."]
+    if remarks:
+        page.say(*remarks)
