@@ -2,7 +2,7 @@
 
 from math import inf
 
-from sympy import Add, Expr, Rational, S, Symbol
+from sympy import Add, Rational, S, Symbol
 
 from symcrlb.expr.conditions import Condition
 from symcrlb.expr.matrices import array
@@ -37,7 +37,9 @@ def theorem(proof: Projection, unbiased: Step) -> Finding:
     bound = model.evaluate(definitions.bound(model.problem))
     same = model.equal(biased.rhs, bound.lhs, *in_totals(model, model.domain, biased.rhs), unbiased)
     terms = [Term(biased.statement), Term(same.statement)]
-    step = model.step(Combination, biased.lhs, printed, bound, metric, relation=">=", terms=terms, subproofs=(biased, same))
+    step = model.step(
+        Combination, biased.lhs, printed, bound, metric, relation=">=", terms=terms, subproofs=(biased, same)
+    )
     statement = "An unbiased estimator's escort covariance is at least G_n^-1 / Z^n, (17)."
     scope = (
         f"{EVERY_N}, where G_n is invertible. With a Jacobian H it covers biased estimators. "

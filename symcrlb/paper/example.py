@@ -70,8 +70,9 @@ def _above_one(study: Study, excess: Step, conjecture: Conjecture) -> Step:
     terms = [Term(Condition(growth, ">=", S.One), linear), Term(Condition(linear, ">", S.One))]
     general = study.step(Combination, growth * linear, S.One, needing=needing, relation=">", terms=terms)
     positive = study.step(Signs, excess.lhs, S.Zero, excess, needing=[*AS_PRINTED, OFF_CENTRE], relation=">")
-    details = {"relation": ">", "general": general, "values": {d: excess.lhs}, "subproofs": (general, positive)}
-    return Instance(substitute(general.lhs, {d: excess.lhs}), S.One, positive.domain, **details)
+    values, used = {d: excess.lhs}, (general, positive)
+    ratio = substitute(general.lhs, values)
+    return Instance(ratio, S.One, positive.domain, relation=">", general=general, values=values, subproofs=used)
 
 
 def findings(conjecture: Conjecture | None = None) -> list[Finding]:
@@ -93,8 +94,8 @@ def findings(conjecture: Conjecture | None = None) -> list[Finding]:
 
     above = _above_one(study, excess, conjecture)
     terms = [Term(above.statement, bound.lhs), Term(ratio.statement, bound.lhs)]
-    details = {"relation": ">", "terms": terms, "subproofs": (above, ratio)}
-    strict = Combination(variance.lhs, bound.lhs, above.domain, (positive, variance), **details)
+    sides, used = (variance.lhs, bound.lhs), (above, ratio)
+    strict = Combination(*sides, above.domain, (positive, variance), relation=">", terms=terms, subproofs=used)
     otherwise = (_equal_at(study, variance, bound, {c.lhs: c.rhs}) for c in (*AS_PRINTED, OFF_CENTRE))
     statement = (
         "The inequality is strict if and only if n > 1, alpha != 0 and theta != 1/2. Otherwise the sides are equal."
