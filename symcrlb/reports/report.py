@@ -5,7 +5,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from symcrlb.certificate.writer import certificate
 from symcrlb.errors import InputError
 from symcrlb.models.files import load
 from symcrlb.models.model import Model
@@ -79,6 +78,8 @@ def report(
         model = load(model)
     spare(target, [own, *getattr(model, "files", ()), *getattr(fit, "files", ())])
     if suffix == ".py":
+        from symcrlb.certificate.writer import certificate
+
         if own or figures or fit is not None:
             raise InputError("A certificate has no template, figures or fit. Write .tex, .pdf, .html or .md for those.")
         if is_verification:
