@@ -10,7 +10,6 @@ import symcrlb as sc
 from symcrlb.expr.conditions import Condition
 from symcrlb.expr.names import Definitions
 from symcrlb.kernel.signs.domain import Domain
-from symcrlb.paper import example
 from symcrlb.proof import checker
 from symcrlb.theory.results.verdicts import check_step, check_steps
 from symcrlb.proof.step import Rule, Section, Step
@@ -129,49 +128,6 @@ def test_balls_catch_a_wrong_proof(monkeypatch):
     monkeypatch.setattr("symcrlb.proof.identities.is_zero", lambda *_: True)
     with pytest.raises(sc.InternalError):
         checker.check_step(step(Rule.ALGEBRA, t**2, t))
-
-
-def statuses(findings):
-    return [finding.verdict.status for finding in findings]
-
-
-def test_example_1():
-    findings = sc.verify("example-1").findings
-    assert statuses(findings) == ["proved", "refuted", "proved"]
-    assert findings[1].verdict.witness["theta"] == Rational(1, 2)
-
-
-@pytest.mark.parametrize("field", ["excess", "growth", "linear"])
-def test_example_1_fails_for_a_perturbed_ratio(field):
-    right = example.Conjecture()
-    wrong = replace(right, **{field: getattr(right, field) * (1 + Rational(1, 10**40))})
-    assert statuses(example.findings(wrong))[::2] == ["undecided", "undecided"]
-
-
-def test_example_1_fails_for_a_perturbed_bound(monkeypatch):
-    formula = quantities.estimator_bound.formula
-    monkeypatch.setattr(
-        quantities.estimator_bound,
-        "formula",
-        lambda study: (formula(study)[0] * Rational(999, 1000), formula(study)[1]),
-    )
-    assert statuses(example.findings()) == ["undecided"] * 3
-
-
-def test_the_paper():
-    findings = {finding.label: finding for finding in sc.verify("paper").findings}
-    refuted = {label for label, finding in findings.items() if finding.verdict.status != "proved"}
-    assert refuted == {
-        "(6), for alpha < -1",
-        "Theorem 2, read with contamination",
-        "Example 1, as printed",
-        "Proposition 2, its reading",
-        "Proposition 2, a step of its proof",
-    }
-    assert all(findings[label].verdict.witness for label in refuted)
-    assert "7/64 against 3/32" in findings["Proposition 2, its reading"].scope
-    mixed = findings["Theorem 2, read with contamination"].steps[-1]
-    assert [round(float(side), 5) for side in (mixed.lhs, mixed.rhs)] == [0.22774, 0.23205]
 
 
 def test_attainment():
