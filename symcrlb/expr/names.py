@@ -85,7 +85,7 @@ def rewrite(expr: Expr, change: Callable[[Expr], Expr | None], done: dict[Expr, 
         result = change(expr)
         if result is None:
             arguments = [rewrite(argument, change, done) for argument in expr.args]
-            same = all(new is old for new, old in zip(arguments, expr.args, strict=True))
+            same = all(new is old or new == old for new, old in zip(arguments, expr.args, strict=True))
             result = expr if same else _apply(expr.func, arguments)
         done[expr] = result
     return result

@@ -14,10 +14,10 @@ from symcrlb.expr.conditions import Condition
 from symcrlb.expr.derivatives import differentiator
 from symcrlb.fitting.scores import Scores, Tilted, symmetric_places
 from symcrlb.fitting.weighted_sample import Points, every_outcome, row_symbol
+from symcrlb.kernel.spaces import Probability
 from symcrlb.numeric.arrays import Array
 from symcrlb.numeric.certified import enclosure
 from symcrlb.numeric.program import Program
-from symcrlb.kernel.spaces import Probability
 from symcrlb.theory.samples.observation import observation
 from symcrlb.theory.study import Study
 

@@ -337,7 +337,7 @@ def contamination_bias(problem: Problem, outliers: Token, share: Expr) -> Expr:
         x, score = experiment.x, tilted_score(problem, experiment.x, i)
         return experiment.over_rows(mean_under(problem, masses, places, score) - x.total(x.p * score))
 
-    return share * inverse(problem, sensitivity(problem)) * column(list(map(push, Index.values(experiment.i))))
+    return inverse(problem, sensitivity(problem)) * column([share * push(i) for i in Index.values(experiment.i)])
 
 
 # Geometry, of one replication. The last index of a tensor is the lowered one.

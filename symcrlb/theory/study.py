@@ -5,11 +5,12 @@ from collections.abc import Callable
 from sympy import Add, Expr, Mul, S
 
 from symcrlb.expr.matrices import array
-from symcrlb.expr.names import Axes, substitute
+from symcrlb.expr.names import Axes, at_values, substitute
 from symcrlb.expr.nodes import Array, Generic, Index, Total, Transpose, grid
 from symcrlb.kernel.definitions import At, Eguchi, Estimator, Quantity, Weight
 from symcrlb.kernel.rules.algebra import Instance
 from symcrlb.kernel.rules.totals import AtOutcome
+from symcrlb.kernel.signs.domain import range_conditions
 from symcrlb.kernel.spaces import MOVING, Space, Statistic, is_general_total
 from symcrlb.kernel.step import Step
 from symcrlb.symbolic.simplify.factor import merged, product_of
@@ -45,6 +46,9 @@ class Study(Context):
     def _is_general(self, node: Expr) -> bool:
         return isinstance(node, Generic | Array) or (isinstance(node, Total) and MOVING in self.definitions.free(node))
 
+    def general_parts(self, formula: Expr) -> list[Expr]:
+        return outermost(formula, self._is_general)
+
     def _evaluate(self, formula: Expr) -> Step:
         if isinstance(formula, Quantity):
             better = METHODS[formula.name](self, formula) if formula.name in METHODS else None
@@ -60,7 +64,7 @@ class Study(Context):
             return self._total(formula)
         if isinstance(formula, Total) and self._is_general(formula):
             return self._over_range(formula)
-        return substituted(self, formula, list(map(self.evaluate, outermost(formula, self._is_general))))
+        return substituted(self, formula, list(map(self.evaluate, self.general_parts(formula))))
 
     def tilt(self, problem: Expr) -> Expr:
         """p w(p) without its constant factor, which is p^alpha for BHHJ."""
@@ -113,7 +117,7 @@ class Study(Context):
 
     def _over_range(self, total: Total) -> Step:
         """A sum over a design's rows, or a mean over a range of outliers."""
-        steps = list(map(self.evaluate, outermost(total.summand, self._is_general)))
+        steps = list(map(self.evaluate, self.general_parts(total.summand)))
         summand = substitute(total.summand, {step.lhs: step.rhs for step in steps})
         if any(total.variable == axis.variable for axis in self.model.rows):
             return over_rows(self, total, *steps, summand=summand)
@@ -130,8 +134,10 @@ class Study(Context):
         totals = [self.named_total(total) for total in outermost(plain.rhs, is_general_total)]
         value = observation(self).at(substitute(plain.rhs, {step.lhs: step.rhs for step in totals}), token.meaning)
         corners = off_corners(self, token.meaning) if any(map(is_slope, formula.atoms(Generic))) else []
-        used = [plain] if plain.lhs != plain.rhs else []
-        return self.step(AtOutcome, node, value, *used, *totals, needing=self.needed(*corners))
+        used, place = [plain] if plain.lhs != plain.rhs else [], token.meaning.values
+        ranges = (c for axis in self.model.ranges.axes if place for c in range_conditions(axis.total(S.One)))
+        inside = (c.map(lambda side: self.put(at_values(side, place, self.model.definitions))) for c in ranges)
+        return self.step(AtOutcome, node, value, *used, *totals, needing=self.needed(*corners, *inside))
 
     def named_total(self, total: Total) -> Step:
         """A total of one observation, under the name that the moments give it."""

@@ -7,7 +7,7 @@ from sympy import Expr, S, Symbol
 from symcrlb.errors import DomainError, InputError
 from symcrlb.expr.conditions import Condition
 from symcrlb.expr.names import Axes
-from symcrlb.expr.nodes import Grid, Token
+from symcrlb.expr.nodes import Grid, Token, column
 from symcrlb.kernel import definitions
 from symcrlb.kernel.definitions import Problem
 from symcrlb.kernel.step import Step
@@ -92,4 +92,9 @@ def _influence(study: Study, quantity: Expr) -> Step:
 
 @method
 def _contamination_bias(study: Study, quantity: Expr) -> Step:
-    return _with_named_matrix(study, quantity.formula, "b", (study.labels,))
+    problem, outliers, share = quantity.args[1:]
+    whole = _with_named_matrix(
+        study, definitions.contamination_bias(problem, outliers, S.One).formula, "b", (study.labels,)
+    )
+    value = share * whole.rhs if share else column([S.Zero] * len(study.labels))
+    return study.equal(quantity.formula, value, *map(study.evaluate, study.general_parts(whole.lhs)))

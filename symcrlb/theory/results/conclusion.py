@@ -8,6 +8,7 @@ from symcrlb.expr.names import Axes, at_values
 from symcrlb.kernel.checker import graph
 from symcrlb.kernel.rules.algebra import Algebra
 from symcrlb.kernel.rules.inequalities import Solved
+from symcrlb.kernel.rules.order import Combination, Term
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.step import Step
 from symcrlb.numeric.certified import is_normalisation
@@ -47,8 +48,11 @@ def conclude(study: Context, name: str, step: Step, axes: Axes, notes: tuple[str
     where = domain.assuming(
         *singular, *(Condition(symbol, "=", number) for symbol, number in at.items()), integers=whole
     )
-    placed = [Solved(step.rhs, value, where, values=at)] if value != step.rhs else []
-    root = Algebra(step.lhs, short, where, (step, *placed))
+    root: Step = Algebra(step.lhs, short, where, (step,))
+    if value != step.rhs:
+        placed = Solved(step.rhs, short, where, values=at)
+        terms = [Term(step.statement), Term(placed.statement)]
+        root = Combination(step.lhs, short, where, terms=terms, subproofs=(step, placed))
     notes = (*study.model.notes, *notes, *(note for each in graph(step) for note in each.notes))
     if len(axes) == 2 and axes[0] == axes[1] != study.labels and len(axes[0]) > 1:
         notes += (f"The rows and columns of {name} are {', '.join(axes[0])}.",)

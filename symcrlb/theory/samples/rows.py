@@ -38,4 +38,9 @@ def over_rows(study: Context, total: Total, *used: Step, summand: Expr) -> Step:
 def summed(study: Context, step: Step, product: bool = False) -> Step:
     """From a step about row i, one about the sum or the product over all observations. Without a design, the step."""
     over = study.experiment.product_over_rows if product else study.experiment.over_rows
-    return over_rows(study, over(step.lhs), step, summand=over(step.rhs).summand) if study.model.design else step
+    if not study.model.design:
+        return step
+    whole = over(step.rhs)
+    if whole is S.One:
+        return study.equal(over(step.lhs), whole, step)
+    return over_rows(study, over(step.lhs), step, summand=whole.summand)
