@@ -1,46 +1,37 @@
 """symcrlb: closed forms, certified digits and checked proofs for the generalized Cramér–Rao bound."""
 
+from functools import cache
 from importlib import import_module
 from typing import Any
 
 __version__ = "0.1.0"
 
-# The public names, by module. Each is imported on first use, so that the command line starts quickly.
-_PUBLIC = {
-    "errors": "SymcrlbError InputError FormulaError ModelError DomainError LimitError SingularError DivergentError "
-    "FitError UndecidedError InternalError",
-    "models.model": "Model",
-    "models.files": "load loads catalogue",
-    "theory.results.verdicts": "check_step check_steps Verdict",
-    "theory.results.derivation": "Derivation",
-    "kernel.step": "Step",
-    "theory.quantities.registry": "metric escort normalizer sample_metric bound classical_bound estimator_mean escort_variance "
-    "estimator_bound gap attaining_covariance asymptotic_covariance efficiency m_representation e_representation "
-    "alpha_representation mean_gradient influence classical_influence contamination_bias classical_contamination_bias",
-    "theory.geometry.quantities": "connection dual_connection levi_civita cubic_tensor riemann ricci scalar_curvature "
-    "volume_element dually_flat",
-    "theory.divergences.catalogue": "Divergence divergence bregman csiszar",
-    "theory.results.tensors": "Tensor",
-    "fitting.fit": "fit",
-    "fitting.results": "Fit Fits",
-    "fitting.contamination": "contamination_limit Limit",
-    "claims.check": "check",
-    "claims.verdict": "Judgement",
-    "claims.attainment": "attains_bound",
-    "paper.verify": "verify",
-    "reports.report": "report",
-    "plots.plot": "plot GapWarning",
-}
-_MODULE_OF = {name: module for module, names in _PUBLIC.items() for name in names.split()}
-__all__ = list(_MODULE_OF)
+
+@cache
+def _public() -> dict[str, str | None]:
+    """Each name in __init__.pyi with its module, which for a quantity is left to the registry."""
+    import ast
+    import pkgutil
+
+    names: dict[str, str | None] = {}
+    for line in ast.parse(pkgutil.get_data(__name__, "__init__.pyi")).body:
+        if isinstance(line, ast.ImportFrom):
+            names |= {alias.name: line.module for alias in line.names if alias.asname}
+        elif isinstance(line, ast.AnnAssign) and not line.target.id.startswith("_"):
+            names[line.target.id] = None
+    return names
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _MODULE_OF:
+    """A name is imported on first use, so that the command line starts quickly."""
+    if name == "__all__":
+        return list(_public())
+    if name not in _public():
         raise AttributeError(f"module 'symcrlb' has no attribute {name!r}")
-    globals()[name] = getattr(import_module(f"symcrlb.{_MODULE_OF[name]}"), name)
-    return globals()[name]
+    module = _public()[name]
+    names = vars(import_module(module)) if module else import_module("symcrlb.theory.quantities.registry").QUANTITIES
+    return globals().setdefault(name, names[name])
 
 
 def __dir__() -> list[str]:
-    return [*__all__, "__version__"]
+    return [*_public(), "__version__"]

@@ -10,8 +10,8 @@ from symcrlb.cli.reply import Reply
 from symcrlb.errors import InputError, SymcrlbError
 from symcrlb.models.model import Model
 from symcrlb.printing.text import chain_text, equation_name, text
-from symcrlb.theory.results.derivation import Derivation, display
 from symcrlb.theory.quantities.registry import find_quantity
+from symcrlb.theory.results.derivation import Derivation, display
 from symcrlb.theory.study import Study
 
 T = TypeVar("T")

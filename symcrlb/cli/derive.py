@@ -10,8 +10,8 @@ from symcrlb.cli.reply import Reply
 from symcrlb.models.files import load
 from symcrlb.printing.latex import display_latex
 from symcrlb.printing.text import display_text
-from symcrlb.theory.results.derivation import Derivation, display
 from symcrlb.theory.geometry.quantities import dually_flat
+from symcrlb.theory.results.derivation import Derivation, display
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -16,8 +16,8 @@ from symcrlb.models.values import exact, name_of
 from symcrlb.numeric.certified import bits_for
 from symcrlb.printing.decimals import decimal_text, numbers_text
 from symcrlb.printing.latex import numbers_latex
-from symcrlb.theory.results.derivation import Derivation
 from symcrlb.theory.divergences.catalogue import read_divergence
+from symcrlb.theory.results.derivation import Derivation
 from symcrlb.theory.results.tensors import Tensor
 
 

@@ -18,6 +18,7 @@ from symcrlb.theory.results.derivation import Derivation
 from symcrlb.theory.study import Study
 
 Options = ParamSpec("Options")
+KEYWORD_ONLY = inspect.Parameter.KEYWORD_ONLY
 
 
 class Request(NamedTuple):
@@ -39,7 +40,8 @@ class Quantity(Generic[Options]):
         _, *options = inspect.signature(request).parameters.values()
         self.options = tuple(option.name for option in options)
         model, *others = inspect.signature(self.__call__).parameters.values()
-        keywords = [option.replace(kind=option.KEYWORD_ONLY) for option in options]
+        keywords = [option.replace(kind=KEYWORD_ONLY) for option in options]
+        keywords += [inspect.Parameter(name, KEYWORD_ONLY, default=None, annotation=Any) for name in ("alpha", "n")]
         self.__signature__ = inspect.Signature([model, *keywords, *others], return_annotation=Derivation)
 
     def __call__(

@@ -18,6 +18,3 @@ def find_quantity(name: str) -> Quantity:
     if found is None:
         raise InputError(f"There is no quantity '{name}'. {suggestion(name, QUANTITIES)}")
     return found
-
-
-globals().update(QUANTITIES)

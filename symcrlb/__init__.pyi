@@ -1,0 +1,165 @@
+"""The public names. Editors read this file, and so does __init__.py, to import each name when it is first used."""
+
+from collections.abc import Mapping
+from typing import Any, Protocol, TypeAlias
+
+from symcrlb.claims.attainment import attains_bound as attains_bound
+from symcrlb.claims.check import check as check
+from symcrlb.claims.verdict import Judgement as Judgement
+from symcrlb.errors import DivergentError as DivergentError
+from symcrlb.errors import DomainError as DomainError
+from symcrlb.errors import FitError as FitError
+from symcrlb.errors import FormulaError as FormulaError
+from symcrlb.errors import InputError as InputError
+from symcrlb.errors import InternalError as InternalError
+from symcrlb.errors import LimitError as LimitError
+from symcrlb.errors import ModelError as ModelError
+from symcrlb.errors import SingularError as SingularError
+from symcrlb.errors import SymcrlbError as SymcrlbError
+from symcrlb.errors import UndecidedError as UndecidedError
+from symcrlb.fitting.contamination import Limit as Limit
+from symcrlb.fitting.contamination import contamination_limit as contamination_limit
+from symcrlb.fitting.fit import fit as fit
+from symcrlb.fitting.results import Fit as Fit
+from symcrlb.fitting.results import Fits as Fits
+from symcrlb.kernel.step import Step as Step
+from symcrlb.models.files import catalogue as catalogue
+from symcrlb.models.files import load as load
+from symcrlb.models.files import loads as loads
+from symcrlb.models.model import Model as Model
+from symcrlb.paper.verify import verify as verify
+from symcrlb.plots.plot import GapWarning as GapWarning
+from symcrlb.plots.plot import plot as plot
+from symcrlb.reports.report import report as report
+from symcrlb.theory.divergences.catalogue import Divergence as Divergence
+from symcrlb.theory.divergences.catalogue import bregman as bregman
+from symcrlb.theory.divergences.catalogue import csiszar as csiszar
+from symcrlb.theory.divergences.catalogue import divergence as divergence
+from symcrlb.theory.geometry.quantities import dually_flat as dually_flat
+from symcrlb.theory.results.derivation import Derivation as Derivation
+from symcrlb.theory.results.tensors import Tensor as Tensor
+from symcrlb.theory.results.verdicts import Verdict as Verdict
+from symcrlb.theory.results.verdicts import check_step as check_step
+from symcrlb.theory.results.verdicts import check_steps as check_steps
+
+__version__: str
+_At: TypeAlias = Mapping[Any, Any] | None
+
+# The quantities, by the options that they take.
+
+class _Plain(Protocol):
+    def __call__(
+        self, model: Any, /, *, alpha: Any = None, n: Any = None, at: _At = None, divergence: Any = None, **values: Any
+    ) -> Derivation: ...
+
+metric: _Plain
+escort: _Plain
+normalizer: _Plain
+sample_metric: _Plain
+m_representation: _Plain
+e_representation: _Plain
+alpha_representation: _Plain
+influence: _Plain
+classical_influence: _Plain
+volume_element: _Plain
+
+class _OfFunctions(Protocol):
+    def __call__(
+        self,
+        model: Any,
+        /,
+        *,
+        of: Any = None,
+        alpha: Any = None,
+        n: Any = None,
+        at: _At = None,
+        divergence: Any = None,
+        **values: Any,
+    ) -> Derivation: ...
+
+bound: _OfFunctions
+classical_bound: _OfFunctions
+attaining_covariance: _OfFunctions
+asymptotic_covariance: _OfFunctions
+efficiency: _OfFunctions
+
+class _OfEstimator(Protocol):
+    def __call__(
+        self,
+        model: Any,
+        /,
+        *,
+        estimator: Any = None,
+        alpha: Any = None,
+        n: Any = None,
+        at: _At = None,
+        divergence: Any = None,
+        **values: Any,
+    ) -> Derivation: ...
+
+estimator_mean: _OfEstimator
+escort_variance: _OfEstimator
+estimator_bound: _OfEstimator
+gap: _OfEstimator
+mean_gradient: _OfEstimator
+
+class _UnderOutliers(Protocol):
+    def __call__(
+        self,
+        model: Any,
+        /,
+        *,
+        outliers: Any = None,
+        epsilon: Any = None,
+        alpha: Any = None,
+        n: Any = None,
+        at: _At = None,
+        divergence: Any = None,
+        **values: Any,
+    ) -> Derivation: ...
+
+contamination_bias: _UnderOutliers
+classical_contamination_bias: _UnderOutliers
+
+class _Curvature(Protocol):
+    def __call__(
+        self,
+        model: Any,
+        /,
+        *,
+        connection: Any = None,
+        alpha: Any = None,
+        n: Any = None,
+        at: _At = None,
+        divergence: Any = None,
+        **values: Any,
+    ) -> Derivation: ...
+
+ricci: _Curvature
+scalar_curvature: _Curvature
+
+class _PlainTensor(Protocol):
+    def __call__(
+        self, model: Any, /, *, alpha: Any = None, n: Any = None, at: _At = None, divergence: Any = None, **values: Any
+    ) -> Tensor: ...
+
+connection: _PlainTensor
+dual_connection: _PlainTensor
+levi_civita: _PlainTensor
+cubic_tensor: _PlainTensor
+
+class _CurvatureTensor(Protocol):
+    def __call__(
+        self,
+        model: Any,
+        /,
+        *,
+        connection: Any = None,
+        alpha: Any = None,
+        n: Any = None,
+        at: _At = None,
+        divergence: Any = None,
+        **values: Any,
+    ) -> Tensor: ...
+
+riemann: _CurvatureTensor
