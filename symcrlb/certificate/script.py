@@ -5,35 +5,51 @@ import keyword
 import re
 import textwrap
 import unicodedata
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from itertools import count
+from typing import Any
 
 import sympy
-from sympy import Expr, S, Symbol
-from sympy.core.function import AppliedUndef
+from sympy import Dummy, Expr, S, Symbol, Tuple
 
-from symcrlb.certificate import prover as rechecking
+from symcrlb.certificate import checks, evaluator, formulas, prover, quadrature
 from symcrlb.expr import nodes
-from symcrlb.expr.names import Definitions
+from symcrlb.expr.names import Definitions, rewrite
+from symcrlb.kernel.definitions import At, Eguchi, P, Problem, Q, Quantity, Weight
+from symcrlb.kernel.spaces import Experiment, Probability, Space, Statistic
 from symcrlb.printing.order import fraction, is_negative, terms
 
+# The modules whose text opens every certificate.
+PARTS = formulas, quadrature, evaluator, prover, checks
 WIDTH = 116
 MAX_CHAINED_TERMS = 20
 
 _WRAPPER = textwrap.TextWrapper(WIDTH, " " * 4, " " * 8, break_long_words=False, break_on_hyphens=False)
 _CALLS = {
     nodes.Abs: "sp.Abs",
-    nodes.Partial: "d",
     nodes.SumOver: "total",
     nodes.IntegralOver: "integral",
-    nodes.ProductOver: "Function('product')",
-    nodes.Held: "sp.UnevaluatedExpr",
+    nodes.ProductOver: "product",
+    nodes.Held: "held",
+    nodes.Grid: "grid",
+    nodes.Transpose: "transposed",
+    nodes.Diagonal: "diagonal",
+    nodes.Entry: "entry",
+    nodes.Sole: "entry",
+    nodes.Det: "det",
+    nodes.Trace: "trace",
+    Probability: "p",
 }
 _CONSTANTS = {S.Exp1: "sp.E", S.Infinity: "sp.oo", S.NegativeInfinity: "-sp.oo"}
+_PLAIN = Definitions()
+
+
+class _Code(Symbol):
+    """Stands for Python of our own."""
 
 
 class Unwritable(Exception):
-    """The formula has something that the certificate's prover does not know."""
+    """The formula has something that the certificate's evaluator does not know."""
 
 
 class Script:
@@ -41,7 +57,7 @@ class Script:
 
     def __init__(self) -> None:
         self.lines: list[str] = []
-        self._taken = {*vars(rechecking), *vars(builtins), *keyword.kwlist, "R"}
+        self._taken = {*(name for part in PARTS for name in vars(part)), *vars(builtins), *keyword.kwlist, "R"}
         self._identifiers: dict[object, str] = {}
 
     def statement(self, head: str, *arguments: str) -> None:
@@ -69,18 +85,92 @@ class Script:
                 self.statement(f"{name} = (", code)
         return self._identifiers[key]
 
-    def function(self, applied: Expr) -> str:
-        name = applied.func.__name__
-        return self.declare(applied.func, name, f"Function({name!a}, real=True)", has_string=True)
+    def values(self, wanted: str, values: Mapping[Symbol, Expr]) -> str:
+        pairs = (f"{self.code(s, _PLAIN)}: {self.code(v, _PLAIN)}" for s, v in values.items())
+        return self.declare(frozenset(values.items()), wanted, lambda: "{" + ", ".join(pairs) + "}")
+
+    def _record(self, key: object, wanted: str, fields: Callable[[], dict[str, str]]) -> str:
+        return self.declare(key, wanted, lambda: f"Record({', '.join(f'{k}={code}' for k, code in fields().items())})")
+
+    def _tuple(self, items: Iterable[Any], definitions: Definitions) -> str:
+        return f"sp.Tuple({self.codes((Tuple(*u) if isinstance(u, tuple) else u for u in items), definitions)})"
+
+    def _model(self, experiment: Experiment) -> str:
+        """As the user stated it, before any value was fixed."""
+        if (family := experiment.family) is None:
+            raise Unwritable
+        own, outcomes = family.definitions, family.ranges.outcomes
+        ranges = (
+            f"({'total' if a.discrete else 'integral'}, *{self._tuple((a.variable, a.low, a.high), own)})"
+            for a in family.ranges.axes
+        )
+
+        def fields() -> dict[str, str]:
+            return {
+                "parameters": self._tuple(family.parameters, own),
+                "probabilities": self._tuple((outcome.probability for outcome in outcomes), own),
+                "values": self._tuple((Tuple(*outcome.values.items()) for outcome in outcomes), own),
+                "ranges": f"[{', '.join(ranges)}]",
+                "row": self.code(family.rows[0].variable, own) if family.rows else "None",
+                "repeats": self._tuple(family.repeats.values if family.repeats else [S.One], own),
+            }
+
+        return self._record(experiment, "model", fields)
+
+    def _estimator(self, token: Expr) -> str:
+        family, statistics = token.experiment.family, token.meaning
+        if statistics is None:
+            raise Unwritable
+        labels, own = [outcome.label for outcome in family.ranges.outcomes], family.definitions
+        rules = [tuple(r.get(k, 0) for k in labels) if isinstance(r, Mapping) else (r,) for r in statistics.rules]
+        draws = [(name, *place) for name, place in statistics.draws.items()]
+        return self._record(token, "T", lambda: {"rules": self._tuple(rules, own), "draws": self._tuple(draws, own)})
+
+    def _divergence(self, problem: Problem) -> str:
+        def placed(node: Expr) -> Expr | None:
+            if isinstance(node, nodes.SumOver):
+                return nodes.SumOver(rewrite(node.summand, placed, {}), _Code("Y"))
+            return {P: _Code("p(Y)"), Q: _Code("q(Y)")}.get(node)
+
+        return self.declare(problem, "divergence", lambda: self.code(rewrite(problem.divergence, placed, {}), _PLAIN))
+
+    def _general(self, expr: Expr, definitions: Definitions) -> str | None:
+        """The terms in which the kernel states its definitions."""
+        if isinstance(expr, Quantity):
+            name = f"classical_{expr.name}" if expr.args[1].divergence is None else expr.name
+            return self.declare(expr, name, lambda: self._formula(expr.formula, definitions))
+        if isinstance(expr, Space):
+            rows = expr.experiment.rows
+            size = (expr.size,) if expr.size is not None else (S.One, rows[0].variable if rows else S.One)
+            name = "one" if expr.size is None else "sample"
+            return self.declare(expr, name, f"space({self._model(expr.experiment)}, {self.codes(size, definitions)})")
+        if isinstance(expr, Eguchi | Weight):
+            where, problem, *indices = expr.args
+            parts = self.code(where, definitions), self._divergence(problem), self.codes(indices, definitions)
+            return f"{'eguchi' if indices else 'weight'}({', '.join(filter(None, parts))})"
+        if isinstance(expr, Statistic):
+            where, k, token = expr.args
+            return f"statistic({self.code(where, definitions)}, {self._estimator(token)}, {self.code(k, definitions)})"
+        if isinstance(expr, At):
+            outcome, family = expr.args[0].meaning, min(expr.atoms(Space), key=str).experiment.family
+            position = 0 if family.ranges.axes else [o.label for o in family.ranges.outcomes].index(outcome.label)
+            values = {a.variable: a.variable for a in (*family.rows, *family.ranges.axes)} | dict(outcome.values)
+            return f"at({self.codes((expr.args[1], S(position), Tuple(*values.items())), definitions)})"
+        if isinstance(expr, nodes.Array):
+            axes = [Tuple(index, len(nodes.Index.values(index))) for index in expr.args[1:]]
+            return f"array({self.codes((expr.args[0], *axes), definitions)})"
+        return None
+
+    def _formula(self, expr: Expr, definitions: Definitions) -> str:
+        return f"R({self.code(expr, definitions)})" if expr.is_Integer else self.code(expr, definitions)
 
     def _symbol(self, symbol: Symbol, definitions: Definitions) -> str:
         if symbol in definitions:
-            formula = definitions[symbol]
-            form = "R({})" if formula.is_Integer else "{}"
-            return self.declare(
-                (symbol, id(definitions)), symbol.name, lambda: form.format(self.code(formula, definitions))
-            )
-        if not symbol.is_commutative:
+            key = symbol, id(definitions)
+            return self.declare(key, symbol.name, lambda: self._formula(definitions[symbol], definitions))
+        if isinstance(symbol, nodes.Index):
+            return self.declare(symbol, symbol.name, "sp.Dummy()")
+        if not symbol.is_commutative or isinstance(symbol, Dummy):
             raise Unwritable
         return self.declare(symbol, symbol.name, f"sp.Symbol({symbol.name!a}, real=True)", has_string=True)
 
@@ -96,25 +186,20 @@ class Script:
         )
         return "-" * negative + (top or "1") + (f"/({bottom})" if len(below) > 1 else f"/{bottom}" * len(below))
 
-    def _matrix(self, expr: Expr, definitions: Definitions) -> str:
-        if isinstance(expr, nodes.Grid):
-            return f"Matrix([{', '.join('[' + self.codes(row, definitions) + ']' for row in expr.rows)}])"
-        inner = self._primary(expr.args[0], definitions)
-        if isinstance(expr, nodes.Entry):
-            return f"{inner}[{expr.args[1]}, {expr.args[2]}]"
-        return {nodes.Transpose: "{}.T", nodes.Diagonal: "sp.diag(*{})", nodes.Det: "{}.det('laplace')"}[
-            expr.func
-        ].format(inner)
-
     def codes(self, formulas: Iterable[Expr], definitions: Definitions) -> str:
         return ", ".join(self.code(formula, definitions) for formula in formulas)
 
     def code(self, expr: Expr, definitions: Definitions) -> str:
-        if isinstance(expr, nodes.Datum):  # Nothing is used of a design's column but that it depends on the row.
-            column = self.declare(
-                expr.args[0], expr.args[0].name, f"sp.IndexedBase({expr.args[0].name!a}, real=True)", True
-            )
-            return f"{column}[{self.code(expr.args[1], definitions)}]"
+        if general := self._general(expr, definitions):
+            return general
+        if isinstance(expr, _Code):
+            return expr.name
+        if isinstance(expr, Tuple):
+            return f"({self.codes(expr, definitions)}{',' if len(expr) == 1 else ''})"
+        if isinstance(expr, nodes.Datum):
+            data, row = expr.args
+            column = self.declare(data, data.name, lambda: f"data({self.codes(data.values, definitions)})")
+            return f"{column}({self.code(row, definitions)})"
         if expr.is_Symbol:
             return self._symbol(expr, definitions)
         if expr.is_Rational:
@@ -129,15 +214,9 @@ class Script:
             return self._product(expr, definitions)
         if expr.is_Pow:
             base = self._primary(expr.base, definitions)
-            if not expr.is_commutative and expr.exp < 0:
-                return f"inverse({base})" + f"**{-expr.exp}" * (expr.exp != -1)
             return f"{f'R({base})' if expr.base.is_Integer else base}**{self._primary(expr.exp, definitions)}"
-        if isinstance(expr, nodes.Grid | nodes.Transpose | nodes.Diagonal | nodes.Det | nodes.Entry):
-            return self._matrix(expr, definitions)
         if not expr.args:
             return _CONSTANTS.get(expr) or f"sp.{expr}"
-        if isinstance(expr, AppliedUndef):
-            return f"{self.function(expr)}({self.codes(expr.args, definitions)})"
         if expr.func not in _CALLS and getattr(sympy, expr.func.__name__, None) is not expr.func:
             raise Unwritable
         return f"{_CALLS.get(expr.func) or 'sp.' + expr.func.__name__}({self.codes(expr.args, definitions)})"

@@ -1,38 +1,32 @@
-"""A script that re-checks a derivation's identities with SymPy alone, so that a referee need not trust symcrlb."""
+"""A script that holds each result to its definition with SymPy alone, so that a referee need not trust symcrlb."""
 
-from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import replace
+import re
+from collections.abc import Sequence
 from functools import cache
 from importlib.resources import files
+from itertools import islice
 
-from sympy import Expr, Integer, S, Symbol
-from sympy.core.function import AppliedUndef
+from sympy import Expr, Rational, S
 
 from symcrlb import __version__
-from symcrlb.certificate.script import Script, Unwritable
-from symcrlb.expr.names import Definitions, substitute
-from symcrlb.expr.nodes import Datum, Grid, Partial, SumOver, Total
+from symcrlb.certificate.script import PARTS, Script, Unwritable
+from symcrlb.expr.nodes import Generic, Index, Token, Total
+from symcrlb.kernel.definitions import Problem
 from symcrlb.kernel.signs.domain import Domain
-from symcrlb.kernel.spaces import ALPHA, N
-from symcrlb.numeric.sampler import points
+from symcrlb.kernel.spaces import ALPHA, MOVING, N, Space
+from symcrlb.kernel.step import Step
+from symcrlb.numeric.sampler import Point, points
 from symcrlb.printing.text import brief
 from symcrlb.theory.results.derivation import Derivation
-from symcrlb.proof.laws import inside, summand_of
-from symcrlb.proof.step import Rule, Step
-from symcrlb.reports.numerical_check import choose_point
-from symcrlb.reports.passages import content
-from symcrlb.theory.divergences.catalogue import BHHJ
-from symcrlb.theory.study import Study
 
-MAX_PAIRED_OUTCOMES = 12
-MAX_PAIRED_PARAMETERS = 5
+# Small samples can be listed, and a larger one shows a wrong power of n. A point is free to differ if it must.
+WISHES = [{N: S(2), ALPHA: Rational(1, 5)}, {N: S(3), ALPHA: Rational(3, 7)}, {N: S(7), ALPHA: Rational(2, 9)}]
 
 HEAD = '''"""A certificate, written by symcrlb {version}. Run it with Python 3.11 or later; it needs only SymPy.
 
-A small prover comes first, and then the identities of the derivation, one call each. A line of output says "proved"
-for an exact proof, and "agrees" for a numerical comparison at one point. The exit status is 1 if a check FAILED, and 3
-if one is UNDECIDED: neither proved here nor shown false by numbers. Otherwise it is 0.
+A small evaluator comes first. Then the model and the divergence are stated, and each result is compared with its
+definition. A line of output says "proved" for an exact proof, and "agrees" for a comparison in numbers. The exit status
+is 1 if a check FAILED, and 3 if one is UNDECIDED: neither proved nor compared. Otherwise it is 0.
 """
 '''
 
@@ -40,204 +34,77 @@ if one is UNDECIDED: neither proved here nor shown false by numbers. Otherwise i
 class _Certificate:
     def __init__(self) -> None:
         self.script = Script()
-        self.left_out: Counter[str] = Counter()
-        self._assumed = ""
+        self._last: list[Point] = [{} for _ in WISHES]
         self._point = cache(self._point_of)
 
-    def _pairs(self, pairs: Mapping[Expr, Expr], definitions: Definitions) -> str:
-        """A general function that is replaced is named without its argument, since its derivatives go with it."""
+    def _point_of(self, domain: Domain, symbols: frozenset[Expr], k: int) -> Point | None:
+        """The last point serves again if it can, since the script remembers its values there."""
+        used, wish = {*domain.symbols, *symbols}, WISHES[k]
+        for given in (wish | self._last[k], wish, {N: wish[N]}, {ALPHA: wish[ALPHA]}, {}):
+            found = points(domain, symbols, {s: v for s, v in given.items() if s in used}, attempts=12)
+            # The sampler always begins alike, so each wish takes a later point.
+            for point in list(islice(found, k + 1))[-1:]:
+                self._last[k] |= point
+                return point
+        return None
 
-        def side(u: Expr, is_function: bool) -> str:
-            return self.script.function(u) if is_function else self.script.code(u, definitions)
-
-        both = {key: isinstance(key, AppliedUndef) and isinstance(value, AppliedUndef) for key, value in pairs.items()}
-        return (
-            "{" + ", ".join(f"{side(key, both[key])}: {side(value, both[key])}" for key, value in pairs.items()) + "}"
-        )
-
-    def _point_of(self, domain: Domain) -> str | None:
-        point = next(points(domain, given={ALPHA: S.One / 5} if ALPHA in domain.symbols else None, attempts=10), None)
-        return None if point is None else self._declared_point(point)
-
-    def _declared_point(self, point: Mapping[Symbol, Expr]) -> str:
-        pairs = (
-            f"{self.script.code(s, Definitions())}: sp.S({self.script.code(v, Definitions())})"
-            for s, v in point.items()
-        )
-        return self.script.declare(tuple(point.items()), "point", "{" + ", ".join(pairs) + "}")
-
-    def _numeric_point(self, step: Step, *formulas: Expr) -> str | None:
-        """A point of the step's domain, if the formulas have values there that SymPy can compute."""
-        nodes = step.domain.definitions.nodes(*formulas, *(c.difference for c in step.conditions))
-        nested = any(isinstance(n, Total) and n.summand.has(Total) for n in nodes)
-        if nested or any(isinstance(n, AppliedUndef | Datum) for n in nodes):
-            return None
-        needed = set().union(*map(step.domain.definitions.free, formulas)) - step.at.keys()
-        return self._point(step.domain) if needed <= set(step.domain.symbols) else None
-
-    def _named(self, value: Expr, definitions: Definitions) -> str:
-        """The value, by the name of the piece that it is, so that the piece itself is checked."""
-        for symbol, formula in () if value.is_Atom else definitions.items():
-            if formula == value:
-                return self.script.code(symbol, definitions)
-            for i, row in enumerate(formula.args if isinstance(formula, Grid) and len(formula.args) < 9 else ()):
-                if value in row:
-                    return f"{self.script.code(symbol, definitions)}[{i}, {row.index(value)}]"
-        return self.script.code(value, definitions)
-
-    def _call(self, function: str, label: str, *arguments: str, **options: str | None) -> None:
-        given = [*arguments, *(f"{name}={code}" for name, code in options.items() if code not in (None, "{}", "[]"))]
-        self.script.statement(f"{function}({label!a}, ", *given)
-
-    def _assume(self, step: Step) -> None:
-        definitions = step.domain.definitions
+    def check(self, label: str, lhs: Expr, rhs: Expr, domain: Domain, count: int) -> None:
+        script, definitions = self.script, domain.definitions
+        symbols = (definitions.free(lhs) | definitions.free(rhs)) - {MOVING}
+        conditions = definitions.nodes(*(side for c in domain.conditions for side in (c.lhs, c.rhs)))
+        if any(isinstance(node, Index | Token | Generic) for node in (*symbols, *conditions)):
+            raise Unwritable
+        sides = [script.code(side, definitions) for side in (lhs, rhs)]
+        tokens = [node for node in definitions.nodes(lhs, rhs) if isinstance(node, Problem | Space)]
+        fixed = {symbol: value for token in tokens for symbol, value in token.experiment.fixed.items()}
         positive = [
             c.difference if c.relation == ">" else -c.difference
-            for c in step.conditions
+            for c in domain.conditions
             if c.relation in "<>" and not any(isinstance(node, Total) for node in definitions.nodes(c.difference))
         ]
-        if (code := self.script.codes(positive, definitions)) != self._assumed:
-            self._assumed = code
-            self.script.statement("assume(", code)
-
-    def _identity(
-        self, step: Step, lhs: str, rhs: str, remark: str = "", given: Sequence[str] = (), point: str | None = None
-    ) -> None:
-        script, definitions = self.script, step.domain.definitions
-        at = step.at if step.rule in (Rule.ALGEBRA, Rule.TOTAL) else {}
-        used = definitions.nodes(step.lhs, step.rhs, *(side for p in step.premises for side in (p.lhs, p.rhs)))
-        varied = {v for node in used if isinstance(node, Partial) for v in node.args[1:]}
-        fixed = {f: [v for v in variables if v in varied] for f, variables in step.independent.items() if f in used}
-        constant = ", ".join(
-            f"{script.function(f)}: [{script.codes(vs, definitions)}]" for f, vs in fixed.items() if vs
-        )
-        options = {"given": f"[{', '.join(given)}]", "at": self._pairs(at, definitions), "constant": f"{{{constant}}}"}
-        self._assume(step)
-        self._call("identity", _label(step) + remark, lhs, rhs, **options, point=point)
-
-    def _hypotheses(self, step: Step, change: Callable[[Expr], Expr] = lambda side: side) -> Iterator[str]:
-        stated = [(c.lhs, c.rhs, step) for c in step.conditions if c.relation == "="]
-        stated += [(p.lhs, p.rhs, p) for p in step.premises if p.relation == "=" and p.rule is not Rule.LIMIT]
-        for lhs, rhs, source in stated:
-            if lhs.is_commutative and (not source.at or source.at.items() <= step.at.items()):
-                yield f"({self.script.codes((change(lhs), change(rhs)), source.domain.definitions)})"
-
-    def _algebra(self, step: Step) -> None:
-        if step.lhs == step.rhs or step.domain.definitions.get(step.lhs) == step.rhs:
-            return
-        lhs, rhs = (self.script.code(side, step.domain.definitions) for side in (step.lhs, step.rhs))
-        self._identity(
-            step, lhs, rhs, given=list(self._hypotheses(step)), point=self._numeric_point(step, step.lhs, step.rhs)
+        chosen = (self._point(domain, symbols, k) for k in range(count))
+        distinct = dict.fromkeys(script.values("point", point) for point in chosen if point is not None)
+        arguments = [f"[{', '.join(distinct)}]"]
+        arguments += [f"fixed={script.values('fixed', fixed)}"] if fixed else []
+        listed = f"[{script.codes(positive, definitions)}]"
+        script.statement(
+            f"check({label!a}, ", *sides, *arguments, f"positive={script.declare(listed, 'positive', listed)}"
         )
 
-    def _total(self, step: Step) -> None:
-        assert step.law
-        script, model = self.script, step.law.domain.definitions
-        tables = (
-            ", ".join(f"{script.code(f, model)}: sp.S({script.code(v, model)})" for f, v in o.items())
-            for o in step.law.outcomes
-        )
-        key = tuple(tuple(outcome.items()) for outcome in step.law.outcomes)
-        outcomes = script.declare(key, "outcomes", lambda: "[" + ", ".join(f"{{{table}}}" for table in tables) + "]")
-        lhs = f"over({outcomes}, {script.code(step.lhs.summand, step.domain.definitions)})"
-        # On a range, the two summands are compared.
-        claimed = summand_of(step.rhs, step.law.ranges)
-        if claimed is None:
-            raise Unwritable
-        step = replace(step, domain=inside(step))
-        rhs, point = self._named(claimed, step.domain.definitions), self._numeric_point(step, claimed)
-        self._identity(step, lhs, rhs, given=list(self._hypotheses(step)), point=point)
-
-    def _derivative(self, step: Step) -> None:
-        variables = step.evidence if isinstance(step.evidence, tuple) else (step.evidence,)
-        given = list(self._hypotheses(step, lambda side: Partial(side, *variables)))
-        lhs, rhs = (self.script.code(side, step.domain.definitions) for side in (step.lhs, step.rhs))
-        self._identity(step, lhs, rhs, given=given)
-
-    def _limit(self, step: Step) -> None:
-        definitions = step.domain.definitions
-        if any(isinstance(node, Total | Partial) for node in definitions.nodes(step.lhs)):
-            raise Unwritable
-        ((variable, value),) = step.at.items()
-        lhs = f"sp.limit({self.script.codes((step.lhs, variable, value), definitions)}, '+-')"
-        self._identity(step, lhs, self.script.code(step.rhs, definitions), f", as {variable} tends to {value}")
-
-    def _induction(self, step: Step) -> None:
-        draws, definitions = step.evidence, step.domain.definitions
-        recurrence, *lemmas = step.premises
-        hypothesis = {step.lhs: step.rhs} | {lemma.lhs: lemma.rhs for lemma in lemmas}
-        one = SumOver(substitute(definitions[step.lhs].summand, draws.first), draws.x)
-        for lhs, size, remark in (
-            (one, S.One, ", for one draw"),
-            (substitute(recurrence.rhs, hypothesis), draws.n + 1, ", from n to n + 1"),
-        ):
-            closed = f"{self.script.declare((step, 'closed'), 'closed_form', self.script.code(step.rhs, definitions))}"
-            self._identity(
-                step,
-                self.script.code(lhs, definitions),
-                f"{closed}.subs({self.script.codes((draws.n, size), definitions)})",
-                remark,
-            )
-
-    def _closed_form(self, step: Step) -> None:
-        point, definitions = self._numeric_point(step, step.lhs, step.rhs), step.domain.definitions
-        if point is None:
-            raise Unwritable
-        self._call(
-            "evidence", _label(step), self.script.code(step.lhs, definitions), self._named(step.rhs, definitions), point
-        )
-
-    def add(self, step: Step) -> None:
-        writers = {
-            Rule.DEFINITION: lambda step: None,
-            Rule.ALGEBRA: self._algebra,
-            Rule.TOTAL: self._total,
-            Rule.DERIVATIVE: self._derivative,
-            Rule.LIMIT: self._limit,
-            Rule.INDUCTION: self._induction,
-            Rule.CLOSED_FORM: self._closed_form,
-        }
+    def add_result(self, result: Derivation) -> None:
+        """The formula is the one that is printed. Of its proof, only the name of the definition is used."""
+        conclusion, label = result.steps[-1], f"{result.name} is what its definition gives"
         try:
-            if step.rule not in writers:
-                raise Unwritable
-            writers[step.rule](step)
+            self.check(label, conclusion.lhs, result.value, conclusion.domain, len(WISHES))
         except Unwritable:
-            self.left_out[step.rule.value] += 1
+            self.script.lines.append(f"tell('UNDECIDED', {label + ': this script cannot state it'!a})")
 
-    def add_bound(self, study: Study, bound: Derivation) -> None:
-        """The printed bound itself, against sums over all samples of two draws."""
-        model, script = study.model, self.script
-        small = len(model.support.outcomes) <= MAX_PAIRED_OUTCOMES and len(model.parameters) <= MAX_PAIRED_PARAMETERS
-        if not small or model.support.axes or model.design or study.divergence != BHHJ or study.n not in (N, 2):
-            return
-        point, values = choose_point(study, [bound])
-        if values:
-            at = self._declared_point({**study.fixed, **point, N: Integer(2)})
-            probabilities = script.codes([outcome.probability for outcome in model.support.outcomes], model.definitions)
-            symbols = f"[{script.codes(model.parameters, model.definitions)}], {script.code(ALPHA, model.definitions)}"
-            closed = script.code(bound.value, study.definitions)
-            closed = f"Matrix([{closed}])" if bound.value.is_commutative else closed
-            self._call(
-                "evidence",
-                "the bound, against its definition at n = 2",
-                closed,
-                f"bound_for_two_draws([{probabilities}], {symbols}, {at})",
-                at,
-            )
+    def add_step(self, step: Step) -> bool:
+        """Whether it is checked."""
+        if step.relation != "=":
+            return False
+        try:
+            self.check(f"{brief(step.lhs, 50)} = {brief(step.rhs, 40)}", step.lhs, step.rhs, step.domain, 1)
+        except Unwritable:
+            return False
+        return True
 
 
-def _label(step: Step) -> str:
-    return f"{brief(step.lhs if step.name is None else step.name, 50)} = {brief(step.rhs, 40)}"
+def _says_something(step: Step) -> bool:
+    unfold = step.domain.definitions.unfold
+    return step.relation != "=" or unfold(step.lhs) != unfold(step.rhs)
 
 
-def certificate(title: str, steps: Sequence[Step], bound: tuple[Study, Derivation] | None = None) -> str:
+def certificate(title: str, steps: Sequence[Step], results: Sequence[Derivation] = ()) -> str:
     written = _Certificate()
-    for step in {content(step): step for step in steps}.values():
-        written.add(step)
-    if bound:
-        written.add_bound(*bound)
-    prover = (files("symcrlb.certificate") / "prover.py").read_text(encoding="utf-8").split("\n", 1)[1]
-    left_out = ", ".join(f"{rule}: {count}" for rule, count in written.left_out.items())
-    closing = [f"print({f'Steps that are not re-checked here, by rule: {left_out}'!a})"] * bool(left_out)
-    body = ["# The derivation.", "R = sp.Rational", f"print({title!a})", *written.script.lines, *closing, "finish()"]
-    return HEAD.format(version=__version__) + prover + "\n\n" + "\n".join(body) + "\n"
+    for result in results:
+        written.add_result(result)
+    conclusions = {result.steps[-1].statement for result in results}
+    others = {step.statement: step for step in steps if step.statement not in conclusions and _says_something(step)}
+    written.script.lines.append("print('The steps, each by itself:')")
+    left_out = sum(not written.add_step(step) for step in others.values())
+    closing = [f"print('Steps that are not re-checked here: {left_out}')"] if left_out else []
+    sources = (files(__package__).joinpath(f"{part.__name__.rpartition('.')[2]}.py").read_text("utf-8") for part in PARTS)
+    parts = (re.sub(r"^from symcrlb.* import (\([^)]*\)|.*)\n", "", source, flags=re.MULTILINE) for source in sources)
+    body = "\n".join(["R = sp.Rational", f"print({title!a})", *written.script.lines, *closing, "finish()\n"])
+    return "\n\n".join([HEAD.format(version=__version__), *parts, body])

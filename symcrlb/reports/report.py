@@ -86,8 +86,7 @@ def report(
             script = certificate(model.title, steps_of(model))
         else:
             derived = _derive(model, quantities, at, divergence, values)
-            bounds = [(derived.study, r) for r in derived.results if r.name == "bound" and r.name in derived.plain]
-            script = certificate(derived.study.model.title, derived.steps, *bounds)
+            script = certificate(derived.study.model.title, derived.steps, derived.results)
         write_atomically(target, script.encode())
         return target
     form = FORMATS[suffix](target.parent)

@@ -1,0 +1,278 @@
+"""The value of a definition, from the model's probabilities and the divergence alone."""
+
+import itertools
+import math
+import random
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+import mpmath
+import sympy as sp
+from sympy import Expr, ImmutableMatrix
+from sympy.utilities.iterables import multiset_partitions
+
+from symcrlb.certificate.formulas import Unsure, call, free, integral, matrix, p, product, q, score, space, statistic, total
+from symcrlb.certificate.quadrature import DIGITS, total_value
+
+MAX_SYMBOLIC_SIZE = 400
+MAX_TERMS = 200
+FEW_SAMPLES, MAX_SAMPLES = 64, 5000
+# In a divergence the totals run over Y. Its derivatives are taken once, at any positions.
+Y, POSITIONS = sp.Dummy("y"), sp.symbols("i:l", cls=sp.Dummy)
+
+# An outcome's position in the model's list, and the values of the row and of the outcome's variables.
+Outcome = tuple[int, dict[Expr, Expr]]
+
+
+def derivative(f: Expr, kind: type, position: Expr) -> Expr:
+    """By a parameter of p, or of q."""
+    if isinstance(f, total):
+        return total(derivative(f.args[0], kind, position), Y)
+    if isinstance(f, p):
+        return kind(*f.args, position) if type(f) is kind else sp.S.Zero
+    inner = {g: sp.Dummy(real=True) for g in f.atoms(total, p)}
+    outer = f.xreplace(inner)
+    chain = [outer.diff(u) * derivative(g, kind, position) for g, u in inner.items() if outer.has(u)]
+    return sp.Add(*chain).xreplace({u: g for g, u in inner.items()})
+
+
+@cache
+def on_diagonal(divergence: Expr, first: int, second: int) -> Expr:
+    """Eguchi's rule: -D, differentiated so often in p and in q, at q = p. Factoring cancels poles such as 1/alpha."""
+
+    def split(summand: Expr, _: Expr) -> Expr:
+        parts = (term.as_independent(Y, as_Add=False) for term in sp.Add.make_args(sp.expand(summand)))
+        return sp.Add(*(c * (int(u == p(Y)) if isinstance(u, p) else total(u, Y)) for c, u in parts))
+
+    f = -divergence
+    for kind, position in zip([p] * first + [q] * second, POSITIONS, strict=False):
+        f = derivative(f, kind, position)
+    return sp.factor(f.replace(q, p).replace(total, split))
+
+
+@cache
+def log_derivative(f: Expr, *parameters: Expr) -> Expr:
+    return log_derivative(f, *parameters[:-1]).diff(parameters[-1]) if parameters else sp.expand_log(sp.log(f), force=True)
+
+
+def partitions(items: Sequence[Any]) -> list[list[list[Any]]]:
+    every = multiset_partitions(len(items)) if items else [[]]
+    return [[[items[k] for k in block] for block in partition] for partition in every]
+
+
+@cache
+def size(f: Expr) -> int:
+    return 1 + sum(map(size, f.args))
+
+
+class Point:
+    """Values to so many digits or, without digits, as formulas in the symbols that `values` leaves out.
+
+    A shaken point moves each result of a quadrature by its error, which shows what that error comes to in the end.
+    """
+
+    def __init__(self, values: Any, digits: int = 0, is_shaken: bool = False) -> None:
+        self.values, self.digits, self.is_shaken = dict(values), digits, is_shaken
+        self.known: dict[Any, Any] = {}
+        self.random = random.Random(0)
+
+    def __call__(self, f: Expr, bound: Any = ()) -> Any:
+        bound = {symbol: bound[symbol] for symbol in free(f) if symbol in bound}
+        if (key := (f, frozenset(bound.items()))) not in self.known:
+            value = self.computed(f, bound)
+            value = value[0] if isinstance(value, ImmutableMatrix) and len(value) == 1 else value
+            if self.digits and isinstance(value, Expr) and value.is_number and not value.is_Integer:
+                value = value.evalf(self.digits)
+            if not self.digits and size(value) > MAX_SYMBOLIC_SIZE:
+                raise Unsure("it is too long")
+            self.known[key] = value
+        return self.known[key]
+
+    def computed(self, f: Expr, bound: Any) -> Any:
+        if f.is_Symbol:
+            return bound[f] if f in bound else self(self.values[f]) if f in self.values else f
+        if not f.args:
+            return f.evalf(self.digits) if self.digits and f.is_Integer and abs(f) > 1000 else f
+        if isinstance(f, total):
+            summand, x, *ends = f.args
+            if not ends:
+                return self.over_space(self(summand, bound), self(x, bound))
+            low, high = (self(end, bound) for end in ends)
+            if not self.is_short(low, high, 10**6 if type(f) is product or summand.has(space) else MAX_TERMS, f.func):
+                return self.over_range(f.func(self(summand, bound | {x: x}), x, low, high))
+            terms = (self(summand, bound | {x: sp.S(k)}) for k in range(int(low), int(high) + 1))
+            return (sp.Mul if type(f) is product else sp.Add)(*terms)
+        if isinstance(f, call | matrix):
+            name, *arguments = f.args
+            if name.name in ("array", "eguchi", "weight"):  # These evaluate their own arguments.
+                return getattr(self, name.name)(bound, *arguments)
+            return getattr(self, name.name)(*(self(u, bound) for u in arguments))
+        parts = [self(u, bound) for u in f.args]
+        if not any(isinstance(part, ImmutableMatrix) for part in parts):
+            return f.func(*parts)
+        if f.is_Pow:
+            return self.inverse(parts[0]) ** -parts[1] if parts[1] < 0 else parts[0] ** parts[1]
+        return sum(parts[1:], parts[0]) if f.is_Add else math.prod(parts)
+
+    def is_short(self, low: Expr, high: Expr, most: int, kind: type) -> bool:
+        return kind is not integral and (high - low).is_Number and high - low < (most if self.digits else 12)
+
+    def over_range(self, t: Expr) -> Expr:
+        if t.args[0].is_zero or free(t) or not self.digits:
+            return sp.S.Zero if t.args[0].is_zero else t
+        t = t.xreplace({u: sp.Float(u, DIGITS) for u in t.atoms(sp.Float)})
+        if t not in self.known:
+            value, error = total_value(t)
+            shake = self.random.choice((-1, 1)) * self.random.uniform(1, 2) if self.is_shaken else 0
+            self.known[t] = sp.Float(value + shake * error, self.digits)
+        return self.known[t]
+
+    def array(self, bound: Any, entry: Expr, *axes: Any) -> Any:
+        (i, rows), (j, columns) = axes
+        return ImmutableMatrix(rows, columns, lambda a, b: self(entry, bound | {i: a, j: b}))
+
+    def grid(self, *rows: Any) -> Any:
+        return ImmutableMatrix(list(map(list, rows)))
+
+    def transposed(self, m: Any) -> Any:
+        return m.T if m.is_Matrix else m
+
+    def diagonal(self, m: Any) -> Any:
+        return ImmutableMatrix.diag(*m)
+
+    def entry(self, m: Any, i: int, j: int) -> Expr:
+        return m[i, j] if m.is_Matrix else m
+
+    def trace(self, m: Any) -> Expr:
+        return m.trace() if m.is_Matrix else m
+
+    def held(self, number: Expr) -> Expr:
+        if not self.digits:
+            raise Unsure("it is too long")
+        return number.evalf(self.digits)
+
+    def det(self, m: Any) -> Expr:
+        if not self.digits:
+            return m.det(method="laplace")
+        with mpmath.workdps(self.digits):
+            return sp.S(mpmath.det(mpmath.matrix(m.tolist())))
+
+    def inverse(self, m: Any) -> Any:
+        if not self.digits:
+            if m.rows > 3:
+                raise Unsure("it is too long")
+            general = ImmutableMatrix(*m.shape, lambda i, j: sp.Dummy())  # SymPy would test the entries for zero.
+            return (general.adjugate() / general.det()).xreplace(dict(zip(general, m, strict=True)))
+        with mpmath.workdps(self.digits):
+            return ImmutableMatrix(mpmath.inverse(mpmath.matrix(m.tolist())).tolist())
+
+    def eguchi(self, bound: Any, where: Expr, divergence: Expr, first: Any, second: Any) -> Expr:
+        given = {u: self(v, bound) for u, v in zip((Y, *POSITIONS), (where, *first, *second), strict=False)}
+        return self(on_diagonal(divergence, len(first), len(second)), given)
+
+    def weight(self, bound: Any, where: Expr, divergence: Expr) -> Expr:
+        """The function w of p for which the metric is the total of w d_i p d_j p."""
+        metric, slopes = on_diagonal(divergence, 1, 1), p(Y, POSITIONS[0]) * p(Y, POSITIONS[1])
+        w = metric.xreplace({t: t.args[0] / slopes for t in metric.atoms(total) if t.has(*POSITIONS)})
+        if w.has(*POSITIONS):
+            raise Unsure("the metric has no weight")
+        return self(w, {Y: self(where, bound)})
+
+    def at(self, f: Expr, position: int, values: Any) -> Expr:
+        """A function of one observation, at an outcome."""
+        return self.at_sample(f, [(int(position), dict(map(tuple, values)))])
+
+    def at_sample(self, f: Expr, sample: Sequence[Outcome]) -> Expr:
+        f = self.in_scores(f)
+        return f.xreplace({u: self.meaning(u, sample) for u in f.atoms(p, score, statistic)})
+
+    def in_scores(self, f: Expr) -> Expr:
+        """The derivatives of p as those of exp(log p), by Faa di Bruno's formula."""
+
+        def slope(where: Expr, *positions: Expr) -> Expr:
+            ways = partitions(sorted(positions))
+            return p(where) * sp.Add(*(sp.Mul(*(score(where, *block) for block in way)) for way in ways))
+
+        return f.xreplace({u: slope(*u.args) for u in f.atoms(p)})
+
+    def meaning(self, u: Expr, sample: Sequence[Outcome]) -> Expr:
+        model = u.args[0].args[0]
+        if isinstance(u, p):
+            return sp.Mul(*(self(model.probabilities[k], values) for k, values in sample))
+        if isinstance(u, score):
+            by = [model.parameters[i] for i in u.args[1:]]
+            return sp.Add(*(self(log_derivative(model.probabilities[k], *by), values) for k, values in sample))
+        estimator = u.args[1]
+        rules = estimator.rules[u.args[2]]
+        if estimator.draws:
+            return self(rules[0], {name: sample[k - 1][1][x] for name, x, k in estimator.draws})
+        return sp.Add(*(self(rules[k if len(rules) > 1 else 0], values) for k, values in sample))
+
+    def outcomes(self, model: Any, row: Expr, draw: int) -> tuple[list[Outcome], list[Expr]]:
+        """Those of one observation that are possible, and the ranges that are too long to list."""
+        listed, ranges = [(k, {model.row: row, **dict(map(tuple, v))}) for k, v in enumerate(model.values)], []
+        for kind, x, *ends in model.ranges:
+            low, high = (self(end, {model.row: row}) for end in ends)
+            if self.is_short(low, high, MAX_TERMS, kind):
+                values = list(map(sp.S, range(int(low), int(high) + 1)))
+            else:
+                values = [sp.Symbol(x.name + "#" * draw, real=True)]
+                ranges.append(kind(1, *values, low, high))
+            listed = [(k, {**known, x: value}) for k, known in listed for value in values]
+        return [(k, known) for k, known in listed if not self(model.probabilities[k], known).is_zero], ranges
+
+    def over_space(self, f: Expr, where: Expr) -> Expr:
+        """Sample by sample where they are few, or where there is no other way."""
+        model, n, *one = where.args
+        counts = {one[0]: n} if one else {sp.S(row): n * count for row, count in enumerate(model.repeats, 1)}
+        f, draws, samples, ranges = self.in_scores(f), [], 1, []
+        for row, count in counts.items():
+            for _ in range(min(count, 20) if count.is_Integer else 0):
+                listed, more = self.outcomes(model, row, len(draws))
+                draws, samples, ranges = [*draws, listed], samples * len(listed), ranges + more
+            if samples > MAX_SAMPLES or len(ranges) > 2:
+                break
+        can_list = len(draws) == sum(counts.values()) and (len(draws) == 1 or samples <= MAX_SAMPLES)
+        is_few = can_list and (len(draws) == 1 or (samples <= FEW_SAMPLES and not ranges))
+        if not is_few and (found := self.by_independence(f, model, counts)) is not None:
+            return found
+        if not can_list:
+            raise Unsure("there are too many samples")
+        value = sp.Add(*(self.at_sample(f, sample) for sample in itertools.product(*draws)))
+        for t in reversed(ranges):
+            value = self.over_range(t.func(value, *t.args[1:]))
+        return value
+
+    def by_independence(self, f: Expr, model: Any, counts: Any) -> Expr | None:
+        """Under p^e the observations are independent, so the cumulants of scores and statistics add up."""
+
+        def moment(row: Expr, e: Expr, sums: Sequence[Expr]) -> Expr:
+            one = space(model, 1, row)
+            return self(total(p(one) ** e * sp.Mul(*(u.func(one, *u.args[1:]) for u in sums)), one))
+
+        def cumulant(e: Expr, sums: Sequence[Expr]) -> Expr:
+            return sp.Add(
+                *(
+                    count * (-1) ** (len(way) - 1) * math.factorial(len(way) - 1)
+                    * sp.Mul(*(moment(row, e, block) / moment(row, e, []) for block in way))
+                    for row, count in counts.items()
+                    for way in partitions(sums)
+                )
+            )  # fmt: skip
+
+        terms = []
+        for term in sp.Add.make_args(sp.expand_mul(sp.expand_multinomial(f))):
+            front, rest = term.as_independent(space, as_Add=False)
+            e, sums = sp.S.Zero, []
+            for base, power in (factor.as_base_exp() for factor in sp.Mul.make_args(rest) if factor != 1):
+                is_sum = isinstance(base, score) or (isinstance(base, statistic) and not base.args[1].draws)
+                if isinstance(base, p):
+                    e += power
+                elif is_sum and power.is_Integer and power > 0:
+                    sums += [base] * power
+                else:
+                    return None
+            mass = sp.Mul(*(moment(row, e, []) ** count for row, count in counts.items()))
+            terms.append(front * mass * sp.Add(*(sp.Mul(*(cumulant(e, b) for b in way)) for way in partitions(sums))))
+        return sp.Add(*terms)

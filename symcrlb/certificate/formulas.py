@@ -1,0 +1,98 @@
+"""The language of a certificate. Its nodes are inert: only a `Point` gives them values."""
+
+from functools import cache
+from typing import Any
+
+import sympy as sp
+from sympy import Expr
+
+
+class Unsure(Exception):
+    """A formula has no value here that can be trusted."""
+
+
+class Record(sp.Dummy):
+    """A model or an estimator, which a formula can hold."""
+
+    def __new__(cls, **fields: Any) -> Any:
+        record = super().__new__(cls)
+        vars(record).update(fields)
+        return record
+
+
+class Node(Expr):
+    is_commutative, is_real, is_number = True, True, False
+
+    def __new__(cls, *arguments: Any) -> Any:
+        return super().__new__(cls, *map(sp.sympify, arguments))
+
+    @property
+    def free_symbols(self) -> set[Expr]:
+        return set(free(self))
+
+
+class space(Node):
+    """space(model, n): n replications of the model's rows. space(model, 1, i): one observation of row i."""
+
+
+class p(Node):
+    """p(space, i, j, ...): the outcome's probability, differentiated by the parameters at these positions."""
+
+    def _eval_is_positive(self) -> bool | None:
+        return len(self.args) == 1 or None
+
+
+class q(p):
+    """The same for a divergence's second argument."""
+
+
+class score(Node):
+    """The same derivatives of log p."""
+
+
+class statistic(Node):
+    """statistic(space, estimator, k): component k, summed over the observations unless it names its draws."""
+
+
+class total(Node):
+    """total(f, space) runs over all outcomes, and total(f, x, low, high) over those integers."""
+
+
+class integral(total):
+    """The same over an interval."""
+
+
+class product(total):
+    """The product over those integers."""
+
+
+class call(Node):
+    """call(name, argument, ...): a scalar that is computed by the method of `Point` with that name."""
+
+
+class matrix(Expr):
+    """The same for a matrix."""
+
+    is_commutative, is_number = False, False
+
+
+def operation(name: str, kind: Any = call) -> Any:
+    return lambda *arguments: kind(sp.core.symbol.Str(name), *map(sp.sympify, arguments))
+
+
+eguchi, weight, at, entry, det, trace, held = map(operation, ("eguchi", "weight", "at", "entry", "det", "trace", "held"))
+array, grid, transposed, diagonal = (operation(name, matrix) for name in ("array", "grid", "transposed", "diagonal"))
+
+
+def data(*values: Any) -> Any:
+    """A column of a design, as a function of the row."""
+    look_up = classmethod(lambda _, row: sp.S(values[row - 1]) if row.is_Integer else None)
+    return type(f"data_{id(look_up)}", (sp.Function,), {"eval": look_up, "is_real": True})
+
+
+@cache
+def free(f: Expr) -> frozenset[Expr]:
+    if f.is_Symbol:
+        return frozenset() if isinstance(f, Record) else frozenset([f])
+    symbols = frozenset().union(*map(free, f.args))
+    return symbols - {f.args[1]} if isinstance(f, total) and len(f.args) > 2 else symbols
