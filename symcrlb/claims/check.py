@@ -2,12 +2,14 @@
 
 import logging
 from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from sympy import Symbol
 
 from symcrlb.claims.domain import Extent, listed
-from symcrlb.claims.explanation import explanation
+from symcrlb.claims.explanation import explanation, method
 from symcrlb.claims.parse import OPTIONS, Statement, Vocabulary, forced_values
 from symcrlb.claims.prove import Argument
 from symcrlb.claims.refute import Failure, Search
@@ -23,7 +25,11 @@ from symcrlb.models.values import given_values, name_of
 from symcrlb.numeric.sampler import Point
 from symcrlb.printing.display import stated
 from symcrlb.printing.text import point_text
-from symcrlb.theory.results.verdicts import Status
+from symcrlb.theory.results.verdicts import Status, Steps, check_steps
+from symcrlb.theory.lemmas.needs import completed
+from symcrlb.kernel.step import Need, Step
+from symcrlb.symbolic.inequalities.search import ALLOWANCE
+from symcrlb.symbolic.inequalities.simplify_conditions import negation
 from symcrlb.theory.study import Study
 
 _log = logging.getLogger("symcrlb")
@@ -33,15 +39,11 @@ class _Trial:
     """Cheap attempts at a witness and at a proof alternate with dearer ones."""
 
     def __init__(self, vocabulary: Vocabulary, claim: Statement, assumed: list[Condition], written: str) -> None:
-        self.vocabulary, self.study, self.relations, self.written = (
-            vocabulary,
-            vocabulary.study,
-            claim.relations,
-            written,
-        )
+        self.vocabulary, self.study, self.claims, self.written = vocabulary, vocabulary.study, claim.relations, written
+        self.relations = [relation.map(vocabulary.valued) for relation in claim.relations]
         self.fixed = {**self.study.fixed, **self.study.outcome}
         self.extent = Extent(vocabulary, claim, assumed)
-        parts = [part for relation in claim.relations for part in vocabulary.notation.scalars(relation)[0]]
+        parts = [part for relation in self.relations for part in vocabulary.notation.scalars(relation)[0]]
         self.search = Search(parts, self.extent.region)
 
     def judge(self) -> Judgement:
@@ -53,31 +55,39 @@ class _Trial:
         if failure := search.glance():
             return self._refuted(failure)
         argument = Argument(self.vocabulary, self.extent.region)
-        reasons = {relation: argument.quick_reason(relation) for relation in self.relations}
-        if not all(reasons.values()):
+        proofs = {claim: argument.proof(claim, 0) for claim in self.claims}
+        if not all(proofs.values()):
             _log.info("searching for a counterexample")
             if failure := search.exhaust():
                 return self._refuted(failure)
             _log.info("searching for a proof")
-            reasons = {relation: found or argument.searched_reason(relation) for relation, found in reasons.items()}
-        if all(reasons.values()):
-            return self._true_where_defined(" ".join(dict.fromkeys(filter(None, reasons.values()))))
-        if any(r.lhs.is_commutative and r.rhs.is_commutative and argument.never_holds(r) for r in self.relations):
+            proofs = {claim: found or argument.proof(claim, ALLOWANCE) for claim, found in proofs.items()}
+        if all(proofs.values()):
+            return self._true_where_defined(list(filter(None, proofs.values())))
+        if any(c.difference.is_commutative and argument.proof(negation(c), 0) for c in self.claims if not proofs[c]):
             point = self._completed(search.starts[0])
             reason = f"By the sign of its difference it fails everywhere, for one at {point_text(point)}."
             return self._judgement(Status.REFUTED, reason, point)
         evidence = f"It was not seen to fail at {search.held} exact points, which is evidence and not a proof."
         return self._judgement(Status.UNDECIDED, f"No proof and no counterexample was found. {evidence}")
 
-    def _true_where_defined(self, reason: str) -> Judgement:
+    def _true_where_defined(self, proofs: list[Step]) -> Judgement:
         if failure := self.search.confirm():
             raise InternalError(f"'{self.written}' was proved, yet it fails at {point_text(failure.point)}.")
-        if unmet := self.extent.unmet():
+        needs = self.extent.proofs()
+        if unmet := [need for need, proof in needs.items() if not proof]:
             return self._judgement(Status.UNDECIDED, self._doubt(unmet))
         if not self.extent.converges():
             doubt = "It holds wherever its sums and integrals converge, but that they always do is not proved."
             return self._judgement(Status.UNDECIDED, doubt)
-        return self._judgement(Status.PROVED, reason)
+        vocabulary, domain = self.vocabulary, Argument(self.vocabulary, self.extent.domain).domain
+        # The assumptions are about values, so the proof also shows that those are the quantities' own.
+        given = *filter(None, needs.values()), *vocabulary.equations(*(c.difference for c in self.extent.assumed))
+        roots = (vocabulary.restated(Need(proof.statement, domain), proof, *given) for proof in proofs)
+        steps = Steps.behind(*(completed(self.study, root) for root in roots))
+        if (verdict := check_steps(steps)).status is not Status.PROVED:
+            return self._judgement(Status.UNDECIDED, f"The checker did not accept its proof. {verdict.reason}")
+        return replace(self._judgement(Status.PROVED, method(proofs, vocabulary)), proof=steps)
 
     def _doubt(self, unmet: list[Condition]) -> str:
         search = Search(unmet[:1], self.extent.domain)
@@ -86,7 +96,7 @@ class _Trial:
             used = self.study.definitions.free(unmet[0].difference)
             found = f"it fails at {point_text({s: value for s, value in failure.point.items() if s in used})}"
         invertible = Condition(Det(Symbol("metric", commutative=len(self.study.labels) == 1)), "!=")
-        shown = [invertible if need.cause is Cause.INVERTIBLE else need for need in unmet]
+        shown = [invertible if need.cause is Cause.INVERTIBLE else need.map(self.vocabulary.shown) for need in unmet]
         nodes = self.study.definitions.nodes(*(side for r in self.relations for side in (r.lhs, r.rhs)))
         narrow = (u for u in nodes if isinstance(u, GAMMA_LIKE) or (u.is_Pow and not u.exp.is_Rational))
         by_convention = any(unmet[0] in requirements_of(node.func, node.args) for node in narrow)
@@ -122,8 +132,8 @@ class _Trial:
     def _judgement(self, status: Status, reason: str, point: Point | None = None) -> Judgement:
         definitions, domain, results = self.study.definitions, self.extent.domain, self.vocabulary.results
         used = set().union(*(definitions.free(c.difference) for c in (*self.relations, *self.extent.assumed)))
-        conditions, integers = stated(self._stated(), [domain], used)
-        own = {*results, *self.vocabulary.notation.names}
+        conditions, integers = stated([c.map(self.vocabulary.shown) for c in self._stated()], [domain], used)
+        own = {*results, *self.vocabulary.labelled.values()}
         pieces = Definitions({name: value for name, value in definitions.items() if name not in own})
         # A tensor's own notes are about how it is displayed.
         notes = [note for r in results.values() for note in (r.notes if len(r.axes) <= 2 else self.study.model.notes)]
@@ -151,17 +161,19 @@ def check(
 ) -> Judgement:
     """Prove or refute equalities and inequalities between a model's quantities, their entries and formulas.
 
-    Proved means defined and true at every point of the verdict's `conditions`. A refuted claim has a `witness`, an
-    exact point that satisfies every assumption. Between square matrices >= means semidefinite, and > definite.
+    Proved means defined and true at every point of the verdict's `conditions`, by `steps` that the kernel checked.
+    A refuted claim has a `witness`, an exact point that satisfies every assumption.
+    Between square matrices >= means semidefinite, and > definite.
     Values fix symbols, and options such as `of` and `estimator` go to the quantities, as they do elsewhere.
     """
     model = load(model)
     values = given_values(at, values)
+    origin = partial(check, model, claim, assume, at=dict(values), divergence=divergence)
     options = {name: values.pop(name) for name in OPTIONS & values.keys() if name not in model.names}
     study = Study(model, values, divergence)
     if forced := forced_values(study, assume):
         study = Study(model, {key: v for key, v in values.items() if name_of(key) not in forced} | forced, divergence)
     vocabulary = Vocabulary(study, options)
     statement, assumed = vocabulary.read_claim(claim), vocabulary.read_assumptions(assume)
-    written = " ".join(claim.split()) if isinstance(claim, str) else listed(statement.relations)
-    return _Trial(vocabulary, statement, assumed, written).judge()
+    written = " ".join(claim.split()) if isinstance(claim, str) else listed(c.map(vocabulary.shown) for c in statement.relations)
+    return replace(_Trial(vocabulary, statement, assumed, written).judge(), origin=origin)

@@ -11,8 +11,9 @@ from symcrlb.expr.conditions import Cause, Condition
 from symcrlb.expr.nodes import Total
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.printing.text import condition_text, point_text
+from symcrlb.kernel.step import Step
 from symcrlb.symbolic.asymptotics.convergence import converges
-from symcrlb.symbolic.inequalities.simplify_conditions import negation
+from symcrlb.symbolic.inequalities.simplify_conditions import eliminated, negation
 
 MAX_EXAMINED = 12
 
@@ -55,13 +56,13 @@ class Extent:
         self.region = self.domain.assuming(*self._needs)
 
     def _is_empty(self, domain: Domain, suspects: list[Condition]) -> bool:
-        solved = Argument(self._vocabulary, domain).domain
+        solved, _ = eliminated(domain, self._vocabulary.study.places)
         if solved.is_proved_empty or any(solved.decide(condition) is False for condition in solved.conditions):
             return True
         for suspect in suspects[:MAX_EXAMINED]:
             others = [condition for condition in domain.conditions if condition != suspect]
             rest = Domain(others, domain.symbols, domain.integers, domain.definitions)
-            if Argument(self._vocabulary, rest).reason(negation(suspect)):
+            if Argument(self._vocabulary, rest).proof(negation(suspect)):
                 return True
         return False
 
@@ -69,27 +70,25 @@ class Extent:
         """Anything at all would be true on an empty region."""
         if self._is_empty(self.given, self.assumed):
             fixed = self._vocabulary.study.fixed
+            shown = (condition.map(self._vocabulary.shown) for condition in self.given.conditions[-MAX_EXAMINED:])
             raise InputError(
                 f"The assumptions contradict each other or the model{f' at {point_text(fixed)}' if fixed else ''}: "
-                f"no point has {listed(self.given.conditions[-MAX_EXAMINED:])}. Drop or correct one."
+                f"no point has {listed(shown)}. Drop or correct one."
             )
         needs = [need for need in self.region.conditions if need not in self.given.conditions]
         for count, need in enumerate(needs[:MAX_EXAMINED], 1):
             if self._is_empty(self.given.assuming(*needs[:count]), [need]):
                 raise _ERRORS.get(need.cause, DomainError)(
-                    f"The claim has no meaning at any point that is assumed: {condition_text(need)} is needed "
+                    f"The claim has no meaning at any point that is assumed: {listed([need.map(self._vocabulary.shown)])} is needed "
                     f"{need.cause.value}. Change the claim or the assumptions."
                 )
 
-    def unmet(self) -> list[Condition]:
-        """What the claim needs and the domain is not shown to give. Each need may rest on those before it."""
-        unmet: list[Condition] = []
-        argument = Argument(self._vocabulary, self.domain)
-        for need in self._needs:
-            if not ((need.cause is Cause.INVERTIBLE and argument.is_invertible) or argument.reason(need)):
-                unmet.append(need)
-                argument = Argument(self._vocabulary, self.domain.assuming(*unmet))
-        return unmet
+    def proofs(self) -> dict[Condition, Step | None]:
+        """Of each thing that the claim needs, where there is one. A need may rest on those before it."""
+        return {
+            need: Argument(self._vocabulary, self.domain.assuming(*self._needs[:k])).proof(need)
+            for k, need in enumerate(self._needs)
+        }
 
     def converges(self) -> bool:
         return all(_converges(result.value, self.region) for result in self._vocabulary.results.values())

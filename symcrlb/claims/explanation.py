@@ -1,9 +1,10 @@
-"""In words, how a claim fails at its witness."""
+"""In words, how a claim follows from its steps, or fails at its witness."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import product
 
 from flint import arb
+from sympy import Symbol
 
 from symcrlb.claims.parse import Vocabulary
 from symcrlb.claims.refute import Failure
@@ -11,9 +12,58 @@ from symcrlb.expr.conditions import Condition
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.numeric.certified import Certifier, bits_for, to_mpf
 from symcrlb.printing.decimals import decimal_text
-from symcrlb.printing.text import brief
+from symcrlb.printing.text import brief, condition_text
+from symcrlb.claims.combine import quantities_in
+from symcrlb.expr.names import substitute
+from symcrlb.expr.nodes import Entry
+from symcrlb.kernel.definitions import Quantity
+from symcrlb.kernel.rules.algebra import Algebra
+from symcrlb.kernel.rules.inequalities import BetweenRoots, Boxes, Cases, Duplication, EachInteger, Increasing, Induction, MeanValue
+from symcrlb.kernel.rules.order import Minor, Sylvester
+from symcrlb.kernel.step import Step
 
 DIGITS = 8
+
+# The rules that are worth a mention, in the order in which they are told.
+_METHODS: dict[type[Step], str] = {
+    Sylvester: "principal minors",
+    Minor: "principal minors",
+    Cases: "cases",
+    EachInteger: "cases",
+    Induction: "induction",
+    MeanValue: "the mean value theorem",
+    BetweenRoots: "the signs between real roots",
+    Boxes: "interval arithmetic",
+    Increasing: "powers or logarithms of both sides",
+    Duplication: "Legendre's duplication formula",
+}
+
+
+def _listing(items: Iterable[str]) -> str:
+    *first, last = dict.fromkeys(items)
+    return f"{', '.join(first)} and {last}" if first else last
+
+
+def method(proofs: Sequence[Step], vocabulary: Vocabulary) -> str:
+    """What the steps use, short of the lemmas' own proofs and of what makes a formula defined."""
+    own, lemmas, pending = list[Step](), list[str](), list(proofs)
+    for step in pending:
+        if step in vocabulary.lemmas:
+            names = {q: Symbol(q.name, commutative=q.is_commutative) for q in quantities_in(step.lhs, step.rhs)}
+            names |= {q: Symbol(f"classical_{q.name}", commutative=q.is_commutative) for q in names if q.args[1] != vocabulary.study.problem}
+            lemmas.append(condition_text(step.statement.map(lambda u: substitute(u, names | vocabulary.names))))
+        elif step not in own and step.relation != "exists" and not (isinstance(step, Algebra) and step.lhs in vocabulary.names):
+            own.append(step)
+            pending += () if isinstance(step, Algebra) and step.lhs.has(Quantity) else (*step.premises, *step.subproofs)
+    ways = [way for rule, way in _METHODS.items() if any(isinstance(step, rule) for step in own)]
+    by = f" by {_listing(ways)}" if ways else ""
+    if lemmas:
+        return f"It follows{by} from the lemma{'s' if len(set(lemmas)) > 1 else ''} that {_listing(lemmas)}."
+    if all(proof.domain.states(proof.statement.map(vocabulary.valued)) for proof in proofs):
+        return "It is assumed."
+    if not ways and any(isinstance(step, Algebra) for step in own) and all(0 in p.statement.signs for p in proofs):
+        return "The two sides have the same normal form."
+    return f"It follows{by or ' from the signs of its factors'}."
 
 
 def _decimal(ball: arb, digits: int = DIGITS) -> str:
@@ -26,7 +76,7 @@ def _names(condition: Condition, relations: Sequence[Condition], vocabulary: Voc
     relation, parts = next((r, parts) for r in relations if condition in (parts := notation.scalars(r)[0]))
     left, right = (
         brief(side, 40) if side.is_Symbol else f"the {which} side"
-        for side, which in ((relation.lhs, "left"), (relation.rhs, "right"))
+        for side, which in ((vocabulary.shown(relation.lhs), "left"), (vocabulary.shown(relation.rhs), "right"))
     )
     if condition == relation:
         return left, right

@@ -1,22 +1,27 @@
-"""A claim and its assumptions, read into conditions over one study's named pieces."""
+"""A claim and its assumptions, read into conditions on the kernel's quantities."""
 
 import contextlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial, reduce
 from itertools import product
 from typing import Any
 
 import sympy
-from sympy import Expr, Symbol
+from sympy import Expr, S, Symbol
 
 from symcrlb.claims.matrix_syntax import MAX_FULL_ORDER, TRANSPOSED, Notation, identity
 from symcrlb.errors import FormulaError, InputError, LimitError
-from symcrlb.expr.conditions import Condition, requirements_of
+from symcrlb.expr.conditions import Condition
 from symcrlb.expr.grammar import Parser, Scope
-from symcrlb.expr.names import Definitions
+from symcrlb.expr.names import at_values, substitute
 from symcrlb.expr.nodes import Det, Entry, Transpose, column, grid
 from symcrlb.kernel.signs.domain import Domain
-from symcrlb.expr.names import at_values
+from symcrlb.kernel.rules.algebra import Algebra
+from symcrlb.kernel.rules.order import Combination, Term
+from symcrlb.kernel.step import Need, Step
+from symcrlb.symbolic.inequalities.search import by
+from symcrlb.theory.results.tensors import Tensor
 from symcrlb.models.values import name_of, read_conditions, read_formula
 from symcrlb.printing.text import brief
 from symcrlb.theory.results.derivation import Derivation, position
@@ -29,7 +34,7 @@ OPTIONS = frozenset(option for quantity in QUANTITIES.values() for option in qua
 
 @dataclass(frozen=True)
 class Statement:
-    """`relations` are what was written. They have a meaning only where `needs` hold, which come innermost first."""
+    """`relations` are what was written. They have a meaning only where `needs` hold of the values, innermost first."""
 
     relations: list[Condition]
     needs: list[Condition]
@@ -51,13 +56,20 @@ def _single(function: Callable[[Expr], Expr], name: str) -> Callable[..., Expr]:
 
 
 class Vocabulary(Mapping[str, Expr]):
-    """The model's names, then the quantities, each derived when it is first mentioned and then named by a symbol."""
+    """The model's names, then the kernel's quantities. Each is derived when it is first mentioned.
+
+    `names` has the symbol that names a quantity's value, and `results` the derivation for that symbol. `lemmas`
+    collects the general facts that were proved about them.
+    """
 
     def __init__(self, study: Study, options: Mapping[str, Any], quantities: bool = True) -> None:
         self.study, self.options = study, options
         self.notation = Notation(study.definitions)
         self.results: dict[Symbol, Derivation] = {}
-        self.mentioned: dict[str, Symbol] = {}
+        self.names: dict[Expr, Symbol] = {}
+        self.labelled: dict[Expr, Symbol] = {}
+        self.lemmas: set[Step] = set()
+        self._tensors: dict[Expr, Tensor] = {}
         own = {**study.model.names, **study.symbols}
         self._plain = {name: at_values(study.put(u), study.outcome, study.definitions) for name, u in own.items()}
         self.indexed = frozenset(QUANTITIES.keys() - own.keys() if quantities else ())
@@ -77,57 +89,81 @@ class Vocabulary(Mapping[str, Expr]):
     def __getitem__(self, name: str) -> Expr:
         if name not in self.indexed:
             return self._plain[name]
-        if name not in self.mentioned:
-            result = QUANTITIES[name].of(self.study, **self.options)
-            # Tensors of unlike symmetry can be compared only if each lists all its components.
-            components = (result[index].value for index in product(*result.axes))
-            value = column(list(components)) if len(result.axes) > 2 else result.value
-            self.mentioned[name] = self.study.definitions.define(name, value)
-            self.results[self.mentioned[name]] = result
+        study = self.study
+        quantity = QUANTITIES[name].asked(study, **self.options).quantity
+        if quantity not in self.names:
+            result = QUANTITIES[name].of(study, **self.options)
+            self.names[quantity] = study.definitions.define(name, result.value)
+            self.results[self.names[quantity]] = result
             self._plain = {**result.symbols, **self._plain}
-        self._needs += self.results[self.mentioned[name]].conditions
-        return self.mentioned[name]
+        result = self.results[self.names[quantity]]
+        self._needs += result.conditions
+        if not isinstance(result, Tensor):
+            return quantity
+        # Tensors of unlike symmetry can be compared only if each lists all its components.
+        places = {index: k for k, index in enumerate(result.symmetry.distinct(len(study.labels)))}
+        signed = map(result.symmetry.signed, product(range(len(study.labels)), repeat=len(result.axes)))
+        components = column([sign * Entry(quantity, places[index], 0) if sign else S.Zero for sign, index in signed])
+        self._tensors[components] = result
+        return components
 
-    def unshortened(self) -> Definitions:
-        """The pieces, with each matrix quantity as the theory builds it from G and not as it is displayed."""
-        built = {}
-        for name, symbol in self.mentioned.items():
-            quantity, result = QUANTITIES[name], self.results[symbol]
-            if len(result.axes) == 2 and not symbol.is_commutative and not self.study.outcome:
-                options = {option: value for option, value in self.options.items() if option in quantity.options}
-                built[symbol] = quantity.formula(self.study, **options)[0]
-        return Definitions({**self.study.definitions, **built})
+    def valued(self, formula: Expr) -> Expr:
+        """With the name of its value for each quantity."""
+        return substitute(formula, self.names)
 
-    def _sources(self, expr: Expr) -> list[Derivation]:
-        nodes = self.study.definitions.nodes(expr)
-        return [result for symbol, result in self.results.items() if symbol in nodes]
+    def stated(self, formula: Expr) -> Expr:
+        return substitute(formula, {name: quantity for quantity, name in self.names.items()})
+
+    def equations(self, *formulas: Expr) -> list[Step]:
+        """That each quantity in the formulas has the value that its name stands for."""
+
+        def equation(quantity: Expr) -> Step:
+            conclusion = self.results[self.names[quantity]].steps[-1]
+            return Algebra(quantity, self.names[quantity], conclusion.domain, (conclusion,))
+
+        nodes = self.study.definitions.nodes(*map(self.valued, formulas))
+        return [self.study.once(name, partial(equation, q)) for q, name in self.names.items() if name in nodes]
+
+    def restated(self, need: Need, proof: Step, *others: Step) -> Step:
+        """A relation between quantities from the same between their values, or the other way round."""
+        if (proof.statement, proof.domain) == need and not others:
+            return proof
+        equations = self.equations(need.condition.lhs, need.condition.rhs)
+        return by(Combination, need, *equations, terms=[Term(proof.statement)], subproofs=(proof, *others))
 
     def entry(self, matrix: Expr, labels: list[str]) -> Expr:
-        """An expression takes its labels from a quantity in it that has the same shape."""
-        matrix, shape = self.notation.checked(matrix), self.notation.shape
-        alike = (r for r in self._sources(matrix) if len(r.axes) in (1, 2) and shape(r.value) == shape(matrix))
-        source = self.results.get(matrix) or next(alike, None)
+        """An expression takes its labels from a quantity that has the same shape, and first from one in it."""
+        shape, valued = self.notation.shape, self.valued(matrix)
+        results = (self.results[name] for name in sorted(self.results, key=lambda name: not valued.has(name)))
+        alike = (r for r in results if len(r.axes) in (1, 2) and shape(r.value) == shape(matrix))
+        tensor = self._tensors.get(matrix)
+        source = self.results.get(valued) or tensor or next(alike, None)
         if source is None:
-            raise FormulaError(f"{brief(matrix, 80)} has no labelled entries. For a product, put '*' before '['.")
-        value = source[tuple(labels)].value
-        if len(source.axes) <= 2:
-            value = Entry(matrix, *[*map(position, labels, source.axes), 0][:2])
-        written = matrix.name if matrix.is_Symbol else f"({brief(matrix, 60)})"
-        return value if value.is_Atom else self.notation.named(value, f"{written}[{', '.join(labels)}]")
+            raise FormulaError(f"{brief(valued, 80)} has no labelled entries. For a product, put '*' before '['.")
+        if len(labels) != len(source.axes):
+            raise InputError(f"{source.name} takes {len(source.axes)} indices, not {len(labels)}.")
+        places = list(map(position, labels, source.axes))
+        if isinstance(source, Tensor):
+            places = [reduce(lambda row, place: row * len(source.axes[0]) + place, places)]
+        entry, written = Entry(matrix, *[*places, 0][:2]), source.name if source is tensor else brief(valued, 60)
+        if isinstance(entry, Entry) and self.valued(entry) not in self.labelled:
+            name = f"{written if written.isidentifier() else f'({written})'}[{', '.join(labels)}]"
+            self.labelled[self.valued(entry)] = self.study.definitions.define(name, self.valued(entry))
+        return entry
+
+    def shown(self, formula: Expr) -> Expr:
+        """For a reader, with each entry under the labels that were written."""
+        return substitute(self.valued(formula), self.labelled)
 
     def brackets(self, items: list[Expr]) -> Expr:
         return self.notation.brackets(items)
 
     def apply(self, function: type, arguments: tuple[Expr, ...]) -> Expr:
-        checked = tuple(map(self.notation.checked, arguments))
-        if not all(argument.is_commutative for argument in checked):
-            return self.notation.apply(function, checked)
-        self.notation.requirements += requirements_of(function, checked)
-        return function(*checked)
+        return self.notation.apply(function, arguments)
 
     def _parser(self) -> Parser:
         notation = self.notation
-        unary = {"det": notation.det, "trace": notation.trace, "transpose": lambda u: Transpose(notation.checked(u))}
+        unary = {"det": notation.det, "trace": notation.trace, "transpose": Transpose}
         functions = {"diag": notation.diag} | {name: _single(function, name) for name, function in unary.items()}
         return Parser(Scope(self, {name: f for name, f in functions.items() if name not in self}, self))
 
@@ -136,24 +172,24 @@ class Vocabulary(Mapping[str, Expr]):
             rows = [side.tolist() if isinstance(side, sympy.MatrixBase) else [[side]] for side in item.args]
             lhs, rhs = (grid([[read_formula(u, parser) for u in row] for row in side]) for side in rows)
             return [Condition(lhs, item.rel_op.replace("==", "="), rhs)]
-        return read_conditions(item, parser)
+        conditions = read_conditions(item, parser)
+        return conditions if isinstance(item, str) else [c.map(self.notation.fitted) for c in conditions]
 
     def _refuse_misuse(self, relation: Condition) -> None:
         if TRANSPOSED in self.study.definitions.free(relation.difference) and "T" not in self.study.model.names:
             raise FormulaError("'T' is not declared. Only a matrix has a transpose.")
-        tensors = {symbol for symbol, result in self.results.items() if len(result.axes) > 2}
-        if relation.relation not in ("=", "!=") and any(
-            side.has(*tensors) for side in (relation.lhs, relation.rhs) if not side.is_commutative
-        ):
+        matrices = [side for side in (relation.lhs, relation.rhs) if not side.is_commutative]
+        if relation.relation not in ("=", "!=") and any(side.has(*self._tensors) for side in matrices):
             raise FormulaError("Tensors are not ordered. Compare a component, such as connection[a, b, a].")
 
     def read(self, given: Any) -> Statement:
         parser, self._needs = self._parser(), []
         self.notation.requirements = parser.requirements
-        relations = [self.notation.relation(c) for item in _items(given) for c in self._written(item, parser)]
-        for relation in relations:
+        written = [relation for item in _items(given) for relation in self._written(item, parser)]
+        for relation in written:
             self._refuse_misuse(relation)
-        needs = [*self._needs, *(c.map(self.notation.checked) for c in parser.requirements)]
+        relations = [each for relation in written for each in self.notation.relations(relation)]
+        needs = [*self._needs, *(need.map(self.valued) for need in parser.requirements)]
         return Statement(relations, list(dict.fromkeys(needs)))
 
     def read_claim(self, given: Any) -> Statement:
@@ -168,10 +204,10 @@ class Vocabulary(Mapping[str, Expr]):
         return claim
 
     def read_assumptions(self, given: Any) -> list[Condition]:
-        """Scalar conditions. To assume a relation is to assume that it has a meaning."""
+        """Scalar conditions on values. To assume a relation is to assume that it has a meaning."""
         statement = self.read(given)
         conditions = list(statement.needs)
-        for relation in statement.relations:
+        for relation in (relation.map(self.valued) for relation in statement.relations):
             scalars, complete = self.notation.scalars(relation)
             if not complete:
                 raise LimitError(f"A semidefinite matrix can be assumed up to order {MAX_FULL_ORDER}. Assume '>'.")

@@ -1,192 +1,143 @@
-"""Exact arguments for a relation on a domain. Each shows that the relation holds wherever it is defined."""
+"""The search for steps that prove a relation on a domain. Only steps that the kernel has checked are handed back."""
 
+from collections.abc import Iterator
 from dataclasses import replace
-from functools import cached_property
-from itertools import takewhile
+from functools import cache, partial
 
-from sympy import Expr, S, Symbol
+from sympy import Expr, S
 
-from symcrlb.claims.identities import is_identically_zero
-from symcrlb.claims.matrix_syntax import is_writable
+from symcrlb.claims.combine import Orderings, quantities_in
+from symcrlb.claims.matrix_syntax import MAX_FULL_ORDER
 from symcrlb.claims.parse import Vocabulary
-from symcrlb.claims.spanning import scores_span
-from symcrlb.claims.theorems import Theorems
-from symcrlb.errors import SymcrlbError
-from symcrlb.expr.conditions import ZERO, Cause, Condition
-from symcrlb.expr.matrices import Entries
-from symcrlb.expr.names import Definitions, rewrite, size, substitute
-from symcrlb.expr.nodes import Det, Grid, grid
-from symcrlb.kernel.normal.field import is_zero
-from symcrlb.kernel.normal.matrix_words import words
+from symcrlb.expr.conditions import Cause, Condition
+from symcrlb.expr.matrices import Entries, is_writable
+from symcrlb.expr.names import size
+from symcrlb.expr.nodes import Det
+from symcrlb.kernel.checker import is_proved
+from symcrlb.kernel.premises import needed_by
+from symcrlb.kernel.rules.algebra import Algebra
+from symcrlb.kernel.rules.inequalities import Signs
+from symcrlb.kernel.rules.order import Combination, Entrywise, Sylvester, Term
 from symcrlb.kernel.signs.domain import Domain
-from symcrlb.symbolic.inequalities.search import ALLOWANCE, prove
-from symcrlb.symbolic.inequalities.simplify_conditions import eliminated
-from symcrlb.theory import weights
-from symcrlb.theory.lemmas.identifiability import require_inverse
-from symcrlb.theory.moments import Moments
+from symcrlb.kernel.step import Need, Step
+from symcrlb.symbolic.inequalities.equations import applies, prove_equal, solving, squeezed
+from symcrlb.symbolic.inequalities.search import ALLOWANCE, by, prove, with_needs
+from symcrlb.symbolic.simplify.choose_form import factorisation
+from symcrlb.theory.divergences import weights
+from symcrlb.theory.lemmas.definiteness import identified, own_moments
+from symcrlb.theory.lemmas.identifiability import THOROUGH, spanning
+from symcrlb.theory.lemmas.needs import completed
 
 MAX_SIGNED_SIZE = 20_000
 MAX_SQUEEZED_SIZE = 120
-QUICK_BUDGET = 300_000
-
-BY_NORMAL_FORM = "The two sides have the same normal form."
 
 
 class Argument:
-    """Argues on a domain whose conditions may mention quantities and may be equations."""
+    """Argues on a domain whose conditions may mention the values of quantities, and may be equations."""
 
     def __init__(self, vocabulary: Vocabulary, domain: Domain) -> None:
-        self._vocabulary, self._study, self._notation = vocabulary, vocabulary.study, vocabulary.notation
-        self._stated, self._definitions = domain, domain.definitions
-        self._entries = Entries(domain.definitions)
-        # Leaving out a condition only makes a proof harder.
-        usable = [c.map(self._entries.scalar) for c in domain.conditions if self._is_writable(c.difference)]
-        usable = [c for c in usable if size(self._definitions.unfold(c.difference), MAX_SIGNED_SIZE) < MAX_SIGNED_SIZE]
-        scalar = Domain(usable, domain.symbols, domain.integers, domain.definitions)
-        self.domain, self._values = eliminated(scalar, self._study.places)
+        self._vocabulary, self._study, self._definitions = vocabulary, vocabulary.study, domain.definitions
+        outcome = self._study.outcome
+        whole = self._study.at_outcomes.integers & outcome.keys()
+        self.domain = domain.assuming(*(Condition(x, "=", value) for x, value in outcome.items()), integers=whole)
+        self._entries, self._written = Entries(domain.definitions), cache(self._written_out)
+        self._orderings = Orderings(vocabulary, self.domain, self.checked, partial(self._by_values, allowance=0))
 
-    def _is_writable(self, expr: Expr) -> bool:
-        return is_writable(expr, self._definitions)
+    def checked(self, step: Step) -> Step | None:
+        return step if is_proved(step := completed(self._study, step)) else None
 
-    def _solved(self, scalar: Expr) -> Expr:
-        return substitute(self._definitions.unfold(scalar), self._values) if self._values else scalar
-
-    def _plain(self, scalar: Expr) -> Expr:
-        return self._solved(self._entries.scalar(scalar))
-
-    def holds(self, condition: Condition) -> bool:
-        """A quick proof of a scalar condition."""
-        if condition in self._stated.conditions:
-            return True
-        return self._is_writable(condition.difference) and self._by_signs(condition, 0) is not None
-
-    def never_holds(self, condition: Condition) -> bool:
-        if not self._is_writable(condition.difference) or self._is_long(plain := condition.map(self._plain)):
-            return False
-        return self.domain.decide(plain) is False
-
-    def _is_long(self, condition: Condition) -> bool:
-        return size(self._definitions.unfold(condition.difference), MAX_SIGNED_SIZE) >= MAX_SIGNED_SIZE
-
-    def _by_signs(self, condition: Condition, allowance: int) -> str | None:
-        plain = condition.map(self._plain)
-        method = None if self._is_long(plain) else prove(plain, self.domain, allowance)
-        return method and f"It follows {method.value}."
-
-    @cached_property
-    def is_invertible(self) -> bool:
-        """Whether the metric is shown to have an inverse at every point."""
-        study, mentioned = self._study, self._vocabulary.mentioned
-        determinants = [Det(symbol) for name, symbol in mentioned.items() if name in ("metric", "sample_metric")]
-        stated = [c for c in self._stated.conditions if 0 not in c.signs]
-        if any(c.cause is Cause.INVERTIBLE or c.difference in determinants for c in stated):
-            return True
-        if not weights.is_sum(study):
-            return False
-        try:
-            _, recorded = study.traced(lambda: require_inverse(study, Moments(study).metric()))
-        except SymcrlbError:
-            return False
-        doubts = [item for item in recorded if isinstance(item, Condition) and item.cause is Cause.INVERTIBLE]
-        return not doubts or scores_span(study, self.holds)
-
-    @cached_property
-    def _theorems(self) -> Theorems:
-        return Theorems(self._vocabulary, lambda: self.is_invertible, self.holds)
-
-    def _by_theorem(self, relation: Condition, allowance: int) -> bool:
-        def implied(part: Condition) -> bool:
-            return self._theorems.imply(part, self.domain, self._solved, allowance)
-
-        if self._notation.is_ordering(relation) and implied(relation):
-            return True
-        parts, complete = self._notation.scalars(relation)
-        return complete and all(map(implied, parts))
-
-    @cached_property
-    def _built(self) -> Definitions:
-        return self._vocabulary.unshortened()
-
-    def _same_words(self, difference: Expr) -> bool:
-        """Equal as formulas in their matrices, whatever the entries of those are."""
-        done: dict[Expr, Expr] = {}
-
-        def opened(node: Expr) -> Expr | None:
-            if node.is_commutative or isinstance(node, Grid):
-                return node
-            return rewrite(self._built[node], opened, done) if node in self._built else None
-
-        coefficients = words(rewrite(difference, opened, done)).values()
-        return all(
-            self._is_writable(c) and is_zero(self._plain(c), self.domain, budget=QUICK_BUDGET) for c in coefficients
-        )
-
-    @cached_property
-    def _opaque(self) -> Entries:
-        """Writes matrices out with a new symbol for each long entry, which keeps determinants small."""
-        symbols: dict[Expr, Symbol] = {}
-
-        def hidden(entry: Expr) -> Expr:
-            return entry if size(entry, 9) < 9 else symbols.setdefault(entry, Symbol(f"entry {len(symbols)}"))
-
-        grids = {name: value for name, value in self._built.items() if isinstance(value, Grid)}
-        hiding = {name: grid([list(map(hidden, row)) for row in value.rows]) for name, value in grids.items()}
-        return Entries(Definitions({**self._built, **hiding}))
-
-    def _is_zero(self, difference: Expr) -> bool:
-        if not self._is_writable(difference):
-            return False
-        if any(not node.is_commutative for node in self._definitions.nodes(difference)):
-            own = {name: self._opaque.scalar(value) for name, value in self._definitions.items() if name in self._names}
-            if is_zero(self._opaque.scalar(difference), self._stated, own, QUICK_BUDGET):
-                return True
-        return is_identically_zero(self._plain(difference), self.domain)
-
-    @cached_property
-    def _names(self) -> set[Symbol]:
-        """The scalars that the claim itself has named."""
-        return {name for name in (*self._vocabulary.results, *self._notation.names) if name.is_commutative}
-
-    def _is_identity(self, relation: Condition) -> bool:
-        if not relation.difference.is_commutative and self._same_words(relation.difference):
-            return True
-        entries, _ = self._notation.scalars(Condition(relation.lhs, "=", relation.rhs))
-        return all(self._is_zero(entry.difference) for entry in entries)
-
-    def _by_inequalities(self, relation: Condition, allowance: int) -> str | None:
-        if self._by_theorem(relation, allowance // 8):
-            return self._theorems.reason
-        parts, complete = self._notation.scalars(relation)
-        # Signs can show an equality that the normal form cannot only by way of an equation that was not solved.
-        hopeless = relation.relation == "=" and ZERO not in self.domain.facts.values()
-        if hopeless or not complete or not all(self._is_writable(part.difference) for part in parts):
+    def _plain(self, condition: Condition) -> Condition | None:
+        """Without matrices, if that is short enough to look at."""
+        if not is_writable(condition.difference, self._definitions):
             return None
-        reasons = list(takewhile(bool, (self._by_signs(part, allowance // min(len(parts), 3)) for part in parts)))
-        if len(reasons) < len(parts):
+        plain = condition.map(self._entries.scalar)
+        return plain if size(self._definitions.unfold(plain.difference), MAX_SIGNED_SIZE) < MAX_SIGNED_SIZE else None
+
+    def _written_out(self, inverses: frozenset[Expr]) -> tuple[Domain, tuple[Step, ...]]:
+        """The domain with what it says of matrices, and what these inverses need, said of their entries too."""
+        domain, steps = self.domain, list[Step]()
+        for known in (*(c for u in sorted(inverses, key=size) for c in needed_by(u)), *domain.conditions):
+            if (plain := self._plain(known)) and not (plain == known or domain.states(plain)):
+                if step := self.checked(by(Combination, Need(plain, domain), terms=[Term(known)])):
+                    domain, steps = domain.assuming(plain), [*steps, step]
+        return domain, tuple(steps)
+
+    def _of_scalars(self, need: Need, allowance: int) -> Step | None:
+        condition, domain = need
+        if condition.relation != "=":
+            return prove(condition, domain, allowance)
+        if not allowance:
+            return prove_equal(need)
+        short = size(self._definitions.unfold(condition.difference), MAX_SQUEEZED_SIZE) < MAX_SQUEEZED_SIZE
+        real = domain.integers.isdisjoint(self._definitions.free(condition.difference))
+        return squeezed(need, allowance // 4) if short and real else None
+
+    def _by_values(self, need: Need, allowance: int) -> Step | None:
+        condition = need.condition
+        if need.domain.states(condition):
+            return by(Signs, need)
+        if not condition.difference.is_commutative:
+            order = self._vocabulary.notation.shape(condition.difference)[0]
+            if condition.relation == "=":
+                whole = None if allowance else applies(by(Algebra, need))
+                return whole or with_needs(by(Entrywise, need), partial(self._by_values, allowance=allowance))
+            listed = order <= MAX_FULL_ORDER + (0 not in condition.signs)
+            return with_needs(by(Sylvester, need), partial(self._by_values, allowance=allowance // 3)) if listed else None
+        plain = self._plain(condition)
+        if plain != condition and condition.relation == "=" and not allowance and (proof := applies(by(Algebra, need))):
+            return proof
+        if plain is None:
             return None
-        return reasons[0] if len(parts) == 1 else "Each entry or principal minor is shown to have the sign it needs."
+        nodes = self._definitions.nodes(condition.difference, *(c.difference for c in self.domain.conditions))
+        domain, steps = self._written(frozenset(u for u in nodes if u.is_Pow and not u.is_commutative))
+        proof = solving(Need(plain, domain), partial(self._of_scalars, allowance=allowance), self._study.places)
+        if proof is None or (plain == condition and not steps):
+            return proof
+        return by(Signs, need, proof, subproofs=steps)
 
-    def quick_reason(self, relation: Condition) -> str | None:
-        """Why the relation holds, if an identity, a theorem or the signs of factors show it."""
-        if relation.difference is S.Zero:
-            return BY_NORMAL_FORM if 0 in relation.signs else None
-        if relation in self._stated.conditions:
-            return "It is assumed."
-        if relation.relation == "=" and self._is_identity(relation):
-            return BY_NORMAL_FORM
-        return self._by_inequalities(relation, 0)
+    def _identities(self, stated: Condition, valued: Condition, allowance: int) -> Iterator[Step | None]:
+        matrices = any(not quantity.is_commutative for quantity in quantities_in(stated.lhs, stated.rhs))
+        if matrices and not allowance:
+            yield self._orderings.same(stated.difference, stated.lhs, stated.rhs)
+        yield self._by_values(Need(replace(valued, relation="="), self.domain), allowance)
 
-    def searched_reason(self, relation: Condition) -> str | None:
-        """The same for the arguments that take a search."""
-        if relation.relation == "=":
-            short = size(self._definitions.unfold(relation.difference), MAX_SQUEEZED_SIZE) < MAX_SQUEEZED_SIZE
-            whole = self.domain.integers & self._definitions.free(relation.difference)
-            real = relation.difference.is_commutative and not whole
-            halves = (self._by_inequalities(replace(relation, relation=r), ALLOWANCE // 4) for r in ("<=", ">="))
-            return "Neither side exceeds the other." if short and real and all(halves) else None
-        if 0 in relation.signs and self._is_identity(relation):
-            return BY_NORMAL_FORM
-        return self._by_inequalities(relation, ALLOWANCE)
+    def _determinants(self, allowance: int) -> Iterator[Step]:
+        """That a metric has an inverse: as it is assumed, or since the gradients of some outcomes span."""
+        study, domain = self._study, self.domain
+        for known in domain.conditions:
+            if 0 not in known.signs and isinstance(known.difference, Det):
+                yield by(Signs, Need(Condition(known.difference, "!="), domain))
+        if allowance and weights.is_sum(study):
+            witnesses = spanning(study, lambda c: self._by_values(Need(c, domain), 0), THOROUGH)
+            for moments in (own_moments(study, p) for p in {q.args[1]: 0 for q in self._vocabulary.names} if witnesses):
+                fact, metric = identified(study, moments, domain, witnesses), moments.metric()
+                goal = Need(Condition(Det(metric.rhs), "!="), domain)
+                yield by(Combination, goal, metric, terms=[Term(fact.statement)], subproofs=(fact,))
 
-    def reason(self, relation: Condition) -> str | None:
-        return self.quick_reason(relation) or self.searched_reason(relation)
+    def _attempts(self, stated: Condition, valued: Condition, allowance: int) -> Iterator[Step | None]:
+        need = Need(valued, self.domain)
+        if self.domain.states(valued):
+            yield by(Signs, need)
+        if valued.relation == "=" or valued.difference == 0:
+            yield from self._identities(stated, valued, allowance) if 0 in valued.signs else ()
+            return
+        if stated != valued:
+            yield self._orderings.proof(stated, allowance // 8)
+        if allowance and 0 in valued.signs:
+            yield from self._identities(stated, valued, 0)
+        singular = valued.relation == "!=" and (valued.cause is Cause.INVERTIBLE or isinstance(valued.lhs, Det))
+        for fact in self._determinants(allowance) if singular else ():
+            yield applies(by(Combination, need, terms=[Term(fact.statement)], subproofs=(fact,)))
+            factors = Algebra(fact.lhs, factorisation(fact.lhs, self.domain), self.domain)
+            yield applies(by(Signs, need, Signs(factors.rhs, S.Zero, self.domain, (fact, factors), relation="!=")))
+        yield self._by_values(need, allowance)
+
+    def proof(self, condition: Condition, *allowances: int) -> Step | None:
+        """Of a relation between quantities, or between their values. An allowance of 0 makes no search."""
+        vocabulary, need = self._vocabulary, Need(condition, self.domain)
+        stated, valued = condition.map(vocabulary.stated), condition.map(vocabulary.valued)
+        for allowance in allowances or (0, ALLOWANCE):
+            for step in filter(None, self._attempts(stated, valued, allowance)):
+                if proof := self.checked(vocabulary.restated(need, step)):
+                    return proof
+        return None

@@ -1,7 +1,10 @@
 """The verdict on a user's claim, with all that a reader needs beside it."""
 
 import textwrap
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
 
 from sympy import Symbol
 
@@ -9,7 +12,7 @@ from symcrlb.expr.conditions import Condition
 from symcrlb.expr.names import Definitions
 from symcrlb.printing.display import Display, chains, piece_equations
 from symcrlb.printing.text import WIDTH, display_text
-from symcrlb.theory.results.verdicts import Verdict
+from symcrlb.theory.results.verdicts import Status, Steps, Verdict
 
 
 @dataclass(frozen=True, repr=False)
@@ -25,6 +28,17 @@ class Judgement(Verdict):
     pieces: Definitions | None = None
     notes: tuple[str, ...] = ()
     agreements: int = 0
+    proof: Steps | None = field(default=None, compare=False)
+    origin: "Callable[[], Judgement] | None" = field(default=None, compare=False)
+
+    def _state(self) -> dict[str, Any]:
+        """A pickle holds no steps. They are found again if they are asked for."""
+        return super()._state() | {"proof": None}
+
+    @cached_property
+    def steps(self) -> Steps:
+        """The proof, which ends with the claim itself. Only a proved claim has any."""
+        return self.proof or (self.origin().steps if self.origin and self.status is Status.PROVED else Steps())
 
     def display(self) -> Display:
         return Display(

@@ -213,12 +213,13 @@ class Parser:
         operands = [self._build(c, depth + 1) for c in children if isinstance(c, Tree) or c.type in ("NAME", "NUMBER")]
         match node.data:
             case "sum":
-                return Add(*(-u if sign == "-" else u for sign, u in zip(["+", *operators], operands, strict=True)))
+                pairs = zip(["+", *operators], operands, strict=True)
+                return self._apply(Add, *(-u if sign == "-" else u for sign, u in pairs))
             case "product":
                 pairs = zip(["*", *operators], operands, strict=True)
-                return Mul(*(self._apply(sympy.Pow, u, -S.One) if sign == "/" else u for sign, u in pairs))
+                return self._apply(Mul, *(self._apply(sympy.Pow, u, -S.One) if sign == "/" else u for sign, u in pairs))
             case "implied":
-                return Mul(*operands)
+                return self._apply(Mul, *operands)
             case "signed":
                 return -operands[0] if operators[0] == "-" else operands[0]
             case "power":

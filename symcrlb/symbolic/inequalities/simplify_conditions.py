@@ -155,16 +155,20 @@ def _solutions(domain: Domain) -> Iterator[tuple[Symbol, Expr]]:
             yield symbol, -parts[1] / parts[0]
 
 
-def eliminated(domain: Domain, kept: Collection[Symbol] = ()) -> tuple[Domain, dict[Symbol, Expr]]:
-    """The domain with its equations solved where that can be done uniquely, and the solutions.
+def solution(domain: Domain, kept: Collection[Symbol] = ()) -> dict[Symbol, Expr]:
+    """One symbol with the value that the domain leaves it, if there is one.
 
     `kept` are the variables of totals, which are neither solved for nor brought into a solution.
     """
+    return next(({s: v} for s, v in _solutions(domain) if (v.free_symbols | {s}).isdisjoint(kept)), {})
+
+
+def eliminated(domain: Domain, kept: Collection[Symbol] = ()) -> tuple[Domain, dict[Symbol, Expr]]:
+    """The domain with its equations solved where that can be done uniquely, and the solutions."""
     values: dict[Symbol, Expr] = {}
-    while found := next(((s, v) for s, v in _solutions(domain) if (v.free_symbols | {s}).isdisjoint(kept)), None):
-        solution = dict([found])
-        values = {symbol: substitute(value, solution) for symbol, value in values.items()} | solution
-        domain = domain.at(solution)
+    while found := solution(domain, kept):
+        values = {symbol: substitute(value, found) for symbol, value in values.items()} | found
+        domain = domain.at(found)
     return domain, values
 
 
