@@ -20,16 +20,16 @@ from symcrlb.expr.functions import GAMMA_LIKE
 from symcrlb.expr.names import Definitions
 from symcrlb.expr.nodes import Det
 from symcrlb.kernel.signs.domain import Domain
+from symcrlb.kernel.step import Need, Step
 from symcrlb.models.files import load
 from symcrlb.models.values import given_values, name_of
 from symcrlb.numeric.sampler import Point
 from symcrlb.printing.display import stated
 from symcrlb.printing.text import point_text
-from symcrlb.theory.results.verdicts import Status, Steps, check_steps
-from symcrlb.theory.lemmas.needs import completed
-from symcrlb.kernel.step import Need, Step
 from symcrlb.symbolic.inequalities.search import ALLOWANCE
 from symcrlb.symbolic.inequalities.simplify_conditions import negation
+from symcrlb.theory.lemmas.needs import completed
+from symcrlb.theory.results.verdicts import Status, Steps, check_steps
 from symcrlb.theory.study import Study
 
 _log = logging.getLogger("symcrlb")
@@ -175,5 +175,9 @@ def check(
         study = Study(model, {key: v for key, v in values.items() if name_of(key) not in forced} | forced, divergence)
     vocabulary = Vocabulary(study, options)
     statement, assumed = vocabulary.read_claim(claim), vocabulary.read_assumptions(assume)
-    written = " ".join(claim.split()) if isinstance(claim, str) else listed(c.map(vocabulary.shown) for c in statement.relations)
+    written = (
+        " ".join(claim.split())
+        if isinstance(claim, str)
+        else listed(c.map(vocabulary.shown) for c in statement.relations)
+    )
     return replace(_Trial(vocabulary, statement, assumed, written).judge(), origin=origin)

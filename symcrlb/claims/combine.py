@@ -10,7 +10,7 @@ from sympy import Add, Expr, Mul, S, Symbol
 from symcrlb.claims.matrix_syntax import MAX_FULL_ORDER
 from symcrlb.claims.parse import Vocabulary
 from symcrlb.expr.conditions import NONNEGATIVE, POSITIVE, ZERO, Condition
-from symcrlb.expr.matrices import Entries, determinant, is_writable
+from symcrlb.expr.matrices import Entries
 from symcrlb.expr.names import substitute
 from symcrlb.expr.nodes import Det, Entry, grid
 from symcrlb.kernel.definitions import Quantity
@@ -79,7 +79,7 @@ class Orderings:
 
         def named(quantity: Expr) -> Step:
             step = study.evaluate(quantity)
-            return study.equal(quantity, study.definitions.define(quantity.name, step.rhs), step)
+            return study.equal(quantity, self._vocabulary.define(quantity.name, step.rhs), step)
 
         return [study.once(("built", q), partial(named, q)) for q in quantities_in(*formulas)]
 
@@ -112,8 +112,14 @@ class Orderings:
         parts = _coefficients(rest.lhs)
         if not parts and rest.relation == ">=":
             yield []
-        plain = [f for f in self._facts if all(u == 0 or (isinstance(u, Quantity) and u**-1 in parts) for u in (f.lhs, f.rhs))]
-        for fact in (f for f in chain(self._facts, map(self._inverse, plain)) if f not in used and len(used) < MAX_FACTS):
+        plain = [
+            f
+            for f in self._facts
+            if all(u == 0 or (isinstance(u, Quantity) and u**-1 in parts) for u in (f.lhs, f.rhs))
+        ]
+        for fact in (
+            f for f in chain(self._facts, map(self._inverse, plain)) if f not in used and len(used) < MAX_FACTS
+        ):
             own = _coefficients(fact.statement.difference)
             for factor in dict.fromkeys(parts[key] / own[key] for key in own if key in parts and key != 1):
                 signs = self._signs_of(factor)
@@ -129,7 +135,9 @@ class Orderings:
 
     def _signs_of(self, factor: Expr) -> list[Step]:
         """Of the scalar quantities in a factor, where their values show one."""
-        steps = (self._step(Signs, Condition(q, ">"), *self._values(q)) for q in quantities_in(factor) if q.is_commutative)
+        steps = (
+            self._step(Signs, Condition(q, ">"), *self._values(q)) for q in quantities_in(factor) if q.is_commutative
+        )
         return list(filter(applies, steps))
 
     def _as_sum(self, goal: Condition) -> Step | None:
@@ -141,7 +149,9 @@ class Orderings:
                 premises = *self._defined(goal.lhs, goal.rhs), *(fact for fact, factor in found if not factor)
                 facts = tuple(fact for fact, factor in found if factor)
                 exact = next((fact for fact in facts if fact.statement == goal), None)
-                if proof := self._checked(exact or self._step(Combination, goal, *premises, terms=terms, subproofs=facts)):
+                if proof := self._checked(
+                    exact or self._step(Combination, goal, *premises, terms=terms, subproofs=facts)
+                ):
                     return proof
             if (fact := next(self._further, None)) is None:
                 return None
@@ -162,10 +172,14 @@ class Orderings:
         if lower != 0 and len(places) > 1:
             premises += self._values(upper, lower)
             facts += filter(None, [self._linear(Condition(lower, ">="))])
-        return self._checked(self._step(Minor, goal, *premises, upper=upper, lower=lower, places=places, subproofs=tuple(facts)))
+        return self._checked(
+            self._step(Minor, goal, *premises, upper=upper, lower=lower, places=places, subproofs=tuple(facts))
+        )
 
     def _compared(self, upper: Expr, lower: Expr) -> Step | None:
-        if isinstance(upper, Entry | Det) and (lower == 0 or (lower.func, lower.args[1:]) == (upper.func, upper.args[1:])):
+        if isinstance(upper, Entry | Det) and (
+            lower == 0 or (lower.func, lower.args[1:]) == (upper.func, upper.args[1:])
+        ):
             places = set(upper.args[1:]) or range(self._vocabulary.notation.shape(upper.args[0])[0])
             if isinstance(upper, Det) or len(places) == 1:
                 if proof := self._minor(upper.args[0], lower and lower.args[0], tuple(map(int, places))):
@@ -196,7 +210,9 @@ class Orderings:
             premises = *values, *self._defined(condition.lhs, condition.rhs)
             return self._step(Combination, condition, *premises, terms=[Term(fact.statement)], subproofs=(fact,))
 
-        pairs = [(u, v) for u, v in permutations([*symbols, S.Zero, S.One], 2) if u != 0 and (u in symbols or v in symbols)]
+        pairs = [
+            (u, v) for u, v in permutations([*symbols, S.Zero, S.One], 2) if u != 0 and (u in symbols or v in symbols)
+        ]
         facts = [self._compared(*pair) for pair in pairs]
         for q, each in grids.items():
             sizes = range(2, len(each) + 1) if len(each) == len(each[0]) else ()
@@ -213,7 +229,9 @@ class Orderings:
             return None
         used = (fact if shown(c) == fact.statement else restated(shown(c), fact) for c, fact in known.items())
         details = {"general": general, "values": {symbol: atom for atom, symbol in symbols.items()}}
-        special = self._step(Instance, shown(general.statement), subproofs=(general, *used, *self._defined(*symbols)), **details)
+        special = self._step(
+            Instance, shown(general.statement), subproofs=(general, *used, *self._defined(*symbols)), **details
+        )
         return self._checked(special if special.statement == goal else restated(goal, special))
 
     def proof(self, goal: Condition, allowance: int) -> Step | None:
@@ -224,7 +242,9 @@ class Orderings:
         orders = [max(self._vocabulary.notation.shape(u)) for u in (goal.difference, *quantities_in(goal.difference))]
         small = max(orders) <= MAX_FULL_ORDER
         if not goal.difference.is_commutative:
-            return with_needs(self._step(Sylvester, goal), lambda n: self.proof(n.condition, allowance)) if small else None
+            return (
+                with_needs(self._step(Sylvester, goal), lambda n: self.proof(n.condition, allowance)) if small else None
+            )
         matrices = [u for atom in _atoms(goal.difference) if isinstance(atom, Entry | Det) for u in atom.args[:1]]
         ways = (False, True) if matrices and small else (False,)
         return next(filter(None, (self._in_general(goal, allowance, written) for written in ways)), None)

@@ -10,8 +10,8 @@ from symcrlb.errors import DivergentError, DomainError, InputError, SingularErro
 from symcrlb.expr.conditions import Cause, Condition
 from symcrlb.expr.nodes import Total
 from symcrlb.kernel.signs.domain import Domain
-from symcrlb.printing.text import condition_text, point_text
 from symcrlb.kernel.step import Step
+from symcrlb.printing.text import condition_text, point_text
 from symcrlb.symbolic.asymptotics.convergence import converges
 from symcrlb.symbolic.inequalities.simplify_conditions import eliminated, negation
 

@@ -6,21 +6,29 @@ from itertools import product
 from flint import arb
 from sympy import Symbol
 
+from symcrlb.claims.combine import quantities_in
 from symcrlb.claims.parse import Vocabulary
 from symcrlb.claims.refute import Failure
 from symcrlb.expr.conditions import Condition
+from symcrlb.expr.names import substitute
+from symcrlb.kernel.definitions import Quantity
+from symcrlb.kernel.rules.algebra import Algebra
+from symcrlb.kernel.rules.inequalities import (
+    BetweenRoots,
+    Boxes,
+    Cases,
+    Duplication,
+    EachInteger,
+    Increasing,
+    Induction,
+    MeanValue,
+)
+from symcrlb.kernel.rules.order import Minor, Sylvester
 from symcrlb.kernel.signs.domain import Domain
+from symcrlb.kernel.step import Step
 from symcrlb.numeric.certified import Certifier, bits_for, to_mpf
 from symcrlb.printing.decimals import decimal_text
 from symcrlb.printing.text import brief, condition_text
-from symcrlb.claims.combine import quantities_in
-from symcrlb.expr.names import substitute
-from symcrlb.expr.nodes import Entry
-from symcrlb.kernel.definitions import Quantity
-from symcrlb.kernel.rules.algebra import Algebra
-from symcrlb.kernel.rules.inequalities import BetweenRoots, Boxes, Cases, Duplication, EachInteger, Increasing, Induction, MeanValue
-from symcrlb.kernel.rules.order import Minor, Sylvester
-from symcrlb.kernel.step import Step
 
 DIGITS = 8
 
@@ -50,9 +58,17 @@ def method(proofs: Sequence[Step], vocabulary: Vocabulary) -> str:
     for step in pending:
         if step in vocabulary.lemmas:
             names = {q: Symbol(q.name, commutative=q.is_commutative) for q in quantities_in(step.lhs, step.rhs)}
-            names |= {q: Symbol(f"classical_{q.name}", commutative=q.is_commutative) for q in names if q.args[1] != vocabulary.study.problem}
+            names |= {
+                q: Symbol(f"classical_{q.name}", commutative=q.is_commutative)
+                for q in names
+                if q.args[1] != vocabulary.study.problem
+            }
             lemmas.append(condition_text(step.statement.map(lambda u: substitute(u, names | vocabulary.names))))
-        elif step not in own and step.relation != "exists" and not (isinstance(step, Algebra) and step.lhs in vocabulary.names):
+        elif (
+            step not in own
+            and step.relation != "exists"
+            and not (isinstance(step, Algebra) and step.lhs in vocabulary.names)
+        ):
             own.append(step)
             pending += () if isinstance(step, Algebra) and step.lhs.has(Quantity) else (*step.premises, *step.subproofs)
     ways = [way for rule, way in _METHODS.items() if any(isinstance(step, rule) for step in own)]

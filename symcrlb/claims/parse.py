@@ -16,17 +16,17 @@ from symcrlb.expr.conditions import Condition
 from symcrlb.expr.grammar import Parser, Scope
 from symcrlb.expr.names import at_values, substitute
 from symcrlb.expr.nodes import Det, Entry, Transpose, column, grid
-from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.rules.algebra import Algebra
 from symcrlb.kernel.rules.order import Combination, Term
+from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.step import Need, Step
-from symcrlb.symbolic.inequalities.search import by
-from symcrlb.theory.results.tensors import Tensor
 from symcrlb.models.values import name_of, read_conditions, read_formula
 from symcrlb.printing.text import brief
-from symcrlb.theory.results.derivation import Derivation, position
+from symcrlb.symbolic.inequalities.search import by
 from symcrlb.symbolic.inequalities.simplify_conditions import eliminated
 from symcrlb.theory.quantities.registry import QUANTITIES
+from symcrlb.theory.results.derivation import Derivation, position
+from symcrlb.theory.results.tensors import Tensor
 from symcrlb.theory.study import Study
 
 OPTIONS = frozenset(option for quantity in QUANTITIES.values() for option in quantity.options)
@@ -38,6 +38,10 @@ class Statement:
 
     relations: list[Condition]
     needs: list[Condition]
+
+
+class Value(Symbol):
+    """Names the value of a quantity. A plain symbol would be equal to the name inside the quantity itself."""
 
 
 def _items(given: Any) -> list[Any]:
@@ -93,7 +97,7 @@ class Vocabulary(Mapping[str, Expr]):
         quantity = QUANTITIES[name].asked(study, **self.options).quantity
         if quantity not in self.names:
             result = QUANTITIES[name].of(study, **self.options)
-            self.names[quantity] = study.definitions.define(name, result.value)
+            self.names[quantity] = self.define(name, result.value)
             self.results[self.names[quantity]] = result
             self._plain = {**result.symbols, **self._plain}
         result = self.results[self.names[quantity]]
@@ -106,6 +110,11 @@ class Vocabulary(Mapping[str, Expr]):
         components = column([sign * Entry(quantity, places[index], 0) if sign else S.Zero for sign, index in signed])
         self._tensors[components] = result
         return components
+
+    def define(self, name: str, value: Expr) -> Symbol:
+        symbol = Value(self.study.definitions.fresh(name), commutative=value.is_commutative)
+        self.study.definitions[symbol] = value
+        return symbol
 
     def valued(self, formula: Expr) -> Expr:
         """With the name of its value for each quantity."""

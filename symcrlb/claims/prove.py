@@ -82,7 +82,9 @@ class Argument:
                 whole = None if allowance else applies(by(Algebra, need))
                 return whole or with_needs(by(Entrywise, need), partial(self._by_values, allowance=allowance))
             listed = order <= MAX_FULL_ORDER + (0 not in condition.signs)
-            return with_needs(by(Sylvester, need), partial(self._by_values, allowance=allowance // 3)) if listed else None
+            return (
+                with_needs(by(Sylvester, need), partial(self._by_values, allowance=allowance // 3)) if listed else None
+            )
         plain = self._plain(condition)
         if plain != condition and condition.relation == "=" and not allowance and (proof := applies(by(Algebra, need))):
             return proof

@@ -56,8 +56,12 @@ def _rewritten(need: Need, prover: Prover) -> Iterator[Step | None]:
     if equations := list(_equations(formula, domain)):
         shorter = Condition(substitute(formula, {step.lhs: step.rhs for step in equations}), "=")
         if proof := prover(Need(shorter, domain)):
-            yield as_multiple(need, Algebra(formula, S.Zero, domain, tuple(equations)) if shorter.lhs == 0 else
-                Combination(formula, S.Zero, domain, tuple(equations), terms=[Term(shorter)], subproofs=(proof,)))
+            yield as_multiple(
+                need,
+                Algebra(formula, S.Zero, domain, tuple(equations))
+                if shorter.lhs == 0
+                else Combination(formula, S.Zero, domain, tuple(equations), terms=[Term(shorter)], subproofs=(proof,)),
+            )
     if size(formula, MAX_REWRITTEN_SIZE) >= MAX_REWRITTEN_SIZE:
         return
     moduli = (u.args[0] for u in formula.atoms(Abs) if u.free_symbols <= formula.free_symbols)
