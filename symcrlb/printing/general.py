@@ -18,12 +18,12 @@ QUANTITIES = {
     "sample_metric": ("g_n", "the metric of the sample"),
     "normalizer": ("N", "the normalizer of the sample's escort"),
     "escort": ("q", "the escort distribution"),
-    "bound": ("B", "the generalized Cramér–Rao bound"),
+    "bound": ("CRB", "the generalized Cramér–Rao bound"),
     "jacobian": ("J_f", "the Jacobian of the functions to be estimated"),
     "estimator_mean": ("m_T", "the estimator's mean"),
     "mean_jacobian": ("J_T", "the Jacobian of the estimator's mean"),
     "escort_variance": ("V_T", "the estimator's variance under the escort"),
-    "estimator_bound": ("B_T", "the bound for the estimator's mean"),
+    "estimator_bound": ("CRB_T", "the bound for the estimator's mean"),
     "gap": ("Delta", "the excess of the estimator's variance over its bound"),
     "mean_gradient": ("Lambda", "the gradient of the estimator's mean"),
     "sample_variability": ("W_n", "the covariance of the sample's weighted score"),
@@ -48,7 +48,7 @@ QUANTITIES = {
 _CLASSICAL = {
     "metric": ("I", "the Fisher information"),
     "sample_metric": ("I_n", "the Fisher information of the sample"),
-    "bound": ("B_F", "the classical Cramér–Rao bound"),
+    "bound": ("CRB_F", "the classical Cramér–Rao bound"),
 }
 _CONNECTIONS = {S.Zero: ("", "primal"), S.One: ("*", "dual"), S.Half: ("_LC", "Levi-Civita")}
 _GEOMETRIC = ("connection", "cubic_tensor", "riemann", "ricci", "ricci_component", "scalar_curvature")

@@ -7,9 +7,9 @@ from typing import TypeAlias
 from sympy import Expr
 
 from symcrlb import __version__
-from symcrlb.printing.boxes import Box, prose
+from symcrlb.printing.boxes import COMMA, EMPTY, Box, Row, prose
 from symcrlb.printing.document import Document, Formulas, Heading, Inline, Paragraph, Part, Table, Text
-from symcrlb.printing.lines import SLACK, Line, Sheet
+from symcrlb.printing.lines import GOING_ON, INDENT, SLACK, Line, Sheet
 from symcrlb.printing.notation import Notation
 from symcrlb.printing.sentences import typeset
 
@@ -21,6 +21,7 @@ COLUMN_GAP = 1.2
 LONGEST_HEADING_WORD = 7
 MAX_UNBROKEN_LINES = 22
 MAX_TERMS = 64
+MAX_NAME_WIDTH = 5
 
 Span: TypeAlias = str | Expr | Box
 
@@ -38,6 +39,21 @@ def _column_widths(natural: Sequence[float]) -> list[float]:
         widths[column] = int(10 * min(natural[column] + 0.2, left / (len(natural) - done))) / 10
         left -= widths[column]
     return widths
+
+
+def _side_by_side(lines: Sequence[Line]) -> list[Line]:
+    """Short equations that have no number share a line."""
+    packed, is_open = list[Line](), False
+    for line, following in zip(lines, [*lines[1:], None], strict=False):
+        is_whole = line.left not in (GOING_ON, EMPTY) and (following is None or following.left is not GOING_ON)
+        is_short = is_whole and not line.tag and line.left.width < MAX_NAME_WIDTH
+        longer = Row([packed[-1].right, COMMA, INDENT, line.left, line.right]) if is_open and is_short else None
+        if longer and longer.width < DISPLAY_WIDTH - MAX_NAME_WIDTH - SLACK:
+            packed[-1] = Line(packed[-1].left, longer)
+        else:
+            packed.append(line)
+        is_open = is_short
+    return packed
 
 
 class Composer:
@@ -79,7 +95,7 @@ class Composer:
         return sum(part.width for part in parts) < DISPLAY_WIDTH - SLACK
 
     def show(self, lines: Iterable[Line]) -> None:
-        self.parts[-1].blocks += map(Formulas, self._sheet.blocks(lines))
+        self.parts[-1].blocks += map(Formulas, self._sheet.blocks(_side_by_side(list(lines))))
         self._define_abbreviations()
 
     def _cell_width(self, cell: Sequence[Span]) -> float:

@@ -39,7 +39,7 @@ def _meanings(node: Expr) -> Iterator[tuple[Span, ...]]:
         if space.size is not None or not space.experiment.family:
             yield *_sample(space), ", with the probability ", spelled(space.p)
         if isinstance(node, Weight):
-            yield spelled(node), " is the weight of the metric"
+            yield Symbol(spelled(node).name.partition("(")[0]), " is the weight of each outcome in the metric"
         if isinstance(node, Statistic) and space.size is not None:
             yield (
                 spelled(node),
@@ -94,8 +94,12 @@ class Glossary:
         if len(shown) < len(listed):
             self.page.say(f"and so on, for {counted(len(listed) - len(shown), 'more equation')}.")
 
-    def define(self, formulas: Iterable[Expr], definitions: Definitions) -> None:
+    def define(
+        self, formulas: Iterable[Expr], definitions: Definitions, opening: Sequence[Span] = (), lead: str = ""
+    ) -> bool:
+        """Whether anything had to be defined, after the opening words."""
         if symbols := self.undefined(formulas, definitions):
             self.take_as_defined(definitions, symbols)
-            self.page.say("Write")
+            self.page.say(*opening, "Write", lead=lead)
             self.show([e for s in symbols for e in equations(s.name, definitions[s], definitions.axes.get(s, ()))])
+        return bool(symbols)

@@ -10,7 +10,7 @@ from symcrlb.kernel.support import Axis
 from symcrlb.models.estimator import Estimator
 from symcrlb.printing import boxes
 from symcrlb.printing.boxes import Box, Fence, Row
-from symcrlb.printing.general import law, variable
+from symcrlb.printing.general import law, spelled, variable
 from symcrlb.printing.lines import Line
 from symcrlb.printing.statements import series
 from symcrlb.reports.composer import Composer, Span, counted
@@ -109,6 +109,8 @@ def state_model(glossary: Glossary, study: Study, estimator: Estimator | None) -
             "An observation ", variable(study.x), f" has {counted(len(outcomes), 'outcome')}, with the probabilities"
         )
         _by_outcome(page, p, [(outcome.label, outcome.probability) for outcome in outcomes])
+    own = [name for name in study.definitions if name == spelled(study.p)]
+    glossary.take_as_defined(study.definitions, own if study.fixed.keys().isdisjoint(model.names.values()) else [])
     if estimator:
         formulas = [f for s in estimator.statistics for f in (s.target, s.rule) if isinstance(f, Expr)]
         glossary.define(formulas, model.definitions)

@@ -12,7 +12,7 @@ from symcrlb.expr.nodes import Array, Det, Grid, Total
 from symcrlb.kernel.definitions import Quantity
 from symcrlb.kernel.rules.algebra import Algebra, Definition, Instance
 from symcrlb.kernel.rules.eguchi import EguchiRule
-from symcrlb.kernel.rules.inequalities import Signs
+from symcrlb.kernel.rules.inequalities import Signs, Solved
 from symcrlb.kernel.rules.order import Combination, Minor
 from symcrlb.kernel.rules.totals import AtOutcome, Everywhere, Independence, Outcomes, Split, Tabulation
 from symcrlb.kernel.spaces import Probability, is_general_total
@@ -20,6 +20,7 @@ from symcrlb.kernel.step import Step
 from symcrlb.printing.general import is_general, spelled
 
 MAX_SHOWN_MINOR = 60
+MAX_PLAIN_PRODUCT = 24
 
 
 @dataclass(eq=False)
@@ -68,7 +69,11 @@ def _is_about_samples(step: Step, outermost: bool = True) -> bool:
 
 
 def _is_lemma(step: Step) -> bool:
-    return isinstance(step, EguchiRule) or _is_about_samples(step)
+    """What independence gives is stated apart if it is long, unless most of it is about to vanish."""
+    if isinstance(step, EguchiRule):
+        return True
+    masses = any(is_general_total(total) and isinstance(total.summand, Probability) for total in step.rhs.atoms(Total))
+    return _is_about_samples(step) and size(step.rhs) > MAX_PLAIN_PRODUCT and not masses
 
 
 def _is_side_condition(step: Step) -> bool:
@@ -97,7 +102,7 @@ class Outline:
 
     def passage(self, step: Step) -> Passage:
         """The passage that shows the step, which is added unless an earlier one does."""
-        if found := self._shown(step):
+        if found := self._shown(step, step):
             return found
         passage = Passage(step, [step.lhs, step.rhs], _is_lemma(step))
         links = [Link(step.rhs, step, supports(step))] if passage.is_lemma else self._links(step)
@@ -115,16 +120,20 @@ class Outline:
         self.passages.append(passage)
         return passage
 
-    def _shown(self, step: Step) -> Passage | None:
-        """An earlier passage that has both sides, under no further condition."""
-        for passage, sides in () if step in self._of else self._with_side[step.lhs]:
+    def _shown(self, step: Step, user: Step) -> Passage | None:
+        """An earlier passage that has both sides, under conditions that hold where the step is used."""
+        if step in self._of:
+            return self._of[step]
+        for passage, sides in self._with_side[step.lhs]:
             other = passage.step
-            if step.rhs in sides and other.domain.definitions is step.domain.definitions:
-                same = step.relation == other.relation and (step.relation == "=" or step.lhs == other.lhs)
-                if same and set(other.conditions) <= set(step.conditions):
-                    self._of[step] = passage
-                    break
-        return self._of.get(step)
+            same = step.relation == other.relation and (step.relation == "=" or step.lhs == other.lhs)
+            same &= step.rhs in sides and (step.relation == "=" or step.rhs == other.rhs)
+            alike = (
+                other.domain.definitions is step.domain.definitions and other.domain.integers <= step.domain.integers
+            )
+            if same and alike and set(other.conditions) <= {*step.conditions, *user.conditions}:
+                return passage
+        return None
 
     def _links(self, step: Step) -> list[Link]:
         used, links = supports(step), list[Link]()
@@ -134,11 +143,13 @@ class Outline:
         elif isinstance(step, Outcomes) and closing:
             links.append(Link(closing[0].lhs, step))
         elif type(step) is not Algebra:
+            if isinstance(step, Solved):
+                used = [each for each in used if type(each) is not Algebra or each.premises]
             return [Link(step.rhs, step, used)]
         side = links[-1].side if links else step.lhs
         while side != step.rhs and (onward := next((p for p in used if (p.lhs, p.relation) == (side, "=")), None)):
             used.remove(onward)
-            is_cited = _is_lemma(onward) or self._shown(onward) is not None
+            is_cited = isinstance(onward, EguchiRule) or _is_about_samples(onward) or bool(self._shown(onward, step))
             links += [Link(onward.rhs, None, [onward], True)] if is_cited else self._links(onward)
             side = onward.rhs
         return [*links, Link(step.rhs, None, used)]
@@ -149,6 +160,8 @@ class Outline:
             return step.relation == "exists" or isinstance(step, Everywhere) or _is_side_condition(step)
         if isinstance(step, Tabulation | AtOutcome | Instance) or spelled(step.lhs) == spelled(step.rhs):
             return True
+        if _is_about_samples(step):
+            return not _is_lemma(step)
         if _is_lemma(step) or step.rhs in step.domain.definitions:
             return False
         links = self._links(step)
@@ -161,10 +174,10 @@ class Outline:
         """Record that the passage rests on the step."""
         if step in passage.rules or is_mass(step):
             return
-        if shown := self._shown(step):
+        if shown := self._shown(step, passage.step):
             passage.uses[shown] = None
         elif self._is_routine(step, is_entry) or (
-            passage.is_lemma and isinstance(step, Algebra | Independence | Split)
+            passage.is_lemma and isinstance(step, Algebra | Independence | Split | Definition)
         ):
             passage.rules[step] = None
             for used in supports(step):
@@ -174,10 +187,19 @@ class Outline:
 
 
 def _worth_showing(first: Expr, links: Sequence[Link]) -> list[Expr]:
-    """A side between two plain substitutions is left out, and so is one that only repeats a lemma."""
-    sides = [first]
-    for link, following in zip(links, [*links[1:], None], strict=True):
-        is_start = following is not None and (following.rule or (following.is_cited and is_general(link.side)))
-        if link.rule or is_start or following is None:
+    """The sides on which a rule acts or to which it leads, and the last in general terms. None repeats a lemma."""
+    sides, moving = [first], list[Link]()
+    for link in links:
+        moving += [link] if link.rule or link.side != (moving[-1].side if moving else first) else []
+    for before, link, after in zip([None, *moving], moving, [*moving[1:], None], strict=False):
+        if after is None or link.rule or after.rule:
             sides.append(link.side)
-    return sides
+        elif is_general(link.side):
+            sides += [link.side] if not _by_samples(link) and (after.is_cited or not is_general(after.side)) else []
+        elif before and _by_samples(before):
+            sides.append(link.side)
+    return sides if moving else [first, first]
+
+
+def _by_samples(link: Link) -> bool:
+    return link.is_cited and _is_about_samples(link.used[0])

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
+from typing import NamedTuple
 
 from sympy import Expr, S, Symbol
 
@@ -34,6 +35,14 @@ MAX_ALIKE = 40
 MAX_COLUMNS = 4
 MAX_REPEATED = 30
 _MATRIX_RELATIONS = {">=": "⪰", ">": "≻", "<=": "⪯", "<": "≺"}
+
+
+class Grounds(NamedTuple):
+    """Neighbours that have the same share a display."""
+
+    words: list[Span]
+    conditions: list[Condition]
+    status: Status
 
 
 class Proofs:
@@ -93,7 +102,8 @@ class Proofs:
         labels = [case[0][0].label for case in listing.cases]
         labels = labels if len(labels) <= MAX_ALIKE else labels[:SHOWN_OF_MANY]
         self.glossary.define([v for values in columns.values() for v in values[: len(labels)]], definitions)
-        mass: list[Span] = [", in which ", space.p, " has the total mass 1,"] if sums else []
+        adds = "integrates" if any(not axis.discrete for axis in listing.axes) else "sums"
+        mass: list[Span] = [", in which ", space.p, f" {adds} to 1,"] if sums else []
         page.say("The model", *mass, " gives", lead=lead)
         if listing.axes:
             shown = [(name, value) for name, (value, *_) in columns.items() if name != value]
@@ -109,7 +119,9 @@ class Proofs:
         if len(labels) < len(listing.cases):
             page.say(f"and so on, for {counted(len(listing.cases) - len(labels), 'more outcome')}.")
 
-    def write(self, step: Step, given: Domain, lead: str = "", prefix: str = "", axes: Axes = ()) -> None:
+    def write(
+        self, step: Step, given: Domain, lead: str = "", prefix: str = "", axes: Axes = (), opening: Sequence[Span] = ()
+    ) -> None:
         """The passages that are new in the step's proof. Conditions that follow from those `given` are not repeated."""
         last, new = self._plans[step]
         self._plans[step] = last, []
@@ -120,9 +132,9 @@ class Proofs:
         self._lemmas += [(passage, given) for passage in new if passage.is_lemma]
         body = [passage for passage in new if not passage.is_lemma]
         meanings = self.glossary.meanings(side for passage in new for side in passage.sides)
-        opening: list[Span] = ["Here ", *meanings, ". "] if meanings else []
-        for words, alike in groupby(body, lambda passage: self._words(passage, given)):
-            self._write_alike(list(alike), [*opening, *words], lead, {last: axes})
+        opening = [*opening, "Here ", *meanings, ". "] if meanings else opening
+        for grounds, alike in groupby(body, lambda passage: self._grounds(passage, given)):
+            self._write_alike(list(alike), grounds, opening, lead, {last: axes})
             opening, lead = [], ""
         if last not in body:
             self.page.say(*opening, f"This is {references([self._numbers[last]])}.", lead=lead)
@@ -131,34 +143,32 @@ class Proofs:
         same = step.domain.definitions is given.definitions
         return [c for c in step.conditions if not (same and (given.states(c) or given.decide(c)))]
 
-    def _words(self, passage: Passage, given: Domain) -> tuple[Span, ...]:
+    def _grounds(self, passage: Passage, given: Domain) -> Grounds:
         cited = references(self._numbers[used] for used in passage.uses if used in self._numbers)
-        words = reason(passage.rules, cited, passage in self._stepwise) or ["Then"]
-        verdict, extra = own_verdict(passage.step), self._extra(passage.step, given)
+        words, verdict = reason(passage.rules, cited, passage in self._stepwise), own_verdict(passage.step)
         if verdict.status is not Status.PROVED:
-            words = [f"{verdict.reason} The step claims"]
-        return *words, *([", for ", tuple(extra)] if extra else []), ","  # type: ignore[list-item]
+            words = [*self.page.sentence(verdict.reason), " The step claims that"]
+        return Grounds(words, self._extra(passage.step, given), verdict.status)
 
-    def _write_alike(self, group: list[Passage], words: list[Span], lead: str, axes: dict[Passage, Axes]) -> None:
-        shown = group if len(group) <= MAX_ALIKE else group[:SHOWN_OF_MANY]
+    def _write_alike(
+        self, group: list[Passage], grounds: Grounds, opening: Sequence[Span], lead: str, axes: dict[Passage, Axes]
+    ) -> None:
+        page, shown = self.page, group if len(group) <= MAX_ALIKE else group[:SHOWN_OF_MANY]
         sides = {passage: self._sides(passage) for passage in shown}
+        mentioned = [*(c.difference for c in grounds.conditions), *(w for w in grounds.words if isinstance(w, Expr))]
         for passage in shown:
-            step, piece = passage.step, self._piece(passage) or passage.sides[-1]
-            definitions = step.domain.definitions
-            if piece in definitions and definitions[piece] in sides[passage]:
+            piece, definitions = passage.step.rhs, passage.step.domain.definitions
+            if piece in definitions and spelled(definitions[piece]) in sides[passage]:
                 self.glossary.take_as_defined(definitions, [piece])
-            conditions = [c.difference for word in words if isinstance(word, tuple) for c in word]
-            self.glossary.define(
-                [*sides[passage], *conditions, *(w for w in words if isinstance(w, Expr))], definitions
-            )
-        spans = [s for word in words for s in (self.glossary.conditions(word) if isinstance(word, tuple) else [word])]
-        status = own_verdict(group[0].step).status
-        mark = "" if status is Status.PROVED else status.value
-        self.page.say(*spans, lead=lead, verdict=mark, status=mark)
-        self.page.show(line for p in shown for line in self._lines(p, sides[p], axes.get(p, ())))
+            if self.glossary.define([*sides[passage], *mentioned], definitions, opening, lead):
+                opening, lead = [], ""
+        proviso = [" for ", *self.glossary.conditions(grounds.conditions), ","] if grounds.conditions else []
+        mark = "" if grounds.status is Status.PROVED else grounds.status.value
+        page.say(*opening, *grounds.words, *proviso, lead=lead, verdict=mark, status=mark)
+        page.show(line for p in shown for line in self._lines(p, sides[p], axes.get(p, ())))
         if len(shown) < len(group):
             numbers = references(self._numbers[p] for p in group[len(shown) :] if p in self._numbers)
-            self.page.say(f"and likewise for {len(group) - len(shown):,} more", f": {numbers}." if numbers else ".")
+            page.say(f"and likewise for {len(group) - len(shown):,} more", f": {numbers}." if numbers else ".")
 
     def _sides(self, passage: Passage) -> list[Expr]:
         """As they are printed. A piece comes first, and its value is not repeated if it is long."""

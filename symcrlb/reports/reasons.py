@@ -10,7 +10,7 @@ from symcrlb.kernel.rules.algebra import Known, Theorem
 from symcrlb.kernel.rules.closed_forms import Closed, ClosedForm
 from symcrlb.kernel.rules.inequalities import Cases, Induction, MeanValue
 from symcrlb.kernel.rules.integral_table import U
-from symcrlb.kernel.rules.order import Squares
+from symcrlb.kernel.rules.order import Identified, Squares
 from symcrlb.kernel.step import Step
 from symcrlb.printing.statements import series
 from symcrlb.reports.composer import Span
@@ -29,9 +29,9 @@ PHRASES = {
     "independence": "independence",
     "split": "summing first over the draws that the estimator does not use",
     "term by term": "writing out the terms",
-    "identified": "the fact that a direction in which such a matrix vanishes changes no probability",
     "minor": "the order of principal minors",
     "sylvester": "Sylvester's criterion",
+    "solved": "putting in the values",
     "entrywise": "comparing entries",
     "each integer": "taking each value in turn",
     "boxes": "interval arithmetic on boxes that cover the domain",
@@ -44,7 +44,6 @@ UNSAID = {
     "algebra": "algebra",
     "signs": "the signs of the factors",
     "instance": "putting in values",
-    "solved": "putting in values",
     "everywhere": "taking each case in turn",
     "combination": "adding terms of known sign",
 }
@@ -79,18 +78,33 @@ def _phrases(step: Step) -> Iterable[tuple[Span, ...]]:
             return [("induction on ", step.symbol)]
         case MeanValue():
             return [("the mean value theorem in ", step.symbol, " from ", step.start)]
-        case Squares():
-            residual = Add(*(frame * array(vector.entry, vector.index) for frame, vector in step.parts))
-            spanning = ", whose values span every direction" if step.relation == ">" else ""
-            return [("summing, with the weight ", step.weight, ", the squares of ", residual, spanning)]
+        case Squares() | Identified():
+            return []
     return [(PHRASES.get(step.rule) or UNSAID.get(step.rule) or f"the rule “{step.rule}”",)]
 
 
+def _argument(step: Step) -> list[Span]:
+    """For the rules that need a sentence of their own."""
+    if isinstance(step, Identified):
+        return ["If the next matrix vanished in some direction, then no probability would change in it. "]
+    if not isinstance(step, Squares):
+        return []
+    residual = Add(*(frame * array(vector.entry, vector.index) for frame, vector in step.parts))
+    words: list[Span] = [
+        "The next two sides differ by the sum of the squares of ",
+        residual,
+        ", weighted by ",
+        step.weight,
+    ]
+    return [*words, ", and the vectors so squared span every direction. " if step.relation == ">" else ". "]
+
+
 def reason(rules: Iterable[Step], cited: str, in_full: bool) -> list[Span]:
-    """ "By definition and (2),". It is empty if nothing needs saying."""
+    """The words that lead to a display, such as: By definition and (2),"""
     said = [step for step in rules if in_full or not _goes_without_saying(step)]
     phrases = list(dict.fromkeys(phrase for step in said for phrase in _phrases(step))) + [(cited,)] * bool(cited)
-    return ["By ", *series(phrases)] if phrases else []
+    arguments = [span for step in said for span in _argument(step)]
+    return [*arguments, *(["By ", *series(phrases), ","] if phrases else ["So" if arguments else "We have"])]
 
 
 def _goes_without_saying(step: Step) -> bool:

@@ -1,6 +1,7 @@
 """The results of a report as a theorem, with their conditions and the checker's verdict."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from sympy import Symbol
 
@@ -51,7 +52,10 @@ def state_theorem(glossary: Glossary, results: Sequence[Derivation], standing: S
         verdict=status.value,
         status=status.value,
     )
-    main = [e._replace(name=names[result][0]) for result in results for e in result.equations()]
+    # A result that others use under a name is given by that name.
+    known = {value: name for name, value in definitions.used_by(*(r.value for r in results)).items()}
+    short = {r: replace(r, value=known[r.value]) if r.value in known and len(r.axes) < 3 else r for r in results}
+    main = [e._replace(name=names[result][0]) for result in results for e in short[result].equations()]
     formulas = [*(e.value for e in main), *(c.difference for conditions in own.values() for c in conditions)]
     symbols = glossary.undefined(formulas, definitions)
     pieces = definitions.used_by(*formulas)
@@ -63,10 +67,12 @@ def state_theorem(glossary: Glossary, results: Sequence[Derivation], standing: S
         page.say("where")
         glossary.show(listed)
     remarks: list[Span] = []
+    provisos = {result: tuple(c for c in own[result] if c not in shared) for result in results}
+    for needed in filter(None, dict.fromkeys(provisos.values())):
+        which = series([[Symbol(names[result][0])] for result in results if provisos[result] == needed])
+        remarks += ["For ", *which, " we need ", *glossary.conditions(needed), ". "]
     for result in results:
         symbol = Symbol(names[result][0])
-        if needed := [c for c in own[result] if c not in shared]:
-            remarks += ["The formula for ", symbol, " needs ", *glossary.conditions(needed), ". "]
         if statuses[result] is not Status.PROVED:
             remarks += ["The proof for ", symbol, f" rests on a step that is {statuses[result].value}. "]
         if len(result.axes) > 2:

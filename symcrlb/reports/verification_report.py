@@ -1,5 +1,10 @@
 """The report on a paper's claims: a table of verdicts, then each claim with its scope and its proof."""
 
+from collections.abc import Sequence
+from itertools import groupby
+
+from symcrlb.expr.conditions import Condition
+from symcrlb.kernel.checker import graph
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.step import Step
 from symcrlb.paper.finding import Finding, Verification
@@ -16,17 +21,31 @@ def steps_of(verification: Verification) -> list[Step]:
     return list(dict.fromkeys(step for finding in verification.findings for step in finding.steps))
 
 
-def _hypotheses(proofs: Proofs, step: Step) -> list[Span]:
-    """The conditions of a conclusion, and the values at which its model is taken."""
-    domain, experiment = step.domain, experiment_of(step.lhs) or experiment_of(step.rhs)
-    proofs.glossary.define([condition.difference for condition in domain.conditions], domain.definitions)
-    integers = [[symbol] for symbol in domain.symbols if symbol in domain.integers]
-    parts = [
-        point_spans(proofs.page, experiment.fixed) if experiment and experiment.fixed else [],
-        proofs.glossary.conditions(domain.conditions) if domain.conditions else [],
-    ]
-    whole: list[Span] = [", with ", *series(integers), " whole"] if integers else []
-    return ["Let ", *series(list(filter(None, parts)), ", "), *whole, "."] if any(parts) else []
+def _let(proofs: Proofs, domain: Domain, conditions: Sequence[Condition], verb: str = "Let") -> list[Span]:
+    proofs.glossary.define([condition.difference for condition in conditions], domain.definitions)
+    return [f"{verb} ", *proofs.glossary.conditions(conditions), ". "] if conditions else []
+
+
+def _prove(proofs: Proofs, steps: Sequence[Step]) -> None:
+    """Conclusions about one model. The conditions that they share are said once."""
+    page, domain = proofs.page, steps[0].domain
+    experiment = next(filter(None, (experiment_of(side) for s in graph(*steps) for side in (s.lhs, s.rhs))), None)
+    shared = [c for c in domain.conditions if all(c in step.conditions for step in steps)]
+    fixed = [Condition(symbol, "=", value) for symbol, value in experiment.fixed.items()] if experiment else []
+    opening = _let(proofs, domain, [*fixed, *shared])
+    if integers := [[s] for s in domain.symbols if any(s in step.domain.integers for step in steps)]:
+        opening += ["Take ", *series(integers), " whole. "]
+    if experiment and not experiment.family:
+        opening += ["The model is any on a finite set. "]
+    if opening:
+        page.say(*opening)
+    proofs.open(graph(*steps))
+    before: list[Condition] = []
+    for step in steps:
+        own = [condition for condition in step.conditions if condition not in shared]
+        case = [] if own == before else _let(proofs, domain, own, "Now let") or ["Now take the general case. "]
+        proofs.write(step, step.domain, prefix=f"{page.part_number}.", opening=case)
+        before = own
 
 
 def _finding(proofs: Proofs, finding: Finding) -> None:
@@ -36,16 +55,8 @@ def _finding(proofs: Proofs, finding: Finding) -> None:
     remark = page.sentence(f" {verdict.reason}" * bool(verdict.reason))
     remark = [" It fails at ", *point_spans(page, verdict.point), "."] if verdict.point else remark
     page.say(*page.sentence(finding.scope), *remark, lead=verdict.status.value.capitalize())
-    proofs.open(finding.steps)
-    given: Domain | None = None
-    for step in conclusions(finding.steps):
-        if given is None or given.conditions != step.conditions or given.definitions is not step.domain.definitions:
-            if hypotheses := _hypotheses(proofs, step) or (
-                ["With no condition:"] if given and given.conditions else []
-            ):
-                page.say(*hypotheses)
-        given = step.domain
-        proofs.write(step, given, prefix=f"{page.part_number}.")
+    for _, steps in groupby(conclusions(finding.steps), lambda step: id(step.domain.definitions)):
+        _prove(proofs, list(steps))
     proofs.write_lemmas()
 
 
