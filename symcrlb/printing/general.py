@@ -5,7 +5,7 @@ from itertools import chain, count
 
 from sympy import Dummy, Expr, Function, S, Symbol
 
-from symcrlb.expr.names import rewrite
+from symcrlb.expr.names import joined, rewrite
 from symcrlb.expr.nodes import Array, Generic, Grid, Index, IntegralOver, Partial, Token, Transpose, column
 from symcrlb.kernel.definitions import At, Eguchi, Estimator, Problem, Quantity, Weight
 from symcrlb.kernel.rules.eguchi import Limit
@@ -201,6 +201,8 @@ def _change(node: Expr) -> Expr | None:
         family = node.variable.experiment.family
         is_integral = family and not all(axis.discrete for axis in family.support.axes)
         return (IntegralOver if is_integral else node.func)(spelled(node.summand), variable(node.variable))
+    if node.is_Mul:  # Like powers stay apart, since to join them may be the point of a step.
+        return joined(S.One, map(spelled, node.args))
     match node:
         case Space():
             return variable(node)

@@ -72,6 +72,10 @@ class Notation(Names):
             box = self._done[expr, flat] = self._box(expr, flat)
         return box
 
+    def call(self, formula: Expr, name: Symbol) -> None:
+        """From now on the formula is written as this name."""
+        self._done[formula, True] = self._done[formula, False] = self(name)
+
     def chain(self, chain: Chain, flat: bool = False) -> Box:
         links = zip(chain.relations, chain.sides[1:], strict=True)
         return Row(

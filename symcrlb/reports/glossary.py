@@ -68,7 +68,7 @@ class Glossary:
         """Of the general terms that are new."""
         new = [m for m in dict.fromkeys(m for formula in formulas for m in _meanings(formula)) if m not in self._meant]
         self._meant.update(new)
-        return series(new, ", and " if len(new) > 2 else " and ") if new else []
+        return [span for meaning in new for span in ("; ", *meaning)][1:]
 
     def is_defined(self, symbol: Symbol, definitions: Definitions) -> bool:
         return self._defined.get(symbol) == definitions[symbol]

@@ -39,19 +39,30 @@ def _by_outcome(page: Composer, function: Box, formulas: Sequence[tuple[str, Exp
         page.say(f"and so on, for {counted(len(formulas) - len(shown), 'more outcome')}.")
 
 
-def _design(page: Composer, study: Study) -> None:
-    design = study.model.design
+def _design(glossary: Glossary, study: Study) -> None:
+    page, design = glossary.page, study.model.design
     if design is None:
         return
     count, row = len(design.repeats.values), design.rows.variable
     page.say(f"The observations are independent, and follow a design of {counted(count, 'row')}.")
-    columns = list(design.columns.items())
+    columns, repeats = list(design.columns.items()), study.experiment.repeats
+    named = [*columns, *([(repeats, design.repeats)] if repeats.is_Symbol else [])]
+    glossary.take_as_defined(study.definitions, [name for name, _ in named if name in study.definitions])
+    for name, values in named:
+        page.notation.call(Datum(values, row), name)
     for start in range(0, len(columns), MAX_COLUMNS):
         data = [*(values for _, values in columns[start : start + MAX_COLUMNS]), design.repeats]
         shown = map(Integer, range(1, 1 + (count if count <= MAX_ALIKE else SHOWN_OF_MANY)))
         rows: list[list[list[Span]]] = [[[i], *([Datum(values, i)] for values in data)] for i in shown]
         rows += [[["…"]] * (len(data) + 1)] * (count > MAX_ALIKE)
-        page.table([["Row ", row], *([name] for name, _ in columns[start : start + MAX_COLUMNS]), ["Repeats"]], rows)
+        page.table(
+            [
+                ["Row ", row],
+                *([name] for name, _ in columns[start : start + MAX_COLUMNS]),
+                ["Repeats ", *[repeats] * repeats.is_Symbol],
+            ],
+            rows,
+        )
 
 
 def _estimator(page: Composer, study: Study, estimator: Estimator) -> None:
@@ -92,7 +103,7 @@ def state_model(glossary: Glossary, study: Study, estimator: Estimator | None) -
             f" {'are' if len(model.constants) > 1 else 'is'} known",
         ]
     page.say(*names, ".")
-    _design(page, study)
+    _design(glossary, study)
     glossary.take_as_defined(model.definitions, model.design.columns if model.design else ())
     glossary.define([o.probability for o in outcomes[:MAX_OUTCOMES]], model.definitions)
     p = page.notation.name(law(study.x))

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 from sympy import Expr
@@ -10,7 +11,7 @@ from sympy import Expr
 from symcrlb.expr.names import size
 from symcrlb.expr.nodes import Array, Det, Grid, Total
 from symcrlb.kernel.definitions import Quantity
-from symcrlb.kernel.rules.algebra import Algebra, Definition, Instance
+from symcrlb.kernel.rules.algebra import Algebra, Definition, Instance, Known
 from symcrlb.kernel.rules.eguchi import EguchiRule
 from symcrlb.kernel.rules.inequalities import Signs, Solved
 from symcrlb.kernel.rules.order import Combination, Minor
@@ -32,6 +33,11 @@ class Passage:
     is_lemma: bool = False
     rules: dict[Step, None] = field(default_factory=dict)
     uses: dict["Passage", None] = field(default_factory=dict)
+
+    @cached_property
+    def depth(self) -> int:
+        """Passages of one depth do not use each other."""
+        return 1 + max((used.depth for used in self.uses if not used.is_lemma), default=0)
 
 
 class Link(NamedTuple):
@@ -142,14 +148,18 @@ class Outline:
             links.append(Link(step.lhs.formula, step))
         elif isinstance(step, Outcomes) and closing:
             links.append(Link(closing[0].lhs, step))
-        elif type(step) is not Algebra:
+        elif not isinstance(step, Algebra | Combination) or step.relation != "=":
             if isinstance(step, Solved):
                 used = [each for each in used if type(each) is not Algebra or each.premises]
             return [Link(step.rhs, step, used)]
         side = links[-1].side if links else step.lhs
         while side != step.rhs and (onward := next((p for p in used if (p.lhs, p.relation) == (side, "=")), None)):
             used.remove(onward)
-            is_cited = isinstance(onward, EguchiRule) or _is_about_samples(onward) or bool(self._shown(onward, step))
+            is_cited = (
+                isinstance(onward, EguchiRule | Instance)
+                or _is_about_samples(onward)
+                or bool(self._shown(onward, step))
+            )
             links += [Link(onward.rhs, None, [onward], True)] if is_cited else self._links(onward)
             side = onward.rhs
         return [*links, Link(step.rhs, None, used)]
@@ -167,12 +177,13 @@ class Outline:
         links = self._links(step)
         if isinstance(step.lhs, Quantity):
             return spelled(step.lhs) == spelled(step.lhs.formula) and not any(link.rule for link in links[1:])
-        plain = all(link.rule is None and not link.is_cited for link in links) and is_general(step.lhs)
+        moving = [link for link in links if link.rule or link.is_cited]
+        plain = is_general(step.lhs) and not any(link.rule or link.side != step.rhs for link in moving)
         return plain or _is_side_condition(step) or (is_entry and isinstance(step, Outcomes) and len(links) == 1)
 
     def _ground(self, step: Step, passage: Passage, is_entry: bool) -> None:
         """Record that the passage rests on the step."""
-        if step in passage.rules or is_mass(step):
+        if step in passage.rules or is_mass(step) or (step.relation == "exists" and not isinstance(step, Known)):
             return
         if shown := self._shown(step, passage.step):
             passage.uses[shown] = None

@@ -38,10 +38,8 @@ _MATRIX_RELATIONS = {">=": "⪰", ">": "≻", "<=": "⪯", "<": "≺"}
 
 
 class Grounds(NamedTuple):
-    """Neighbours that have the same share a display."""
-
-    words: list[Span]
-    conditions: list[Condition]
+    words: tuple[Span, ...]
+    conditions: tuple[Condition, ...]
     status: Status
 
 
@@ -120,21 +118,30 @@ class Proofs:
             page.say(f"and so on, for {counted(len(listing.cases) - len(labels), 'more outcome')}.")
 
     def write(
-        self, step: Step, given: Domain, lead: str = "", prefix: str = "", axes: Axes = (), opening: Sequence[Span] = ()
+        self,
+        step: Step,
+        given: Domain,
+        lead: str = "",
+        prefix: str = "",
+        axes: Axes | None = None,
+        opening: Sequence[Span] = (),
     ) -> None:
         """The passages that are new in the step's proof. Conditions that follow from those `given` are not repeated."""
         last, new = self._plans[step]
         self._plans[step] = last, []
-        for passage in (passage for passage in new if passage in self._cited):
+        groups = self._grouped([passage for passage in new if not passage.is_lemma], given)
+        body = [passage for group in groups for passage in group]
+        for passage in (p for p in (*body, *(p for p in new if p.is_lemma)) if p in self._cited):
             own = "L" if passage.is_lemma else prefix
             self._counts[own] += 1
             self._numbers[passage] = Number(own, self._counts[own])
         self._lemmas += [(passage, given) for passage in new if passage.is_lemma]
-        body = [passage for passage in new if not passage.is_lemma]
         meanings = self.glossary.meanings(side for passage in new for side in passage.sides)
         opening = [*opening, "Here ", *meanings, ". "] if meanings else opening
-        for grounds, alike in groupby(body, lambda passage: self._grounds(passage, given)):
-            self._write_alike(list(alike), grounds, opening, lead, {last: axes})
+        for group in groups:
+            cited = references(self._numbers[u] for passage in group for u in passage.uses if u in self._numbers)
+            stated = {} if axes is None else {last: axes}
+            self._write_alike(group, self._grounds(group[0], given, cited), opening, lead, stated)
             opening, lead = [], ""
         if last not in body:
             self.page.say(*opening, f"This is {references([self._numbers[last]])}.", lead=lead)
@@ -143,12 +150,21 @@ class Proofs:
         same = step.domain.definitions is given.definitions
         return [c for c in step.conditions if not (same and (given.states(c) or given.decide(c)))]
 
-    def _grounds(self, passage: Passage, given: Domain) -> Grounds:
-        cited = references(self._numbers[used] for used in passage.uses if used in self._numbers)
+    def _grouped(self, passages: list[Passage], given: Domain) -> list[list[Passage]]:
+        """Those that hold for the same reason, and do not use each other, share a display."""
+        groups: dict[object, list[Passage]] = {}
+        for passage in passages:
+            groups.setdefault(
+                passage if passage in self._stepwise else (passage.depth, self._grounds(passage, given)), []
+            ).append(passage)
+        listed = list(groups.values())
+        return listed if self._stepwise.issuperset(passages) else sorted(listed, key=lambda group: group[0].depth)
+
+    def _grounds(self, passage: Passage, given: Domain, cited: str = "") -> Grounds:
         words, verdict = reason(passage.rules, cited, passage in self._stepwise), own_verdict(passage.step)
         if verdict.status is not Status.PROVED:
             words = [*self.page.sentence(verdict.reason), " The step claims that"]
-        return Grounds(words, self._extra(passage.step, given), verdict.status)
+        return Grounds(tuple(words), tuple(self._extra(passage.step, given)), verdict.status)
 
     def _write_alike(
         self, group: list[Passage], grounds: Grounds, opening: Sequence[Span], lead: str, axes: dict[Passage, Axes]
@@ -165,7 +181,7 @@ class Proofs:
         proviso = [" for ", *self.glossary.conditions(grounds.conditions), ","] if grounds.conditions else []
         mark = "" if grounds.status is Status.PROVED else grounds.status.value
         page.say(*opening, *grounds.words, *proviso, lead=lead, verdict=mark, status=mark)
-        page.show(line for p in shown for line in self._lines(p, sides[p], axes.get(p, ())))
+        page.show(line for p in shown for line in self._lines(p, sides[p], axes.get(p)))
         if len(shown) < len(group):
             numbers = references(self._numbers[p] for p in group[len(shown) :] if p in self._numbers)
             page.say(f"and likewise for {len(group) - len(shown):,} more", f": {numbers}." if numbers else ".")
@@ -190,8 +206,8 @@ class Proofs:
                 sides.append(side)
         return sides if len(sides) > 1 else [spelled(step.lhs), spelled(step.rhs)]
 
-    def _lines(self, passage: Passage, sides: list[Expr], axes: Axes) -> Iterator[Line]:
-        """A chain on one line if it fits. A large matrix that has a name follows entry by entry."""
+    def _lines(self, passage: Passage, sides: list[Expr], axes: Axes | None) -> Iterator[Line]:
+        """A chain on one line if it fits. A large matrix with a name follows by its entries, unless the theorem has them."""
         step, notation, tag = passage.step, self.page.notation, str(self._numbers.get(passage, ""))
         if step.relation == "exists":
             words = boxes.prose("The model is regular." if isinstance(step.lhs, Space) else " exists.")
@@ -201,14 +217,18 @@ class Proofs:
         table = next((side for side in reversed(sides) if isinstance(side, Grid)), None)
         entries = []
         if step.relation == "=" and name is not None and table is not None:
-            entries = equations(name.name, table, step.domain.definitions.axes.get(name) or _fitting(axes, table))
+            entries = equations(name.name, table, step.domain.definitions.axes.get(name) or _fitting(axes or (), table))
             entries = entries if entries[0].value != table else []
             sides = [side for side in sides if side != table or not entries]
         relation = step.relation if step.statement.difference.is_commutative else _MATRIX_RELATIONS.get(step.relation)
+        is_stated = bool(entries) and axes is not None and len(sides) > 1 and passage not in self._stepwise
         left, *links = (notation(side) for side in sides)
         links = [Row([boxes.relation(relation or step.relation), link]) for link in links]
         for k, link in enumerate([Row(links)] if links and self.page.fits(left, *links) else links):
             yield Line(GOING_ON, link) if k else Line(left, link, tag)
+        if is_stated:
+            yield Line(GOING_ON, Row([boxes.EQUALS, boxes.prose("what the theorem states.")]))
+            return
         yield from equation_lines(
             entries if len(entries) <= MAX_LISTED else entries[:SHOWN_OF_MANY], notation, "" if links else tag
         )
@@ -231,7 +251,7 @@ class Proofs:
                 self.glossary.define([s for p in passages for s in p.sides], passages[0].step.domain.definitions)
                 if extra:
                     self.page.say("For ", *self.glossary.conditions(extra), ",")
-                self.page.show(line for p in passages for line in self._lines(p, self._sides(p), ()))
+                self.page.show(line for p in passages for line in self._lines(p, self._sides(p), None))
             cited = references(self._numbers[u] for p, _ in group for u in p.uses if u in self._numbers)
             self.page.say(
                 _INDEPENDENCE if problem is None else _EGUCHI, f" This uses {cited}." * bool(cited), lead="Proof"

@@ -86,7 +86,10 @@ def _phrases(step: Step) -> Iterable[tuple[Span, ...]]:
 def _argument(step: Step) -> list[Span]:
     """For the rules that need a sentence of their own."""
     if isinstance(step, Identified):
-        return ["If the next matrix vanished in some direction, then no probability would change in it. "]
+        return [
+            "If the next matrix vanished in some direction, no probability would change in it, and every such matrix "
+            "would be singular. One is not. "
+        ]
     if not isinstance(step, Squares):
         return []
     residual = Add(*(frame * array(vector.entry, vector.index) for frame, vector in step.parts))

@@ -75,8 +75,6 @@ def state_theorem(glossary: Glossary, results: Sequence[Derivation], standing: S
         symbol = Symbol(names[result][0])
         if statuses[result] is not Status.PROVED:
             remarks += ["The proof for ", symbol, f" rests on a step that is {statuses[result].value}. "]
-        if len(result.axes) > 2:
-            remarks += ["Components of ", symbol, " that are zero, or that follow by symmetry, are not listed. "]
     if theorems := trusted(step for result in results for step in result.steps):
         remarks += ["The proof takes on trust ", *series([[theorem.value] for theorem in theorems], "; and "), "."]
     if remarks:

@@ -34,16 +34,20 @@ def _prove(proofs: Proofs, steps: Sequence[Step]) -> None:
     fixed = [Condition(symbol, "=", value) for symbol, value in experiment.fixed.items()] if experiment else []
     opening = _let(proofs, domain, [*fixed, *shared])
     if integers := [[s] for s in domain.symbols if any(s in step.domain.integers for step in steps)]:
-        opening += ["Take ", *series(integers), " whole. "]
+        opening += ["The values of ", *series(integers), " are integers. "]
     if experiment and not experiment.family:
-        opening += ["The model is any on a finite set. "]
+        opening += ["Take any model on a finite set. "]
     if opening:
         page.say(*opening)
     proofs.open(graph(*steps))
     before: list[Condition] = []
     for step in steps:
         own = [condition for condition in step.conditions if condition not in shared]
-        case = [] if own == before else _let(proofs, domain, own, "Now let") or ["Now take the general case. "]
+        case = (
+            []
+            if own == before
+            else _let(proofs, domain, own, "Let" if step is steps[0] else "Now let") or ["Now take the general case. "]
+        )
         proofs.write(step, step.domain, prefix=f"{page.part_number}.", opening=case)
         before = own
 
