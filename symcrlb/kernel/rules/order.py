@@ -169,7 +169,7 @@ class Squares(_OfAResidual):
     def needs(self) -> Iterator[Need]:
         require(self.relation == ">=" or (self.relation == ">" and self.witnesses), "Squares are only not negative.")
         yield from self._total_is(self.statement.difference, self.parts)
-        yield Need(Condition(self.weight, ">"), self.domain)
+        yield Need(Condition(self.weight, self.relation), self.domain)
         if self.relation == ">":
             needs: list[Need] = []
             rows = [self._values(witness, needs) for witness in self.witnesses]
