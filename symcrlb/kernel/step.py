@@ -45,7 +45,7 @@ class Step:
 
     A free outcome or index means every one. Between square matrices, an inequality is about their quadratic forms.
     `premises` hold on the same domain, or at every row or outcome of a total in the statement. `subproofs` answer the
-    rule's needs, on whatever domain those have. The checker does not read `reason` or `notes`.
+    rule's needs, on whatever domain those have. The checker does not read `notes`.
     """
 
     lhs: Expr
@@ -55,7 +55,6 @@ class Step:
     _: KW_ONLY
     relation: str = "="
     subproofs: tuple["Step", ...] = ()
-    reason: str = ""
     notes: tuple[str, ...] = ()
     takes_premises: ClassVar[bool] = True
 

@@ -88,7 +88,8 @@ def compose_model(derived: Derivations, in_full: bool) -> tuple[Composer, list[S
     page.part("Statement")
     state_model(proofs.glossary, study, study.model.estimator if given is None else study.model.read_estimator(given))
     places = [*study.at_outcomes.conditions, *study.inner.conditions]
-    state_theorem(proofs.glossary, results, [*study.model.domain.conditions, *places])
+    standing = [*study.model.domain.conditions, *places]
+    state_theorem(proofs.glossary, results, standing)
     _notes(page, derived)
     page.part("Proof")
     proofs.plan(result.steps[-1] for result in results)
@@ -96,7 +97,9 @@ def compose_model(derived: Derivations, in_full: bool) -> tuple[Composer, list[S
     for result in results:
         title, last = symbol_and_title(result)[1], result.steps[-1]
         lead = title[0].upper() + title[1:] if len(results) > 1 else ""
-        proofs.write(last, last.domain.assuming(*places), lead, axes=result.axes)
+        own = [condition for condition in result.conditions if condition not in standing]
+        opening: list[Span] = ["Let ", *proofs.glossary.conditions(own), ". "] if own and lead else []
+        proofs.write(last, last.domain.assuming(*places), lead, axes=result.axes, opening=opening)
     page.part("Lemmas")
     proofs.write_lemmas()
     _log.info("evaluating")

@@ -210,8 +210,8 @@ class Proofs:
         """A chain on one line if it fits. A large matrix with a name follows by its entries, unless the theorem has them."""
         step, notation, tag = passage.step, self.page.notation, str(self._numbers.get(passage, ""))
         if step.relation == "exists":
-            words = boxes.prose("The model is regular." if isinstance(step.lhs, Space) else " exists.")
-            yield Line(boxes.EMPTY, words if isinstance(step.lhs, Space) else Row([notation(step.lhs), words]), tag)
+            said = boxes.prose("The model is regular." if isinstance(step.lhs, Space) else " exists.")
+            yield Line(boxes.EMPTY, said if isinstance(step.lhs, Space) else Row([notation(step.lhs), said]), tag)
             return
         name = next((side for side in (sides[-1], sides[0]) if side.is_Symbol), None)
         table = next((side for side in reversed(sides) if isinstance(side, Grid)), None)
@@ -221,13 +221,14 @@ class Proofs:
             entries = entries if entries[0].value != table else []
             sides = [side for side in sides if side != table or not entries]
         relation = step.relation if step.statement.difference.is_commutative else _MATRIX_RELATIONS.get(step.relation)
-        is_stated = bool(entries) and axes is not None and len(sides) > 1 and passage not in self._stepwise
+        is_stated = bool(entries) and axes is not None and passage not in self._stepwise
         left, *links = (notation(side) for side in sides)
         links = [Row([boxes.relation(relation or step.relation), link]) for link in links]
         for k, link in enumerate([Row(links)] if links and self.page.fits(left, *links) else links):
             yield Line(GOING_ON, link) if k else Line(left, link, tag)
         if is_stated:
-            yield Line(GOING_ON, Row([boxes.EQUALS, boxes.prose("what the theorem states.")]))
+            words = Row([boxes.WORD_SPACE, boxes.prose(f"{'which has' if links else 'has'} the stated entries.")])
+            yield Line(GOING_ON, words) if links else Line(left, words, tag)
             return
         yield from equation_lines(
             entries if len(entries) <= MAX_LISTED else entries[:SHOWN_OF_MANY], notation, "" if links else tag

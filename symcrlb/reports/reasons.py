@@ -38,6 +38,8 @@ PHRASES = {
     "between roots": "the sign between consecutive zeros",
     "increasing": "the monotonicity of powers and logarithms",
     "duplication": "Legendre's duplication formula",
+    "vanishing": "the fact that a sum of squares is zero only if each of them is",
+    "orthogonal": "summing against a function that is zero at every outcome",
     "contraction": "expanding in the basis of tangent vectors",
 }
 UNSAID = {

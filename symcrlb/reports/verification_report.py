@@ -21,18 +21,14 @@ def steps_of(verification: Verification) -> list[Step]:
     return list(dict.fromkeys(step for finding in verification.findings for step in finding.steps))
 
 
-def _let(proofs: Proofs, domain: Domain, conditions: Sequence[Condition], verb: str = "Let") -> list[Span]:
-    proofs.glossary.define([condition.difference for condition in conditions], domain.definitions)
-    return [f"{verb} ", *proofs.glossary.conditions(conditions), ". "] if conditions else []
-
-
 def _prove(proofs: Proofs, steps: Sequence[Step]) -> None:
     """Conclusions about one model. The conditions that they share are said once."""
     page, domain = proofs.page, steps[0].domain
     experiment = next(filter(None, (experiment_of(side) for s in graph(*steps) for side in (s.lhs, s.rhs))), None)
     shared = [c for c in domain.conditions if all(c in step.conditions for step in steps)]
     fixed = [Condition(symbol, "=", value) for symbol, value in experiment.fixed.items()] if experiment else []
-    opening = _let(proofs, domain, [*fixed, *shared])
+    proofs.glossary.define([condition.difference for condition in shared], domain.definitions)
+    opening: list[Span] = ["Let ", *proofs.glossary.conditions([*fixed, *shared]), ". "] if fixed or shared else []
     if integers := [[s] for s in domain.symbols if any(s in step.domain.integers for step in steps)]:
         opening += ["The values of ", *series(integers), " are integers. "]
     if experiment and not experiment.family:
@@ -40,16 +36,9 @@ def _prove(proofs: Proofs, steps: Sequence[Step]) -> None:
     if opening:
         page.say(*opening)
     proofs.open(graph(*steps))
-    before: list[Condition] = []
+    given = Domain(shared, domain.symbols, domain.integers, domain.definitions)
     for step in steps:
-        own = [condition for condition in step.conditions if condition not in shared]
-        case = (
-            []
-            if own == before
-            else _let(proofs, domain, own, "Let" if step is steps[0] else "Now let") or ["Now take the general case. "]
-        )
-        proofs.write(step, step.domain, prefix=f"{page.part_number}.", opening=case)
-        before = own
+        proofs.write(step, given, prefix=f"{page.part_number}.")
 
 
 def _finding(proofs: Proofs, finding: Finding) -> None:

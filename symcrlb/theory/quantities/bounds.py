@@ -175,16 +175,11 @@ def _metric(study: Study, quantity: Expr) -> Step:
     step = _metric_on(study, quantity, space)
     if len(study.labels) > 1 or space.size is not None or not weights.is_sum(study):
         return step
-    return study.equal(
-        step.lhs, _one_by_one(study, quantity), step, definiteness.own_moments(study, quantity.args[1]).metric()
-    )
-
-
-def _one_by_one(study: Study, quantity: Expr) -> Expr:
-    """With one parameter a metric is no array, and is given its name here."""
-    plain = study.in_plain_totals(quantity.formula).rhs
-    (total,) = outermost(plain, is_general_total)
-    return plain.xreplace({total: definiteness.own_moments(study, quantity.args[1]).metric().rhs})
+    # With one parameter a metric is no array, and is given its name here.
+    plain, named = study.in_plain_totals(quantity.formula), definiteness.own_moments(study, quantity.args[1]).metric()
+    if outermost(plain.rhs, is_general_total) != [named.lhs]:
+        return step
+    return study.equal(step.lhs, plain.rhs.xreplace({named.lhs: named.rhs}), step, named)
 
 
 @method
