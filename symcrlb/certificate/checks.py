@@ -1,8 +1,8 @@
 """Two formulas are compared, in numbers and then, if they are short, by the prover."""
 
+import itertools
 import sys
 from collections import Counter
-from contextlib import suppress
 from functools import cache
 from typing import Any
 
@@ -14,8 +14,14 @@ from symcrlb.certificate.formulas import Unsure
 from symcrlb.certificate.prover import assume, is_zero, normal
 
 NO_VALUE = (Unsure, ArithmeticError, TypeError, ValueError)
+# For the proof of a step. A result, which has several points, gets ten times as many.
+MAX_CALLS = 300_000
 found: Counter[str] = Counter()
 point_at = cache(Point)
+
+
+class TooLong(BaseException):
+    """SymPy must not catch this."""
 
 
 def entries(point: Point, lhs: Expr, rhs: Expr) -> list[tuple[Expr, Expr]]:
@@ -51,13 +57,24 @@ def agreement(lhs: Expr, rhs: Expr, values: Any) -> int:
     return digits
 
 
-def is_proved(lhs: Expr, rhs: Expr, fixed: Any, positive: Any) -> bool:
-    point = point_at(fixed)
-    with suppress(*NO_VALUE, sp.PolynomialError):
+def is_proved(lhs: Expr, rhs: Expr, fixed: Any, positive: Any, effort: int) -> bool:
+    """The attempt ends after so many calls, so that a slow machine proves as much as a quick one."""
+    point, calls, tracer = point_at(fixed), itertools.count(), sys.gettrace()
+
+    def watch(frame: Any, *_: Any) -> None:
+        # Python ignores an error in a generator that is being closed.
+        if next(calls) > effort and frame.f_code.co_name == "__new__":
+            raise TooLong
+
+    try:
+        sys.settrace(watch)
         pairs = dict.fromkeys(entries(point, lhs, rhs))
         assume(*(point(sp.S(f)) for f in positive))
         return all(is_zero(normal(u - v)) for u, v in pairs)
-    return False
+    except (*NO_VALUE, sp.PolynomialError, TooLong):
+        return False
+    finally:
+        sys.settrace(tracer)
 
 
 def tell(outcome: str, label: str) -> None:
@@ -65,8 +82,11 @@ def tell(outcome: str, label: str) -> None:
     print(f"{outcome:10}{label}", flush=True)
 
 
-def check(label: str, lhs: Any, rhs: Any, points: Any, fixed: Any = (), positive: Any = ()) -> None:
-    """That lhs = rhs with the `fixed` values, wherever both are defined and the `positive` formulas are."""
+def check(label: str, lhs: Any, rhs: Any, points: Any, fixed: Any = (), positive: Any = (), is_instance: bool = False) -> None:
+    """That lhs = rhs with the `fixed` values, wherever both are defined and the `positive` formulas are.
+
+    Of a statement about every model or every index, the points give an instance, and no proof is tried.
+    """
     lhs, rhs, fixed = sp.S(lhs), sp.S(rhs), frozenset(sp.Dict(dict(fixed)).items())
     digits, doubt = [], "no point of its domain was found"
     for point in points:
@@ -76,10 +96,11 @@ def check(label: str, lhs: Any, rhs: Any, points: Any, fixed: Any = (), positive
             doubt = str(error) if isinstance(error, Unsure) else "a side has no value"
         if 0 in digits:
             return tell("FAILED", f"{label}: the sides differ at {point}")
-    if is_proved(lhs, rhs, fixed, positive):
+    if not is_instance and is_proved(lhs, rhs, fixed, positive, MAX_CALLS * (10 if points[1:] else 1)):
         tell("proved", label)
     elif digits:
-        tell("agrees", f"{label}: to {min(digits)} digits at {len(digits)} point{'s' if len(digits) > 1 else ''}")
+        where = "in one instance" if is_instance else f"at {len(digits)} points" if digits[1:] else "at one point"
+        tell("agrees", f"{label}: to {min(digits)} digits {where}")
     else:
         tell("UNDECIDED", f"{label}: {doubt}")
 

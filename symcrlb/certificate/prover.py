@@ -1,7 +1,7 @@
 """A small prover of identities, by a normal form."""
 
 from collections import defaultdict
-from functools import cache, lru_cache
+from functools import cache
 
 import sympy as sp
 from sympy import Expr, Function
@@ -132,9 +132,8 @@ def is_zero(f: Expr) -> bool:
     return all(numerator(sp.Add(*group)) == 0 for group in groups.values()) or numerator(numerator(f)) == 0
 
 
-@lru_cache(maxsize=1)
 def assume(*positive: Expr) -> None:
-    """From here on, these are positive."""
+    """From here on, these are positive. What was learnt of signs from other formulas is forgotten."""
     for known in (signs.clear, factorised.cache_clear, normal.cache_clear):
         known()
     for f in positive:

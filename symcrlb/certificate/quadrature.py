@@ -139,6 +139,8 @@ def total_value(t: Expr) -> tuple[Expr, Expr]:
     f = sp.lambdify(x, summand, [{"exp": exp}, "mpmath"], dummify=True, cse=True)
     with mpmath.workdps(DIGITS):
         cuts = [mpmath.mpf(cut.evalf(DIGITS) if cut.is_finite else float(cut)) for cut in (low, *sorted(roots), high)]
+        inner = (b for a, b in itertools.pairwise(cuts[:-1]) if min(b - a, cuts[-1] - b) > 1e-30 * abs(b))
+        cuts = [cuts[0], *inner, cuts[-1]]  # Rounding may have parted a root from itself.
         found = (integrated if isinstance(t, integral) else summed)(f, cuts)
         value, size = (sp.Float(abs(u), DIGITS) * sp.sign(u) for u in map(mpmath.fsum, zip(*found, strict=True)))
     return value, 100 * ACCURACY * size

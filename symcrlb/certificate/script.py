@@ -2,6 +2,8 @@
 
 import builtins
 import keyword
+import math
+import random
 import re
 import textwrap
 import unicodedata
@@ -16,7 +18,8 @@ from symcrlb.certificate import checks, evaluator, formulas, prover, quadrature
 from symcrlb.expr import nodes
 from symcrlb.expr.names import Definitions, rewrite
 from symcrlb.kernel.definitions import At, Eguchi, P, Problem, Q, Quantity, Weight
-from symcrlb.kernel.spaces import Experiment, Probability, Space, Statistic
+from symcrlb.kernel.spaces import Experiment, Family, Probability, Space, Statistic
+from symcrlb.kernel.support import Outcome, Statistics, Support
 from symcrlb.printing.order import fraction, is_negative, terms
 
 # The modules whose text opens every certificate.
@@ -42,6 +45,19 @@ _CALLS = {
 }
 _CONSTANTS = {S.Exp1: "sp.E", S.Infinity: "sp.oo", S.NegativeInfinity: "-sp.oo"}
 _PLAIN = Definitions()
+_S, _T = Symbol("s#"), Symbol("t#")
+_TABLE = Support(tuple(Outcome(str(k), p) for k, p in enumerate((_S, _T**2, _S * _T, 1 - _S - _T**2 - _S * _T))))
+# What is stated for every model is tried on this one, at this point.
+EXAMPLE, EXAMPLE_POINT = Family((_S, _T), (), _PLAIN, _TABLE, _TABLE), {_S: S(2) / 7, _T: S(5) / 11}
+
+
+def _count(index: Expr) -> int:
+    return 1 if index.is_Integer else 2 if math.isinf(index.size) else int(index.size)
+
+
+def _arbitrary(seed: int) -> Statistics:
+    draw = random.Random(seed).randint
+    return Statistics(tuple({o.label: S(draw(-99, 99)) for o in _TABLE.outcomes} for _ in range(2)), {})
 
 
 class _Code(Symbol):
@@ -97,8 +113,7 @@ class Script:
 
     def _model(self, experiment: Experiment) -> str:
         """As the user stated it, before any value was fixed."""
-        if (family := experiment.family) is None:
-            raise Unwritable
+        family = experiment.family or EXAMPLE
         own, outcomes = family.definitions, family.ranges.outcomes
         ranges = (
             f"({'total' if a.discrete else 'integral'}, *{self._tuple((a.variable, a.low, a.high), own)})"
@@ -117,10 +132,10 @@ class Script:
 
         return self._record(experiment, "model", fields)
 
-    def _estimator(self, token: Expr) -> str:
-        family, statistics = token.experiment.family, token.meaning
-        if statistics is None:
+    def _estimator(self, token: Expr, family: Family) -> str:
+        if token.meaning is None and family is not EXAMPLE:
             raise Unwritable
+        statistics = token.meaning or _arbitrary(len(self._identifiers))
         labels, own = [outcome.label for outcome in family.ranges.outcomes], family.definitions
         rules = [tuple(r.get(k, 0) for k in labels) if isinstance(r, Mapping) else (r,) for r in statistics.rules]
         draws = [(name, *place) for name, place in statistics.draws.items()]
@@ -150,14 +165,15 @@ class Script:
             return f"{'eguchi' if indices else 'weight'}({', '.join(filter(None, parts))})"
         if isinstance(expr, Statistic):
             where, k, token = expr.args
-            return f"statistic({self.code(where, definitions)}, {self._estimator(token)}, {self.code(k, definitions)})"
+            estimator = self._estimator(token, where.experiment.family or EXAMPLE)
+            return f"statistic({self.code(where, definitions)}, {estimator}, {self.code(k, definitions)})"
         if isinstance(expr, At):
             outcome, family = expr.args[0].meaning, min(expr.atoms(Space), key=str).experiment.family
             position = 0 if family.ranges.axes else [o.label for o in family.ranges.outcomes].index(outcome.label)
             values = {a.variable: a.variable for a in (*family.rows, *family.ranges.axes)} | dict(outcome.values)
             return f"at({self.codes((expr.args[1], S(position), Tuple(*values.items())), definitions)})"
         if isinstance(expr, nodes.Array):
-            axes = [Tuple(index, len(nodes.Index.values(index))) for index in expr.args[1:]]
+            axes = [Tuple(index, _count(index)) for index in expr.args[1:]]
             return f"array({self.codes((expr.args[0], *axes), definitions)})"
         return None
 

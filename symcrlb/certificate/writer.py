@@ -9,7 +9,7 @@ from itertools import islice
 from sympy import Expr, Rational, S
 
 from symcrlb import __version__
-from symcrlb.certificate.script import PARTS, Script, Unwritable
+from symcrlb.certificate.script import EXAMPLE_POINT, PARTS, Script, Unwritable
 from symcrlb.expr.nodes import Generic, Index, Token, Total
 from symcrlb.kernel.definitions import Problem
 from symcrlb.kernel.signs.domain import Domain
@@ -51,25 +51,29 @@ class _Certificate:
     def check(self, label: str, lhs: Expr, rhs: Expr, domain: Domain, count: int) -> None:
         script, definitions = self.script, domain.definitions
         symbols = (definitions.free(lhs) | definitions.free(rhs)) - {MOVING}
+        indices = sorted((symbol for symbol in symbols if isinstance(symbol, Index)), key=str)
+        symbols = symbols.difference(indices)
         conditions = definitions.nodes(*(side for c in domain.conditions for side in (c.lhs, c.rhs)))
         if any(isinstance(node, Index | Token | Generic) for node in (*symbols, *conditions)):
             raise Unwritable
         sides = [script.code(side, definitions) for side in (lhs, rhs)]
         tokens = [node for node in definitions.nodes(lhs, rhs) if isinstance(node, Problem | Space)]
         fixed = {symbol: value for token in tokens for symbol, value in token.experiment.fixed.items()}
+        instance = {index: S(k % 2) for k, index in enumerate(indices)}
+        if any(token.experiment.family is None for token in tokens):
+            instance |= EXAMPLE_POINT
         positive = [
             c.difference if c.relation == ">" else -c.difference
             for c in domain.conditions
             if c.relation in "<>" and not any(isinstance(node, Total) for node in definitions.nodes(c.difference))
         ]
         chosen = (self._point(domain, symbols, k) for k in range(count))
-        distinct = dict.fromkeys(script.values("point", point) for point in chosen if point is not None)
+        distinct = dict.fromkeys(script.values("point", point | instance) for point in chosen if point is not None)
         arguments = [f"[{', '.join(distinct)}]"]
         arguments += [f"fixed={script.values('fixed', fixed)}"] if fixed else []
         listed = f"[{script.codes(positive, definitions)}]"
-        script.statement(
-            f"check({label!a}, ", *sides, *arguments, f"positive={script.declare(listed, 'positive', listed)}"
-        )
+        arguments += ["is_instance=True" if instance else f"positive={script.declare(listed, 'positive', listed)}"]
+        script.statement(f"check({label!a}, ", *sides, *arguments)
 
     def add_result(self, result: Derivation) -> None:
         """The formula is the one that is printed. Of its proof, only the name of the definition is used."""
