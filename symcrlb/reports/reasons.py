@@ -40,6 +40,7 @@ PHRASES = {
     "duplication": "Legendre's duplication formula",
     "vanishing": "the fact that a sum of squares is zero only if each of them is",
     "orthogonal": "summing against a function that is zero at every outcome",
+    "one term": "the fact that a sum of terms that are not negative is at least one of them",
     "contraction": "expanding in the basis of tangent vectors",
 }
 UNSAID = {

@@ -27,10 +27,14 @@ def symbol_and_title(result: Derivation) -> tuple[str, str]:
     return known or (result.name, f"the {result.name.replace('_', ' ')}")
 
 
-def _status(result: Derivation) -> Status:
-    """The verdict covers the printed formula only if the last step concludes it."""
-    status = check_steps(result.steps).status
-    return Status.UNDECIDED if status is Status.PROVED and result.steps[-1].relation != "=" else status
+def status_of(result: Derivation) -> Status:
+    """The checker's verdict covers the printed formula only if the last step concludes it."""
+    status, last = check_steps(result.steps).status, result.steps[-1]
+    return (
+        Status.UNDECIDED
+        if status is Status.PROVED and not (last.relation == "=" and last.rhs == result.value)
+        else status
+    )
 
 
 def state_theorem(glossary: Glossary, results: Sequence[Derivation], standing: Sequence[Condition]) -> None:
@@ -40,7 +44,7 @@ def state_theorem(glossary: Glossary, results: Sequence[Derivation], standing: S
     glossary.meanings(result.steps[-1].lhs for result in results)
     own = {r: [c for c in r.conditions if c not in standing] for r in results}
     shared = [c for c in own[results[0]] if all(c in conditions for conditions in own.values())]
-    statuses = {result: _status(result) for result in results}
+    statuses = {result: status_of(result) for result in results}
     status = max(statuses.values(), key=list(Status).index)
     status = Status.UNDECIDED if status is Status.REFUTED else status
     terms: list[list[Span]] = [[Symbol(symbol), f" for {words}"] for symbol, words in names.values()]
@@ -74,7 +78,7 @@ def state_theorem(glossary: Glossary, results: Sequence[Derivation], standing: S
     for result in results:
         symbol = Symbol(names[result][0])
         if statuses[result] is not Status.PROVED:
-            remarks += ["The proof for ", symbol, f" rests on a step that is {statuses[result].value}. "]
+            remarks += ["The proof for ", symbol, f" rests on a step that is {statuses[result]}. "]
     if theorems := trusted(step for result in results for step in result.steps):
         remarks += ["The proof takes on trust ", *series([[theorem.value] for theorem in theorems], "; and "), "."]
     if remarks:

@@ -28,18 +28,19 @@ from typesetting import (
 
 import symcrlb as sc
 from symcrlb.errors import InternalError
+from symcrlb.kernel.rules.algebra import Algebra, Known, Theorem
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.oracle.confirmation import confirm
 from symcrlb.paper.finding import Finding, Verification
 from symcrlb.printing.names import Names
 from symcrlb.printing.sentences import typeset
 from symcrlb.printing.tex import Tex
-from symcrlb.proof.step import Rule, Section, Status, Step, Verdict
-from symcrlb.reports import model_report
+from symcrlb.theory.quantities.registry import QUANTITIES
+from symcrlb.theory.results.verdicts import Status, Steps, Verdict
 from symcrlb.theory.study import Study
 
-DERIVATIONS = Path(__file__).parents[1] / "derivations"
-PICTURE = Path(__file__).parents[1] / "docs" / "images" / "report.png"
+DERIVATIONS = Path(__file__).parents[2] / "derivations"
+PICTURE = Path(__file__).parents[2] / "docs" / "images" / "report.png"
 MATHEMATICS = re.compile(r'\$<code>(.*?)</code>\$|<pre><code class="language-math">(.*?)</code></pre>', re.S)
 DESIGN = {
     "parameters": "a b",
@@ -73,7 +74,7 @@ def agrees_with_the_definitions(text):
 def test_the_catalogue_compiles_within_the_margins(tmp_path, name):
     source = sc.report(name, tmp_path / "report.tex", quantities=["metric", "bound"])
     assert not faults(source)
-    assert r"\verdict{refuted}" not in source.read_text()
+    assert re.findall(r"\\verdict\{(\w+)\}", source.read_text()) == ["proved"]
 
 
 @needs_tex
@@ -98,6 +99,7 @@ def test_hard_models_compile_within_the_margins(tmp_path, model):
         ("abo", {"a": 0.3, "b": 0.1, "alpha": -1, "n": 5000}),
         ("abo", {"quantities": "normalizer attaining_covariance efficiency influence"}),
         ("bernoulli", {"divergence": "bregman(t log(t) + (1 - t) log(1 - t))", "n": 2}),
+        ("bernoulli", {"quantities": "metric bound gap", "detail": "full"}),
         ("linkage", {"divergence": "hellinger"}),
         ("categorical-3", {"quantities": "connection dual_connection levi_civita riemann scalar_curvature"}),
         ("bernoulli", {"quantities": "connection classical_bound influence"}),
@@ -124,8 +126,8 @@ def test_closed_forms_agree_with_their_definitions(tmp_path, model, options):
     ],
 )
 def test_a_wrong_closed_form_is_an_internal_error(tmp_path, monkeypatch, model, at, factor):
-    right = sc.bound.formula
-    monkeypatch.setattr(sc.bound, "formula", lambda study, *_, **__: (right(study)[0] * factor, right(study)[1]))
+    right = sc.bound.of
+    monkeypatch.setattr(sc.bound, "of", lambda study, **_: replace(right(study), value=right(study).value * factor))
     with pytest.raises(InternalError, match="closed form of bound"):
         markdown(tmp_path, model, quantities="bound", at=at)
     assert not list(tmp_path.iterdir())
@@ -161,43 +163,93 @@ def test_the_bound_is_seen_to_decay(tmp_path):
         assert float(ratios[str(n)]) == pytest.approx(1 / ((1 + delta) ** (n - 2) * (1 + n * delta)), rel=1e-4)
 
 
-def test_steps_are_numbered_and_cite_only_earlier_ones(tmp_path):
-    text, seen = markdown(tmp_path, "hardy-weinberg"), set()
-    for tag, cited in re.findall(r"\\text\{\((\d+\.\d+)\)\}|\((\d+\.\d+)\)", text[text.index("## 1.") :]):
-        assert tag not in seen and (not cited or cited in seen)
+def tags_and_citations(text):
+    body = text[text.index("## 1.") :]
+    spans = re.findall(r"\((L?)(\d+)\)(?:–\(L?(\d+)\))?", re.sub(r"```math.*?```|\$`.*?`\$", "", body, flags=re.S))
+    cited = {f"{prefix}{k}" for prefix, first, last in spans for k in range(int(first), int(last or first) + 1)}
+    return re.findall(r"\\text\{\((L?\d+)\)\}", body), cited
+
+
+@pytest.mark.parametrize("model", ["hardy-weinberg", "abo", "exponential"])
+def test_an_equation_has_a_number_if_and_only_if_it_is_cited(tmp_path, model):
+    tags, cited = tags_and_citations(markdown(tmp_path, model))
+    assert len(tags) == len(set(tags)) > 10 and set(tags) == cited
+
+
+def test_the_full_proof_has_every_step_after_those_that_it_cites(tmp_path):
+    text, seen = markdown(tmp_path, "abo", quantities="bound", detail="full"), set()
+    for tag, cited in re.findall(r"\\text\{\((\d+)\)\}|(?<= )\((\d+)\)", text[text.index("## 2.") :]):
+        assert not cited or cited in seen
         seen |= {tag} - {""}
-    assert len(seen) > 50
+    assert len(seen) == len(sc.bound("abo").steps) - 1
+
+
+def test_the_theorem_comes_first_and_has_the_one_verdict(tmp_path):
+    text = markdown(tmp_path, "bernoulli", quantities="bound")
+    assert text.index("**Theorem.**") < text.index("## 2. Proof") < text.index("**Lemma 1.**")
+    assert text.count("proved") == 1 and "trust" not in text
+    assert table_after(text, "## 2. Proof") == [["0", r"1 - \theta", "-1"], ["1", r"\theta", "1"]]
+
+
+def test_a_classical_bound_needs_no_divergence(tmp_path):
+    text = markdown(tmp_path, "abo", quantities="classical_bound")
+    assert "Lemma" not in text and r"\alpha" not in text
+
+
+def test_what_is_taken_on_trust_is_named_in_the_theorem_and_where_it_is_used(tmp_path):
+    statement, proof = markdown(tmp_path, "exponential", quantities="asymptotic_covariance").split("## 2. Proof")
+    assert all(known.value in part for known in (Theorem.NORMALITY, Theorem.REGULARITY) for part in (statement, proof))
+
+
+@pytest.mark.parametrize("name", QUANTITIES)
+def test_every_quantity_has_a_report(tmp_path, name):
+    options = {"outliers": {"2": 1}} if "outliers" in QUANTITIES[name].options else {}
+    model = sc.Model(parameters="a b", probabilities=["a", "b", "1 - a - b"], estimator={"a": [1, 0, 0]})
+    text = markdown(tmp_path, model, quantities=name, **options)
+    assert "**Theorem.**" in text and "the rule “" not in text
+
+
+def test_general_terms_avoid_the_model_s_letters(tmp_path):
+    model = sc.Model(parameters="p w", constants="g y i", probabilities=["p g y i", "w", "1 - w - p g y i"])
+    text = markdown(tmp_path, model, quantities="metric bound")
+    assert all(taken not in text for taken in ("p(x)", "w(x)", "(y)", r"\partial_{i}", " g &="))
+    assert all(free in text for free in ("f(x)", "P(z)", r"\partial_{k}", r"g^{\prime}"))
 
 
 @pytest.mark.parametrize("piece", ["o", "p_{A}", "Z", "M", "G_{n}"])
-def test_a_piece_is_defined_before_it_is_used(tmp_path, piece):
-    formulas = "\n".join(re.findall(r"```math(.*?)```", markdown(tmp_path, "abo", quantities="bound"), re.S))
-    first = re.search(rf"(?<![a-zA-Z\\]){re.escape(piece)}(?![a-z_])", formulas)
-    assert formulas[first.end() :].startswith(" &=")
+def test_a_piece_is_defined_before_the_proof_uses_it(tmp_path, piece):
+    statement, _ = markdown(tmp_path, "abo", quantities="bound").split("## 2. Proof")
+    assert re.search(rf"(^|qquad ){re.escape(piece)} &?=", statement, re.M)
 
 
 def test_only_the_checker_calls_a_step_proved(tmp_path):
     t = Symbol("t")
-    steps = tuple(
-        Step(rule, lhs, rhs, Domain(symbols=[t]), "Plainly.", Section.CLAIM)
-        for rule, lhs, rhs in [(Rule.ALGEBRA, (t + 1) ** 2, t**2 + 1), (Rule.KNOWN, t, t + 0)]
-    )
+    domain = Domain(symbols=[t])
+    steps = Steps([Algebra((t + 1) ** 2, t**2 + 1, domain), Known(t, t + 0, domain, known=Theorem.NORMALITY)])
     text = markdown(tmp_path, Verification("Draft", (Finding("(1)", "So.", Verdict(Status.UNDECIDED), "", steps),)))
     assert "*(refuted)*" in text and "*(undecided)*" in text
     assert "proved" not in text
 
 
 def test_a_result_is_no_stronger_than_its_weakest_step(tmp_path, monkeypatch):
-    right = model_report.Study.result
+    right = sc.metric.of
 
-    def with_a_false_step(study, *arguments):
-        result = right(study, *arguments)
-        false = Step(Rule.ALGEBRA, study.parameters[0], study.parameters[0] ** 2, study.domain, "", Section.BOUND)
-        return replace(result, recorded=[false, *result.recorded])
+    def with_a_false_step(study):
+        result, theta = right(study), study.parameters[0]
+        last = replace(result.steps[-1], subproofs=(Algebra(theta, theta**2, study.domain),))
+        return replace(result, proof=lambda: last)
 
-    monkeypatch.setattr(model_report.Study, "result", with_a_false_step)
+    monkeypatch.setattr(sc.metric, "of", with_a_false_step)
     text = markdown(tmp_path, "bernoulli", quantities="metric")
-    assert "rests on a step that is refuted" in text and "all its steps proved" not in text
+    assert "rests on a step that is refuted" in text and "*(refuted)*" in text
+    assert "proved" not in text and "Theorem" not in text
+
+
+def test_a_proof_of_another_formula_proves_nothing(tmp_path, monkeypatch):
+    right = sc.escort.of
+    monkeypatch.setattr(sc.escort, "of", lambda study: replace(right(study), value=2 * right(study).value))
+    text = markdown(tmp_path, "exponential", quantities="escort")
+    assert "proved" not in text and "checked exactly" not in text
 
 
 def test_a_model_that_is_not_identifiable_gets_its_metric(tmp_path):
@@ -291,6 +343,7 @@ def test_a_template_of_one_s_own_is_escaped_too(tmp_path):
         ("old.md", {"quantities": "bond"}, "Did you mean 'bound'"),
         ("old.md", {"quantities": "metric", "of": "theta^2"}, "does not apply"),
         ("old.md", {"figures": ["absent.png"]}, "no picture"),
+        ("old.md", {"detail": "some"}, "'short' or 'full'"),
         ("old.md", {"fit": 3}, "what symcrlb.fit returns"),
         ("old.md", {"template": "{% if %}"}, "line 1"),
         ("old.md", {"template": "{{ document.titel }}"}, "titel"),
