@@ -210,7 +210,8 @@ class Transpose(Expr):
     is_commutative = False
 
     def __new__(cls, matrix: Expr) -> Any:
-        return matrix if matrix.is_commutative else Expr.__new__(cls, matrix)
+        scalars, matrices = matrix.args_cnc()
+        return Mul(*scalars, Expr.__new__(cls, Mul(*matrices))) if matrices else matrix
 
     @property
     def arg(self) -> Expr:

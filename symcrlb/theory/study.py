@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 
-from sympy import Add, Expr, Mul, S
+from sympy import Add, Expr, Mul, S, expand_mul
 
 from symcrlb.expr.matrices import array
-from symcrlb.expr.names import Axes, at_values, substitute
+from symcrlb.expr.names import Axes, at_values, size, substitute
 from symcrlb.expr.nodes import Array, Generic, Index, Total, Transpose, grid
 from symcrlb.kernel.definitions import At, Eguchi, Estimator, Quantity, Weight
 from symcrlb.kernel.rules.algebra import Instance
@@ -14,7 +14,7 @@ from symcrlb.kernel.signs.domain import range_conditions
 from symcrlb.kernel.spaces import MOVING, Space, Statistic, is_general_total
 from symcrlb.kernel.step import Step
 from symcrlb.symbolic.simplify.factor import merged, product_of
-from symcrlb.theory.context.context import Context, values
+from symcrlb.theory.context.context import Context, is_zero_matrix, values
 from symcrlb.theory.divergences import weights
 from symcrlb.theory.divergences.forms import FIRST, is_slope, placed, split_constant
 from symcrlb.theory.lemmas.general import by_formula, defined, entries, outermost, substituted
@@ -162,9 +162,9 @@ class Study(Context):
         entry, row, column = node.args
         plain = self.in_plain_totals(entry)
         if plain.rhs != entry:
-            return self.then(self.equal(node, _as_matrices(plain.rhs, row, column), plain))
+            return _collected(self, self.then(self.equal(node, _as_matrices(plain.rhs, row, column), plain)))
         if (matrices := _as_matrices(entry, row, column)) != node:
-            return self.then(self.equal(node, matrices))
+            return _collected(self, self.then(self.equal(node, matrices)))
         if is_general_total(entry) and (better := self._array_of_totals(node)):
             return better
         rows = [list(map(self.evaluate, each)) for each in entries(node)]
@@ -180,6 +180,15 @@ class Study(Context):
             self, product_of([(summand.kernel, S.One), (self.p, S(len(summand.slopes) - 1))], self.domain)
         )
         return by_formula(self, node, lambda value: value, moments.drift() if node.args[2] == 0 else moments.metric())
+
+
+def _collected(study: Study, step: Step) -> Step:
+    """Without the products of a zero matrix, and multiplied out if terms then cancel."""
+    if not step.rhs.is_Add or step.rhs.is_commutative:
+        return step
+    kept = [term for term in step.rhs.args if not any(map(is_zero_matrix, Mul.make_args(term)))]
+    value = min(Add(*kept), Add(*map(expand_mul, kept)), key=size) if kept else step.rhs
+    return study.equal(step.lhs, value, step)
 
 
 def _innermost(total: Expr, change: Callable[[Expr], Expr]) -> Expr:

@@ -165,7 +165,8 @@ class Outcomes(Step):
         require(not tables or (self.way == Way() and space.size is None), "The tables are of other outcomes.")
         premises, inside = Premises(replace(self, premises=tuple(others))), listing.inside(self.domain)
         sparse = [tables[factor] for factor in Mul.make_args(summand) if factor in tables]
-        yield from _rows(space, self.domain)
+        varies = space in summand.free_symbols
+        yield from _rows(space, self.domain) if varies else ()
         yield from existence(summand, self.domain, premises)
         terms = []
         for k, (case, count) in enumerate(zip(listing.cases, listing.counts, strict=True)):
@@ -178,7 +179,7 @@ class Outcomes(Step):
             raw = count * pointwise(summand, space, value)
             terms.append(raw if self.terms is None else self.terms.get(k, S.Zero))
             premises.require_equal(raw, terms[-1], "A term is not the summand at its outcome.", inside)
-            if space.p not in tables:
+            if varies and space.p not in tables:
                 yield from (Need(Condition(space.experiment.fix(o.probability), ">"), inside) for o, _ in case)
             yield from (need for term in {raw, terms[-1]} for need in existence(term, inside, Premises(self)))
         require(not any(space in term.free_symbols for term in terms), "A term still depends on the outcome.")

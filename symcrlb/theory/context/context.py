@@ -105,7 +105,7 @@ class Context(Setting, ABC):
 
     def name(self, wanted: str, formula: Expr, axes: Axes = ()) -> Expr:
         """A name for a formula, unless it is as short as one."""
-        if isinstance(formula, Grid) and not any(map(any, formula.rows)):
+        if is_zero_matrix(formula):
             return formula
         if formula.is_Atom or (formula.is_commutative and size(formula, 20) <= MAX_UNNAMED and not formula.has(Total)):
             return formula
@@ -123,3 +123,7 @@ class Context(Setting, ABC):
 
 def values(steps: Sequence[Step]) -> list[Expr]:
     return [step.rhs for step in steps]
+
+
+def is_zero_matrix(formula: Expr) -> bool:
+    return isinstance(formula, Grid) and not any(map(any, formula.rows))

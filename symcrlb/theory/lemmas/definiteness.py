@@ -10,14 +10,15 @@ from symcrlb.expr.nodes import Det
 from symcrlb.kernel.definitions import Problem
 from symcrlb.kernel.rules.order import Combination, Identified, Minor, Squares, Term, Witness, gradient, gram
 from symcrlb.kernel.signs.domain import Domain
-from symcrlb.kernel.spaces import Probability, Space
+from symcrlb.kernel.spaces import Probability, Space, is_general_total
 from symcrlb.kernel.step import Step
 from symcrlb.symbolic.simplify.factor import merged
 from symcrlb.theory.context.context import Context
 from symcrlb.theory.divergences import weights
 from symcrlb.theory.divergences.forms import placed, split_constant
-from symcrlb.theory.lemmas.general import opened
+from symcrlb.theory.lemmas.general import opened, outermost
 from symcrlb.theory.lemmas.identifiability import spanning
+from symcrlb.theory.samples.base import Summand
 from symcrlb.theory.samples.moments import Moments
 
 
@@ -29,6 +30,10 @@ def own_moments(study: Context, problem: Problem) -> Moments:
     """Those of the metric's weight, without its constant factor."""
     unit = 1 / study.p if problem.divergence is None else split_constant(weights.positive_weight(study).formula)[1]
     return Moments(study, merged(placed(unit, study.x) * study.p, study.domain))
+
+
+def unit_weight(study: Context, problem: Problem) -> Expr:
+    return merged(own_moments(study, problem).tilt / study.p, study.domain)
 
 
 def zero_totals(study: Context) -> Step:
@@ -58,10 +63,12 @@ def identified(study: Context, moments: Moments, domain: Domain, witnesses: list
     )
 
 
-def definite(study: Context, space: Space, weight: Expr, known: Moments, inverse: Step, centre: Expr = S.Zero) -> Step:
-    """The total of weight grad(p) grad(p)^T over a space is definite, where the known moments' G has an `inverse`."""
-    own, other = gram(space, weight, *[gradient(space, centre)] * 2), merged(known.tilt / study.p, study.domain)
-    details = {"space": space, "weight": weight, "centre": centre, "known": (study.x, other)}
+def definite(
+    study: Context, space: Space, weight: Expr, known: tuple[Space, Expr], inverse: Step, centre: Expr = S.Zero
+) -> Step:
+    """The total of weight grad(p) grad(p)^T over a space is definite, where a `known` such total has an `inverse`."""
+    own = gram(space, weight, *[gradient(space, centre)] * 2)
+    details = {"space": space, "weight": weight, "centre": centre, "known": known}
     return Identified(own, S.Zero, inverse.domain, relation=">", subproofs=(inverse, zero_totals(study)), **details)
 
 
@@ -73,22 +80,38 @@ def transferred(lhs: Expr, fact: Step, *equations: Step, factor: Expr = S.One) -
 
 
 def by_another_weight(study: Context, determinant: Expr, domain: Domain) -> Iterator[Step]:
-    """That this determinant, of G or of Fisher's F, is not zero where that of the other is not."""
-    both = [own_moments(study, problem) for problem in (study.problem, study.problem.classical)]
-    derived = study.remembered("G")
-    if determinant not in [Det(step.rhs) for step in derived]:
-        return
-    for own, other in (both, both[::-1]):
-        if own != other and Det(own.metric().rhs) == determinant:
-            weight, known = merged(own.tilt / study.p, study.domain), identified(study, other, domain)
-            yield has_inverse(
-                transferred(own.metric().rhs, definite(study, study.x, weight, other, known), own.metric())
+    """That the determinant of G, or of Fisher's F, is not zero where that of another metric is assumed not to be."""
+    own = next((step for step in study.remembered("G") if Det(step.rhs) == determinant), None)
+    problems, x, y = (study.problem, study.problem.classical), study.x, study.experiment.y
+    for problem in problems if own else ():
+        moments = own_moments(study, problem)
+        unit, whole = unit_weight(study, problem), problem.quantity("sample_metric")
+        if own and moments.metric() is not own and domain.states(Condition(Det(moments.metric().rhs), "!=")):
+            yield _from(study, own, (x, unit), identified(study, moments, domain))
+        elif own and domain.states(stated := Condition(Det((value := study.evaluate(whole)).rhs), "!=")):
+            weight = weight_of(study, problem, y)
+            total = gram(y, weight, gradient(y), gradient(y))
+            same = Combination(
+                total,
+                value.rhs,
+                domain,
+                (opened(study, whole, False),),
+                terms=[Term(value.statement)],
+                subproofs=(value,),
             )
+            known = Combination(Det(total), S.Zero, domain, (same,), relation="!=", terms=[Term(stated)])
+            yield _from(study, own, (y, weight), known)
+
+
+def _from(study: Context, metric: Step, known: tuple[Space, Expr], inverse: Step) -> Step:
+    (total,) = outermost(metric.lhs, is_general_total)
+    weight = Summand.of(total).kernel
+    return has_inverse(transferred(metric.rhs, definite(study, study.x, weight, known, inverse), metric))
 
 
 def definite_metric(study: Context, metric: Expr, inverse: Step) -> Step:
     """That a metric, of one observation, a replication or the sample, is definite where G has an `inverse`."""
     problem, experiment = metric.args[1], study.experiment
     space = {"sensitivity": experiment.x, "metric": experiment.replication, "sample_metric": experiment.y}[metric.name]
-    squares = definite(study, space, weight_of(study, problem, space), own_moments(study, problem), inverse)
+    squares = definite(study, space, weight_of(study, problem, space), (study.x, unit_weight(study, problem)), inverse)
     return transferred(metric, squares, opened(study, metric, samples=False))

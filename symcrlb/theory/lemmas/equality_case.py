@@ -54,7 +54,7 @@ def _case(study: Study, weak: Squares, tilt: Expr, a: Draws, b: Draws, domain: D
     scale, value = weight_of(study, problem, study.x).xreplace({study.p: S.One}), study.evaluate(frame)
     second_difference = scale * power(u, n - 2) * (u - v) * ((u - v) * n * s + 2 * v * (s - t))
     factors = [Signs(factor, S.Zero, domain, relation="!=") for factor in (second_difference,)]
-    nonzero = Signs(frame, S.Zero, domain, (value, *study.remembered("inverse")), relation="!=")
+    nonzero = Signs(frame, S.Zero, domain, (value, *study.remembered("divisor")), relation="!=")
     product = Algebra(own[-1], frame * second_difference, domain)
     return replace(step, subproofs=(Signs(own[-1], S.Zero, domain, (product, nonzero, *factors), relation="!="),))
 

@@ -11,6 +11,7 @@ from symcrlb.expr.nodes import Det, Grid, Index, Total
 from symcrlb.kernel.checker import objection, with_subproofs
 from symcrlb.kernel.rules.algebra import Algebra, Known, Theorem
 from symcrlb.kernel.rules.inequalities import EachInteger, Signs
+from symcrlb.kernel.rules.order import Combination, Term
 from symcrlb.kernel.rules.totals import Everywhere
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.spaces import MOVING, Probability, Space, is_general_total
@@ -112,7 +113,7 @@ class Completion:
                 yield step(EachInteger, symbol=axis.variable, first=1, last=int(axis.count))
 
     def _inverses(self, determinant: Expr) -> list[Step]:
-        return [step for step in self._study.remembered("inverse") if step.lhs == determinant]
+        return [step for step in self._study.remembered("divisor") if step.lhs == determinant]
 
     def _by_determinants(self, need: Need) -> Iterator[Step]:
         """A determinant is not zero exactly when none of its factors is."""
@@ -120,9 +121,10 @@ class Completion:
         yield from (fact for fact in self._inverses(lhs) if not fact.domain.states(condition))
         if condition.relation != "!=":
             return
-        for fact in () if isinstance(lhs, Det) else self._study.remembered("inverse"):
+        for fact in () if isinstance(lhs, Det) else self._study.remembered("divisor"):
             if factors := _factors(fact.lhs, domain):
-                product = Signs(factors.rhs, S.Zero, domain, (fact, factors), relation="!=")
+                details = {"terms": [Term(fact.statement)], "subproofs": (fact,)}
+                product = Combination(factors.rhs, S.Zero, domain, (factors,), relation="!=", **details)
                 yield Signs(lhs, condition.rhs, domain, (product,), relation="!=")
         if factors := _factors(lhs, domain):
             yield Signs(lhs, condition.rhs, domain, (factors,), relation="!=")

@@ -1,5 +1,6 @@
 """The metric, the escort and the generalized Cramér–Rao bound (17)."""
 
+from dataclasses import replace
 from typing import Any
 
 from sympy import Add, Expr, Mul, S
@@ -17,6 +18,7 @@ from symcrlb.kernel.step import Step
 from symcrlb.models.reading import reading
 from symcrlb.models.values import read_formula
 from symcrlb.printing.text import text
+from symcrlb.symbolic.simplify.choose_form import doubtful_factors
 from symcrlb.symbolic.simplify.factor import product_of, tidy
 from symcrlb.theory.divergences import weights
 from symcrlb.theory.divergences.forms import ANY, placed, reduced, simplified, split_summand
@@ -236,18 +238,31 @@ def nonsingular(study: Study, matrix: Expr) -> Step:
     problem = matrix.args[1]
     needing, step = inverse_conditions(study, problem), study.evaluate(matrix)
     needing += study.conditions(step)
+    if matrix.name == "sample_metric":
+        needing = _about_own_pieces(study, needing, step.rhs)
 
     def build() -> Step:
         domain = study.where(step.rhs, needing)
-        if step.rhs.is_commutative and 0 not in domain.sign(step.rhs):
-            return Signs(step.rhs, S.Zero, domain, relation="!=")
+        if domain.decide(Condition(Det(step.rhs), "!=")):
+            return Signs(Det(step.rhs), S.Zero, domain, relation="!=")
         known = definiteness.identified(study, definiteness.own_moments(study, problem), domain)
         whole = definiteness.definite_metric(study, matrix, known)
         return definiteness.has_inverse(definiteness.transferred(step.rhs, whole, step))
 
     return study.once(
-        ("inverse", matrix), lambda: study.postponed(Det(step.rhs), S.Zero, build, needing=needing, relation="!=")
+        ("divisor", matrix), lambda: study.postponed(Det(step.rhs), S.Zero, build, needing=needing, relation="!=")
     )
+
+
+def _about_own_pieces(study: Study, conditions: list[Condition], value: Expr) -> list[Condition]:
+    """det G != 0 is said of G_n, if G would be shown only for its sake."""
+    domain = study.where(value, (c for c in conditions if c.cause is not Cause.INVERTIBLE))
+
+    def is_unshown(lhs: Expr) -> bool:
+        apart = isinstance(lhs, Det) and lhs.args[0] not in study.definitions.nodes(value)
+        return apart and doubtful_factors(lhs, domain) == [lhs]
+
+    return [replace(c, lhs=Det(value)) if c.cause is Cause.INVERTIBLE and is_unshown(c.lhs) else c for c in conditions]
 
 
 @method

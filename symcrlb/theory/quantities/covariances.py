@@ -94,7 +94,7 @@ def _variability(study: Study, quantity: Expr) -> Step:
         unit = symmetric(study, experiment.over_rows(twice.total(i, j) - once.total(i) * once.total(j)), i, entry)
     else:
         metric, drift = twice.metric(), once.drift()
-        unit = study.equal(metric.lhs - outer(study, drift.lhs), metric.rhs - outer(study, drift.rhs), metric, drift)
+        unit = study.equal(metric.lhs - outer(drift.lhs), metric.rhs - outer(drift.rhs), metric, drift)
     unit = unit if once.tilt == 1 else study.named("K", unit, square(study))
     return by_formula(study, quantity.formula, lambda spread: scale**2 * spread, unit)
 
@@ -118,7 +118,8 @@ def _efficiency(study: Study, quantity: Expr) -> Step:
             variance = positive_variance(study, steps[1].lhs, i, study.where(entry, study.conditions(*steps, *rank)))
             return transferred(entry, variance, steps[1], factor=scale)
 
-        return study.postponed(entry, S.Zero, build, *steps, *rank, relation=">")
+        fact = study.postponed(entry, S.Zero, build, *steps, *rank, relation=">")
+        return study.once(("divisor", entry), lambda: fact)
 
     rank = [nonzero_gradients(study, steps[1].lhs.args[3])] if steps[1].lhs.name == "transformed" else []
     whole, bare = (steps[1].rhs, S.One), (Mul(*matrices[1]), 1 / Mul(*scalars[1]))

@@ -50,9 +50,8 @@ def conclude(study: Context, name: str, step: Step, axes: Axes, notes: tuple[str
     )
     root: Step = Algebra(step.lhs, short, where, (step,))
     if value != step.rhs:
-        placed = Solved(step.rhs, short, where, values=at)
-        terms = [Term(step.statement), Term(placed.statement)]
-        root = Combination(step.lhs, short, where, terms=terms, subproofs=(step, placed))
+        chain = step, Solved(step.rhs, value, where, values=at), Algebra(value, short, where)
+        root = Combination(step.lhs, short, where, terms=[Term(link.statement) for link in chain], subproofs=chain)
     notes = (*study.model.notes, *notes, *(note for each in graph(step) for note in each.notes))
     if len(axes) == 2 and axes[0] == axes[1] != study.labels and len(axes[0]) > 1:
         notes += (f"The rows and columns of {name} are {', '.join(axes[0])}.",)

@@ -5,22 +5,20 @@ from collections.abc import Callable
 from sympy import Expr, S
 
 from symcrlb.expr.names import Axes, multiplied, power
-from symcrlb.expr.nodes import Array, Grid, Total, Transpose
+from symcrlb.expr.nodes import Array, Total, Transpose
 from symcrlb.kernel.rules.totals import Independence, factorised
 from symcrlb.kernel.step import Step
-from symcrlb.symbolic.simplify.factor import product_of
-from symcrlb.theory.context.context import Context, values
+from symcrlb.symbolic.simplify.factor import merged, product_of
+from symcrlb.theory.context.context import is_zero_matrix, values
 from symcrlb.theory.lemmas.general import by_formula
 from symcrlb.theory.samples.base import Summand, Totaller
-from symcrlb.theory.samples.moments import Moments, row_mass
+from symcrlb.theory.samples.moments import Moments, escort_mass
 from symcrlb.theory.samples.rows import summed
 
 
-def outer(study: Context, vector: Expr) -> Expr:
+def outer(vector: Expr) -> Expr:
     """v v^T, or the number zero, which drops out of a sum."""
-    entries = study.definitions.get(vector, vector)
-    vanishes = isinstance(entries, Grid) and not any(row[0] for row in entries.rows)
-    return S.Zero if vanishes else vector * Transpose(vector)
+    return S.Zero if is_zero_matrix(vector) else vector * Transpose(vector)
 
 
 class Independent(Totaller):
@@ -33,9 +31,12 @@ class Independent(Totaller):
     def total(self, total: Total) -> Step:
         study, n, summand = self.study, self.space.size, Summand.of(total)
         if not summand.slopes and not summand.statistics:
-            row = row_mass(study, summand.exponent(self.space))
-            stem = "M" if row is self._moments(total).row() else "Z"
-            mass = study.named(stem, summed(study, row, product=True)) if stem == "Z" else self._moments(total).mass()
+            moments = self._moments(total)
+            if any(merged(own * moments.tilt, study.domain) == 1 for own in study.remembered("tilt")):
+                row = escort_mass(study, moments.total())
+                mass = study.named("Z", summed(study, row, product=True))
+            else:
+                mass = moments.mass()
             return by_formula(study, total, lambda m: power(m, n), mass)
         if (
             not summand.statistics
@@ -68,17 +69,17 @@ class Independent(Totaller):
         study, n = self.study, self.space.size
 
         def plain(mass: Expr, metric: Expr, drift: Expr) -> Expr:
-            if (cross := outer(study, drift)) is S.Zero:
+            if (cross := outer(drift)) is S.Zero:
                 return multiplied(n * power(mass, n - 1), metric)
             return multiplied(multiplied(n, power(mass, n - 2)), mass * metric + (n - 1) * cross)
 
         def centred(mass: Expr, covariance: Expr, mean: Expr) -> Expr:
-            return multiplied(n * power(mass, n), covariance + n * outer(study, mean))
+            return multiplied(n * power(mass, n), covariance + n * outer(mean))
 
         if moments.tilt == 1:
             return lambda metric: multiplied(n, metric), [moments.metric()]
         if not study.model.design:
             facts = [moments.mass(), moments.metric(), moments.drift()]
-            if outer(study, values(facts)[2]) is S.Zero or not moments.all_closed:
+            if outer(values(facts)[2]) is S.Zero or not moments.all_closed:
                 return plain, facts
         return centred, [moments.mass(), moments.score_covariance(), moments.score_mean()]

@@ -121,14 +121,7 @@ def _covariance(mass: Expr, first: Expr, second: Expr, metric: Expr) -> Expr:
     return metric / mass - first * second / mass**2
 
 
-def row_mass(study: Context, exponent: Expr) -> Step:
-    """The total of p^exponent. That of 1/w normalises the escort (10), and is called Z."""
-    tilt = product_of([(study.p, exponent - 1)], study.domain)
-    if not any(merged(own * tilt, study.domain) == 1 for own in study.remembered("tilt")):
-        return Moments(study, tilt).row()
-    return escort_mass(study, study.x.total(study.p**exponent))
-
-
 def escort_mass(study: Context, total: Total) -> Step:
+    """The total of 1/w, which normalises the escort (10)."""
     step = study.evaluate(total)
     return study.named(study.subscripted("Z", rows=not study.places.isdisjoint(study.definitions.free(step.rhs))), step)
