@@ -5,9 +5,10 @@ from collections.abc import Callable
 import sympy
 from sympy import Add, Expr, S, Symbol
 
+from symcrlb.errors import UndecidedError
 from symcrlb.expr.functions import RECORDS
 from symcrlb.expr.names import Definitions, multiplied, power
-from symcrlb.expr.nodes import Generic, Total
+from symcrlb.expr.nodes import Generic, IntegralOver, SumOver, Total
 
 
 def _partial(applied: Expr, place: int) -> Expr:
@@ -36,6 +37,8 @@ def differentiator(
         if expr.is_Symbol:
             return S.One if expr == variable else derivative(definitions[expr])
         if isinstance(expr, Total):
+            if not isinstance(expr, SumOver | IntegralOver) or any(map(derivative, expr.limits)):
+                raise UndecidedError("Only a sum or an integral with fixed ends is differentiated.")
             return expr.of(derivative(expr.summand))
         if isinstance(expr, Generic) and generic:
             return generic(expr)

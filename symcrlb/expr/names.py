@@ -7,8 +7,9 @@ from itertools import chain, count
 import sympy
 from sympy import Expr, Mul, Pow, S, Symbol
 
+from symcrlb.errors import UndecidedError
 from symcrlb.expr.functions import GAMMA_LIKE, GAMMA_LIKE_ATOMS
-from symcrlb.expr.nodes import Array, Generic, Held, Index, ProductOver, Total, as_power
+from symcrlb.expr.nodes import Array, Det, Generic, Held, Index, ProductOver, Total, Trace, as_power
 
 MAX_EXACT_BITS = 20_000
 _INERT = (sympy.Add, sympy.sin, sympy.cos, sympy.log, sympy.erf, Generic)
@@ -86,6 +87,8 @@ def rewrite(expr: Expr, change: Callable[[Expr], Expr | None], done: dict[Expr, 
         if result is None:
             arguments = [rewrite(argument, change, done) for argument in expr.args]
             same = all(new is old or new == old for new, old in zip(arguments, expr.args, strict=True))
+            if isinstance(expr, Det | Trace) and arguments[0].is_commutative and arguments[0] is not S.Zero:
+                raise UndecidedError("A matrix has cancelled to a scalar, and its order is lost.")
             result = expr if same else _apply(expr.func, arguments)
         done[expr] = result
     return result

@@ -169,6 +169,7 @@ class Generic(Expr):
     is_commutative = True
     is_opaque = False
     is_never_zero = False
+    is_sealed = False  # whether it binds a symbol of its arguments, so that nothing may be put in there
 
     def moved(self, index: Expr) -> Expr:
         """Its derivative by the parameter with this index."""
@@ -226,14 +227,16 @@ class Diagonal(Expr):
 
 
 class Entry(Expr):
-    """Entry(matrix, i, j), counted from zero."""
+    """Entry(matrix, i, j), counted from zero. A scalar is a multiple of the identity."""
 
     is_commutative = True
 
     def __new__(cls, matrix: Expr, row: Any, column: Any) -> Any:
         if isinstance(matrix, Grid):
             return matrix.args[row][column]
-        return matrix if matrix.is_commutative else Expr.__new__(cls, matrix, *Tuple(row, column))
+        if matrix.is_commutative:
+            return matrix if row == column else S.Zero
+        return Expr.__new__(cls, matrix, *Tuple(row, column))
 
 
 class Sole(Entry):
@@ -256,6 +259,10 @@ class Trace(Expr):
 
     def __new__(cls, matrix: Expr) -> Any:
         return matrix if matrix.is_commutative else Expr.__new__(cls, matrix)
+
+
+def is_sealed(node: Expr) -> bool:
+    return isinstance(node, Partial) or (isinstance(node, Generic) and node.is_sealed)
 
 
 def as_power(factor: Expr) -> tuple[Expr, Expr]:

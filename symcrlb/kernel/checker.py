@@ -5,35 +5,40 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from weakref import WeakKeyDictionary
 
-from sympy import Expr
+from sympy import Expr, S
 
+from symcrlb.errors import UndecidedError
 from symcrlb.expr.conditions import Condition
-from symcrlb.kernel.existence import existence
+from symcrlb.kernel.existence import existence, require_well_formed
 from symcrlb.kernel.premises import Premises
 from symcrlb.kernel.step import Need, Step, Unproved, needing, require
 
-_NEEDS: WeakKeyDictionary[Step, list[Need] | str] = WeakKeyDictionary()
+_NEEDS: WeakKeyDictionary[Step, list[Need]] = WeakKeyDictionary()
 _OBJECTIONS: WeakKeyDictionary[Step, list[Need] | str] = WeakKeyDictionary()
+# Evidence that does not fit its rule may fail in any of these ways.
+_MISFITS = (UndecidedError, ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
 
 
-def _all_needs(step: Step) -> Iterator[Need]:
+def _own_needs(step: Step, premises: Premises) -> Iterator[Need]:
     require(type(step).__module__.startswith("symcrlb.kernel.rules."), "This is no rule of the kernel.")
-    premises = Premises(step)
     require(step.takes_premises or not step.premises, "This rule leaves its domain, where a premise may not hold.")
-    if not (step.lhs.is_commutative and step.rhs.is_commutative) and step.relation not in ("=", "exists"):
-        rows, columns = premises.shape(step.statement.difference)
-        require(step.relation != "!=" and rows == columns, "Only square matrices are ordered.")
+    require(step.statement.signs and (step.relation != "exists" or step.rhs is S.Zero), "That is no statement.")
+    require_well_formed(step.domain.definitions, step.lhs, step.rhs)
+    if shapes := {premises.shape(side) for side in (step.lhs, step.rhs) if not side.is_commutative}:
+        (rows, columns), *others = shapes
+        require(not others, "The two sides have different shapes.")
+        ordered = step.relation != "!=" and rows == columns
+        require(ordered or step.relation in ("=", "exists"), "Only square matrices are ordered.")
     yield from step.needs()
-    yield from premises.needs()
     for side in {step.lhs, step.rhs}.difference(step.shown_to_exist()):
         yield from existence(side, step.domain, premises)
 
 
 class _Answers:
-    """Meets needs from what is assumed, from a step's premises and subproofs, and from the signs of factors."""
+    """Meets needs from what is assumed, from the steps that are cited, and from the signs of factors."""
 
-    def __init__(self, step: Step) -> None:
-        self._premises, self._seen = Premises(step), dict[Need, list[Need]]()
+    def __init__(self, step: Step, granted: Premises) -> None:
+        self._premises, self._seen = granted, dict[Need, list[Need]]()
         self._domain = step.domain
         self._proofs: dict[tuple[Expr, Expr], list[Step]] = defaultdict(list)
         for proof in (*step.premises, *step.subproofs):
@@ -71,14 +76,24 @@ def _is_scalar(condition: Condition) -> bool:
     return condition.relation != "exists" and condition.lhs.is_commutative and condition.rhs.is_commutative
 
 
+def _open_needs(step: Step) -> list[Need]:
+    """The premises are shown to hold here before any of them is granted."""
+    premises = Premises(step)
+    if step not in _NEEDS:
+        _NEEDS[step] = list(dict.fromkeys(_own_needs(step, premises)))
+    unmet = _Answers(step, Premises(step, ())).unmet(premises.needs()) + _Answers(step, premises).unmet(_NEEDS[step])
+    return list(dict.fromkeys(unmet))
+
+
 def objection(step: Step) -> list[Need] | str:
     """Why the rule does not apply, or else its needs that are still open. What the step rests on is not examined."""
     if step not in _OBJECTIONS:
         try:
-            needs = _NEEDS[step] = _NEEDS[step] if step in _NEEDS else list(dict.fromkeys(_all_needs(step)))
-            _OBJECTIONS[step] = needs if isinstance(needs, str) else _Answers(step).unmet(needs)
+            _OBJECTIONS[step] = _open_needs(step)
         except Unproved as failure:
-            _OBJECTIONS[step] = _NEEDS[step] = str(failure)
+            _OBJECTIONS[step] = str(failure)
+        except _MISFITS as failure:
+            _OBJECTIONS[step] = f"The rule does not apply: {failure}"
     return _OBJECTIONS[step]
 
 

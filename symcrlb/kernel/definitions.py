@@ -11,8 +11,9 @@ from sympy import Expr, Mul, S, Symbol, Tuple, sqrt
 
 from symcrlb.expr.derivatives import differentiate
 from symcrlb.expr.matrices import array, congruent, matrix_product
-from symcrlb.expr.nodes import Det, Entry, Generic, Index, Token, Trace, Transpose, column, grid
-from symcrlb.kernel.spaces import MOVING, Experiment, Probability, Space, Statistic, slope
+from symcrlb.expr.names import substitute
+from symcrlb.expr.nodes import Det, Entry, Generic, Index, SumOver, Token, Trace, Transpose, column, grid
+from symcrlb.kernel.spaces import ALPHA, MOVING, Experiment, Probability, Space, Statistic, slope
 from symcrlb.kernel.support import Outcome, Statistics, Support
 from symcrlb.kernel.symmetries import SYMMETRIES
 
@@ -85,8 +86,19 @@ class Problem(Token):
         return Quantity(Symbol(name), self, *arguments)
 
 
-P, Q, X = Symbol("p"), Symbol("q"), Symbol("x")
+P, Q, X, T = Symbol("p"), Symbol("q"), Symbol("x"), Symbol("t")
+# (6), the divergence of Basu, Harris, Hjort and Jones.
+BHHJ = SumOver(Q ** (1 + ALPHA) / (1 + ALPHA) - P * Q**ALPHA / ALPHA + P ** (1 + ALPHA) / (ALPHA * (1 + ALPHA)), X)
 DEFINITIONS: dict[str, Callable[..., Expr]] = {}
+
+
+def bregman(phi: Expr) -> Expr:
+    """The divergence of a generator that is written in `T`, as is the next."""
+    return SumOver(substitute(phi, {T: P}) - substitute(phi + differentiate(phi, T) * (P - T), {T: Q}), X)
+
+
+def csiszar(f: Expr) -> Expr:
+    return SumOver(Q * substitute(f, {T: P / Q}), X)
 
 
 class Quantity(Generic):

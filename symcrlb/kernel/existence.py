@@ -5,63 +5,94 @@ from math import inf
 
 from sympy import Expr, S
 
-from symcrlb.expr.conditions import Condition
+from symcrlb.expr.conditions import Condition, whole
 from symcrlb.expr.matrices import array_rows, is_well_shaped
-from symcrlb.expr.nodes import Array, Datum, Generic, Index, Total
+from symcrlb.expr.names import Definitions
+from symcrlb.expr.nodes import Array, Datum, Entry, Generic, Grid, Index, Total
 from symcrlb.kernel.premises import Premises, almost_everywhere, needed_by
 from symcrlb.kernel.signs.domain import Domain, range_conditions
-from symcrlb.kernel.spaces import Space
+from symcrlb.kernel.spaces import Space, is_general_total
 from symcrlb.kernel.step import Need, exists, needing, require
 
 _NO_NUMBERS = (S.NaN, S.ComplexInfinity, S.ImaginaryUnit, S.Infinity, S.NegativeInfinity)
+_OWN_MODULES = ("sympy.", "symcrlb.expr.", "symcrlb.kernel.")
+
+
+def _is_well_formed(node: Expr, definitions: Definitions) -> bool:
+    if node in definitions:  # Values are put in for an outcome or an index without opening names.
+        return not any(isinstance(symbol, Index | Space) for symbol in definitions.free(node))
+    if isinstance(node, Total):
+        ranged = len(node.limits) == 2 and not isinstance(node.variable, Index | Space)
+        ranged = ranged and all(node.variable not in definitions.free(end) for end in node.limits)
+        return node.summand.is_commutative and (ranged or is_general_total(node))
+    if isinstance(node, Array):
+        return node.args[0].is_commutative and node.args[1] != node.args[2]
+    if isinstance(node, Grid):
+        return len(set(map(len, node.args))) == 1 and all(entry.is_commutative for row in node.args for entry in row)
+    if isinstance(node, Entry):
+        return all(place.is_Integer and place >= 0 for place in node.args[1:])
+    if node.is_Pow and not node.is_commutative:
+        return node.exp.is_Integer
+    return not node.is_Function or node.is_commutative
+
+
+def require_well_formed(definitions: Definitions, *formulas: Expr) -> None:
+    for node in definitions.nodes(*formulas):
+        known = str(type(node).__module__).startswith(_OWN_MODULES)
+        require(known and _is_well_formed(node, definitions), "A formula is not in the kernel's language.")
+
+
+def summand_existence(total: Total, domain: Domain, premises: Premises) -> Iterator[Need]:
+    """All that a total needs except to converge."""
+    space = total.variable
+    if isinstance(space, Space):
+        experiment = space.experiment
+        require(experiment.definitions is domain.definitions, "The total is about another model.")
+        yield from existence(experiment.x, domain, premises)
+        rows = experiment.rows if space.size is None else ()
+        yield from needing((c for axis in rows for c in range_conditions(axis.total(total))), domain)
+    for end in (end for end in total.limits if not end.is_infinite):
+        yield from existence(end, domain, premises)
+        yield from [Need(whole(end), domain)] if total.is_discrete and not domain.is_whole(end) else ()
+    premises.enter(total)
+    yield from existence(total.summand, almost_everywhere(total, domain, total.summand), premises)
 
 
 def existence(formula: Expr, domain: Domain, premises: Premises) -> Iterator[Need]:
     """Needs under which the formula is defined, given that the premises are."""
-    definitions, seen = domain.definitions, set[tuple[Expr, Domain]]()
+    definitions, seen = domain.definitions, set[Expr]()
 
     def is_open(node: Expr) -> bool:
-        return isinstance(node, Generic) and node.is_opaque and not is_known(node)
+        opaque = isinstance(node, Generic) and node.is_opaque
+        return opaque and node not in premises.defined and premises.rewritten(node) not in premises.defined
 
-    def is_known(node: Expr) -> bool:
-        return node in premises.defined or (isinstance(node, Generic) and premises.rewritten(node) != node)
-
-    def visit(node: Expr, where: Domain) -> Iterator[Need]:
-        if node.is_Rational or (node, where) in seen or is_known(node):
+    def visit(node: Expr) -> Iterator[Need]:
+        if node.is_Rational or node in seen or node in premises.defined:
             return
-        seen.add((node, where))
+        seen.add(node)
         require(node not in _NO_NUMBERS, "A formula has no value.")
         if node in definitions:
-            yield from visit(definitions[node], where)
+            yield from visit(definitions[node])
         elif is_open(node) or (isinstance(node, Total) and node.is_endless):
-            yield Need(exists(premises.rewritten(node)), where)
+            yield Need(exists(premises.rewritten(node)), domain)
         elif isinstance(node, Total):
-            yield from total(node, where)
+            yield from summand_existence(node, domain, premises)
+        elif isinstance(node, Space):
+            yield from () if node.experiment.is_finite else [Need(exists(node), domain)]
         elif isinstance(node, Array):
+            require(node.args[1] != node.args[2], "An array has one index for its rows and its columns.")
             listed = inf not in node.shape and any(is_open(u) and u.has(Index) for u in definitions.nodes(node))
             for entry in [entry for row in array_rows(node) for entry in row] if listed else node.args[:1]:
-                yield from visit(entry, where)
+                yield from visit(entry)
         elif isinstance(node, Datum):
-            require(node.args[1] in where.integers, "A row is not a whole number.")
+            require(node.args[1] in domain.integers, "A row is not a whole number.")
             rows = len(node.args[0].values)
-            yield from needing([Condition(node.args[1], ">=", S.One), Condition(node.args[1], "<=", S(rows))], where)
+            yield from needing([Condition(node.args[1], ">=", S.One), Condition(node.args[1], "<=", S(rows))], domain)
         elif node.args and not isinstance(node, Generic):
             for part in node.args:
-                yield from visit(part, where)
+                yield from visit(part)
             require(is_well_shaped(node, definitions), "The shapes of some matrices do not fit.")
             needed = (condition.map(premises.rewritten) for condition in needed_by(node))
-            yield from needing((condition for condition in needed if condition not in premises.requirements), where)
+            yield from needing((condition for condition in needed if condition not in premises.requirements), domain)
 
-    def total(node: Total, where: Domain) -> Iterator[Need]:
-        space = node.variable
-        if isinstance(space, Space):
-            experiment = space.experiment
-            require(experiment.definitions is definitions, "The total is about another model.")
-            yield from () if experiment.is_finite else [Need(exists(experiment.x), domain)]
-            rows = experiment.rows if space.size is None else ()
-            yield from needing((c for axis in rows for c in range_conditions(axis.total(node))), where)
-        for end in node.limits:
-            yield from visit(end, where)
-        yield from visit(node.summand, almost_everywhere(node, where, node.summand))
-
-    return visit(formula, domain)
+    return visit(formula)

@@ -1,14 +1,15 @@
 """What a step may take from its premises: equals for equals, signs, and that their sides are defined."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import product
 
-from sympy import Expr
+from sympy import Expr, S, Symbol
 
 from symcrlb.expr.conditions import Condition, requirements_of
 from symcrlb.expr.matrices import shape
 from symcrlb.expr.names import rewrite
-from symcrlb.expr.nodes import Abs, Array, Det, Generic, Total
+from symcrlb.expr.nodes import Abs, Array, Det, Generic, Total, is_sealed
 from symcrlb.kernel.normal.identities import Identities
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.signs.fourier_motzkin import affine_parts
@@ -28,67 +29,74 @@ def almost_everywhere(total: Total, domain: Domain, *formulas: Expr) -> Domain:
 def needed_by(operation: Expr) -> list[Condition]:
     if operation.is_Pow and not operation.is_commutative and operation.exp.is_negative:
         return [Condition(Det(operation.base), "!=")]
-    elementary = operation.is_commutative and (operation.is_Pow or operation.is_Function)
-    return requirements_of(operation.func, operation.args) if elementary else []
+    return requirements_of(operation.func, operation.args) if operation.is_commutative and operation.args else []
 
 
 class Premises:
-    def __init__(self, step: Step) -> None:
+    """Those of the step, unless others are given."""
+
+    def __init__(self, step: Step, premises: Sequence[Step] | None = None) -> None:
         self._step, self._definitions = step, step.domain.definitions
-        self._equations = {p.lhs: p.rhs for p in step.premises if p.relation == "=" and p.lhs != p.rhs}
+        self._premises = step.premises if premises is None else premises
+        self._equations = {p.lhs: p.rhs for p in self._premises if self._replaces(p)}
         self._done: dict[Expr, Expr] = {}
+
+    def _replaces(self, premise: Step) -> bool:
+        """A multiple of the identity that is written as a scalar has lost its order."""
+        alike = premise.rhs is S.Zero or self.shape(premise.lhs) == self.shape(premise.rhs)
+        return premise.relation == "=" and premise.lhs != premise.rhs and alike
 
     def shape(self, matrix: Expr) -> tuple[float, float]:
         return shape(matrix, self._definitions)
 
-    def needs(self) -> Iterator[Need]:
-        """A premise about a row or an outcome is needed wherever that is summed over, and also wherever it is free."""
-        step, free = self._step, self._definitions.free
-        for premise in step.premises:
-            own = free(premise.lhs) | free(premise.rhs)
-            totals = [total for total in self._ranges if total.variable in own]
-            yield from (Need(premise.statement, self._inside(total, premise)) for total in totals)
-            if not totals or any(total.variable in free(step.lhs) | free(step.rhs) for total in totals):
-                yield Need(premise.statement, step.domain)
-
-    def _inside(self, total: Total, premise: Step) -> Domain:
-        domain = self._step.domain
-        for outer in self._ranges:
-            domain = domain.within(outer) if outer.variable in self._enclosing[total] else domain
-        return almost_everywhere(total, domain, premise.rhs, *(c.lhs for c in premise.conditions))
+    def _free(self, *formulas: Expr) -> set[Symbol]:
+        return set().union(*map(self._definitions.free, formulas))
 
     @cached_property
-    def _enclosing(self) -> dict[Total, frozenset[Expr]]:
-        """Each range that is summed over, with the variables of the ranges that stand around it everywhere."""
-        found: dict[Total, frozenset[Expr]] = {}
-        sides = [side for step in (self._step, *self._step.premises) for side in (step.lhs, step.rhs)]
-        pending, seen = [(side, frozenset[Expr]()) for side in sides], set()
-        while pending:
-            if (entry := pending.pop()) in seen:
-                continue
-            seen.add(entry)
-            node, around = entry
-            ranges = [node] if isinstance(node, Total) and node.limits else []
+    def _mentioned(self) -> set[Symbol]:
+        return self._free(*(side for premise in self._premises for side in (premise.lhs, premise.rhs)))
+
+    @cached_property
+    def _ranges(self) -> dict[Symbol, dict[Total, None]]:
+        """For each variable, the ranges over which the step or a premise sums it."""
+        found: dict[Symbol, dict[Total, None]] = {}
+        sides = (side for step in (self._step, *self._premises) for side in (step.lhs, step.rhs))
+        for node in self._definitions.nodes(*sides):
             # A sample's totals become sums over a design's rows.
-            ranges += [a.total(node) for a in node.experiment.rows] if isinstance(node, Space) and node.size else []
-            for total in (total.of(total.variable) for total in ranges):
-                found[total], around = found.get(total, around) & around, around | {total.variable}
-            pending += [
-                (part, around) for part in ((self._definitions[node],) if node in self._definitions else node.args)
-            ]
+            rows = [axis.total(node) for axis in node.experiment.rows] if isinstance(node, Space) and node.size else []
+            for total in [node] if isinstance(node, Total) and node.limits else rows:
+                found.setdefault(total.variable, {})[total.of(total.variable)] = None
         return found
 
-    @cached_property
-    def _ranges(self) -> list[Total]:
-        """Those whose variable a premise mentions, outermost first."""
-        mentioned = {s for p in self._step.premises for side in (p.lhs, p.rhs) for s in self._definitions.free(side)}
-        return sorted((t for t in self._enclosing if t.variable in mentioned), key=lambda t: len(self._enclosing[t]))
+    def enter(self, total: Total) -> None:
+        """Before the premises are used inside a total, which may come from a rule's evidence."""
+        if total.limits and total.variable in self._mentioned:
+            known = total.of(total.variable) in self._ranges.get(total.variable, ())
+            require(known, "A premise is about a variable that is summed over another range.")
+
+    def needs(self) -> Iterator[Need]:
+        """A premise holds on every range of each variable that it mentions, and also wherever that is free."""
+        step, ranges = self._step, self._ranges if self._premises else {}
+        outside = self._free(step.lhs, step.rhs, *(c.difference for c in step.conditions))
+        for premise in self._premises:
+            own = self._free(premise.lhs, premise.rhs) & ranges.keys()
+            ends = self._free(*(end for variable in own for total in ranges[variable] for end in total.limits))
+            variables = sorted(own | (ends & ranges.keys()), key=lambda v: (v not in ends, v.name))
+            for totals in product(*([*sorted(ranges[v], key=str), *[None] * (v in outside)] for v in variables)):
+                domain = step.domain
+                for total in (total for total in totals if total is not None):
+                    low, high = total.limits
+                    if total.variable not in outside and not (low.is_infinite or high.is_infinite):
+                        # On an empty range it would say nothing.
+                        yield Need(Condition(high, ">=" if total.is_discrete else ">", low), domain)
+                    domain = almost_everywhere(total, domain, premise.rhs, *(c.lhs for c in premise.conditions))
+                yield Need(premise.statement, domain)
 
     @cached_property
     def defined(self) -> set[Expr]:
         """The parts of the premises, but for those inside their totals."""
         found: set[Expr] = set()
-        pending = [side for premise in self._step.premises for side in (premise.lhs, premise.rhs)]
+        pending = [side for premise in self._premises for side in (premise.lhs, premise.rhs)]
         while pending:
             if (node := pending.pop()) not in found:
                 found.add(node)
@@ -99,7 +107,7 @@ class Premises:
     @cached_property
     def requirements(self) -> set[Condition]:
         """What holds because those parts are defined."""
-        return {condition for node in self.defined for condition in needed_by(node)}
+        return {condition for node in self.defined if not isinstance(node, Generic) for condition in needed_by(node)}
 
     def rewritten(self, formula: Expr) -> Expr:
         """With the right side of each equation for its left, until none is left."""
@@ -111,6 +119,10 @@ class Premises:
                 value = rewrite(self._equations[node], change, self._done)
                 opened.pop()
                 return value
+            if is_sealed(node):
+                return node
+            if isinstance(node, Total):
+                self.enter(node)
             if node.args and (new := [rewrite(part, change, self._done) for part in node.args]) != list(node.args):
                 changed = rewrite(node, dict(zip(node.args, new, strict=True)).get, {})
                 return rewrite(changed, change, self._done) if changed in self._equations else changed
@@ -121,7 +133,7 @@ class Premises:
     @cached_property
     def domain(self) -> Domain:
         """The step's domain, with what the premises say of scalars."""
-        facts = [p.statement for p in self._step.premises if p.relation != "exists"]
+        facts = [p.statement for p in self._premises if p.relation != "exists"]
         return self._step.domain.assuming(*(f for f in facts if f.lhs.is_commutative and f.rhs.is_commutative))
 
     def require_equal(self, lhs: Expr, rhs: Expr, otherwise: str, domain: Domain | None = None) -> None:

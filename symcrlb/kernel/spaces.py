@@ -13,7 +13,8 @@ from sympy import Add, Dummy, Expr, Mul, S, Symbol
 
 from symcrlb.expr.derivatives import differentiator
 from symcrlb.expr.names import Definitions, at_values, power, rewrite, substitute
-from symcrlb.expr.nodes import Data, Datum, Generic, Index, ProductOver, SumOver, Token, Total
+from symcrlb.expr.nodes import Data, Datum, Generic, Index, Partial, ProductOver, SumOver, Token, Total
+from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.support import Axis, Outcome, Statistics, Support
 
 ALPHA, N = Symbol("alpha"), Symbol("n")
@@ -90,6 +91,16 @@ class Family(NamedTuple):
     ranges: Support
     rows: tuple[Axis, ...] = ()
     repeats: Data | None = None
+
+    def at(self, fixed: Mapping[Symbol, Expr], domain: Domain, most: int) -> "Family":
+        """With values for the ends of its ranges. If they then have at most so many outcomes, those are listed."""
+        support, definitions = self.support, self.definitions
+        ends = [end for axis in support.axes for end in (axis.low, axis.high)]
+        if not (known := {s: fixed[s] for end in ends for s in definitions.free(end) if s in fixed}):
+            return self
+        outcome = Outcome("", at_values(support.outcomes[0].probability, known, definitions))
+        support = Support((outcome,), support.with_ends(known, definitions).axes)
+        return self._replace(support=support.listed(definitions, most).possible(domain))
 
 
 class Experiment:
@@ -174,6 +185,8 @@ def pointwise(formula: Expr, space: Space, value: Callable[[Generic], Expr]) -> 
     def change(node: Expr) -> Expr | None:
         if isinstance(node, Total) and node.variable == space:
             return node
+        if isinstance(node, Partial):
+            raise TypeError("A derivative is taken before an outcome is put in.")
         if isinstance(node, Generic):
             return value(node) if node.args[0] == space else node
         return None
@@ -186,4 +199,4 @@ def at_case(formula: Expr, space: Space, case: Case) -> Expr:
 
 
 def is_general_total(node: Expr) -> bool:
-    return isinstance(node, Total) and isinstance(node.variable, Space)
+    return isinstance(node, SumOver) and isinstance(node.variable, Space) and not node.limits

@@ -44,7 +44,7 @@ class Step:
     """`lhs relation rhs` is defined and true at every point of the domain, whose definitions give the named pieces.
 
     A free outcome or index means every one. Between square matrices, an inequality is about their quadratic forms.
-    `premises` hold on the same domain, or at every row or outcome of a total in the statement. `subproofs` answer the
+    `premises` hold on the same domain, and at every row or outcome of a total in the statement. `subproofs` answer the
     rule's needs, on whatever domain those have. The checker does not read `notes`.
     """
 

@@ -10,6 +10,7 @@ from sympy import Add, Expr, Integer, S, Symbol
 
 from symcrlb.expr.names import Definitions, at_values, substitute
 from symcrlb.expr.nodes import InfimumOver, IntegralOver, MinimumOver, SumOver, Total
+from symcrlb.kernel.normal.field import is_zero
 from symcrlb.kernel.signs.domain import Domain
 
 
@@ -85,6 +86,20 @@ class Support:
             return substitute(definitions.unfold(written), values)
 
         return replace(self, axes=tuple(replace(a, low=end(a.low), high=end(a.high)) for a in self.axes))
+
+    def possible(self, domain: Domain) -> "Support":
+        """Without the outcomes of a table, and the ends of a range of integers, whose probability is always zero."""
+        if not self.axes:
+            zero = {p for p in {o.probability for o in self.outcomes} if 0 in domain.sign(p) and is_zero(p, domain)}
+            return Support(tuple(outcome for outcome in self.outcomes if outcome.probability not in zero))
+
+        def end(axis: Axis, value: Expr, inward: int) -> Expr:
+            if not axis.discrete or value.is_infinite:
+                return value
+            there = self.outcomes[0].at({axis.variable: value}, domain.definitions)
+            return value + inward if is_zero(there.probability, domain) else value
+
+        return replace(self, axes=tuple(replace(a, low=end(a, a.low, 1), high=end(a, a.high, -1)) for a in self.axes))
 
     def listed(self, definitions: Definitions, most: int) -> "Support":
         """The same support as a table, if it has at most so many outcomes."""

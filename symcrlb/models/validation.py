@@ -29,21 +29,10 @@ MAX_SUMMED_OUTCOMES = 400
 
 def without_impossible(support: Support, domain: Domain) -> tuple[Support, list[str]]:
     """The support without outcomes whose probability is identically zero, and their labels."""
-    if not support.axes:
-        zero = {p for p in {o.probability for o in support.outcomes} if 0 in domain.sign(p) and is_zero(p, domain)}
-        kept = tuple(outcome for outcome in support.outcomes if outcome.probability not in zero)
-        return Support(kept), [outcome.label for outcome in support.outcomes if outcome.probability in zero]
-    (outcome,), axes, dropped = support.outcomes, [], []
-    for axis in support.axes:
-        for end, inward in (("low", 1), ("high", -1)) if axis.discrete else ():
-            value = getattr(axis, end)
-            if not value.is_infinite and is_zero(
-                at_values(outcome.probability, {axis.variable: value}, domain.definitions), domain
-            ):
-                dropped.append(f"{axis.variable.name} = {text(value)}")
-                axis = replace(axis, **{end: value + inward})
-        axes.append(axis)
-    return Support((outcome,), tuple(axes)), dropped
+    possible = support.possible(domain)
+    kept, pairs = set(possible.outcomes), zip(support.axes, possible.axes, strict=True)
+    ends = [(a.variable, u) for a, b in pairs for u, v in ((a.low, b.low), (a.high, b.high)) if u != v]
+    return possible, [*(o.label for o in support.outcomes if o not in kept), *(f"{x} = {text(u)}" for x, u in ends)]
 
 
 def for_every(condition: Condition, axes: Sequence[Axis], domain: Domain) -> Condition:

@@ -82,7 +82,8 @@ class Identities:
     def _equal_at_any_index(self, lhs: Expr, rhs: Expr, size: tuple[float, float]) -> bool:
         arrays = [node for side in (lhs, rhs) for node in sorted(side.atoms(Array), key=str)]
         own = next((node.args[1:] for node in arrays if node.shape == size), None)
-        indices = own or [Index.family("i", count)[0] for count in size]
+        free = self._definitions.free(lhs) | self._definitions.free(rhs)
+        indices = own if own and free.isdisjoint(own) else [Index.family("i", count)[0] for count in size]
         entries = [general_entry(side, *indices, self._definitions) for side in (lhs, rhs)] if arrays else [None]
         return None not in entries and self.equal(*entries)
 

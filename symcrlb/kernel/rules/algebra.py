@@ -7,9 +7,10 @@ from sympy import Expr, S, Symbol
 
 from symcrlb.expr.conditions import Condition, smoothness
 from symcrlb.expr.derivatives import differentiate
-from symcrlb.expr.names import rewrite, substitute
-from symcrlb.expr.nodes import Generic, Index, Partial, Token, Total
+from symcrlb.expr.names import Definitions, rewrite, substitute
+from symcrlb.expr.nodes import Array, Index, Partial, Token, Total, is_sealed
 from symcrlb.kernel.definitions import Quantity
+from symcrlb.kernel.existence import existence, summand_existence
 from symcrlb.kernel.premises import Premises
 from symcrlb.kernel.spaces import Probability, Space, is_general_total, slope
 from symcrlb.kernel.step import Need, Step, exists, needing, require, rule
@@ -38,20 +39,25 @@ class Algebra(Step):
 
     def needs(self) -> Iterator[Need]:
         self.require_equation()
-        premises, smooth = Premises(self), list[Condition]()
+        premises, definitions, needs = Premises(self), self.domain.definitions, list[Need]()
 
         def derivative(node: Expr) -> Expr | None:
             if not isinstance(node, Partial):
                 return None
-            formula = rewrite(self.domain.definitions.unfold(node.args[0]), derivative, {})
-            for variable in node.args[1:]:
-                smooth.extend(smoothness(formula))
-                formula = slope(formula, variable) if isinstance(variable, Index) else differentiate(formula, variable)
+            formula = rewrite(definitions.unfold(node.args[0]), derivative, {})
+            endless = any(total.is_endless for total in formula.atoms(Total))
+            stated = any(space.experiment.family for space in formula.atoms(Space))
+            require(not endless and not stated, "A derivative is of a plain formula, or of one about any model.")
+            for by in node.args[1:]:
+                require(by.is_Symbol and by not in definitions, "A derivative is not by a free symbol.")
+                needs.extend(needing(smoothness(formula), self.domain))
+                formula = slope(formula, by) if isinstance(by, Index) else differentiate(formula, by)
+                needs.extend(existence(formula, self.domain, premises))
             return formula
 
-        lhs, rhs = (rewrite(side, derivative, {}) if side.has(Partial) else side for side in (self.lhs, self.rhs))
+        lhs, rhs = (rewrite(side, derivative, {}) for side in (self.lhs, self.rhs))
         premises.require_equal(lhs, rhs, "The two sides are not shown to be the same.")
-        return needing(smooth, self.domain)
+        return iter(needs)
 
     def shown_to_exist(self) -> tuple[Expr, ...]:
         return (self.rhs,) if self.lhs != self.rhs == Premises(self).rewritten(self.lhs) else ()
@@ -69,8 +75,12 @@ class Definition(Step):
         self.require_equation()
         require(isinstance(self.lhs, Quantity), "The left side is not a quantity.")
         require(THEOREM_OF.get(self.lhs.name) is self.theorem, "The quantity rests on another theorem.")
-        experiment = self.lhs.args[1].experiment
-        require(experiment.definitions is self.domain.definitions, "The quantity is about another model.")
+        (_, problem, *arguments), definitions = self.lhs.args, self.domain.definitions
+        experiment = problem.experiment
+        same = experiment.definitions is definitions and definitions.keys().isdisjoint(problem.symbols)
+        require(same, "The quantity is about another model.")
+        bound = {index for array in self.lhs.formula.atoms(Array) for index in array.args[1:]}
+        require(bound.isdisjoint(u for u in arguments if isinstance(u, Index)), "The definition binds that index.")
         x, rows = experiment.x, [axis.total(self.lhs) for axis in experiment.rows]
         yield Need(Condition(x.total(x.p), "=", S.One), self.domain.within(rows[0]) if rows else self.domain)
         yield Need(Condition(self.lhs.formula, "=", self.rhs), self.domain)
@@ -94,13 +104,28 @@ class Known(Definition):
         if self.known is Theorem.CONVERGENCE:
             endless = isinstance(lhs, Total) and lhs.is_endless
             require(self.statement == exists(lhs) and endless, "That is not a statement of convergence.")
+            yield from summand_existence(lhs, self.domain, Premises(self))
         elif self.known is not Theorem.REGULARITY:
             yield from super().needs()
         elif not (isinstance(lhs, Space) and self.statement == exists(lhs)):
             moved = is_general_total(lhs) and isinstance(lhs.summand, Probability) and lhs.summand.args[1:]
+            moved = moved and lhs.summand.args[0] == lhs.variable
             require(moved and self.statement == Condition(lhs, "="), "That is not a derivative of the total mass.")
             require(not lhs.variable.experiment.is_finite, "On a finite support the terms can be added.")
             yield Need(Condition(lhs.of(lhs.variable.p), "=", S.One), self.domain)
+
+
+def require_no_capture(values: Mapping[Symbol, Expr], definitions: Definitions, *conditions: Condition) -> None:
+    """That the conditions mean with the values put in what they meant at those values."""
+    plain = {symbol: value for symbol, value in values.items() if not isinstance(symbol, Index)}
+    require(all(s.is_Symbol and s not in definitions for s in values), "Only a free symbol takes a value.")
+    require(not any(isinstance(symbol, Token) for symbol in values), "Only a free symbol takes a value.")
+    brought = set().union(*map(definitions.free, plain.values()))
+    for node in definitions.nodes(*(side for c in conditions for side in (c.lhs, c.rhs))):
+        bound = [node.variable] if isinstance(node, Total) else node.args[1:] if isinstance(node, Array) else ()
+        require(brought.isdisjoint(bound), "A value would be summed over.")
+        sealed = is_sealed(node) and not definitions.nodes(node).isdisjoint(plain)
+        require(not sealed, "A value would be put into a derivative, a limit or a table.")
 
 
 @rule
@@ -114,36 +139,31 @@ class Instance(Step):
     def needs(self) -> Iterator[Need]:
         general, values, definitions = self.general, self.values, self.domain.definitions
         require(general.domain.definitions is definitions, "A name may mean something else in the general statement.")
-        require(definitions.keys().isdisjoint(values), "A named piece has its definition, and takes no other value.")
+        require_no_capture(values, definitions, general.statement, *general.conditions)
+        plain = {symbol: value for symbol, value in values.items() if not isinstance(symbol, Index)}
         sides = [side for c in (general.statement, *general.conditions) for side in (c.lhs, c.rhs)]
-        for node in definitions.nodes(*sides):
-            hidden = node.symbols if isinstance(node, Token) else ()
-            require(values.keys().isdisjoint(hidden), "The model depends on a symbol that is given a value.")
-            bound = isinstance(node, Total) and any(node.variable in definitions.free(v) for v in values.values())
-            require(not bound, "A value would be summed over.")
+        for node in (node for node in definitions.nodes(*sides) if isinstance(node, Token | Quantity)):
+            require(definitions.free(node).isdisjoint(plain), "The model depends on a symbol that is given a value.")
         for symbol, value in values.items():
             whole = value.is_Integer or value in self.domain.integers
             require(whole or symbol not in general.domain.integers, "An integer is given another value.")
-            allowed = (
-                Index.fits(value, symbol) if isinstance(symbol, Index) else not isinstance(symbol, Token | Generic)
-            )
-            require(allowed and value.is_commutative, "A symbol is given a value that it cannot take.")
-            yield from () if value.is_Atom and value not in definitions else [Need(exists(value), self.domain)]
+            allowed = Index.fits(value, symbol) if isinstance(symbol, Index) else value.is_commutative
+            require(allowed, "A symbol is given a value that it cannot take.")
+            yield from existence(value, self.domain, Premises(self))
         require(general.domain.integers - values.keys() <= self.domain.integers, "A symbol is not an integer here.")
 
-        def special(side: Expr) -> Expr:
-            return substitute(side if values.keys().isdisjoint(hidden_in(side)) else definitions.unfold(side), values)
+        def special(condition: Condition, values: Mapping[Symbol, Expr]) -> Condition:
+            def side(formula: Expr) -> Expr:
+                names = formula.free_symbols & definitions.keys()
+                hidden = any(not definitions.free(name).isdisjoint(values) for name in names)
+                return substitute(definitions.unfold(formula) if hidden else formula, values)
 
-        def hidden_in(side: Expr) -> set[Symbol]:
-            return {symbol for name in side.free_symbols & definitions.keys() for symbol in definitions.free(name)}
+            return condition.map(side)
 
-        require(general.statement.map(special) == self.statement, "It is not what the general statement gives.")
+        require(special(general.statement, values) == self.statement, "It is not what the general statement gives.")
         yield Need(general.statement, general.domain)
         # What is assumed at any index is assumed at all of them.
-        indices = {symbol for symbol in values if isinstance(symbol, Index)}
-        yield from needing(
-            (c if c.difference.has(*indices) else c.map(special) for c in general.conditions), self.domain
-        )
+        yield from needing((special(condition, plain) for condition in general.conditions), self.domain)
 
     def shown_to_exist(self) -> tuple[Expr, ...]:
         return self.lhs, self.rhs

@@ -11,14 +11,15 @@ from typing import NamedTuple
 
 from sympy import Add, Expr, Integer, Pow, S, oo
 
-from symcrlb.expr.conditions import Condition, requirements
+from symcrlb.expr.conditions import Condition, requirements, whole
 from symcrlb.expr.derivatives import differentiate
 from symcrlb.expr.names import substitute, term_by_term
 from symcrlb.expr.nodes import IntegralOver, SumOver, Total
+from symcrlb.kernel.existence import summand_existence
 from symcrlb.kernel.normal.field import is_zero
 from symcrlb.kernel.premises import Premises
 from symcrlb.kernel.rules.endpoints import direction, image, same_end
-from symcrlb.kernel.rules.integral_table import TABLE, Instance, U
+from symcrlb.kernel.rules.integral_table import Instance, U
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.spaces import MOVING
 from symcrlb.kernel.step import Need, Step, exists, needing, require, rule
@@ -49,9 +50,9 @@ class Piece(NamedTuple):
 
     @property
     def value(self) -> Expr:
-        whole = Add(*(coefficient * instance.value for coefficient, instance in self.terms))
+        full = Add(*(coefficient * instance.value for coefficient, instance in self.terms))
         skipped = range(self.low) if self.low.is_Integer else ()
-        return whole - Add(*(substitute(self.summand, {U: Integer(k)}) for k in skipped))
+        return full - Add(*(substitute(self.summand, {U: Integer(k)}) for k in skipped))
 
     @property
     def conditions(self) -> list[Condition]:
@@ -80,7 +81,7 @@ def _covered(total: Total, piece: Piece, domain: Domain) -> tuple[Expr, Expr]:
     start = S.Zero if total.is_discrete else piece.low
     require(not total.is_discrete or (piece.low.is_Integer and piece.low >= 0), "A series starts before its table's.")
     for coefficient, instance in piece.terms:
-        require(instance.rule in TABLE, "A term is not in the table of classical totals.")
+        require(instance.is_classical, "A term is not in the table of classical totals.")
         used = domain.definitions.free(Add(coefficient, *instance.arguments, evaluate=False))
         require(used.isdisjoint({U, total.variable}), "A coefficient depends on the variable.")
         own = instance.total
@@ -119,7 +120,11 @@ def _by_table(total: Total, closed: Closed, domain: Domain) -> Iterator[Need]:
     require(all(same_end(*pair, domain) for pair in joints), "The pieces do not cover the range.")
     classical = Add(*(piece.value for piece in closed.pieces))
     require(is_zero(closed.value - classical, domain), "The value is not that of the classical totals.")
-    yield from needing((condition for piece in closed.pieces for condition in piece.conditions), domain)
+    for piece in closed.pieces:
+        yield from needing(piece.conditions, domain)
+        if total.is_discrete and not piece.high.is_infinite:
+            yield Need(Condition(piece.high + 1, ">=", piece.low), domain)
+            yield from () if domain.is_whole(piece.high) or len(spans) == 1 else [Need(whole(piece.high), domain)]
 
 
 def _closing(total: Expr, closed: Closed, domain: Domain) -> Iterator[Need]:
@@ -134,7 +139,7 @@ def _closing(total: Expr, closed: Closed, domain: Domain) -> Iterator[Need]:
         require(is_zero(closed.value - Add(*(t.value for t in closed.terms)), domain), "The value is not their sum.")
     elif closed.rest:
         others, rest = closed.rest
-        require(total.is_discrete and others.args[1:] == (x, low + 1, high), "The others run over another range.")
+        require(isinstance(total, SumOver) and others == SumOver(others.summand, x, low + 1, high), "Another range.")
         require(is_zero(summand - others.summand, domain.within(others)), "The other terms are not as stated.")
         require(is_zero(closed.value - substitute(summand, {x: low}) - rest.value, domain), "The first term differs.")
         yield from [] if high.is_infinite else [Need(Condition(high, ">=", low), domain)]
@@ -155,9 +160,14 @@ class ClosedForm(Step):
     def needs(self) -> Iterator[Need]:
         self.require_equation()
         require(isinstance(self.lhs, Total) and self.lhs.limits, "The left side is not a total over a range.")
-        require(MOVING not in self.domain.definitions.free(self.lhs), "The summand is not the model's own formula.")
+        own = self.domain.definitions.free(self.lhs).isdisjoint({MOVING, U})
+        require(own, "The summand is not the model's own formula.")
         require(self.evidence.value == self.rhs != self.lhs, "The evidence is for another value.")
-        return _closing(self.lhs, self.evidence, self.domain)
+        yield from _closing(self.lhs, self.evidence, self.domain)
+        total, domain = self.lhs, self.domain
+        while isinstance(total.summand, Total) and total.summand.is_endless:  # The table shows the inner to converge.
+            total, domain = total.summand, domain.within(total)
+        yield from summand_existence(total, domain, Premises(self, ()))
 
     def shown_to_exist(self) -> tuple[Expr, ...]:
         return (self.lhs,) if self.lhs.is_endless else ()

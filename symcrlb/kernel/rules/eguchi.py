@@ -8,7 +8,7 @@ from sympy import Expr, Symbol
 from symcrlb.expr.conditions import requirements, smoothness
 from symcrlb.expr.derivatives import differentiate
 from symcrlb.expr.names import rewrite, substitute
-from symcrlb.expr.nodes import Generic, SumOver
+from symcrlb.expr.nodes import Generic, SumOver, Token, Total, is_sealed
 from symcrlb.kernel.definitions import Eguchi, P, Q, Weight, X
 from symcrlb.kernel.existence import existence
 from symcrlb.kernel.normal.field import is_zero
@@ -50,6 +50,9 @@ def limit(formula: Expr, variable: Symbol, value: Expr, domain: Domain) -> Expr:
         needed = (c for each in parts for c in (*requirements(each), *smoothness(each)))
         return all(domain.decide(c.map(there)) for c in needed if c.difference.has(variable))
 
+    for node in domain.definitions.nodes(formula):
+        hidden = isinstance(node, Token | Generic) or is_sealed(node) or (isinstance(node, Total) and node.limits)
+        require(not hidden or variable not in domain.definitions.free(node), "The limit is not of a plain formula.")
     if is_smooth(formula):
         return there(formula)
     if is_general_total(formula) and formula.variable.experiment.is_finite:
@@ -82,7 +85,7 @@ class EguchiRule(Step):
         self.require_equation()
         require(isinstance(self.lhs, Eguchi | Weight), "The left side is not a derivative of the divergence.")
         (space, problem, *indices), premises = self.lhs.args, Premises(self)
-        experiment, general = problem.experiment, self.general
+        experiment, general = problem.experiment, self.domain.definitions.unfold(self.general)
         require(experiment is space.experiment and experiment.definitions is self.domain.definitions, "Another model.")
         masses = (
             is_general_total(p.lhs) and type(p.lhs.summand) is Probability and p.rhs.is_Integer for p in self.premises
@@ -112,7 +115,7 @@ class EguchiRule(Step):
 class Limit(Generic):
     """Limit(formula, variable, value)."""
 
-    is_opaque = True
+    is_opaque = is_sealed = True
 
     @property
     def free_symbols(self) -> set[Symbol]:
@@ -129,7 +132,7 @@ class LHopital(Step):
 
     def needs(self) -> Iterator[Need]:
         self.require_equation()
-        require(isinstance(self.lhs, Limit) and self.lhs.args[2].is_number, "The left side is not a limit.")
+        require(isinstance(self.lhs, Limit) and self.lhs.args[2].is_Rational, "The left side is not a limit.")
         (formula, variable, value), premises = self.lhs.args, Premises(self)
         found = limit(self.domain.definitions.unfold(formula), variable, value, _without(self.domain, {variable}))
         premises.require_equal(found, self.rhs, "That is not the limit.")

@@ -12,9 +12,10 @@ from symcrlb.expr.conditions import NONZERO, Condition, smoothness
 from symcrlb.expr.derivatives import differentiate
 from symcrlb.expr.matrices import Entries, is_writable
 from symcrlb.expr.names import substitute
-from symcrlb.expr.nodes import Index, Total
+from symcrlb.expr.nodes import Index
 from symcrlb.kernel.existence import existence
 from symcrlb.kernel.premises import Premises
+from symcrlb.kernel.rules.algebra import require_no_capture
 from symcrlb.kernel.signs.between_roots import is_positive_between_roots
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.signs.fourier_motzkin import linear_part
@@ -124,10 +125,7 @@ class Cases(Step):
 
 
 def at_point(statement: Condition, values: Mapping[Symbol, Expr], domain: Domain) -> Need:
-    nodes = domain.definitions.nodes(statement.lhs, statement.rhs, *(c.difference for c in domain.conditions))
-    bound = {node.variable for node in nodes if isinstance(node, Total)}
-    require(all(bound.isdisjoint(domain.definitions.free(v)) for v in values.values()), "A value would be summed over.")
-    require(all(s.is_Symbol and s not in domain.definitions for s in values), "Only a free symbol takes a value.")
+    require_no_capture(values, domain.definitions, statement, *domain.conditions)
     return Need(statement.map(lambda side: substitute(domain.definitions.unfold(side), values)), domain.at(values))
 
 
@@ -170,7 +168,7 @@ class Induction(_OfAFormula):
 
     def needs(self) -> Iterator[Need]:
         v, start, fibre = self.symbol, Condition(self.symbol, ">=", S(self.first)), Fibre(self.domain, self.symbol)
-        require(v in self.domain.integers, "The symbol is not an integer.")
+        require(v in self.domain.integers and start.rhs.is_Integer, "The symbol or its start is not an integer.")
         onward = fibre.onward(start, integer=True)
         yield Need(start, self.domain)
         yield from existence(self.formula, onward, Premises(self))

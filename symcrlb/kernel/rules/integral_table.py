@@ -193,6 +193,14 @@ class Instance(NamedTuple):
     degree: int
     orders: tuple[int, ...] = ()
 
+    @property
+    def is_classical(self) -> bool:
+        """Whether the table has it. The end of a sum is an integer, and is not differentiated by."""
+        if self.rule not in TABLE or (self.degree < 0 and self.rule is not schloemilch_integral):
+            return False
+        symbols, identity = _differentiated(self.rule, self.degree, ())
+        return not any(order and s in identity.total.limits for s, order in zip(symbols, self.orders, strict=False))
+
     def _put(self, part: Callable[[Identity], Expr]) -> Expr:
         symbols, identity = _differentiated(self.rule, self.degree, self.orders)
         return substitute(part(identity), dict(zip(symbols, self.arguments, strict=True)))

@@ -12,9 +12,10 @@ from symcrlb.expr.names import Definitions, at_values, substitute
 from symcrlb.expr.nodes import Det, Entry, Index, Transpose, column, grid
 from symcrlb.kernel.existence import existence
 from symcrlb.kernel.premises import Premises
-from symcrlb.kernel.signs.domain import range_conditions
+from symcrlb.kernel.signs.domain import Domain, range_conditions
 from symcrlb.kernel.spaces import Case, Probability, Space, at_case, is_general_total
 from symcrlb.kernel.step import Need, Step, needing, require, rule
+from symcrlb.kernel.support import inside_axes
 
 
 class Term(NamedTuple):
@@ -84,6 +85,11 @@ Parts = Sequence[tuple[Expr, Vector]]
 
 def residual(parts: Parts, definitions: Definitions) -> Expr:
     return Add(*(matrix_product((frame, array(*vector)), definitions) for frame, vector in parts))
+
+
+def _positive(weight: Expr, space: Space, domain: Domain) -> Need:
+    """In every row that `gram` sums over."""
+    return Need(Condition(weight, ">"), inside_axes(space.experiment.rows if space.size is None else (), domain))
 
 
 class Draws(NamedTuple):
@@ -182,12 +188,13 @@ class Squares(_OfAResidual):
 
         def combined(entry: Expr) -> Expr:
             values = [(coefficient, at_case(entry, self.space, case)) for coefficient, case in samples]
-            needs.extend(
-                need for _, value in values for need in needing(smoothness(definitions.unfold(value)), self.domain)
-            )
+            for _, value in values:
+                require(definitions.free(value).isdisjoint(places), "A witness does not settle the outcome.")
+                needs.extend(needing(smoothness(definitions.unfold(value)), self.domain))
             return Add(*(coefficient * value for coefficient, value in values))
 
         definitions = self.domain.definitions
+        places = {self.space, *(axis.variable for axis in self.space.experiment.rows)}
         vectors = [
             column([combined(substitute(u.entry, {u.index: k} if u.index else {})) for k in Index.values(u.index)])
             for _, u in self.parts
@@ -218,7 +225,7 @@ class Squares(_OfAResidual):
             needs += needing(
                 [Condition(count, ">="), *(c.map(lambda u: at_values(u, values, domain.definitions)) for c in inside)],
                 domain,
-            )  # noqa: B023
+            )
         return [(family.support.outcomes[k].at(values, family.definitions), count) for k, values, count in sample]
 
 
@@ -246,7 +253,8 @@ class Identified(Step):
         yield Need(
             Condition(x.total(Probability(x, experiment.i)), "="), self.domain.within(*rows) if rows else self.domain
         )
-        yield from needing([Condition(self.weight, ">"), Condition(self.space.size or S.One, ">")], self.domain)
+        yield _positive(self.weight, self.space, self.domain)
+        yield from () if self.space.size is None else [Need(Condition(self.space.size, ">"), self.domain)]
         yield Need(Condition(Det(gram(space, weight, gradient(space), gradient(space))), "!="), self.domain)
 
 
@@ -265,6 +273,7 @@ class Minor(Step):
 
     def needs(self) -> Iterator[Need]:
         premises, (order, _) = Premises(self), Premises(self).shape(self.upper)
+        require(self.lower is S.Zero or premises.shape(self.lower) == (order, order), "The shapes differ.")
         require(self.places and sorted({*self.places} & {*range(int(order))}) == list(self.places), "No such minor.")
         sides = [minor(matrix, self.places, order) for matrix in (self.upper, self.lower)]
         require(self.relation in (">", ">=") and [self.lhs, self.rhs] == sides, "It is not about those minors.")

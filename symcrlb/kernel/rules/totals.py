@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache, lru_cache, partial
-from itertools import combinations_with_replacement, product
+from itertools import chain, combinations_with_replacement, product
 from typing import NamedTuple
 
 from sympy import Add, Dummy, Expr, Integer, Mul, S, Symbol, binomial, expand, log
@@ -20,7 +20,7 @@ from symcrlb.kernel.premises import Premises, almost_everywhere
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.spaces import Case, Probability, Space, Statistic, at_case, is_general_total, pointwise, slope
 from symcrlb.kernel.step import Need, Step, needing, require, rule
-from symcrlb.kernel.support import Axis, Support, inside_axes, over_axes
+from symcrlb.kernel.support import Axis, Outcome, Support, over_axes
 
 
 class Listing(NamedTuple):
@@ -30,8 +30,12 @@ class Listing(NamedTuple):
     counts: Sequence[Expr]
     axes: tuple[Axis, ...] = ()
 
-    def inside(self, domain: Domain) -> Domain:
+    def inside(self, step: Step, *formulas: Expr) -> Domain:
+        """Where the cases lie. Their variables must mean nothing else in the formulas, or in the step's premises."""
+        domain, free = step.domain, step.domain.definitions.free
+        used = set().union(*map(free, formulas), *(free(p.lhs) | free(p.rhs) for p in step.premises))
         for axis in self.axes:
+            require(axis.variable not in used, "A variable of the outcome is in use for something else.")
             domain = almost_everywhere(axis.total(S.One), domain, *(o.probability for o, _ in self.cases[0]))
         return domain
 
@@ -92,7 +96,7 @@ def _multisets(support: Support, n: Expr, variables: Sequence[Symbol]) -> Listin
 class Table(Generic):
     """Table(x, value, ...): the function that has these values, outcome by outcome."""
 
-    is_opaque = True
+    is_opaque = is_sealed = True
 
     @property
     def free_symbols(self) -> set[Symbol]:
@@ -114,14 +118,6 @@ def _rows(space: Space, domain: Domain) -> Iterator[Need]:
         )
 
 
-def _at(formula: Expr, space: Space, case: Case) -> Expr:
-    try:
-        return at_case(formula, space, case)
-    except TypeError as error:
-        require(False, str(error))
-        raise
-
-
 @rule
 class Tabulation(Step):
     """A probability, a derivative of it or a statistic at each outcome, from the model's own formulas."""
@@ -133,10 +129,10 @@ class Tabulation(Step):
         space, premises = _space_of(self, self.lhs.args[0]), Premises(self)
         listing, values = Way().listing(space), self.rhs.args[1:]
         require(len(values) == len(listing.cases), "Outcomes are missing.")
-        inside = listing.inside(self.domain)
+        inside = listing.inside(self)
         yield from _rows(space, self.domain)
         for raw, value in dict.fromkeys(
-            (_at(self.lhs, space, c), v) for c, v in zip(listing.cases, values, strict=True)
+            (at_case(self.lhs, space, c), v) for c, v in zip(listing.cases, values, strict=True)
         ):
             premises.require_equal(raw, value, "An entry of the table is not what the model gives.", inside)
             yield from (need for formula in {raw, value} for need in existence(formula, inside, premises))
@@ -163,7 +159,7 @@ class Outcomes(Step):
         listing, others = self.way.listing(space), [p for p in self.premises if not isinstance(p.rhs, Table)]
         tables = {p.lhs: p.rhs.args[1:] for p in self.premises if isinstance(p.rhs, Table) and p.relation == "="}
         require(not tables or (self.way == Way() and space.size is None), "The tables are of other outcomes.")
-        premises, inside = Premises(replace(self, premises=tuple(others))), listing.inside(self.domain)
+        premises, inside = Premises(self, others), listing.inside(self, self.lhs)
         sparse = [tables[factor] for factor in Mul.make_args(summand) if factor in tables]
         varies = space in summand.free_symbols
         yield from _rows(space, self.domain) if varies else ()
@@ -174,7 +170,7 @@ class Outcomes(Step):
                 continue
 
             def value(node: Generic) -> Expr:
-                return tables[node][k] if node in tables else _at(node, space, case)  # noqa: B023
+                return tables[node][k] if node in tables else at_case(node, space, case)  # noqa: B023
 
             raw = count * pointwise(summand, space, value)
             terms.append(raw if self.terms is None else self.terms.get(k, S.Zero))
@@ -202,6 +198,20 @@ class Outcomes(Step):
         return (self.lhs,)
 
 
+def _is_an_outcome(outcome: Outcome, space: Space, domain: Domain) -> Iterator[Need]:
+    experiment, family = space.experiment, space.experiment.family
+    assert family
+    stated = family.ranges.outcomes[0].at(outcome.values, family.definitions).probability == outcome.probability
+    require(stated if family.ranges.axes else outcome in family.ranges.outcomes, "The model has no such outcome.")
+    yield from _rows(space, domain)
+    yield Need(Condition(experiment.fix(outcome.probability), ">"), domain)
+    for axis in family.ranges.axes:
+        value = outcome.values.get(axis.variable, axis.variable)
+        require(not axis.discrete or domain.is_whole(value), "The outcome is not a whole number.")
+        ends = ((">=", axis.low), ("<=", axis.high))
+        yield from needing((Condition(value, r, experiment.fix(end)) for r, end in ends if not end.is_infinite), domain)
+
+
 @rule
 class AtOutcome(Step):
     """A function of the outcome, at one outcome."""
@@ -212,9 +222,9 @@ class AtOutcome(Step):
         premises, (token, formula) = Premises(self), self.lhs.args
         spaces = [_space_of(self, symbol) for symbol in formula.free_symbols if isinstance(symbol, Space)]
         require(len(spaces) == 1 and spaces[0].size is None, "It is not a function of one observation.")
-        raw = _at(premises.rewritten(formula), spaces[0], [(token.meaning, S.One)])
+        raw = at_case(premises.rewritten(formula), spaces[0], [(token.meaning, S.One)])
         premises.require_equal(raw, self.rhs, "That is not the function's value there.")
-        yield Need(Condition(spaces[0].experiment.fix(token.meaning.probability), ">"), self.domain)
+        yield from _is_an_outcome(token.meaning, spaces[0], self.domain)
         yield from existence(raw, self.domain, premises)
 
     def shown_to_exist(self) -> tuple[Expr, ...]:
@@ -236,8 +246,8 @@ class Everywhere(Step):
             each = (statement.map(partial(substitute, values={variable: k})) for k in Index.values(variable))
             return needing(each, self.domain)
         listing = self.way.listing(space := _space_of(self, variable))
-        each = (statement.map(partial(_at, space=space, case=case)) for case in listing.cases)
-        return needing(each, listing.inside(inside_axes(space.experiment.rows, self.domain)))
+        each = (statement.map(partial(at_case, space=space, case=case)) for case in listing.cases)
+        return chain(_rows(space, self.domain), needing(each, listing.inside(self, self.lhs, self.rhs)))
 
     def shown_to_exist(self) -> tuple[Expr, ...]:
         return self.lhs, self.rhs
@@ -322,6 +332,7 @@ class Independence(Step):
 
     def needs(self) -> Iterator[Need]:
         yield from _require_a_sample(self)
+        yield from existence(self.exponent, self.domain, Premises(self))
         value = factorised(self.lhs, self.exponent, self.domain)
         Premises(self).require_equal(value, self.rhs, "That is not what independence gives.")
 
@@ -330,6 +341,8 @@ def split(total: Total, draws: int) -> Expr:
     """The total over the draws that a statistic uses, of the total over the others."""
     y = total.variable
     used, others = y.experiment.sample(S(draws), "u"), y.experiment.sample(y.size - draws, "v")
+
+    require(draws > 0 and total.free_symbols.isdisjoint({used, others}), "The parts are not new samples.")
 
     def in_parts(node: Generic) -> Expr:
         if isinstance(node, Probability):

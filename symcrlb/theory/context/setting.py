@@ -1,7 +1,6 @@
 """A model with some symbols fixed: its named pieces, domain and support at those values."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 from sympy import S, Symbol
@@ -11,9 +10,9 @@ from symcrlb.expr.names import at_values
 from symcrlb.kernel.definitions import Problem
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.spaces import ALPHA, Experiment, Family, N
-from symcrlb.kernel.support import Support, inside_axes
+from symcrlb.kernel.support import inside_axes
 from symcrlb.models.files import load
-from symcrlb.models.validation import MAX_LISTED, without_impossible
+from symcrlb.models.validation import MAX_LISTED
 from symcrlb.models.values import name_of, read_point
 from symcrlb.numeric.certified import is_normalisation
 from symcrlb.numeric.evaluation import enforce, require_integers, require_room, testers
@@ -41,11 +40,11 @@ class Setting:
         self.alpha, self.n = self.fixed.get(ALPHA, ALPHA), self.fixed.get(N, N)
         require_integers(self.fixed, model.domain.integers | {N})
         self._enforce()
-        self.support = self._support()
         repeats = model.design.repeats if model.design else None
         family = Family(
-            model.parameters, model.constants, model.definitions, self.support, model.ranges, model.rows, repeats
-        )
+            model.parameters, model.constants, model.definitions, model.support, model.ranges, model.rows, repeats
+        ).at(self.fixed, model.domain, MAX_LISTED)
+        self.support = family.support
         self.experiment = Experiment(family, self.fixed, model.variables[0].name)
         self.problem, self.x = Problem(self.experiment, self.divergence.formula), self.experiment.x
         self.p, self.put, self.definitions = self.x.p, self.experiment.fix, self.experiment.definitions
@@ -88,15 +87,3 @@ class Setting:
         domain = Domain(remaining.values(), symbols, self._whole.integers - self.fixed.keys(), self.definitions)
         require_room(remaining, self.fixed, domain)
         return domain
-
-    def _support(self) -> Support:
-        """A range whose ends have been fixed may have become a table."""
-        model, support = self.model, self.model.support
-        ends = [end for axis in support.axes for end in (axis.low, axis.high)]
-        known = {s: self.fixed[s] for end in ends for s in model.definitions.free(end) if s in self.fixed}
-        if not known:
-            return support
-        (outcome,) = support.outcomes
-        outcome = replace(outcome, probability=at_values(outcome.probability, known, model.definitions))
-        support = replace(support.with_ends(known, model.definitions), outcomes=(outcome,))
-        return without_impossible(support.listed(model.definitions, MAX_LISTED), model.domain)[0]

@@ -1,7 +1,7 @@
 """A divergence is only its formula: any function of sums, over the outcomes, of formulas in p and q."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import count
@@ -14,11 +14,11 @@ from sympy.core.function import AppliedUndef
 
 from symcrlb.errors import FormulaError, InputError, LimitError, suggestion
 from symcrlb.expr.conditions import Condition
-from symcrlb.expr.derivatives import differentiate
 from symcrlb.expr.grammar import Parser, Scope
 from symcrlb.expr.names import rewrite, size, substitute
 from symcrlb.expr.nodes import Abs, SumOver
-from symcrlb.kernel.definitions import P, Q, X
+from symcrlb.kernel import definitions
+from symcrlb.kernel.definitions import P, Q, T, X
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.spaces import ALPHA
 from symcrlb.models.pickling import Portable
@@ -26,8 +26,6 @@ from symcrlb.models.reading import listed, reading
 from symcrlb.models.values import name_of, read_conditions, read_formula
 from symcrlb.printing.text import brief
 
-# The variable of a generator.
-T = Symbol("t")
 MAX_SIZE = 600
 MAX_SHOWN = 150
 
@@ -122,11 +120,7 @@ class Divergence(Portable):
         return f"<{self.title}>"
 
 
-BHHJ = Divergence(
-    "the BHHJ divergence",
-    SumOver(Q ** (1 + ALPHA) / (1 + ALPHA) - P * Q**ALPHA / ALPHA + P ** (1 + ALPHA) / (ALPHA * (1 + ALPHA)), X),
-    (ALPHA,),
-)
+BHHJ = Divergence("the BHHJ divergence", definitions.BHHJ, (ALPHA,))
 
 
 def _only(arguments: Sequence[Expr], call: str) -> Expr:
@@ -146,16 +140,11 @@ def _generator(arguments: Sequence[Expr], call: str) -> Expr:
     return generator
 
 
-def _bregman(*arguments: Expr) -> Expr:
-    phi = _generator(arguments, "bregman")
-    return _sum(substitute(phi, {T: P}) - substitute(phi + differentiate(phi, T) * (P - T), {T: Q}))
-
-
-def _csiszar(*arguments: Expr) -> Expr:
-    return _sum(Q * substitute(_generator(arguments, "csiszar"), {T: P / Q}))
-
-
-_CALLS = {"sum": _sum, "bregman": _bregman, "csiszar": _csiszar}
+_CALLS: dict[str, Callable[..., Expr]] = {
+    "sum": _sum,
+    "bregman": lambda *arguments: definitions.bregman(_generator(arguments, "bregman")),
+    "csiszar": lambda *arguments: definitions.csiszar(_generator(arguments, "csiszar")),
+}
 
 
 def _read(given: Any, parser: Parser) -> Expr:
