@@ -133,7 +133,7 @@ class Token(Dummy):
 
 
 class Index(Dummy):
-    """Any of 0, 1, ..., size - 1. The size is infinite where it is not known. The one index of size 1 is the number 0."""
+    """Any of 0, 1, ..., size - 1. An unknown size is infinite. The one index of size 1 is the number 0."""
 
     size: float
     twin: "Index"

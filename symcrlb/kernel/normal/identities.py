@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
+from functools import partial
 
 from sympy import Expr, S
 
@@ -39,14 +40,14 @@ class Identities:
             self._asked.discard((lhs, rhs))
 
     def _is_zero(self, convert: Callable[[Field], Ratio], budget: int, named: bool = False) -> bool:
-        def work(field: Field) -> bool:
+        def work(general: bool, field: Field) -> bool:
             for total, value in self._totals.items() if general else ():
                 field.assume(total, value)
             return not convert(field).coefficient
 
         for general in dict.fromkeys((False, bool(self._totals))):
             with suppress(TooLarge, Undefined):
-                if in_field(work, self._domain, {} if named else None, budget=budget):
+                if in_field(partial(work, general), self._domain, {} if named else None, budget=budget):
                     return True
         return False
 

@@ -202,7 +202,7 @@ class MeanValue(_OfAFormula):
 
 @rule
 class Boxes(_OfAFormula):
-    """Interval arithmetic gives the sign on each of some boxes that cover the domain. None marks one that is not cut."""
+    """Interval arithmetic gives the sign on boxes that cover the domain. None marks one that is not cut."""
 
     cuts: Sequence[Cut | None]
 
@@ -229,7 +229,7 @@ class BetweenRoots(_OfAFormula):
 
 @rule
 class Increasing(Step):
-    """Positive numbers compare as their logarithms do, and those that are not negative as their powers of some order."""
+    """Positive numbers compare as their logarithms do, and those that are not negative as their powers do."""
 
     order: int | None = None
 

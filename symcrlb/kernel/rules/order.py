@@ -1,6 +1,7 @@
 """Steps that order scalars and matrices: sums of what has a sign, totals of squares, and minors."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import combinations
 from typing import NamedTuple
 
@@ -87,9 +88,9 @@ def residual(parts: Parts, definitions: Definitions) -> Expr:
     return Add(*(matrix_product((frame, array(*vector)), definitions) for frame, vector in parts))
 
 
-def _positive(weight: Expr, space: Space, domain: Domain) -> Need:
-    """In every row that `gram` sums over."""
-    return Need(Condition(weight, ">"), inside_axes(space.experiment.rows if space.size is None else (), domain))
+def _in_every_row(condition: Condition, space: Space, domain: Domain) -> Need:
+    """Those that `gram` sums over."""
+    return Need(condition, inside_axes(space.experiment.rows if space.size is None else (), domain))
 
 
 class Draws(NamedTuple):
@@ -175,7 +176,7 @@ class Squares(_OfAResidual):
     def needs(self) -> Iterator[Need]:
         require(self.relation == ">=" or (self.relation == ">" and self.witnesses), "Squares are only not negative.")
         yield from self._total_is(self.statement.difference, self.parts)
-        yield Need(Condition(self.weight, self.relation), self.domain)
+        yield _in_every_row(Condition(self.weight, self.relation), self.space, self.domain)
         if self.relation == ">":
             needs: list[Need] = []
             rows = [self._values(witness, needs) for witness in self.witnesses]
@@ -222,10 +223,8 @@ class Squares(_OfAResidual):
             wholes = [count, *(values[axis.variable] for axis in axes if axis.discrete)]
             require(all(map(domain.is_whole, wholes)), "An outcome or a count is not a whole number.")
             inside = (c.map(experiment.fix) for axis in axes for c in range_conditions(axis.total(S.One)))
-            needs += needing(
-                [Condition(count, ">="), *(c.map(lambda u: at_values(u, values, domain.definitions)) for c in inside)],
-                domain,
-            )
+            there = partial(at_values, values=values, definitions=domain.definitions)
+            needs += needing([Condition(count, ">="), *(c.map(there) for c in inside)], domain)
         return [(family.support.outcomes[k].at(values, family.definitions), count) for k, values, count in sample]
 
 
@@ -253,7 +252,7 @@ class Identified(Step):
         yield Need(
             Condition(x.total(Probability(x, experiment.i)), "="), self.domain.within(*rows) if rows else self.domain
         )
-        yield _positive(self.weight, self.space, self.domain)
+        yield _in_every_row(Condition(self.weight, self.relation), self.space, self.domain)
         yield from () if self.space.size is None else [Need(Condition(self.space.size, ">"), self.domain)]
         yield Need(Condition(Det(gram(space, weight, gradient(space), gradient(space))), "!="), self.domain)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from typing import Any
 
 import mpmath
@@ -13,7 +13,8 @@ from symcrlb.errors import DomainError, InputError, suggestion
 from symcrlb.expr.conditions import Cause, Condition
 from symcrlb.expr.matrices import Entries
 from symcrlb.expr.names import Axes, Definitions
-from symcrlb.expr.nodes import Entry
+from symcrlb.kernel.results import concluded, entry
+from symcrlb.kernel.rules.algebra import Algebra
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.step import Step
 from symcrlb.models.pickling import Portable
@@ -48,6 +49,7 @@ class Derivation(Portable):
     proof: Callable[[], Step] | None = None
     fixed: Mapping[Symbol, Expr] = field(default_factory=dict)
     origin: "Callable[[], Derivation] | None" = None
+    places: tuple[int, ...] = ()  # of an entry, in the whole result
 
     def _state(self) -> dict[str, Any]:
         """A pickle holds no steps. They are derived again if they are asked for."""
@@ -56,9 +58,11 @@ class Derivation(Portable):
     @cached_property
     def steps(self) -> Steps:
         """Each after those that it uses. The last says that the quantity, as it is defined, equals the formula."""
-        if self.proof:
-            return Steps.behind(self.proof())
-        return self.origin().steps if self.origin else Steps()
+        if not self.proof:
+            return self.origin().steps if self.origin else Steps()
+        domain = Domain(self.conditions, self.domain.symbols, self.domain.integers, self.domain.definitions)
+        name = self.name.partition("[")[0]
+        return Steps.behind(concluded(self.proof(), name, self.places, self.value, domain, self.fixed))
 
     @cached_property
     def pieces(self) -> Definitions:
@@ -74,7 +78,7 @@ class Derivation(Portable):
         """Plain SymPy, with no named pieces: a Matrix if the quantity is one, even 1 x 1."""
         done: dict[Expr, Expr] = {}
         unfold = self.domain.definitions.unfold
-        rows = [[to_sympy(unfold(entry), self.own_symbols, done) for entry in row] for row in self.entries]
+        rows = [[to_sympy(unfold(each), self.own_symbols, done) for each in row] for row in self.entries]
         return sympy.Matrix(rows) if self.axes else rows[0][0]
 
     def __getitem__(self, index: Any) -> "Derivation":
@@ -82,9 +86,12 @@ class Derivation(Portable):
         keys = index if isinstance(index, tuple) else (index,)
         if len(keys) != len(self.axes):
             raise InputError(f"{self.name} takes {len(self.axes)} indices, not {len(keys)}.")
-        places = [position(key, labels) for key, labels in zip(keys, self.axes, strict=True)]
+        places = tuple(position(key, labels) for key, labels in zip(keys, self.axes, strict=True))
         name = f"{self.name}[{', '.join(labels[i] for labels, i in zip(self.axes, places, strict=True))}]"
-        return replace(self, name=name, value=Entry(self.value, *(*places, 0)[:2]), axes=())
+        proof = self.proof and cache(partial(_of_entry, self.proof, places))
+        origin = self.origin and partial(component, self.origin, places)
+        value = entry(self.value, places)
+        return replace(self, name=name, value=value, axes=(), proof=proof, origin=origin, places=places)
 
     def equations(self) -> list[Equation]:
         return equations(self.name, self.value, self.axes)
@@ -143,6 +150,15 @@ class Derivation(Portable):
         return display_text(display([self]))
 
     __repr__ = __str__
+
+
+def _of_entry(proof: Callable[[], Step], places: tuple[int, ...]) -> Step:
+    whole = proof()
+    return Algebra(entry(whole.lhs, places), entry(whole.rhs, places), whole.domain, (whole,))
+
+
+def component(origin: Callable[[], Derivation], places: tuple[int, ...]) -> Derivation:
+    return origin()[places]
 
 
 def position(key: Any, labels: Sequence[str]) -> int:

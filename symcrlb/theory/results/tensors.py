@@ -17,7 +17,7 @@ from symcrlb.kernel.step import Step
 from symcrlb.kernel.symmetries import Indices, Symmetry
 from symcrlb.printing.display import Equation
 from symcrlb.printing.plain_sympy import to_sympy
-from symcrlb.theory.results.derivation import Derivation, position
+from symcrlb.theory.results.derivation import Derivation, component, position
 
 MAX_COMPONENTS = 30_000
 # Gives the step by which the component at some indices has a value or, without them, the whole column.
@@ -88,8 +88,8 @@ class Tensor(Derivation):
         value = sign * self._distinct[source] if sign else S.Zero
         name = f"{self.name}[{', '.join(self._labels(places))}]"
         proof = self.prover and partial(self.prover, places, value)
-        origin = self.origin and partial(_component, self.origin, places)
-        return Derivation(**_fields(self, name=name, value=value, axes=(), proof=proof, origin=origin))
+        origin = self.origin and partial(component, self.origin, places)
+        return Derivation(**_fields(self, name=name, value=value, axes=(), proof=proof, origin=origin, places=places))
 
     def components(self) -> list[Derivation]:
         """The distinct components that are not proved zero."""
@@ -122,10 +122,6 @@ class Tensor(Derivation):
         numbers = Components({self._labels(index): number for index, number in filled.items()})
         numbers.labels = self.axes[0]
         return numbers
-
-
-def _component(origin: Callable[[], Derivation], index: Indices) -> Derivation:
-    return origin()[index]
 
 
 def _fields(result: Derivation, **changes: Any) -> dict[str, Any]:
