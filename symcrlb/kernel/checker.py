@@ -26,7 +26,8 @@ def _own_needs(step: Step, premises: Premises) -> Iterator[Need]:
     require_well_formed(step.domain.definitions, step.lhs, step.rhs)
     if shapes := {premises.shape(side) for side in (step.lhs, step.rhs) if not side.is_commutative}:
         (rows, columns), *others = shapes
-        require(not others, "The two sides have different shapes.")
+        scalars = any(side.is_commutative and side is not S.Zero for side in (step.lhs, step.rhs))
+        require(not others and (rows == columns or not scalars), "The two sides have different shapes.")
         ordered = step.relation != "!=" and rows == columns
         require(ordered or step.relation in ("=", "exists"), "Only square matrices are ordered.")
     yield from step.needs()

@@ -38,13 +38,9 @@ class Premises:
     def __init__(self, step: Step, premises: Sequence[Step] | None = None) -> None:
         self._step, self._definitions = step, step.domain.definitions
         self._premises = step.premises if premises is None else premises
-        self._equations = {p.lhs: p.rhs for p in self._premises if self._replaces(p)}
+        equations = (p for p in self._premises if p.relation == "=" and p.lhs != p.rhs)
+        self._equations = {p.lhs: p.rhs for p in equations if p.rhs.is_commutative or not p.lhs.is_commutative}
         self._done: dict[Expr, Expr] = {}
-
-    def _replaces(self, premise: Step) -> bool:
-        """A multiple of the identity that is written as a scalar has lost its order."""
-        alike = premise.rhs is S.Zero or self.shape(premise.lhs) == self.shape(premise.rhs)
-        return premise.relation == "=" and premise.lhs != premise.rhs and alike
 
     def shape(self, matrix: Expr) -> tuple[float, float]:
         return shape(matrix, self._definitions)
