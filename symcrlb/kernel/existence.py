@@ -38,7 +38,7 @@ def _is_well_formed(node: Expr, definitions: Definitions) -> bool:
 
 def require_well_formed(definitions: Definitions, *formulas: Expr) -> None:
     for node in definitions.nodes(*formulas):
-        known = str(type(node).__module__).startswith(_OWN_MODULES)
+        known = node in definitions or str(type(node).__module__).startswith(_OWN_MODULES)
         require(known and _is_well_formed(node, definitions), "A formula is not in the kernel's language.")
 
 
