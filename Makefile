@@ -3,7 +3,7 @@ TESTS ?= -n auto
 BIN := .venv/bin
 READY := .venv/ready
 
-.PHONY: demo test test-lowest test-newest lint derivations bench clean
+.PHONY: demo test test-lowest test-newest lint derivations bench mutants clean
 
 demo: $(READY)
 	$(BIN)/symcrlb derive bernoulli
@@ -28,6 +28,9 @@ derivations: $(READY)
 
 bench: $(READY)
 	$(BIN)/python benchmarks/run.py $(TOPICS)
+
+mutants: $(READY)
+	$(BIN)/python -m mutants.run $(MUTANTS)
 
 clean:
 	rm -rf .venv .venv-* out build dist *.egg-info
