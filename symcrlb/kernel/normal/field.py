@@ -4,6 +4,7 @@ A zero normal form proves that the formula vanishes wherever it is defined. A no
 atoms may be related in ways that are not known here.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Mapping
 from typing import TypeVar
 
@@ -88,6 +89,15 @@ class Field(SpecialFunctions):
         written = substitute(expr, self.unfolded)
         return expr if written == expr else self._spelled_out(written)
 
+    def _terms_by_kind(self, ratio: Ratio) -> list[Ratio]:
+        """Terms that agree in the generators which stand in no divisor are added, so each kind has its own divisor."""
+        divisors = (self.factors[f] for f, exponent in ratio.powers.items() if exponent < 0 and f not in self.slots)
+        others = self.slots.keys() - {generator for divisor in divisors for generator in self.generators_in(divisor)}
+        kinds = defaultdict(list)
+        for term in self.terms(ratio):
+            kinds[frozenset((f, e) for f, e in term.powers.items() if f in others)].append(term)
+        return [term for kind in kinds.values() for term in (self.terms(self.add(kind)) if kind[1:] else kind)]
+
     def _total(self, total: Total) -> Ratio:
         """By linearity, a combination of totals of single terms."""
         outside, converted = self.domain, self._converted
@@ -105,7 +115,7 @@ class Field(SpecialFunctions):
         summand = self.split(summand)
         inner = varying(summand)
         parts = []
-        for term in self.terms(inner):
+        for term in self.terms(inner) if limits else self._terms_by_kind(inner):
             kernel = varying(term)
             key = (total.func, total.variable, *limits, kernel.key)
             atom = self._atom(key, lambda: total.func(self.write(kernel), total.variable, *limits))  # noqa: B023

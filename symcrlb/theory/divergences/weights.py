@@ -210,12 +210,14 @@ def weight(study: Context) -> Expr:
     return whole if exponent is None else simplified(substitute(whole, {FIRST: S.One})) * FIRST**exponent
 
 
+def remarks(divergence: Divergence) -> tuple[str, ...]:
+    beyond = f"{divergence.title[0].upper()}{divergence.title[1:]} goes beyond the paper."
+    return () if divergence == BHHJ else (*divergence.notes, beyond)
+
+
 def _notes(study: Context) -> tuple[str, ...]:
-    divergence, whole = study.divergence, positive_weight(study).formula
-    if divergence == BHHJ:
-        return ()
-    notes = [*divergence.notes, f"{divergence.title[0].upper()}{divergence.title[1:]} goes beyond the paper."]
-    if is_sum(study) and (exponent := power_of_p(whole)) is not None:
+    whole, notes = positive_weight(study).formula, list(remarks(study.divergence))
+    if notes and is_sum(study) and (exponent := power_of_p(whole)) is not None:
         scale = simplified(substitute(whole, {FIRST: S.One}))
         if scale != 1 or exponent + 1 != study.alpha:
             factor = f" Its factor {brief(scale)} is kept out of the named totals." if scale != 1 else ""

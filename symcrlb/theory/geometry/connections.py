@@ -15,6 +15,7 @@ from symcrlb.theory.study import Study
 
 # A combination of the divergence's derivatives: coefficients, by the letters that act on each of its arguments.
 Mixture = dict[tuple[str, str], Expr]
+METRIC: Mixture = {("i", "j"): S.One}
 CUBIC: Mixture = {("k", "ij"): S.One, ("ij", "k"): -S.One}
 
 

@@ -1,7 +1,7 @@
 """The curvature of a connection on any model, from the definitions."""
 
 from collections.abc import Sequence
-from functools import cache, cached_property
+from functools import cache
 from itertools import product
 
 from sympy import Add, Expr, Mul, S
@@ -17,7 +17,6 @@ from symcrlb.theory.divergences import weights
 from symcrlb.theory.geometry.connections import Connection, bending, is_pointwise
 from symcrlb.theory.geometry.induced import Induced
 from symcrlb.theory.lemmas.general import defined
-from symcrlb.theory.lemmas.identifiability import invertibility
 from symcrlb.theory.results.tensors import require_within_limit
 from symcrlb.theory.samples.observation import observation
 from symcrlb.theory.study import Study
@@ -160,15 +159,12 @@ class TableCurvature(Curvature):
             rows = [[tidy(entry, study.domain) if entry.is_Add else entry for entry in row] for row in rows]
         return self.name(stem, index, grid(rows), self._outcomes, *labels)
 
-    @cached_property
-    def metric(self) -> Expr:
+    def named_metric(self) -> Expr:
         study = self.study
         self._weights = Diagonal(self._tabulated("w", (), [self.placed(weights.positive_weight(study).formula)]))
         jacobian = self._tabulated("J", (), [Probability(study.x, i) for i in self.positions], study.labels)
         self._lowering = Transpose(jacobian) * self._weights
-        metric = self.name("G", (), self._lowering * jacobian, study.labels, study.labels)
-        self.needing += invertibility(study, metric)
-        return metric
+        return self.name("G", (), self._lowering * jacobian, study.labels, study.labels)
 
     def _named_hessian(self, connection: Connection, *pair: int) -> Expr:
         x = self.study.x

@@ -1,13 +1,15 @@
 """What a divergence induces on one model. A value is found quickly, and shown to be the definition's on request."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cached_property
 
 from sympy import Add, Expr, Mul, S
 
 from symcrlb.expr.conditions import Cause, Condition
+from symcrlb.expr.matrices import Entries
 from symcrlb.expr.names import substitute
-from symcrlb.expr.nodes import Det, ProductOver, SumOver, Total
+from symcrlb.expr.nodes import Det, ProductOver, SumOver, Total, grid
 from symcrlb.kernel import definitions
 from symcrlb.kernel.definitions import Eguchi
 from symcrlb.kernel.rules.inequalities import Signs
@@ -17,12 +19,30 @@ from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.spaces import is_general_total
 from symcrlb.kernel.step import Step
 from symcrlb.theory.divergences import weights
-from symcrlb.theory.divergences.forms import ANY, each_total, is_slope, placed, split_constant, split_summand
+from symcrlb.theory.divergences.forms import (
+    ANY,
+    each_total,
+    is_slope,
+    placed,
+    power_of_p,
+    split_constant,
+    split_summand,
+)
 from symcrlb.theory.geometry.collapse import collapsed
-from symcrlb.theory.geometry.connections import Mixture, form_of
+from symcrlb.theory.geometry.connections import METRIC, Mixture, form_of
+from symcrlb.theory.lemmas.definiteness import (
+    definite_metric,
+    has_inverse,
+    identified,
+    own_moments,
+    transferred,
+    zero_totals,
+)
 from symcrlb.theory.lemmas.general import defined, outermost, substituted
-from symcrlb.theory.quantities.bounds import nonsingular
+from symcrlb.theory.lemmas.identifiability import invertibility
+from symcrlb.theory.quantities.bounds import is_positive
 from symcrlb.theory.samples.base import Summand
+from symcrlb.theory.samples.observation import observation
 from symcrlb.theory.samples.rows import over_rows
 from symcrlb.theory.study import Study
 
@@ -36,10 +56,9 @@ class Induced:
         self.study, self.problem, self.space = study, study.problem, study.experiment.replication
         self._used: dict[Step, None] = {}
         self._forms: dict[tuple[object, ...], Expr] = {}
-        self.needing: list[Condition] = []
-        self.use(weights.derivative(study, self.eguchi("i", "j", self.letters)))
-        products = weights.metric_weight(weights.form(study, "i", "j").formula)[1]
-        if products or (study.model.design and weights.conditions_on_p(study)):
+        self.needing = list(weights.positive_weight(study).conditions)
+        self._has_minors = not is_positive(study)
+        if self._has_minors or (study.model.design and weights.conditions_on_p(study)):
             self.use(study.evaluate(definitions.metric(self.problem)))  # It says where the metric is positive.
 
     @property
@@ -63,7 +82,8 @@ class Induced:
         return collapsed(values, self.domain, self.study.model.definitions)
 
     def result(self, lhs: Expr, value: Expr, build: Callable[[], Step]) -> Step:
-        return self.study.postponed(lhs, value, build, *self._used, needing=self.needing)
+        notes = weights.remarks(self.study.divergence)
+        return self.study.postponed(lhs, value, build, *self._used, needing=self.needing, notes=notes)
 
     def equal(self, lhs: Expr, rhs: Expr, *premises: Step) -> Step:
         return self.study.equal(lhs, rhs, *dict.fromkeys(premises), needing=self.conditions)
@@ -87,8 +107,9 @@ class Induced:
             for first, second in mixture:
                 self.needing += weights.form(self.study, first, second).conditions
                 if not self.study.support.is_finite:  # That a derivative of p totals 0 may then be a condition.
-                    letters = "ijkl"[: len(first)], "ijkl"[len(first) : len(first + second)]
-                    self.use(weights.derivative(self.study, self.eguchi(*letters, self.letters)))
+                    self.needing += self.study.conditions(
+                        self.study.differentiated(self.eguchi(first, second, self.letters))
+                    )
             self._forms[key] = each_total(form_of(self.study, mixture), oriented)
         return self._forms[key]
 
@@ -97,8 +118,13 @@ class Induced:
 
     def total(self, total: Total, stem: str = "") -> Step:
         """A total over one replication. Given a stem, it has a name."""
-        study, exponent = self.study, Summand.of(total).exponent(self.space) if self.study.model.design else None
-        step = study.evaluate(total) if exponent is None else self._by_cumulants(total, exponent)
+        study = self.study
+        if not study.model.design:
+            step = study.once(("value", total), lambda: observation(study).total(total))
+        elif (exponent := Summand.of(total).exponent(self.space)) is None:
+            step = study.evaluate(total)
+        else:
+            step = self._by_cumulants(total, exponent)
         return study.named("_".join([stem, *self._labels(total)]), step) if stem else step
 
     def _labels(self, total: Total) -> list[str]:
@@ -144,41 +170,49 @@ class Induced:
         """That the mixture has this value at the index."""
         formula = Add(*(share * self.eguchi(*letters, index) for letters, share in mixture.items()))
         written, steps = self._totals(mixture, index)
-        return self._summed(
-            formula, value, (1, self.in_totals(formula, written)), (1, self.equal(written, value, *steps))
-        )
+        steps = [self.in_totals(formula, written), self.equal(written, value, *steps)]
+        terms = [Term(step.statement) for step in steps]
+        return self.study.step(Combination, formula, value, terms=terms, subproofs=tuple(steps))
 
-    def _summed(self, lhs: Expr, rhs: Expr, *equations: tuple[int, Step]) -> Step:
-        """An equation that is a sum of others, each with a sign."""
-        terms, steps = [Term(step.statement, S(sign)) for sign, step in equations], tuple(s for _, s in equations)
-        return self.study.step(Combination, lhs, rhs, terms=terms, subproofs=steps)
-
-    def require_inverse(self) -> None:
-        self.use(nonsingular(self.study, definitions.metric(self.problem)))
+    def named_metric(self) -> Expr:
+        """A weight that is a power of p gives the metric that the bound has, with its names."""
+        study, axes, order = self.study, (self.study.labels,) * 2, range(len(self.study.labels))
+        if self._has_minors or (weights.is_sum(study) and power_of_p(weights.weight(study)) is not None):
+            return study.name("g", self.use(study.evaluate(definitions.metric(self.problem))), axes)
+        return study.name("G", grid([[self.value(METRIC, sorted((i, j))) for j in order] for i in order]), axes)
 
     @cached_property
     def metric(self) -> Expr:
-        """Under a name, and where it has an inverse."""
-        self.require_inverse()
-        return self.study.name("g", self.study.evaluate(definitions.metric(self.problem)).rhs, (self.study.labels,) * 2)
+        """Where it has an inverse."""
+        metric = self.named_metric()
+        self.needing += [*invertibility(self.study, metric), *self.study.conditions(zero_totals(self.study))]
+        return metric
 
     @cached_property
     def shown_metric(self) -> Step:
-        step = self.study.evaluate(definitions.metric(self.problem))
-        return step if step.rhs == self.metric else self.equal(step.lhs, self.metric, step)
+        metric, order = definitions.metric(self.problem), range(len(self.study.labels))
+        steps = [self.shown(METRIC, (i, j), self.value(METRIC, (i, j))) for i in order for j in order]
+        return defined(self.study, metric, self.equal(metric.formula, self.metric, *steps))
 
     def determinant(self, relation: str) -> Step:
-        """That the metric's determinant has this relation to zero."""
+        """That the metric's determinant is not zero, or that it is not negative."""
         study, metric, determinant = self.study, definitions.metric(self.problem), Det(self.metric)
-        if any(condition.lhs == determinant for condition in self.needing):
+        if any(c.lhs == determinant and c.relation == relation for c in self.needing):
             return study.step(Signs, determinant, S.Zero, relation=relation, needing=self.conditions)
-        known, value = nonsingular(study, metric), study.evaluate(metric)
-        same = self._summed(self.metric, value.rhs, (1, value), (-1, self.shown_metric))
-        details = {"terms": [Term(Condition(known.lhs, relation))], "subproofs": (known,)}
-        return study.step(Combination, determinant, S.Zero, same, relation=relation, **details)
+        if self._has_minors:
+            whole = self.equal(determinant, Det(grid(Entries(study.definitions).rows(self.metric))))
+            return study.step(Signs, determinant, S.Zero, whole, relation=relation)
+        domain, moments = study.where(S.One, self.conditions), own_moments(study, self.problem)
+        signed = definite_metric(study, metric, identified(study, moments, domain) if relation == "!=" else None)
+        return has_inverse(transferred(self.metric, replace(signed, domain=domain), self.shown_metric))
+
+    @cached_property
+    def nonsingular(self) -> Step:
+        return self.study.once(("inverse", self.metric), lambda: self.determinant("!="))
 
     @cached_property
     def inverse(self) -> Step:
         quantity = definitions.inverse(self.problem, definitions.metric(self.problem))
-        nonzero = self.study.once(("inverse", self.metric), lambda: self.determinant("!="))
-        return defined(self.study, quantity, self.equal(quantity.formula, self.metric**-1, self.shown_metric, nonzero))
+        return defined(
+            self.study, quantity, self.equal(quantity.formula, self.metric**-1, self.shown_metric, self.nonsingular)
+        )

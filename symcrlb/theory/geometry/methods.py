@@ -14,6 +14,7 @@ from symcrlb.theory.geometry.curvature import Curvature, TableCurvature, is_tabu
 from symcrlb.theory.geometry.induced import Induced
 from symcrlb.theory.geometry.simplex import SimplexCurvature, fills_simplex, simplex_volume
 from symcrlb.theory.lemmas.general import defined
+from symcrlb.theory.lemmas.identifiability import invertibility
 from symcrlb.theory.study import METHODS, Study, method
 
 
@@ -60,7 +61,7 @@ def _tensor(study: Study, quantity: Expr) -> Step:
     indices = Connection(share).symmetry(name).distinct(len(study.labels))
     if not indices:  # A curve has no curvature, wherever it has a metric.
         induced = Induced(study)
-        induced.require_inverse()
+        induced.needing += invertibility(study, induced.named_metric())
         return induced.result(S.Zero, S.Zero, lambda: induced.equal(S.Zero, S.Zero))
     return _components(study, quantity.formula, name, share, indices, column)
 
@@ -101,9 +102,9 @@ def _volume_element(study: Study, quantity: Expr) -> Step:
         volume = sqrt(induced.collapsed([Det(induced.metric)])[0])
 
     def build() -> Step:
-        determinant, known = induced.equal(Det(induced.metric), volume**2), induced.determinant(">")
+        determinant, known = induced.equal(Det(induced.metric), volume**2), induced.determinant(">=")
         details = {"terms": [Term(known.statement)], "subproofs": (known,)}
-        positive = study.step(Combination, determinant.rhs, S.Zero, determinant, relation=">", **details)
+        positive = study.step(Combination, determinant.rhs, S.Zero, determinant, relation=">=", **details)
         return induced.equal(quantity.formula, volume, induced.shown_metric, determinant, positive)
 
     return induced.result(quantity.formula, volume, build)

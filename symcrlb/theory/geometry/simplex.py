@@ -25,6 +25,7 @@ from symcrlb.theory.geometry.collapse import with_common_exponents
 from symcrlb.theory.geometry.connections import Connection, bending, is_pointwise
 from symcrlb.theory.geometry.induced import Induced
 from symcrlb.theory.lemmas.general import defined, outermost
+from symcrlb.theory.lemmas.identifiability import invertibility
 from symcrlb.theory.lemmas.simplex import cells_of_parameters
 from symcrlb.theory.samples.observation import observation
 from symcrlb.theory.study import Study
@@ -45,7 +46,7 @@ class SimplexCurvature(Induced):
         super().__init__(study)
         self.connection, self._stems, self._general = connection, dict[Expr, str](), cache(self._shown)
         if not cells_of_parameters(study):
-            self.require_inverse()
+            self.needing += invertibility(study, self.named_metric())
         # Every curvature is linear in each bending, so their constant factors come out in front.
         (first, self._a), (second, self._b) = (split_constant(bending(study, c)) for c in (connection, connection.dual))
         self._factor, self._w = simplified(first * second), weights.positive_weight(study).formula
@@ -70,7 +71,7 @@ class SimplexCurvature(Induced):
             crossed = total("C", a * b / w, "jk") * z - total("u", a / w, "k") * total("u'", b / w, "j")
             return self._factor * (traced - crossed)
         own, dual = total("A", a / w), total("A'", b / w)
-        mixed = own * total("E'", b / w**2) + dual * total("E", a / w**2)
+        mixed = dual * total("E", a / w**2) + own * total("E'", b / w**2)
         return self._factor * ((own * dual - total("F", a * b / w**2)) * z - mixed + 2 * total("H", a * b / w**3))
 
     def _at(self, form: Expr, index: Index) -> tuple[Expr, list[Step]]:
@@ -138,7 +139,7 @@ class SimplexCurvature(Induced):
         study, x = self.study, self.study.x
         zeros = [study.evaluate(x.total(Probability(x, index))) for index in (study.experiment.m, study.experiment.r)]
         details |= {"space": x, "metric": self.metric, "weight": self.placed(self._w)}
-        return study.step(Contraction, lhs, rhs, *zeros, self.inverse, **details)
+        return study.step(Contraction, lhs, rhs, *zeros, self.nonsingular, **details)
 
     def _product(self, entry: Expr) -> Step:
         """Gamma_jk^T G^-1 Lambda_il, in totals."""

@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from sympy import Expr, S
 
 from symcrlb.expr.conditions import Condition
-from symcrlb.expr.matrices import shape
+from symcrlb.expr.matrices import array, shape
 from symcrlb.expr.nodes import Det
 from symcrlb.kernel.definitions import Problem
 from symcrlb.kernel.rules.order import Combination, Identified, Minor, Squares, Term, Witness, gradient, gram
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.spaces import Probability, Space, is_general_total
 from symcrlb.kernel.step import Step
-from symcrlb.symbolic.simplify.factor import merged
+from symcrlb.symbolic.simplify.factor import factored, merged
 from symcrlb.theory.context.context import Context
 from symcrlb.theory.divergences import weights
 from symcrlb.theory.divergences.forms import placed, split_constant
@@ -42,11 +42,19 @@ def zero_totals(study: Context) -> Step:
 
 
 def has_inverse(definite: Step) -> Step:
-    """From A > 0, that det A > 0."""
+    """From A > 0, that det A > 0; and the same for >=."""
     if (matrix := definite.lhs).is_commutative:
         return definite
     order = range(shape(matrix, definite.domain.definitions)[0])
-    return Minor(Det(matrix), S.Zero, definite.domain, relation=">", upper=matrix, places=order, subproofs=(definite,))
+    return Minor(
+        Det(matrix),
+        S.Zero,
+        definite.domain,
+        relation=definite.relation,
+        upper=matrix,
+        places=order,
+        subproofs=(definite,),
+    )
 
 
 def identified(study: Context, moments: Moments, domain: Domain, witnesses: list[Witness] | None = None) -> Step:
@@ -109,9 +117,30 @@ def _from(study: Context, metric: Step, known: tuple[Space, Expr], inverse: Step
     return has_inverse(transferred(metric.rhs, definite(study, study.x, weight, known, inverse), metric))
 
 
-def definite_metric(study: Context, metric: Expr, inverse: Step) -> Step:
-    """That a metric, of one observation, a replication or the sample, is definite where G has an `inverse`."""
+def _cross_term(study: Context, space: Space, weight: Expr) -> tuple[Expr, list[Term]]:
+    """A metric may add c u u^T to its squares. If c < 0, then centring the gradients takes that much from them."""
+    i, products = study.experiment.i, weights.metric_weight(weights.form(study, "i", "j").formula)[1]
+    if len(products) != 1:
+        return S.Zero, []
+    ((totals, c),) = products.items()
+    u, centre, factor = placed(totals.args[0], space, {"i": i, "j": i}), S.Zero, placed(c, space)
+    if -1 in weights.probabilities(study).sign(c):
+        ratio = merged(u.summand / Probability(space, i) / (weight * space.p), study.domain)
+        mass = space.total(merged(ratio * weight * space.p**2, study.domain))
+        centre, factor = u / mass, factored(factor + 1 / (ratio * mass), study.domain) or S.Zero
+    return centre, [Term(Condition(S.One, ">"), factor, array(u, i))]
+
+
+def definite_metric(study: Context, metric: Expr, inverse: Step | None) -> Step:
+    """That a metric is definite where G has an `inverse`. Without one, that it is semidefinite."""
     problem, experiment = metric.args[1], study.experiment
     space = {"sensitivity": experiment.x, "metric": experiment.replication, "sample_metric": experiment.y}[metric.name]
-    squares = definite(study, space, weight_of(study, problem, space), (study.x, unit_weight(study, problem)), inverse)
-    return transferred(metric, squares, opened(study, metric, samples=False))
+    weight, form = weight_of(study, problem, space), opened(study, metric, samples=False)
+    centre, cross = (S.Zero, []) if problem.divergence is None else _cross_term(study, space, weight)
+    if inverse:
+        squares = definite(study, space, weight, (study.x, unit_weight(study, problem)), inverse, centre)
+    else:
+        u, details = gradient(space, centre), {"space": space, "weight": weight, "needing": study.conditions(form)}
+        squares = study.step(Squares, gram(space, weight, u, u), S.Zero, relation=">=", parts=[(S.One, u)], **details)
+    details = {"relation": squares.relation, "terms": [Term(squares.statement), *cross], "subproofs": (squares,)}
+    return Combination(metric, S.Zero, squares.domain, (form,), **details)

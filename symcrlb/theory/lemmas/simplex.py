@@ -1,13 +1,15 @@
 """The bound on the whole simplex. There the inverse of G_n is known outright, because the gradient of a mean is."""
 
-from sympy import Expr, S
+from typing import NamedTuple
 
-from symcrlb.expr.matrices import array
+from sympy import Expr, Mul, S, expand_mul
+
+from symcrlb.expr.conditions import Condition
+from symcrlb.expr.matrices import array, general_entry
 from symcrlb.expr.names import power, substitute
-from symcrlb.expr.nodes import Diagonal, Transpose, column
+from symcrlb.expr.nodes import Diagonal, Transpose, column, grid
 from symcrlb.kernel import definitions
-from symcrlb.kernel.definitions import Estimator
-from symcrlb.kernel.rules.inequalities import Signs
+from symcrlb.kernel.definitions import Estimator, Problem
 from symcrlb.kernel.rules.order import Combination, Squares, Term, Vector
 from symcrlb.kernel.rules.simplex import Contraction
 from symcrlb.kernel.spaces import Probability, Statistic, is_general_total
@@ -49,106 +51,116 @@ def _formula(n: Expr, covariance: Expr, spread: Expr, cross: Expr) -> Expr:
     return (covariance - (n - 1) * cross / (n * spread - n + 1)) / (n * power(spread, n - 1))
 
 
+class _Simplex(NamedTuple):
+    """The steps to Z and M, and the columns of the escort's shares q and of d = p - q."""
+
+    normalizer: Step
+    mass: Step
+    escort: Expr
+    shift: Expr
+
+
 def simplex_bound(study: Study, quantity: Expr) -> Step | None:
     """By Theorem 1, G^-1 is Z times the escort's covariance of the cells' indicators; G_n^-1 is a rank-one update."""
     problem, x, n, axes = quantity.args[1], study.x, study.n, (study.labels,)
     tilt = study.tilt(problem)
     if not (positions := cells_of_parameters(study)) or (tilt != 1 and power_of_p(general(tilt, x)) is None):
         return None
-    inverse_weight = merged(x.p / tilt, study.domain)
-    normalizer = escort_mass(study, x.total(inverse_weight))
+    unit = merged(x.p / tilt, study.domain)
+    normalizer = escort_mass(study, x.total(unit))
     mass = Moments(study, tilt).mass() if n != 1 else normalizer
-    shares = [study.name(f"q_{i + 1}", observation(study).term(inverse_weight, i) / normalizer.rhs) for i in positions]
+    shares = [study.name(f"q_{i + 1}", observation(study).term(unit, i) / normalizer.rhs) for i in positions]
     escort, spread = study.name("q", column(shares), axes), normalizer.rhs * mass.rhs
     shifts = column([study.put(parameter) - share for parameter, share in zip(study.parameters, shares, strict=True)])
     shift = study.name("d", shifts, axes) if n != 1 and spread != 1 else S.Zero
-    covariance = Diagonal(escort) - escort * Transpose(escort)
-    value, plain = _formula(n, covariance, spread, shift * Transpose(shift)), study.in_plain_totals(problem.weight(x))
+    value = _formula(n, Diagonal(escort) - escort * Transpose(escort), spread, shift * Transpose(shift))
+    used = [normalizer, mass, *([] if problem.divergence is None else [study.in_plain_totals(problem.weight(x))])]
 
     def build() -> Step:
-        return _proof(study, quantity, positions, (normalizer, mass), escort, shift, value)
+        proof = _Proof(study, problem, positions, study.conditions(*used))
+        return proof.in_the_model(_Simplex(normalizer, mass, escort, shift), value)
 
-    return study.postponed(quantity.formula, value, build, normalizer, mass, plain)
-
-
-def _proof(
-    study: Study,
-    quantity: Expr,
-    positions: list[int],
-    totals: tuple[Step, Step],
-    escort: Expr,
-    shift: Expr,
-    value: Expr,
-) -> Step:
-    problem, experiment, x, n = quantity.args[1], study.experiment, study.x, study.n
-    i, j, m, r, tilt = experiment.i, experiment.j, experiment.m, experiment.r, study.tilt(problem)
-    labels = [outcome.label for outcome in study.support.outcomes]
-    rules = tuple({label: S(int(label == labels[k])) for label in labels} for k in positions)
-    cells = Estimator(experiment, Statistics(rules, {}), len(rules))
-    cells.labels = study.labels
-    z, big_m, needing = totals[0].lhs, Moments(study, tilt).total(), study.conditions(*totals)
-    unit = merged(x.p / tilt, study.domain)
-
-    def indicator(index: Expr) -> Expr:
-        return Statistic(x, index, cells)
-
-    def mean(function: Expr, index: Expr) -> Expr:
-        return x.total(function * indicator(index))
-
-    # The tangent whose product with any other, in the sample's metric, is the slope of an indicator's mean.
-    metric, whole = definitions.sample_metric(problem), definitions.normalizer(problem)
-    form, total = opened(study, metric), opened(study, whole)
-    sums = masses(study, form.rhs)
-    form = study.equal(metric, substitute(form.rhs, {s.lhs: s.rhs for s in sums}), form, *sums)
-    scale = (definiteness.weight_of(study, problem, x) * unit).simplify()
-    d_i, d_j = (mean(x.p, k) - mean(unit, k) / z for k in (i, j))
-    tangent = unit * (indicator(j) - mean(unit, j) / z) - (n - 1) * d_j * (z * x.p - unit) / (n * z * big_m - n + 1)
-    tangent /= scale * n * power(big_m, n - 1)
-    entry = _formula(
-        n, x.total(unit * indicator(i) * indicator(j)) / z - mean(unit, i) * mean(unit, j) / z**2, z * big_m, d_i * d_j
-    )
-    above = spread_above_one(study, tilt, needing)
-    divisor = study.step(
-        Combination,
-        n * z * big_m - n + 1,
-        S.Zero,
-        relation=">",
-        subproofs=(above,),
-        terms=[Term(above.statement, n), Term(Signs(S.One, S.Zero, study.domain, relation=">").statement)],
-    )
-    known = [divisor, *masses(study, Probability(x, m), Probability(x, r))]
-    slopes = array(mean(Probability(x, j), i), i, j)
-    unit_matrix = study.evaluate(slopes)
-    definite = definiteness.definite_metric(
-        study,
-        metric,
-        definiteness.identified(study, definiteness.own_moments(study, problem), study.where(value, needing)),
-    )
-    invertible = definiteness.has_inverse(definiteness.transferred(form.rhs, definite, form))
-    product, inverse = slopes * form.rhs**-1 * Transpose(slopes), array(entry * total.rhs, i, j)
-    details = {"space": x, "metric": form.rhs, "products": [(mean(Probability(x, m), i), tangent)]}
-    contraction = study.step(Contraction, product, inverse, *known, subproofs=(invertible,), **details)
-    cleared = study.equal(form.rhs**-1, product, unit_matrix, invertible)
-    inverted = definitions.inverse(problem, metric)
-    chain = defined(study, inverted, study.equal(inverted.formula, inverse, form, cleared, contraction))
-    general_bound = study.equal(quantity.formula, array(entry, i, j), chain, total, divisor)
-    return study.equal(
-        quantity.formula, value, general_bound, _in_the_model(study, general_bound.rhs, value, totals, divisor)
-    )
+    return study.postponed(quantity.formula, value, build, *used)
 
 
-def _in_the_model(study: Study, general_bound: Expr, value: Expr, totals: tuple[Step, Step], divisor: Step) -> Step:
+class _Proof:
+    """It is in the totals of the cells' indicators T_i, at any indices. Only its last step lists them."""
 
-    known = {step.lhs: step for step in totals}
-    used = [t for row in entries(general_bound) for entry in row for t in outermost(entry, is_general_total)]
-    steps = [known.get(total) or study.evaluate(total) for total in dict.fromkeys(used)]
-    concrete = study.step(
-        Combination,
-        substitute(divisor.lhs, {s.lhs: s.rhs for s in totals}),
-        S.Zero,
-        *totals,
-        relation=">",
-        terms=[Term(divisor.statement)],
-        subproofs=(divisor,),
-    )
-    return study.equal(general_bound, value, *steps, concrete)
+    def __init__(self, study: Study, problem: Problem, positions: list[int], needing: list[Condition]) -> None:
+        self.study, self.problem, self.needing = study, problem, needing
+        x, tilt, labels = study.x, study.tilt(problem), [outcome.label for outcome in study.support.outcomes]
+        rules = tuple({label: S(int(label == labels[k])) for label in labels} for k in positions)
+        self.cells = Estimator(study.experiment, Statistics(rules, {}), len(rules))
+        self.unit = merged(x.p / tilt, study.domain)
+        self.z, self.m = x.total(self.unit), Moments(study, tilt).total()
+        above = spread_above_one(study, tilt, needing)
+        terms, divisor = (
+            [Term(above.statement, study.n), Term(Condition(S.One, ">"))],
+            study.n * (self.z * self.m - 1) + 1,
+        )
+        self.divisor = study.step(
+            Combination, expand_mul(divisor), S.Zero, relation=">", terms=terms, subproofs=(above,)
+        )
+
+    def _indicator(self, index: Expr) -> Expr:
+        return Statistic(self.study.x, index, self.cells)
+
+    def _total(self, function: Expr, *indices: Expr) -> Expr:
+        return self.study.x.total(Mul(function, *map(self._indicator, indices)))
+
+    def _shift(self, index: Expr) -> Expr:
+        return self._total(self.study.p, index) - self._total(self.unit, index) / self.z
+
+    def _gradient(self, index: Expr) -> Expr:
+        """The tangent whose product with any other, in the sample's metric, is the slope of an indicator's mean."""
+        study, unit, z, n = self.study, self.unit, self.z, self.study.n
+        scale = merged(definiteness.weight_of(study, self.problem, study.x) * unit, study.domain)
+        centred = unit * (self._indicator(index) - self._total(unit, index) / z)
+        update = (n - 1) * self._shift(index) * (z * study.p - unit) / self.divisor.lhs
+        return (centred - update) / (scale * n * power(self.m, n - 1))
+
+    def _inverse(self, inverse: Expr) -> Step:
+        """That G_n has this inverse. The means' Jacobian is the identity, so it may stand on either side of G_n^-1."""
+        study, x, experiment = self.study, self.study.x, self.study.experiment
+        metric, i, j, m = definitions.sample_metric(self.problem), experiment.i, experiment.j, experiment.m
+        form, sums = opened(study, metric), masses(study, *(Probability(x, u) for u in (i, j, m, experiment.r)))
+        form = study.equal(metric, substitute(form.rhs, {step.lhs: step.rhs for step in sums}), form, *sums)
+        known = definiteness.identified(study, definiteness.own_moments(study, self.problem), self.divisor.domain)
+        definite = definiteness.transferred(form.rhs, definiteness.definite_metric(study, metric, known), form)
+        invertible, jacobian = definiteness.has_inverse(definite), array(self._total(Probability(x, j), i), i, j)
+        product, products = (
+            jacobian * form.rhs**-1 * Transpose(jacobian),
+            [(self._total(Probability(x, m), i), self._gradient(j))],
+        )
+        details = {"space": x, "metric": form.rhs, "products": products, "subproofs": (invertible,)}
+        contraction = study.step(Contraction, product, inverse, self.divisor, *sums, **details)
+        cleared = study.equal(form.rhs**-1, product, self._listed(jacobian), invertible)
+        quantity = definitions.inverse(self.problem, metric)
+        return defined(study, quantity, study.equal(quantity.formula, inverse, form, cleared, contraction))
+
+    def _listed(self, matrix: Expr, *known: Step) -> Step:
+        """An array's entries. A total that is known keeps its name."""
+        rows, steps = entries(matrix), {step.lhs: step for step in known}
+        totals = dict.fromkeys(total for row in rows for entry in row for total in outermost(entry, is_general_total))
+        used = [steps.get(total) or observation(self.study).total(total) for total in totals]
+        values = {step.lhs: step.rhs for step in used}
+        return self.study.equal(matrix, grid([[substitute(entry, values) for entry in row] for row in rows]), *used)
+
+    def in_the_model(self, parts: _Simplex, value: Expr) -> Step:
+        study, i, j, z, n = self.study, self.study.experiment.i, self.study.experiment.j, self.z, self.study.n
+        squares = array(self._total(self.unit, i, j) / z, i, j)
+        escort, shift = array(self._total(self.unit, i) / z, i), array(self._shift(i), i)
+        bound = _formula(n, squares - escort * Transpose(escort), z * self.m, shift * Transpose(shift))
+        formula, whole = definitions.bound(self.problem).formula, opened(study, definitions.normalizer(self.problem))
+        inverse = self._inverse(array(general_entry(bound, i, j, study.definitions) * whole.rhs, i, j))
+        steps = [study.equal(formula, bound, inverse, whole, self.divisor), parts.normalizer]
+        arrays = {squares: Diagonal(parts.escort), escort: parts.escort}
+        if n != 1:
+            arrays[shift] = parts.shift or column([S.Zero] * len(study.labels))
+            divisor = substitute(self.divisor.lhs, {z: parts.normalizer.rhs, self.m: parts.mass.rhs})
+            details = {"relation": ">", "terms": [Term(self.divisor.statement)], "subproofs": (self.divisor,)}
+            steps += [parts.mass, study.step(Combination, divisor, S.Zero, parts.normalizer, parts.mass, **details)]
+        steps += [
+            study.equal(matrix, named, self._listed(matrix, parts.normalizer)) for matrix, named in arrays.items()
+        ]
+        return study.equal(formula, value, *dict.fromkeys(steps))

@@ -133,7 +133,7 @@ def _transformed(study: Study, quantity: Expr) -> Step:
     )
 
 
-def _is_positive(study: Study) -> bool:
+def is_positive(study: Study) -> bool:
     """sum(w u^2) + c sum(b u)^2 is positive for every tangent u if c >= 0. By Cauchy and Schwarz it also is if
     1 + c sum(b^2/w) >= 0, since b/w, where it could vanish, is no tangent when b has one sign.
     """
@@ -157,7 +157,7 @@ def _positivity(study: Study, space: Expr, value: Expr) -> list[Condition]:
         special = condition.map(lambda side: substituted(study, placed(side, space), steps).rhs)  # noqa: B023
         per_sample = special.difference.has(space.p)
         conditions += Multisets(study, space).needed(special) if per_sample else study.needed(special)
-    if not _is_positive(study):
+    if not is_positive(study):
         rows = Entries(study.definitions).rows(value)
         minors = (Det(grid([row[:k] for row in rows[:k]])) for k in range(1, len(rows) + 1))
         conditions += study.needed(*(Condition(minor, ">", cause=Cause.POSITIVE) for minor in minors))
