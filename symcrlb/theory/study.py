@@ -80,8 +80,11 @@ class Study(Context):
         letters = (experiment.i, experiment.j, experiment.k, experiment.l)[: len(indices)]
         general = weights.derivative(self, problem.eguchi(space, letters[: len(first)], letters[len(first) :]))
         at = {letter: index for letter, index in zip(letters, indices, strict=True) if letter != index}
-        details = {"general": general, "values": at, "subproofs": (general,)}
-        return self.step(Instance, node, substitute(general.rhs, at), **details) if at else general
+        return (
+            self.step(Instance, node, substitute(general.rhs, at), general=general, values=at, subproofs=(general,))
+            if at
+            else general
+        )
 
     def in_plain_totals(self, formula: Expr) -> Step:
         """With Eguchi's rule applied, and with constant factors in front of each total."""

@@ -1,4 +1,4 @@
-"""How the theory makes steps. A value is the right side of a step, whose domain carries the conditions that it needs."""
+"""How the theory makes steps. A value is the right side of a step, whose domain carries its conditions."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence

@@ -76,8 +76,17 @@ def definite(
 ) -> Step:
     """The total of weight grad(p) grad(p)^T over a space is definite, where a `known` such total has an `inverse`."""
     own = gram(space, weight, *[gradient(space, centre)] * 2)
-    details = {"space": space, "weight": weight, "centre": centre, "known": known}
-    return Identified(own, S.Zero, inverse.domain, relation=">", subproofs=(inverse, zero_totals(study)), **details)
+    return Identified(
+        own,
+        S.Zero,
+        inverse.domain,
+        relation=">",
+        subproofs=(inverse, zero_totals(study)),
+        space=space,
+        weight=weight,
+        centre=centre,
+        known=known,
+    )
 
 
 def transferred(lhs: Expr, fact: Step, *equations: Step, factor: Expr = S.One) -> Step:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from typing import Any
 
 from sympy import Expr, S
 
@@ -12,7 +13,7 @@ from symcrlb.kernel.checker import objection, with_subproofs
 from symcrlb.kernel.rules.algebra import Algebra, Known, Theorem
 from symcrlb.kernel.rules.inequalities import EachInteger, Signs
 from symcrlb.kernel.rules.order import Combination, Term
-from symcrlb.kernel.rules.totals import Everywhere
+from symcrlb.kernel.rules.totals import Everywhere, Way
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.spaces import MOVING, Probability, Space, is_general_total
 from symcrlb.kernel.step import Need, Step
@@ -85,7 +86,7 @@ class Completion:
         (condition, domain), study = need, self._study
         lhs, rhs, free = condition.lhs, condition.rhs, domain.definitions.free(condition.difference)
 
-        def step(kind: type[Step], *premises: Step, **details: object) -> Step:
+        def step(kind: type[Step], *premises: Step, **details: Any) -> Step:
             return kind(lhs, rhs, domain, premises, relation=condition.relation, **details)
 
         if condition.relation == "exists" and isinstance(lhs, Space | Total) and not is_general_total(lhs):
@@ -98,10 +99,8 @@ class Completion:
             yield study.evaluate(lhs)
         elif variable := next((s for s in sorted(free, key=str) if isinstance(s, Index | Space)), None):
             is_sample = isinstance(variable, Space) and variable.size is not None
-            way = (
-                {"way": study.once((Multisets, variable), lambda: Multisets(study, variable)).way} if is_sample else {}
-            )
-            yield step(Everywhere, variable=variable, **way)
+            way = study.once((Multisets, variable), lambda: Multisets(study, variable)).way if is_sample else Way()
+            yield step(Everywhere, variable=variable, way=way)
         elif MOVING in free or condition.relation == "exists":
             sides = [study.evaluate(side) for side in (lhs, rhs)]
             yield step(Signs, *(side for side in sides if side.lhs != side.rhs), *self._inverses(sides[0].rhs))
@@ -123,8 +122,15 @@ class Completion:
             return
         for fact in () if isinstance(lhs, Det) else self._study.remembered("divisor"):
             if factors := _factors(fact.lhs, domain):
-                details = {"terms": [Term(fact.statement)], "subproofs": (fact,)}
-                product = Combination(factors.rhs, S.Zero, domain, (factors,), relation="!=", **details)
+                product = Combination(
+                    factors.rhs,
+                    S.Zero,
+                    domain,
+                    (factors,),
+                    relation="!=",
+                    terms=[Term(fact.statement)],
+                    subproofs=(fact,),
+                )
                 yield Signs(lhs, condition.rhs, domain, (product,), relation="!=")
         if factors := _factors(lhs, domain):
             yield Signs(lhs, condition.rhs, domain, (factors,), relation="!=")

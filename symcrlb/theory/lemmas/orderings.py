@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 from sympy import Expr, S, Symbol
 
@@ -29,7 +30,7 @@ from symcrlb.theory.study import Study
 _SANDWICHES = ("asymptotic_covariance", "attaining_covariance")
 
 
-def combined(lhs: Expr, relation: str, rhs: Expr, parts: Sequence[tuple[Step, ...]], *premises: Step) -> Step:
+def combined(lhs: Expr, relation: str, rhs: Expr, parts: Sequence[tuple[Any, ...]], *premises: Step) -> Step:
     """lhs - rhs is a sum of terms, each given as a step and the factor and the frame that go with it."""
     terms, facts = [Term(part[0].statement, *part[1:]) for part in parts], tuple(part[0] for part in parts)
     return Combination(lhs, rhs, facts[0].domain, premises, relation=relation, terms=terms, subproofs=facts)
@@ -56,8 +57,10 @@ def diagonal(fact: Step, i: int) -> Step:
     """An ordering of matrices, at one entry of the diagonal."""
     if fact.lhs.is_commutative:
         return fact
-    sides, details = [Entry(side, i, i) for side in (fact.lhs, fact.rhs)], {"upper": fact.lhs, "lower": fact.rhs}
-    return Minor(*sides, fact.domain, relation=fact.relation, places=[i], subproofs=(fact,), **details)
+    lhs, rhs, relation = Entry(fact.lhs, i, i), Entry(fact.rhs, i, i), fact.relation
+    return Minor(
+        lhs, rhs, fact.domain, relation=relation, upper=fact.lhs, lower=fact.rhs, places=[i], subproofs=(fact,)
+    )
 
 
 def positive_variance(study: Study, covariance: Quantity, i: int, domain: Domain) -> Step:
@@ -82,7 +85,7 @@ def inverted(study: Study, fact: Step) -> Step:
 
 
 def _pointwise(study: Study, space: Space, function: Expr, domain: Domain) -> Step | None:
-    """That a function of a probability is not negative, if it is not between 0 and 1."""
+    """That a function of a probability is not negative, from its sign between 0 and 1."""
     p = study.once("a probability", lambda: Symbol(study.definitions.fresh("u")))
     between = domain.assuming(Condition(p, ">"), Condition(p, "<=", S.One))
     general = prove(Condition(function.xreplace({space.p: p}), ">="), between)
@@ -91,8 +94,9 @@ def _pointwise(study: Study, space: Space, function: Expr, domain: Domain) -> St
     whole, where = mass(study, space), study.in_rows(domain) if space.size is None else domain
     term = OneTerm(whole.lhs, space.p, where, relation=">=")
     at_most_one = combined(space.p, "<=", S.One, [(term, S.NegativeOne)], whole)
-    details = {"general": general, "values": {p: space.p}, "subproofs": (general, at_most_one)}
-    return Instance(function, S.Zero, where, relation=">=", **details)
+    return Instance(
+        function, S.Zero, where, relation=">=", general=general, values={p: space.p}, subproofs=(general, at_most_one)
+    )
 
 
 def termwise(study: Study, quantity: Quantity, domain: Domain) -> Iterator[Step]:
@@ -105,10 +109,11 @@ def termwise(study: Study, quantity: Quantity, domain: Domain) -> Iterator[Step]
     else:
         other, excess, vector = problem.classical.quantity(quantity.name), w - 1 / space.p, gradient(space)
         known = opened(study, other, samples=False)
-    for sides, weight in (((quantity, other), excess), ((other, quantity), -excess)):
+    premises, parts = (opened(study, quantity, samples=False), known), [(S.One, vector)]
+    for upper, lower, weight in ((quantity, other, excess), (other, quantity, -excess)):
         if sign := _pointwise(study, space, weight, domain):
-            details = {"space": space, "weight": weight, "parts": [(S.One, vector)], "subproofs": (sign,)}
-            yield Squares(*sides, domain, (opened(study, quantity, samples=False), known), relation=">=", **details)
+            squares = Squares(upper, lower, domain, premises, relation=">=", space=space, weight=weight, parts=parts)
+            yield replace(squares, subproofs=(sign,))
 
 
 def _restated(study: Study, fact: Step, lower: Expr, *values: Expr) -> Iterator[Step]:
@@ -153,8 +158,8 @@ def _of_functions(study: Study, quantity: Quantity, others: Sequence[Quantity], 
 
 def _of_efficiency(study: Study, quantity: Quantity, domain: Domain) -> Iterator[Step]:
     classical, robust, order = quantity.args[2:]
-    plain = [side.args[2] if side.name == "transformed" else side for side in (robust, classical)]
-    fact, written = above_classical(study, *plain, domain), in_totals(study, domain, quantity)
+    upper, lower = (side.args[2] if side.name == "transformed" else side for side in (robust, classical))
+    fact, written = above_classical(study, upper, lower, domain), in_totals(study, domain, quantity)
     if robust.name == "transformed":
         fact = combined(robust, ">=", classical, [(fact, S.One, robust.args[3])], *written[1:])
     lowers, uppers = ([positive_variance(study, side, i, domain) for i in range(order)] for side in (classical, robust))

@@ -185,12 +185,12 @@ def _metric(study: Study, quantity: Expr) -> Step:
 
 
 @method
-def _sample_metric(study: Study, quantity: Expr) -> Step:
+def _sample_metric(study: Study, quantity: Expr) -> Step | None:
     """G_n, under that name if it is a matrix that is not simply a multiple of G."""
     if study.experiment.y is study.experiment.replication and not study.model.design:
         return _metric(study, quantity)
     step = _metric_on(study, quantity, study.experiment.y)
-    scalars, matrices = step.rhs.args_cnc()
+    _, matrices = step.rhs.args_cnc()
     if not matrices or (len(matrices) == 1 and matrices[0].is_Symbol):
         return step
     factors = Mul.make_args(study.in_plain_totals(quantity.formula.args[0]).rhs)

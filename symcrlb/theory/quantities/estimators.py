@@ -165,7 +165,7 @@ def _moment_name(estimator: Estimator, stem: str, *indices: int) -> str:
 
 def _of_a_mean(study: Study, quantity: Expr) -> Step:
     """Cov_escort(T)/n, centred on the escort's own mean. In a design the observations' covariances add."""
-    problem, estimator, x, experiment = *quantity.args[1:], study.x, study.experiment
+    (problem, estimator), x, experiment = quantity.args[1:], study.x, study.experiment
     unit = merged(x.p / study.tilt(problem), study.domain)
     normalizer = escort_mass(study, x.total(unit))
     count = summed(study, study.equal(S.One, S.One))

@@ -40,6 +40,7 @@ class Totaller(ABC):
 
     def __init__(self, study: Context, space: Space) -> None:
         self.study, self.space = study, space
+        self.n: Expr = space.size
 
     @abstractmethod
     def total(self, total: Total) -> Step: ...

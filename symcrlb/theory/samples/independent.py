@@ -25,11 +25,13 @@ class Independent(Totaller):
     """n replications of a design, or n draws without one."""
 
     def _moments(self, total: Total) -> Moments:
-        exponent = Summand.of(total).exponent(self.space)
-        return Moments(self.study, product_of([(self.study.p, exponent - 1)], self.study.domain))
+        return Moments(self.study, product_of([(self.study.p, self._exponent(total) - 1)], self.study.domain))
+
+    def _exponent(self, total: Total) -> Expr:
+        return Summand.of(total).exponent(self.space)
 
     def total(self, total: Total) -> Step:
-        study, n, summand = self.study, self.space.size, Summand.of(total)
+        study, n, summand = self.study, self.n, Summand.of(total)
         if not summand.slopes and not summand.statistics:
             moments = self._moments(total)
             if any(merged(own * moments.tilt, study.domain) == 1 for own in study.remembered("tilt")):
@@ -38,13 +40,10 @@ class Independent(Totaller):
             else:
                 mass = moments.mass()
             return by_formula(study, total, lambda m: power(m, n), mass)
-        if (
-            not summand.statistics
-            and [s.args[1:] for s in summand.slopes] in ([(0,)], [(0,)] * 2)
-            and len(study.labels) == 1
-        ):
+        first_slopes = all(slope.args[1:] == (0,) for slope in summand.slopes) and len(summand.slopes) < 3
+        if first_slopes and not summand.statistics and len(study.labels) == 1:
             return self._of_scores(total, total)
-        exponent = summand.exponent(self.space)
+        exponent = self._exponent(total)
         return study.then(study.step(Independence, total, factorised(total, exponent, study.domain), exponent=exponent))
 
     def array(self, array: Array, axes: Axes) -> Step | None:
@@ -59,14 +58,14 @@ class Independent(Totaller):
 
     def _drift(self, moments: Moments) -> tuple[Callable[..., Expr], list[Step]]:
         """xi_n = n M^(n-1) xi, which is n M^n mu."""
-        n = self.space.size
+        n = self.n
         if self.study.model.design:
             return lambda mass, mean: n * power(mass, n) * mean, [moments.mass(), moments.score_mean()]
         return lambda mass, drift: n * power(mass, n - 1) * drift, [moments.mass(), moments.drift()]
 
     def _metric(self, moments: Moments) -> tuple[Callable[..., Expr], list[Step]]:
         """G_n = n M^(n-2) (M G + (n-1) xi xi^T), which is n M^n (C + n mu mu^T)."""
-        study, n = self.study, self.space.size
+        study, n = self.study, self.n
 
         def plain(mass: Expr, metric: Expr, drift: Expr) -> Expr:
             if (cross := outer(drift)) is S.Zero:

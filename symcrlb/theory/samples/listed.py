@@ -69,9 +69,9 @@ class Multisets(_Listed):
         cells = len(study.support.listed(study.model.definitions, MAX_CELLS).outcomes)
         if not 1 < cells <= MAX_CELLS:
             raise LimitError(f"{cause}. Give n=1, or a support of at most {MAX_CELLS} outcomes with fixed ends.")
-        if not space.size.is_Integer:
+        if not self.n.is_Integer:
             raise InputError(f"{cause}, so there is no formula in n. Give n a value, such as n=10.")
-        if (count := math.comb(int(space.size) + cells - 1, cells - 1)) > MAX_MULTISETS:
+        if (count := math.comb(int(self.n) + cells - 1, cells - 1)) > MAX_MULTISETS:
             raise LimitError(f"{cause}, and they run over at most {MAX_MULTISETS:,} multisets. Choose a smaller n.")
         counts = [Symbol(study.definitions.fresh(f"k_{i}")) for i in range(1, cells) if count > MAX_WRITTEN]
         self.way = Way(most=MAX_CELLS, variables=tuple(counts))
@@ -111,7 +111,7 @@ class Tuples(_Listed):
 
     def total(self, total: Total) -> Step:
         study, summand = self.study, Summand.of(total)
-        if self.space.size != self.draws:
+        if self.n != self.draws:
             if summand.exponent(self.space) is None:
                 raise LimitError(
                     f"Under {study.divergence.title}, a function of the whole sample must use all n draws."

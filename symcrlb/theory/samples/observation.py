@@ -168,10 +168,10 @@ def closed(study: Context, total: Total) -> Step:
         raise DivergentError(f"This quantity does not exist{at}. {error}") from None
     needing, domain = study.needed(*found.conditions), study.row_domain.assuming(*found.conditions)
     doubtful = not study.support.is_finite and any(not converges(part, domain) for part in outermost(found.value))
-    details = {"needing": needing, "notes": (UNDECIDED_CONVERGENCE,) if doubtful else ()}
+    notes = (UNDECIDED_CONVERGENCE,) if doubtful else ()
     if found.value == total:
-        return study.step(Algebra, total, total, **details)
-    return study.step(ClosedForm, total, found.value, evidence=found, **details)
+        return study.step(Algebra, total, total, needing=needing, notes=notes)
+    return study.step(ClosedForm, total, found.value, evidence=found, needing=needing, notes=notes)
 
 
 def _has_symbolic_power(expr: Expr) -> bool:

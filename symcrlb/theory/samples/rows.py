@@ -3,7 +3,7 @@
 from sympy import Expr, Mul, S
 
 from symcrlb.expr.names import term_by_term
-from symcrlb.expr.nodes import ProductOver, Total
+from symcrlb.expr.nodes import ProductOver, Total, as_power
 from symcrlb.kernel.rules.closed_forms import TermByTerm
 from symcrlb.kernel.step import Step
 from symcrlb.theory.context.context import Context
@@ -23,11 +23,9 @@ def over_rows(study: Context, total: Total, *used: Step, summand: Expr) -> Step:
     same = Mul(*(factor for factor in Mul.make_args(summand) if row not in free(factor)))
     varying = Mul(*(factor for factor in Mul.make_args(summand) if row in free(factor)))
     if isinstance(total, ProductOver):
-        base, exponent = summand.args if summand.is_Pow and row in free(summand.exp) else (summand, S.One)
-        count = (
-            None if row in free(base) else term_by_term(study.model.rows[0].total(study.definitions.unfold(exponent)))
-        )
-        value = whole if count is None else base**count
+        base, exponent = as_power(summand) if summand.is_Pow and row in free(summand.exp) else (summand, S.One)
+        count = study.experiment.rows[0].total(study.definitions.unfold(exponent))
+        value = whole if row in free(base) else base ** term_by_term(count)
     elif _is_polynomial_in_columns(study, varying):
         value = same * term_by_term(total.of(study.definitions.unfold(varying)))
     else:

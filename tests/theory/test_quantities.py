@@ -15,7 +15,7 @@ from mpmath import exp, mpf
 import symcrlb as sc
 from symcrlb.theory.results.verdicts import check_steps
 
-CASES = Path(__file__).parent / "cases"
+CASES = Path(__file__).parents[1] / "cases"
 EXPECTED = json.loads((CASES / "expected.json").read_text())
 OF_THE_MODEL = "sample_metric normalizer bound attaining_covariance asymptotic_covariance classical_bound efficiency"
 OF_THE_ESTIMATOR = "estimator_mean escort_variance estimator_bound gap mean_gradient"
