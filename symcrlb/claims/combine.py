@@ -1,9 +1,8 @@
 """Claims that follow from the general orderings of the quantities, whatever their values are."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, partial
-from itertools import chain, combinations, permutations
+from itertools import chain, combinations, permutations, starmap
 
 from sympy import Add, Expr, Mul, S, Symbol
 
@@ -14,6 +13,7 @@ from symcrlb.expr.matrices import Entries
 from symcrlb.expr.names import substitute
 from symcrlb.expr.nodes import Det, Entry, grid
 from symcrlb.kernel.definitions import Quantity
+from symcrlb.kernel.premises import needed_by
 from symcrlb.kernel.rules.algebra import Algebra, Instance
 from symcrlb.kernel.rules.inequalities import Signs
 from symcrlb.kernel.rules.order import Combination, Minor, Sylvester, Term, minor
@@ -24,14 +24,22 @@ from symcrlb.symbolic.inequalities.equations import applies
 from symcrlb.symbolic.inequalities.search import Prover, by, prove, with_needs
 from symcrlb.theory.lemmas import orderings
 from symcrlb.theory.lemmas.general import outermost
+from symcrlb.theory.lemmas.gram import positive, quantities_in
 
 MAX_FACTS = 3  # in one sum
 
+# Facts, each with its factor. One with the factor 0 is there for the sign of another factor.
 Sum = list[tuple[Step, Expr]]
 
 
-def quantities_in(*formulas: Expr) -> list[Expr]:
-    return list(dict.fromkeys(q for u in formulas for q in outermost(u, lambda node: isinstance(node, Quantity))))
+def _is_general(condition: Condition) -> bool:
+    return condition.lhs.has(Quantity) or condition.rhs.has(Quantity)
+
+
+def _symmetric_rows(matrix: Expr, rows: int, columns: int) -> list[list[Expr]]:
+    """Its entries, with those above the diagonal for those below if it is square."""
+    order = sorted if rows == columns else list
+    return [[Entry(matrix, *order((i, j))) for j in range(columns)] for i in range(rows)]
 
 
 def _atoms(scalar: Expr) -> list[Expr]:
@@ -58,20 +66,17 @@ class Orderings:
         self, vocabulary: Vocabulary, domain: Domain, checked: Callable[[Step], Step | None], by_values: Prover
     ) -> None:
         self._vocabulary, self._study, self._domain = vocabulary, vocabulary.study, domain
-        self._checked, self._by_values = cache(checked), by_values
-        self._facts: list[Step] = []
-        self._further = orderings.facts(self._study, list(vocabulary.names), domain)
-        self._linear, self._by_itself = cache(self._as_sum), cache(self._from_values)
-        self._exists, self._inverse = cache(self._existence), cache(self._inverted)
+        self._checked, self._by_values, self._shape = cache(checked), by_values, vocabulary.notation.shape
+        self._facts, self._further = list[Step](), orderings.facts(self._study, list(vocabulary.names), domain)
+        self._linear, self._by_itself, self._inverse = cache(self._as_sum), cache(self._rest), cache(self._inverted)
 
     def _step(self, kind: type[Step], goal: Condition, *premises: Step, **details: object) -> Step:
         return by(kind, Need(goal, self._domain), *premises, **details)
 
-    def _existence(self, formula: Expr) -> Step:
-        return self._step(Signs, exists(formula), *self._vocabulary.equations(formula))
-
     def _defined(self, *formulas: Expr) -> list[Step]:
-        return [self._exists(u) for u in formulas if quantities_in(u)]
+        """That they exist, if they need something of a quantity. The domain says such things of its value."""
+        nodes = (u for formula in formulas for u in outermost(formula, lambda u: any(map(_is_general, needed_by(u)))))
+        return [self._step(Signs, exists(u), *self._vocabulary.equations(u)) for u in dict.fromkeys(nodes)]
 
     def _values(self, *formulas: Expr) -> list[Step]:
         """As the theory builds them from G, and not as they are displayed. Under names, no matrices cancel."""
@@ -83,168 +88,153 @@ class Orderings:
 
         return [study.once(("built", q), partial(named, q)) for q in quantities_in(*formulas)]
 
-    def same(self, formula: Expr, *sides: Expr) -> Step | None:
-        """That a formula is zero. Its inverses are among those of the sides."""
+    def same(self, formula: Expr, goal: Condition) -> Step | None:
+        """That a formula is zero. Its inverses and divisors are among those of the goal."""
         values = self._values(formula)
         if counterexample(substitute(formula, {s.lhs: s.rhs for s in values}), ZERO, self._domain, 1) is not None:
             return None
-        return applies(Algebra(formula, S.Zero, self._domain, (*values, *self._defined(*sides))))
+        return applies(Algebra(formula, S.Zero, self._domain, (*values, *self._defined(goal.lhs, goal.rhs))))
 
-    def _from_values(self, rest: Condition, goal: Condition) -> Step | None:
-        """What is left of a goal once some facts have been taken away."""
-        if not quantities_in(rest.lhs):
+    def _rest(self, rest: Condition, goal: Condition) -> Step | None:
+        """What is left of a goal once some facts have been taken away, from its value."""
+        if not _is_general(rest):
             return self._by_values(Need(rest, self._domain))
-        if rest.relation == ">=" and (proof := self.same(rest.lhs, goal.lhs, goal.rhs)):
+        proof = self.same(rest.lhs, goal) if rest.relation == ">=" else None
+        if proof or not rest.lhs.is_commutative:
             return proof
-        if not rest.lhs.is_commutative:
-            return None
         return applies(self._step(Signs, rest, *self._values(rest.lhs), *self._defined(goal.lhs, goal.rhs)))
 
     def _inverted(self, fact: Step) -> Step:
         if fact.rhs != 0:
             return orderings.inverted(self._study, fact)
         goal, terms = Condition(fact.lhs**-1, fact.relation), [Term(fact.statement, frame=fact.lhs**-1)]
-        premises = *self._values(fact.lhs), self._exists(goal.lhs)
+        premises = *self._values(fact.lhs), *self._defined(goal.lhs)
         return self._step(Combination, goal, *premises, terms=terms, subproofs=(fact,))
 
-    def _sums(self, rest: Condition, goal: Condition, used: frozenset[Step]) -> Iterator[Sum]:
-        """Ways to write the rest as a sum of facts, each with a factor that is not negative."""
+    def _candidates(self, parts: dict[Expr, Expr]) -> Iterator[tuple[Step, Expr]]:
+        """Facts, each with a factor that makes it cancel one of the parts."""
+        sides = {fact: [u for u in (fact.lhs, fact.rhs) if u != 0] for fact in self._facts}
+        invertible = (fact for fact in sides if all(isinstance(u, Quantity) and u**-1 in parts for u in sides[fact]))
+        for fact in chain(self._facts, map(self._inverse, invertible)):
+            own = _coefficients(fact.statement.difference)
+            yield from dict.fromkeys((fact, parts[key] / own[key]) for key in own if key in parts and key != 1)
+
+    def _sums(self, rest: Condition, goal: Condition | None, used: frozenset[Step]) -> Iterator[Sum]:
+        """Ways to write the rest as a sum of facts. With a goal, the last term may be one that its value orders."""
         parts = _coefficients(rest.lhs)
         if not parts and rest.relation == ">=":
             yield []
-        plain = [
-            f
-            for f in self._facts
-            if all(u == 0 or (isinstance(u, Quantity) and u**-1 in parts) for u in (f.lhs, f.rhs))
-        ]
-        for fact in (
-            f for f in chain(self._facts, map(self._inverse, plain)) if f not in used and len(used) < MAX_FACTS
-        ):
-            own = _coefficients(fact.statement.difference)
-            for factor in dict.fromkeys(parts[key] / own[key] for key in own if key in parts and key != 1):
-                signs = self._signs_of(factor)
-                if (sign := self._domain.assuming(*(s.statement for s in signs)).sign(factor)) <= NONNEGATIVE:
-                    left = Add(*(key * (parts.get(key, 0) - factor * own.get(key, 0)) for key in {**parts, **own}))
-                    spent = fact.relation == ">" and sign == POSITIVE
-                    for others in self._sums(Condition(left, ">=" if spent else rest.relation), goal, used | {fact}):
-                        if lemma := self._checked(fact):
-                            self._vocabulary.lemmas.add(lemma)
-                            yield [(lemma, factor), *((s, S.Zero) for s in signs), *others]
-        if used and parts and (proof := self._by_itself(rest, goal)):
+        for fact, factor in self._candidates(parts) if len(used) < MAX_FACTS else ():
+            scalars = (positive(self._study, q, self._domain) for q in quantities_in(factor) if q.is_commutative)
+            signs = list(filter(applies, scalars))
+            sign = self._domain.assuming(*(step.statement for step in signs)).sign(factor)
+            if fact in used or not sign <= NONNEGATIVE:
+                continue
+            left = _coefficients(rest.lhs - factor * fact.statement.difference)
+            relation = ">=" if fact.relation == ">" and sign == POSITIVE else rest.relation
+            for others in self._sums(Condition(Add(*starmap(Mul, left.items())), relation), goal, used | {fact}):
+                if lemma := self._checked(fact):
+                    self._vocabulary.lemmas.add(lemma)
+                    yield [(lemma, factor), *((step, S.Zero) for step in signs), *others]
+        if goal and used and parts and (proof := self._by_itself(rest, goal)):
             yield [(proof, S.One)]
 
-    def _signs_of(self, factor: Expr) -> list[Step]:
-        """Of the scalar quantities in a factor, where their values show one."""
-        steps = (
-            self._step(Signs, Condition(q, ">"), *self._values(q)) for q in quantities_in(factor) if q.is_commutative
-        )
-        return list(filter(applies, steps))
-
-    def _as_sum(self, goal: Condition) -> Step | None:
+    def _summed(self, goal: Condition, by_values: bool) -> Step | None:
         side = S.One if 1 in goal.signs else S.NegativeOne
         rest = Condition(side * goal.difference, ">=" if 0 in goal.signs else ">")
-        while True:
-            for found in self._sums(rest, goal, frozenset()):
-                terms = [Term(fact.statement, side * factor) for fact, factor in found if factor]
-                premises = *self._defined(goal.lhs, goal.rhs), *(fact for fact, factor in found if not factor)
-                facts = tuple(fact for fact, factor in found if factor)
-                exact = next((fact for fact in facts if fact.statement == goal), None)
-                if proof := self._checked(
-                    exact or self._step(Combination, goal, *premises, terms=terms, subproofs=facts)
-                ):
-                    return proof
-            if (fact := next(self._further, None)) is None:
-                return None
+        for found in self._sums(rest, goal if by_values else None, frozenset()):
+            terms = [Term(fact.statement, side * factor) for fact, factor in found if factor]
+            facts = tuple(fact for fact, _ in found)
+            premises = *self._defined(goal.lhs, goal.rhs), *(fact for fact in facts if fact.relation != "=")
+            step = self._step(Combination, goal, *premises, terms=terms, subproofs=facts)
+            if proof := self._checked(next((fact for fact in facts if fact.statement == goal), step)):
+                return proof
+        return None
+
+    def _as_sum(self, goal: Condition) -> Step | None:
+        """A fact is made only once those before it have not been enough."""
+        while not (proof := self._summed(goal, False)) and (fact := next(self._further, None)):
             self._facts.append(fact)
+        return proof or self._summed(goal, True)
 
-    def _strongest(self, upper: Expr, lower: Expr) -> Step | None:
-        weak = self._linear(Condition(upper, ">=", lower))
-        return weak and (self._linear(Condition(upper, ">", lower)) or weak)
-
-    def _minor(self, upper: Expr, lower: Expr, places: tuple[int, ...]) -> Step | None:
-        """That a principal minor of one matrix is at least that of another."""
-        shapes = {self._vocabulary.notation.shape(u) for u in (upper, lower) if u != 0}
-        order, columns = shapes.pop()
-        if shapes or order != columns or not (fact := self._strongest(upper, lower)):
+    def _minor(self, upper: Expr, lower: Expr, places: Sequence[int], relation: str) -> Step | None:
+        """That a principal minor of one matrix exceeds that of another."""
+        (order, columns), *others = {self._shape(u) for u in (upper, lower) if u != 0}
+        if others or order != columns or not (fact := self._linear(Condition(upper, relation, lower))):
             return None
-        goal = Condition(minor(upper, places, order), fact.relation, minor(lower, places, order))
-        premises, facts = self._defined(upper, lower), [fact]
+        goal, premises = Condition(minor(upper, places, order), relation, minor(lower, places, order)), [fact]
         if lower != 0 and len(places) > 1:
-            premises += self._values(upper, lower)
-            facts += filter(None, [self._linear(Condition(lower, ">="))])
-        return self._checked(
-            self._step(Minor, goal, *premises, upper=upper, lower=lower, places=places, subproofs=tuple(facts))
-        )
+            premises += [*self._values(upper, lower), *filter(None, [self._linear(Condition(lower, ">="))])]
+        return self._checked(self._step(Minor, goal, *premises, upper=upper, lower=lower, places=places))
 
-    def _compared(self, upper: Expr, lower: Expr) -> Step | None:
-        if isinstance(upper, Entry | Det) and (
-            lower == 0 or (lower.func, lower.args[1:]) == (upper.func, upper.args[1:])
-        ):
-            places = set(upper.args[1:]) or range(self._vocabulary.notation.shape(upper.args[0])[0])
-            if isinstance(upper, Det) or len(places) == 1:
-                if proof := self._minor(upper.args[0], lower and lower.args[0], tuple(map(int, places))):
-                    return proof
-        return self._strongest(upper, lower)
+    def _ordered(self, upper: Expr, lower: Expr, relation: str) -> Step | None:
+        """By a sum of facts, about these or about the matrices of which they are the same minor."""
+        alike = lower == 0 or (lower.func, lower.args[1:]) == (upper.func, upper.args[1:])
+        proof = None
+        if alike and (isinstance(upper, Det) or (isinstance(upper, Entry) and upper.args[1] == upper.args[2])):
+            places = [int(i) for i in upper.args[2:]] or range(self._shape(upper.args[0])[0])
+            proof = self._minor(upper.args[0], lower.args[0] if lower.args else lower, places, relation)
+        return proof or self._linear(Condition(upper, relation, lower))
 
-    def _in_general(self, goal: Condition, allowance: int, written: bool) -> Step | None:
-        """Proved with a symbol for each atom, of which only the orderings are known. Matrices may be `written` out."""
-        vocabulary, definitions = self._vocabulary, self._domain.definitions
-        shapes = {q: vocabulary.notation.shape(q) for q in quantities_in(goal.lhs, goal.rhs)}
-        rows = {
-            q: [[Entry(q, *(sorted((i, j)) if m == n else (i, j))) for j in range(n)] for i in range(m)]
-            for q, (m, n) in shapes.items()
-        }
-        atoms = [u for each in rows.values() for row in each for u in row] if written else _atoms(goal.difference)
-        symbols = {atom: Symbol(definitions.fresh("u")) for atom in dict.fromkeys(atoms)}
-        grids = {q: [[symbols[u] for u in row] for row in each] for q, each in rows.items() if written}
-        hiding, entries = symbols | {q: grid(each) for q, each in grids.items()}, Entries(definitions)
+    def _known(self, atoms: list[Expr], matrices: Iterable[Expr]) -> Iterator[Step | None]:
+        """How the atoms, 0 and 1 are ordered, and the signs of the matrices' larger minors."""
+        pairs = (pair for pair in permutations([*atoms, S.Zero, S.One], 2) if pair[0] != 0 and pair != (1, 0))
+        ways: list[Callable[[str], Step | None]] = [partial(self._ordered, *pair) for pair in pairs]
+        for matrix in matrices:
+            rows = range(self._shape(matrix)[0])
+            ways += [partial(self._minor, matrix, S.Zero, at) for k in rows[1:] for at in combinations(rows, k + 1)]
+        return ((weak := way(">=")) and (way(">") or weak) for way in ways)
+
+    def _assumed(self, atoms: list[Expr]) -> Iterator[Step]:
+        for condition in self._domain.conditions:
+            stated = condition.map(self._vocabulary.stated)
+            if _is_general(stated) and set(atoms).issuperset(_atoms(stated.difference)):
+                yield self._vocabulary.restated(Need(stated, self._domain), self._step(Signs, condition))
+
+    def _restated(self, goal: Condition, fact: Step) -> Step:
+        """The same in another form. Matrices that are written out need their values, which show them symmetric."""
+        if fact.statement == goal:
+            return fact
+        values = self._vocabulary.equations(goal.lhs, goal.rhs, fact.lhs, fact.rhs)
+        return self._step(Combination, goal, *values, terms=[Term(fact.statement)], subproofs=(fact,))
+
+    def _in_general(self, goal: Condition, allowance: int, matrices: list[Expr]) -> Step | None:
+        """Proved with a symbol for each atom, of which only the orderings are known. The matrices are written out."""
+        rows = {q: _symmetric_rows(q, *self._shape(q)) for q in matrices}
+        entries = [u for each in rows.values() for row in each for u in row]
+        atoms = list(dict.fromkeys(entries)) or _atoms(goal.difference)
+        facts = list(filter(None, self._known(atoms, matrices)))
+        if not facts:
+            return None
+        symbols = {atom: Symbol(self._domain.definitions.fresh("u")) for atom in atoms}
+        hiding = symbols | {q: grid([[symbols[u] for u in row] for row in each]) for q, each in rows.items()}
+        values, written = {symbol: atom for atom, symbol in symbols.items()}, Entries(self._domain.definitions)
 
         def hidden(condition: Condition) -> Condition:
-            return condition.map(lambda side: entries.scalar(substitute(side, hiding)))
+            return condition.map(lambda side: written.scalar(substitute(side, hiding)))
 
-        def shown(condition: Condition) -> Condition:
-            return condition.map(lambda side: substitute(side, {symbol: atom for atom, symbol in symbols.items()}))
-
-        def restated(condition: Condition, fact: Step) -> Step:
-            values = vocabulary.equations(condition.difference, fact.statement.difference) if written else ()
-            premises = *values, *self._defined(condition.lhs, condition.rhs)
-            return self._step(Combination, condition, *premises, terms=[Term(fact.statement)], subproofs=(fact,))
-
-        pairs = [
-            (u, v) for u, v in permutations([*symbols, S.Zero, S.One], 2) if u != 0 and (u in symbols or v in symbols)
-        ]
-        facts = [self._compared(*pair) for pair in pairs]
-        for q, each in grids.items():
-            sizes = range(2, len(each) + 1) if len(each) == len(each[0]) else ()
-            facts += [self._minor(q, S.Zero, places) for k in sizes for places in combinations(range(len(each)), k)]
-        if not any(facts):
+        known = {hidden(fact.statement): fact for fact in chain(facts, self._assumed(atoms))}
+        if (general := prove(hidden(goal), self._domain.assuming(*known), allowance)) is None:
             return None
-        for assumed in self._domain.conditions:
-            own = _atoms((stated := assumed.map(vocabulary.stated)).difference)
-            if own and symbols.keys() >= set(own):
-                facts.append(vocabulary.restated(Need(stated, self._domain), self._step(Signs, assumed)))
-        known = {hidden(fact.statement): fact for fact in facts if fact}
-        general = prove(hidden(goal), self._domain.assuming(*known), allowance)
-        if general is None:
-            return None
-        used = (fact if shown(c) == fact.statement else restated(shown(c), fact) for c, fact in known.items())
-        details = {"general": general, "values": {symbol: atom for atom, symbol in symbols.items()}}
-        special = self._step(
-            Instance, shown(general.statement), subproofs=(general, *used, *self._defined(*symbols)), **details
-        )
-        return self._checked(special if special.statement == goal else restated(goal, special))
+        shown = partial(substitute, values=values)
+        used = [self._restated(condition.map(shown), fact) for condition, fact in known.items()]
+        used += [self._step(Signs, exists(atom), *self._defined(atom), *facts) for atom in atoms]
+        details = {"general": general, "values": values, "subproofs": (general, *used)}
+        return self._checked(self._restated(goal, self._step(Instance, general.statement.map(shown), **details)))
 
     def proof(self, goal: Condition, allowance: int) -> Step | None:
         """Of an inequality between formulas in the kernel's quantities."""
-        ordered = [replace(goal, relation=r) for r in "><"] if goal.relation == "!=" else [goal]
-        if proof := next(filter(None, map(self._linear, ordered)), None):
-            return proof
-        orders = [max(self._vocabulary.notation.shape(u)) for u in (goal.difference, *quantities_in(goal.difference))]
-        small = max(orders) <= MAX_FULL_ORDER
+        for side in (side for side in (1, -1) if side in goal.signs):
+            upper, lower = (goal.lhs, goal.rhs)[::side]
+            if proof := self._ordered(upper, lower, ">=" if 0 in goal.signs else ">"):
+                terms = [Term(proof.statement, S(side))]
+                return proof if proof.statement == goal else self._step(Combination, goal, proof, terms=terms)
+        quantities = quantities_in(goal.lhs, goal.rhs)
+        small = all(max(self._shape(u)) <= MAX_FULL_ORDER for u in (goal.difference, *quantities))
         if not goal.difference.is_commutative:
-            return (
-                with_needs(self._step(Sylvester, goal), lambda n: self.proof(n.condition, allowance)) if small else None
-            )
-        matrices = [u for atom in _atoms(goal.difference) if isinstance(atom, Entry | Det) for u in atom.args[:1]]
-        ways = (False, True) if matrices and small else (False,)
-        return next(filter(None, (self._in_general(goal, allowance, written) for written in ways)), None)
+            minors = self._step(Sylvester, goal)
+            return with_needs(minors, lambda need: self.proof(need.condition, allowance)) if small else None
+        proof = self._in_general(goal, allowance, [])
+        if proof or not small or all(quantity.is_commutative for quantity in quantities):
+            return proof
+        return self._in_general(goal, allowance, quantities)

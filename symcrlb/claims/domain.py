@@ -78,8 +78,9 @@ class Extent:
         needs = [need for need in self.region.conditions if need not in self.given.conditions]
         for count, need in enumerate(needs[:MAX_EXAMINED], 1):
             if self._is_empty(self.given.assuming(*needs[:count]), [need]):
+                written = condition_text(need.map(self._vocabulary.shown))
                 raise _ERRORS.get(need.cause, DomainError)(
-                    f"The claim has no meaning at any point that is assumed: {listed([need.map(self._vocabulary.shown)])} is needed "
+                    f"The claim has no meaning at any point that is assumed: {written} is needed "
                     f"{need.cause.value}. Change the claim or the assumptions."
                 )
 

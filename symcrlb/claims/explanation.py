@@ -4,10 +4,9 @@ from collections.abc import Iterable, Sequence
 from itertools import product
 
 from flint import arb
-from sympy import Symbol
+from sympy import Expr, Symbol
 
-from symcrlb.claims.combine import quantities_in
-from symcrlb.claims.parse import Vocabulary
+from symcrlb.claims.parse import Value, Vocabulary
 from symcrlb.claims.refute import Failure
 from symcrlb.expr.conditions import Condition
 from symcrlb.expr.names import substitute
@@ -29,6 +28,7 @@ from symcrlb.kernel.step import Step
 from symcrlb.numeric.certified import Certifier, bits_for, to_mpf
 from symcrlb.printing.decimals import decimal_text
 from symcrlb.printing.text import brief, condition_text
+from symcrlb.theory.lemmas.gram import quantities_in
 
 DIGITS = 8
 
@@ -52,34 +52,31 @@ def _listing(items: Iterable[str]) -> str:
     return f"{', '.join(first)} and {last}" if first else last
 
 
+def _lemma(step: Step, vocabulary: Vocabulary) -> str:
+    """It may mention quantities that the claim does not."""
+    names: dict[Expr, Expr] = {}
+    for quantity in quantities_in(step.lhs, step.rhs):
+        prefix = "" if quantity.args[1] is vocabulary.study.problem else "classical_"
+        names[quantity] = Symbol(prefix + quantity.name, commutative=quantity.is_commutative)
+    return condition_text(step.statement.map(lambda side: substitute(vocabulary.shown(side), names)))
+
+
 def method(proofs: Sequence[Step], vocabulary: Vocabulary) -> str:
-    """What the steps use, short of the lemmas' own proofs and of what makes a formula defined."""
-    own, lemmas, pending = list[Step](), list[str](), list(proofs)
-    for step in pending:
-        if step in vocabulary.lemmas:
-            names = {q: Symbol(q.name, commutative=q.is_commutative) for q in quantities_in(step.lhs, step.rhs)}
-            names |= {
-                q: Symbol(f"classical_{q.name}", commutative=q.is_commutative)
-                for q in names
-                if q.args[1] != vocabulary.study.problem
-            }
-            lemmas.append(condition_text(step.statement.map(lambda u: substitute(u, names | vocabulary.names))))
-        elif (
-            step not in own
-            and step.relation != "exists"
-            and not (isinstance(step, Algebra) and step.lhs in vocabulary.names)
-        ):
-            own.append(step)
-            pending += () if isinstance(step, Algebra) and step.lhs.has(Quantity) else (*step.premises, *step.subproofs)
-    ways = [way for rule, way in _METHODS.items() if any(isinstance(step, rule) for step in own)]
-    by = f" by {_listing(ways)}" if ways else ""
+    """What the steps use, short of the proofs of lemmas and of values."""
+    steps = list(dict.fromkeys(proofs))
+    for step in steps:
+        if step not in vocabulary.lemmas and not (isinstance(step.lhs, Quantity) and isinstance(step.rhs, Value)):
+            steps += [u for u in (*step.premises, *step.subproofs) if u not in steps and u.relation != "exists"]
+    lemmas = [_lemma(step, vocabulary) for step in steps if step in vocabulary.lemmas]
+    rules = {type(step) for step in steps if step not in vocabulary.lemmas}
+    by = f" by {_listing(ways)}" if (ways := [way for rule, way in _METHODS.items() if rule in rules]) else ""
     if lemmas:
         return f"It follows{by} from the lemma{'s' if len(set(lemmas)) > 1 else ''} that {_listing(lemmas)}."
     if all(proof.domain.states(proof.statement.map(vocabulary.valued)) for proof in proofs):
         return "It is assumed."
-    if not ways and any(isinstance(step, Algebra) for step in own) and all(0 in p.statement.signs for p in proofs):
+    if not by and all(proof.relation == "=" for proof in proofs) and Algebra in rules:
         return "The two sides have the same normal form."
-    return f"It follows{by or ' from the signs of its factors'}."
+    return f"It follows{by or ' from the conditions and the signs of factors'}."
 
 
 def _decimal(ball: arb, digits: int = DIGITS) -> str:

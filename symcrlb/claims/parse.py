@@ -17,6 +17,7 @@ from symcrlb.expr.grammar import Parser, Scope
 from symcrlb.expr.names import at_values, substitute
 from symcrlb.expr.nodes import Det, Entry, Transpose, column, grid
 from symcrlb.kernel.rules.algebra import Algebra
+from symcrlb.kernel.rules.inequalities import Solved, at_point
 from symcrlb.kernel.rules.order import Combination, Term
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.step import Need, Step
@@ -24,6 +25,7 @@ from symcrlb.models.values import name_of, read_conditions, read_formula
 from symcrlb.printing.text import brief
 from symcrlb.symbolic.inequalities.search import by
 from symcrlb.symbolic.inequalities.simplify_conditions import eliminated
+from symcrlb.theory.lemmas.gram import quantities_in
 from symcrlb.theory.quantities.registry import QUANTITIES
 from symcrlb.theory.results.derivation import Derivation, position
 from symcrlb.theory.results.tensors import Tensor
@@ -128,6 +130,11 @@ class Vocabulary(Mapping[str, Expr]):
 
         def equation(quantity: Expr) -> Step:
             conclusion = self.results[self.names[quantity]].steps[-1]
+            if self.study.outcome:  # A premise would be needed at every outcome that is summed over.
+                terms = [Term(conclusion.statement)]
+                return Combination(
+                    quantity, self.names[quantity], conclusion.domain, terms=terms, subproofs=(conclusion,)
+                )
             return Algebra(quantity, self.names[quantity], conclusion.domain, (conclusion,))
 
         nodes = self.study.definitions.nodes(*map(self.valued, formulas))
@@ -137,8 +144,19 @@ class Vocabulary(Mapping[str, Expr]):
         """A relation between quantities from the same between their values, or the other way round."""
         if (proof.statement, proof.domain) == need and not others:
             return proof
-        equations = self.equations(need.condition.lhs, need.condition.rhs)
-        return by(Combination, need, *equations, terms=[Term(proof.statement)], subproofs=(proof, *others))
+        (condition, domain), study, facts = need, self.study, [proof]
+        if (proof.lhs, proof.rhs) == (condition.lhs, condition.rhs):
+            premises = [proof]
+        elif not study.outcome:
+            premises = self.equations(condition.lhs, condition.rhs)
+        else:  # The quantities are written for any outcome, and then taken at the one that is given.
+            premises = [study.evaluate(q) for q in quantities_in(condition.lhs, condition.rhs, proof.lhs, proof.rhs)]
+            values = {step.lhs: step.rhs for step in premises}
+            zero = Condition(substitute(condition.difference - proof.statement.difference, values), "=")
+            there = by(Algebra, at_point(zero, study.outcome, domain))
+            facts.append(by(Solved, Need(zero, domain), values=study.outcome, subproofs=(there,)))
+        terms = [Term(fact.statement) for fact in facts]
+        return by(Combination, need, *premises, terms=terms, subproofs=(*facts, *others))
 
     def entry(self, matrix: Expr, labels: list[str]) -> Expr:
         """An expression takes its labels from a quantity that has the same shape, and first from one in it."""

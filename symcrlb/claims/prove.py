@@ -6,7 +6,7 @@ from functools import cache, partial
 
 from sympy import Expr, S
 
-from symcrlb.claims.combine import Orderings, quantities_in
+from symcrlb.claims.combine import Orderings
 from symcrlb.claims.matrix_syntax import MAX_FULL_ORDER
 from symcrlb.claims.parse import Vocabulary
 from symcrlb.expr.conditions import Cause, Condition
@@ -25,7 +25,7 @@ from symcrlb.symbolic.inequalities.search import ALLOWANCE, by, prove, with_need
 from symcrlb.symbolic.simplify.choose_form import factorisation
 from symcrlb.theory.divergences import weights
 from symcrlb.theory.lemmas.definiteness import identified, own_moments
-from symcrlb.theory.lemmas.identifiability import THOROUGH, spanning
+from symcrlb.theory.lemmas.gram import quantities_in
 from symcrlb.theory.lemmas.needs import completed
 
 MAX_SIGNED_SIZE = 20_000
@@ -57,9 +57,10 @@ class Argument:
         """The domain with what it says of matrices, and what these inverses need, said of their entries too."""
         domain, steps = self.domain, list[Step]()
         for known in (*(c for u in sorted(inverses, key=size) for c in needed_by(u)), *domain.conditions):
-            if (plain := self._plain(known)) and not (plain == known or domain.states(plain)):
-                if step := self.checked(by(Combination, Need(plain, domain), terms=[Term(known)])):
-                    domain, steps = domain.assuming(plain), [*steps, step]
+            if (plain := self._plain(known)) is None or plain == known or domain.states(plain):
+                continue
+            if step := self.checked(by(Combination, Need(plain, domain), terms=[Term(known)])):
+                domain, steps = domain.assuming(plain), [*steps, step]
         return domain, tuple(steps)
 
     def _of_scalars(self, need: Need, allowance: int) -> Step | None:
@@ -100,21 +101,19 @@ class Argument:
     def _identities(self, stated: Condition, valued: Condition, allowance: int) -> Iterator[Step | None]:
         matrices = any(not quantity.is_commutative for quantity in quantities_in(stated.lhs, stated.rhs))
         if matrices and not allowance:
-            yield self._orderings.same(stated.difference, stated.lhs, stated.rhs)
+            yield self._orderings.same(stated.difference, stated)
         yield self._by_values(Need(replace(valued, relation="="), self.domain), allowance)
 
-    def _determinants(self, allowance: int) -> Iterator[Step]:
+    def _determinants(self) -> Iterator[Step]:
         """That a metric has an inverse: as it is assumed, or since the gradients of some outcomes span."""
         study, domain = self._study, self.domain
         for known in domain.conditions:
             if 0 not in known.signs and isinstance(known.difference, Det):
                 yield by(Signs, Need(Condition(known.difference, "!="), domain))
-        if allowance and weights.is_sum(study):
-            witnesses = spanning(study, lambda c: self._by_values(Need(c, domain), 0), THOROUGH)
-            for moments in (own_moments(study, p) for p in {q.args[1]: 0 for q in self._vocabulary.names} if witnesses):
-                fact, metric = identified(study, moments, domain, witnesses), moments.metric()
-                goal = Need(Condition(Det(metric.rhs), "!="), domain)
-                yield by(Combination, goal, metric, terms=[Term(fact.statement)], subproofs=(fact,))
+        for problem in dict.fromkeys(q.args[1] for q in self._vocabulary.names if weights.is_sum(study)):
+            fact = identified(study, moments := own_moments(study, problem), domain)
+            goal = Need(Condition(Det(moments.metric().rhs), "!="), domain)
+            yield by(Combination, goal, moments.metric(), terms=[Term(fact.statement)], subproofs=(fact,))
 
     def _attempts(self, stated: Condition, valued: Condition, allowance: int) -> Iterator[Step | None]:
         need = Need(valued, self.domain)
@@ -128,7 +127,7 @@ class Argument:
         if allowance and 0 in valued.signs:
             yield from self._identities(stated, valued, 0)
         singular = valued.relation == "!=" and (valued.cause is Cause.INVERTIBLE or isinstance(valued.lhs, Det))
-        for fact in self._determinants(allowance) if singular else ():
+        for fact in self._determinants() if singular and not allowance else ():
             yield applies(by(Combination, need, terms=[Term(fact.statement)], subproofs=(fact,)))
             factors = Algebra(fact.lhs, factorisation(fact.lhs, self.domain), self.domain)
             yield applies(by(Signs, need, Signs(factors.rhs, S.Zero, self.domain, (fact, factors), relation="!=")))

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import pickle
 import random
 
 import mpmath
@@ -11,11 +12,23 @@ from formulas import domain, formula
 
 import symcrlb as sc
 from symcrlb.claims import prove as argument
-from symcrlb.claims import theorems
-from symcrlb.claims.identities import is_identically_zero
+from symcrlb.expr.conditions import Condition
+from symcrlb.kernel.checker import is_proved
+from symcrlb.kernel.definitions import Quantity
+from symcrlb.kernel.normal.identities import Identities
+from symcrlb.kernel.rules.inequalities import Signs
+from symcrlb.kernel.step import Need
+from symcrlb.symbolic.inequalities.equations import prove_equal
+from symcrlb.symbolic.inequalities.search import by
+from symcrlb.theory.lemmas import orderings
 
 METRIC = "theta^(alpha-1) + (1-theta)^(alpha-1)"
 CUBIC = {"parameters": ["theta"], "assume": ["-1/2 < theta < 1/2"], "probabilities": ["1/2 + theta^3", "1/2 - theta^3"]}
+TWO_STAGES = {
+    "parameters": ["u", "v"],
+    "assume": ["0 < u < 1", "0 < v < 1"],
+    "probabilities": ["u v", "u (1 - v)", "(1 - u) v^2", "(1 - u) (1 - v^2)"],
+}
 HALVED = {"theta": "x/2"}
 
 
@@ -83,11 +96,73 @@ def bernoulli(theta, alpha, n):
         "binomial | escort_variance >= bound",
         "normal | bound[mu, mu] = sigma^2 (1 + alpha) (1 - alpha^2)^(n/2)/n | 0 < alpha < 1",
         "normal | escort_variance >= bound[mu, mu]",
+        "hardy-weinberg | escort_variance > bound | n > 1 | alpha > 0 | theta != 1/2",
+        "bernoulli | attaining_covariance >= asymptotic_covariance",
+        "abo | metric <= (n classical_bound)^-1 | alpha >= 0",
+        "abo | classical_bound^-1 >= asymptotic_covariance^-1",
+        "binomial | normalizer >= 1 | alpha >= 0",
+        "logistic-item | metric > 0",
+        "weibull | bound > 0",
     ],
 )
 def test_true_claims_are_proved(case):
     verdict = verdict_of(case)
     assert (verdict.status, verdict.witness) == ("proved", None)
+    assert is_proved(*verdict.steps)
+
+
+@pytest.mark.parametrize(
+    "claim",
+    [
+        "metric^-1 > 0",
+        "normalizer bound > 0",
+        "metric + I > 0",
+        "det(2 bound) > 0",
+        "3 attaining_covariance - classical_bound > 0",
+        "trace(asymptotic_covariance) >= trace(classical_bound)",
+        "metric[u, v]^2 < metric[u, u] metric[v, v]",
+        "det(metric^-1) det(metric) = 1",
+    ],
+)
+def test_what_follows_from_the_orderings_is_proved_for_any_model(claim):
+    assert sc.check(sc.Model(**TWO_STAGES), claim).status == "proved"
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        "abo | metric <= (n classical_bound)^-1",
+        "abo | classical_bound^-1 <= asymptotic_covariance^-1",
+        "abo | asymptotic_covariance > classical_bound",
+        "abo | (metric^-1 sample_metric)[a, b] = 1 | n = 1",
+        "abo | det(2 metric^-1 sample_metric) = 2 | n = 1",
+        "binomial | normalizer > 1 | alpha >= 0",
+        "hardy-weinberg | escort_variance > bound | n > 1 | alpha > 0",
+    ],
+)
+def test_false_neighbours_of_the_orderings_have_no_proof(case, monkeypatch):
+    assert verdict_of(case).status == "refuted"
+    for way in ("glance", "exhaust", "confirm"):
+        monkeypatch.setattr(f"symcrlb.claims.refute.Search.{way}", lambda _: None)
+    monkeypatch.setattr("symcrlb.claims.check.ALLOWANCE", 1)
+    assert verdict_of(case).status != "proved"
+
+
+def test_the_last_step_is_the_claim_under_its_conditions():
+    verdict = sc.check("hardy-weinberg", "2 escort_variance > bound", "n > 1")
+    last = verdict.steps[-1]
+    (variance,), (bound,) = (side.atoms(Quantity) for side in (last.lhs, last.rhs))
+    assert (variance.name, bound.name) == ("escort_variance", "bound")
+    assert last.statement == Condition(2 * variance, ">", bound)
+    assert set(last.conditions) - set(verdict.conditions) == {Condition(sympy.Symbol("n"), ">=", sympy.S.One)}
+    assert repr(pickle.loads(pickle.dumps(verdict)).steps) == repr(verdict.steps)
+    assert not sc.check("hardy-weinberg", "escort_variance < bound").steps
+
+
+def test_a_claim_at_one_outcome():
+    assert sc.check("poisson", "escort > 0", x=3).status == "proved"
+    assert sc.check("poisson", "e_representation^2 = (3/lambda - 1)^2", x=3).status == "proved"
+    assert sc.check("poisson", "e_representation > 0", x=3).status == "refuted"
 
 
 @pytest.mark.parametrize(
@@ -129,9 +204,9 @@ def test_a_tiny_error_is_refuted(error):
 
 
 def test_equal_squares_do_not_make_equal_roots():
-    nested, free = formula("sqrt(t + 1 - 2 sqrt(t)) - sqrt(t) + 1"), domain("t > 0")
-    assert not is_identically_zero(nested, free)
-    assert is_identically_zero(nested, domain("t > 1"))
+    nested = Condition(formula("sqrt(t + 1 - 2 sqrt(t)) - sqrt(t) + 1"), "=")
+    assert prove_equal(Need(nested, domain("t > 0"))) is None
+    assert prove_equal(Need(nested, domain("t > 1"))) is not None
 
 
 def test_a_matrix_is_refuted_though_its_entries_have_the_right_sign():
@@ -293,18 +368,24 @@ def test_a_verdict_is_not_a_truth_value():
 
 
 def test_a_wrong_normal_form_is_caught_by_the_balls(monkeypatch):
-    monkeypatch.setattr(argument, "is_identically_zero", lambda *_: True)
+    monkeypatch.setattr(Identities, "equal", lambda *_: True)
     monkeypatch.setattr("symcrlb.claims.refute.Search.glance", lambda _: None)
     with pytest.raises(sc.InternalError):
         sc.check("bernoulli", f"metric = {METRIC} + 1e-60")
 
 
-def test_the_theorem_is_not_taken_on_trust(monkeypatch):
-    monkeypatch.setattr(theorems, "_is_checked", lambda: False)
-    assert (
-        sc.check("categorical-8", "escort_variance >= bound", at={f"p{i}": "1/9" for i in range(2, 8)}).status
-        == "undecided"
-    )
+def test_a_search_is_not_taken_on_trust(monkeypatch):
+    monkeypatch.setattr(argument, "prove", lambda condition, domain, _: by(Signs, Need(condition, domain)))
+    assert sc.check("bernoulli", "exp(theta) >= 1 + theta").status == "undecided"
+
+
+def test_a_lemma_is_not_taken_on_trust(monkeypatch):
+    def asserted(study, quantities, domain):
+        yield Signs(*quantities, domain, relation=">=")
+
+    monkeypatch.setattr(orderings, "facts", asserted)
+    monkeypatch.setattr("symcrlb.claims.refute.Search.exhaust", lambda _: None)
+    assert sc.check("binomial", "escort_variance >= bound").status == "undecided"
 
 
 def test_exit_statuses(command):

@@ -81,10 +81,11 @@ def prove_equal(need: Need, depth: int = MAX_REWRITINGS) -> Step | None:
     """A proof of an equation between scalars."""
     if need.condition.relation != "=":
         return None
+    if proof := applies(by(Algebra, need)):
+        return proof
     if need.domain.is_proved_empty or (ZERO in need.domain.facts.values() and need.domain.decide(need.condition)):
         return by(Signs, need)
-    attempts = _rewritten(need, partial(prove_equal, depth=depth - 1)) if depth else ()
-    return applies(by(Algebra, need)) or next(filter(None, attempts), None)
+    return next(filter(None, _rewritten(need, partial(prove_equal, depth=depth - 1))), None) if depth else None
 
 
 def squeezed(need: Need, allowance: int) -> Step | None:

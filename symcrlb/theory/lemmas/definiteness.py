@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from sympy import Expr, S
 
-from symcrlb.expr.conditions import Condition
+from symcrlb.expr.conditions import Cause, Condition
 from symcrlb.expr.matrices import array, shape
 from symcrlb.expr.nodes import Det
 from symcrlb.kernel.definitions import Problem
-from symcrlb.kernel.rules.order import Combination, Identified, Minor, Squares, Term, Witness, gradient, gram
+from symcrlb.kernel.rules.order import Combination, Identified, Minor, Squares, Term, gradient, gram
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.spaces import Probability, Space, is_general_total
 from symcrlb.kernel.step import Step
@@ -17,7 +17,7 @@ from symcrlb.theory.context.context import Context
 from symcrlb.theory.divergences import weights
 from symcrlb.theory.divergences.forms import placed, split_constant
 from symcrlb.theory.lemmas.general import opened, outermost
-from symcrlb.theory.lemmas.identifiability import spanning
+from symcrlb.theory.lemmas.identifiability import THOROUGH, spanning
 from symcrlb.theory.samples.base import Summand
 from symcrlb.theory.samples.moments import Moments
 
@@ -57,11 +57,13 @@ def has_inverse(definite: Step) -> Step:
     )
 
 
-def identified(study: Context, moments: Moments, domain: Domain, witnesses: list[Witness] | None = None) -> Step:
+def identified(study: Context, moments: Moments, domain: Domain) -> Step:
     """That the moments' G has an inverse: by outcomes whose gradients span, or else by what is known of its value."""
     x, metric = study.x, moments.metric()
     weight = merged(moments.tilt / x.p, study.domain)
-    witnesses = witnesses or spanning(study, study.domain.decide)
+    witnesses = spanning(study, study.domain.decide)
+    if not witnesses and all(condition.cause is not Cause.INVERTIBLE for condition in domain.conditions):
+        witnesses = study.once(("spanning", domain), lambda: spanning(study, domain.decide, THOROUGH))
     if not witnesses or (metric.rhs.is_commutative and 0 not in domain.sign(metric.rhs)):
         known = Term(Condition(Det(metric.rhs), "!="))
         return Combination(Det(metric.lhs), S.Zero, domain, (metric,), relation="!=", terms=[known])

@@ -1,7 +1,7 @@
 """Whether the metric has an inverse. It has one exactly where the outcomes' gradients span the parameter space."""
 
 from collections.abc import Callable, Iterator, Sequence
-from itertools import combinations, islice, product
+from itertools import chain, combinations, islice, product
 
 from flint import arb, arb_mat, fmpq, fmpq_mat
 from sympy import Expr, Rational, S
@@ -149,14 +149,18 @@ def _vectors(study: Context, count: int, holds: Decide) -> Iterator[tuple[list[E
 def spanning(study: Context, holds: Decide, effort: tuple[int, int, int] = QUICK) -> list[Witness] | None:
     """A few outcomes whose gradients are proved independent wherever `holds` decides. The simplest are tried first."""
     order, (largest, count, minors) = len(study.parameters), effort
-    vectors = sorted(_vectors(study, count, holds), key=lambda v: sum(size(u, 50) - (u is S.Zero) for u in v[0]))
+    vectors = list(_vectors(study, count, holds))
+    nearest = [v for v in vectors if len(v[1]) > 1][: order + 1] if effort == THOROUGH else []
+    vectors.sort(key=lambda v: sum(size(u, 50) - (u is S.Zero) for u in v[0]))
     if order > QUICK[0] and (numbers := [v for v in vectors if all(entry.is_Rational for entry in v[0])]):
         reduced, rank = fmpq_mat([[fmpq(u.p, u.q) for u in row] for row, _ in numbers]).transpose().rref()
         if rank == order:
             return [numbers[next(j for j, u in enumerate(row) if u)][1] for row in reduced.tolist()]
     longest = 25 * order * minors // QUICK[2]
     simple = [v for v in vectors[:minors] if sum(size(study.definitions.unfold(u), longest) for u in v[0]) < longest]
-    for chosen in islice(combinations(simple, order), minors if order <= largest else 0):
+    for chosen in islice(
+        chain(combinations(nearest, order), combinations(simple, order)), minors if order <= largest else 0
+    ):
         if holds(Condition(determinant([row for row, _ in chosen]), "!=")):
             return [witness for _, witness in chosen]
     return None
