@@ -97,10 +97,10 @@ def law(space: Space) -> str:
     return _free(space.experiment, *(("p", "f") if space.size is None else ("P", "L")))
 
 
-def statistic(token: Token, experiment: Experiment, space: Space | None = None) -> str:
+def _statistic(token: Token, space: Space) -> str:
     """An estimator that is a sample mean is written with the sum of its terms."""
-    name = _free(experiment, token.name)
-    is_sum = space is not None and space.size is not None and token.meaning and not token.meaning.draws
+    name = _free(space.experiment, token.name)
+    is_sum = space.size is not None and token.meaning and not token.meaning.draws
     return f"{name}_sum" if is_sum else name
 
 
@@ -129,11 +129,14 @@ def _quantity(node: Quantity) -> Expr:
     return Symbol(name) if node.is_commutative else Symbol(name, commutative=False)
 
 
+def divergence(space: Space) -> Symbol:
+    return Symbol(f"{_free(space.experiment, 'D')}({law(space)}, {law(space)}')")
+
+
 def _eguchi(space: Space, first: Expr, second: Expr) -> Expr:
     experiment, p = space.experiment, law(space)
     moved = [*(_parameter(experiment, i) for i in first), *(_parameter(experiment, j, "'") for j in second)]
-    divergence = Symbol(f"{_free(experiment, 'D')}({p}, {p}')")
-    return -Evaluated(Partial(divergence, *moved), Symbol(f"{p}'"), Symbol(p))
+    return -Evaluated(Partial(divergence(space), *moved), Symbol(f"{p}'"), Symbol(p))
 
 
 def _on_space(node: Generic, space: Space) -> Expr:
@@ -147,7 +150,7 @@ def _on_space(node: Generic, space: Space) -> Expr:
         return _eguchi(space, *rest[1:])
     if isinstance(node, Statistic):
         index, token = rest
-        name = statistic(token, experiment, space)
+        name = _statistic(token, space)
         if isinstance(index, Index):
             name += f"_{_letter(experiment, index)}"
         elif index or isinstance(getattr(token, "a", None), Index):

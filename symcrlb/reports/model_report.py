@@ -13,6 +13,7 @@ from symcrlb.reports.composer import Composer, Span
 from symcrlb.reports.model_section import state_model
 from symcrlb.reports.numerical_check import choose_point, growth, numerical_check
 from symcrlb.reports.proof import Proofs
+from symcrlb.reports.reasons import trusted
 from symcrlb.reports.theorem import state_theorem, status_of, symbol_and_title
 from symcrlb.theory.quantities.registry import find_quantity
 from symcrlb.theory.results.derivation import Derivation
@@ -107,5 +108,8 @@ def compose_model(derived: Derivations, in_full: bool) -> tuple[Composer, list[S
     numerical_check(page, study, point, values, derived.plain)
     if values and (compared := derived.in_symbolic_n()):
         growth(page, point, compared)
-    outcome = "Every step of the proof was checked exactly." if is_proved else "The proof has a gap, which is marked."
+    checked = (
+        f"Every step of the proof was checked exactly{', but for what it takes on trust' if trusted(steps) else ''}."
+    )
+    outcome = checked if is_proved else "The proof has a gap."
     return page, [f"Derived by symcrlb. {outcome}"]

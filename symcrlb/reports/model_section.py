@@ -120,7 +120,7 @@ def state_model(glossary: Glossary, study: Study, estimator: Estimator | None) -
             "An observation ", variable(study.x), f" has {counted(len(outcomes), 'outcome')}, with the probabilities"
         )
         _by_outcome(page, p, [(outcome.label, outcome.probability) for outcome in outcomes])
-    own = [name for name in study.definitions if name == spelled(study.p)]
+    own = [name for name in study.definitions if name.name.startswith(f"{law(study.x)}(")]
     glossary.take_as_defined(study.definitions, own if study.fixed.keys().isdisjoint(model.names.values()) else [])
     if estimator:
         formulas = [f for s in estimator.statistics for f in (s.target, s.rule) if isinstance(f, Expr)]

@@ -21,7 +21,7 @@ from symcrlb.kernel.step import Step
 from symcrlb.printing import boxes
 from symcrlb.printing.boxes import Row
 from symcrlb.printing.display import equations
-from symcrlb.printing.general import law, spelled, variable
+from symcrlb.printing.general import Evaluated, divergence, law, spelled, variable
 from symcrlb.printing.lines import GOING_ON, Line
 from symcrlb.printing.statements import equation_lines
 from symcrlb.reports.composer import Composer, Span, counted
@@ -54,7 +54,7 @@ class Proofs:
         self._stepwise: set[Passage] = set()
         self._tabulated: dict[Expr, Expr] = {}
         self._lemmas: list[tuple[Passage, Domain]] = []
-        self._lemma_count = 0
+        self._lemma_count, self._divergences = 0, set[Expr]()
 
     def plan(self, conclusions: Iterable[Step]) -> None:
         """A proof that has a gap is given step by step, so that the gap is seen where it is."""
@@ -136,6 +136,9 @@ class Proofs:
             self._counts[own] += 1
             self._numbers[passage] = Number(own, self._counts[own])
         self._lemmas += [(passage, given) for passage in new if passage.is_lemma]
+        for passage in (p for p in body if (problem := _problem(p)) and problem not in self._divergences):
+            self._state_divergence(passage.step, lead)
+            lead = ""
         meanings = self.glossary.meanings(side for passage in new for side in passage.sides)
         opening = [*opening, "Here ", *meanings, ". "] if meanings else opening
         for group in groups:
@@ -207,11 +210,19 @@ class Proofs:
         return sides if len(sides) > 1 else [spelled(step.lhs), spelled(step.rhs)]
 
     def _lines(self, passage: Passage, sides: list[Expr], axes: Axes | None) -> Iterator[Line]:
-        """A chain on one line if it fits. A large matrix with a name follows by its entries, unless the theorem has them."""
+        """A chain, on one line if it fits. A large matrix follows by its entries, unless the theorem has them."""
         step, notation, tag = passage.step, self.page.notation, str(self._numbers.get(passage, ""))
         if step.relation == "exists":
             said = boxes.prose("The model is regular." if isinstance(step.lhs, Space) else " exists.")
             yield Line(boxes.EMPTY, said if isinstance(step.lhs, Space) else Row([notation(step.lhs), said]), tag)
+            return
+        if isinstance(step, Tabulation) and isinstance(sides[-1], Grid):
+            space = step.lhs.args[0]
+            pairs = list(zip(Way().listing(space).cases, sides[-1].rows, strict=False))
+            for k, (((outcome, _),), (value,)) in enumerate(pairs[:MAX_LISTED]):
+                at = Evaluated(sides[0], variable(space), Symbol(outcome.label))
+                yield Line(notation(at), Row([boxes.EQUALS, notation(value)]), "" if k else tag)
+            yield from [Line(boxes.EMPTY, boxes.prose("and so on."))] if len(pairs) > MAX_LISTED else []
             return
         name = next((side for side in (sides[-1], sides[0]) if side.is_Symbol), None)
         table = next((side for side in reversed(sides) if isinstance(side, Grid)), None)
@@ -246,7 +257,7 @@ class Proofs:
             if problem is None:
                 self.page.say("Sums over the sample reduce to sums over one observation:", lead=lead)
             else:
-                self._state_divergence(problem, group[0][0].step.lhs.args[0], lead)
+                self._state_divergence(group[0][0].step, lead)
             for extra, alike in groupby(group, lambda pair: self._extra(pair[0].step, pair[1])):
                 passages = [passage for passage, _ in alike]
                 self.glossary.define([s for p in passages for s in p.sides], passages[0].step.domain.definitions)
@@ -258,16 +269,16 @@ class Proofs:
                 _INDEPENDENCE if problem is None else _EGUCHI, f" This uses {cited}." * bool(cited), lead="Proof"
             )
 
-    def _state_divergence(self, problem: Expr, space: Space, lead: str) -> None:
+    def _state_divergence(self, step: Step, lead: str) -> None:
         """With its orders left open, since a fixed one may be a limit."""
+        space, problem = step.lhs.args[:2]
+        self._divergences.add(problem)
         p, x = law(space), variable(space)
         formula = problem.divergence.xreplace({P: Symbol(f"{p}({x})"), Q: Symbol(f"{p}'({x})"), X: x})
         formula = formula.replace(lambda u: isinstance(u, Total), lambda u: spelled(space.total(u.summand)))
         self.page.say("Let the divergence be", lead=lead)
-        name = spelled(problem.eguchi(space, [S.Zero], [S.Zero])).atoms(Symbol)
-        name = next(symbol for symbol in name if "," in symbol.name)
-        self.page.show([Line(self.page.notation(name), Row([boxes.EQUALS, self.page.notation(formula)]))])
-        self.page.say("and likewise on any other space, or its limit at an order where this has no value. Then")
+        self.page.show([Line(self.page.notation(divergence(space)), Row([boxes.EQUALS, self.page.notation(formula)]))])
+        self.page.say("and likewise on any other space, or its limit at an order where this has no value.")
 
 
 _EGUCHI = (

@@ -12,7 +12,7 @@ from symcrlb.printing.general import named
 from symcrlb.printing.repeats import with_repeats_named
 from symcrlb.printing.statements import series
 from symcrlb.reports.composer import Span
-from symcrlb.reports.glossary import Glossary
+from symcrlb.reports.glossary import MAX_LISTED, Glossary
 from symcrlb.reports.reasons import trusted
 from symcrlb.theory.results.derivation import Derivation
 from symcrlb.theory.results.verdicts import Status, check_steps
@@ -22,7 +22,7 @@ def symbol_and_title(result: Derivation) -> tuple[str, str]:
     quantity = result.steps[-1].lhs
     if isinstance(quantity, Quantity) and quantity.name == "transformed":
         symbol, words = named(quantity.args[2]) or (result.name, result.name)
-        return f"{symbol}_of", f"{words} for the functions to be estimated"
+        return f"{symbol}_f", f"{words} for the functions to be estimated"
     known = named(quantity) if isinstance(quantity, Quantity) else None
     return known or (result.name, f"the {result.name.replace('_', ' ')}")
 
@@ -79,6 +79,9 @@ def state_theorem(glossary: Glossary, results: Sequence[Derivation], standing: S
         symbol = Symbol(names[result][0])
         if statuses[result] is not Status.PROVED:
             remarks += ["The proof for ", symbol, f" rests on a step that is {statuses[result]}. "]
+    slopes = (q for r in results for q in r.steps[-1].lhs.atoms(Quantity) if q.name == "jacobian")
+    for functions in dict.fromkeys(tuple(jacobian.args[2].meaning) for jacobian in slopes):
+        remarks += ["To be estimated: ", *series([[function] for function in functions[:MAX_LISTED]]), ". "]
     if theorems := trusted(step for result in results for step in result.steps):
         remarks += ["The proof takes on trust ", *series([[theorem.value] for theorem in theorems], "; and "), "."]
     if remarks:
