@@ -36,6 +36,10 @@ def _is_general(condition: Condition) -> bool:
     return condition.lhs.has(Quantity) or condition.rhs.has(Quantity)
 
 
+def _needs_a_value(node: Expr) -> bool:
+    return (node.is_Pow or node.is_Function) and any(map(_is_general, needed_by(node)))
+
+
 def _symmetric_rows(matrix: Expr, rows: int, columns: int) -> list[list[Expr]]:
     """Its entries, with those above the diagonal for those below if it is square."""
     order = sorted if rows == columns else list
@@ -75,7 +79,7 @@ class Orderings:
 
     def _defined(self, *formulas: Expr) -> list[Step]:
         """That they exist, if they need something of a quantity. The domain says such things of its value."""
-        nodes = (u for formula in formulas for u in outermost(formula, lambda u: any(map(_is_general, needed_by(u)))))
+        nodes = (u for formula in formulas for u in outermost(formula, _needs_a_value))
         return [self._step(Signs, exists(u), *self._vocabulary.equations(u)) for u in dict.fromkeys(nodes)]
 
     def _values(self, *formulas: Expr) -> list[Step]:
