@@ -115,7 +115,7 @@ class Field(SpecialFunctions):
         summand = self.split(summand)
         inner = varying(summand)
         parts = []
-        for term in self.terms(inner) if limits else self._terms_by_kind(inner):
+        for term in self.terms(inner) if limits else map(self.least_roots, self._terms_by_kind(inner)):
             kernel = varying(term)
             key = (total.func, total.variable, *limits, kernel.key)
             atom = self._atom(key, lambda: total.func(self.write(kernel), total.variable, *limits))  # noqa: B023

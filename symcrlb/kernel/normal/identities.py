@@ -53,7 +53,10 @@ class Identities:
 
     def _forms(self, scalar: Expr, budget: int) -> Iterator[bool]:
         """Attempts to show a scalar zero, the cheapest first."""
-        yield scalar is S.Zero or self._is_zero(lambda field: field.convert(scalar), QUICK_BUDGET, named=True)
+        if scalar.is_Rational:
+            yield scalar is S.Zero
+            return
+        yield self._is_zero(lambda field: field.convert(scalar), QUICK_BUDGET, named=True)
         if not any(isinstance(node, Entry | Det | Trace) for node in self._definitions.nodes(scalar)):
             yield self._is_zero(lambda field: field.convert(scalar), budget)
             return

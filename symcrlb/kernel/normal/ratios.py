@@ -77,6 +77,7 @@ class Ring:
         self.slots: dict[int, int] = {}  # a generator's factor -> its variable in the context
         self._at_slot: dict[int, int] = {}
         self._relations: list[tuple[int, int, fmpq_mpoly]] = []
+        self._roots: dict[int, tuple[int, Ratio]] = {}
         self._buckets: dict[tuple[int, int], list[int]] = {}
         self._irreducible: dict[int, Ratio] = {}
 
@@ -96,7 +97,15 @@ class Ring:
         return factor
 
     def relate(self, generator: int, degree: int, value: Ratio) -> None:
+        self._roots[generator] = degree, value
         self._relations.append((self.slots[generator], degree, self.factors[generator] ** degree - self.expand(value)))
+
+    def least_roots(self, ratio: Ratio) -> Ratio:
+        """With each generator for which g^k is known raised to one of 0, ..., k - 1 only."""
+        for generator, (degree, value) in reversed(self._roots.items()):
+            if whole := ratio.powers.get(generator, 0) // degree:
+                ratio = times(ratio, raised(single(generator), -whole * degree), self.power(value, whole))
+        return ratio
 
     def norm(self, poly: fmpq_mpoly) -> fmpq_mpoly:
         """The product of the polynomial's conjugates, which is free of every generator that has a relation."""

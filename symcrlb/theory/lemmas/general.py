@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from sympy import Expr
 
+from symcrlb.expr.conditions import requirements
 from symcrlb.expr.matrices import array_rows
 from symcrlb.expr.names import substitute
 from symcrlb.expr.nodes import Array
@@ -11,7 +12,7 @@ from symcrlb.kernel.checker import objection
 from symcrlb.kernel.definitions import Eguchi, Quantity, Weight
 from symcrlb.kernel.rules.algebra import THEOREM_OF, Definition, Known
 from symcrlb.kernel.rules.totals import Independence, factorised
-from symcrlb.kernel.spaces import Probability, is_general_total
+from symcrlb.kernel.spaces import MOVING, Probability, is_general_total
 from symcrlb.kernel.step import Step
 from symcrlb.theory.context.context import Context, values
 from symcrlb.theory.divergences.weights import derivative
@@ -61,7 +62,9 @@ def opened(study: Context, formula: Expr, samples: bool = True) -> Step:
         terms = Summand.of(formula)
         if (exponent := terms.exponent(formula.variable)) is None or not all(s.is_additive for s in terms.statistics):
             return study.equal(formula, formula)
-        return study.step(Independence, formula, factorised(formula, exponent, study.domain), exponent=exponent)
+        needing = [c for c in requirements(formula.summand) if MOVING not in study.definitions.free(c.difference)]
+        value = factorised(formula, exponent, study.domain)
+        return study.step(Independence, formula, value, exponent=exponent, needing=needing)
 
     def carried(first: Step) -> Step:
         if first.lhs == first.rhs or not outermost(first.rhs, is_closed):

@@ -146,6 +146,15 @@ class _Proof:
         values = {step.lhs: step.rhs for step in used}
         return self.study.equal(matrix, grid([[substitute(entry, values) for entry in row] for row in rows]), *used)
 
+    def _in_shares(self, parts: _Simplex) -> list[Step]:
+        """Z, and each cell's term as its share of Z. So no later step has to open that long sum."""
+        study, steps = self.study, [parts.normalizer]
+        for k, (share,) in enumerate(study.definitions.get(parts.escort, parts.escort).rows):
+            named = [study.equal(share, study.definitions[share])] if share in study.definitions else []
+            for total in (self._total(self.unit, S(k)), self._total(self.unit, S(k), S(k))):
+                steps.append(study.equal(total, share * parts.normalizer.rhs, observation(study).total(total), *named))
+        return steps
+
     def in_the_model(self, parts: _Simplex, value: Expr) -> Step:
         study, i, j, z, n = self.study, self.study.experiment.i, self.study.experiment.j, self.z, self.study.n
         squares = array(self._total(self.unit, i, j) / z, i, j)
@@ -160,7 +169,6 @@ class _Proof:
             divisor = substitute(self.divisor.lhs, {z: parts.normalizer.rhs, self.m: parts.mass.rhs})
             details = {"relation": ">", "terms": [Term(self.divisor.statement)], "subproofs": (self.divisor,)}
             steps += [parts.mass, study.step(Combination, divisor, S.Zero, parts.normalizer, parts.mass, **details)]
-        steps += [
-            study.equal(matrix, named, self._listed(matrix, parts.normalizer)) for matrix, named in arrays.items()
-        ]
+        known = self._in_shares(parts)
+        steps += [study.equal(matrix, named, self._listed(matrix, *known)) for matrix, named in arrays.items()]
         return study.equal(formula, value, *dict.fromkeys(steps))

@@ -89,7 +89,8 @@ class Observation(Totaller):
 
     def _added(self, total: Total) -> Step:
         study, terms = self.study, self._terms(total.summand)
-        logging.getLogger("symcrlb").info("totalling %s", text(total.summand))
+        if (log := logging.getLogger("symcrlb")).isEnabledFor(logging.INFO):
+            log.info("totalling %s", text(total.summand))
         value = over_axes(study.support.axes, gathered(terms.values()))
         closing = [closed(study, value)] if isinstance(value, Total) else []
         if not closing and size(value, MAX_TIDIED_TOTAL) < MAX_TIDIED_TOTAL and not _has_symbolic_power(value):
