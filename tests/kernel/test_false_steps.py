@@ -1,0 +1,310 @@
+"""Statements that are false or undefined, with evidence that comes close to fitting a rule. None may be proved."""
+
+import pytest
+from sympy import S, Symbol, exp, log, oo
+
+import symcrlb as sc
+from symcrlb.expr.conditions import Condition
+from symcrlb.expr.names import Definitions, substitute
+from symcrlb.expr.nodes import (
+    Array,
+    Det,
+    Entry,
+    Generic,
+    Index,
+    IntegralOver,
+    Partial,
+    ProductOver,
+    SumOver,
+    Trace,
+    grid,
+)
+from symcrlb.kernel import definitions
+from symcrlb.kernel.checker import is_proved
+from symcrlb.kernel.rules import integral_table
+from symcrlb.kernel.rules.algebra import Algebra, Instance, Known, Theorem
+from symcrlb.kernel.rules.closed_forms import Closed, ClosedForm, Piece
+from symcrlb.kernel.rules.eguchi import LHopital, Limit
+from symcrlb.kernel.rules.inequalities import Induction, Signs, Solved
+from symcrlb.kernel.rules.order import Combination, Minor, Squares, Sylvester, Term, Vector
+from symcrlb.kernel.rules.totals import AtOutcome, Everywhere, Outcomes, Split, Table, Tabulation
+from symcrlb.kernel.signs.domain import Domain
+from symcrlb.kernel.spaces import ALPHA, Experiment, Probability, Statistic
+from symcrlb.kernel.support import Outcome
+from symcrlb.theory.lemmas.needs import completed
+from symcrlb.theory.quantities.estimators import estimator_of
+from symcrlb.theory.study import Study
+
+t, a, k, m, x, theta = map(Symbol, ["t", "a", "k", "m", "x", "theta"])
+U, LINE = integral_table.U, Domain()
+DESIGN = {
+    "parameters": ["b"],
+    "probabilities": ["1/(1 + exp(b dose))", "exp(b dose)/(1 + exp(b dose))"],
+    "design": {"columns": ["dose"], "rows": [[1], [2], [3]]},
+}
+FALSE = {}
+
+
+def false(build):
+    FALSE[build.__name__] = build
+
+
+def step(kind, lhs, relation, rhs, domain, *premises, **details):
+    return kind(S(lhs), S(rhs), domain, premises, relation=relation, **details)
+
+
+def where(*conditions, domain=LINE, integers=()):
+    return domain.assuming(*(Condition(S(u), relation, S(v)) for u, relation, v in conditions), integers=integers)
+
+
+def matrix(*rows):
+    return grid([list(map(S, row)) for row in rows])
+
+
+def instance(general, values, domain, lhs, rhs):
+    return step(Instance, lhs, general.relation, rhs, domain, general=general, values=values, subproofs=(general,))
+
+
+def by_table(total, entry, domain, value=None):
+    piece = Piece(U, *total.limits, ((S.One, entry),))
+    value = piece.value if value is None else value
+    return step(ClosedForm, total, "=", value, domain, evidence=Closed(value, pieces=(piece,)))
+
+
+@false
+def a_premise_that_holds_on_a_part_of_the_domain():
+    return step(Signs, t, ">", 0, LINE, step(Signs, t, ">", 0, where((t, ">", 1))))
+
+
+@false
+def a_premise_about_an_empty_range():
+    empty, inside = SumOver(k, k, S.One, S.Zero), where((k, ">=", 1), (k, "<=", 0), integers=[k])
+    return step(Signs, empty, ">", 1, LINE, step(Signs, k, ">", 0, inside), step(Signs, k, "<", 0, inside))
+
+
+@false
+def a_premise_about_a_summed_variable_that_is_also_assumed():
+    total, outside = SumOver(k, k, S.One, S(3)), where((k, "=", 7))
+    return step(Signs, total, "<", 0, outside, step(Signs, k, "<=", 3, outside.within(total)))
+
+
+@false
+def a_premise_inside_a_derivative():
+    there = where((a, "=", t))
+    fact = Condition(S.Zero, "=")
+    premise = step(Signs, a, "=", t, there)
+    return step(Combination, Partial(a * t, t), "=", Partial(t**2, t), there, premise, terms=[Term(fact)])
+
+
+@false
+def a_value_inside_a_derivative():
+    return instance(step(Algebra, Partial(a * t, t), "=", a, LINE), {a: t}, LINE, Partial(t**2, t), t)
+
+
+@false
+def a_value_for_the_variable_of_a_derivative():
+    there, values = where((t, "=", 1)), {t: S.One}
+    put = step(Algebra, Partial(S.One, S.One), "=", 0, there.at(values))
+    return step(Solved, Partial(t**2, t), "=", 0, there, values=values, subproofs=(put,))
+
+
+@false
+def the_derivative_of_a_product_factor_by_factor():
+    return step(Algebra, Partial(ProductOver(t, k, S.One, S(2)), t), "=", 1, LINE)
+
+
+@false
+def the_derivative_of_an_integral_whose_end_moves():
+    total = IntegralOver(x, x, S.Zero, t)
+    exists = step(Known, total, "exists", 0, LINE, known=Theorem.CONVERGENCE)
+    return step(Algebra, Partial(total, t), "=", 0, LINE, subproofs=(exists,))
+
+
+@false
+def an_infinite_value():
+    return instance(step(Signs, exp(-t), ">", 0, LINE), {t: oo}, LINE, 0, 0)
+
+
+@false
+def a_condition_with_an_index_that_keeps_its_old_symbol():
+    experiment = Experiment()
+    domain, i = Domain(definitions=experiment.definitions), experiment.i
+    assumed = where((Probability(experiment.x, i), ">", t), domain=domain)
+    general = step(Signs, Probability(experiment.x, i), ">", t, assumed)
+    return instance(general, {i: S.Zero, t: S(100)}, assumed, Probability(experiment.x, 0), 100)
+
+
+@false
+def a_value_for_the_outcome_on_one_side():
+    last, values = sc.m_representation("poisson").steps[-1], {x: S.Zero}
+    return instance(last, values, last.domain, last.lhs, substitute(last.domain.definitions.unfold(last.rhs), values))
+
+
+@false
+def induction_from_half_a_step():
+    domain = where((k, ">=", 1), integers=[k])
+    return step(Induction, (k - 1) ** 2, ">", 0, domain, symbol=k, first=S.Half)
+
+
+@false
+def an_index_that_an_array_captures():
+    experiment = Experiment()
+    i, slope = experiment.i, Probability(experiment.x, experiment.i)
+    domain = Domain(definitions=experiment.definitions)
+    return step(Algebra, Array(slope, i, S.Zero), "=", slope * Array(S.One, i, S.Zero), domain)
+
+
+@false
+def an_array_with_one_index_twice():
+    i = Index.family("i", 2)[0]
+    return step(Algebra, Array(t, i, i), "=", Array(t, i, i), LINE)
+
+
+def _with_inverse():
+    first, second = Symbol("A", commutative=False), Symbol("B", commutative=False)
+    domain = Domain(definitions=Definitions({first: matrix([2, 1], [1, 1]), second: first**-1}))
+    nonzero = step(Signs, Det(first), "!=", 0, domain)
+    return first * second, domain, step(Algebra, second, "=", first**-1, domain, subproofs=(nonzero,))
+
+
+@false
+def the_trace_of_an_identity_that_has_cancelled():
+    product, domain, premise = _with_inverse()
+    return step(Algebra, Trace(product), "=", 1, domain, premise)
+
+
+@false
+def an_entry_of_an_identity_that_has_cancelled():
+    product, domain, premise = _with_inverse()
+    return step(Algebra, Entry(product, 0, 1), "=", 1, domain, premise)
+
+
+@false
+def a_scalar_as_a_matrix_of_ones():
+    ones = matrix([1, 1], [1, 1])
+    zero = step(Signs, Det(matrix([0, 0], [0, 0])), ">=", 0, LINE)
+    return step(Sylvester, ones, ">=", 1, LINE, subproofs=(zero,))
+
+
+@false
+def the_determinant_of_a_scalar_beside_a_matrix():
+    half = matrix([S.Half, 0], [0, S.Half])
+    domain = where((half, ">=", S.Half))
+    return step(Minor, Det(half), ">=", S.Half, domain, upper=half, lower=S.Half, places=[0, 1])
+
+
+@false
+def identities_of_two_orders():
+    return step(Algebra, matrix([1, 0], [0, 1]), "=", matrix([1, 0, 0], [0, 1, 0], [0, 0, 1]), LINE)
+
+
+@false
+def a_node_that_calls_itself_positive():
+    class Positive(Generic):
+        is_never_zero = True
+
+    return step(Signs, Positive(t), ">", 0, LINE)
+
+
+@false
+def regularity_without_its_theorem():
+    study = Study("normal")
+    return step(Signs, study.x, "exists", 0, study.domain)
+
+
+@false
+def convergence_of_what_is_nowhere_defined():
+    return step(Known, IntegralOver(log(-x), x, S.Zero, S.One), "exists", 0, LINE, known=Theorem.CONVERGENCE)
+
+
+@false
+def the_inverse_of_a_quantity_that_only_exists():
+    study = Study("bernoulli")
+    metric = completed(study, study.evaluate(definitions.metric(study.problem)))
+    singular = definitions.inverse(study.problem, metric.lhs - metric.rhs)
+    return step(Algebra, singular, "=", singular, metric.domain, metric)
+
+
+@false
+def a_limit_in_a_symbol_that_a_quantity_hides():
+    study = Study("bernoulli")
+    metric = completed(study, study.evaluate(definitions.metric(study.problem)))
+    return step(LHopital, Limit(metric.lhs, ALPHA, S.Zero), "=", metric.rhs, metric.domain, metric)
+
+
+@false
+def a_product_over_the_outcomes_as_their_sum():
+    study = Study("bernoulli")
+    return step(Outcomes, ProductOver(study.p, study.x), "=", 1, study.domain)
+
+
+@false
+def a_name_that_hides_the_outcome():
+    study = Study("bernoulli")
+    name = study.definitions.define("r", study.p)
+    return step(Outcomes, study.x.total(name), "=", 2 * name, study.domain)
+
+
+@false
+def a_symbol_that_the_outcome_captures():
+    study = Study("poisson")
+    written = study.support.outcomes[0].probability
+    same = step(Algebra, written, "=", written, study.inner)
+    return step(Everywhere, study.p, "=", written, study.domain, variable=study.x, subproofs=(same,))
+
+
+@false
+def a_premise_inside_a_table():
+    study = Study("poisson")
+    written, there = study.support.outcomes[0].probability, where((x, "=", 0), domain=study.domain)
+    table = step(Tabulation, study.p, "=", Table(study.x, written), study.domain)
+    zero = step(Signs, x, "=", 0, there)
+    return step(Algebra, study.p, "=", Table(study.x, written.xreplace({x: 0})), there, table, zero)
+
+
+@false
+def an_outcome_that_the_model_does_not_have():
+    study = Study("bernoulli")
+    return step(AtOutcome, study.problem.at(study.p, Outcome("2", S(7))), "=", 7, study.domain)
+
+
+@false
+def a_weight_that_is_positive_in_one_row():
+    study = Study(sc.Model(**DESIGN))
+    i = study.model.rows[0].variable
+    total, weight = study.experiment.over_rows(study.x.total((3 - 2 * i) * study.p)), (3 - 2 * i) * study.p
+    first = where((i, "<=", 1), domain=study.row_domain)
+    return step(Squares, total, ">=", 0, first, space=study.x, weight=weight, parts=[(S.One, Vector(S.One))])
+
+
+@false
+def a_sum_over_the_sample_as_a_function_of_no_draw():
+    study = Study("bernoulli", {"n": 2})
+    y = study.experiment.y
+    total = y.total(y.p * Statistic(y, S.Zero, estimator_of(study)))
+    none, rest = study.experiment.sample(S.Zero, "u"), study.experiment.sample(S(2), "v")
+    parts = none.total(rest.total(none.p * rest.p * Statistic(none, S.Zero, estimator_of(study))))
+    return step(Split, total, "=", parts, study.domain, draws=0)
+
+
+@false
+def a_sum_up_to_a_number_that_is_not_whole():
+    entry = integral_table.Instance(integral_table.power_sum, (m,), 0)
+    return by_table(SumOver(S.One, k, S.Zero, m), entry, where((m, ">", 0)))
+
+
+@false
+def a_table_entry_differentiated_by_its_end():
+    entry = integral_table.Instance(integral_table.power_sum, (m,), 0, (1,))
+    return by_table(SumOver(S.Zero, k, S.Zero, m), entry, where((m, ">", 0), integers=[m]))
+
+
+@false
+def a_table_entry_of_negative_degree():
+    entry = integral_table.Instance(integral_table.exponential_series, (t,), -1)
+    return by_table(SumOver(entry.total.summand.xreplace({U: k}), k, S.Zero, oo), entry, where((t, ">", 0)))
+
+
+@pytest.mark.parametrize("name", FALSE)
+def test_it_is_not_proved(name):
+    assert not is_proved(FALSE[name]())
