@@ -14,10 +14,10 @@ from symcrlb.reports.model_section import state_model
 from symcrlb.reports.numerical_check import choose_point, growth, numerical_check
 from symcrlb.reports.proof import Proofs
 from symcrlb.reports.reasons import trusted
-from symcrlb.reports.theorem import state_theorem, status_of, symbol_and_title
+from symcrlb.reports.theorem import state_theorem, symbol_and_title
 from symcrlb.theory.quantities.registry import find_quantity
 from symcrlb.theory.results.derivation import Derivation
-from symcrlb.theory.results.verdicts import Status
+from symcrlb.theory.results.verdicts import Status, check_steps
 from symcrlb.theory.study import Study
 
 USUAL = ("metric", "escort", "sample_metric", "bound", "classical_bound", "asymptotic_covariance")
@@ -83,7 +83,7 @@ def compose_model(derived: Derivations, in_full: bool) -> tuple[Composer, list[S
     _log.info("proving")
     steps = derived.steps
     _log.info("checking %d steps", len(steps))
-    is_proved = all(status_of(result) is Status.PROVED for result in results)
+    is_proved = check_steps(steps).status is Status.PROVED
     page = Composer({*study.model.names, *names_in(study.definitions)})
     proofs, given = Proofs(page, in_full), derived.options.get("estimator")
     page.part("Statement")

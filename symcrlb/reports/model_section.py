@@ -10,7 +10,7 @@ from symcrlb.kernel.support import Axis
 from symcrlb.models.estimator import Estimator
 from symcrlb.printing import boxes
 from symcrlb.printing.boxes import Box, Fence, Row
-from symcrlb.printing.general import law, spelled, variable
+from symcrlb.printing.general import law, variable
 from symcrlb.printing.lines import Line
 from symcrlb.printing.statements import series
 from symcrlb.reports.composer import Composer, Span, counted

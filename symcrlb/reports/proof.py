@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
-from sympy import Expr, S, Symbol
+from sympy import Expr, Symbol
 
 from symcrlb.expr.conditions import Condition
 from symcrlb.expr.names import Axes, size

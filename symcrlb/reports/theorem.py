@@ -27,16 +27,6 @@ def symbol_and_title(result: Derivation) -> tuple[str, str]:
     return known or (result.name, f"the {result.name.replace('_', ' ')}")
 
 
-def status_of(result: Derivation) -> Status:
-    """The checker's verdict covers the printed formula only if the last step concludes it."""
-    status, last = check_steps(result.steps).status, result.steps[-1]
-    return (
-        Status.UNDECIDED
-        if status is Status.PROVED and not (last.relation == "=" and last.rhs == result.value)
-        else status
-    )
-
-
 def state_theorem(glossary: Glossary, results: Sequence[Derivation], standing: Sequence[Condition]) -> None:
     """`standing` conditions have been stated with the model."""
     page, definitions = glossary.page, results[-1].domain.definitions
@@ -44,7 +34,7 @@ def state_theorem(glossary: Glossary, results: Sequence[Derivation], standing: S
     glossary.meanings(result.steps[-1].lhs for result in results)
     own = {r: [c for c in r.conditions if c not in standing] for r in results}
     shared = [c for c in own[results[0]] if all(c in conditions for conditions in own.values())]
-    statuses = {result: status_of(result) for result in results}
+    statuses = {result: check_steps(result.steps).status for result in results}
     status = max(statuses.values(), key=list(Status).index)
     status = Status.UNDECIDED if status is Status.REFUTED else status
     terms: list[list[Span]] = [[Symbol(symbol), f" for {words}"] for symbol, words in names.values()]

@@ -30,7 +30,7 @@ def _prove(proofs: Proofs, steps: Sequence[Step]) -> None:
     proofs.glossary.define([condition.difference for condition in shared], domain.definitions)
     opening: list[Span] = ["Let ", *proofs.glossary.conditions([*fixed, *shared]), ". "] if fixed or shared else []
     if integers := [[s] for s in domain.symbols if any(s in step.domain.integers for step in steps)]:
-        opening += ["The values of ", *series(integers), " are integers. "]
+        opening += ["Take ", *series(integers), " to be whole. "]
     if experiment and not experiment.family:
         opening += ["Take any model on a finite set. "]
     if opening:
