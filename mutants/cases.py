@@ -95,13 +95,13 @@ def answer(case: Case) -> Any:
 def shown(case: Case, found: Any) -> str:
     """What a reader is told."""
     if case.function == "verify":
-        return " ".join(finding.verdict.status for finding in found.findings)
+        return str([(str(each), each.steps[-1:], [step.conditions for step in each.steps[-1:]]) for each in found.findings])
     return str(replace(found, reason="")) if case.function == "check" else str(found)
 
 
 def is_proved(case: Case, found: Any) -> bool:
     if case.function == "verify":
-        return True
+        return found.is_settled
     status = found.status if case.function == "check" else import_module("symcrlb").check_steps(found.steps).status
     return status == "proved"
 
@@ -109,7 +109,7 @@ def is_proved(case: Case, found: Any) -> bool:
 def portable(case: Case, found: Any) -> Any:
     """What can be compared in another process. A claim becomes the result 1, under its conditions."""
     if case.function == "verify":
-        return shown(case, found).split()
+        return [str(finding.verdict.status) for finding in found.findings]
     if case.function != "check":
         return replace(found, origin=None)
     if found.status != "proved":

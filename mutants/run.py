@@ -4,6 +4,7 @@ Each run is a fork of this process, which imports the changed module from memory
 """
 
 import argparse
+import gc
 import inspect
 import multiprocessing
 import pickle
@@ -20,7 +21,7 @@ from typing import Any, NamedTuple
 
 from mutants import cases
 from mutants.cases import CASES
-from mutants.slips import ROOT, Slip, reimport, slips
+from mutants.slips import ROOT, Slip, reimport, slips, unchanged
 
 UNTRUSTED = [ROOT / "symcrlb" / name for name in ("theory", "symbolic", "claims", "paper")]
 MAX_BYTES = 3 * 2**30
@@ -41,6 +42,15 @@ class Baseline(NamedTuple):
     pickled: bytes
     lines: dict[str, set[int]]
     seconds: float
+
+
+def warm_up() -> None:
+    """The forks then find the sources compiled, and the libraries loaded."""
+    for path in (ROOT / "symcrlb").rglob("*.py"):
+        unchanged(path)
+    for name in ("table", "laplace", "scalar claim"):
+        cases.is_proved(CASES[name], cases.answer(CASES[name]))
+    gc.freeze()
 
 
 def forked(work: Callable[[], Any], seconds: int) -> Any:
@@ -126,7 +136,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser.add_argument("--unchecked", action="store_true", help="call every result proved, to test this tool")
     options = parser.parse_args(arguments)
     files = sorted(f.resolve() for path in options.paths for f in ([path] if path.is_file() else path.rglob("*.py")))
-    cases.answer(CASES["table"])  # The forks then find SymPy loaded.
+    warm_up()
     baselines = {name: forked(partial(baseline, name, files), 600) for name in options.case or CASES}
     if broken := [name for name, right in baselines.items() if right is None]:
         parser.error(f"These cases fail without any slip: {', '.join(broken)}.")

@@ -4,6 +4,7 @@ import ast
 import sys
 from collections.abc import Iterator
 from copy import copy
+from functools import cache
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path
 from types import CodeType
@@ -92,17 +93,23 @@ def compiled(slip: Slip) -> CodeType:
     return compile(ast.fix_missing_locations(Planter().visit(tree)), slip.path, "exec")
 
 
+@cache
+def unchanged(path: Path) -> CodeType:
+    return compile(path.read_text(encoding="utf-8"), path, "exec")
+
+
 def reimport(slip: Slip | None) -> None:
     """From now on symcrlb is imported afresh, with the slip in it. Only a process that will be thrown away may ask."""
 
     class Loader(SourceFileLoader):
-        def get_code(self, fullname: str) -> CodeType | None:
-            return slip and compiled(slip)
+        def get_code(self, fullname: str) -> CodeType:
+            path = Path(self.path).resolve()
+            return compiled(slip) if slip and slip.path == path else unchanged(path)
 
     class Finder:
         def find_spec(self, name: str, path: Any, target: Any = None) -> ModuleSpec | None:
             spec = PathFinder.find_spec(name, path) if name.startswith("symcrlb.") else None
-            if spec and spec.origin and slip and Path(spec.origin).resolve() == slip.path:
+            if spec and spec.origin:
                 spec.loader = Loader(name, spec.origin)
             return spec
 

@@ -80,6 +80,7 @@ class Contraction(Step):
             require(len(factors) == 3 and factors[1] == inverse, "It is not a product L G^-1 R.")
             indices = self.rhs.args[1:] if isinstance(self.rhs, Array) else ()
             whole = Premises(self).shape(factors[0] * factors[2]) == Premises(self).shape(self.rhs)
+            whole = whole and not (indices and isinstance(lhs, Entry))
             require(whole and {m, r}.isdisjoint(indices), "The right side has another shape.")
             row, column = indices or (S.Zero, S.Zero)
             entries = [
