@@ -4,11 +4,12 @@ from importlib.resources import files
 from pathlib import Path
 
 import jinja2
+from jinja2.filters import do_trim, make_attrgetter
 from jinja2.sandbox import SandboxedEnvironment
 from markupsafe import Markup
 
 from symcrlb.errors import InputError
-from symcrlb.printing.document import Document
+from symcrlb.printing.document import Document, Text
 from symcrlb.reports.formats import Format
 
 
@@ -19,16 +20,29 @@ def _our_template(name: str) -> str | None:
 
 def load_template(form: Format, own: Path | None = None) -> jinja2.Template:
     """Everything that the template prints is escaped for the format. The user's own may extend ours."""
+
+    def written(value: object) -> Markup:
+        return value if isinstance(value, Markup) else Markup(form(value))
+
     environment = SandboxedEnvironment(
         *form.delimiters,
         loader=jinja2.FunctionLoader(_our_template),
         autoescape=True,
-        finalize=lambda value: value if isinstance(value, Markup) else Markup(form(value)),
+        finalize=written,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
+    # jinja2's own versions of these would write a text's repr, and escape for HTML in any format.
+    environment.filters |= dict.fromkeys(("e", "escape"), written) | {
+        "trim": lambda value, chars=None: (
+            written(value).strip(chars) if isinstance(value, Text) else do_trim(value, chars)
+        ),
+        "join": lambda values, d="", attribute=None: written(d).join(
+            map(written, map(make_attrgetter(environment, attribute), values))
+        ),
+    }
     if own is None:
         return environment.get_template(form.template)
     try:
@@ -42,6 +56,6 @@ def load_template(form: Format, own: Path | None = None) -> jinja2.Template:
 def render(document: Document, template: jinja2.Template) -> str:
     try:
         return template.render(document=document)
-    except (jinja2.TemplateError, TypeError) as error:
+    except (jinja2.TemplateError, TypeError, ValueError, LookupError, ArithmeticError, RecursionError) as error:
         kind = type(error).__name__
         raise InputError(f"The template fails ({kind}: {error}). The manual lists what a template can use.") from None

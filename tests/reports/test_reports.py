@@ -209,6 +209,11 @@ def test_every_quantity_has_a_report(tmp_path, name):
     assert "**Theorem.**" in text and "the rule “" not in text
 
 
+@pytest.mark.parametrize("alpha", ["1/2", 1])
+def test_the_efficiency_is_proved_at_a_fixed_order(tmp_path, alpha):
+    assert "**Theorem.**" in markdown(tmp_path, "bernoulli", quantities="efficiency", alpha=alpha)
+
+
 def test_general_terms_avoid_the_model_s_letters(tmp_path):
     model = sc.Model(parameters="p w", constants="g y i", probabilities=["p g y i", "w", "1 - w - p g y i"])
     text = markdown(tmp_path, model, quantities="metric bound")
@@ -335,6 +340,17 @@ def test_a_template_of_one_s_own_is_escaped_too(tmp_path):
     assert r"MINE R\&D" in text and r"\begin{align*}" in text
 
 
+@pytest.mark.parametrize(("suffix", "title"), [("tex", r"R\&D"), ("html", "R&amp;D")])
+def test_filters_keep_text_as_text(tmp_path, suffix, title):
+    body = "{{ document.summary | trim }}|{{ [document.title, document.summary] | join('&') }}|{{ document.title | e }}"
+    template = tmp_path / "own"
+    template.write_text(body.replace("{{", "(((").replace("}}", ")))") if suffix == "tex" else body)
+    model = sc.Model(title="R&D", parameters="t", probabilities=["t", "1 - t"])
+    text = sc.report(model, tmp_path / f"report.{suffix}", quantities="metric", template=template).read_text()
+    summary, joined, escaped = text.split("|")
+    assert summary.startswith("Derived by") and joined == title + title[1:-1] + summary and escaped == title
+
+
 @pytest.mark.parametrize(
     ("name", "options", "message"),
     [
@@ -347,6 +363,7 @@ def test_a_template_of_one_s_own_is_escaped_too(tmp_path):
         ("old.md", {"fit": 3}, "what symcrlb.fit returns"),
         ("old.md", {"template": "{% if %}"}, "line 1"),
         ("old.md", {"template": "{{ document.titel }}"}, "titel"),
+        ("old.md", {"template": "{{ 1/0 }}"}, "ZeroDivisionError"),
         ("old.py", {"figures": [PICTURE]}, "no template, figures or fit"),
         ("old.pdf", {}, "texlive-latex-base.*need no TeX"),
     ],

@@ -42,7 +42,7 @@ def definite_quantity(study: Study, quantity: Quantity, domain: Domain) -> Step:
     if quantity.name in _SANDWICHES:
         classical = definitions.bound(problem.classical)
         parts = [(above_classical(study, quantity, classical, domain),), (definite_quantity(study, classical, domain),)]
-        return combined(quantity, ">", S.Zero, parts)
+        return combined(quantity, ">", S.Zero, parts, *written)
     if quantity.name in ("bound", "inverse"):
         metric = quantity.args[2] if quantity.name == "inverse" else definitions.sample_metric(problem)
         study.evaluate(definitions.inverse(problem, metric))
