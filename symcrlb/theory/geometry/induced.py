@@ -25,7 +25,6 @@ from symcrlb.theory.divergences.forms import (
     is_slope,
     placed,
     power_of_p,
-    split_constant,
     split_summand,
 )
 from symcrlb.theory.geometry.collapse import collapsed
@@ -96,12 +95,11 @@ class Induced:
         return self.problem.eguchi(self.space, [at[letter] for letter in first], [at[letter] for letter in second])
 
     def form(self, mixture: Mixture) -> Expr:
-        """With each function of p turned to be positive, and its constant factor in front of the total."""
+        """With each function of p turned to be positive."""
 
         def oriented(summand: Expr) -> Expr:
             kernel, slopes = split_summand(summand)
-            constant, varying = split_constant(weights.oriented(self.study, kernel))
-            return constant * ANY.x.total(varying * Mul(*slopes))
+            return ANY.x.total(weights.oriented(self.study, kernel) * Mul(*slopes))
 
         if (key := tuple(mixture.items())) not in self._forms:
             for first, second in mixture:
@@ -129,7 +127,7 @@ class Induced:
 
     def _labels(self, total: Total) -> list[str]:
         slopes = Summand.of(total).slopes or outermost(total.summand, is_slope)
-        return [self.study.labels[i] for i in sorted(int(i) for slope in slopes for i in slope.args[1:])]
+        return [self.study.labels[i] for index in sorted(slope.args[1:] for slope in slopes) for i in index]
 
     def _by_cumulants(self, total: Total, exponent: Expr) -> Step:
         """In a design, a row's moments and their sums over the rows are named, as many components share them."""
