@@ -159,7 +159,9 @@ class Orderings:
         """A fact is made only once those before it have not been enough."""
         while not (proof := self._summed(goal, False)) and (fact := next(self._further, None)):
             self._facts.append(fact)
-        return proof or self._summed(goal, True)
+        by_itself = goal.lhs.is_number or goal.rhs.is_number  # Its own value says as much, and is tried anyway.
+        plain = any(isinstance(side, Quantity | Entry) for side in (goal.lhs, goal.rhs))
+        return proof or (None if by_itself and plain else self._summed(goal, True))
 
     def _minor(self, upper: Expr, lower: Expr, places: Sequence[int], relation: str) -> Step | None:
         """That a principal minor of one matrix exceeds that of another."""

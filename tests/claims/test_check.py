@@ -132,12 +132,12 @@ def test_what_follows_from_the_orderings_is_proved_for_any_model(claim):
     "case",
     [
         "abo | metric <= (n classical_bound)^-1",
-        "abo | classical_bound^-1 <= asymptotic_covariance^-1",
-        "abo | asymptotic_covariance > classical_bound",
+        "linkage | 1/classical_bound <= 1/asymptotic_covariance",
+        "linkage | asymptotic_covariance > classical_bound",
         "abo | (metric^-1 sample_metric)[a, b] = 1 | n = 1",
         "abo | det(2 metric^-1 sample_metric) = 2 | n = 1",
         "binomial | normalizer > 1 | alpha >= 0",
-        "hardy-weinberg | escort_variance > bound | n > 1 | alpha > 0",
+        "bernoulli | escort_variance > bound | n = 2 | alpha > 0",
     ],
 )
 def test_false_neighbours_of_the_orderings_have_no_proof(case, monkeypatch):
