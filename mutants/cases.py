@@ -74,6 +74,7 @@ CASES = {
     "lemma": _case("check", "bernoulli", claim="attaining_covariance >= asymptotic_covariance"),
     "matrix claim": _case("check", "abo", claim="bound > 0"),
     "scalar claim": _case("check", "bernoulli", claim="normalizer >= 1", assume="alpha >= 0"),
+    "claim at a value": _case("check", "bernoulli", claim="escort_variance = bound", n=1),
     "identity": _case("check", "poisson", claim="n classical_bound = lambda"),
     "converging claim": _case("check", "exponential", claim="bound > 0"),
     "false claim": _case("check", "bernoulli", claim="escort_variance > bound"),

@@ -15,7 +15,7 @@ from symcrlb.claims.prove import Argument
 from symcrlb.claims.refute import Failure, Search
 from symcrlb.claims.verdict import Judgement
 from symcrlb.errors import InternalError
-from symcrlb.expr.conditions import Cause, Condition, requirements_of
+from symcrlb.expr.conditions import Cause, Condition, fixing, requirements_of
 from symcrlb.expr.functions import GAMMA_LIKE
 from symcrlb.expr.names import Definitions
 from symcrlb.expr.nodes import Det
@@ -80,7 +80,7 @@ class _Trial:
         if not self.extent.converges():
             doubt = "It holds wherever its sums and integrals converge, but that they always do is not proved."
             return self._judgement(Status.UNDECIDED, doubt)
-        vocabulary, domain = self.vocabulary, Argument(self.vocabulary, self.extent.domain).domain
+        vocabulary, domain = self.vocabulary, Argument(self.vocabulary, self._printed()).domain
         # The assumptions are about values, so the proof also shows that those are the quantities' own.
         given = *filter(None, needs.values()), *vocabulary.equations(*(c.difference for c in self.extent.assumed))
         roots = (vocabulary.restated(Need(proof.statement, domain), proof, *given) for proof in proofs)
@@ -115,10 +115,10 @@ class _Trial:
         how = explanation(failure, self.relations, self.vocabulary, self.extent.region)
         return self._judgement(Status.REFUTED, f"It fails{f' at {point_text(point)}' * bool(point)}{how}.", point)
 
-    def _stated(self) -> list[Condition]:
-        """The domain's conditions, without bounds that tighter ones make idle."""
+    def _printed(self) -> Domain:
+        """The domain without bounds that tighter ones make idle. The proof ends on this one."""
         domain, free = self.extent.domain, self.study.definitions.free
-        kept = [c for c in domain.conditions if free(c.difference)]
+        kept = list(domain.conditions)
         for condition in list(kept):
             alike = [
                 c for c in kept if c != condition and c.difference.free_symbols == condition.difference.free_symbols
@@ -127,12 +127,13 @@ class _Trial:
                 bounds = Domain(c for c in alike if c.lhs.is_Atom and c.rhs.is_Atom)
                 if condition.lhs.is_Atom and condition.rhs.is_Atom and bounds.decide(condition):
                     kept.remove(condition)
-        return [*kept, *(Condition(symbol, "=", value) for symbol, value in self.fixed.items())]
+        return Domain(kept, domain.symbols, domain.integers, domain.definitions)
 
     def _judgement(self, status: Status, reason: str, point: Point | None = None) -> Judgement:
         definitions, domain, results = self.study.definitions, self.extent.domain, self.vocabulary.results
         used = set().union(*(definitions.free(c.difference) for c in (*self.relations, *self.extent.assumed)))
-        conditions, integers = stated([c.map(self.vocabulary.shown) for c in self._stated()], [domain], used)
+        printed = [*(c for c in self._printed().conditions if definitions.free(c.difference)), *fixing(self.fixed)]
+        conditions, integers = stated([c.map(self.vocabulary.shown) for c in printed], [domain], used)
         own = {*results, *self.vocabulary.labelled.values()}
         pieces = Definitions({name: value for name, value in definitions.items() if name not in own})
         # A tensor's own notes are about how it is displayed.

@@ -1,6 +1,6 @@
 """Signs, and conditions stated with them."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from enum import Enum
 
@@ -87,6 +87,10 @@ class Condition:
 
     def __repr__(self) -> str:
         return f"{self.lhs} {self.relation} {self.rhs}"
+
+
+def fixing(values: Mapping[Expr, Expr]) -> list[Condition]:
+    return [Condition(symbol, "=", value) for symbol, value in values.items()]
 
 
 def whole(number: Expr) -> Condition:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from sympy import Expr, Symbol
 
-from symcrlb.expr.conditions import Condition
+from symcrlb.expr.conditions import fixing
 from symcrlb.expr.nodes import Entry
 from symcrlb.kernel import definitions
 from symcrlb.kernel.definitions import DUAL, LEVI_CIVITA, PRIMAL, Quantity
@@ -53,7 +53,7 @@ def concluded(
         (problem,) = {each.args[1].classical for each in last.lhs.atoms(Quantity)}
         experiment = problem.experiment
         outcome = {symbol: number for symbol, number in fixed.items() if symbol not in experiment.fixed}
-        given = domain.assuming(*(Condition(symbol, "=", number) for symbol, number in outcome.items()))
+        given = domain.assuming(*fixing(outcome))
         whole = domain.integers | {symbol for symbol, number in outcome.items() if number.is_Integer}
         same = domain.definitions is last.domain.definitions and experiment.fixed.items() <= fixed.items()
         within = all(map(given.states, last.conditions)) and last.domain.integers <= whole

@@ -8,7 +8,7 @@ from itertools import product
 import sympy
 from sympy import Expr, S, Symbol
 
-from symcrlb.expr.conditions import NONZERO, Condition, smoothness
+from symcrlb.expr.conditions import NONZERO, Condition, fixing, smoothness
 from symcrlb.expr.derivatives import differentiate
 from symcrlb.expr.matrices import Entries, is_writable
 from symcrlb.expr.names import substitute
@@ -137,7 +137,7 @@ class Solved(Step):
     takes_premises = False
 
     def needs(self) -> Iterator[Need]:
-        yield from needing((Condition(symbol, "=", value) for symbol, value in self.values.items()), self.domain)
+        yield from needing(fixing(self.values), self.domain)
         yield at_point(self.statement, self.values, self.domain)
 
 
