@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import product
 
-from sympy import Expr, S, Symbol
+from sympy import Expr, Symbol
 
 from symcrlb.expr.conditions import Condition, requirements_of
 from symcrlb.expr.matrices import shape

@@ -70,8 +70,11 @@ class Study(Context):
         """p w(p) without its constant factor, which is p^alpha for BHHJ."""
         if problem.divergence is None:
             return S.One
-        unit = placed(split_constant(weights.weight(self) * FIRST)[1], self.x)
-        return self.once(("tilt", "own"), lambda: merged(unit, self.domain))
+
+        def derive() -> Expr:
+            return merged(placed(split_constant(weights.weight(self) * FIRST)[1], self.x), self.domain)
+
+        return self.once(("tilt", "own"), derive)
 
     def differentiated(self, node: Eguchi) -> Step:
         """Eguchi's rule is applied once at any indices, and each component is an instance of that."""
@@ -105,13 +108,12 @@ class Study(Context):
     def totaller(self, total: Total) -> Totaller:
         """The way in which a total is taken."""
         space: Space = total.variable
-        summand = Summand.of(total)
         if space.size is None:
             return observation(self)
         if drawn := [statistic for statistic in total.atoms(Statistic) if not statistic.is_additive]:
             draws = len(drawn[0].args[2].meaning.used)
             return self.once(("tuples", space, draws), lambda: Tuples(self, space, draws))
-        kind = Multisets if summand.exponent(space) is None else Independent
+        kind = Multisets if Summand.of(total).exponent(space) is None else Independent
         return self.once((kind, space), lambda: kind(self, space))
 
     def _total(self, total: Total) -> Step:
@@ -133,14 +135,18 @@ class Study(Context):
 
     def _at_outcome(self, node: At) -> Step:
         token, formula = node.args
-        plain = self.in_plain_totals(formula)
-        totals = [self.named_total(total) for total in outermost(plain.rhs, is_general_total)]
-        value = observation(self).at(substitute(plain.rhs, {step.lhs: step.rhs for step in totals}), token.meaning)
+        named, used = self.once(("named totals", formula), lambda: self._with_named_totals(formula))
+        value, place = observation(self).at(named, token.meaning), token.meaning.values
         corners = off_corners(self, token.meaning) if any(map(is_slope, formula.atoms(Generic))) else []
-        used, place = [plain] if plain.lhs != plain.rhs else [], token.meaning.values
         ranges = (c for axis in self.model.ranges.axes if place for c in range_conditions(axis.total(S.One)))
         inside = (c.map(lambda side: self.put(at_values(side, place, self.model.definitions))) for c in ranges)
-        return self.step(AtOutcome, node, value, *used, *totals, needing=self.needed(*corners, *inside))
+        return self.step(AtOutcome, node, value, *used, needing=self.needed(*corners, *inside))
+
+    def _with_named_totals(self, formula: Expr) -> tuple[Expr, list[Step]]:
+        plain = self.in_plain_totals(formula)
+        totals = [self.named_total(total) for total in outermost(plain.rhs, is_general_total)]
+        named = substitute(plain.rhs, {step.lhs: step.rhs for step in totals})
+        return named, totals if plain.lhs == plain.rhs else [plain, *totals]
 
     def named_total(self, total: Total) -> Step:
         """A total of one observation, under the name that the moments give it."""

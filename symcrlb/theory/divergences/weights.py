@@ -206,8 +206,13 @@ def weight(study: Context) -> Expr:
             f"No bound, escort or covariance follows for {study.divergence.title}, which is not a sum over "
             "outcomes. Its metric, its sample_metric and its geometry can be derived."
         )
-    exponent = power_of_p(whole)
-    return whole if exponent is None else simplified(substitute(whole, {FIRST: S.One})) * FIRST**exponent
+    return _as_a_power(whole)
+
+
+@lru_cache(maxsize=64)
+def _as_a_power(weight: Expr) -> Expr:
+    exponent = power_of_p(weight)
+    return weight if exponent is None else simplified(substitute(weight, {FIRST: S.One})) * FIRST**exponent
 
 
 def remarks(divergence: Divergence) -> tuple[str, ...]:

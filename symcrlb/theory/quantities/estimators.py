@@ -1,18 +1,20 @@
 """An estimator's mean under the model, its covariance under the escort, and the bound that it is held to."""
 
+from functools import cache
 from itertools import islice
 from typing import Any
 
-from sympy import Expr, Mul, S
+from sympy import Expr, S
 
 from symcrlb.errors import InputError, ModelError
 from symcrlb.expr.conditions import NONZERO, Condition
-from symcrlb.expr.names import at_values, size, substitute
-from symcrlb.expr.nodes import Index, Total, Transpose, grid
+from symcrlb.expr.matrices import Entries, array
+from symcrlb.expr.names import at_values, multiplied, size, substitute
+from symcrlb.expr.nodes import Entry, Index, Total, Transpose, column, grid
 from symcrlb.kernel import definitions
 from symcrlb.kernel.definitions import Estimator
 from symcrlb.kernel.normal.field import is_zero
-from symcrlb.kernel.spaces import Statistic, is_general_total
+from symcrlb.kernel.spaces import Probability, Statistic, is_general_total
 from symcrlb.kernel.step import Step
 from symcrlb.kernel.support import Statistics
 from symcrlb.models.validation import unproved
@@ -27,7 +29,8 @@ from symcrlb.theory.lemmas.general import by_formula, entries, outermost
 from symcrlb.theory.quantities.base import Quantity, Request
 from symcrlb.theory.quantities.bounds import named_jacobian
 from symcrlb.theory.samples.listed import Tuples
-from symcrlb.theory.samples.moments import escort_mass, symmetric, vector
+from symcrlb.theory.samples.moments import escort_mass, symmetric
+from symcrlb.theory.samples.observation import observed
 from symcrlb.theory.samples.rows import summed
 from symcrlb.theory.study import Study, method
 
@@ -114,41 +117,63 @@ def mean_gradient(study: Study, estimator: Any = None) -> Request:
     return request._replace(axes=(study.labels, *request.axes))
 
 
-def _simplified(study: Study, formula: Expr, estimator: Estimator) -> Step:
-    step = study.evaluate(formula)
-    value = step.rhs
-    if size(value) >= 3:
-        value = shortest(factored(value, study.domain, study.definitions, True, 100_000), tidy(value, study.domain))
-    return study.equal(formula, value, step, needing=estimator.conditions)
+def _simplified(study: Study, value: Expr) -> Expr:
+    if size(value) < 3:
+        return value
+    return shortest(factored(value, study.domain, study.definitions, True, 100_000), tidy(value, study.domain))
+
+
+def _count(study: Study) -> Step:
+    """The observations in one replication."""
+    return summed(study, study.equal(S.One, S.One))
+
+
+def _expectations(study: Study, formula: Expr, estimator: Estimator, j: Expr | None = None) -> Step:
+    """The estimator's mean or, with an index j, its Jacobian. That of a sample mean is one observation's."""
+    x, a, order = study.x, estimator.a, [None] if j is None else Index.values(j)
+
+    def total(a: Expr, j: Expr | None) -> Expr:
+        return x.total(multiplied(Statistic(x, a, estimator), x.p if j is None else Probability(x, j)))
+
+    if estimator.meaning.draws:
+        step = study.evaluate(formula)
+    else:
+        rows = [[summed(study, observed(study, total(k, i))) for i in order] for k in Index.values(a)]
+        general_sum = array(study.experiment.over_rows(total(a, j)), a, j or S.Zero)
+        sums = study.equal(general_sum, grid(list(map(values, rows))), *(step for row in rows for step in row))
+        step = by_formula(study, formula, lambda matrix, count: matrix / count, sums, _count(study))
+    short = [[_simplified(study, entry) for entry in row] for row in Entries(study.definitions).rows(step.rhs)]
+    return study.equal(formula, grid(short), step, needing=estimator.conditions)
 
 
 @method
 def _estimator_mean(study: Study, quantity: Expr) -> Step:
-    estimator, rows = quantity.args[2], entries(quantity.formula)
+    estimator, notes = quantity.args[2], list[str]()
+    step = _expectations(study, quantity.formula, estimator)
 
-    def mean(i: int) -> Step:
-        """With a note if that is not what the component estimates."""
-        step, target = _simplified(study, rows[i][0], estimator), estimator.targets[i]
-        if is_zero(step.rhs - target, study.domain):
-            return study.equal(step.lhs, target, step)
-        bias = Certifier([step.rhs - target], study.domain)
+    def shown(mean: Expr, target: Expr, label: str) -> Expr:
+        """With a note if it is not what the component estimates."""
+        if is_zero(mean - target, study.domain):
+            return target
+        bias = Certifier([mean - target], study.domain)
         biased = any(bias.signs(point)[0] <= NONZERO for point in islice(points(study.domain, bias.symbols), 3))
-        note = (
-            f"The estimator of {estimator.labels[i]} is {'biased' if biased else 'not proved unbiased'}: its mean is "
-            f"{brief(study.definitions.unfold(step.rhs), 120)}. It is held to the bound for that mean."
+        notes.append(
+            f"The estimator of {label} is {'biased' if biased else 'not proved unbiased'}: its mean is "
+            f"{brief(study.definitions.unfold(mean), 120)}. It is held to the bound for that mean."
         )
-        return study.equal(step.lhs, step.rhs, step, notes=(note,))
+        return mean
 
-    return vector(study, quantity.formula.args[0] if len(rows) > 1 else quantity.formula, estimator.a, mean)
+    means = [Entry(step.rhs, k, 0) for k in range(len(estimator.labels))]
+    value = column(list(map(shown, means, estimator.targets, estimator.labels)))
+    return study.equal(step.lhs, value, step, notes=tuple(notes))
 
 
 @method
 def _mean_jacobian(study: Study, quantity: Expr) -> Step:
     """It carries the mean's conditions and notes: the mean must exist to have a slope."""
     mean = study.evaluate(definitions.estimator_mean(*quantity.args[1:]))
-    rows = [[_simplified(study, entry, quantity.args[2]) for entry in row] for row in entries(quantity.formula)]
-    used = (step for row in rows for step in row)
-    return study.equal(quantity.formula, grid(list(map(values, rows))), *used, subproofs=(mean,))
+    step = _expectations(study, quantity.formula, quantity.args[2], study.experiment.j)
+    return study.equal(step.lhs, step.rhs, step, subproofs=(mean,))
 
 
 @method
@@ -168,31 +193,36 @@ def _of_a_mean(study: Study, quantity: Expr) -> Step:
     (problem, estimator), x, experiment = quantity.args[1:], study.x, study.experiment
     unit = merged(x.p / study.tilt(problem), study.domain)
     normalizer = escort_mass(study, x.total(unit))
-    count = summed(study, study.equal(S.One, S.One))
 
-    def moment(*indices: Expr | int) -> Expr:
-        return x.total(unit * Mul(*(Statistic(x, S(i), estimator) for i in indices))) / normalizer.lhs
+    @cache
+    def total(*indices: Expr | int) -> Expr:
+        return x.total(multiplied(unit, *(Statistic(x, S(i), estimator) for i in indices)))
 
-    def value(*indices: int) -> Step:
-        total = study.evaluate(moment(*indices) * normalizer.lhs)
-        return study.equal(moment(*indices), total.rhs / normalizer.rhs, total, normalizer)
+    def covariance(z: Expr, second: Expr, first: Expr, other: Expr) -> Expr:
+        return second / z - first * other / z**2
 
     def centre(i: int) -> Step:
-        name = study.subscripted(_moment_name(estimator, "t", i), rows=True)
-        return study.once(("centre", estimator, i), lambda: study.named(name, value(i)))
+        first, name = observed(study, total(i)), study.subscripted(_moment_name(estimator, "t", i), rows=True)
+        mean = study.equal(first.lhs / normalizer.lhs, first.rhs / normalizer.rhs, first, normalizer)
+        return study.named(name, mean)
+
+    def centred(i: int) -> Expr:
+        return study.once(("centre", estimator, i), lambda: centre(i)).rhs
 
     def entry(i: int, j: int) -> Step:
-        second, first, other = value(i, j), centre(i), centre(j)
-        is_indicator = i == j and second.rhs == study.definitions.get(first.rhs, first.rhs)
-        short = first.rhs * (1 - first.rhs) if is_indicator else second.rhs - first.rhs * other.rhs
-        used = dict.fromkeys(study.evaluate(moment(*k) * normalizer.lhs) for k in ((i, j), (i,), (j,)))
-        return summed(study, study.equal(moment(i, j) - moment(i) * moment(j), short, *used, normalizer))
+        used = [normalizer, *(observed(study, total(*indices)) for indices in ((i, j), (i,), (j,)))]
+        second, first = used[1].rhs / normalizer.rhs, centred(i)
+        is_indicator = i == j and second == study.definitions.get(first, first)
+        short = first * (1 - first) if is_indicator else second - first * centred(j)
+        return summed(study, study.equal(covariance(*(step.lhs for step in used)), short, *dict.fromkeys(used)))
 
     a, b = estimator.a, estimator.b
-    matrix = symmetric(study, experiment.over_rows(moment(a, b) - moment(a) * moment(b)), a, entry)
+    matrix = symmetric(
+        study, experiment.over_rows(covariance(normalizer.lhs, total(a, b), total(a), total(b))), a, entry
+    )
     matrix = matrix if matrix.rhs.is_commutative else study.named("V", matrix, (estimator.labels,) * 2)
     weight = study.in_plain_totals(problem.weight(x))
-    return by_formula(study, quantity.formula, lambda v, c, _: v / (study.n * c**2), matrix, count, weight)
+    return by_formula(study, quantity.formula, lambda v, c, _: v / (study.n * c**2), matrix, _count(study), weight)
 
 
 @method

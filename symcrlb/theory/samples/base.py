@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from sympy import Expr, Mul, S
 
-from symcrlb.expr.names import Axes
-from symcrlb.expr.nodes import Array, Total
+from symcrlb.expr.names import Axes, joined
+from symcrlb.expr.nodes import Array, Total, as_power
 from symcrlb.kernel.spaces import Probability, Space, Statistic
 from symcrlb.kernel.step import Step
 from symcrlb.theory.context.context import Context
@@ -22,10 +22,15 @@ class Summand(NamedTuple):
 
     @classmethod
     def of(cls, total: Total) -> "Summand":
-        factors = [factor.as_base_exp() for factor in Mul.make_args(total.summand)]
-        counted = [base for base, count in factors if count.is_Integer for _ in range(min(count, 9))]
+        kernel, counted = list[Expr](), list[Expr]()
+        for factor in Mul.make_args(total.summand):
+            base, count = as_power(factor)
+            if count.is_Integer and count > 0 and (is_slope(base) or isinstance(base, Statistic)):
+                counted += [base] * count
+            else:
+                kernel.append(factor)
         slopes, statistics = [u for u in counted if is_slope(u)], [u for u in counted if isinstance(u, Statistic)]
-        return cls(total.summand / Mul(*slopes, *statistics), slopes, statistics)
+        return cls(joined(S.One, kernel), slopes, statistics)
 
     def exponent(self, space: Space) -> Expr | None:
         """e, if the summand is c p^e times scores and statistics. Only such a one factorises over a sample."""

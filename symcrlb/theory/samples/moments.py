@@ -6,12 +6,14 @@ from dataclasses import dataclass
 from sympy import Expr, S
 
 from symcrlb.expr.matrices import array
+from symcrlb.expr.names import multiplied
 from symcrlb.expr.nodes import Index, Total, column, grid
 from symcrlb.kernel.spaces import Probability
 from symcrlb.kernel.step import Step
 from symcrlb.symbolic.simplify.closed_form import short_form
 from symcrlb.symbolic.simplify.factor import merged, product_of
 from symcrlb.theory.context.context import Context, values
+from symcrlb.theory.samples.observation import observed
 from symcrlb.theory.samples.rows import summed
 
 
@@ -54,12 +56,14 @@ class Moments:
 
     def total(self, *indices: Expr | int) -> Expr:
         """The total of p t times the scores with these indices."""
-        x, slopes = self.study.x, [(Probability(self.study.x, i), S.One) for i in indices]
-        return x.total(product_of([(self.tilt, S.One), (x.p, S(1 - len(indices))), *slopes], self.study.domain))
+        study, x, count = self.study, self.study.x, len(indices)
+        powers = [(self.tilt, S.One), (x.p, S(1 - count))]
+        kernel = study.once(("kernel", self.tilt, count), lambda: product_of(powers, study.domain))
+        return x.total(multiplied(kernel, *(Probability(x, i) for i in indices)))
 
     def row(self, *indices: int) -> Step:
         """In a design a row's total gets a name, unless it has closed to a product, whose factors may cancel."""
-        study, step = self.study, self.study.evaluate(self.total(*indices))
+        study, step = self.study, observed(self.study, self.total(*indices))
         if not study.model.design or has_closed(study, step):
             return step
         return study.named(study.subscripted(self._stem(("M", "xi", "G")[len(indices)]), *indices, rows=True), step)

@@ -20,7 +20,7 @@ from symcrlb.kernel.spaces import Probability, Statistic, pointwise
 from symcrlb.kernel.step import Step
 from symcrlb.kernel.support import Outcome, over_axes
 from symcrlb.models.validation import MAX_SUMMED_OUTCOMES
-from symcrlb.printing.text import point_text, text
+from symcrlb.printing.text import brief, point_text, text
 from symcrlb.symbolic.asymptotics.convergence import converges
 from symcrlb.symbolic.closed_forms.closing import close
 from symcrlb.symbolic.simplify.factor import gathered, product_of, tidy
@@ -89,8 +89,6 @@ class Observation(Totaller):
 
     def _added(self, total: Total) -> Step:
         study, terms = self.study, self._terms(total.summand)
-        if (log := logging.getLogger("symcrlb")).isEnabledFor(logging.INFO):
-            log.info("totalling %s", text(total.summand))
         value = over_axes(study.support.axes, gathered(terms.values()))
         closing = [closed(study, value)] if isinstance(value, Total) else []
         if not closing and size(value, MAX_TIDIED_TOTAL) < MAX_TIDIED_TOTAL and not _has_symbolic_power(value):
@@ -160,8 +158,14 @@ def observation(study: Context) -> Observation:
     return study.once("observation", lambda: Observation(study))
 
 
+def observed(study: Context, total: Total) -> Step:
+    """The value of a total of one observation, whose summand is a plain product of functions of the outcome."""
+    return study.once(("value", total), lambda: observation(study).total(total))
+
+
 def closed(study: Context, total: Total) -> Step:
     """The closed form of a sum or an integral, or the total itself, under the conditions of its convergence."""
+    logging.getLogger("symcrlb").info("closing %s", brief(total))
     try:
         found = close(total, study.row_domain)
     except DivergentError as error:
