@@ -278,7 +278,7 @@ class Proofs:
         formula = formula.replace(lambda u: isinstance(u, Total), lambda u: spelled(space.total(u.summand)))
         self.page.say("Let the divergence be", lead=lead)
         self.page.show([Line(self.page.notation(divergence(space)), Row([boxes.EQUALS, self.page.notation(formula)]))])
-        self.page.say("and likewise on any other space, or its limit at an order where this has no value.")
+        self.page.say("and likewise on any other space. At an order where this has no value, take its limit.")
 
 
 _EGUCHI = (

@@ -209,7 +209,7 @@ def test_every_quantity_has_a_report(tmp_path, name):
     assert "**Theorem.**" in text and "the rule “" not in text
 
 
-@pytest.mark.parametrize("alpha", ["1/2", 1])
+@pytest.mark.parametrize("alpha", [0, "1/2", 1])
 def test_the_efficiency_is_proved_at_a_fixed_order(tmp_path, alpha):
     assert "**Theorem.**" in markdown(tmp_path, "bernoulli", quantities="efficiency", alpha=alpha)
 

@@ -5,6 +5,7 @@ from typing import Any
 from sympy import Expr, Mul, S
 
 from symcrlb.errors import InputError
+from symcrlb.expr.conditions import Condition
 from symcrlb.expr.nodes import Entry, column
 from symcrlb.kernel import definitions
 from symcrlb.kernel.step import Step
@@ -124,5 +125,6 @@ def _efficiency(study: Study, quantity: Expr) -> Step:
     rank = [nonzero_gradients(study, steps[1].lhs.args[3])] if steps[1].lhs.name == "transformed" else []
     whole, bare = (steps[1].rhs, S.One), (Mul(*matrices[1]), 1 / Mul(*scalars[1]))
     divisors = {Entry(value, i, i): (i, scale) for value, scale in (bare, whole) for i in range(order) if value != 1}
-    signs = [positive(entry, *details) for entry, details in divisors.items()]
+    doubtful = (entry for entry in divisors if not study.domain.decide(Condition(entry, ">")))
+    signs = [positive(entry, *divisors[entry]) for entry in doubtful]
     return study.equal(quantity.formula, column(ratios), *steps, *signs)
