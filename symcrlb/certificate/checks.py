@@ -82,7 +82,9 @@ def tell(outcome: str, label: str) -> None:
     print(f"{outcome:10}{label}", flush=True)
 
 
-def check(label: str, lhs: Any, rhs: Any, points: Any, fixed: Any = (), positive: Any = (), is_instance: bool = False) -> None:
+def check(
+    label: str, lhs: Any, rhs: Any, points: Any, fixed: Any = (), positive: Any = (), is_instance: bool = False
+) -> None:
     """That lhs = rhs with the `fixed` values, wherever both are defined and the `positive` formulas are.
 
     Of a statement about every model or every index, the points give an instance, and no proof is tried.

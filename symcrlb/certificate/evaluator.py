@@ -12,7 +12,22 @@ import sympy as sp
 from sympy import Expr, ImmutableMatrix
 from sympy.utilities.iterables import multiset_partitions
 
-from symcrlb.certificate.formulas import Unsure, call, free, integral, matrix, p, product, q, score, space, statistic, total
+from symcrlb.certificate.formulas import (
+    Unsure,
+    call,
+    free,
+    needs_a_row,
+    piece,
+    integral,
+    matrix,
+    p,
+    product,
+    q,
+    score,
+    space,
+    statistic,
+    total,
+)
 from symcrlb.certificate.quadrature import DIGITS, total_value
 
 MAX_SYMBOLIC_SIZE = 400
@@ -53,7 +68,9 @@ def on_diagonal(divergence: Expr, first: int, second: int) -> Expr:
 
 @cache
 def log_derivative(f: Expr, *parameters: Expr) -> Expr:
-    return log_derivative(f, *parameters[:-1]).diff(parameters[-1]) if parameters else sp.expand_log(sp.log(f), force=True)
+    return (
+        log_derivative(f, *parameters[:-1]).diff(parameters[-1]) if parameters else sp.expand_log(sp.log(f), force=True)
+    )
 
 
 def partitions(items: Sequence[Any]) -> list[list[list[Any]]]:
@@ -94,12 +111,14 @@ class Point:
             return bound[f] if f in bound else self(self.values[f]) if f in self.values else f
         if not f.args:
             return f.evalf(self.digits) if self.digits and f.is_Integer and abs(f) > 1000 else f
+        if isinstance(f, piece):
+            return self(f.args[0], bound)
         if isinstance(f, total):
             summand, x, *ends = f.args
             if not ends:
                 return self.over_space(self(summand, bound), self(x, bound))
             low, high = (self(end, bound) for end in ends)
-            if not self.is_short(low, high, 10**6 if type(f) is product or summand.has(space) else MAX_TERMS, f.func):
+            if not self.is_short(low, high, 10**6 if type(f) is product or needs_a_row(summand) else MAX_TERMS, f.func):
                 return self.over_range(f.func(self(summand, bound | {x: x}), x, low, high))
             terms = (self(summand, bound | {x: sp.S(k)}) for k in range(int(low), int(high) + 1))
             return (sp.Mul if type(f) is product else sp.Add)(*terms)

@@ -66,6 +66,10 @@ class product(total):
     """The product over those integers."""
 
 
+class piece(Node):
+    """A named part of a result. SymPy does not look inside it, which would take long."""
+
+
 class call(Node):
     """call(name, argument, ...): a scalar that is computed by the method of `Point` with that name."""
 
@@ -80,7 +84,9 @@ def operation(name: str, kind: Any = call) -> Any:
     return lambda *arguments: kind(sp.core.symbol.Str(name), *map(sp.sympify, arguments))
 
 
-eguchi, weight, at, entry, det, trace, held = map(operation, ("eguchi", "weight", "at", "entry", "det", "trace", "held"))
+eguchi, weight, at, entry, det, trace, held = map(
+    operation, ("eguchi", "weight", "at", "entry", "det", "trace", "held")
+)
 array, grid, transposed, diagonal = (operation(name, matrix) for name in ("array", "grid", "transposed", "diagonal"))
 
 
@@ -88,6 +94,11 @@ def data(*values: Any) -> Any:
     """A column of a design, as a function of the row."""
     look_up = classmethod(lambda _, row: sp.S(values[row - 1]) if row.is_Integer else None)
     return type(f"data_{id(look_up)}", (sp.Function,), {"eval": look_up, "is_real": True})
+
+
+@cache
+def needs_a_row(f: Expr) -> bool:
+    return isinstance(f, space) or type(f).__name__.startswith("data_") or any(map(needs_a_row, f.args))
 
 
 @cache

@@ -91,9 +91,7 @@ def normal(f: Expr) -> Expr:
 
 
 def named(single: Expr) -> Expr:
-    return totals.setdefault(
-        single, Function(f"total_{len(totals)}")(*sorted(single.free_symbols, key=str), 0)
-    )
+    return totals.setdefault(single, Function(f"total_{len(totals)}")(*sorted(single.free_symbols, key=str), 0))
 
 
 def terms(polynomial: Expr) -> tuple[Expr, ...]:

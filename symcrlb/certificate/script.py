@@ -75,6 +75,7 @@ class Script:
         self.lines: list[str] = []
         self._taken = {*(name for part in PARTS for name in vars(part)), *vars(builtins), *keyword.kwlist, "R"}
         self._identifiers: dict[object, str] = {}
+        self._stated: set[int] = set()  # A model's own pieces are differentiated, so they stay open.
 
     def statement(self, head: str, *arguments: str) -> None:
         """The head opens a bracket. The arguments hold no string, so a line may break at any space in them."""
@@ -115,6 +116,7 @@ class Script:
         """As the user stated it, before any value was fixed."""
         family = experiment.family or EXAMPLE
         own, outcomes = family.definitions, family.ranges.outcomes
+        self._stated.add(id(own))
         ranges = (
             f"({'total' if a.discrete else 'integral'}, *{self._tuple((a.variable, a.low, a.high), own)})"
             for a in family.ranges.axes
@@ -165,8 +167,8 @@ class Script:
             return f"{'eguchi' if indices else 'weight'}({', '.join(filter(None, parts))})"
         if isinstance(expr, Statistic):
             where, k, token = expr.args
-            estimator = self._estimator(token, where.experiment.family or EXAMPLE)
-            return f"statistic({self.code(where, definitions)}, {estimator}, {self.code(k, definitions)})"
+            space, estimator = self.code(where, definitions), self._estimator(token, where.experiment.family or EXAMPLE)
+            return f"statistic({space}, {estimator}, {self.code(k, definitions)})"
         if isinstance(expr, At):
             outcome, family = expr.args[0].meaning, min(expr.atoms(Space), key=str).experiment.family
             position = 0 if family.ranges.axes else [o.label for o in family.ranges.outcomes].index(outcome.label)
@@ -183,7 +185,8 @@ class Script:
     def _symbol(self, symbol: Symbol, definitions: Definitions) -> str:
         if symbol in definitions:
             key = symbol, id(definitions)
-            return self.declare(key, symbol.name, lambda: self._formula(definitions[symbol], definitions))
+            form = "piece({})" if symbol.is_commutative and id(definitions) not in self._stated else "{}"
+            return self.declare(key, symbol.name, lambda: form.format(self._formula(definitions[symbol], definitions)))
         if isinstance(symbol, nodes.Index):
             return self.declare(symbol, symbol.name, "sp.Dummy()")
         if not symbol.is_commutative or isinstance(symbol, Dummy):

@@ -31,11 +31,21 @@ is 1 if a check FAILED, and 3 if one is UNDECIDED: neither proved nor compared. 
 '''
 
 
+def _plain_domain(domain: Domain) -> Domain:
+    """Without the conditions in general terms, if those only say what holds at nearly every point."""
+    nodes = domain.definitions.nodes
+    general = [c for c in domain.conditions if any(isinstance(u, Index | Token | Generic) for u in nodes(c.lhs, c.rhs))]
+    if any(condition.relation not in ("!=", "exists") for condition in general):
+        raise Unwritable
+    kept = [condition for condition in domain.conditions if condition not in general]
+    return Domain(kept, domain.symbols, domain.integers, domain.definitions) if general else domain
+
+
 class _Certificate:
     def __init__(self) -> None:
         self.script = Script()
         self._last: list[Point] = [{} for _ in WISHES]
-        self._point = cache(self._point_of)
+        self._point, self._plain = cache(self._point_of), cache(_plain_domain)
 
     def _point_of(self, domain: Domain, symbols: frozenset[Expr], k: int) -> Point | None:
         """The last point serves again if it can, since the script remembers its values there."""
@@ -53,9 +63,9 @@ class _Certificate:
         symbols = (definitions.free(lhs) | definitions.free(rhs)) - {MOVING}
         indices = sorted((symbol for symbol in symbols if isinstance(symbol, Index)), key=str)
         symbols = symbols.difference(indices)
-        conditions = definitions.nodes(*(side for c in domain.conditions for side in (c.lhs, c.rhs)))
-        if any(isinstance(node, Index | Token | Generic) for node in (*symbols, *conditions)):
+        if any(isinstance(symbol, Token) for symbol in symbols):
             raise Unwritable
+        domain = self._plain(domain)
         sides = [script.code(side, definitions) for side in (lhs, rhs)]
         tokens = [node for node in definitions.nodes(lhs, rhs) if isinstance(node, Problem | Space)]
         fixed = {symbol: value for token in tokens for symbol, value in token.experiment.fixed.items()}
@@ -108,7 +118,9 @@ def certificate(title: str, steps: Sequence[Step], results: Sequence[Derivation]
     written.script.lines.append("print('The steps, each by itself:')")
     left_out = sum(not written.add_step(step) for step in others.values())
     closing = [f"print('Steps that are not re-checked here: {left_out}')"] if left_out else []
-    sources = (files(__package__).joinpath(f"{part.__name__.rpartition('.')[2]}.py").read_text("utf-8") for part in PARTS)
+    sources = (
+        files(__package__).joinpath(f"{part.__name__.rpartition('.')[2]}.py").read_text("utf-8") for part in PARTS
+    )
     parts = (re.sub(r"^from symcrlb.* import (\([^)]*\)|.*)\n", "", source, flags=re.MULTILINE) for source in sources)
     body = "\n".join(["R = sp.Rational", f"print({title!a})", *written.script.lines, *closing, "finish()\n"])
     return "\n\n".join([HEAD.format(version=__version__), *parts, body])

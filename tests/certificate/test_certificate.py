@@ -1,20 +1,29 @@
 """The certificate runs on SymPy alone, passes what is true and fails what is false."""
 
 import ast
+import re
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
-import sympy as sp
+from sympy import S
 from typesetting import HOSTILE
 
 import symcrlb as sc
-from symcrlb.certificate import prover as rechecking
-from symcrlb.certificate.prover import d, integral, total
+from symcrlb.certificate.writer import certificate
+from symcrlb.kernel import definitions
+from symcrlb.kernel.spaces import ALPHA
+from symcrlb.theory import study
+from symcrlb.theory.quantities.registry import QUANTITIES
 
 WITHOUT_US = "import runpy, sys; sys.modules['symcrlb'] = None; runpy.run_path(sys.argv[1])"
-a, b, x, alpha = sp.symbols("a b x alpha", real=True)
-p = sp.Function("p", real=True)(x)
+DOSES = sc.loads("""
+parameters = ["a", "b"]
+probabilities = { survived = "1 - r", died = "r" }
+let = { r = "1/(1 + exp(-a - b dose))" }
+design = { columns = ["dose"], rows = [[0], [1], [3]], repeats = [10, 10, 5] }
+""")
 
 
 def run(path):
@@ -23,20 +32,102 @@ def run(path):
     )
 
 
-@pytest.mark.parametrize("subject", ["abo", "gamma", "example-1"])
+@pytest.fixture
+def verdicts(capsys):
+    """What a certificate says of each result."""
+
+    def said(*results):
+        with pytest.raises(SystemExit) as stop:
+            exec(certificate("", [], results), {})
+        found = re.findall(r"^(\w+) .* its definition", capsys.readouterr().out, re.MULTILINE)
+        assert stop.value.code == (1 if "FAILED" in found else 3 if "UNDECIDED" in found else 0)
+        return found
+
+    return said
+
+
+def spoilt(result):
+    return replace(result, value=result.value * (1 + S.One / 10**6))
+
+
+@pytest.mark.parametrize("subject", ["abo", "gamma", "example-1", "paper"])
 def test_a_certificate_passes(tmp_path, subject):
-    options = {} if subject == "example-1" else {"quantities": "bound classical_bound"}
-    done = run(sc.report(sc.verify(subject) if not options else subject, tmp_path / "check.py", **options))
+    options = {"quantities": "bound classical_bound"} if subject in sc.catalogue() else {}
+    done = run(sc.report(subject if options else sc.verify(subject), tmp_path / "check.py", **options))
     assert done.returncode == 0, done.stdout + done.stderr
-    assert done.stdout.count("\nproved  ") > 25
+    assert len(re.findall(r"^(proved|agrees) ", done.stdout, re.MULTILINE)) > 25
+    assert done.stdout.count("is what its definition gives") == (2 if options else 0)
+
+
+@pytest.mark.parametrize("name", QUANTITIES)
+def test_every_quantity_is_held_to_its_definition(verdicts, name):
+    given = {"estimator": {"a": [0, 1]}, "outliers": "died"}
+    result = QUANTITIES[name](DOSES, **{key: given[key] for key in QUANTITIES[name].options if key in given})
+    right, wrong = verdicts(result, spoilt(result))
+    assert right in ("proved", "agrees") and wrong == "FAILED"
+
+
+@pytest.mark.parametrize(
+    ("name", "model", "options", "expected"),
+    [
+        ("bound", "bernoulli", {}, "proved"),
+        ("bound", "bernoulli", {"alpha": 0, "n": 10**9}, "proved"),
+        ("bound", "bernoulli", {"divergence": "bregman(exp(t))", "n": 3}, "proved"),
+        ("gap", "bernoulli", {"estimator": {"theta^2": "x1 x2"}, "n": 2}, "proved"),
+        ("bound", "abo", {"of": "a b", "divergence": "jensen-shannon"}, "agrees"),
+        ("sample_metric", "abo", {"divergence": "renyi", "r": 1}, "agrees"),
+        ("scalar_curvature", "abo", {"divergence": "gamma"}, "agrees"),
+        ("influence", "binomial", {"x": 2, "m": 5}, "agrees"),
+        ("escort", "poisson", {}, "proved"),
+        ("bound", "laplace", {}, "agrees"),
+        ("contamination_bias", "exponential", {"outliers": "uniform on (5, 10)"}, "agrees"),
+        ("estimator_mean", "exponential", {"estimator": {"theta^2": "x1 x2"}, "n": 2}, "agrees"),
+    ],
+)
+def test_every_kind_of_model(verdicts, name, model, options, expected):
+    result = QUANTITIES[name](model, **options)
+    assert verdicts(result, spoilt(result)) == [expected, "FAILED"]
+
+
+def _without_the_normalizer(study, quantity):
+    problem = quantity.args[1]
+    return study.evaluate(definitions.inverse(problem, definitions.sample_metric(problem)))
+
+
+def _plus_the_bound(study, quantity):
+    return study.evaluate(
+        definitions.escort_variance(*quantity.args[1:]) + definitions.estimator_bound(*quantity.args[1:])
+    )
+
+
+def _with_the_weight_p_to_the_alpha(study, quantity):
+    return study.evaluate(definitions.metric(study.problem.classical).formula.xreplace({1 / study.p: study.p**ALPHA}))
+
+
+@pytest.mark.parametrize("model", ["bernoulli", "binomial", "exponential"])
+@pytest.mark.parametrize(
+    ("name", "slip"),
+    [("bound", _without_the_normalizer), ("gap", _plus_the_bound), ("metric", _with_the_weight_p_to_the_alpha)],
+)
+def test_a_slip_in_the_theory_fails(monkeypatch, verdicts, model, name, slip):
+    def claimed(study, quantity):
+        step = slip(study, quantity)
+        return study.equal(quantity.formula, step.rhs, step)
+
+    monkeypatch.setitem(study.METHODS, name, claimed)
+    assert verdicts(QUANTITIES[name](model)) == ["FAILED"]
+
+
+def test_what_cannot_be_computed_is_not_called_checked(verdicts):
+    assert verdicts(sc.sample_metric("bernoulli", divergence="bregman(exp(t))", n=30)) == ["UNDECIDED"]
 
 
 @pytest.mark.parametrize(
     ("right", "wrong"),
     [
-        ("G = theta**(alpha - 1) +", "G = theta**(alpha - 1) + R(1, 10)**80 +"),
-        ("sp.S(1 - theta)", "sp.S(1 - theta**2)"),
-        ("(n - 1)*xi_i*xi_j)\n", "n*xi_i*xi_j)\n"),
+        ("piece(theta**(alpha - 1) +", "piece(theta**(alpha - 1) + R(1, 10)**80 +"),
+        ("1 - theta, theta)", "1 - theta**2, theta**2)"),
+        ("p(Y)*q(Y)**alpha/alpha", "p(Y)*q(Y)**alpha"),
         ("(n - 1)*xi**2", "n*xi**2"),
     ],
 )
@@ -46,7 +137,7 @@ def test_a_corrupted_certificate_fails(tmp_path, right, wrong):
     assert right in script
     path.write_text(script.replace(right, wrong), encoding="utf-8")
     done = run(path)
-    assert done.returncode in (1, 3) and not done.stderr
+    assert done.returncode == 1 and not done.stderr
 
 
 def test_users_text_stays_text(tmp_path):
@@ -61,87 +152,8 @@ def test_users_text_stays_text(tmp_path):
     assert run(path).returncode == 0 and not (tmp_path / "made").exists()
 
 
-@pytest.mark.parametrize(
-    ("positive", "lhs", "rhs", "outcome"),
-    [
-        ([a, b], (a * b) ** alpha, a**alpha * b**alpha, "proved"),
-        ([a, b], sp.sqrt(a**2 + 2 * a * b + b**2), abs(a + b), "proved"),
-        ([a], sp.sqrt(a**2), a, "proved"),
-        ([], sp.sqrt(a**2), a, "FAILED"),
-        ([-a], sp.sqrt(a**2), a, "FAILED"),
-        ([a * b], (a * b) ** (alpha + 1), a * b * (a**2 * b**2) ** (alpha / 2), "proved"),
-        ([], sp.exp(x / (2 - 2 * a**2)) ** 2, sp.exp(x / (1 - a**2)), "proved"),
-        ([], sp.exp(x / (2 - 2 * a**2)) ** alpha, sp.exp(alpha * x / (1 - a) / (2 + 2 * a)), "proved"),
-        ([], sp.exp(x / (2 - 2 * a**2)), sp.exp(x / (1 - a**2)), "FAILED"),
-        ([a], sp.log(4 * a**2), 2 * sp.log(a) + 2 * sp.log(2), "proved"),
-        ([], sp.sin(2 * a) ** 2, 4 * sp.cos(a) ** 2 * (1 - sp.cos(a) ** 2), "proved"),
-        ([], total(a * p + b * p**2, x), a * total(p, x) + b * total(p**2, x), "proved"),
-        ([], total(p**2, x), total(p, x) ** 2, "FAILED"),
-        ([], total(x * p, x), x * total(p, x), "FAILED"),
-        ([], total(p, x, 0, a), total(p, x, 0, b), "FAILED"),
-        ([], d(total(p**2, x), a), 2 * total(p * d(p, a), x), "proved"),
-        ([], d(total(p**2, x), a), 2 * total(p * d(p, b), x), "FAILED"),
-    ],
-)
-def test_the_prover(capsys, positive, lhs, rhs, outcome):
-    rechecking.assume(*positive)
-    rechecking.identity("", lhs, rhs)
-    assert capsys.readouterr().out.strip() == outcome
-
-
-def bell(mean, width):
-    return sp.exp(-((x - mean) ** 2) / (2 * width**2)) / (width * sp.sqrt(2 * sp.pi))
-
-
-def poisson(mean):
-    return sp.exp(-mean) * sp.S(mean) ** x / sp.factorial(x)
-
-
-MILLION, LINE, HALF_LINE = sp.S(10**6), (x, -sp.oo, sp.oo), (x, 0, sp.oo)
-
-
-@pytest.mark.parametrize(
-    ("lhs", "right"),
-    [
-        (integral((x - MILLION) ** 2 * sp.exp(-2 * x / MILLION) / MILLION**6, *HALF_LINE), 1 / (4 * MILLION**3)),
-        (integral(bell(100, 1), *LINE), 1),
-        (integral((x - MILLION) ** 2 * bell(MILLION, 1 / MILLION), *LINE), MILLION**-2),
-        (integral(bell(0, 1) + bell(100, 1) / MILLION, *LINE), 1 + 1 / MILLION),
-        (integral(sp.exp(-abs(x - 500)), *LINE), 2),
-        (integral(sp.exp(-x - sp.exp(-x)), *LINE), 1),
-        (integral(1 / (1 + (x - 1000) ** 2), *LINE), sp.pi),
-        (integral(x**5000 * sp.exp(-x), *HALF_LINE), sp.factorial(5000)),
-        (integral(1 / sp.sqrt(x * (1 - x)), x, 0, 1), sp.pi),
-        (total(x * poisson(3), *HALF_LINE), 3),
-        (total(x * poisson(5000), *HALF_LINE), 5000),
-        (total((1 - 1 / MILLION) ** x, *HALF_LINE), MILLION),
-        (total(2 ** (-200 * (x**2 - 2000 * x + MILLION + 1)), *HALF_LINE), sp.S(2) ** -200),
-        (total(x**-2, x, 1, sp.oo), sp.pi**2 / 6),
-        (sp.log(1 + sp.exp(-400)), sp.log(1 + sp.exp(400)) - 400),
-    ],
-)
-def test_numbers_are_compared_at_their_own_scale_and_place(lhs, right):
-    claims = [right, right * (1 + sp.Rational(1, 10**8)), 0, -sp.Rational(1, 10**10)]
-    assert [rechecking.compared(lhs, sp.S(claim), {}) for claim in claims] == ["agrees", *["FAILED"] * 3]
-
-
-@pytest.mark.parametrize(
-    ("lhs", "rhs", "outcome"),
-    [
-        (integral((x - 100) * bell(100, 1), *LINE), 0, "agrees"),
-        (total((x - 3) * poisson(3), *HALF_LINE), 0, "agrees"),
-        (integral((x - 100) * bell(100, 1), *LINE), MILLION**-5, "UNDECIDED"),
-        (integral(1 / (1 + x), *HALF_LINE), 200, "UNDECIDED"),
-        (sp.log(6) - sp.log(2) - sp.log(3), 0, "agrees"),
-    ],
-)
-def test_what_cancels_or_does_not_converge(lhs, rhs, outcome):
-    assert rechecking.compared(lhs, sp.S(rhs), {}) == outcome
-
-
-def test_the_bivariate_normal_is_decided(tmp_path):
-    done = run(sc.report("bivariate-normal", tmp_path / "check.py", quantities="metric"))
-    assert done.returncode == 0, done.stdout + done.stderr
+def test_the_bivariate_normal_is_decided(verdicts):
+    assert verdicts(sc.metric("bivariate-normal", alpha=1)) == ["agrees"]
 
 
 @pytest.mark.parametrize(("model", "at"), [("normal", {"mu": 100}), ("exponential", {"theta": 10**6, "alpha": 1})])
