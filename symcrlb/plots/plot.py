@@ -10,7 +10,7 @@ from typing import Any
 from symcrlb.errors import InputError
 from symcrlb.models.files import load
 from symcrlb.plots.curves import Curve, is_logarithmic, read_requests, read_sweep, trace
-from symcrlb.reports.files import destination, spare, write_atomically
+from symcrlb.printing.files import destination, spare, write_atomically
 
 SUFFIXES = (".png", ".svg", ".pdf")
 SCALES = ("auto", "linear", "log")

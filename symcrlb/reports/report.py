@@ -12,7 +12,7 @@ from symcrlb.models.reading import listed
 from symcrlb.models.values import given_values
 from symcrlb.paper.finding import Verification
 from symcrlb.printing.document import Figure
-from symcrlb.reports.files import destination, spare, write_atomically
+from symcrlb.printing.files import destination, spare, write_atomically
 from symcrlb.reports.fit_report import describe_fit
 from symcrlb.reports.formats import FORMATS, Format
 from symcrlb.reports.model_report import Derivations, compose_model

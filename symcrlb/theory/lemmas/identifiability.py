@@ -149,6 +149,8 @@ def _vectors(study: Context, count: int, holds: Decide) -> Iterator[tuple[list[E
 def spanning(study: Context, holds: Decide, effort: tuple[int, int, int] = QUICK) -> list[Witness] | None:
     """A few outcomes whose gradients are proved independent wherever `holds` decides. The simplest are tried first."""
     order, (largest, count, minors) = len(study.parameters), effort
+    if study.model.design and effort is QUICK:
+        return None
     vectors = list(_vectors(study, count, holds))
     nearest = [v for v in vectors if len(v[1]) > 1][: order + 1] if effort == THOROUGH else []
     vectors.sort(key=lambda v: sum(size(u, 50) - (u is S.Zero) for u in v[0]))
