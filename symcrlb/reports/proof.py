@@ -147,7 +147,9 @@ class Proofs:
             self._write_alike(group, self._grounds(group[0], given, cited), opening, lead, stated)
             opening, lead = [], ""
         if last not in body:
-            self.page.say(*opening, f"This is {references([self._numbers[last]])}.", lead=lead)
+            extra = self._extra(step, given)
+            case: list[Span] = ["For ", *self.glossary.conditions(extra), ", see"] if extra else ["This is"]
+            self.page.say(*opening, *case, f" {references([self._numbers[last]])}.", lead=lead)
 
     def _extra(self, step: Step, given: Domain) -> list[Condition]:
         same = step.domain.definitions is given.definitions
@@ -181,7 +183,8 @@ class Proofs:
                 self.glossary.take_as_defined(definitions, [piece])
             if self.glossary.define([*sides[passage], *mentioned], definitions, opening, lead):
                 opening, lead = [], ""
-        proviso = [" for ", *self.glossary.conditions(grounds.conditions), ","] if grounds.conditions else []
+        joint = " for " if grounds.words[-1] == "," else ", for "
+        proviso = [joint, *self.glossary.conditions(grounds.conditions), ","] if grounds.conditions else []
         mark = "" if grounds.status is Status.PROVED else grounds.status.value
         page.say(*opening, *grounds.words, *proviso, lead=lead, verdict=mark, status=mark)
         page.show(line for p in shown for line in self._lines(p, sides[p], axes.get(p)))

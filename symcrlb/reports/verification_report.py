@@ -15,10 +15,18 @@ from symcrlb.reports.composer import Composer, Span
 from symcrlb.reports.numerical_check import point_spans
 from symcrlb.reports.outline import conclusions
 from symcrlb.reports.proof import Proofs
+from symcrlb.theory.results.verdicts import Status, Verdict, check_steps
 
 
 def steps_of(verification: Verification) -> list[Step]:
     return list(dict.fromkeys(step for finding in verification.findings for step in finding.steps))
+
+
+def _verdict(finding: Finding) -> Verdict:
+    """A proof or a refutation stands only if the steps that are printed do."""
+    if finding.verdict.status is Status.UNDECIDED or check_steps(finding.steps).status is Status.PROVED:
+        return finding.verdict
+    return Verdict(Status.UNDECIDED, "Its steps do not establish it.")
 
 
 def _prove(proofs: Proofs, steps: Sequence[Step]) -> None:
@@ -42,7 +50,7 @@ def _prove(proofs: Proofs, steps: Sequence[Step]) -> None:
 
 
 def _finding(proofs: Proofs, finding: Finding) -> None:
-    page, verdict = proofs.page, finding.verdict
+    page, verdict = proofs.page, _verdict(finding)
     page.part(f"Equation{'s' * (' and (' in finding.label)} " * finding.label.startswith("(") + finding.label)
     page.say(*page.sentence(finding.statement), lead="Claim")
     remark = page.sentence(f" {verdict.reason}" * bool(verdict.reason))
@@ -57,7 +65,7 @@ def compose_verification(verification: Verification, in_full: bool) -> tuple[Com
     page = Composer(names_in(side for step in steps_of(verification) for side in (step.lhs, step.rhs)))
     page.part("Verdicts")
     rows: list[list[list[Span]]] = [
-        [[str(part)], page.sentence(finding.label), page.sentence(finding.statement), [finding.verdict.status.value]]
+        [[str(part)], page.sentence(finding.label), page.sentence(finding.statement), [_verdict(finding).status.value]]
         for part, finding in enumerate(verification.findings, 2)
     ]
     page.table([["Part"], ["Place"], ["Claim"], ["Verdict"]], rows)

@@ -231,9 +231,9 @@ def test_only_the_checker_calls_a_step_proved(tmp_path):
     t = Symbol("t")
     domain = Domain(symbols=[t])
     steps = Steps([Algebra((t + 1) ** 2, t**2 + 1, domain), Known(t, t + 0, domain, known=Theorem.NORMALITY)])
-    text = markdown(tmp_path, Verification("Draft", (Finding("(1)", "So.", Verdict(Status.UNDECIDED), "", steps),)))
+    text = markdown(tmp_path, Verification("Draft", (Finding("(1)", "So.", Verdict(Status.PROVED), "", steps),)))
     assert "*(refuted)*" in text and "*(undecided)*" in text
-    assert "proved" not in text
+    assert "proved" not in text.lower()
 
 
 def test_a_result_is_no_stronger_than_its_weakest_step(tmp_path, monkeypatch):
