@@ -11,6 +11,14 @@ import symcrlb as sc
 from symcrlb.theory.quantities.registry import QUANTITIES
 
 STUB = Path(sc.__file__).with_suffix(".pyi")
+SETTINGS = """\
+[mypy]
+strict = true
+follow_imports = silent
+[mypy-numpy.*,matplotlib.*,mpmath.*,flint.*,sympy.*]
+follow_imports = skip
+follow_imports_for_stubs = true
+"""
 PROGRAM = """\
 import symcrlb as sc
 
@@ -41,9 +49,7 @@ def test_each_quantity_is_declared_with_its_own_options():
 
 def test_a_type_checker_accepts_right_calls_and_no_others(tmp_path):
     (tmp_path / "program.py").write_text(PROGRAM)
-    (tmp_path / "mypy.ini").write_text(
-        "[mypy]\nstrict = true\nfollow_imports = silent\n[mypy-numpy.*,matplotlib.*,mpmath.*,flint.*,sympy.*]\nfollow_imports = skip\nfollow_imports_for_stubs = true\n"
-    )
+    (tmp_path / "mypy.ini").write_text(SETTINGS)
     environment = {**os.environ, "MYPYPATH": str(STUB.parents[1])}
     done = subprocess.run(
         [sys.executable, "-m", "mypy", "program.py"], cwd=tmp_path, env=environment, capture_output=True, text=True

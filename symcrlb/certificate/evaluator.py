@@ -73,9 +73,9 @@ def log_derivative(f: Expr, *parameters: Expr) -> Expr:
     )
 
 
-def partitions(items: Sequence[Any]) -> list[list[list[Any]]]:
+def partitions(items: Sequence[Any]) -> list[list[tuple[Any, ...]]]:
     every = multiset_partitions(len(items)) if items else [[]]
-    return [[[items[k] for k in block] for block in partition] for partition in every]
+    return [[tuple(items[k] for k in block) for block in partition] for partition in every]
 
 
 @cache
@@ -93,6 +93,7 @@ class Point:
         self.values, self.digits, self.is_shaken = dict(values), digits, is_shaken
         self.known: dict[Any, Any] = {}
         self.random = random.Random(0)
+        self.moment, self.cumulant = cache(self._moment), cache(self._cumulant)
 
     def __call__(self, f: Expr, bound: Any = ()) -> Any:
         bound = {symbol: bound[symbol] for symbol in free(f) if symbol in bound}
@@ -124,7 +125,7 @@ class Point:
             return (sp.Mul if type(f) is product else sp.Add)(*terms)
         if isinstance(f, call | matrix):
             name, *arguments = f.args
-            if name.name in ("array", "eguchi", "weight"):  # These evaluate their own arguments.
+            if name.name in ("array", "eguchi", "weight", "at"):  # These evaluate their own arguments.
                 return getattr(self, name.name)(bound, *arguments)
             return getattr(self, name.name)(*(self(u, bound) for u in arguments))
         parts = [self(u, bound) for u in f.args]
@@ -198,9 +199,9 @@ class Point:
             raise Unsure("the metric has no weight")
         return self(w, {Y: self(where, bound)})
 
-    def at(self, f: Expr, position: int, values: Any) -> Expr:
+    def at(self, bound: Any, f: Expr, position: int, values: Any) -> Expr:
         """A function of one observation, at an outcome."""
-        return self.at_sample(f, [(int(position), dict(map(tuple, values)))])
+        return self.at_sample(self(f, bound), [(int(position), {x: self(value, bound) for x, value in values})])
 
     def at_sample(self, f: Expr, sample: Sequence[Outcome]) -> Expr:
         f = self.in_scores(f)
@@ -254,7 +255,7 @@ class Point:
                 break
         can_list = len(draws) == sum(counts.values()) and (len(draws) == 1 or samples <= MAX_SAMPLES)
         is_few = can_list and (len(draws) == 1 or (samples <= FEW_SAMPLES and not ranges))
-        if not is_few and (found := self.by_independence(f, model, counts)) is not None:
+        if not is_few and (found := self.by_independence(f, model, tuple(counts.items()))) is not None:
             return found
         if not can_list:
             raise Unsure("there are too many samples")
@@ -263,22 +264,19 @@ class Point:
             value = self.over_range(t.func(value, *t.args[1:]))
         return value
 
+    def _moment(self, model: Any, row: Expr, e: Expr, sums: Sequence[Expr]) -> Expr:
+        one = space(model, 1, row)
+        return self(total(p(one) ** e * sp.Mul(*(u.func(one, *u.args[1:]) for u in sums)), one))
+
+    def _cumulant(self, model: Any, counts: Any, e: Expr, sums: Sequence[Expr]) -> Expr:
+        terms = []
+        for (row, count), way in itertools.product(counts, partitions(sums)):
+            means = (self.moment(model, row, e, block) / self.moment(model, row, e, ()) for block in way)
+            terms.append(count * (-1) ** (len(way) - 1) * math.factorial(len(way) - 1) * sp.Mul(*means))
+        return sp.Add(*terms)
+
     def by_independence(self, f: Expr, model: Any, counts: Any) -> Expr | None:
         """Under p^e the observations are independent, so the cumulants of scores and statistics add up."""
-
-        def moment(row: Expr, e: Expr, sums: Sequence[Expr]) -> Expr:
-            one = space(model, 1, row)
-            return self(total(p(one) ** e * sp.Mul(*(u.func(one, *u.args[1:]) for u in sums)), one))
-
-        def cumulant(e: Expr, sums: Sequence[Expr]) -> Expr:
-            return sp.Add(
-                *(
-                    count * (-1) ** (len(way) - 1) * math.factorial(len(way) - 1)
-                    * sp.Mul(*(moment(row, e, block) / moment(row, e, []) for block in way))
-                    for row, count in counts.items()
-                    for way in partitions(sums)
-                )
-            )  # fmt: skip
 
         terms = []
         for term in sp.Add.make_args(sp.expand_mul(sp.expand_multinomial(f))):
@@ -292,6 +290,9 @@ class Point:
                     sums += [base] * power
                 else:
                     return None
-            mass = sp.Mul(*(moment(row, e, []) ** count for row, count in counts.items()))
-            terms.append(front * mass * sp.Add(*(sp.Mul(*(cumulant(e, b) for b in way)) for way in partitions(sums))))
+            mass = sp.Mul(*(self.moment(model, row, e, ()) ** count for row, count in counts))
+            ways = partitions(sums)
+            terms.append(
+                front * mass * sp.Add(*(sp.Mul(*(self.cumulant(model, counts, e, b) for b in way)) for way in ways))
+            )
         return sp.Add(*terms)

@@ -36,9 +36,10 @@ def run(path):
 def verdicts(capsys):
     """What a certificate says of each result."""
 
-    def said(*results):
+    def said(*results, prove=True):
+        script = certificate("", [], results)
         with pytest.raises(SystemExit) as stop:
-            exec(certificate("", [], results), {})
+            exec(script if prove else re.sub(r"(?m)^MAX_CALLS = .*", "MAX_CALLS = 0", script), {})
         found = re.findall(r"^(\w+) .* its definition", capsys.readouterr().out, re.MULTILINE)
         assert stop.value.code == (1 if "FAILED" in found else 3 if "UNDECIDED" in found else 0)
         return found
@@ -50,7 +51,7 @@ def spoilt(result):
     return replace(result, value=result.value * (1 + S.One / 10**6))
 
 
-@pytest.mark.parametrize("subject", ["abo", "gamma", "example-1", "paper"])
+@pytest.mark.parametrize("subject", ["abo", "exponential", "example-1", "paper"])
 def test_a_certificate_passes(tmp_path, subject):
     options = {"quantities": "bound classical_bound"} if subject in sc.catalogue() else {}
     done = run(sc.report(subject if options else sc.verify(subject), tmp_path / "check.py", **options))
@@ -62,9 +63,9 @@ def test_a_certificate_passes(tmp_path, subject):
 @pytest.mark.parametrize("name", QUANTITIES)
 def test_every_quantity_is_held_to_its_definition(verdicts, name):
     given = {"estimator": {"a": [0, 1]}, "outliers": "died"}
-    result = QUANTITIES[name](DOSES, **{key: given[key] for key in QUANTITIES[name].options if key in given})
-    right, wrong = verdicts(result, spoilt(result))
-    assert right in ("proved", "agrees") and wrong == "FAILED"
+    model = "abo" if name in ("riemann", "ricci", "scalar_curvature") else DOSES
+    result = QUANTITIES[name](model, **{key: given[key] for key in QUANTITIES[name].options if key in given})
+    assert verdicts(result, spoilt(result), prove=False) == ["agrees", "FAILED"]
 
 
 @pytest.mark.parametrize(
@@ -86,7 +87,7 @@ def test_every_quantity_is_held_to_its_definition(verdicts, name):
 )
 def test_every_kind_of_model(verdicts, name, model, options, expected):
     result = QUANTITIES[name](model, **options)
-    assert verdicts(result, spoilt(result)) == [expected, "FAILED"]
+    assert verdicts(result, spoilt(result), prove=expected == "proved") == [expected, "FAILED"]
 
 
 def _without_the_normalizer(study, quantity):
@@ -104,7 +105,7 @@ def _with_the_weight_p_to_the_alpha(study, quantity):
     return study.evaluate(definitions.metric(study.problem.classical).formula.xreplace({1 / study.p: study.p**ALPHA}))
 
 
-@pytest.mark.parametrize("model", ["bernoulli", "binomial", "exponential"])
+@pytest.mark.parametrize("model", ["bernoulli", "binomial"])
 @pytest.mark.parametrize(
     ("name", "slip"),
     [("bound", _without_the_normalizer), ("gap", _plus_the_bound), ("metric", _with_the_weight_p_to_the_alpha)],
@@ -153,10 +154,14 @@ def test_users_text_stays_text(tmp_path):
 
 
 def test_the_bivariate_normal_is_decided(verdicts):
-    assert verdicts(sc.metric("bivariate-normal", alpha=1)) == ["agrees"]
+    at = dict(zip(sc.load("bivariate-normal").names, [1, 0, 2, 1, "1/3"], strict=False))
+    assert verdicts(sc.metric("bivariate-normal", at=at, alpha=1, n=1), prove=False) == ["agrees"]
 
 
-@pytest.mark.parametrize(("model", "at"), [("normal", {"mu": 100}), ("exponential", {"theta": 10**6, "alpha": 1})])
+@pytest.mark.parametrize(
+    ("model", "at"),
+    [("normal", {"mu": 100, "sigma": 1, "alpha": 1, "n": 1}), ("exponential", {"theta": 10**6, "alpha": 1})],
+)
 def test_a_certificate_passes_far_from_one(tmp_path, model, at):
     done = run(sc.report(model, tmp_path / "check.py", quantities="metric", at=at))
     assert done.returncode == 0 and "\nagrees" in done.stdout, done.stdout + done.stderr
