@@ -172,7 +172,7 @@ class Vocabulary(Mapping[str, Expr]):
         places = list(map(position, labels, source.axes))
         if isinstance(source, Tensor):
             places = [reduce(lambda row, place: row * len(source.axes[0]) + place, places)]
-        entry, written = Entry(matrix, *[*places, 0][:2]), source.name if source is tensor else brief(valued, 60)
+        entry, written = Entry(matrix, *[*places, 0][:2]), source.name if tensor else brief(valued, 60)
         if isinstance(entry, Entry) and self.valued(entry) not in self.labelled:
             name = f"{written if written.isidentifier() else f'({written})'}[{', '.join(labels)}]"
             self.labelled[self.valued(entry)] = self.study.definitions.define(name, self.valued(entry))

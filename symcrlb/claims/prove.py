@@ -24,9 +24,10 @@ from symcrlb.symbolic.inequalities.equations import applies, prove_equal, solvin
 from symcrlb.symbolic.inequalities.search import ALLOWANCE, by, prove, with_needs
 from symcrlb.symbolic.simplify.choose_form import factorisation
 from symcrlb.theory.divergences import weights
-from symcrlb.theory.lemmas.definiteness import identified, own_moments
+from symcrlb.theory.lemmas.definiteness import has_inverse, identified, own_moments, transferred
 from symcrlb.theory.lemmas.gram import quantities_in
 from symcrlb.theory.lemmas.needs import completed
+from symcrlb.theory.lemmas.orderings import definite_quantity
 
 MAX_SIGNED_SIZE = 20_000
 MAX_SQUEEZED_SIZE = 120
@@ -105,15 +106,30 @@ class Argument:
         yield self._by_values(Need(replace(valued, relation="="), self.domain), allowance)
 
     def _determinants(self) -> Iterator[Step]:
-        """That a metric has an inverse: as it is assumed, or since the gradients of some outcomes span."""
-        study, domain = self._study, self.domain
-        for known in domain.conditions:
-            if 0 not in known.signs and isinstance(known.difference, Det):
-                yield by(Signs, Need(Condition(known.difference, "!="), domain))
-        for problem in dict.fromkeys(q.args[1] for q in self._vocabulary.names if weights.is_sum(study)):
-            fact = identified(study, moments := own_moments(study, problem), domain)
-            goal = Need(Condition(Det(moments.metric().rhs), "!="), domain)
-            yield by(Combination, goal, moments.metric(), terms=[Term(fact.statement)], subproofs=(fact,))
+        """That the metrics have inverses: since one is assumed to, or since the gradients of some outcomes span."""
+        study, domain, shown = self._study, self.domain, list[Step]()
+        nonzero = (c.difference for c in domain.conditions if 0 not in c.signs)
+        assumed = [Signs(u, S.Zero, domain, relation="!=") for u in nonzero if isinstance(u, Det)]
+        yield from assumed
+
+        def from_fact(matrix: Expr, fact: Step, *premises: Step) -> Step:
+            goal = Need(Condition(Det(matrix), "!="), self.domain)
+            return by(Combination, goal, *premises, terms=[Term(fact.statement)], subproofs=(fact, *shown))
+
+        used = {quantity.args[1] for quantity in self._vocabulary.names} | {study.problem}
+        for problem in (p for p in (study.problem, study.problem.classical) if p in used and weights.is_sum(study)):
+            metric = (moments := own_moments(study, problem)).metric()
+            known = (self.checked(from_fact(metric.rhs, fact)) for fact in assumed)
+            own = next(filter(None, known), None) or self.checked(
+                from_fact(metric.rhs, identified(study, moments, domain), metric)
+            )
+            if own:
+                yield own
+                shown, domain = [*shown, own], domain.assuming(replace(own.statement, cause=Cause.INVERTIBLE))
+                whole = study.evaluate(problem.quantity("sample_metric"))
+                yield from_fact(
+                    whole.rhs, has_inverse(transferred(whole.rhs, definite_quantity(study, whole.lhs, domain), whole))
+                )
 
     def _attempts(self, stated: Condition, valued: Condition, allowance: int) -> Iterator[Step | None]:
         need = Need(valued, self.domain)

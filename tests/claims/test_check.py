@@ -29,6 +29,7 @@ TWO_STAGES = {
     "assume": ["0 < u < 1", "0 < v < 1"],
     "probabilities": ["u v", "u (1 - v)", "(1 - u) v^2", "(1 - u) (1 - v^2)"],
 }
+FOLDED = ["u (1 + (u - v)^2)/4", "u (3 - (u - v)^2)/4", "1 - u"]
 HALVED = {"theta": "x/2"}
 
 
@@ -310,6 +311,12 @@ def test_a_singular_point_can_be_assumed_away():
     assert sc.check(model, "metric >= 0").status == "proved"
     for assumed in ("theta != 0", "metric != 0", "theta > 0"):
         assert sc.check(model, "bound > 0", assumed).status == "proved"
+
+
+def test_an_inverse_that_is_assumed_serves_every_metric():
+    model = sc.Model(parameters=["u", "v"], assume=["0 < u < 1", "0 < v < 1"], probabilities=FOLDED)
+    assert "assume det(metric) != 0" in sc.check(model, "bound > 0").reason
+    assert sc.check(model, "bound > 0, classical_bound > 0", "det(metric) != 0").status == "proved"
 
 
 def test_the_range_of_convergence_is_stated():

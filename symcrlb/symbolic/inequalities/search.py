@@ -227,7 +227,9 @@ def _forms(goal: Need) -> list[tuple[Expr, Callable[[Step | None], Step | None]]
     if (whole := factored(plain, domain, relations=True, budget=BUDGET)) is not None:
         rest, more = _signed_part(whole, goal)
         factors.setdefault(rest, Mul(front, more, evaluate=False))
-    forms = [(form, partial(as_multiple, goal, factor=factors[form])) for form in sorted(factors, key=size)]
+    forms: list[tuple[Expr, Callable[[Step | None], Step | None]]] = [
+        (form, partial(as_multiple, goal, factor=factors[form])) for form in sorted(factors, key=size)
+    ]
     for gain, loss in _sides(plain, domain):
         if gain.is_Add or loss.is_Add or all(u.exp.is_Integer for u in plain.atoms(sympy.Pow)):
             continue

@@ -53,14 +53,6 @@ def definite_quantity(study: Study, quantity: Quantity, domain: Domain) -> Step:
     return definiteness.definite_metric(study, quantity, known)
 
 
-def semidefinite_metric(study: Study, metric: Quantity, domain: Domain) -> Step:
-    """It need not have an inverse."""
-    space = study.experiment.replication if metric.name == "metric" else study.experiment.y
-    weight, written = definiteness.weight_of(study, metric.args[1], space), opened(study, metric, samples=False)
-    parts = [(S.One, gradient(space))]
-    return Squares(metric, S.Zero, domain, (written,), relation=">=", space=space, weight=weight, parts=parts)
-
-
 def diagonal(fact: Step, i: int) -> Step:
     """An ordering of matrices, at one entry of the diagonal."""
     if fact.lhs.is_commutative:
@@ -181,7 +173,7 @@ def _of_efficiency(study: Study, quantity: Quantity, domain: Domain) -> Iterator
 def _about(study: Study, quantity: Quantity, others: Sequence[Quantity], domain: Domain) -> Iterator[Step]:
     name, is_classical = quantity.name, quantity.args[1].divergence is None
     if name in ("metric", "sample_metric"):
-        yield semidefinite_metric(study, quantity, domain)
+        yield definiteness.definite_metric(study, quantity, None)
     if name in ("metric", "sample_metric", "bound", *_SANDWICHES):
         yield definite_quantity(study, quantity, domain)
     if name in _SANDWICHES:
