@@ -12,6 +12,7 @@ from symcrlb.kernel import definitions
 from symcrlb.kernel.rules.order import Combination, Term
 from symcrlb.kernel.spaces import Probability
 from symcrlb.kernel.step import Step
+from symcrlb.kernel.symmetries import Indices
 from symcrlb.symbolic.simplify.factor import tidy
 from symcrlb.theory.divergences import weights
 from symcrlb.theory.geometry.connections import Connection, bending, is_pointwise
@@ -24,7 +25,6 @@ from symcrlb.theory.study import Study
 MAX_TABULATED = 200
 # Beyond so many entries the columns are not read one by one, and are not worth tidying.
 MAX_TIDIED = 40
-Index = tuple[int, ...]
 
 
 class Curvature(Induced):
@@ -53,7 +53,7 @@ class Curvature(Induced):
         stem = "Gamma" if connection is self.connection else "Lambda"
         return self.name(stem, pair, self.coefficients(connection, *pair), self.study.labels)
 
-    def _contracted(self, first: Index, second: Index) -> Expr:
+    def _contracted(self, first: Indices, second: Indices) -> Expr:
         if (left := self._coefficients(self.connection, *sorted(first))) is S.Zero:
             return left
         return Transpose(left) * self._inverse * self._coefficients(self.connection.dual, *sorted(second))
@@ -86,12 +86,12 @@ class Curvature(Induced):
         ricci = {pair: self._named_ricci(*pair) for pair in product(self.positions, repeat=2)}
         return Add(*(self._raising(*pair) * entry for pair, entry in ricci.items()))
 
-    def values(self, indices: Sequence[Index]) -> list[Expr]:
+    def values(self, indices: Sequence[Indices]) -> list[Expr]:
         """Components with four indices are Riemann's, and with two Ricci's. The scalar curvature has none."""
         by_rank = {4: self._riemann, 2: self._ricci, 0: self._scalar}
         return self.collapsed([by_rank[len(index)](*index) for index in indices])  # type: ignore[operator]
 
-    def proof(self, index: Index, value: Expr) -> Step:
+    def proof(self, index: Indices, value: Expr) -> Step:
         """That the component at this index has the value."""
         by_rank = {4: self._component_step, 2: self._shown_ricci, 0: self._shown_scalar}
         step = by_rank[len(index)](*index)  # type: ignore[operator]
@@ -150,7 +150,7 @@ class TableCurvature(Curvature):
         self._hessian = cache(self._named_hessian)
         super().__init__(study, connection)
 
-    def _tabulated(self, stem: str, index: Index, functions: Sequence[Expr], *labels: tuple[str, ...]) -> Expr:
+    def _tabulated(self, stem: str, index: Indices, functions: Sequence[Expr], *labels: tuple[str, ...]) -> Expr:
         study, each = self.study, observation(self.study)
         rows = [[Add(*(each.term(u, i) for u in Add.make_args(f))) for f in functions] for i in each.positions]
         if not any(entry for row in rows for entry in row):
@@ -175,7 +175,7 @@ class TableCurvature(Curvature):
         return self._lowering * self._hessian(connection, i, j)
 
     def curl(self, i: int, j: int, k: int, m: int) -> Expr:
-        def inner(first: Index, second: Index) -> Expr:
+        def inner(first: Indices, second: Indices) -> Expr:
             if (left := self._hessian(self.connection, *sorted(first))) is S.Zero:
                 return left
             return Transpose(left) * self._weights * self._hessian(self.connection.dual, *sorted(second))

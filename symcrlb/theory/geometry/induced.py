@@ -45,7 +45,8 @@ from symcrlb.theory.samples.observation import observation
 from symcrlb.theory.samples.rows import over_rows
 from symcrlb.theory.study import Study
 
-Indices = Sequence[int | Expr]
+# Positions of parameters, or indices that stand for any.
+Places = Sequence[int | Expr]
 
 
 class Induced:
@@ -61,7 +62,7 @@ class Induced:
             self.use(study.evaluate(definitions.metric(self.problem)))  # It says where the metric is positive.
 
     @property
-    def letters(self) -> Indices:
+    def letters(self) -> Places:
         experiment = self.study.experiment
         return experiment.i, experiment.j, experiment.k, experiment.l
 
@@ -87,10 +88,10 @@ class Induced:
     def equal(self, lhs: Expr, rhs: Expr, *premises: Step) -> Step:
         return self.study.equal(lhs, rhs, *dict.fromkeys(premises), needing=self.conditions)
 
-    def name(self, stem: str, index: Indices, formula: Expr, *axes: tuple[str, ...]) -> Expr:
+    def name(self, stem: str, index: Places, formula: Expr, *axes: tuple[str, ...]) -> Expr:
         return self.study.name("_".join([stem, *(self.study.labels[int(i)] for i in index)]), formula, axes)
 
-    def eguchi(self, first: str, second: str, index: Indices) -> Expr:
+    def eguchi(self, first: str, second: str, index: Places) -> Expr:
         at = dict(zip("ijkl", map(S, index), strict=False))
         return self.problem.eguchi(self.space, [at[letter] for letter in first], [at[letter] for letter in second])
 
@@ -105,13 +106,18 @@ class Induced:
             for first, second in mixture:
                 self.needing += weights.form(self.study, first, second).conditions
                 if not self.study.support.is_finite:  # That a derivative of p totals 0 may then be a condition.
-                    self.needing += self.study.conditions(
-                        self.study.differentiated(self.eguchi(first, second, self.letters))
-                    )
+                    rule = self.study.differentiated(self.eguchi(first, second, self.letters))
+                    self.needing += self.study.conditions(rule)
             self._forms[key] = each_total(form_of(self.study, mixture), oriented)
         return self._forms[key]
 
-    def placed(self, form: Expr, index: Indices = ()) -> Expr:
+    def placed(
+        self,
+        form: Expr,
+        index:
+        # Positions of parameters, or indices that stand for any.
+        Places = (),
+    ) -> Expr:
         return placed(form, self.space, dict(zip("ijkl", map(S, index), strict=False)))
 
     def total(self, total: Total, stem: str = "") -> Step:
@@ -149,13 +155,13 @@ class Induced:
 
         return study.once(("cumulants", total), derive)
 
-    def _totals(self, mixture: Mixture, index: Indices) -> tuple[Expr, list[Step]]:
+    def _totals(self, mixture: Mixture, index: Places) -> tuple[Expr, list[Step]]:
         form = self.form(mixture)
         written, shared = self.placed(form, index), any(len(term.atoms(SumOver)) > 1 for term in Add.make_args(form))
         totals = outermost(written, is_general_total)
         return written, [self.total(t, ("u" if self._labels(t) else "M") if shared else "") for t in totals]
 
-    def value(self, mixture: Mixture, index: Indices) -> Expr:
+    def value(self, mixture: Mixture, index: Places) -> Expr:
         written, steps = self._totals(mixture, index)
         return substitute(written, {step.lhs: self.use(step) for step in steps})
 
@@ -164,7 +170,7 @@ class Induced:
         nodes = outermost(formula, lambda node: isinstance(node, Eguchi))
         return self.equal(formula, written, *map(self.study.differentiated, nodes))
 
-    def shown(self, mixture: Mixture, index: Indices, value: Expr) -> Step:
+    def shown(self, mixture: Mixture, index: Places, value: Expr) -> Step:
         """That the mixture has this value at the index."""
         formula = Add(*(share * self.eguchi(*letters, index) for letters, share in mixture.items()))
         written, steps = self._totals(mixture, index)
@@ -206,11 +212,10 @@ class Induced:
 
     @cached_property
     def nonsingular(self) -> Step:
-        return self.study.once(("inverse", self.metric), lambda: self.determinant("!="))
+        return self.study.once(("divisor", self.metric), lambda: self.determinant("!="))
 
     @cached_property
     def inverse(self) -> Step:
         quantity = definitions.inverse(self.problem, definitions.metric(self.problem))
-        return defined(
-            self.study, quantity, self.equal(quantity.formula, self.metric**-1, self.shown_metric, self.nonsingular)
-        )
+        step = self.equal(quantity.formula, self.metric**-1, self.shown_metric, self.nonsingular)
+        return defined(self.study, quantity, step)

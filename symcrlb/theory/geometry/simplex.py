@@ -18,6 +18,7 @@ from symcrlb.kernel.rules.algebra import Instance
 from symcrlb.kernel.rules.simplex import Contraction
 from symcrlb.kernel.spaces import Probability, is_general_total
 from symcrlb.kernel.step import Step
+from symcrlb.kernel.symmetries import Indices
 from symcrlb.symbolic.simplify.factor import product_of
 from symcrlb.theory.divergences import weights
 from symcrlb.theory.divergences.forms import ANY, simplified, slope, split_constant
@@ -29,8 +30,6 @@ from symcrlb.theory.lemmas.identifiability import invertibility
 from symcrlb.theory.lemmas.simplex import cells_of_parameters
 from symcrlb.theory.samples.observation import observation
 from symcrlb.theory.study import Study
-
-Index = tuple[int, ...]
 
 
 def fills_simplex(study: Study, connection: Connection) -> bool:
@@ -74,7 +73,7 @@ class SimplexCurvature(Induced):
         mixed = dual * total("E", a / w**2) + own * total("E'", b / w**2)
         return self._factor * ((own * dual - total("F", a * b / w**2)) * z - mixed + 2 * total("H", a * b / w**3))
 
-    def _at(self, form: Expr, index: Index) -> tuple[Expr, list[Step]]:
+    def _at(self, form: Expr, index: Indices) -> tuple[Expr, list[Step]]:
         """The form's value, and the steps to its totals. Ricci's indices are j and k."""
         places = (0, *index) if len(index) == 2 else index
         totals = {total: stem for total, stem in self._stems.items() if form.has(total)}
@@ -84,13 +83,13 @@ class SimplexCurvature(Induced):
     def _divisor(self, rank: int) -> Expr:
         return self._z if rank == 4 else self._z**2
 
-    def values(self, indices: Sequence[Index]) -> list[Expr]:
+    def values(self, indices: Sequence[Indices]) -> list[Expr]:
         """The numerators are shortened apart from the power of Z that divides them."""
         rank = len(indices[0])
         divisor = self._at(self._divisor(rank), ())[0]
         return [above / divisor for above in self.collapsed([self._at(self._gauss(rank), i)[0] for i in indices])]
 
-    def proof(self, index: Index, value: Expr) -> Step:
+    def proof(self, index: Indices, value: Expr) -> Step:
         general, rank = self._general(len(index)), len(index)
         at = dict(zip(general.lhs.args[3:], map(S, index), strict=True))
         sides = substitute(general.lhs, at), substitute(general.rhs, at)

@@ -1,5 +1,6 @@
 """Connections and curvature against central differences of the divergence, and against known geometries."""
 
+import pickle
 from functools import cache
 from itertools import product
 
@@ -11,7 +12,10 @@ from mpmath import mpf
 
 import symcrlb as sc
 from symcrlb.expr.names import size
+from symcrlb.kernel.definitions import Quantity
 from symcrlb.kernel.normal.field import is_zero
+from symcrlb.theory.geometry.curvature import Curvature, TableCurvature
+from symcrlb.theory.geometry.simplex import SimplexCurvature
 from symcrlb.theory.results.verdicts import check_steps
 
 
@@ -83,7 +87,69 @@ def test_curvatures_follow_the_textbook_formula(name, divergence, connection):
     assert all(agrees(found[index], value) for index, value in expected.items())
     assert agrees(number(ricci), reference.ricci(point, expected))
     assert agrees(number(scalar), reference.scalar(point, expected))
-    assert check_steps([*ricci.steps, *scalar.steps]).status == "proved"
+
+
+def is_concluded(result):
+    last = result.steps[-1]
+    return check_steps(result.steps).status == "proved" and isinstance(last.lhs, Quantity) and last.rhs == result.value
+
+
+DOSES = sc.Model(
+    parameters=["a", "b"],
+    let={"r": "1/(1 + exp(-a - b dose))"},
+    probabilities=["r", "1 - r"],
+    design={"columns": ["dose"], "rows": [[0], [1], [3]]},
+)
+
+
+@pytest.mark.parametrize(
+    ("quantity", "model", "options"),
+    [
+        ("connection", "poisson", {}),
+        ("dual_connection", "abo", {"divergence": FERMI}),
+        ("levi_civita", "normal", {}),
+        ("cubic_tensor", DOSES, {}),
+        ("riemann", "bernoulli", {}),
+        ("riemann", MODELS["curved"][0], {"connection": "dual"}),
+        ("ricci", MODELS["tetrahedron"][0], {"divergence": "s-divergence", "connection": "primal"}),
+        ("ricci", "abo", {"a": "3/10", "b": "1/10"}),
+        ("scalar_curvature", "categorical-3", {"divergence": "gamma"}),
+        ("scalar_curvature", "categorical-3", {"divergence": "sum((p - q)^2/(1 + p + 2 q))"}),
+        ("scalar_curvature", "categorical-9", {"alpha": "1/2"}),
+        ("scalar_curvature", "gamma", {"alpha": 0}),
+        ("volume_element", DOSES, {}),
+        ("volume_element", "abo", {"divergence": "sum((p - q)^2) - sum(p (p - q))^2/2"}),
+        ("volume_element", "abo", {"divergence": "sum((p - q)^2) + sum(p (p - q))^2"}),
+        ("bound", "categorical-12", {}),
+        ("bound", "categorical-3", {"n": 1}),
+        ("bound", "categorical-3", {"n": 3, "alpha": "1/2"}),
+        ("bound", "categorical-3", {"divergence": "s-divergence"}),
+        ("classical_bound", "categorical-4", {}),
+    ],
+)
+def test_a_result_is_the_conclusion_of_its_proof(quantity, model, options):
+    assert is_concluded(getattr(sc, quantity)(model, **options))
+
+
+def test_a_component_has_its_own_proof():
+    riemann = sc.riemann("categorical-3")
+    for component in (riemann[0, 1, 1, 0], riemann[0, 0, 1, 0], pickle.loads(pickle.dumps(riemann))[1, 0, 1, 0]):
+        assert is_concluded(component)
+
+
+@pytest.mark.parametrize(
+    ("owner", "method", "model"),
+    [(SimplexCurvature, "_numerator", "categorical-3"), (TableCurvature, "curl", "abo"), (Curvature, "_scalar", "abo")],
+)
+def test_a_slip_in_a_fast_path_is_not_proved(monkeypatch, owner, method, model):
+    right = getattr(owner, method)
+    monkeypatch.setattr(owner, method, lambda *arguments: 2 * right(*arguments))
+    assert check_steps(sc.scalar_curvature(model, alpha=2).steps).status != "proved"
+
+
+def test_flatness_is_proved_only_by_steps(monkeypatch):
+    monkeypatch.setattr(SimplexCurvature, "_numerator", lambda *_: sympy.S.Zero)
+    assert sc.dually_flat("categorical-3", divergence="hellinger").status == "undecided"
 
 
 @pytest.mark.parametrize(
