@@ -146,7 +146,8 @@ class Argument:
         for fact in self._determinants() if singular and not allowance else ():
             yield applies(by(Combination, need, terms=[Term(fact.statement)], subproofs=(fact,)))
             factors = Algebra(fact.lhs, factorisation(fact.lhs, self.domain), self.domain)
-            yield applies(by(Signs, need, Signs(factors.rhs, S.Zero, self.domain, (fact, factors), relation="!=")))
+            product, terms = Need(Condition(factors.rhs, "!="), self.domain), [Term(fact.statement)]
+            yield applies(by(Signs, need, by(Combination, product, factors, terms=terms, subproofs=(fact,))))
         yield self._by_values(need, allowance)
 
     def proof(self, condition: Condition, *allowances: int) -> Step | None:

@@ -12,6 +12,7 @@ from symcrlb.kernel.rules.order import Combination, Identified, Minor, Squares, 
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.spaces import Probability, Space, is_general_total
 from symcrlb.kernel.step import Step
+from symcrlb.symbolic.simplify.choose_form import doubtful_factors
 from symcrlb.symbolic.simplify.factor import factored, merged
 from symcrlb.theory.context.context import Context
 from symcrlb.theory.divergences import weights
@@ -62,7 +63,8 @@ def identified(study: Context, moments: Moments, domain: Domain) -> Step:
     x, metric = study.x, moments.metric()
     weight = merged(moments.tilt / x.p, study.domain)
     witnesses = spanning(study, study.domain.decide)
-    if not witnesses and all(condition.cause is not Cause.INVERTIBLE for condition in domain.conditions):
+    assumed = any(condition.cause is Cause.INVERTIBLE for condition in domain.conditions)
+    if not (witnesses or assumed) and doubtful_factors(Det(metric.rhs), domain):
         witnesses = study.once(("spanning", domain), lambda: spanning(study, domain.decide, THOROUGH))
     if not witnesses or (metric.rhs.is_commutative and 0 not in domain.sign(metric.rhs)):
         known = Term(Condition(Det(metric.rhs), "!="))
