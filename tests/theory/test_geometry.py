@@ -11,12 +11,18 @@ from eguchi_reference import DIGITS, DIVERGENCES, FERMI, ORDERS, Reference, agre
 from mpmath import mpf
 
 import symcrlb as sc
+from symcrlb.expr.matrices import array
 from symcrlb.expr.names import size
+from symcrlb.expr.nodes import Sole, Transpose
+from symcrlb.kernel.checker import objection
 from symcrlb.kernel.definitions import Quantity
 from symcrlb.kernel.normal.field import is_zero
+from symcrlb.kernel.rules.simplex import Contraction
+from symcrlb.kernel.spaces import Probability
 from symcrlb.theory.geometry.curvature import Curvature, TableCurvature
 from symcrlb.theory.geometry.simplex import SimplexCurvature
 from symcrlb.theory.results.verdicts import check_steps
+from symcrlb.theory.study import Study
 
 
 @pytest.fixture(autouse=True)
@@ -145,6 +151,23 @@ def test_a_slip_in_a_fast_path_is_not_proved(monkeypatch, owner, method, model):
     right = getattr(owner, method)
     monkeypatch.setattr(owner, method, lambda *arguments: 2 * right(*arguments))
     assert check_steps(sc.scalar_curvature(model, alpha=2).steps).status != "proved"
+
+
+@pytest.mark.parametrize("side", [0, 1])
+def test_an_unsymmetric_form_is_contracted_on_its_own_side_only(side):
+    """G^-1 G c is c, but G^-1 G^T c is not."""
+    study = Study("categorical-3")
+    x, p, i, j, m = study.x, study.p, study.experiment.i, study.experiment.j, study.experiment.m
+    tangent, slope = p - p**2 / x.total(p**2), Probability(x, m)
+
+    def form(u, v):
+        return x.total(u * v) + x.total(p * u) * x.total(p**2 * v)
+
+    metric, row = array(form(Probability(x, i), Probability(x, j)), i, j), Transpose(array(x.total(p * slope), m))
+    product = Sole(row * metric**-1 * array(form(slope, tangent) if side else form(tangent, slope), m))
+    details = {"space": x, "metric": metric, "products": [(x.total(p * slope), tangent)]}
+    step = study.step(Contraction, product, x.total(p * tangent), study.evaluate(x.total(p)), **details)
+    assert isinstance(objection(step), str) == (side == 0)
 
 
 def test_flatness_is_proved_only_by_steps(monkeypatch):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from sympy import Add, Dummy, Expr, S
+from sympy import Add, Dummy, Expr, Mul, S
 
 from symcrlb.expr.conditions import Condition
 from symcrlb.expr.matrices import array, general_entry
@@ -16,7 +16,7 @@ from symcrlb.kernel.step import Need, Step, needing, require, rule
 
 @rule
 class Contraction(Step):
-    """The trace of G^-1 F, or a product L G^-1 R, where G is any invertible form g(d_m p, d_r p) on the tangents.
+    """The trace of G^-1 F, or a product L G^-1 R, where G[r, m] = g(d_m p, d_r p) is an invertible form.
 
     The entry [m, r] of F, or L[., m] R[r, .], is a sum of `products` f(d_m p) g(Y, d_r p), each given as f and Y.
     If Y sums to 0 it is a combination of the d_m p, whose coefficients G^-1 finds, and so the product becomes f(Y).
@@ -38,7 +38,7 @@ class Contraction(Step):
         require(table and x.size is None, "The outcomes are not a table.")
         require(family and len(family.support.outcomes) == len(family.parameters) + 1 > 2, "It is not a simplex.")
         m, r = experiment.m, experiment.r
-        first, second, form = Probability(x, m), Probability(x, r), general_entry(self.metric, m, r, definitions)
+        first, second, form = Probability(x, m), Probability(x, r), general_entry(self.metric, r, m, definitions)
         require(form is not None and self.metric.free_symbols.isdisjoint({m, r}), "The metric is no such form.")
         entry, indices = self._contracted(m, r)
         parts, values = [x.total(self.diagonal * first * second)], [S.Zero]
@@ -88,4 +88,4 @@ class Contraction(Step):
                 general_entry(factors[2], r, column, definitions),
             ]
         require(None not in entries and lhs.free_symbols.isdisjoint({m, r}), "The factors have no general entries.")
-        return entries[0] * (entries[1] if len(entries) > 1 else 1), indices
+        return Mul(*entries), indices

@@ -1,6 +1,6 @@
 """The curvature of a connection on any model, from the definitions."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from itertools import product
 
@@ -88,13 +88,13 @@ class Curvature(Induced):
 
     def values(self, indices: Sequence[Indices]) -> list[Expr]:
         """Components with four indices are Riemann's, and with two Ricci's. The scalar curvature has none."""
-        by_rank = {4: self._riemann, 2: self._ricci, 0: self._scalar}
-        return self.collapsed([by_rank[len(index)](*index) for index in indices])  # type: ignore[operator]
+        by_rank: dict[int, Callable[..., Expr]] = {4: self._riemann, 2: self._ricci, 0: self._scalar}
+        return self.collapsed([by_rank[len(index)](*index) for index in indices])
 
     def proof(self, index: Indices, value: Expr) -> Step:
         """That the component at this index has the value."""
-        by_rank = {4: self._component_step, 2: self._shown_ricci, 0: self._shown_scalar}
-        step = by_rank[len(index)](*index)  # type: ignore[operator]
+        by_rank: dict[int, Callable[..., Step]] = {4: self._component_step, 2: self._shown_ricci, 0: self._shown_scalar}
+        step = by_rank[len(index)](*index)
         return self.equal(step.lhs, value, step, self.inverse)
 
     def _quantity(self, name: str, *index: int) -> Expr:
@@ -114,9 +114,9 @@ class Curvature(Induced):
         pairs = [(self.connection, u, k) for u in (i, j)] + [(self.connection.dual, u, m) for u in (i, j)]
         columns = dict.fromkeys(self._column_step(connection, *sorted(pair)) for connection, *pair in pairs)
         sign, source = self.connection.symmetry("riemann").signed((i, j, k, m))
-        curl = self.shown(self.connection.curl, source, Sole(self.curl(*source))) if sign else None
-        details = {"terms": [Term(curl.statement, S(sign))], "subproofs": (curl,)} if curl else {"terms": []}
-        step = self.study.step(Combination, quantity.formula, value, self.inverse, *columns, **details)
+        curls = (self.shown(self.connection.curl, source, Sole(self.curl(*source))),) if sign else ()
+        terms, known = [Term(curl.statement, S(sign)) for curl in curls], (self.inverse, *columns)
+        step = self.study.step(Combination, quantity.formula, value, *known, terms=terms, subproofs=curls)
         return defined(self.study, quantity, step)
 
     def _shown_ricci(self, j: int, k: int) -> Step:

@@ -6,13 +6,13 @@ from itertools import product
 from sympy import Expr, S, sqrt
 
 from symcrlb.expr.nodes import Det, column, grid
-from symcrlb.kernel.rules.order import Combination, Term
 from symcrlb.kernel.step import Step
-from symcrlb.kernel.symmetries import Indices
+from symcrlb.kernel.symmetries import SYMMETRIES, Indices
 from symcrlb.theory.geometry.connections import CUBIC, Connection
 from symcrlb.theory.geometry.curvature import Curvature, TableCurvature, is_tabulated
 from symcrlb.theory.geometry.induced import Induced
 from symcrlb.theory.geometry.simplex import SimplexCurvature, fills_simplex, simplex_volume
+from symcrlb.theory.lemmas.definiteness import transferred
 from symcrlb.theory.lemmas.general import defined
 from symcrlb.theory.lemmas.identifiability import invertibility
 from symcrlb.theory.study import METHODS, Study, method
@@ -73,12 +73,8 @@ def _ricci(study: Study, quantity: Expr) -> Step | None:
     def matrix(values: list[Expr]) -> Expr:
         return grid([values[k : k + order] for k in range(0, len(values), order)])
 
-    indices = list(product(range(order), repeat=2))
-    return (
-        _components(study, quantity.formula, "ricci_component", quantity.args[2], indices, matrix)
-        if order > 1
-        else None
-    )
+    indices, share = list(product(range(order), repeat=2)), quantity.args[2]
+    return _components(study, quantity.formula, "ricci_component", share, indices, matrix) if order > 1 else None
 
 
 def _component(study: Study, quantity: Expr) -> Step | None:
@@ -90,9 +86,7 @@ def _component(study: Study, quantity: Expr) -> Step | None:
     return source.result(quantity, value, lambda: source.proof(index, value))
 
 
-METHODS.update(
-    dict.fromkeys(("connection", "cubic_tensor", "riemann", "ricci_component", "scalar_curvature"), _component)
-)
+METHODS.update(dict.fromkeys([*SYMMETRIES, "scalar_curvature"], _component))
 
 
 @method
@@ -103,8 +97,7 @@ def _volume_element(study: Study, quantity: Expr) -> Step:
 
     def build() -> Step:
         determinant, known = induced.equal(Det(induced.metric), volume**2), induced.determinant(">=")
-        details = {"terms": [Term(known.statement)], "subproofs": (known,)}
-        positive = study.step(Combination, determinant.rhs, S.Zero, determinant, relation=">=", **details)
+        positive = transferred(determinant.rhs, known, determinant)
         return induced.equal(quantity.formula, volume, induced.shown_metric, determinant, positive)
 
     return induced.result(quantity.formula, volume, build)

@@ -7,10 +7,11 @@ p alone, then the cone of positive measures is flat. The simplex is the hypersur
 
 from collections.abc import Sequence
 from functools import cache, cached_property
+from typing import Any
 
 from sympy import Add, Expr, Mul, S
 
-from symcrlb.expr.matrices import MAX_COFACTOR_ORDER, array, general_entry
+from symcrlb.expr.matrices import MAX_COFACTOR_ORDER, array
 from symcrlb.expr.names import substitute
 from symcrlb.expr.nodes import Array, Entry, Trace, Transpose
 from symcrlb.kernel import definitions
@@ -62,9 +63,8 @@ class SimplexCurvature(Induced):
         if self._factor is S.Zero:
             return S.Zero
         if rank == 4:
-            return self._factor * (
-                total("B", a, "jk") * total("B'", b, "il") - total("B", a, "ik") * total("B'", b, "jl")
-            )
+            first, second = total("B", a, "jk") * total("B'", b, "il"), total("B", a, "ik") * total("B'", b, "jl")
+            return self._factor * (first - second)
         if rank == 2:
             traced = total("B", a, "jk") * (total("A'", b / w) * z - total("E'", b / w**2))
             crossed = total("C", a * b / w, "jk") * z - total("u", a / w, "k") * total("u'", b / w, "j")
@@ -102,21 +102,19 @@ class SimplexCurvature(Induced):
         value = self.placed(self._gauss(rank) / self._divisor(rank), self.letters)
         if rank == 4:
             quantity = definitions.riemann(problem, share, i, j, k, m)
-            products = [self._product(entry) for entry in outermost(quantity.formula, lambda u: isinstance(u, Entry))]
+            parts = outermost(quantity.formula, lambda node: isinstance(node, Entry | definitions.Eguchi))
+            steps = [self._product(part) if isinstance(part, Entry) else study.differentiated(part) for part in parts]
             masses = [study.evaluate(study.x.total(Probability(study.x, u, v))) for u in (i, j) for v in (k, m)]
-            curl = [study.differentiated(u) for u in outermost(quantity.formula, _is_part) if not isinstance(u, Entry)]
-            return defined(study, quantity, self.equal(quantity.formula, value, *products, *curl, *masses))
+            return defined(study, quantity, self.equal(quantity.formula, value, *steps, *masses))
+        inner = self._general(rank + 2)
         if rank == 2:
-            quantity, inner = definitions.ricci_component(problem, share, j, k), self._general(4)
+            quantity = definitions.ricci_component(problem, share, j, k)
             matrix = self.equal(array(inner.lhs, i, m), array(inner.rhs, i, m), inner)
         else:
             quantity, ricci = definitions.scalar_curvature(problem, share), definitions.ricci(problem, share)
-            matrix = defined(
-                study, ricci, self.equal(ricci.formula, array(self._general(2).rhs, j, k), self._general(2))
-            )
-        return defined(
-            study, quantity, self.equal(quantity.formula, value, self.inverse, matrix, self._trace(matrix.rhs, value))
-        )
+            matrix = defined(study, ricci, self.equal(ricci.formula, array(inner.rhs, j, k), inner))
+        trace = self._trace(matrix.rhs, value)
+        return defined(study, quantity, self.equal(quantity.formula, value, self.inverse, matrix, trace))
 
     @cached_property
     def shown_metric(self) -> Step:
@@ -128,57 +126,46 @@ class SimplexCurvature(Induced):
         """As an array of totals."""
         return array(self.placed(ANY.x.total(self._w * slope("i") * slope("j")), self.letters), *self.letters[:2])
 
-    def _tangent(self, total: Expr) -> Expr:
-        """The tangent Y for which a total that is linear in d_r p is g(Y, d_r p): a function less its normal part."""
-        x, w = self.study.x, self.placed(self._w)
-        function = total / Probability(x, self.study.experiment.r) / w
-        return function - x.total(function) / (w * self.placed(self._z))
+    def _tangent(self, function: Expr) -> Expr:
+        """The function less its normal part. Its product with any tangent stays the same."""
+        return function - self.study.x.total(function) / self.placed(self._w * self._z)
 
-    def _contraction(self, lhs: Expr, rhs: Expr, **details: object) -> Step:
+    def _contraction(self, lhs: Expr, rhs: Expr, **details: Any) -> Step:
         study, x = self.study, self.study.x
         zeros = [study.evaluate(x.total(Probability(x, index))) for index in (study.experiment.m, study.experiment.r)]
         details |= {"space": x, "metric": self.metric, "weight": self.placed(self._w)}
         return study.step(Contraction, lhs, rhs, *zeros, self.nonsingular, **details)
 
+    def _bent(self, column: Array, connection: Connection) -> Expr:
+        """d_i d_j p + a d_i p d_j p, at the two indices that a column of coefficients has."""
+        x, a = self.study.x, self.placed(bending(self.study, connection))
+        i, j = (index for index in self.letters if index in column.free_symbols)
+        return Probability(x, i, j) + a * Probability(x, i) * Probability(x, j)
+
     def _product(self, entry: Expr) -> Step:
         """Gamma_jk^T G^-1 Lambda_il, in totals."""
-        study, x, (m, r) = self.study, self.study.x, (self.study.experiment.m, self.study.experiment.r)
-        columns, steps, functions = entry.args[0].args, [], []
-        for whole, connection in ((columns[0].args[0], self.connection), (columns[2], self.connection.dual)):
-            pair = [index for index in self.letters if index in whole.free_symbols]
-            bent = Probability(x, *pair) + self.placed(bending(study, connection)) * Mul(
-                *(Probability(x, u) for u in pair)
-            )
-            written = x.total(self.placed(self._w) * bent * Probability(x, m))
-            steps.append(self.in_totals(whole, array(written, m)))
-            functions.append(bent)
-        own, dual = functions
-        w, z = self.placed(self._w), self.placed(self._z)
-        value = x.total(w * own * dual) - x.total(own) * x.total(dual) / z
-        product = entry.func(Transpose(steps[0].rhs) * self.inverse.rhs * steps[1].rhs, 0, 0)
-        products = [(steps[0].rhs.args[0], self._tangent(w * dual * Probability(x, r)))]
-        return self.equal(entry, value, *steps, self.inverse, self._contraction(product, value, products=products))
+        x, m, w, (row, _, column) = self.study.x, self.study.experiment.m, self.placed(self._w), entry.args[0].args
+        own, dual = self._bent(row.args[0], self.connection), self._bent(column, self.connection.dual)
+        first, second = (array(x.total(w * bent * Probability(x, m)), m) for bent in (own, dual))
+        value = x.total(w * own * dual) - x.total(own) * x.total(dual) / self.placed(self._z)
+        product = entry.func(Transpose(first) * self.inverse.rhs * second, 0, 0)
+        contraction = self._contraction(product, value, products=[(first.args[0], self._tangent(dual))])
+        columns = self.in_totals(row.args[0], first), self.in_totals(column, second)
+        return self.equal(entry, value, *columns, self.inverse, contraction)
 
     def _trace(self, matrix: Array, value: Expr) -> Step:
         """Each term of the matrix is one total in both indices, or a product of two totals with one each."""
         x, m, r = self.study.x, self.study.experiment.m, self.study.experiment.r
-        diagonal, products = [], []
-        for monomial, coefficient in _terms(general_entry(matrix, r, m, self.study.definitions), r):
-            if monomial.has(m):
-                diagonal.append(coefficient * monomial.summand / (Probability(x, m) * Probability(x, r)))
+        entry, diagonal, products = substitute(matrix.args[0], {matrix.args[1]: r, matrix.args[2]: m}), [], []
+        totals = [total for total in outermost(entry, is_general_total) if total.has(r)]
+        for total in totals:
+            coefficient = entry.xreplace({each: S(int(each == total)) for each in totals})
+            kernel = total.summand / Probability(x, r)
+            if total.has(m):
+                diagonal.append(coefficient * kernel / Probability(x, m))
             else:
-                products.append((coefficient, self._tangent(monomial.summand)))
+                products.append((coefficient, self._tangent(kernel / self.placed(self._w))))
         return self._contraction(Trace(self.inverse.rhs * matrix), value, products=products, diagonal=Add(*diagonal))
-
-
-def _is_part(node: Expr) -> bool:
-    return isinstance(node, Entry | definitions.Eguchi)
-
-
-def _terms(formula: Expr, index: Expr) -> list[tuple[Expr, Expr]]:
-    """The totals that have the index, with their coefficients. The formula is linear in them."""
-    totals = [total for total in outermost(formula, is_general_total) if total.has(index)]
-    return [(total, formula.xreplace({each: S(int(each == total)) for each in totals})) for total in totals]
 
 
 def simplex_volume(induced: Induced) -> Expr | None:

@@ -167,8 +167,7 @@ class _Proof:
         if n != 1:
             arrays[shift] = parts.shift or column([S.Zero] * len(study.labels))
             divisor = substitute(self.divisor.lhs, {z: parts.normalizer.rhs, self.m: parts.mass.rhs})
-            details = {"relation": ">", "terms": [Term(self.divisor.statement)], "subproofs": (self.divisor,)}
-            steps += [parts.mass, study.step(Combination, divisor, S.Zero, parts.normalizer, parts.mass, **details)]
+            steps += [parts.mass, definiteness.transferred(divisor, self.divisor, parts.normalizer, parts.mass)]
         known = self._in_shares(parts)
         steps += [study.equal(matrix, named, self._listed(matrix, *known)) for matrix, named in arrays.items()]
         return study.equal(formula, value, *dict.fromkeys(steps))
