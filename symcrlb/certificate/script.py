@@ -187,10 +187,10 @@ class Script:
             key = symbol, id(definitions)
             form = "piece({})" if symbol.is_commutative and id(definitions) not in self._stated else "{}"
             return self.declare(key, symbol.name, lambda: form.format(self._formula(definitions[symbol], definitions)))
-        if isinstance(symbol, nodes.Index):
-            return self.declare(symbol, symbol.name, "sp.Dummy()")
-        if not symbol.is_commutative or isinstance(symbol, Dummy):
+        if not symbol.is_commutative or isinstance(symbol, nodes.Token):
             raise Unwritable
+        if isinstance(symbol, Dummy):
+            return self.declare(symbol, symbol.name, "sp.Dummy(real=True)")
         return self.declare(symbol, symbol.name, f"sp.Symbol({symbol.name!a}, real=True)", has_string=True)
 
     def _primary(self, expr: Expr, definitions: Definitions) -> str:
