@@ -77,7 +77,7 @@ def test_every_quantity_is_held_to_its_definition(verdicts, name):
         ("gap", "bernoulli", {"estimator": {"theta^2": "x1 x2"}, "n": 2}, "proved"),
         ("bound", "abo", {"of": "a b", "divergence": "jensen-shannon"}, "agrees"),
         ("sample_metric", "abo", {"divergence": "renyi", "r": 1}, "agrees"),
-        ("scalar_curvature", "abo", {"divergence": "gamma"}, "agrees"),
+        ("connection", "abo", {"divergence": "gamma"}, "agrees"),
         ("influence", "binomial", {"x": 2, "m": 5}, "agrees"),
         ("escort", "poisson", {}, "proved"),
         ("bound", "laplace", {}, "agrees"),
