@@ -30,7 +30,8 @@ def over_rows(study: Context, total: Total, *used: Step, summand: Expr) -> Step:
         value = same * term_by_term(total.of(study.definitions.unfold(varying)))
     else:
         return study.equal(total, same * total.of(varying), *used)
-    return study.equal(total, value, *used, *([] if value == whole else [study.step(TermByTerm, whole, value)]))
+    written = [] if value == whole else [study.step(TermByTerm, whole, value, needing=study.conditions(*used))]
+    return study.equal(total, value, *used, *written)
 
 
 def summed(study: Context, step: Step, product: bool = False) -> Step:
