@@ -1,5 +1,6 @@
 """A document through a jinja2 template, ours or the user's."""
 
+from collections.abc import Iterable
 from importlib.resources import files
 from pathlib import Path
 
@@ -34,15 +35,15 @@ def load_template(form: Format, own: Path | None = None) -> jinja2.Template:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
+
+    def trim(value: str | Text, chars: str | None = None) -> str:
+        return do_trim(written(value) if isinstance(value, Text) else value, chars)
+
+    def join(values: Iterable[object], d: str = "", attribute: str | None = None) -> Markup:
+        return written(d).join(map(written, map(make_attrgetter(environment, attribute), values)))
+
     # jinja2's own versions of these would write a text's repr, and escape for HTML in any format.
-    environment.filters |= dict.fromkeys(("e", "escape"), written) | {
-        "trim": lambda value, chars=None: (
-            written(value).strip(chars) if isinstance(value, Text) else do_trim(value, chars)
-        ),
-        "join": lambda values, d="", attribute=None: written(d).join(
-            map(written, map(make_attrgetter(environment, attribute), values))
-        ),
-    }
+    environment.filters.update(e=written, escape=written, trim=trim, join=join)
     if own is None:
         return environment.get_template(form.template)
     try:
