@@ -156,7 +156,9 @@ class Vocabulary(Mapping[str, Expr]):
             there = by(Algebra, at_point(zero, study.outcome, domain))
             facts.append(by(Solved, Need(zero, domain), values=study.outcome, subproofs=(there,)))
         terms = [Term(fact.statement) for fact in facts]
-        return by(Combination, need, *premises, terms=terms, subproofs=(*facts, *others))
+        return by(
+            Combination, need, *premises, terms=terms, subproofs=(*(u for u in facts if u not in premises), *others)
+        )
 
     def entry(self, matrix: Expr, labels: list[str]) -> Expr:
         """An expression takes its labels from a quantity that has the same shape, and first from one in it."""

@@ -155,7 +155,7 @@ def test_the_last_step_is_the_claim_under_its_conditions():
     (variance,), (bound,) = (side.atoms(Quantity) for side in (last.lhs, last.rhs))
     assert (variance.name, bound.name) == ("escort_variance", "bound")
     assert last.statement == Condition(2 * variance, ">", bound)
-    assert set(last.conditions) - set(verdict.conditions) == {Condition(sympy.Symbol("n"), ">=", sympy.S.One)}
+    assert last.conditions == verdict.conditions
     assert repr(pickle.loads(pickle.dumps(verdict)).steps) == repr(verdict.steps)
     assert not sc.check("hardy-weinberg", "escort_variance < bound").steps
 
