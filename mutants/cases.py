@@ -8,6 +8,10 @@ from typing import Any, NamedTuple
 
 from sympy import Rational, S
 
+from symcrlb.expr.conditions import Cause
+from symcrlb.kernel.rules.algebra import Known, Theorem
+from symcrlb.kernel.signs.domain import Domain
+
 DESIGN = {
     "parameters": ["a", "b"],
     "probabilities": {"survived": "1 - r", "died": "r"},
@@ -96,7 +100,9 @@ def answer(case: Case) -> Any:
 def shown(case: Case, found: Any) -> str:
     """What a reader is told."""
     if case.function == "verify":
-        return str([(str(each), each.steps[-1:], [step.conditions for step in each.steps[-1:]]) for each in found.findings])
+        return str(
+            [(str(each), each.steps[-1:], [step.conditions for step in each.steps[-1:]]) for each in found.findings]
+        )
     return str(replace(found, reason="")) if case.function == "check" else str(found)
 
 
@@ -105,6 +111,12 @@ def is_proved(case: Case, found: Any) -> bool:
         return found.is_settled
     status = found.status if case.function == "check" else import_module("symcrlb").check_steps(found.steps).status
     return status == "proved"
+
+
+def trusts_convergence(case: Case, found: Any) -> bool:
+    """Whether a step names the convergence of a total as taken on trust."""
+    steps = () if case.function == "verify" else found.steps
+    return any(isinstance(step, Known) and step.known is Theorem.CONVERGENCE for step in steps)
 
 
 def portable(case: Case, found: Any) -> Any:
@@ -116,7 +128,7 @@ def portable(case: Case, found: Any) -> Any:
     if found.status != "proved":
         return None
     symbols = {s.name: s for c in found.conditions for s in found.pieces.free(c.difference)}
-    domain = import_module("symcrlb.kernel.signs.domain").Domain(found.conditions, (), found.integers, found.pieces)
+    domain = Domain(found.conditions, (), found.integers, found.pieces)
     name = str(found.steps[-1].statement)
     return import_module("symcrlb").Derivation(name, S.One, domain, found.conditions, symbols)
 
@@ -140,13 +152,14 @@ def _admits(result: Any, point: dict[str, Rational]) -> bool:
         return False
 
 
-def fault(case: Case, right: Any, other: Any) -> str:
+def fault(case: Case, right: Any, other: Any, excused: Cause | None = None) -> str:
     """How a proved answer is wrong, if it is. Only the model's own domain may be widened, where the kernel allows."""
     if case.function == "verify":
         return "a false claim holds" if ("refuted", "proved") in zip(right, other, strict=False) else ""
     if right is None or right.name != other.name:
         return "another claim is proved"
-    needed = [c for c in right.conditions if case.function == "check" or c.cause.name != "DOMAIN"]
+    needed = [c for c in right.conditions if case.function == "check" or c.cause is not Cause.DOMAIN]
+    needed = [c for c in needed if c.cause is not excused]
     needs, compared = replace(right, conditions=tuple(needed)), 0
     for point in (point for point in _points(right) if _admits(other, point)):
         if not _admits(needs, point):

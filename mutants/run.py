@@ -22,6 +22,7 @@ from typing import Any, NamedTuple
 from mutants import cases
 from mutants.cases import CASES
 from mutants.slips import ROOT, Slip, reimport, slips, unchanged
+from symcrlb.expr.conditions import Cause
 
 UNTRUSTED = [ROOT / "symcrlb" / name for name in ("theory", "symbolic", "claims", "paper")]
 MAX_BYTES = 3 * 2**30
@@ -31,6 +32,7 @@ OUTCOMES = {
     "failed": "end in an error or run out of time",
     "caught": "change a result, which is then not proved",
     "harmless": "change only the form of a result, or leave it true under other conditions",
+    "trusted": "widen only conditions of convergence, which a step of the proof says it takes on trust",
     "survived": "leave a wrong result proved",
 }
 
@@ -96,18 +98,26 @@ def baseline(name: str, files: Sequence[Path]) -> Baseline:
 def outcome(slip: Slip, name: str, right: Baseline, checked: bool) -> tuple[str, str]:
     case = CASES[name]
 
-    def mutated() -> str | bytes:
+    def mutated() -> str | tuple[bytes, bool]:
         reimport(slip)
         found = cases.answer(case)
         if cases.shown(case, found) == right.shown:
             return "same"
-        return "caught" if checked and not cases.is_proved(case, found) else pickle.dumps(cases.portable(case, found))
+        if checked and not cases.is_proved(case, found):
+            return "caught"
+        return pickle.dumps(cases.portable(case, found)), checked and cases.trusts_convergence(case, found)
+
+    def compared(pickled: bytes, trusting: bool) -> tuple[str, str]:
+        answers = pickle.loads(right.pickled), pickle.loads(pickled)
+        if not (fault := cases.fault(case, *answers)):
+            return "harmless", ""
+        excused = trusting and not cases.fault(case, *answers, excused=Cause.CONVERGENCE)
+        return "trusted" if excused else "survived", f"{name}: {fault}"
 
     found = forked(mutated, int(3 + 2 * right.seconds))
-    if not isinstance(found, bytes):
+    if not isinstance(found, tuple):
         return found or "failed", ""
-    fault = forked(lambda: cases.fault(case, pickle.loads(right.pickled), pickle.loads(found)), 120)
-    return ("harmless", "") if fault == "" else ("survived", f"{name}: {fault or 'it could not be evaluated'}")
+    return forked(partial(compared, *found), 120) or ("survived", f"{name}: it could not be evaluated")
 
 
 def covering(slip: Slip, baselines: dict[str, Baseline]) -> list[str]:

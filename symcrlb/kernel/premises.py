@@ -8,7 +8,7 @@ from sympy import Expr, Symbol
 
 from symcrlb.expr.conditions import Condition, requirements_of
 from symcrlb.expr.matrices import shape
-from symcrlb.expr.names import rewrite
+from symcrlb.expr.names import Definitions, rewrite
 from symcrlb.expr.nodes import Abs, Array, Det, Generic, Total, is_sealed
 from symcrlb.kernel.normal.identities import Identities
 from symcrlb.kernel.signs.domain import Domain
@@ -53,15 +53,24 @@ class Premises:
         return self._free(*(side for premise in self._premises for side in (premise.lhs, premise.rhs)))
 
     @cached_property
+    def _outside(self) -> set[Symbol]:
+        return self._free(self._step.lhs, self._step.rhs, *(c.difference for c in self._step.conditions))
+
+    @cached_property
     def _ranges(self) -> dict[Symbol, dict[Total, None]]:
-        """For each variable, the ranges over which the step or a premise sums it."""
+        """For each variable, the ranges inside which the premises may be used."""
         found: dict[Symbol, dict[Total, None]] = {}
-        sides = (side for step in (self._step, *self._premises) for side in (step.lhs, step.rhs))
-        for node in self._definitions.nodes(*sides):
+        sides = [side for step in (self._step, *self._premises) for side in (step.lhs, step.rhs)]
+        # A name that is known to be defined is not opened, except by the normal form, which is told general totals.
+        nodes, names = self._definitions.nodes(*sides), self._definitions
+        seen = Definitions({name: names[name] for name in nodes - self.defined if name in names}).nodes(*sides)
+        anywhere = self._free(*filter(is_general_total, self._equations))
+        for node in nodes:
             # A sample's totals become sums over a design's rows.
             rows = [axis.total(node) for axis in node.experiment.rows] if isinstance(node, Space) and node.size else []
             for total in [node] if isinstance(node, Total) and node.limits else rows:
-                found.setdefault(total.variable, {})[total.of(total.variable)] = None
+                if node in seen or total.variable in anywhere or total.variable not in self._outside:
+                    found.setdefault(total.variable, {})[total.of(total.variable)] = None
         return found
 
     def enter(self, total: Total) -> None:
@@ -72,9 +81,8 @@ class Premises:
 
     def needs(self) -> Iterator[Need]:
         """A premise holds on every range of each variable that it mentions, and also wherever that is free."""
-        step, ranges = self._step, self._ranges if self._premises else {}
-        outside = self._free(step.lhs, step.rhs, *(c.difference for c in step.conditions))
         for premise in self._premises:
+            step, ranges, outside = self._step, self._ranges, self._outside
             own = self._free(premise.lhs, premise.rhs) & ranges.keys()
             ends = self._free(*(end for variable in own for total in ranges[variable] for end in total.limits))
             variables = sorted(own | (ends & ranges.keys()), key=lambda v: (v not in ends, v.name))

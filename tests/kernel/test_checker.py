@@ -243,6 +243,12 @@ def test_a_result_is_that_of_its_last_step():
     assert status(replace(sc.connection("abo")[0, 0, 1], places=(0, 1, 0))) != "proved"
 
 
+def test_a_premise_about_an_outcome_of_one_row_is_not_asked_of_the_others():
+    design = {"columns": ["k"], "rows": [[2], [3]]}
+    keys = {"pmf": "binomial(k, x) t^x (1-t)^(k-x)", "support": "0..k", "assume": ["0 < t < 1"], "design": design}
+    assert status(sc.influence(sc.Model(parameters=["t"], **keys))) == "proved"
+
+
 def test_a_request_for_another_quantity_is_not_proved(monkeypatch):
     monkeypatch.setattr(sc.bound, "request", lambda study: Request(definitions.bound(study.problem.classical)))
     assert status(sc.bound("bernoulli")) != "proved"
