@@ -16,11 +16,11 @@ from symcrlb.certificate.formulas import (
     Unsure,
     call,
     free,
-    needs_a_row,
-    piece,
     integral,
     matrix,
+    needs_a_row,
     p,
+    piece,
     product,
     q,
     score,
@@ -246,7 +246,7 @@ class Point:
         """Sample by sample where they are few, or where there is no other way."""
         model, n, *one = where.args
         counts = {one[0]: n} if one else {sp.S(row): n * count for row, count in enumerate(model.repeats, 1)}
-        f, draws, samples, ranges = self.in_scores(f), [], 1, []
+        f, draws, samples, ranges = self.in_scores(f), list[list[Outcome]](), 1, list[Expr]()
         for row, count in counts.items():
             for _ in range(min(count, 20) if count.is_Integer else 0):
                 listed, more = self.outcomes(model, row, len(draws))
