@@ -52,7 +52,7 @@ class Probability(Generic):
         return Expr.__new__(cls, space, *sorted(map(S, indices), key=Index.order))
 
     @property
-    def is_never_zero(self) -> bool:
+    def is_never_zero(self) -> bool:  # type: ignore[override]
         return len(self.args) == 1
 
     def moved(self, index: Expr) -> Expr:

@@ -87,8 +87,8 @@ class Identities:
         arrays = [node for side in (lhs, rhs) for node in sorted(side.atoms(Array), key=str)]
         own = next((node.args[1:] for node in arrays if node.shape == size), None)
         free = self._definitions.free(lhs) | self._definitions.free(rhs)
-        indices = own if own and free.isdisjoint(own) else [Index.family("i", count)[0] for count in size]
-        entries = [general_entry(side, *indices, self._definitions) for side in (lhs, rhs)] if arrays else [None]
+        row, column = own if own and free.isdisjoint(own) else [Index.family("i", count)[0] for count in size]
+        entries = [general_entry(side, row, column, self._definitions) for side in (lhs, rhs)] if arrays else [None]
         return None not in entries and self.equal(*entries)
 
     def _equal_entrywise(self, lhs: Expr, rhs: Expr, budget: int, size: tuple[float, float]) -> bool:
