@@ -91,10 +91,9 @@ class Study(Context):
 
     def in_plain_totals(self, formula: Expr) -> Step:
         """With Eguchi's rule applied, and with constant factors in front of each total."""
-        steps = [
-            weights.derivative(self, node) for node in outermost(formula, lambda u: isinstance(u, Eguchi | Weight))
-        ]
-        if steps and weights.is_sum(self):
+        nodes = outermost(formula, lambda node: isinstance(node, Eguchi | Weight | Quantity))
+        steps = [self.evaluate(u) if isinstance(u, Quantity) else weights.derivative(self, u) for u in nodes]
+        if any(not isinstance(node, Quantity) for node in nodes) and weights.is_sum(self):
             self.tilt(self.problem)
         written = substitute(formula, {step.lhs: step.rhs for step in steps})
         plain = {}
@@ -135,14 +134,14 @@ class Study(Context):
 
     def _at_outcome(self, node: At) -> Step:
         token, formula = node.args
-        named, used = self.once(("named totals", formula), lambda: self._with_named_totals(formula))
+        named, used = self.once(("named totals", formula), lambda: self.with_named_totals(formula))
         value, place = observation(self).at(named, token.meaning), token.meaning.values
         corners = off_corners(self, token.meaning) if any(map(is_slope, formula.atoms(Generic))) else []
         ranges = (c for axis in self.model.ranges.axes if place for c in range_conditions(axis.total(S.One)))
         inside = (c.map(lambda side: self.put(at_values(side, place, self.model.definitions))) for c in ranges)
         return self.step(AtOutcome, node, value, *used, needing=self.needed(*corners, *inside))
 
-    def _with_named_totals(self, formula: Expr) -> tuple[Expr, list[Step]]:
+    def with_named_totals(self, formula: Expr) -> tuple[Expr, list[Step]]:
         plain = self.in_plain_totals(formula)
         totals = [self.named_total(total) for total in outermost(plain.rhs, is_general_total)]
         named = substitute(plain.rhs, {step.lhs: step.rhs for step in totals})

@@ -16,11 +16,11 @@ from sympy import Rational, S, Symbol, exp, oo
 import symcrlb as sc
 from symcrlb.expr.conditions import Condition
 from symcrlb.expr.nodes import Abs, IntegralOver
+from symcrlb.kernel.checker import objection
 from symcrlb.kernel.rules import integral_table as classical
+from symcrlb.kernel.rules.closed_forms import ClosedForm
 from symcrlb.kernel.rules.integral_table import Instance, U
 from symcrlb.kernel.signs.domain import Domain
-from symcrlb.proof.closed_forms import check_closed_form
-from symcrlb.proof.step import Rule, Section, Step
 from symcrlb.symbolic.closed_forms.closing import close
 
 
@@ -34,7 +34,7 @@ def metric(name):
 
 
 def closing_steps(result):
-    return [step for step in result.steps if step.rule is Rule.CLOSED_FORM]
+    return [step for step in result.steps if isinstance(step, ClosedForm)]
 
 
 @pytest.mark.parametrize("name", FAMILIES)
@@ -68,8 +68,9 @@ def test_the_checker_proves_each_closed_form_and_no_other(name):
     steps = closing_steps(metric(name))
     assert steps
     for step in steps:
-        assert check_closed_form(step).status == "proved"
-        assert check_closed_form(replace(step, rhs=step.rhs + Rational(1, 10**30))).status == "undecided"
+        wrong = step.rhs + Rational(1, 10**30)
+        assert not objection(step)
+        assert objection(replace(step, rhs=wrong, evidence=step.evidence._replace(value=wrong)))
 
 
 def test_the_checker_catches_corrupted_evidence():
@@ -79,21 +80,20 @@ def test_the_checker_catches_corrupted_evidence():
     left, right = closed.pieces
 
     def status(value, pieces, lhs=total, domain=domain):
-        evidence = closed._replace(pieces=pieces)
-        return check_closed_form(
-            Step(Rule.CLOSED_FORM, lhs, value, domain, "", Section.TOTALS, evidence=evidence)
+        return sc.check_step(
+            ClosedForm(lhs, value, domain, evidence=closed._replace(value=value, pieces=pieces))
         ).status
 
     doubled = right._replace(terms=tuple((2 * c, instance) for c, instance in right.terms))
     forged = right._replace(terms=tuple((c, i._replace(rule=lambda k, c, b: 0)) for c, i in right.terms))
     assert closed.value == 1 / b
     assert status(1 / b, (left, right)) == "proved"
-    assert status(1 / (2 * b), (right,)) == "undecided"
-    assert status(1 / b, (right, right)) == "undecided"
-    assert status(3 / (2 * b), (left, doubled)) == "undecided"
-    assert status(1 / b, (left, forged)) == "undecided"
-    assert status(1 / b, (left, right), domain=Domain()) == "undecided"
-    assert status(1 / b, (left, right), lhs=IntegralOver(total.summand, x, S.One, oo)) == "undecided"
+    assert status(1 / (2 * b), (right,)) != "proved"
+    assert status(1 / b, (right, right)) != "proved"
+    assert status(3 / (2 * b), (left, doubled)) != "proved"
+    assert status(1 / b, (left, forged)) != "proved"
+    assert status(1 / b, (left, right), domain=Domain()) != "proved"
+    assert status(1 / b, (left, right), lhs=IntegralOver(total.summand, x, S.One, oo)) != "proved"
 
 
 ARGUMENTS = {"a": "7/3", "b": "5/4", "c": "23/2", "d": "-12", "r": "2/5", "m": "4"}
@@ -159,7 +159,7 @@ def test_the_efficiency_table(name, point, row, percentages):
 def test_the_bivariate_normal_against_a_grid():
     result = sc.metric("bivariate-normal")
     assert is_closed(result)
-    assert all(check_closed_form(step).status == "proved" for step in closing_steps(result))
+    assert not any(objection(step) for step in closing_steps(result))
     point = {"mu1": 0.5, "mu2": -1, "sigma1": 1, "sigma2": 1.5, "rho": 0.4}
     x, y = numpy.meshgrid(*[numpy.arange(-14, 14, 0.25)] * 2)
 
@@ -180,7 +180,7 @@ def test_a_discrete_and_a_continuous_outcome():
     for support in ({"x": "0..1", "y": HALF}, {"y": HALF, "x": "0..1"}):
         result = sc.normalizer(sc.Model(parameters=["t"], assume="0 < t < 1", pdf=density, support=support), n=1)
         assert is_closed(result)
-        assert all(check_closed_form(step).status == "proved" for step in closing_steps(result))
+        assert not any(objection(step) for step in closing_steps(result))
         assert float(result.evaluate({"t": 0.25, "alpha": 0.5})) == pytest.approx(2 * 0.75**0.5 + 2 * 0.5**0.5)
 
 
@@ -221,7 +221,7 @@ def test_a_normal_regression_has_the_least_squares_shape():
 def test_means_of_hypergeometric_terms(keys, mean):
     result = sc.estimator_mean(sc.Model(**keys, estimator={"a": "x"}))
     assert sympy.cancel(result.expr[0] - sympy.sympify(mean)) == 0
-    assert all(check_closed_form(step).status == "proved" for step in closing_steps(result))
+    assert not any(objection(step) for step in closing_steps(result))
 
 
 def test_a_total_stays_open_rather_than_have_a_pole():
@@ -236,10 +236,8 @@ def test_symmetry_closes_what_no_substitution_does():
     result = sc.metric(sc.Model(**written("mu s", "s > 0", density, LINE)))
     assert result.expr[0, 1] == 0
     (step,) = (step for step in closing_steps(result) if step.evidence.centre is not None and step.rhs == 0)
-    assert check_closed_form(step).status == "proved"
-    assert (
-        check_closed_form(replace(step, domain=Domain([], definitions=step.domain.definitions))).status == "undecided"
-    )
+    assert not objection(step)
+    assert objection(replace(step, domain=Domain([], definitions=step.domain.definitions)))
 
 
 @pytest.mark.parametrize(

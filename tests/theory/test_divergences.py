@@ -9,10 +9,9 @@ from eguchi_reference import DIGITS, DIVERGENCES, FERMI, ORDERS, Reference, agre
 from mpmath import fsum, mpf
 
 import symcrlb as sc
-from symcrlb.theory.results.verdicts import check_steps
-from symcrlb.proof.step import Rule
 from symcrlb.theory.divergences.catalogue import BHHJ, NAMED
-from symcrlb.theory.eguchi import regularity
+from symcrlb.theory.divergences.weights import regularity
+from symcrlb.theory.results.verdicts import check_steps
 
 
 @pytest.fixture(autouse=True)
@@ -186,9 +185,11 @@ def test_an_order_at_a_removable_singularity_is_a_limit(divergence, order, same)
     assert all(agrees(found[index], expected[index]) for index in expected)
 
 
-def test_the_steps_take_the_limits_apart():
-    limits = [step for step in sc.metric("bernoulli").steps if step.rule is Rule.LIMIT]
-    assert sorted(value for step in limits for value in step.at.values()) == [-1, 0]
+@pytest.mark.parametrize(("alpha", "expected"), [(0, 4 + mpf(4) / 3), (-1, 16 + mpf(16) / 9)])
+def test_an_order_at_which_the_formula_has_no_value_is_a_checked_limit(alpha, expected):
+    result = sc.metric("bernoulli", alpha=alpha)
+    assert float(result.evaluate(theta="1/4")[0]) == pytest.approx(float(expected))
+    assert check_steps(result.steps).status == "proved"
 
 
 def test_a_divergence_has_its_own_scope():

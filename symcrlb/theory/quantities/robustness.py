@@ -10,6 +10,7 @@ from symcrlb.expr.names import Axes
 from symcrlb.expr.nodes import Grid, Token, column
 from symcrlb.kernel import definitions
 from symcrlb.kernel.definitions import Problem
+from symcrlb.kernel.spaces import is_general_total
 from symcrlb.kernel.step import Step
 from symcrlb.models.values import exact
 from symcrlb.printing.text import text
@@ -93,8 +94,11 @@ def _influence(study: Study, quantity: Expr) -> Step:
 @method
 def _contamination_bias(study: Study, quantity: Expr) -> Step:
     problem, outliers, share = quantity.args[1:]
-    whole = _with_named_matrix(
-        study, definitions.contamination_bias(problem, outliers, S.One).formula, "b", (study.labels,)
-    )
-    value = share * whole.rhs if share else column([S.Zero] * len(study.labels))
-    return study.equal(quantity.formula, value, *map(study.evaluate, study.general_parts(whole.lhs)))
+    whole = definitions.contamination_bias(problem, outliers, S.One).formula
+    if len(study.labels) == 1 and not study.model.design:
+        (drift,) = outermost(whole, is_general_total)
+        named, used = study.with_named_totals(drift)
+        study.once(("value", drift), lambda: study.equal(drift, named, *used))
+    step = _with_named_matrix(study, whole, "b", (study.labels,))
+    value = share * step.rhs if share else column([S.Zero] * len(study.labels))
+    return study.equal(quantity.formula, value, *map(study.evaluate, study.general_parts(whole)))
