@@ -10,6 +10,7 @@ from symcrlb.errors import SymcrlbError
 from symcrlb.expr.matrices import determinant
 from symcrlb.expr.nodes import Det, Grid, Index, Total
 from symcrlb.kernel.checker import objection, with_subproofs
+from symcrlb.kernel.definitions import Weight
 from symcrlb.kernel.rules.algebra import Algebra, Known, Theorem
 from symcrlb.kernel.rules.inequalities import EachInteger, Signs
 from symcrlb.kernel.rules.order import Combination, Term
@@ -21,6 +22,7 @@ from symcrlb.symbolic.inequalities.search import prove
 from symcrlb.symbolic.simplify.choose_form import factorisation
 from symcrlb.symbolic.simplify.factor import factored
 from symcrlb.theory.context.context import Context, Postponed
+from symcrlb.theory.divergences.weights import derivative
 from symcrlb.theory.lemmas.definiteness import by_another_weight
 from symcrlb.theory.samples.listed import Multisets
 
@@ -97,6 +99,10 @@ class Completion:
             yield step(Algebra)
         elif condition.relation == "=" and is_general_total(lhs):
             yield study.evaluate(lhs)
+        elif isinstance(lhs, Weight):
+            weight = derivative(study, lhs)
+            terms = [Term(replace(condition, lhs=weight.rhs))]
+            yield step(Signs, weight) if condition.relation == "exists" else step(Combination, weight, terms=terms)
         elif variable := next((s for s in sorted(free, key=str) if isinstance(s, Index | Space)), None):
             is_sample = isinstance(variable, Space) and variable.size is not None
             way = study.once((Multisets, variable), lambda: Multisets(study, variable)).way if is_sample else Way()

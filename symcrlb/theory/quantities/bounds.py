@@ -1,6 +1,7 @@
 """The metric, the escort and the generalized Cramér–Rao bound (17)."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from sympy import Add, Expr, Mul, S
@@ -13,6 +14,7 @@ from symcrlb.expr.nodes import Det, Grid, Token, Total, grid
 from symcrlb.kernel import definitions
 from symcrlb.kernel.definitions import Problem
 from symcrlb.kernel.rules.inequalities import Signs
+from symcrlb.kernel.rules.order import Combination, Term
 from symcrlb.kernel.spaces import is_general_total
 from symcrlb.kernel.step import Step
 from symcrlb.models.reading import reading
@@ -207,8 +209,20 @@ def _normalizer(study: Study, quantity: Expr) -> Step | None:
             named = (
                 escort_mass(study, total) if total.variable is study.x else study.named("Z_n", study.evaluate(total))
             )
+            study.once(("divisor", total), partial(_positive_total, study, named))
             return study.equal(plain.lhs, plain.rhs.xreplace({total: named.rhs}), plain, named)
     return None
+
+
+def _positive_total(study: Study, value: Step) -> Step:
+    """Its value is positive, as each of its terms is."""
+
+    def build() -> Step:
+        total, term = value.lhs, Condition(value.lhs.summand, ">")
+        each = Combination(term.lhs, S.Zero, value.domain, relation=">", terms=[Term(term)])
+        return definiteness.transferred(value.rhs, Signs(total, S.Zero, value.domain, (each,), relation=">"), value)
+
+    return study.postponed(value.rhs, S.Zero, build, value, relation=">")
 
 
 @method
