@@ -194,9 +194,9 @@ class Model(Portable):
     def notes(self) -> tuple[str, ...]:
         notes = [f"Left out of the support, having probability zero: {', '.join(self.dropped)}."] * bool(self.dropped)
         if self.design:
-            notes.append("A design goes beyond the paper; n counts replications of the whole design.")
+            notes.append("A design goes beyond the paper. Here n counts replications of the whole design.")
         if not self.support.is_finite:
-            notes.append("An infinite support goes beyond the paper; differentiation under the total is assumed.")
+            notes.append("An infinite support goes beyond the paper. Differentiation under the total is assumed.")
         return tuple(notes)
 
     def __repr__(self) -> str:

@@ -19,10 +19,20 @@ class Inline:
 
 
 @dataclass(frozen=True)
+class Reference:
+    """To the equation with this tag."""
+
+    tag: str
+
+    def __str__(self) -> str:
+        return f"({self.tag})"
+
+
+@dataclass(frozen=True)
 class Text:
     """Words and mathematics. The words are only ever text."""
 
-    spans: Sequence[str | Inline]
+    spans: Sequence[str | Inline | Reference]
 
     def __bool__(self) -> bool:
         return bool(self.spans)

@@ -1,8 +1,9 @@
 """Builds a document part by part, with all its mathematics broken to the width of the page."""
 
 import math
+import re
 from collections.abc import Iterable, Sequence
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from sympy import Expr
 
@@ -12,11 +13,13 @@ from symcrlb.printing.document import Document, Formulas, Heading, Inline, Parag
 from symcrlb.printing.lines import GOING_ON, INDENT, SLACK, Line, Sheet
 from symcrlb.printing.notation import Notation
 from symcrlb.printing.sentences import typeset
+from symcrlb.reports.numbering import with_references
 
-# In ems. The template's text is 43 wide; displays leave room for an indent and an equation's number.
+# In ems. The template's text is 43 wide; displays leave room for an equation's number, and there for an indent.
 TEXT_WIDTH = 43
-DISPLAY_WIDTH = 38
-INLINE_WIDTH = 34
+NUMBER_WIDTH = 3
+INDENT_WIDTH = 2
+SHARE_OF_INLINE = 0.8
 COLUMN_GAP = 1.2
 LONGEST_HEADING_WORD = 7
 MAX_UNBROKEN_LINES = 22
@@ -25,30 +28,42 @@ MAX_NAME_WIDTH = 5
 
 Span: TypeAlias = str | Expr | Box
 
+# What a note says to the user of the program, and not to the reader of a paper.
+_ASIDES = re.compile(
+    r", and goes beyond the paper|^.* goes beyond the paper\. ?|^(Not read as data|Columns read):.*", re.S
+)
+
+
+class Layout(NamedTuple):
+    """`width` is the text's, in ems. A fragment will stand in someone else's document."""
+
+    width: float = TEXT_WIDTH
+    is_fragment: bool = False
+
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
-def _column_widths(natural: Sequence[float]) -> list[float]:
+def _column_widths(natural: Sequence[float], room: float) -> list[float]:
     """Narrow columns keep their width, and the others share what is left. A column of prose gets the most."""
-    if max(natural) > TEXT_WIDTH and sorted(natural)[-2] < TEXT_WIDTH:
-        natural = [width if width > TEXT_WIDTH else min(width, TEXT_WIDTH / 4) for width in natural]
-    left, widths = TEXT_WIDTH - COLUMN_GAP * len(natural), list(natural)
+    if max(natural) > room and sorted(natural)[-2] < room:
+        natural = [width if width > room else min(width, room / 4) for width in natural]
+    left, widths = room - COLUMN_GAP * len(natural), list(natural)
     for done, column in enumerate(sorted(range(len(natural)), key=natural.__getitem__)):
         widths[column] = int(10 * min(natural[column] + 0.2, left / (len(natural) - done))) / 10
         left -= widths[column]
     return widths
 
 
-def _side_by_side(lines: Sequence[Line]) -> list[Line]:
+def _side_by_side(lines: Sequence[Line], room: float) -> list[Line]:
     """Short equations that have no number share a line."""
     packed, is_open = list[Line](), False
     for line, following in zip(lines, [*lines[1:], None], strict=False):
         is_whole = line.left not in (GOING_ON, EMPTY) and (following is None or following.left is not GOING_ON)
         is_short = is_whole and not line.tag and line.left.width < MAX_NAME_WIDTH
         longer = Row([packed[-1].right, COMMA, INDENT, line.left, line.right]) if is_open and is_short else None
-        if longer and longer.width < DISPLAY_WIDTH - MAX_NAME_WIDTH - SLACK:
+        if longer and longer.width < room - MAX_NAME_WIDTH - SLACK:
             packed[-1] = Line(packed[-1].left, longer)
         else:
             packed.append(line)
@@ -57,13 +72,14 @@ def _side_by_side(lines: Sequence[Line]) -> list[Line]:
 
 
 class Composer:
-    def __init__(self, names: Iterable[str]) -> None:
+    def __init__(self, names: Iterable[str], layout: Layout) -> None:
+        self.width, self.is_fragment = layout
         self.notation = Notation(names, MAX_TERMS)
         self.parts: list[Part] = []
-        self._sheet = Sheet(DISPLAY_WIDTH)
+        self._sheet = Sheet(self.width - NUMBER_WIDTH - (0 if self.is_fragment else INDENT_WIDTH))
 
     def part(self, title: str) -> None:
-        self.parts.append(Part(self.text(self.sentence(title), TEXT_WIDTH / 2)))
+        self.parts.append(Part(self.text(self.sentence(title), self.width / 2)))
 
     def heading(self, title: str) -> None:
         self.parts[-1].blocks.append(Heading(title))
@@ -79,12 +95,19 @@ class Composer:
     def _inline(self, box: Box, width: float) -> Inline:
         return Inline([box] if box.width <= width else self._sheet.broken(box, width))
 
-    def text(self, spans: Iterable[Span], width: float = INLINE_WIDTH) -> Text:
-        return Text([s if isinstance(s, str) else self._inline(self._box(s), width) for s in spans if s != ""])
+    def text(self, spans: Iterable[Span], width: float | None = None) -> Text:
+        room = width or SHARE_OF_INLINE * self.width
+        runs = (with_references(s) if isinstance(s, str) else [self._inline(self._box(s), room)] for s in spans)
+        return Text([span for run in runs for span in run if span != ""])
 
     def sentence(self, words: str) -> list[Span]:
         """Words of the engine's, with the formulas in them set as mathematics."""
         return [*typeset(words, self.notation)]
+
+    def notes(self, notes: Iterable[str]) -> list[Span]:
+        """A fragment keeps only what they say of the mathematics."""
+        kept = (_ASIDES.sub("", note) if self.is_fragment else note for note in notes)
+        return [span for note in kept if note for span in (" ", *self.sentence(note))][1:]
 
     def say(self, *spans: Span, lead: str = "", verdict: str = "", status: str = "") -> None:
         self.parts[-1].blocks.append(Paragraph(self.text(spans), lead, verdict, status))
@@ -92,10 +115,10 @@ class Composer:
 
     def fits(self, *parts: Box) -> bool:
         """Whether these go on one displayed line."""
-        return sum(part.width for part in parts) < DISPLAY_WIDTH - SLACK
+        return sum(part.width for part in parts) < self._sheet.width - SLACK
 
     def show(self, lines: Iterable[Line]) -> None:
-        self.parts[-1].blocks += map(Formulas, self._sheet.blocks(_side_by_side(list(lines))))
+        self.parts[-1].blocks += map(Formulas, self._sheet.blocks(_side_by_side(list(lines), self._sheet.width)))
         self._define_abbreviations()
 
     def _cell_width(self, cell: Sequence[Span]) -> float:
@@ -104,9 +127,9 @@ class Composer:
     def table(self, header: Sequence[Sequence[Span]], rows: Sequence[Sequence[Sequence[Span]]]) -> None:
         """Each cell is a sequence of spans. Where room is short, headings are the first to wrap."""
         sizes = [list(map(self._cell_width, row)) for row in (header, *rows)]
-        if sum(max(column) + COLUMN_GAP for column in zip(*sizes, strict=True)) > TEXT_WIDTH:
+        if sum(max(column) + COLUMN_GAP for column in zip(*sizes, strict=True)) > self.width:
             sizes[0] = [min(width, LONGEST_HEADING_WORD) for width in sizes[0]]
-        widths = _column_widths(list(map(max, zip(*sizes, strict=True))))
+        widths = _column_widths(list(map(max, zip(*sizes, strict=True))), self.width)
         lines = sum(max(math.ceil(size / width) for size, width in zip(row, widths, strict=True)) for row in sizes)
         head, *body = (list(map(self.text, row, widths)) for row in (header, *rows))
         self.parts[-1].blocks.append(Table(head, body, widths, is_long=lines > MAX_UNBROKEN_LINES))

@@ -18,7 +18,8 @@ def describe_fit(page: Composer, fit: Any) -> None:
     page.part("A fit to data")
     for block in fit.blocks():
         if isinstance(block, str):
-            page.say(*page.sentence(block.removesuffix(".") + "."))
+            if said := page.notes([block.removesuffix(".") + "."]):
+                page.say(*said)
         else:
             header, *body = ([[_span(cell)] for cell in row] for row in (block.header, *block.rows))
             page.table(header, body)

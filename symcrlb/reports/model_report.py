@@ -9,7 +9,7 @@ from symcrlb.errors import DivergentError, InputError, SingularError, SymcrlbErr
 from symcrlb.kernel.spaces import N
 from symcrlb.kernel.step import Step
 from symcrlb.printing.notation import names_in
-from symcrlb.reports.composer import Composer, Span
+from symcrlb.reports.composer import Composer, Layout, Span
 from symcrlb.reports.model_section import state_model
 from symcrlb.reports.numerical_check import choose_point, growth, numerical_check
 from symcrlb.reports.proof import Proofs
@@ -70,21 +70,21 @@ class Derivations:
 
 def _notes(page: Composer, derived: Derivations) -> None:
     noted = derived.study.model.notes
-    if notes := [note for note in dict.fromkeys(n for r in derived.results for n in r.notes) if note not in noted]:
-        page.say(*page.sentence(" ".join(notes)), lead="Remarks")
+    if notes := page.notes(dict.fromkeys(note for r in derived.results for note in r.notes if note not in noted)):
+        page.say(*notes, lead="Remarks")
     for reason, names in derived.missing.items():
         titles = ", ".join(name.replace("_", " ") for name in names).capitalize()
         page.say(f"{titles}. ", *page.sentence(reason), lead="Not derived")
 
 
-def compose_model(derived: Derivations, in_full: bool) -> tuple[Composer, list[Span]]:
+def compose_model(derived: Derivations, in_full: bool, layout: Layout) -> tuple[Composer, list[Span]]:
     """The parts of the report, and its summary."""
     study, results = derived.study, derived.results
     _log.info("proving")
     steps = derived.steps
     _log.info("checking %d steps", len(steps))
     is_proved = check_steps(steps).status is Status.PROVED
-    page = Composer({*study.model.names, *names_in(study.definitions)})
+    page = Composer({*study.model.names, *names_in(study.definitions)}, layout)
     proofs, given = Proofs(page, in_full), derived.options.get("estimator")
     page.part("Statement")
     state_model(proofs.glossary, study, study.model.estimator if given is None else study.model.read_estimator(given))

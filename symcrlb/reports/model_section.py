@@ -143,5 +143,5 @@ def state_model(glossary: Glossary, study: Study, estimator: Estimator | None) -
             [" This report fixes ", *point_spans(page, study.fixed | study.outcome), "."]
             * bool(study.fixed | study.outcome)
         ),
-        *(span for note in model.notes for span in page.sentence(f" {note}")),
+        *([" ", *page.notes(model.notes)] if model.notes else []),
     )

@@ -13,6 +13,7 @@ from symcrlb.models.values import given_values
 from symcrlb.paper.finding import Verification
 from symcrlb.printing.document import Figure
 from symcrlb.printing.files import destination, spare, write_atomically
+from symcrlb.reports.composer import Layout
 from symcrlb.reports.fit_report import describe_fit
 from symcrlb.reports.formats import FORMATS, Format
 from symcrlb.reports.model_report import Derivations, compose_model
@@ -96,13 +97,13 @@ def report(
         require_tex()
     if is_verification:
         (page, summary), title, subtitle = (
-            compose_verification(model, in_full),
+            compose_verification(model, in_full, Layout()),
             model.title,
             "Claims and their verdicts",
         )
     else:
         derived = _derive(model, quantities, at, divergence, values)
-        page, summary = compose_model(derived, in_full)
+        page, summary = compose_model(derived, in_full, Layout())
         title, subtitle = (
             derived.study.model.title or "A statistical model",
             f"A derivation under {derived.study.divergence.title}",

@@ -11,7 +11,7 @@ from symcrlb.paper.finding import Finding, Verification
 from symcrlb.printing.general import experiment_of
 from symcrlb.printing.notation import names_in
 from symcrlb.printing.statements import series
-from symcrlb.reports.composer import Composer, Span
+from symcrlb.reports.composer import Composer, Layout, Span
 from symcrlb.reports.numerical_check import point_spans
 from symcrlb.reports.outline import conclusions
 from symcrlb.reports.proof import Proofs
@@ -61,8 +61,8 @@ def _finding(proofs: Proofs, finding: Finding) -> None:
     proofs.write_lemmas()
 
 
-def compose_verification(verification: Verification, in_full: bool) -> tuple[Composer, list[Span]]:
-    page = Composer(names_in(side for step in steps_of(verification) for side in (step.lhs, step.rhs)))
+def compose_verification(verification: Verification, in_full: bool, layout: Layout) -> tuple[Composer, list[Span]]:
+    page = Composer(names_in(side for step in steps_of(verification) for side in (step.lhs, step.rhs)), layout)
     page.part("Verdicts")
     rows: list[list[list[Span]]] = [
         [[str(part)], page.sentence(finding.label), page.sentence(finding.statement), [_verdict(finding).status.value]]
