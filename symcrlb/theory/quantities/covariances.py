@@ -82,22 +82,23 @@ def _variability(study: Study, quantity: Expr) -> Step:
     scale, once = scale_of(study, problem), Moments(study, study.tilt(problem))
     twice, i, j = Moments(study, study.tilt(problem) ** 2), experiment.i, experiment.j
 
+    def spread(second: Expr, first: Expr, other: Expr) -> Expr:
+        return second - first * other
+
     def entry(a: int, b: int) -> Step:
         facts = twice.row(a, b), once.row(a), once.row(b)
-        general, value = (
-            sides[0] - sides[1] * sides[2] for sides in zip(*((f.lhs, f.rhs) for f in facts), strict=True)
-        )
+        general, value = spread(*(fact.lhs for fact in facts)), once.of_weights(spread, facts, a, b)
         return summed(study, study.equal(general, value, *dict.fromkeys(facts)))
 
     if once.tilt == 1:
         unit = once.metric()
     elif study.model.design:
-        unit = symmetric(study, experiment.over_rows(twice.total(i, j) - once.total(i) * once.total(j)), i, entry)
+        unit = symmetric(study, experiment.over_rows(spread(twice.total(i, j), once.total(i), once.total(j))), i, entry)
     else:
         metric, drift = twice.metric(), once.drift()
         unit = study.equal(metric.lhs - outer(drift.lhs), metric.rhs - outer(drift.rhs), metric, drift)
     unit = unit if once.tilt == 1 else study.named("K", unit, square(study))
-    return by_formula(study, quantity.formula, lambda spread: scale**2 * spread, unit)
+    return by_formula(study, quantity.formula, lambda matrix: scale**2 * matrix, unit)
 
 
 @method

@@ -21,6 +21,7 @@ from symcrlb.models.pickling import Portable
 from symcrlb.models.values import name_of, read_point
 from symcrlb.numeric.certified import GUARD_BITS, bits_for, to_mpf
 from symcrlb.numeric.evaluation import Evaluation
+from symcrlb.printing.designs import Rows
 from symcrlb.printing.display import Display, Equation, chains, equations, piece_equations, stated
 from symcrlb.printing.latex import display_latex, display_notebook
 from symcrlb.printing.plain_sympy import to_sympy
@@ -182,12 +183,13 @@ def display(results: Sequence[Derivation]) -> Display:
     pieces = domain.definitions.used_by(*formulas, *integers, *(c.difference for c in shown))
     # A total that only some of the results need gives a condition that is theirs alone.
     own = [c for c in shown if c.cause is Cause.CONVERGENCE and any(c not in r.conditions for r in results)]
-    provisos = [(result.name, chains(c for c in result.conditions if c in own)) for result in results]
-    main = [equation for result in results for equation in result.equations()]
+    rows = Rows(pieces)
+    provisos = [(result.name, chains(c.map(rows) for c in result.conditions if c in own)) for result in results]
+    main = [e for result in results for e in replace(result, value=rows(result.value, result.axes)).equations()]
     return Display(
-        *with_repeats_named(main, piece_equations(pieces), pieces),
-        conditions=chains(c for c in shown if c not in own),
-        integers=integers,
+        *with_repeats_named(main, piece_equations(rows.pieces), rows.pieces),
+        conditions=chains(c.map(rows) for c in shown if c not in own),
+        integers=list(map(rows, integers)),
         notes=list(dict.fromkeys(note for result in results for note in result.notes)),
         provisos=[(name, needed) for name, needed in provisos if needed],
     )

@@ -1,9 +1,9 @@
 """The totals of one observation from which every quantity is built."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from sympy import Expr, S
+from sympy import Add, Expr, Mul, S, fraction
 
 from symcrlb.expr.matrices import array
 from symcrlb.expr.names import multiplied
@@ -14,6 +14,7 @@ from symcrlb.symbolic.simplify.closed_form import short_form
 from symcrlb.symbolic.simplify.factor import merged, product_of
 from symcrlb.theory.context.context import Context, values
 from symcrlb.theory.samples.observation import observed
+from symcrlb.theory.samples.predictors import in_probabilities, predictors, without
 from symcrlb.theory.samples.rows import summed
 
 
@@ -62,11 +63,44 @@ class Moments:
         return x.total(multiplied(kernel, *(Probability(x, i) for i in indices)))
 
     def row(self, *indices: int) -> Step:
-        """In a design a row's total gets a name, unless it has closed to a product, whose factors may cancel."""
-        study, step = self.study, observed(self.study, self.total(*indices))
-        if not study.model.design or has_closed(study, step):
-            return step
-        return study.named(study.subscripted(self._stem(("M", "xi", "G")[len(indices)]), *indices, rows=True), step)
+        return self.study.once(("row", self.tilt, indices), lambda: self._row(*indices))
+
+    def _row(self, *indices: int) -> Step:
+        """In a design it is the row's regressors times a weight. That has a name, unless it is a closed product."""
+        study = self.study
+        if not study.model.design:
+            return observed(study, self.total(*indices))
+        leaders = sorted(predictors(study)[i].leader for i in indices)
+        step = observed(study, self.total(*leaders))
+        weight = without(step.rhs, self.regressors(*leaders), study.where(study.p, study.conditions(step)))
+        if weight is None:
+            leaders, step = list(indices), observed(study, self.total(*indices))
+        value = step.rhs if weight is None else weight
+        if not has_closed(study, step):
+            alone = len({each.leader for each in predictors(study)}) == 1 and weight is not None
+            stem = self._stem(("M", "xi", "G")[len(indices)])
+            value = study.name(
+                study.subscripted(stem, *(() if alone else leaders), rows=True), in_probabilities(study, value)
+            )
+        value = value if weight is None else multiplied(self.regressors(*indices), value)
+
+        def build() -> Step:
+            return study.equal(total, value, observed(study, total))
+
+        total = self.total(*indices)
+        return study.postponed(total, value, build, step)
+
+    def regressors(self, *indices: int) -> Expr:
+        return Mul(*(predictors(self.study)[i].regressor for i in indices)) if self.study.model.design else S.One
+
+    def of_weights(self, formula: Callable[..., Expr], steps: Sequence[Step], *indices: int) -> Expr:
+        """A formula in rows' totals that is homogeneous in the regressors, with those in front."""
+        value, regressors = formula(*values(steps)), self.regressors(*indices)
+        terms = [term / regressors for term in Add.make_args(value)]
+        cancels = all(
+            fraction(new)[1] == fraction(old)[1] for new, old in zip(terms, Add.make_args(value), strict=True)
+        )
+        return multiplied(regressors, Add(*terms)) if cancels else value
 
     def _whole(self, stem: str, derive: Callable[[], Step], rank: int) -> Step:
         study = self.study
@@ -98,7 +132,8 @@ class Moments:
 
     def _normalised(self, formula: Callable[..., Expr], *indices: tuple[int, ...]) -> Step:
         study, steps = self.study, [self.row(*each) for each in ((), *indices)]
-        value, needing = formula(*values(steps)), study.conditions(*self._rows()) if self.all_closed else []
+        value = self.of_weights(formula, steps, *indices[-1])
+        needing = study.conditions(*self._rows()) if self.all_closed else []
         value = short_form(value, study.where(study.p, needing)) if self.all_closed else value
         general = formula(*(step.lhs for step in steps))
         return summed(study, study.equal(general, value, *dict.fromkeys(steps), needing=needing))

@@ -1,0 +1,67 @@
+"""A regression's matrices are one weight times z z^T, summed over the rows, whatever the number of coefficients."""
+
+from pathlib import Path
+
+import numpy
+import pytest
+import sympy
+
+import symcrlb as sc
+from symcrlb.expr.nodes import Datum, Transpose
+from symcrlb.theory.results.derivation import display
+
+
+def regression(count, intercept=True, **law):
+    rows = numpy.random.default_rng(count).integers(0, 3, (count + 3, count - intercept))
+    columns = [f"x{k}" for k in range(intercept, count)]
+    predictor = " + ".join(["b0"] * intercept + [f"b{name[1:]} {name}" for name in columns])
+    let = {"r": f"1/(1 + exp(-({predictor})))", "m": f"exp({predictor})"}
+    design = {"columns": columns, "rows": rows.tolist()}
+    model = sc.Model(parameters=[f"b{k}" for k in range(count)], let=let, design=design, **law)
+    return model, numpy.hstack([numpy.ones((len(rows), int(intercept))), rows])
+
+
+LOGISTIC = {"probabilities": {"no": "1 - r", "yes": "r"}}
+POISSON = {"pmf": "m^x exp(-m)/factorial(x)", "support": "0..oo"}
+
+
+@pytest.mark.parametrize("law", [LOGISTIC, POISSON])
+@pytest.mark.parametrize("intercept", [True, False])
+def test_the_length_grows_only_by_the_columns(law, intercept):
+    short, long = (sc.asymptotic_covariance(regression(count, intercept, **law)[0]) for count in (2, 6))
+    assert str(long).count("z_i z_i^T") == 2
+    assert len(str(long).splitlines()) <= len(str(short).splitlines()) + 5
+    assert sc.check_steps(short.steps).status == "proved"
+
+
+def test_the_printed_sum_is_the_sandwichs_meat():
+    model, z = regression(3, **LOGISTIC)
+    alpha, coefficients = 0.5, numpy.array([0.2, -0.3, 0.4])
+    shown = {equation.name: equation.value for equation in display([sc.asymptotic_covariance(model)]).pieces}
+    vector, point = (
+        sympy.Symbol("z_i", commutative=False),
+        {"alpha": alpha} | {f"b{k}": coefficients[k] for k in range(3)},
+    )
+
+    def number(formula, row):
+        if isinstance(formula, Datum):
+            return formula.args[0].values[row]
+        named = {s: point[s.name] if s.name in point else number(shown[s.name], row) for s in formula.free_symbols}
+        return float(formula.xreplace(named))
+
+    weight = shown["K"].summand.xreplace({Transpose(vector): 1}).xreplace({vector: 1})
+    regressors = numpy.array([[number(u, row) for u in shown["z_i"].args[0].rows[0]] for row in range(len(z))], float)
+    printed = sum(number(weight, row) * numpy.outer(each, each) for row, each in enumerate(regressors))
+    r = 1 / (1 + numpy.exp(-z @ coefficients))
+    variances = r * (1 - r) * (r**alpha * (1 - r) + (1 - r) ** alpha * r) ** 2
+    assert printed == pytest.approx(z.T @ numpy.diag(variances) @ z)
+
+
+def test_several_predictors_keep_the_probabilities():
+    result = sc.metric(Path(__file__).parents[1] / "cases" / "three-choices.toml", alpha=0)
+    assert "G_a1_a1_i = p_mid_i (1-p_mid_i)" in str(result)
+    z, point = numpy.arange(4), {"a1": 0.1, "b1": 0.2, "a2": -0.3, "b2": 0.4}
+    odds = numpy.exp(0.1 + 0.2 * z), numpy.exp(-0.3 + 0.4 * z)
+    middle = odds[0] / (1 + sum(odds))
+    assert float(result["a1", "b1"].evaluate(point)) == pytest.approx(sum(z * middle * (1 - middle)))
+    assert sc.check_steps(result.steps).status == "proved"
