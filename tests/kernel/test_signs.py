@@ -27,8 +27,8 @@ from symcrlb.expr.names import substitute
 from symcrlb.expr.nodes import IntegralOver, MinimumOver, SumOver
 from symcrlb.kernel.normal.field import is_zero
 from symcrlb.kernel.signs.domain import Domain
-from symcrlb.kernel.signs.intervals import Cover
 from symcrlb.numeric.sampler import Sampler, points
+from symcrlb.symbolic.inequalities.boxes import Bisection
 from symcrlb.symbolic.inequalities.candidate_zeros import roots
 from symcrlb.symbolic.inequalities.search import prove
 from symcrlb.symbolic.inequalities.simplify_conditions import eliminated, simplest
@@ -227,7 +227,7 @@ def test_boxes_never_cover_a_point_that_fails():
     covered = 0
     for rng, region, places in random_cases(3, 14, 8):
         expr = random_formula(rng, 2) + rng.choice([0, 1, 3])
-        if Cover(expr, POSITIVE, region).advance(40):
+        if Bisection(expr, POSITIVE, region).advance(40):
             covered += 1
             assert all(1 in seen for _, seen in defined_at(expr, places)), (expr, region.conditions)
     assert covered > 10
