@@ -4,10 +4,11 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
 
-from sympy import Expr, S
+from sympy import Expr, S, Symbol
 
 from symcrlb.expr.matrices import Entries, general_entry, is_listable, is_writable, shape
-from symcrlb.expr.nodes import Array, Det, Entry, Index, Trace
+from symcrlb.expr.names import size
+from symcrlb.expr.nodes import Array, Det, Entry, Index, Total, Trace
 from symcrlb.kernel.normal.field import PROOF_BUDGET, Field, in_field
 from symcrlb.kernel.normal.lowest_terms import LowestTerms
 from symcrlb.kernel.normal.matrix_words import Words
@@ -16,6 +17,9 @@ from symcrlb.kernel.signs.domain import Domain
 
 QUICK_BUDGET = 50_000
 MAX_FACTOR_TERMS = 5000
+LONG = 40
+# The names that give way to their formulas. None means all.
+Names = Mapping[Symbol, Expr] | None
 
 
 class Identities:
@@ -39,15 +43,17 @@ class Identities:
         finally:
             self._asked.discard((lhs, rhs))
 
-    def _is_zero(self, convert: Callable[[Field], Ratio], budget: int, named: bool = False) -> bool:
-        def work(general: bool, field: Field) -> bool:
-            for total, value in self._totals.items() if general else ():
+    def _is_zero(self, convert: Callable[[Field], Ratio], general: bool, budget: int, opened: Names = None) -> bool:
+        """The known totals are put in on a second attempt, if the formula has `general` ones."""
+
+        def work(totals: Mapping[Expr, Expr], field: Field) -> bool:
+            for total, value in totals.items():
                 field.assume(total, value)
             return not convert(field).coefficient
 
-        for general in dict.fromkeys((False, bool(self._totals))):
+        for totals in [{}, self._totals] if general and self._totals else [{}]:
             with suppress(TooLarge, Undefined):
-                if in_field(partial(work, general), self._domain, {} if named else None, budget=budget):
+                if in_field(partial(work, totals), self._domain, opened, budget=budget):
                     return True
         return False
 
@@ -56,19 +62,26 @@ class Identities:
         if scalar.is_Rational:
             yield scalar is S.Zero
             return
-        yield self._is_zero(lambda field: field.convert(scalar), QUICK_BUDGET, named=True)
-        if not any(isinstance(node, Entry | Det | Trace) for node in self._definitions.nodes(scalar)):
-            yield self._is_zero(lambda field: field.convert(scalar), budget)
+        nodes = self._definitions.nodes(scalar)
+        general = any(isinstance(node, Total) and not node.limits for node in nodes)
+
+        def is_zero(formula: Expr, budget: int = QUICK_BUDGET, opened: Names = None) -> bool:
+            return self._is_zero(lambda field: field.convert(formula), general, budget, opened)
+
+        names = {node: self._definitions[node] for node in nodes if node in self._definitions}
+        short = {name: formula for name, formula in names.items() if size(formula, LONG) < LONG}
+        yield is_zero(scalar, opened={})
+        yield 0 < len(short) < len(names) and is_zero(scalar, opened=short)
+        if not any(isinstance(node, Entry | Det | Trace) for node in nodes):
+            yield is_zero(scalar, budget)
             return
-        for words in self._words:
-            linear = words.scalar(scalar)
-            yield self._is_zero(lambda field: field.convert(linear), QUICK_BUDGET)  # noqa: B023
+        yield from (is_zero(words.scalar(scalar)) for words in self._words)
         if is_listable(scalar, self._definitions):
             listed = self._entries.listed(scalar)
-            yield listed != scalar and self._is_zero(lambda f: f.convert(self._words[1].scalar(listed)), QUICK_BUDGET)
-            yield self._is_zero(lambda field: LowestTerms(field, MAX_FACTOR_TERMS).scalar(listed), budget)
+            yield listed != scalar and is_zero(self._words[1].scalar(listed))
+            yield self._is_zero(lambda field: LowestTerms(field, MAX_FACTOR_TERMS).scalar(listed), general, budget)
             if is_writable(listed, self._definitions):
-                yield self._is_zero(lambda field: field.convert(self._entries.scalar(listed)), budget)
+                yield is_zero(self._entries.scalar(listed), budget)
 
     def _equal(self, lhs: Expr, rhs: Expr, budget: int) -> bool:
         if lhs == rhs or self._definitions.get(rhs) == lhs or self._definitions.get(lhs) == rhs:
@@ -83,25 +96,27 @@ class Identities:
             return False
         return self._equal_at_any_index(lhs, rhs, *shapes) or self._equal_entrywise(lhs, rhs, budget, *shapes)
 
-    def _equal_at_any_index(self, lhs: Expr, rhs: Expr, size: tuple[float, float]) -> bool:
+    def _equal_at_any_index(self, lhs: Expr, rhs: Expr, extent: tuple[float, float]) -> bool:
         arrays = [node for side in (lhs, rhs) for node in sorted(side.atoms(Array), key=str)]
-        own = next((node.args[1:] for node in arrays if node.shape == size), None)
+        own = next((node.args[1:] for node in arrays if node.shape == extent), None)
         free = self._definitions.free(lhs) | self._definitions.free(rhs)
-        row, column = own if own and free.isdisjoint(own) else [Index.family("i", count)[0] for count in size]
+        row, column = own if own and free.isdisjoint(own) else [Index.family("i", count)[0] for count in extent]
         entries = [general_entry(side, row, column, self._definitions) for side in (lhs, rhs)] if arrays else [None]
         return None not in entries and self.equal(*entries)
 
-    def _equal_entrywise(self, lhs: Expr, rhs: Expr, budget: int, size: tuple[float, float]) -> bool:
+    def _equal_entrywise(self, lhs: Expr, rhs: Expr, budget: int, extent: tuple[float, float]) -> bool:
         if not (is_listable(lhs, self._definitions) and is_listable(rhs, self._definitions)):
             return False
         sides = self._entries.listed(lhs), self._entries.listed(rhs)
         if sides != (lhs, rhs):
             return self._equal(*sides, budget)
-        places = [(i, j) for i in range(int(size[0])) for j in range(int(size[1]))]
+        places = [(i, j) for i in range(int(extent[0])) for j in range(int(extent[1]))]
         if any(node.is_Pow and not node.is_commutative for node in self._definitions.nodes(*sides)):
             differences = {Entry(lhs, *place) - Entry(rhs, *place) for place in places}
         else:
-            left, right = ([[S.Zero] * int(size[1])] * int(size[0]) if u == 0 else self._entries.rows(u) for u in sides)
+            left, right = (
+                [[S.Zero] * int(extent[1])] * int(extent[0]) if u == 0 else self._entries.rows(u) for u in sides
+            )
             differences = {left[i][j] - right[i][j] for i, j in places}
         return all(any(self._forms(difference, budget)) for difference in differences)
 
