@@ -3,12 +3,15 @@
 import math
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import NamedTuple, TypeAlias
 
 from sympy import Expr
 
 from symcrlb import __version__
+from symcrlb.expr.nodes import Grid
 from symcrlb.printing.boxes import COMMA, EMPTY, Box, Row, prose
+from symcrlb.printing.display import Chain
 from symcrlb.printing.document import Document, Formulas, Heading, Inline, Paragraph, Part, Table, Text
 from symcrlb.printing.lines import GOING_ON, INDENT, SLACK, Line, Sheet
 from symcrlb.printing.notation import Notation
@@ -23,8 +26,9 @@ SHARE_OF_INLINE = 0.8
 COLUMN_GAP = 1.2
 LONGEST_HEADING_WORD = 7
 MAX_UNBROKEN_LINES = 22
+MAX_IN_WORDS = 21
 MAX_TERMS = 64
-MAX_NAME_WIDTH = 5
+MIN_NAME_WIDTH = 3
 
 Span: TypeAlias = str | Expr | Box
 
@@ -61,9 +65,9 @@ def _side_by_side(lines: Sequence[Line], room: float) -> list[Line]:
     packed, is_open = list[Line](), False
     for line, following in zip(lines, [*lines[1:], None], strict=False):
         is_whole = line.left not in (GOING_ON, EMPTY) and (following is None or following.left is not GOING_ON)
-        is_short = is_whole and not line.tag and line.left.width < MAX_NAME_WIDTH
+        is_short = is_whole and not line.tag
         longer = Row([packed[-1].right, COMMA, INDENT, line.left, line.right]) if is_open and is_short else None
-        if longer and longer.width < room - MAX_NAME_WIDTH - SLACK:
+        if longer and longer.width < room - max(packed[-1].left.width, MIN_NAME_WIDTH) - SLACK:
             packed[-1] = Line(packed[-1].left, longer)
         else:
             packed.append(line)
@@ -112,6 +116,20 @@ class Composer:
     def say(self, *spans: Span, lead: str = "", verdict: str = "", status: str = "") -> None:
         self.parts[-1].blocks.append(Paragraph(self.text(spans), lead, verdict, status))
         self._define_abbreviations()
+
+    def go_on(self, *spans: Span, lead: str = "") -> None:
+        """The paragraph continues, unless there is a new lead or something else has come between."""
+        blocks = self.parts[-1].blocks
+        if lead or not blocks or not isinstance(last := blocks[-1], Paragraph) or last.verdict:
+            self.say(*spans, lead=lead)
+            return
+        blocks[-1] = replace(last, text=Text([*last.text.spans, " ", *self.text(spans).spans]))
+        self._define_abbreviations()
+
+    def in_words(self, *sides: Expr, relation: str = "=") -> Box | None:
+        """A chain as it stands in a sentence, if it is brief enough for that."""
+        box = self.notation.chain(Chain(sides, (relation,) * (len(sides) - 1)), flat=True)
+        return box if box.width < MAX_IN_WORDS and not any(side.has(Grid) for side in sides) else None
 
     def fits(self, *parts: Box) -> bool:
         """Whether these go on one displayed line."""

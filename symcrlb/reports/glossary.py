@@ -15,6 +15,7 @@ from symcrlb.reports.composer import Composer, Span, counted
 
 MAX_LISTED = 300
 MAX_CONDITIONS = 60
+MAX_IN_SENTENCE = 2
 SHOWN_OF_MANY = 12
 
 
@@ -46,7 +47,7 @@ def _meanings(node: Expr) -> Iterator[tuple[Span, ...]]:
                 " is the sum of the statistic over its draws" if node.is_additive else " is the estimator",
             )
         if isinstance(node, Eguchi):
-            yield ("a prime marks the divergence's second argument and its parameters",)
+            yield ("primes mark the divergence's second argument and its parameters",)
     for part in node.args:
         yield from _meanings(part)
 
@@ -100,6 +101,10 @@ class Glossary:
         """Whether anything had to be defined, after the opening words."""
         if symbols := self.undefined(formulas, definitions):
             self.take_as_defined(definitions, symbols)
-            self.page.say(*opening, "Write", lead=lead)
+            brief = [[box] for s in symbols[:MAX_IN_SENTENCE] if (box := self.page.in_words(s, definitions[s]))]
+            if len(brief) == len(symbols):
+                self.page.go_on(*opening, "Write ", *series(brief), ".", lead=lead)
+                return True
+            self.page.go_on(*opening, "Write", lead=lead)
             self.show([e for s in symbols for e in equations(s.name, definitions[s], definitions.axes.get(s, ()))])
         return bool(symbols)

@@ -105,8 +105,9 @@ def compose_model(derived: Derivations, in_full: bool, layout: Layout) -> tuple[
     proofs.write_lemmas()
     _log.info("evaluating")
     point, values = choose_point(study, results)
-    numerical_check(page, study, point, values, derived.plain)
-    if values and (compared := derived.in_symbolic_n()):
+    # The short report leaves out the table, but not the check.
+    numerical_check(page if in_full else Composer((), layout), study, point, values, derived.plain)
+    if in_full and values and (compared := derived.in_symbolic_n()):
         growth(page, point, compared)
     checked = (
         f"Every step of the proof was checked exactly{', but for what it takes on trust' if trusted(steps) else ''}."

@@ -109,14 +109,14 @@ def state_model(glossary: Glossary, study: Study, estimator: Estimator | None) -
     p = page.notation.name(law(study.x))
     if axes:
         kind = "probability" if all(axis.discrete for axis in axes) else "density"
-        page.say("An observation is ", *series([_range(axis, page) for axis in axes]), f", with the {kind}")
+        page.go_on("An observation is ", *series([_range(axis, page) for axis in axes]), f", with the {kind}")
         variables = boxes.listing(map(page.notation, model.variables))
         left = Row([p, Fence(variables)])
         page.show([Line(left, Row([boxes.EQUALS, page.notation(outcomes[0].probability)]))])
         if len(axes) > 1:
             page.say("Below, ", variable(study.x), " stands for ", Fence(variables), ".")
     else:
-        page.say(
+        page.go_on(
             "An observation ", variable(study.x), f" has {counted(len(outcomes), 'outcome')}, with the probabilities"
         )
         _by_outcome(page, p, [(outcome.label, outcome.probability) for outcome in outcomes])

@@ -1,34 +1,36 @@
 """Writes proofs: the model's formulas as a table, each passage after its reason, and then the lemmas."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby
+from itertools import count, groupby, pairwise
 from typing import NamedTuple
 
 from sympy import Expr, Symbol
 
 from symcrlb.expr.conditions import Condition
-from symcrlb.expr.names import Axes, size
-from symcrlb.expr.nodes import Grid, Total
+from symcrlb.expr.names import Axes, rewrite, size
+from symcrlb.expr.nodes import Array, Grid, Total, is_sealed
 from symcrlb.kernel.checker import graph
 from symcrlb.kernel.definitions import P, Q, Quantity, X
 from symcrlb.kernel.rules.algebra import Theorem
 from symcrlb.kernel.rules.eguchi import EguchiRule
+from symcrlb.kernel.rules.inequalities import Solved
 from symcrlb.kernel.rules.totals import Tabulation, Way
 from symcrlb.kernel.signs.domain import Domain
-from symcrlb.kernel.spaces import Space
+from symcrlb.kernel.spaces import Space, is_general_total
 from symcrlb.kernel.step import Step
 from symcrlb.printing import boxes
-from symcrlb.printing.boxes import Row
-from symcrlb.printing.display import equations
-from symcrlb.printing.general import Evaluated, divergence, law, spelled, variable
-from symcrlb.printing.lines import GOING_ON, Line
-from symcrlb.printing.statements import equation_lines
+from symcrlb.printing.boxes import Box, Row
+from symcrlb.printing.display import Chain, equations
+from symcrlb.printing.general import Evaluated, divergence, is_general, law, spelled, variable
+from symcrlb.printing.lines import GOING_ON, INDENT, Line
+from symcrlb.printing.statements import equation_lines, series
 from symcrlb.reports.composer import Composer, Span, counted
-from symcrlb.reports.glossary import MAX_LISTED, SHOWN_OF_MANY, Glossary
+from symcrlb.reports.glossary import MAX_IN_SENTENCE, MAX_LISTED, SHOWN_OF_MANY, Glossary
 from symcrlb.reports.numbering import Number, references
 from symcrlb.reports.outline import Outline, Passage, is_mass
 from symcrlb.reports.reasons import reason, trusted
+from symcrlb.reports.working import working
 from symcrlb.theory.results.verdicts import Status, check_steps, own_verdict
 
 MAX_ALIKE = 40
@@ -50,15 +52,18 @@ class Proofs:
         self.page, self.in_full, self.glossary = page, in_full, Glossary(page)
         self._outline, self._numbers, self._counts = Outline(), dict[Passage, Number](), Counter[str]()
         self._plans: dict[Step, tuple[Passage, list[Passage]]] = {}
-        self._cited: set[Passage] = set()
+        self._citing: dict[Passage, set[Passage]] = defaultdict(set)
         self._stepwise: set[Passage] = set()
         self._tabulated: dict[Expr, Expr] = {}
+        self._names: dict[Expr, tuple[Expr, Passage]] = {}
+        self._written: set[Passage] = set()
+        self._letters: dict[Expr, Symbol] = {}
         self._lemmas: list[tuple[Passage, Domain]] = []
         self._lemma_count, self._divergences = 0, set[Expr]()
 
     def plan(self, conclusions: Iterable[Step]) -> None:
         """A proof that has a gap is given step by step, so that the gap is seen where it is."""
-        outline = self._outline
+        outline, earlier = self._outline, set(self._outline.passages)
         for step in dict.fromkeys(conclusions):
             start = len(outline.passages)
             if self.in_full or check_steps([step]).status is not Status.PROVED:
@@ -66,12 +71,39 @@ class Proofs:
                 self._stepwise.update(outline.passages[start:])
             last, new = outline.passage(step), outline.passages[start:]
             self._plans[step] = last, new
-            self._cited.update(used for passage in new for used in passage.uses if self._needs_citing(used))
-            self._cited.update([last] if last not in new or last.is_lemma else [])
+            for passage in (p for p in new if self._is_naming(p) and not p.is_lemma):
+                name = self._piece(passage) or passage.step.lhs
+                self._names |= {s: (name, passage) for s in passage.sides if _is_sum(s) and s not in self._names}
+            for passage in new:
+                for used in (used for used in passage.uses if self._needs_citing(used, last, used in earlier)):
+                    self._citing[used].add(passage)
+            if last not in new or last.is_lemma:
+                self._citing[last].add(last)
 
-    def _needs_citing(self, passage: Passage) -> bool:
-        """A piece is found by its name."""
-        return passage in self._stepwise or not self._piece(passage)
+    def _is_naming(self, passage: Passage) -> bool:
+        """Whether it gives the value of something that has a symbol."""
+        step = passage.step
+        is_symbol = step.relation == "=" and isinstance(step.lhs, Quantity) and spelled(step.lhs).is_Symbol
+        return passage not in self._stepwise and bool(is_symbol or self._piece(passage))
+
+    def _needs_citing(self, passage: Passage, last: Passage, is_far: bool) -> bool:
+        """What is said of a symbol is found by that symbol."""
+        if self._piece(passage):
+            return False
+        if is_far or passage.is_lemma or passage in self._stepwise or self._extra(passage.step, last.step.domain):
+            return True
+        return not (self._is_naming(passage) or (passage.step.rhs == 0 and passage.step.lhs in self._names))
+
+    def _by_names(self, formula: Expr, step: Step) -> Expr:
+        """With its name for each sum that has been written out, under conditions that hold here."""
+
+        def name(node: Expr) -> Expr | None:
+            symbol, passage = self._names.get(node, (node, None))
+            if passage and passage in self._written and not self._extra(passage.step, step.domain):
+                return symbol
+            return None if is_general(node) and not is_sealed(node) else node
+
+        return rewrite(formula, name, {})
 
     def _piece(self, passage: Passage) -> Symbol | None:
         """The piece whose meaning the passage gives."""
@@ -102,7 +134,7 @@ class Proofs:
         self.glossary.define([v for values in columns.values() for v in values[: len(labels)]], definitions)
         adds = "integrates" if any(not axis.discrete for axis in listing.axes) else "sums"
         mass: list[Span] = [", in which ", space.p, f" {adds} to 1,"] if sums else []
-        page.say("The model", *mass, " gives", lead=lead)
+        page.go_on("The model", *mass, " gives", lead=lead)
         if listing.axes:
             shown = [(name, value) for name, (value, *_) in columns.items() if name != value]
             shown = shown or [(name, definitions[name]) for name in columns]
@@ -131,7 +163,11 @@ class Proofs:
         self._plans[step] = last, []
         groups = self._grouped([passage for passage in new if not passage.is_lemma], given)
         body = [passage for group in groups for passage in group]
-        for passage in (p for p in (*body, *(p for p in new if p.is_lemma)) if p in self._cited):
+        lemmas = sorted((p for p in new if p.is_lemma), key=lambda p: _problem(p) is None)
+        # What only the next sentence uses is "this" to it.
+        near = {p for group, after in pairwise(groups) for p in group if {*after} >= self._citing.get(p, {p})}
+        near -= self._stepwise
+        for passage in (p for p in (*body, *lemmas) if p in self._citing and p not in near):
             own = "L" if passage.is_lemma else prefix
             self._counts[own] += 1
             self._numbers[passage] = Number(own, self._counts[own])
@@ -143,13 +179,16 @@ class Proofs:
         opening = [*opening, "Here ", *meanings, ". "] if meanings else opening
         for group in groups:
             cited = references(self._numbers[u] for passage in group for u in passage.uses if u in self._numbers)
+            if any(not near.isdisjoint(passage.uses) for passage in group):
+                cited = ", ".join(filter(None, ("the above", cited)))
             stated = {} if axes is None else {last: axes}
             self._write_alike(group, self._grounds(group[0], given, cited), opening, lead, stated)
+            self._written.update(group)
             opening, lead = [], ""
         if last not in body:
             extra = self._extra(step, given)
             case: list[Span] = ["For ", *self.glossary.conditions(extra), ", see"] if extra else ["This is"]
-            self.page.say(*opening, *case, f" {references([self._numbers[last]])}.", lead=lead)
+            self.page.go_on(*opening, *case, f" {references([self._numbers[last]])}.", lead=lead)
 
     def _extra(self, step: Step, given: Domain) -> list[Condition]:
         same = step.domain.definitions is given.definitions
@@ -166,7 +205,10 @@ class Proofs:
         return listed if self._stepwise.issuperset(passages) else sorted(listed, key=lambda group: group[0].depth)
 
     def _grounds(self, passage: Passage, given: Domain, cited: str = "") -> Grounds:
-        words, verdict = reason(passage.rules, cited, passage in self._stepwise), own_verdict(passage.step)
+        words, verdict = (
+            reason(passage.rules, cited, passage in self._stepwise, bool(passage.uses)),
+            own_verdict(passage.step),
+        )
         if verdict.status is not Status.PROVED:
             words = [*self.page.sentence(verdict.reason), " The step claims that"]
         return Grounds(tuple(words), tuple(self._extra(passage.step, given)), verdict.status)
@@ -186,18 +228,59 @@ class Proofs:
         joint = " for " if grounds.words[-1] == "," else ", for "
         proviso = [joint, *self.glossary.conditions(grounds.conditions), ","] if grounds.conditions else []
         mark = "" if grounds.status is Status.PROVED else grounds.status.value
-        page.say(*opening, *grounds.words, *proviso, lead=lead, verdict=mark, status=mark)
-        page.show(line for p in shown for line in self._lines(p, sides[p], axes.get(p)))
+        words = [*opening, *grounds.words, *proviso]
+        brief = [[box] for p in group[:MAX_IN_SENTENCE] if (box := self._in_words(p, sides[p]))]
+        if len(brief) == len(group):
+            page.go_on(*words, " ", *series(brief), ".", lead=lead)
+        else:
+            if self._stepwise.isdisjoint(group):
+                page.go_on(*words, lead=lead)
+            else:
+                page.say(*words, lead=lead, verdict=mark, status=mark)
+            page.show(line for p in shown for line in self._lines(p, sides[p], axes.get(p)))
+        for passage in (p for p in shown if len(sides[p]) == 2 and p not in self._stepwise):
+            self._show_working(passage.step, len(group) > 1)
         if len(shown) < len(group):
             numbers = references(self._numbers[p] for p in group[len(shown) :] if p in self._numbers)
             page.say(f"and likewise for {len(group) - len(shown):,} more", f": {numbers}." if numbers else ".")
 
+    def _in_words(self, passage: Passage, sides: Sequence[Expr]) -> Box | None:
+        if passage in self._numbers or passage in self._stepwise or passage.step.relation == "exists":
+            return None
+        return self.page.in_words(*sides, relation=_relation(passage.step))
+
+    def _show_working(self, step: Step, is_one_of_many: bool) -> None:
+        if (found := working(step)) is None:
+            return
+        page, new = self.page, [atom for atom in found.atoms if atom not in self._letters]
+        taken = page.notation.known | step.domain.definitions.reserved | {s.name for s in self._letters.values()}
+        free = (Symbol(name) for k in count(1) if (name := f"v_{k}") not in taken and f"v{k}" not in taken)
+        self._letters |= zip(new, free, strict=False)
+        letters = [[page.notation.chain(Chain((self._letters[atom], atom), ("=",)), flat=True)] for atom in new]
+        form = found.form.xreplace({dummy: self._letters[atom] for atom, dummy in found.atoms.items()})
+        which: list[Span] = [" of the equation for ", step.lhs] if is_one_of_many else []
+        words = ["Indeed, ", *(["with ", *series(letters), ", "] if new else []), "both sides", *which, " reduce to"]
+        if brief := page.in_words(form):
+            page.go_on(*words, " ", brief, ".")
+        else:
+            page.go_on(*words)
+            page.show([Line(boxes.EMPTY, page.notation(form))])
+
     def _sides(self, passage: Passage) -> list[Expr]:
         """As they are printed. A piece comes first, and its value is not repeated if it is long."""
         step, definitions = passage.step, passage.step.domain.definitions
-        if passage in self._stepwise or step.relation != "=":
+        if passage in self._stepwise:
             return list(map(spelled, passage.sides))
+        if step.relation != "=":
+            return [spelled(self._by_names(side, step)) for side in passage.sides]
+        if passage.is_lemma:
+            return [spelled(step.lhs), spelled(step.rhs if _problem(passage) else self._by_names(step.rhs, step))]
         *before, last = passage.sides
+        if any(isinstance(rule, Solved) for rule in passage.rules):
+            before = before[:1]
+        elif not self.page.fits(*map(self.page.notation, passage.sides), INDENT, INDENT):
+            # Of a run of general sides, the first says what is meant, and the cited equations give the others.
+            before[2:] = [side for prior, side in pairwise(before[1:]) if not (is_general(prior) and is_general(side))]
         if last in definitions and last != step.lhs:
             value = definitions[last]
             before = [side for side in before if side not in (last, value) or side == step.lhs]
@@ -205,7 +288,7 @@ class Proofs:
             before += [] if is_known and (isinstance(value, Grid) or size(value) > MAX_REPEATED) else [value]
         listed = [last, *before] if self._piece(passage) else [*before, last]
         sides: list[Expr] = []
-        for side in map(spelled, listed):
+        for side in (spelled(self._by_names(side, step)) for side in listed):
             if sides and isinstance(side, Total) and isinstance(sides[-1], Total) and side.args[:2] == sides[-1].args:
                 sides.pop()
             if side not in sides and not (isinstance(side, Grid) and side not in (listed[-1], definitions.get(last))):
@@ -234,15 +317,18 @@ class Proofs:
             entries = equations(name.name, table, step.domain.definitions.axes.get(name) or _fitting(axes or (), table))
             entries = entries if entries[0].value != table else []
             sides = [side for side in sides if side != table or not entries]
-        relation = step.relation if step.statement.difference.is_commutative else _MATRIX_RELATIONS.get(step.relation)
         is_stated = bool(entries) and axes is not None and passage not in self._stepwise
         left, *links = (notation(side) for side in sides)
-        links = [Row([boxes.relation(relation or step.relation), link]) for link in links]
-        for k, link in enumerate([Row(links)] if links and self.page.fits(left, *links) else links):
-            yield Line(GOING_ON, link) if k else Line(left, link, tag)
+        links = [Row([boxes.relation(_relation(step)), link]) for link in links]
         if is_stated:
-            words = Row([boxes.WORD_SPACE, boxes.prose(f"{'which has' if links else 'has'} the stated entries.")])
-            yield Line(GOING_ON, words) if links else Line(left, words, tag)
+            links.append(Row([boxes.WORD_SPACE, boxes.prose(f"{'with' if links else 'has'} the stated entries.")]))
+        rows: list[list[Box]] = []
+        for link in links:
+            if not (rows and self.page.fits(left, *rows[-1], link)):
+                rows.append([])
+            rows[-1].append(link)
+        yield from (Line(GOING_ON, Row(row)) if k else Line(left, Row(row), tag) for k, row in enumerate(rows))
+        if is_stated:
             return
         yield from equation_lines(
             entries if len(entries) <= MAX_LISTED else entries[:SHOWN_OF_MANY], notation, "" if links else tag
@@ -289,10 +375,19 @@ _EGUCHI = (
     "of the two first derivatives in the metric."
 )
 _INDEPENDENCE = (
-    "The sample's probability is a product over the draws, so each derivative of its logarithm is a sum over them, as "
-    "is the statistic of a sample mean. A sum over all samples of a product over the draws is the product of the sums "
-    "for each draw. Expand the summand into such products, and collect the terms."
+    "The sample's probability is a product over the draws, and its score, like a sample mean, is a sum over them. "
+    "Expand the summand into products over the draws, sum each draw by itself, and collect the terms."
 )
+
+
+def _relation(step: Step) -> str:
+    is_scalar = step.statement.difference.is_commutative
+    return step.relation if is_scalar else _MATRIX_RELATIONS.get(step.relation, step.relation)
+
+
+def _is_sum(side: Expr) -> bool:
+    """Over the outcomes, in general terms, or a matrix of such."""
+    return is_general_total(side.args[0] if isinstance(side, Array) else side)
 
 
 def _problem(passage: Passage) -> Expr | None:

@@ -90,8 +90,8 @@ def _argument(step: Step) -> list[Span]:
     """For the rules that need a sentence of their own."""
     if isinstance(step, Identified):
         return [
-            "If the next matrix vanished in some direction, no probability would change in it, and every such matrix "
-            "would be singular. One is not. "
+            "If the next matrix were singular, no probability would change in some direction, and all such matrices "
+            "would be singular; one is not. "
         ]
     if not isinstance(step, Squares):
         return []
@@ -102,15 +102,16 @@ def _argument(step: Step) -> list[Span]:
         ", weighted by ",
         step.weight,
     ]
-    return [*words, ", and the vectors so squared span every direction. " if step.relation == ">" else ". "]
+    return [*words, ", and these vectors span every direction. " if step.relation == ">" else ". "]
 
 
-def reason(rules: Iterable[Step], cited: str, in_full: bool) -> list[Span]:
-    """The words that lead to a display, such as: By definition and (2),"""
+def reason(rules: Iterable[Step], cited: str, in_full: bool, follows: bool = False) -> list[Span]:
+    """The words that lead to a display, such as: By definition and (2), or So, if it `follows` from others."""
     said = [step for step in rules if in_full or not _goes_without_saying(step)]
     phrases = list(dict.fromkeys(phrase for step in said for phrase in _phrases(step))) + [(cited,)] * bool(cited)
     arguments = [span for step in said for span in _argument(step)]
-    return [*arguments, *(["By ", *series(phrases), ","] if phrases else ["So" if arguments else "We have"])]
+    phrases = [] if phrases == [("the above",)] else phrases
+    return [*arguments, *(["By ", *series(phrases), ","] if phrases else ["So" if arguments or follows else "We have"])]
 
 
 def _goes_without_saying(step: Step) -> bool:

@@ -17,6 +17,8 @@ from symcrlb.reports.outline import conclusions
 from symcrlb.reports.proof import Proofs
 from symcrlb.theory.results.verdicts import Status, Verdict, check_steps
 
+MAX_UNLISTED = 3
+
 
 def steps_of(verification: Verification) -> list[Step]:
     return list(dict.fromkeys(step for finding in verification.findings for step in finding.steps))
@@ -38,11 +40,12 @@ def _prove(proofs: Proofs, steps: Sequence[Step]) -> None:
     proofs.glossary.define([condition.difference for condition in shared], domain.definitions)
     opening: list[Span] = ["Let ", *proofs.glossary.conditions([*fixed, *shared]), ". "] if fixed or shared else []
     if integers := [[s] for s in domain.symbols if any(s in step.domain.integers for step in steps)]:
-        opening += ["Take ", *series(integers), " to be whole. "]
+        whole = series(integers)
+        opening = [*opening[:-1], ", with ", *whole, " whole. "] if opening else ["Let ", *whole, " be whole. "]
     if experiment and not experiment.family:
         opening += ["Take any model on a finite set. "]
     if opening:
-        page.say(*opening)
+        page.go_on(*opening)
     proofs.open(graph(*steps))
     given = Domain(shared, domain.symbols, domain.integers, domain.definitions)
     for step in steps:
@@ -68,9 +71,11 @@ def compose_verification(verification: Verification, in_full: bool, layout: Layo
         [[str(part)], page.sentence(finding.label), page.sentence(finding.statement), [_verdict(finding).status.value]]
         for part, finding in enumerate(verification.findings, 2)
     ]
-    page.table([["Part"], ["Place"], ["Claim"], ["Verdict"]], rows)
+    if in_full or len(rows) > MAX_UNLISTED:
+        page.table([["Part"], ["Place"], ["Claim"], ["Verdict"]], rows)
     proofs = Proofs(page, in_full)
-    proofs.plan(step for finding in verification.findings for step in conclusions(finding.steps))
+    for finding in verification.findings:
+        proofs.plan(conclusions(finding.steps))
     for finding in verification.findings:
         _finding(proofs, finding)
     return page, [
