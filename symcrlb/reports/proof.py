@@ -29,7 +29,7 @@ from symcrlb.reports.composer import Composer, Span, counted
 from symcrlb.reports.glossary import MAX_IN_SENTENCE, MAX_LISTED, SHOWN_OF_MANY, Glossary
 from symcrlb.reports.numbering import Number, references
 from symcrlb.reports.outline import Outline, Passage, is_mass
-from symcrlb.reports.reasons import reason, trusted
+from symcrlb.reports.reasons import ABOVE, reason, trusted
 from symcrlb.reports.working import working
 from symcrlb.theory.results.verdicts import Status, check_steps, own_verdict
 
@@ -58,7 +58,7 @@ class Proofs:
         self._names: dict[Expr, tuple[Expr, Passage]] = {}
         self._written: set[Passage] = set()
         self._letters: dict[Expr, Symbol] = {}
-        self._lemmas: list[tuple[Passage, Domain]] = []
+        self._lemmas: dict[Passage, Domain] = {}
         self._lemma_count, self._divergences = 0, set[Expr]()
 
     def plan(self, conclusions: Iterable[Step]) -> None:
@@ -79,6 +79,12 @@ class Proofs:
                     self._citing[used].add(passage)
             if last not in new or last.is_lemma:
                 self._citing[last].add(last)
+        for lemma in (p for group in _by_problem(p for p in outline.passages if p not in earlier) for p in group):
+            self._number(lemma, "L")
+
+    def _number(self, passage: Passage, prefix: str) -> None:
+        self._counts[prefix] += 1
+        self._numbers[passage] = Number(prefix, self._counts[prefix])
 
     def _is_naming(self, passage: Passage) -> bool:
         """Whether it gives the value of something that has a symbol."""
@@ -100,7 +106,9 @@ class Proofs:
         def name(node: Expr) -> Expr | None:
             symbol, passage = self._names.get(node, (node, None))
             if passage and passage in self._written and not self._extra(passage.step, step.domain):
-                return symbol
+                definitions = passage.step.domain.definitions
+                own = (piece for piece, value in definitions.items() if value == passage.step.rhs)
+                return next((piece for piece in own if self.glossary.is_defined(piece, definitions)), symbol)
             return None if is_general(node) and not is_sealed(node) else node
 
         return rewrite(formula, name, {})
@@ -163,26 +171,26 @@ class Proofs:
         self._plans[step] = last, []
         groups = self._grouped([passage for passage in new if not passage.is_lemma], given)
         body = [passage for group in groups for passage in group]
-        lemmas = sorted((p for p in new if p.is_lemma), key=lambda p: _problem(p) is None)
         # What only the next sentence uses is "this" to it.
         near = {p for group, after in pairwise(groups) for p in group if {*after} >= self._citing.get(p, {p})}
         near -= self._stepwise
-        for passage in (p for p in (*body, *lemmas) if p in self._citing and p not in near):
-            own = "L" if passage.is_lemma else prefix
-            self._counts[own] += 1
-            self._numbers[passage] = Number(own, self._counts[own])
-        self._lemmas += [(passage, given) for passage in new if passage.is_lemma]
+        for passage in (p for p in body if p in self._citing and p not in near):
+            self._number(passage, prefix)
+        self._lemmas |= {passage: given for passage in new if passage.is_lemma}
         for passage in (p for p in body if (problem := _problem(p)) and problem not in self._divergences):
             self._state_divergence(passage.step, lead)
             lead = ""
         meanings = self.glossary.meanings(side for passage in new for side in passage.sides)
-        opening = [*opening, "Here ", *meanings, ". "] if meanings else opening
+        if meanings:
+            self.page.say(*opening, "Here ", *meanings, ".", lead=lead)
+            opening, lead = [], ""
         for group in groups:
             cited = references(self._numbers[u] for passage in group for u in passage.uses if u in self._numbers)
-            if any(not near.isdisjoint(passage.uses) for passage in group):
-                cited = ", ".join(filter(None, ("the above", cited)))
+            above = [ABOVE] if any(not near.isdisjoint(passage.uses) for passage in group) else []
             stated = {} if axes is None else {last: axes}
-            self._write_alike(group, self._grounds(group[0], given, cited), opening, lead, stated)
+            self._write_alike(
+                group, self._grounds(group[0], given, [*above, *filter(None, [cited])]), opening, lead, stated
+            )
             self._written.update(group)
             opening, lead = [], ""
         if last not in body:
@@ -204,7 +212,7 @@ class Proofs:
         listed = list(groups.values())
         return listed if self._stepwise.issuperset(passages) else sorted(listed, key=lambda group: group[0].depth)
 
-    def _grounds(self, passage: Passage, given: Domain, cited: str = "") -> Grounds:
+    def _grounds(self, passage: Passage, given: Domain, cited: Sequence[str] = ()) -> Grounds:
         words, verdict = (
             reason(passage.rules, cited, passage in self._stepwise, bool(passage.uses)),
             own_verdict(passage.step),
@@ -231,14 +239,16 @@ class Proofs:
         words = [*opening, *grounds.words, *proviso]
         brief = [[box] for p in group[:MAX_IN_SENTENCE] if (box := self._in_words(p, sides[p]))]
         if len(brief) == len(group):
-            page.go_on(*words, " ", *series(brief), ".", lead=lead)
+            page.go_on(
+                *opening, *grounds.words, " ", *series(brief), *(proviso and [" for ", *proviso[1:-1]]), ".", lead=lead
+            )
         else:
             if self._stepwise.isdisjoint(group):
                 page.go_on(*words, lead=lead)
             else:
                 page.say(*words, lead=lead, verdict=mark, status=mark)
             page.show(line for p in shown for line in self._lines(p, sides[p], axes.get(p)))
-        for passage in (p for p in shown if len(sides[p]) == 2 and p not in self._stepwise):
+        for passage in (p for p in shown if len(sides[p]) == 2 and p not in self._stepwise and not self._piece(p)):
             self._show_working(passage.step, len(group) > 1)
         if len(shown) < len(group):
             numbers = references(self._numbers[p] for p in group[len(shown) :] if p in self._numbers)
@@ -279,8 +289,8 @@ class Proofs:
         if any(isinstance(rule, Solved) for rule in passage.rules):
             before = before[:1]
         elif not self.page.fits(*map(self.page.notation, passage.sides), INDENT, INDENT):
-            # Of a run of general sides, the first says what is meant, and the cited equations give the others.
-            before[2:] = [side for prior, side in pairwise(before[1:]) if not (is_general(prior) and is_general(side))]
+            # The lemmas show the sums over a sample, so these are not repeated after a definition.
+            before[2:] = [s for prior, s in pairwise(before[1:]) if not (is_general(prior) and _is_on_sample(s))]
         if last in definitions and last != step.lhs:
             value = definitions[last]
             before = [side for side in before if side not in (last, value) or side == step.lhs]
@@ -338,22 +348,22 @@ class Proofs:
 
     def write_lemmas(self) -> None:
         """Those that have been cited since the last call: one for each divergence, and one for independence."""
-        pending, self._lemmas = self._lemmas, []
-        for problem in dict.fromkeys(_problem(passage) for passage, _ in pending):
-            group = [(passage, given) for passage, given in pending if _problem(passage) is problem]
+        pending, self._lemmas = self._lemmas, {}
+        for group in _by_problem(pending):
+            problem = _problem(group[0])
             self._lemma_count += 1
             lead = f"Lemma {self._lemma_count}"
             if problem is None:
                 self.page.say("Sums over the sample reduce to sums over one observation:", lead=lead)
             else:
-                self._state_divergence(group[0][0].step, lead)
-            for extra, alike in groupby(group, lambda pair: self._extra(pair[0].step, pair[1])):
-                passages = [passage for passage, _ in alike]
+                self._state_divergence(group[0].step, lead)
+            for extra, alike in groupby(group, lambda passage: self._extra(passage.step, pending[passage])):
+                passages = list(alike)
                 self.glossary.define([s for p in passages for s in p.sides], passages[0].step.domain.definitions)
                 if extra:
                     self.page.say("For ", *self.glossary.conditions(extra), ",")
                 self.page.show(line for p in passages for line in self._lines(p, self._sides(p), None))
-            cited = references(self._numbers[u] for p, _ in group for u in p.uses if u in self._numbers)
+            cited = references(self._numbers[u] for p in group for u in p.uses if u in self._numbers)
             self.page.say(
                 _INDEPENDENCE if problem is None else _EGUCHI, f" This uses {cited}." * bool(cited), lead="Proof"
             )
@@ -390,8 +400,20 @@ def _is_sum(side: Expr) -> bool:
     return is_general_total(side.args[0] if isinstance(side, Array) else side)
 
 
+def _is_on_sample(side: Expr) -> bool:
+    return any(space.size is not None for space in side.atoms(Space))
+
+
 def _problem(passage: Passage) -> Expr | None:
     return passage.step.lhs.args[1] if isinstance(passage.step, EguchiRule) else None
+
+
+def _by_problem(passages: Iterable[Passage]) -> list[list[Passage]]:
+    """The lemmas among them: those of each divergence, and those of independence."""
+    groups = defaultdict(list)
+    for passage in (passage for passage in passages if passage.is_lemma):
+        groups[_problem(passage)].append(passage)
+    return list(groups.values())
 
 
 def _fitting(axes: Axes, table: Grid) -> Axes:

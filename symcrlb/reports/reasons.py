@@ -1,6 +1,6 @@
 """Why a passage holds, in words. They are chosen by the rules that the checker applied."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from sympy import Add, Expr, Symbol
 
@@ -16,6 +16,7 @@ from symcrlb.printing.statements import series
 from symcrlb.reports.composer import Span
 
 MAX_SUBSTITUTIONS = 2
+ABOVE = "the above"
 
 # Each follows the word "by". In a short proof, those of `UNSAID` are left to the reader.
 PHRASES = {
@@ -89,15 +90,13 @@ def _phrases(step: Step) -> Iterable[tuple[Span, ...]]:
 def _argument(step: Step) -> list[Span]:
     """For the rules that need a sentence of their own."""
     if isinstance(step, Identified):
-        return [
-            "If the next matrix were singular, no probability would change in some direction, and all such matrices "
-            "would be singular; one is not. "
-        ]
+        return ["The next matrix is singular only in a direction in which no probability changes, and there is none. "]
     if not isinstance(step, Squares):
         return []
     residual = Add(*(frame * array(vector.entry, vector.index) for frame, vector in step.parts))
     words: list[Span] = [
-        "The next two sides differ by the sum of the squares of ",
+        "The next left side is" if step.rhs == 0 else "The next two sides differ by",
+        " the sum of the squares of ",
         residual,
         ", weighted by ",
         step.weight,
@@ -105,12 +104,12 @@ def _argument(step: Step) -> list[Span]:
     return [*words, ", and these vectors span every direction. " if step.relation == ">" else ". "]
 
 
-def reason(rules: Iterable[Step], cited: str, in_full: bool, follows: bool = False) -> list[Span]:
+def reason(rules: Iterable[Step], cited: Sequence[str], in_full: bool, follows: bool = False) -> list[Span]:
     """The words that lead to a display, such as: By definition and (2), or So, if it `follows` from others."""
     said = [step for step in rules if in_full or not _goes_without_saying(step)]
-    phrases = list(dict.fromkeys(phrase for step in said for phrase in _phrases(step))) + [(cited,)] * bool(cited)
+    phrases = list(dict.fromkeys(phrase for step in said for phrase in _phrases(step)))
+    phrases += [(words,) for words in cited if phrases or list(cited) != [ABOVE]]
     arguments = [span for step in said for span in _argument(step)]
-    phrases = [] if phrases == [("the above",)] else phrases
     return [*arguments, *(["By ", *series(phrases), ","] if phrases else ["So" if arguments or follows else "We have"])]
 
 

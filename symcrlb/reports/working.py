@@ -3,7 +3,6 @@
 from contextlib import suppress
 from typing import NamedTuple
 
-import sympy
 from sympy import Dummy, Expr, Mul, collect
 
 from symcrlb.expr.names import size
@@ -12,6 +11,7 @@ from symcrlb.kernel.normal.identities import QUICK_BUDGET
 from symcrlb.kernel.normal.ratios import Ratio, TooLarge, Undefined
 from symcrlb.kernel.premises import Premises
 from symcrlb.kernel.rules.algebra import Algebra
+from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.step import Step
 from symcrlb.printing.general import is_general
 from symcrlb.symbolic.simplify.factor import tidy
@@ -27,19 +27,21 @@ class Working(NamedTuple):
     form: Expr
 
 
-def _collected(factor: Expr) -> Expr:
+def _collected(factor: Expr, domain: Domain) -> Expr:
     """A sum, by the powers of whichever symbol makes it shortest."""
     symbols = sorted(factor.free_symbols, key=str) if factor.is_Add else []
-    return min([factor, *(collect(factor, symbol, sympy.factor) for symbol in symbols)], key=size)
+    return min([factor, *(collect(factor, symbol, lambda part: tidy(part, domain)) for symbol in symbols)], key=size)
 
 
-def _written(field: Field, ratio: Ratio) -> Working:
+def _written(field: Field, ratio: Ratio, domain: Domain) -> Working:
     """The atoms that stand in sums get placeholders."""
     sums = [field.factors[f] for f in ratio.powers if f not in field.atoms]
     summed = sorted({generator for terms in sums for generator in field.generators_in(terms)})
     atoms = {field.atoms[g]: Dummy(f"v{g}") for g in summed if not field.atoms[g].is_Atom}
-    form = field.write(ratio).subs(list(atoms.items()))
-    return Working(atoms, Mul(*map(_collected, Mul.make_args(form))))
+    coefficient, factors = tidy(field.write(ratio).subs(list(atoms.items())), domain).as_coeff_mul()
+    if coefficient < 0 and (first := next((factor for factor in factors if factor.is_Add), None)) is not None:
+        coefficient, factors = -coefficient, [-factor if factor is first else factor for factor in factors]
+    return Working(atoms, Mul(coefficient, *(_collected(factor, domain) for factor in factors)))
 
 
 def working(step: Step) -> Working | None:
@@ -59,8 +61,8 @@ def working(step: Step) -> Working | None:
         ratio = field.split(field.convert(lhs / kept))
         if size(field.write(ratio)) > MAX_FORM:
             return None
-        atoms, rest = _written(field, ratio)
-        return Working(atoms, kept * tidy(rest, domain))
+        atoms, rest = _written(field, ratio, domain)
+        return Working(atoms, kept * rest)
 
     with suppress(TooLarge, Undefined):
         found = in_field(common, domain, budget=QUICK_BUDGET)
