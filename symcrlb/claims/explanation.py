@@ -75,7 +75,7 @@ def method(proofs: Sequence[Step], vocabulary: Vocabulary) -> str:
     if all(proof.domain.states(proof.statement.map(vocabulary.valued)) for proof in proofs):
         return "It is assumed."
     if not by and all(proof.relation == "=" for proof in proofs) and Algebra in rules:
-        return "The two sides have the same normal form."
+        return "The two sides reduce to the same formula."
     return f"It follows{by or ' from the conditions and the signs of factors'}."
 
 

@@ -170,10 +170,15 @@ class Definitions(dict[Symbol, Expr]):
             raise KeyError(f"{name} has its definition.")
         super().__setitem__(name, formula)
 
+    def unused(self, *wanted: str) -> str:
+        """The first of these names that is not taken, or else the first with primes on its first part."""
+        stem, bar, index = wanted[0].partition("_")
+        primed = (stem + "'" * k + bar + index for k in count(1))
+        return next(name for name in chain(wanted, primed) if name not in self.reserved)
+
     def fresh(self, wanted: str) -> str:
-        """Reserve the wanted name, with primes on its first part if it is taken."""
-        stem, bar, index = wanted.partition("_")
-        name = next(name for k in count() if (name := stem + "'" * k + bar + index) not in self.reserved)
+        """Reserve the wanted name, with primes if it is taken."""
+        name = self.unused(wanted)
         self.reserved.add(name)
         return name
 

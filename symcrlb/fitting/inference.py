@@ -117,7 +117,7 @@ def _model_covariance(study: Study, model: ModelMoments, box: Balls) -> tuple[Ar
     try:
         conditions = model.conditions()
     except DivergentError:
-        return None, ["The asymptotic covariance does not exist: the total of p^(1+2 alpha) s^2 diverges."]
+        return None, ["The asymptotic covariance does not exist: the sum or integral of p^(1+2 alpha) s^2 diverges."]
     for condition in conditions:
         try:
             require_conditions(study, [condition], box)
@@ -125,7 +125,9 @@ def _model_covariance(study: Study, model: ModelMoments, box: Balls) -> tuple[Ar
             return None, [f"The asymptotic covariance does not exist here: it needs {condition_text(condition)}."]
     covariance = model.covariance(box)
     if not all(ball.is_finite() for ball in covariance.flat):
-        return None, ["The asymptotic covariance could not be enclosed; the total of p^(1+2 alpha) s^2 may diverge."]
+        return None, [
+            "The asymptotic covariance could not be enclosed; the sum or integral of p^(1+2 alpha) s^2 may diverge."
+        ]
     return covariance, []
 
 

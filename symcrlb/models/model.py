@@ -196,7 +196,9 @@ class Model(Portable):
         if self.design:
             notes.append("A design goes beyond the paper. Here n counts replications of the whole design.")
         if not self.support.is_finite:
-            notes.append("An infinite support goes beyond the paper. Differentiation under the total is assumed.")
+            notes.append(
+                "An infinite support goes beyond the paper. Differentiation under the sum or integral is assumed."
+            )
         return tuple(notes)
 
     def __repr__(self) -> str:

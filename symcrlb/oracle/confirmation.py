@@ -67,7 +67,7 @@ def _quantities(study: Study, reference: Reference, names: Collection[str]) -> d
 
 def _method(study: Study, reference: Reference, names: Collection[str]) -> str:
     totals = "quadrature" if any(not axis.discrete for axis in study.support.axes) else "direct sums"
-    samples = "all samples enumerated" if reference.is_enumerated else "totals over samples factorised by independence"
+    samples = "all samples enumerated" if reference.is_enumerated else "sums over samples factorised by independence"
     means = f" and {totals}" if OF_A_SAMPLE.isdisjoint(names) else f", {totals} and {samples}"
     return (
         f"Beside them, mpmath computes each quantity from its definition, with finite differences{means}. "

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import ClassVar, Generic, TypeVar
+from typing import ClassVar, Generic, TypeAlias, TypeVar
 
 from symcrlb.printing.boxes import Box
 from symcrlb.printing.lines import Block
@@ -79,10 +79,16 @@ class Figure:
     kind: ClassVar = "figure"
 
 
+AnyBlock: TypeAlias = Heading | Paragraph | Formulas | Table[Text] | Figure
+
+
 @dataclass
 class Part:
+    """`folded` has the steps behind a block, under the block's number from 1."""
+
     title: Text
-    blocks: list[Heading | Paragraph | Formulas | Table[Text] | Figure] = field(default_factory=list)
+    blocks: list[AnyBlock] = field(default_factory=list)
+    folded: dict[int, list[AnyBlock]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

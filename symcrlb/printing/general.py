@@ -1,7 +1,6 @@
 """The kernel's general terms, such as p(x) and its derivatives, spelled in letters that the model leaves free."""
 
 from functools import lru_cache
-from itertools import chain, count
 
 from sympy import Dummy, Expr, Function, S, Symbol
 
@@ -61,10 +60,7 @@ class Evaluated(Expr):
 
 
 def _free(experiment: Experiment, *wanted: str) -> str:
-    """The first of these names that is not taken, or else the first with primes."""
-    stem, bar, index = wanted[0].partition("_")
-    primed = (stem + "'" * k + bar + index for k in count(1))
-    return next(name for name in chain(wanted, primed) if name not in experiment.definitions.reserved)
+    return experiment.definitions.unused(*wanted)
 
 
 def _letter(experiment: Experiment, index: Index) -> str:
@@ -74,12 +70,12 @@ def _letter(experiment: Experiment, index: Index) -> str:
     return letters[place] if 0 <= place < len(letters) else _free(experiment, f"{index.name}_0")
 
 
-def _parameter(experiment: Experiment, index: Expr, prime: str = "") -> Symbol:
+def _parameter(experiment: Experiment, index: Expr, star: str = "") -> Symbol:
     """An index is a `Dummy`, by which a printer knows it from a parameter."""
     if isinstance(index, Index):
-        return Dummy(_letter(experiment, index) + prime, dummy_index=0)
+        return Dummy(_letter(experiment, index) + star, dummy_index=0)
     stem, bar, rest = (experiment.family.parameters[index].name if experiment.family else "theta").partition("_")
-    return Symbol(stem + prime + bar + rest)
+    return Symbol(stem + star + bar + rest)
 
 
 def variable(space: Space) -> Symbol:
@@ -130,13 +126,13 @@ def _quantity(node: Quantity) -> Expr:
 
 
 def divergence(space: Space) -> Symbol:
-    return Symbol(f"{_free(space.experiment, 'D')}({law(space)}, {law(space)}')")
+    return Symbol(f"{_free(space.experiment, 'D')}({law(space)}, {law(space)}*)")
 
 
 def _eguchi(space: Space, first: Expr, second: Expr) -> Expr:
     experiment, p = space.experiment, law(space)
-    moved = [*(_parameter(experiment, i) for i in first), *(_parameter(experiment, j, "'") for j in second)]
-    return -Evaluated(Partial(divergence(space), *moved), Symbol(f"{p}'"), Symbol(p))
+    moved = [*(_parameter(experiment, i) for i in first), *(_parameter(experiment, j, "*") for j in second)]
+    return -Evaluated(Partial(divergence(space), *moved), Symbol(f"{p}*"), Symbol(p))
 
 
 def _on_space(node: Generic, space: Space) -> Expr:

@@ -113,6 +113,12 @@ class Sheet:
         self._names: dict[Box, Box] = {}
         self._undefined: list[Line] = []
 
+    def beside(self) -> "Sheet":
+        """One that defines its own abbreviations, under other numbers."""
+        sheet = Sheet(self.width)
+        sheet._counts = self._counts
+        return sheet
+
     def _abbreviated(self, box: Box, letter: str) -> Box:
         if box not in self._names:
             self._counts[letter] += 1

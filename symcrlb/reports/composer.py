@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterable, Sequence
+from copy import copy
 from dataclasses import replace
 from typing import NamedTuple, TypeAlias
 
@@ -39,10 +40,11 @@ _ASIDES = re.compile(
 
 
 class Layout(NamedTuple):
-    """`width` is the text's, in ems. A fragment will stand in someone else's document."""
+    """`width` is the text's, in ems. A fragment will stand in someone else's document. A browser `unfolds` details."""
 
     width: float = TEXT_WIDTH
     is_fragment: bool = False
+    unfolds: bool = False
 
 
 def counted(count: int, noun: str) -> str:
@@ -77,13 +79,26 @@ def _side_by_side(lines: Sequence[Line], room: float) -> list[Line]:
 
 class Composer:
     def __init__(self, names: Iterable[str], layout: Layout) -> None:
-        self.width, self.is_fragment = layout
+        self.width, self.is_fragment, self.unfolds = layout
         self.notation = Notation(names, MAX_TERMS)
         self.parts: list[Part] = []
         self._sheet = Sheet(self.width - NUMBER_WIDTH - (0 if self.is_fragment else INDENT_WIDTH))
 
     def part(self, title: str) -> None:
         self.parts.append(Part(self.text(self.sentence(title), self.width / 2)))
+
+    def aside(self) -> "Composer":
+        """A page for what will be folded into this one."""
+        aside = copy(self)
+        aside.parts, aside._sheet = [Part(Text([]))], self._sheet.beside()
+        return aside
+
+    def fold(self, aside: "Composer") -> None:
+        """Move what has been written aside to after the last block."""
+        part, blocks = self.parts[-1], aside.parts[-1].blocks
+        if blocks:
+            part.folded.setdefault(len(part.blocks), []).extend(blocks)
+            blocks.clear()
 
     def heading(self, title: str) -> None:
         self.parts[-1].blocks.append(Heading(title))
@@ -120,7 +135,8 @@ class Composer:
     def go_on(self, *spans: Span, lead: str = "") -> None:
         """The paragraph continues, unless there is a new lead or something else has come between."""
         blocks = self.parts[-1].blocks
-        if lead or not blocks or not isinstance(last := blocks[-1], Paragraph) or last.verdict:
+        is_closed = not blocks or len(blocks) in self.parts[-1].folded
+        if lead or is_closed or not isinstance(last := blocks[-1], Paragraph) or last.verdict:
             self.say(*spans, lead=lead)
             return
         blocks[-1] = replace(last, text=Text([*last.text.spans, " ", *self.text(spans).spans]))

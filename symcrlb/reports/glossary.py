@@ -47,7 +47,7 @@ def _meanings(node: Expr) -> Iterator[tuple[Span, ...]]:
                 " is the sum of the statistic over its draws" if node.is_additive else " is the estimator",
             )
         if isinstance(node, Eguchi):
-            yield ("primes mark the divergence's second argument and its parameters",)
+            yield ("a star marks the divergence's second argument and its parameters",)
     for part in node.args:
         yield from _meanings(part)
 
@@ -70,6 +70,10 @@ class Glossary:
         new = [m for m in dict.fromkeys(m for formula in formulas for m in _meanings(formula)) if m not in self._meant]
         self._meant.update(new)
         return [span for meaning in new for span in ("; ", *meaning)][1:]
+
+    def learn(self, other: "Glossary") -> None:
+        self._meant |= other._meant
+        self._defined |= other._defined
 
     def is_defined(self, symbol: Symbol, definitions: Definitions) -> bool:
         return self._defined.get(symbol) == definitions[symbol]

@@ -19,6 +19,7 @@ from symcrlb.kernel.rules.totals import AtOutcome, Everywhere, Independence, Out
 from symcrlb.kernel.spaces import Probability, is_general_total
 from symcrlb.kernel.step import Step
 from symcrlb.printing.general import is_general, spelled
+from symcrlb.reports.working import after_substitution
 
 MAX_SHOWN_MINOR = 60
 MAX_PLAIN_PRODUCT = 24
@@ -98,6 +99,9 @@ class Outline:
         self._of: dict[Step, Passage] = {}
         self._with_side: dict[Expr, list[tuple[Passage, set[Expr]]]] = defaultdict(list)
 
+    def has(self, step: Step) -> bool:
+        return step in self._of
+
     def in_full(self, steps: Iterable[Step]) -> None:
         """A passage for each step."""
         for step in steps:
@@ -151,7 +155,8 @@ class Outline:
         elif not isinstance(step, Algebra | Combination) or step.relation != "=":
             if isinstance(step, Solved):
                 used = [each for each in used if type(each) is not Algebra or each.premises]
-            return [Link(step.rhs, step, used)]
+            substituted = after_substitution(step)
+            return [*([] if substituted is None else [Link(substituted, step)]), Link(step.rhs, step, used)]
         side = links[-1].side if links else step.lhs
         while side != step.rhs and (onward := next((p for p in used if (p.lhs, p.relation) == (side, "=")), None)):
             used.remove(onward)

@@ -57,6 +57,8 @@ class Proofs:
         self._tabulated: dict[Expr, Expr] = {}
         self._names: dict[Expr, tuple[Expr, Passage]] = {}
         self._written: set[Passage] = set()
+        self._given = Domain()
+        self._folded = Proofs(page.aside(), True) if page.unfolds and not in_full else None
         self._letters: dict[Expr, Symbol] = {}
         self._lemmas: dict[Passage, Domain] = {}
         self._lemma_count, self._divergences = 0, set[Expr]()
@@ -73,7 +75,8 @@ class Proofs:
             self._plans[step] = last, new
             for passage in (p for p in new if self._is_naming(p) and not p.is_lemma):
                 name = self._piece(passage) or passage.step.lhs
-                self._names |= {s: (name, passage) for s in passage.sides if _is_sum(s) and s not in self._names}
+                meant = (s for s in passage.sides if _is_sum(s) or (self._piece(passage) and is_general(s)))
+                self._names |= {side: (name, passage) for side in meant if side not in self._names}
             for passage in new:
                 for used in (used for used in passage.uses if self._needs_citing(used, last, used in earlier)):
                     self._citing[used].add(passage)
@@ -100,12 +103,12 @@ class Proofs:
             return True
         return not (self._is_naming(passage) or (passage.step.rhs == 0 and passage.step.lhs in self._names))
 
-    def _by_names(self, formula: Expr, step: Step) -> Expr:
+    def _by_names(self, formula: Expr) -> Expr:
         """With its name for each sum that has been written out, under conditions that hold here."""
 
         def name(node: Expr) -> Expr | None:
             symbol, passage = self._names.get(node, (node, None))
-            if passage and passage in self._written and not self._extra(passage.step, step.domain):
+            if passage and passage in self._written and not self._extra(passage.step, self._given):
                 definitions = passage.step.domain.definitions
                 own = (piece for piece, value in definitions.items() if value == passage.step.rhs)
                 return next((piece for piece in own if self.glossary.is_defined(piece, definitions)), symbol)
@@ -168,7 +171,7 @@ class Proofs:
     ) -> None:
         """The passages that are new in the step's proof. Conditions that follow from those `given` are not repeated."""
         last, new = self._plans[step]
-        self._plans[step] = last, []
+        self._plans[step], self._given = (last, []), given
         groups = self._grouped([passage for passage in new if not passage.is_lemma], given)
         body = [passage for group in groups for passage in group]
         # What only the next sentence uses is "this" to it.
@@ -192,11 +195,25 @@ class Proofs:
                 group, self._grounds(group[0], given, [*above, *filter(None, [cited])]), opening, lead, stated
             )
             self._written.update(group)
+            self._unfold([passage.step for passage in group if passage not in self._stepwise])
             opening, lead = [], ""
         if last not in body:
             extra = self._extra(step, given)
             case: list[Span] = ["For ", *self.glossary.conditions(extra), ", see"] if extra else ["This is"]
             self.page.go_on(*opening, *case, f" {references([self._numbers[last]])}.", lead=lead)
+        self._unfold([] if last in self._stepwise else [step])
+
+    def _unfold(self, steps: Sequence[Step]) -> None:
+        """On a page that can fold them away, the steps behind what has just been written."""
+        if (full := self._folded) is None:
+            return
+        full.glossary.learn(self.glossary)
+        for step in (step for step in steps if not full._outline.has(step)):
+            full.plan([step])
+            # Any of them may be cited by a later fold.
+            full._citing |= {passage: {passage} for passage in full._plans[step][1]}
+            full.write(step, self._given, prefix="S")
+        self.page.fold(full.page)
 
     def _extra(self, step: Step, given: Domain) -> list[Condition]:
         same = step.domain.definitions is given.definitions
@@ -282,9 +299,9 @@ class Proofs:
         if passage in self._stepwise:
             return list(map(spelled, passage.sides))
         if step.relation != "=":
-            return [spelled(self._by_names(side, step)) for side in passage.sides]
+            return [spelled(self._by_names(side)) for side in passage.sides]
         if passage.is_lemma:
-            return [spelled(step.lhs), spelled(step.rhs if _problem(passage) else self._by_names(step.rhs, step))]
+            return [spelled(step.lhs), spelled(step.rhs if _problem(passage) else self._by_names(step.rhs))]
         *before, last = passage.sides
         if any(isinstance(rule, Solved) for rule in passage.rules):
             before = before[:1]
@@ -298,7 +315,7 @@ class Proofs:
             before += [] if is_known and (isinstance(value, Grid) or size(value) > MAX_REPEATED) else [value]
         listed = [last, *before] if self._piece(passage) else [*before, last]
         sides: list[Expr] = []
-        for side in (spelled(self._by_names(side, step)) for side in listed):
+        for side in (spelled(self._by_names(side)) for side in listed):
             if sides and isinstance(side, Total) and isinstance(sides[-1], Total) and side.args[:2] == sides[-1].args:
                 sides.pop()
             if side not in sides and not (isinstance(side, Grid) and side not in (listed[-1], definitions.get(last))):
@@ -359,6 +376,7 @@ class Proofs:
                 self._state_divergence(group[0].step, lead)
             for extra, alike in groupby(group, lambda passage: self._extra(passage.step, pending[passage])):
                 passages = list(alike)
+                self._given = pending[passages[0]]
                 self.glossary.define([s for p in passages for s in p.sides], passages[0].step.domain.definitions)
                 if extra:
                     self.page.say("For ", *self.glossary.conditions(extra), ",")
@@ -373,7 +391,7 @@ class Proofs:
         space, problem = step.lhs.args[:2]
         self._divergences.add(problem)
         p, x = law(space), variable(space)
-        formula = problem.divergence.xreplace({P: Symbol(f"{p}({x})"), Q: Symbol(f"{p}'({x})"), X: x})
+        formula = problem.divergence.xreplace({P: Symbol(f"{p}({x})"), Q: Symbol(f"{p}*({x})"), X: x})
         formula = formula.replace(lambda u: isinstance(u, Total), lambda u: spelled(space.total(u.summand)))
         self.page.say("Let the divergence be", lead=lead)
         self.page.show([Line(self.page.notation(divergence(space)), Row([boxes.EQUALS, self.page.notation(formula)]))])

@@ -14,6 +14,7 @@ from symcrlb.kernel.rules.order import Identified, Squares
 from symcrlb.kernel.step import Step
 from symcrlb.printing.statements import series
 from symcrlb.reports.composer import Span
+from symcrlb.reports.working import new_variable
 
 MAX_SUBSTITUTIONS = 2
 ABOVE = "the above"
@@ -74,8 +75,7 @@ def _phrases(step: Step) -> Iterable[tuple[Span, ...]]:
         case Known():
             return [(f"{step.known.value} (taken on trust)",)]
         case ClosedForm():
-            u = next(name for name in ("u", "v", "u'", "u''") if name not in step.domain.definitions.reserved)
-            return list(_classical(step.evidence, step.lhs.variable, Symbol(u))) or [("direct summation",)]
+            return list(_classical(step.evidence, step.lhs.variable, new_variable(step))) or [("direct summation",)]
         case Cases():
             return [("the two cases for the sign of ", step.formula)]
         case Induction():

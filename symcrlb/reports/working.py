@@ -1,16 +1,19 @@
-"""The working of an identity: what arithmetic cannot take apart, and the form that both sides reach."""
+"""The working of a step: the form that both sides of an identity reach, and an integral after its substitution."""
 
 from contextlib import suppress
 from typing import NamedTuple
 
-from sympy import Dummy, Expr, Mul, collect
+from sympy import Dummy, Expr, Mul, Symbol, collect
 
-from symcrlb.expr.names import size
+from symcrlb.expr.names import size, substitute
+from symcrlb.expr.nodes import IntegralOver
 from symcrlb.kernel.normal.field import Field, in_field, is_zero
 from symcrlb.kernel.normal.identities import QUICK_BUDGET
 from symcrlb.kernel.normal.ratios import Ratio, TooLarge, Undefined
 from symcrlb.kernel.premises import Premises
 from symcrlb.kernel.rules.algebra import Algebra
+from symcrlb.kernel.rules.closed_forms import ClosedForm
+from symcrlb.kernel.rules.integral_table import U
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.step import Step
 from symcrlb.printing.general import is_general
@@ -71,3 +74,18 @@ def working(step: Step) -> Working | None:
             meant = found.form.xreplace({letter: atom for atom, letter in found.atoms.items()})
             return found if all(is_zero(side - meant, domain, budget=QUICK_BUDGET) for side in (lhs, rhs)) else None
     return None
+
+
+def new_variable(step: Step) -> Symbol:
+    return Symbol(step.domain.definitions.unused("u", "v"))
+
+
+def after_substitution(step: Step) -> Expr | None:
+    """The integral in its new variable, as the checker had it, if one substitution covers the range."""
+    if not (isinstance(step, ClosedForm) and isinstance(step.lhs, IntegralOver) and len(step.evidence.pieces) == 1):
+        return None
+    evidence, (piece,), u = step.evidence, step.evidence.pieces, new_variable(step)
+    if piece.outcome == U or evidence.inner or evidence.terms or evidence.centre is not None:
+        return None
+    is_short = 0 < len(piece.terms) <= MAX_ATOMS and size(piece.summand) <= MAX_FORM
+    return IntegralOver(substitute(piece.summand, {U: u}), u, piece.low, piece.high) if is_short else None

@@ -92,7 +92,8 @@ class Cells:
         formula = self._fix(self._formula(outcome.probability, ()))
         factors = sum(not factor.is_number for factor in Mul.make_args(formula))
         long = size(formula) > MAX_UNNAMED_PROBABILITY or (factors > 1 and size(formula) > 4)
-        return self._named("p", outcome, position, formula) if long or (factors and not outcome.label) else formula
+        stem = "p" if outcome.label else self._definitions.unused("p", "f")
+        return self._named(stem, outcome, position, formula) if long or (factors and not outcome.label) else formula
 
     def _factor_score(self, factor: Expr, parameter: Symbol) -> Expr:
         slope = self._by(parameter)(factor)

@@ -225,7 +225,7 @@ def _notes(study: Context) -> tuple[str, ...]:
     if notes and is_sum(study) and (exponent := power_of_p(whole)) is not None:
         scale = simplified(substitute(whole, {FIRST: S.One}))
         if scale != 1 or exponent + 1 != study.alpha:
-            factor = f" Its factor {brief(scale)} is kept out of the named totals." if scale != 1 else ""
+            factor = f" Its factor {brief(scale)} is kept out of the named sums." if scale != 1 else ""
             power, order = brief(scale * P**exponent), brief(exponent + 1)
             notes.append(f"The weight is {power}, a multiple of BHHJ's at the order {order}.{factor}")
     return tuple(notes)

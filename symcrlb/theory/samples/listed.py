@@ -63,7 +63,7 @@ class Multisets(_Listed):
 
     def __init__(self, study: Context, space: Space) -> None:
         super().__init__(study, space)
-        cause = f"Under {study.divergence.title} a sample's totals do not factorise"
+        cause = f"Under {study.divergence.title} a sample's sums do not factorise"
         if study.model.design:
             raise LimitError(f"{cause}, and they are not available for a design. Use a weight of the form c p^a.")
         cells = len(study.support.listed(study.model.definitions, MAX_CELLS).outcomes)
