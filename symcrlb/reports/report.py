@@ -97,13 +97,13 @@ def report(
         require_tex()
     if is_verification:
         (page, summary), title, subtitle = (
-            compose_verification(model, in_full, Layout()),
+            compose_verification(model, in_full, Layout(unfolds=suffix == ".html")),
             model.title,
             "Claims and their verdicts",
         )
     else:
         derived = _derive(model, quantities, at, divergence, values)
-        page, summary = compose_model(derived, in_full, Layout())
+        page, summary = compose_model(derived, in_full, Layout(unfolds=suffix == ".html"))
         title, subtitle = (
             derived.study.model.title or "A statistical model",
             f"A derivation under {derived.study.divergence.title}",

@@ -99,7 +99,7 @@ def test_hard_models_compile_within_the_margins(tmp_path, model):
         ("abo", {"a": 0.3, "b": 0.1, "alpha": -1, "n": 5000}),
         ("abo", {"quantities": "normalizer attaining_covariance efficiency influence"}),
         ("bernoulli", {"divergence": "bregman(t log(t) + (1 - t) log(1 - t))", "n": 2}),
-        ("bernoulli", {"quantities": "metric bound gap", "detail": "full"}),
+        ("bernoulli", {"quantities": "metric bound gap"}),
         ("linkage", {"divergence": "hellinger"}),
         ("categorical-3", {"quantities": "connection dual_connection levi_civita riemann scalar_curvature"}),
         ("bernoulli", {"quantities": "connection classical_bound influence"}),
@@ -113,7 +113,7 @@ def test_hard_models_compile_within_the_margins(tmp_path, model):
     ],
 )
 def test_closed_forms_agree_with_their_definitions(tmp_path, model, options):
-    assert agrees_with_the_definitions(markdown(tmp_path, model, **options))
+    assert agrees_with_the_definitions(markdown(tmp_path, model, **options, detail="full"))
 
 
 @pytest.mark.parametrize(
@@ -150,13 +150,13 @@ def test_a_reference_that_misses_a_far_mode_accuses_nobody():
     ],
 )
 def test_the_point_suits_the_covariates(tmp_path, model):
-    text = markdown(tmp_path, model, quantities="metric classical_bound")
+    text = markdown(tmp_path, model, quantities="metric classical_bound", detail="full")
     assert agrees_with_the_definitions(text)
     assert 0.001 < float(table_after(text, "Numerical check")[0][1]) < 10
 
 
 def test_the_bound_is_seen_to_decay(tmp_path):
-    text = markdown(tmp_path, "bernoulli", theta=0.3, alpha=0.5, n=7)
+    text = markdown(tmp_path, "bernoulli", theta=0.3, alpha=0.5, n=7, detail="full")
     ratios = {row[1]: row[4] for row in table_after(text, "attains its bound where")}
     delta = 0.21**0.5 * (0.3**0.5 - 0.7**0.5) ** 2
     for n in (1, 10, 100):
@@ -173,7 +173,7 @@ def tags_and_citations(text):
 @pytest.mark.parametrize("model", ["hardy-weinberg", "abo", "exponential"])
 def test_an_equation_has_a_number_if_and_only_if_it_is_cited(tmp_path, model):
     tags, cited = tags_and_citations(markdown(tmp_path, model))
-    assert len(tags) == len(set(tags)) > 10 and set(tags) == cited
+    assert len(tags) == len(set(tags)) > 3 and set(tags) == cited
 
 
 def test_the_full_proof_has_every_step_after_those_that_it_cites(tmp_path):
@@ -224,7 +224,7 @@ def test_general_terms_avoid_the_model_s_letters(tmp_path):
 @pytest.mark.parametrize("piece", ["o", "p_{A}", "Z", "M", "G_{n}"])
 def test_a_piece_is_defined_before_the_proof_uses_it(tmp_path, piece):
     statement, _ = markdown(tmp_path, "abo", quantities="bound").split("## 2. Proof")
-    assert re.search(rf"(^|qquad ){re.escape(piece)} &?=", statement, re.M)
+    assert re.search(rf"(^|qquad |`){re.escape(piece)} &?=", statement, re.M)
 
 
 def test_only_the_checker_calls_a_step_proved(tmp_path):
@@ -259,7 +259,7 @@ def test_a_proof_of_another_formula_proves_nothing(tmp_path, monkeypatch):
 
 def test_a_model_that_is_not_identifiable_gets_its_metric(tmp_path):
     model = sc.Model(parameters="a b", probabilities=["1/(1 + exp(-a (1 - b)))", "1 - 1/(1 + exp(-a (1 - b)))"])
-    text = markdown(tmp_path, model)
+    text = markdown(tmp_path, model, detail="full")
     assert "not identifiable" in text and agrees_with_the_definitions(text)
     with pytest.raises(sc.SingularError):
         markdown(tmp_path, model, quantities="bound")

@@ -1,0 +1,115 @@
+"""The default report as a referee sees it: its length, its symbols, its words and its working."""
+
+import re
+
+import pytest
+from sympy import Integral, Rational, Symbol, exp
+from typesetting import needs_tex
+
+import symcrlb as sc
+from symcrlb.kernel.rules.algebra import Algebra
+from symcrlb.kernel.signs.domain import Domain
+from symcrlb.printing.names import Names
+from symcrlb.reports.pdf import compile_tex
+from symcrlb.reports.working import after_substitution, working
+
+ONE_BIT = {
+    "parameters": "A",
+    "constants": "tau sigma",
+    "assume": "sigma > 0",
+    "probabilities": {"above": "Phi((A - tau)/sigma)", "below": "1 - Phi((A - tau)/sigma)"},
+}
+RAYLEIGH = {"parameters": "b", "assume": "b > 0", "pdf": "2 b x exp(-b x^2)", "support": {"x": "(0, oo)"}}
+KINDS = {
+    "table": lambda u: sc.Model(parameters=u, probabilities=[f"{u}^2", f"1 - {u}^2"], estimator={f"{u}^2": [1, 0]}),
+    "density": lambda u: sc.Model(parameters=u, assume=f"{u} > 0", pdf=f"{u} exp(-{u} s)", support={"s": "(0, oo)"}),
+    "two parameters": lambda u: sc.Model(parameters=[u, "eta"], probabilities=[u, f"{u} eta", f"1 - {u} - {u} eta"]),
+}
+
+
+def written(folder, subject, suffix="md", **options):
+    return sc.report(subject, folder / f"report.{suffix}", **options).read_text(encoding="utf-8")
+
+
+@needs_tex
+@pytest.mark.parametrize(
+    ("subject", "options", "most"),
+    [
+        (lambda: sc.verify("example-1"), {}, 2),
+        (lambda: "abo", {}, 3),
+        (lambda: sc.Model(**ONE_BIT), {"quantities": "classical_bound"}, 1),
+    ],
+)
+def test_lengths_at_eleven_points(tmp_path, subject, options, most):
+    assert r"\documentclass[11pt" in written(tmp_path, subject(), "tex", **options)
+    log = compile_tex(tmp_path / "report.tex").replace("\n", "")
+    assert int(re.search(r"\((\d+) pages?,", log)[1]) <= most
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_no_symbol_has_two_meanings(tmp_path, monkeypatch, kind):
+    """If a parameter's name met one of ours, the page would have fewer names than under a name that we never use."""
+    seen, name = set(), Names.name
+    monkeypatch.setattr(Names, "name", lambda self, text: seen.add(text) or name(self, text))
+    monkeypatch.setattr("symcrlb.reports.model_report.numerical_check", lambda *_: None)
+
+    def letters(parameter):
+        seen.clear()
+        written(tmp_path, KINDS[kind](parameter), quantities="bound" + " gap" * (kind == "table"))
+        return {text.partition("(")[0] for text in seen}
+
+    expected = len(letters("zeta"))
+    assert dict.fromkeys("awtATpgNixyPGZD", expected) == {u: len(letters(u)) for u in "awtATpgNixyPGZD"}
+
+
+@pytest.mark.parametrize("detail", ["short", "full"])
+@pytest.mark.parametrize("subject", ["example-1", "hardy-weinberg", "exponential", "poisson"])
+def test_the_words_are_the_field_s(tmp_path, subject, detail):
+    text = written(tmp_path, sc.verify(subject) if subject == "example-1" else subject, detail=detail)
+    assert not re.findall(r"(?i)\b(?:totals?|pieces?|tilted twice|normal form)\b", text)
+
+
+def test_numbers_are_left_to_the_full_report(tmp_path):
+    short, full = (written(tmp_path, "bernoulli", quantities="bound", detail=detail) for detail in ("short", "full"))
+    assert all(title in full and title not in short for title in ("Numerical check", "As the sample grows"))
+
+
+def test_example_1_shows_the_working_of_its_ratio(tmp_path):
+    verification = sc.verify("example-1")
+    assert written(tmp_path, verification).count("both sides reduce to") == 2
+    ratio = verification.findings[0].steps[-1]
+    atoms, form = working(ratio)
+    theta, alpha, n = map(Symbol, ("theta", "alpha", "n"))
+    assert set(atoms) == {theta**alpha, (1 - theta) ** alpha}
+    form = ratio.domain.definitions.unfold(form.xreplace({letter: atom for atom, letter in atoms.items()}))
+    delta = (1 / 25 - 16 / 25) ** 2 / (4 / 25)
+    assert float(form.subs({theta: Rational(1, 5), alpha: 2, n: 3})) == pytest.approx((1 + delta) * (1 + 3 * delta))
+
+
+def test_a_false_identity_has_no_working():
+    t, domain = Symbol("t"), Domain(symbols=[Symbol("t")])
+    square = domain.definitions.define("s", (exp(t) + 1) ** 2)
+    assert working(Algebra(square, exp(2 * t) + 2 * exp(t) + 1, domain))
+    assert working(Algebra(square, exp(2 * t) + 1, domain)) is None
+
+
+def test_an_integral_shows_its_substitution(tmp_path):
+    model = sc.Model(**RAYLEIGH)
+    text = written(tmp_path, model, quantities="normalizer")
+    assert "substituting" in text and r"\mathrm{d}u" in text
+    steps = [step for step in sc.normalizer(model).steps if after_substitution(step) is not None]
+    at = {Symbol("b"): 3, Symbol("alpha"): Rational(1, 3)}
+    for step in steps:
+        integral = after_substitution(step)
+        summand, value = (step.domain.definitions.unfold(u).subs(at) for u in (integral.summand, step.rhs))
+        assert Integral(summand, (integral.variable, *integral.limits)).evalf(8) == pytest.approx(float(value))
+    assert steps
+
+
+@pytest.mark.parametrize("model", ["abo", "exponential"])
+def test_html_unfolds_to_every_step_in_place(tmp_path, model):
+    page = written(tmp_path, model, "html", quantities="bound")
+    folds = re.findall(r"<details>.*?</details>", page, re.S)
+    tags = re.findall(r'id="step-(S\d+)"', "".join(folds))
+    assert len(folds) > 3 and len(set(tags)) == len(tags) == len(sc.bound(model).steps)
+    assert "<script" not in page and "(S" not in re.sub(r"<details>.*?</details>", "", page, flags=re.S)
