@@ -13,7 +13,7 @@ from symcrlb.claims.explanation import explanation, method
 from symcrlb.claims.parse import OPTIONS, Statement, Vocabulary, forced_values
 from symcrlb.claims.prove import Argument
 from symcrlb.claims.refute import Failure, Search
-from symcrlb.claims.verdict import Judgement
+from symcrlb.claims.verdict import Judgement, Reading
 from symcrlb.errors import InternalError
 from symcrlb.expr.conditions import Cause, Condition, fixing, requirements_of
 from symcrlb.expr.functions import GAMMA_LIKE
@@ -143,11 +143,13 @@ class _Trial:
             reason,
             point,
             claim=self.written,
+            relations=tuple(c.map(self.vocabulary.shown) for c in self.claims),
             conditions=tuple(conditions),
             integers=tuple(integers),
             pieces=pieces.used_by(*integers, *(condition.difference for condition in conditions)),
             notes=tuple(dict.fromkeys(notes)),
             agreements=self.search.held,
+            read=Reading(self.vocabulary, self.claims),
         )
 
 

@@ -3,10 +3,12 @@
 import argparse
 import json
 
+import symcrlb
 from symcrlb.claims.check import check
 from symcrlb.claims.verdict import Judgement
 from symcrlb.cli.arguments import add_model, split_words
 from symcrlb.cli.common import add_options, given_options
+from symcrlb.cli.documents import add_document, document_options
 from symcrlb.cli.reply import Reply
 from symcrlb.errors import InputError
 from symcrlb.printing.text import chain_text, text
@@ -19,6 +21,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--assume", action="append", default=[], metavar="CONDITION", help="may be given several times")
     add_options(parser)
     parser.add_argument("--format", choices=["text", "json"], default="text")
+    add_document(parser)
 
 
 def _described(verdict: Judgement) -> dict[str, object]:
@@ -39,8 +42,10 @@ def run(options: argparse.Namespace) -> Reply:
     stray, values = split_words(options.words)
     if stray or not all(name.isidentifier() for name in values):
         raise InputError("Put the claim in quotes, and each assumption after its own --assume.")
-    given = given_options(options)
+    given, document = given_options(options), document_options(options)
     verdict = check(options.model, options.claim, options.assume, at=values, divergence=options.divergence, **given)
+    if options.output is not None:
+        symcrlb.report(verdict, options.output, **document)
     written = (
         json.dumps(_described(verdict), indent=2, ensure_ascii=False) if options.format == "json" else str(verdict)
     )

@@ -3,6 +3,7 @@
 import argparse
 
 import symcrlb
+from symcrlb.cli.documents import add_document, document_options
 from symcrlb.cli.reply import Reply
 from symcrlb.errors import UndecidedError
 from symcrlb.paper.verify import SUBJECTS, verify
@@ -10,12 +11,12 @@ from symcrlb.paper.verify import SUBJECTS, verify
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("subject", metavar="|".join(SUBJECTS))
-    parser.add_argument("-o", "--output", metavar="FILE", help="write the proofs as .tex, .pdf, .html, .md or .py")
-    parser.add_argument("--detail", choices=("short", "full"), default="short", help="full writes every step")
+    add_document(parser)
 
 
 def run(options: argparse.Namespace) -> Reply:
+    document = document_options(options)
     verification = verify(options.subject)
-    if options.output:
-        symcrlb.report(verification, options.output, detail=options.detail)
+    if options.output is not None:
+        symcrlb.report(verification, options.output, **document)
     return Reply(str(verification), 0 if verification.is_settled else UndecidedError.exit_status)

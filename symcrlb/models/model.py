@@ -17,6 +17,7 @@ from symcrlb.kernel.spaces import ALPHA, N
 from symcrlb.kernel.support import Axis, Outcome, Support
 from symcrlb.models.admission import admit
 from symcrlb.models.estimator import Estimator, read_estimator
+from symcrlb.models.notebook import model_html
 from symcrlb.models.pickling import Portable
 from symcrlb.models.reading import (
     Design,
@@ -200,6 +201,9 @@ class Model(Portable):
                 "An infinite support goes beyond the paper. Differentiation under the sum or integral is assumed."
             )
         return tuple(notes)
+
+    def _repr_html_(self) -> str:
+        return model_html(self)
 
     def __repr__(self) -> str:
         return f"<Model {self.title!r} in {', '.join(symbol.name for symbol in self.parameters)}>"

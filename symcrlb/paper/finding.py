@@ -5,6 +5,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from symcrlb.printing.document import Table
+from symcrlb.printing.names import Names
+from symcrlb.printing.notebook import notebook_html
+from symcrlb.printing.sentences import typeset
+from symcrlb.printing.statements import Sentence
 from symcrlb.printing.text import WIDTH
 from symcrlb.theory.results.verdicts import Status, Steps, Verdict
 
@@ -44,6 +49,14 @@ class Verification:
     @property
     def is_settled(self) -> bool:
         return all(finding.verdict.status is not Status.UNDECIDED for finding in self.findings)
+
+    def _repr_html_(self) -> str:
+        header: list[Sentence] = [["Place"], ["Claim"], ["Verdict"], ["Scope"]]
+        rows: list[list[Sentence]] = [
+            [[f.label], *(typeset(words, Names()) for words in (f.statement, str(f.verdict), f.scope))]
+            for f in self.findings
+        ]
+        return notebook_html([[self.title], Table(header, rows)])
 
     def __str__(self) -> str:
         return "\n\n".join([self.title, *map(str, self.findings)])

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, TypeVar
 
+from symcrlb.expr.conditions import Condition
 from symcrlb.printing import boxes
 from symcrlb.printing.boxes import Box, Row, Script, number, prose
 from symcrlb.printing.decimals import decimal_text
@@ -13,6 +14,7 @@ from symcrlb.printing.sentences import typeset
 
 MAX_UNGROUPED_DIGITS = 24
 GROUP = 10
+_ORDERINGS = {">=": "⪰", ">": "≻", "<=": "⪯", "<": "≺"}
 
 T = TypeVar("T")
 Sentence = list[str | Box]
@@ -33,6 +35,12 @@ def series(items: Sequence[Sequence[T]], last: str = " and ") -> list[T | str]:
     return spans
 
 
+def relation_sign(condition: Condition) -> Box:
+    """Between matrices, an inequality is about their quadratic forms."""
+    sign = condition.relation
+    return boxes.relation(sign if condition.difference.is_commutative else _ORDERINGS.get(sign, sign))
+
+
 def equation_lines(equations: Sequence[Equation], notation: Notation, tag: str = "") -> list[Line]:
     """The entries of a symmetric matrix are listed once, and the first one off the diagonal says so."""
     lines: list[Line] = []
@@ -47,6 +55,11 @@ def equation_lines(equations: Sequence[Equation], notation: Notation, tag: str =
             right = [boxes.EQUALS, notation.entry(name, index[::-1]), *right]
         lines.append(Line(left, Row(right), "" if lines else tag))
     return lines
+
+
+def piece_sentences(display: Display, notation: Notation) -> Iterator[Sentence]:
+    for k, line in enumerate(equation_lines(display.pieces, notation)):
+        yield ["and " if k else "where ", Row([line.left, line.right])]
 
 
 def closing_sentences(display: Display, notation: Notation) -> Iterator[Sentence]:

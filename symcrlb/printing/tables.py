@@ -1,4 +1,4 @@
-"""Results that are sentences and tables of numbers, as text and as LaTeX."""
+"""Results that are sentences and tables of numbers, as text, as LaTeX and in a notebook."""
 
 import textwrap
 from abc import ABC, abstractmethod
@@ -10,7 +10,9 @@ from sympy import Expr
 from symcrlb.printing.decimals import decimal_text
 from symcrlb.printing.document import Table
 from symcrlb.printing.latex import latex
-from symcrlb.printing.statements import decimal
+from symcrlb.printing.notation import Notation
+from symcrlb.printing.notebook import notebook_html
+from symcrlb.printing.statements import Sentence, decimal
 from symcrlb.printing.tex import Tex
 from symcrlb.printing.tex_escape import printable, text_mode
 from symcrlb.printing.text import WIDTH, text
@@ -36,6 +38,19 @@ def _as_latex(cell: Cell) -> str:
     if isinstance(cell, Rounded):
         return f"${Tex()(decimal(*cell))}$"
     return "--" if cell is None else f"${latex(cell)}$" if isinstance(cell, Expr) else f"{{{text_mode(cell)}}}"
+
+
+def _as_sentence(cell: Cell) -> Sentence:
+    if isinstance(cell, Rounded):
+        return [decimal(*cell)]
+    return ["—" if cell is None else Notation()(cell) if isinstance(cell, Expr) else cell]
+
+
+def _in_notebook(block: str | Table[Cell]) -> Sentence | Table[Sentence]:
+    if isinstance(block, str):
+        return [block]
+    header, *rows = (list(map(_as_sentence, row)) for row in (block.header, *block.rows))
+    return Table(header, rows)
 
 
 def _text_lines(block: str | Table[Cell]) -> list[str]:
@@ -66,6 +81,9 @@ class Tabulated(ABC):
     def latex(self) -> str:
         """A fragment to paste into a paper. It needs only amsmath."""
         return "\n".join(line for block in self.blocks() for line in _latex_lines(block)).rstrip()
+
+    def _repr_html_(self) -> str:
+        return notebook_html(map(_in_notebook, self.blocks()))
 
     def __repr__(self) -> str:
         return "\n".join(line for block in self.blocks() for line in _text_lines(block))

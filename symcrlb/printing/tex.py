@@ -107,10 +107,14 @@ class Tex:
         # After \\, a square bracket would be read as a length.
         return f"{'{}' * left.startswith('[')}{left} &{right.strip()}".strip()
 
-    def align(self, block: Block) -> str:
-        """A display of LaTeX's."""
-        lines = (self.line(line) + (rf" \tag{{{line.tag}}}" if line.tag else "") for line in block)
-        return "\\begin{align*}\n  " + " \\\\\n  ".join(lines) + "\n\\end{align*}"
+    def align(self, block: Block, prefix: str = "") -> str:
+        """A display of LaTeX's. With a prefix for its labels, the document round it gives the numbers."""
+        if prefix and any(line.tag for line in block):
+            name, ends = "align", [rf" \label{{{prefix}:{line.tag}}}" if line.tag else r" \notag" for line in block]
+        else:
+            name, ends = "align*", [rf" \tag{{{line.tag}}}" if line.tag else "" for line in block]
+        lines = " \\\\\n  ".join(self.line(line) + end for line, end in zip(block, ends, strict=True))
+        return f"\\begin{{{name}}}\n  {lines}\n\\end{{{name}}}"
 
     def aligned(self, block: Block) -> str:
         """The same for use inside math mode."""

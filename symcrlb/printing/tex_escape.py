@@ -94,7 +94,8 @@ def _run(characters: str, is_cyrillic: bool) -> str:
         return written
     # The font gives its letters Latin names, so a PDF is told what they are, for searching and copying.
     meaning = rf"\special{{pdf:page:/Span<</ActualText<FEFF{characters.encode('utf-16-be').hex()}>>>BDC}}"
-    return rf"{{\leavevmode\font\cyrillic=wncyr10 at 1em\cyrillic{meaning}{written}\special{{pdf:page:EMC}}}}"
+    # The group borrows the name of one of LaTeX's fonts, since a new name would not survive a table of contents.
+    return rf"{{\leavevmode\font\tenln=wncyr10 at 1em\tenln{meaning}{written}\special{{pdf:page:EMC}}}}"
 
 
 def _word(word: str) -> str:

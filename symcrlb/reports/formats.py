@@ -11,7 +11,7 @@ from urllib.parse import quote
 
 from symcrlb.errors import InputError
 from symcrlb.printing.boxes import row
-from symcrlb.printing.document import Figure, Formulas, Inline, Text
+from symcrlb.printing.document import Figure, Formulas, Inline, Reference, Text
 from symcrlb.printing.mathml import mathml
 from symcrlb.printing.tex import Tex
 from symcrlb.printing.tex_escape import printable, text_mode
@@ -74,6 +74,19 @@ class Latex(Format):
         if not re.fullmatch(r"[\w./+,=() -]+", address := super().address(figure)):
             raise InputError(f"TeX cannot read a picture named '{address}'. Rename it, or write .pdf or .html.")
         return address
+
+
+class Fragment(Latex):
+    """LaTeX for someone else's document, which numbers the equations. Each label begins with `prefix`."""
+
+    template = "report.fragment.tex"
+    prefix = "symcrlb"
+
+    def __call__(self, value: object) -> str:
+        return rf"\eqref{{{self.prefix}:{value.tag}}}" if isinstance(value, Reference) else super().__call__(value)
+
+    def formulas(self, formulas: Formulas) -> str:
+        return self.tex.align(formulas.lines, self.prefix)
 
 
 class Html(Format):

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from sympy import Expr
 
-from symcrlb.expr.names import size
+from symcrlb.claims.parse import Value
+from symcrlb.expr.names import size, substitute
 from symcrlb.expr.nodes import Array, Det, Grid, Total
 from symcrlb.kernel.definitions import Quantity
 from symcrlb.kernel.rules.algebra import Algebra, Definition, Instance, Known
@@ -123,6 +124,9 @@ class Outline:
             passage.rules |= dict.fromkeys([link.rule] if link.rule else [])
             for used in link.used:
                 self._ground(used, passage, is_matrix and isinstance(link.side, Grid))
+        # A claim's proof has a name for the value of each quantity. A reader is shown the formula.
+        formulas = step.domain.definitions
+        passage.sides = [substitute(side, {v: formulas[v] for v in side.atoms(Value)}) for side in passage.sides]
         sides = {step.lhs, *(link.side for link in links)}
         for side in sides:
             self._with_side[side].append((passage, sides))

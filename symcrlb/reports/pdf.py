@@ -1,6 +1,7 @@
 """A PDF, through an installed TeX."""
 
 import logging
+import os
 import re
 import shutil
 import subprocess
@@ -27,13 +28,19 @@ def require_tex() -> str:
     return program
 
 
-def compile_tex(source: Path) -> str:
-    """Make the PDF beside the source, and return TeX's log."""
+def compile_tex(source: Path, inputs: Path | None = None) -> str:
+    """Make the PDF beside the source, and return TeX's log. TeX also looks for files in the folder `inputs`."""
+    searched = os.pathsep.join([".", *([str(inputs.absolute())] if inputs else []), os.environ.get("TEXINPUTS", "")])
     command = [require_tex(), "-no-shell-escape", "-interaction=batchmode", "-halt-on-error", source.name]
     for _ in range(MAX_RUNS):
         try:
             run = subprocess.run(
-                command, cwd=source.parent, stdin=subprocess.DEVNULL, capture_output=True, timeout=TIME_LIMIT
+                command,
+                cwd=source.parent,
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                env=os.environ | {"TEXINPUTS": searched},
+                timeout=TIME_LIMIT,
             )
         except subprocess.TimeoutExpired:
             raise UndecidedError(f"pdflatex did not finish within {TIME_LIMIT} s. Write .tex or .html.") from None
@@ -47,7 +54,7 @@ def compile_tex(source: Path) -> str:
     return log
 
 
-def pdf(document: Document, template: Path | None) -> bytes:
+def pdf(document: Document, template: Path | None, target: Path) -> bytes:
     logging.getLogger("symcrlb").info("running pdflatex")
     with TemporaryDirectory() as name:
         folder = Path(name)
@@ -59,9 +66,9 @@ def pdf(document: Document, template: Path | None) -> bytes:
             for i, figure in enumerate(document.figures)
         }
         parts = [Part(p.title, [copies[b] if isinstance(b, Figure) else b for b in p.blocks]) for p in document.parts]
-        source = folder / "report.tex"
+        source = folder / "symcrlb-report.tex"
         source.write_text(
-            render(replace(document, parts=parts), load_template(Latex(folder), template)), encoding="utf-8"
+            render(replace(document, parts=parts), load_template(Latex(folder), template, target)), encoding="utf-8"
         )
-        compile_tex(source)
+        compile_tex(source, template and template.parent)
         return source.with_suffix(".pdf").read_bytes()

@@ -1,21 +1,26 @@
-"""`report`: a checked derivation, or a verification, as a file."""
+"""`report`: a checked derivation, a claim with its verdict, or a verification, as a file."""
 
+import hashlib
 import os
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from symcrlb.claims.verdict import Judgement
 from symcrlb.errors import InputError
 from symcrlb.models.files import load
 from symcrlb.models.model import Model
 from symcrlb.models.reading import listed
 from symcrlb.models.values import given_values
 from symcrlb.paper.finding import Verification
-from symcrlb.printing.document import Figure
+from symcrlb.printing.document import Document, Figure
 from symcrlb.printing.files import destination, spare, write_atomically
-from symcrlb.reports.composer import Layout
+from symcrlb.printing.latex import WIDTH
+from symcrlb.reports.claim_report import compose_claim
+from symcrlb.reports.composer import TEXT_WIDTH, Composer, Layout, Span
 from symcrlb.reports.fit_report import describe_fit
-from symcrlb.reports.formats import FORMATS, Format
+from symcrlb.reports.formats import FORMATS, Format, Fragment
 from symcrlb.reports.model_report import Derivations, compose_model
 from symcrlb.reports.pdf import pdf, require_tex
 from symcrlb.reports.rendering import load_template, render
@@ -25,6 +30,9 @@ from symcrlb.theory.study import Study
 
 SUFFIXES = (*FORMATS, ".py")
 DETAILS = ("short", "full")
+# In ems. A fragment fits a column of a two-column journal unless it is told of more room.
+COLUMN_WIDTH = 25
+NARROWEST, WIDEST = 20, 100
 FileName = str | os.PathLike[str]
 
 
@@ -48,6 +56,55 @@ def _derive(model: Model, quantities: Any, at: Any, divergence: Any, values: dic
     return Derivations(Study(model, given_values(at, fixed), divergence), names, options)
 
 
+def _layout(suffix: str, fragment: bool, width: Any) -> Layout:
+    if fragment and suffix != ".tex":
+        raise InputError("A fragment is LaTeX to \\input. End the file's name in .tex.")
+    if width is None:
+        return Layout(COLUMN_WIDTH if fragment else TEXT_WIDTH, fragment, unfolds=suffix == ".html")
+    if not (fragment and isinstance(width, int | float) and NARROWEST <= width <= WIDEST):
+        raise InputError(f"The text's width is for a fragment, and is a number of ems from {NARROWEST} to {WIDEST}.")
+    return Layout(width, fragment)
+
+
+def _fragment(document: Document, target: Path, own: Path | None = None) -> str:
+    """Its labels begin with the file's name and a digest of the text, so that no other fragment has them."""
+    form = Fragment(target.parent)
+    template = load_template(form, own, target)
+    digest = hashlib.sha256((target.name + render(document, template)).encode()).hexdigest()[:8]
+    form.prefix = "-".join([*re.findall("[A-Za-z0-9]+", target.stem), digest])
+    return render(document, template)
+
+
+def claim_latex(verdict: Judgement) -> str:
+    page, summary = compose_claim(verdict, False, Layout(WIDTH, True))
+    return _fragment(page.document("", "", summary), Path("claim"))
+
+
+def _certificate(subject: Derivations | Judgement | Verification) -> str:
+    from symcrlb.certificate.writer import certificate
+
+    if isinstance(subject, Verification):
+        return certificate(subject.title, steps_of(subject))
+    if isinstance(subject, Derivations):
+        return certificate(subject.study.model.title, subject.steps, subject.results)
+    results = list(subject.reading.vocabulary.results.values())
+    title = f"The equations behind the {subject.status} claim {subject.claim}"
+    return certificate(title, subject.steps or [step for result in results for step in result.steps], results)
+
+
+def _compose(
+    subject: Derivations | Judgement | Verification, in_full: bool, layout: Layout
+) -> tuple[Composer, list[Span], str, str]:
+    """The page, with its summary, title and subtitle."""
+    if isinstance(subject, Verification):
+        return *compose_verification(subject, in_full, layout), subject.title, "Claims and their verdicts"
+    if isinstance(subject, Judgement):
+        study, kind, composed = subject.reading.vocabulary.study, "claim", compose_claim(subject, in_full, layout)
+    else:
+        study, kind, composed = subject.study, "derivation", compose_model(subject, in_full, layout)
+    return *composed, study.model.title or "A statistical model", f"A {kind} under {study.divergence.title}"
+
+
 def report(
     model: Any,
     path: FileName,
@@ -59,59 +116,49 @@ def report(
     figures: Iterable[FileName | tuple[FileName, str]] = (),
     fit: Any = None,
     detail: str = "short",
+    fragment: bool = False,
+    text_width: float | None = None,
     **values: Any,
 ) -> Path:
-    """Write the derivation for a model, or a `Verification`, in the format that the path's ending names.
+    """Write the derivation for a model, a verdict of `check` or a `Verification`. The path's ending is the format.
 
     The formats are .tex, .pdf, .html, .md, and .py for a script that re-checks the identities with SymPy alone.
     Values fix symbols exactly, and options such as `of` go to the quantities that take them. A figure is a picture's
-    file, or a pair of that and a caption. `detail="full"` prints every step that was checked. If anything fails, an
-    existing file is left as it was.
+    file, or a pair of that and a caption. `detail="full"` prints every step that was checked. A `fragment` is a
+    LaTeX section to input, with lines of `text_width` ems. If anything fails, an existing file is left alone.
     """
     target = destination(path, SUFFIXES)
     suffix, own = target.suffix.lower(), None if template is None else Path(template)
     if detail not in DETAILS:
         raise InputError(f"detail is {' or '.join(map(repr, DETAILS))}, not {detail!r:.80}.")
-    is_verification, in_full = isinstance(model, Verification), detail == "full"
-    if is_verification and (quantities or at or divergence or values):
-        raise InputError("A verification is written as it is. Leave out the quantities, the values and the divergence.")
-    if not is_verification:
-        model = load(model)
-    spare(target, [own, *getattr(model, "files", ()), *getattr(fit, "files", ())])
+    layout, is_given = _layout(suffix, fragment, text_width), isinstance(model, Verification | Judgement)
+    if is_given and (quantities or at or divergence or values):
+        raise InputError(
+            "A verdict or a verification is written as it is. Leave out quantities, values and divergence."
+        )
+    model = model if is_given else load(model)
+    source = model.reading.vocabulary.study.model if isinstance(model, Judgement) else model
+    spare(target, [own, *getattr(source, "files", ()), *getattr(fit, "files", ())])
     if suffix == ".py":
-        from symcrlb.certificate.writer import certificate
-
         if own or figures or fit is not None:
             raise InputError("A certificate has no template, figures or fit. Write .tex, .pdf, .html or .md for those.")
-        if is_verification:
-            script = certificate(model.title, steps_of(model))
-        else:
-            derived = _derive(model, quantities, at, divergence, values)
-            script = certificate(derived.study.model.title, derived.steps, derived.results)
+        script = _certificate(model if is_given else _derive(model, quantities, at, divergence, values))
         write_atomically(target, script.encode())
         return target
     form = FORMATS[suffix](target.parent)
-    pictures, layout = _figures(figures, form), load_template(form, own)
+    pictures, loaded = _figures(figures, form), load_template(form, own, target)
     spare(target, [picture.path for picture in pictures])
     if suffix == ".pdf":
         require_tex()
-    if is_verification:
-        (page, summary), title, subtitle = (
-            compose_verification(model, in_full, Layout(unfolds=suffix == ".html")),
-            model.title,
-            "Claims and their verdicts",
-        )
-    else:
-        derived = _derive(model, quantities, at, divergence, values)
-        page, summary = compose_model(derived, in_full, Layout(unfolds=suffix == ".html"))
-        title, subtitle = (
-            derived.study.model.title or "A statistical model",
-            f"A derivation under {derived.study.divergence.title}",
-        )
+    subject = model if is_given else _derive(model, quantities, at, divergence, values)
+    page, summary, title, subtitle = _compose(subject, detail == "full", layout)
     if fit is not None:
         describe_fit(page, fit)
     page.part("Figures")
     page.parts[-1].blocks += pictures
     document = page.document(title, subtitle, summary)
-    write_atomically(target, pdf(document, own) if suffix == ".pdf" else render(document, layout).encode())
+    if suffix == ".pdf":
+        write_atomically(target, pdf(document, own, target))
+    else:
+        write_atomically(target, (_fragment(document, target, own) if fragment else render(document, loaded)).encode())
     return target

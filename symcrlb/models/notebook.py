@@ -1,0 +1,46 @@
+"""A model as a notebook shows it: its symbols, its probabilities and its conditions."""
+
+from typing import TYPE_CHECKING
+
+from symcrlb.printing.display import Chain, Display, chains, piece_equations
+from symcrlb.printing.document import Table
+from symcrlb.printing.notation import Notation
+from symcrlb.printing.notebook import notebook_html
+from symcrlb.printing.statements import Sentence, closing_sentences, piece_sentences, series
+
+if TYPE_CHECKING:
+    from symcrlb.models.model import Model
+
+MAX_OUTCOMES = 40
+MAX_TERMS = 64
+
+
+def model_html(model: "Model") -> str:
+    notation, axes, outcomes = Notation(model.names, MAX_TERMS), model.ranges.axes, model.ranges.outcomes
+    opening: Sentence = [model.title or "A model", " in ", *series([[notation(p)] for p in model.parameters])]
+    if model.constants:
+        opening += [", with ", *series([[notation(c)] for c in model.constants]), " known"]
+    ranges: list[Sentence] = [
+        [
+            notation.chain(
+                Chain(
+                    (axis.low, axis.variable, axis.high),
+                    tuple("<=" if axis.discrete and not end.is_infinite else "<" for end in (axis.low, axis.high)),
+                ),
+                flat=True,
+            )
+        ]
+        for axis in axes
+    ]
+    shown = outcomes[:MAX_OUTCOMES]
+    rows: list[list[Sentence]] = [
+        [series(ranges) or [notation.label(o.label)], [notation(o.probability)]] for o in shown
+    ]
+    if len(outcomes) > len(shown):
+        rows.append([["…"], [f"{len(outcomes) - len(shown):,} more"]])
+    header: list[Sentence] = [["Outcome"], ["Probability" if all(axis.discrete for axis in axes) else "Density"]]
+    conditions, integers = model.domain.conditions, [s for s in model.domain.symbols if s in model.domain.integers]
+    pieces = model.definitions.used_by(*(o.probability for o in shown), *(c.difference for c in conditions))
+    display = Display([], piece_equations(pieces), chains(conditions), integers, model.notes)
+    closing = [*piece_sentences(display, notation), *closing_sentences(display, notation)]
+    return notebook_html([[*opening, "."], Table(header, rows), *closing])
