@@ -3,7 +3,7 @@
 from contextlib import suppress
 from typing import NamedTuple
 
-from sympy import Dummy, Expr, Mul, Symbol, collect
+from sympy import Dummy, Expr, Mul, Symbol, collect, factor_terms
 
 from symcrlb.expr.names import size, substitute
 from symcrlb.expr.nodes import IntegralOver
@@ -88,4 +88,4 @@ def after_substitution(step: Step) -> Expr | None:
     if piece.outcome == U or evidence.inner or evidence.terms or evidence.centre is not None:
         return None
     is_short = 0 < len(piece.terms) <= MAX_ATOMS and size(piece.summand) <= MAX_FORM
-    return IntegralOver(substitute(piece.summand, {U: u}), u, piece.low, piece.high) if is_short else None
+    return IntegralOver(factor_terms(substitute(piece.summand, {U: u})), u, piece.low, piece.high) if is_short else None
