@@ -28,8 +28,17 @@ class Names:
 
     def __init__(self, names: Iterable[str] = ()) -> None:
         self.known = frozenset(names)
+        self._indexed: dict[str, str] = {}
+
+    def index_by(self, row: str, names: Iterable[str]) -> None:
+        """From now on these names carry the row's index, unless they have it or it would make another name."""
+        plain = (name for name in names if _IDENTIFIER.fullmatch(name) and not name.endswith(f"_{row}"))
+        self._indexed |= {name: f"{name}_{row}" for name in plain if f"{name}_{row}" not in self.known}
 
     def name(self, name: str) -> Box:
+        return self._name(self._indexed.get(name, name))
+
+    def _name(self, name: str) -> Box:
         match = _NAME.fullmatch(name)
         if match is None:
             return word(name)
@@ -56,7 +65,7 @@ class Names:
         if part.isascii() and part.isdigit():
             return number(part)
         is_letters = len(part) == 1 or (len(part) == 2 and part.isalpha()) or set(part) <= set("ijkl")
-        return self.name(part) if is_letters or part in self.known or part in _GREEK else word(part)
+        return self._name(part) if is_letters or part in self.known or part in _GREEK else word(part)
 
     def label(self, label: str) -> Box:
         """An outcome's label is text. A parameter, or a plain formula in the parameters, is mathematics."""

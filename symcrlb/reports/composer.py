@@ -10,11 +10,11 @@ from typing import NamedTuple, TypeAlias
 from sympy import Expr
 
 from symcrlb import __version__
-from symcrlb.expr.nodes import Grid
+from symcrlb.expr.nodes import Array, Grid
 from symcrlb.printing.boxes import COMMA, EMPTY, Box, Row, prose
 from symcrlb.printing.display import Chain
 from symcrlb.printing.document import Document, Formulas, Heading, Inline, Paragraph, Part, Table, Text
-from symcrlb.printing.lines import GOING_ON, INDENT, SLACK, Line, Sheet
+from symcrlb.printing.lines import GOING_ON, INDENT, SHARE_OF_LEFT_SIDE, SLACK, Line, Sheet
 from symcrlb.printing.notation import Notation
 from symcrlb.printing.sentences import typeset
 from symcrlb.reports.numbering import with_references
@@ -29,7 +29,6 @@ LONGEST_HEADING_WORD = 7
 MAX_UNBROKEN_LINES = 22
 MAX_IN_WORDS = 21
 MAX_TERMS = 64
-MIN_NAME_WIDTH = 3
 
 Span: TypeAlias = str | Expr | Box
 
@@ -65,11 +64,12 @@ def _column_widths(natural: Sequence[float], room: float) -> list[float]:
 def _side_by_side(lines: Sequence[Line], room: float) -> list[Line]:
     """Short equations that have no number share a line."""
     packed, is_open = list[Line](), False
+    margin = max((line.left.width for line in lines if line.left.width < SHARE_OF_LEFT_SIDE * room), default=0)
     for line, following in zip(lines, [*lines[1:], None], strict=False):
         is_whole = line.left not in (GOING_ON, EMPTY) and (following is None or following.left is not GOING_ON)
         is_short = is_whole and not line.tag
         longer = Row([packed[-1].right, COMMA, INDENT, line.left, line.right]) if is_open and is_short else None
-        if longer and longer.width < room - max(packed[-1].left.width, MIN_NAME_WIDTH) - SLACK:
+        if longer and longer.width < room - max(packed[-1].left.width, margin) - SLACK:
             packed[-1] = Line(packed[-1].left, longer)
         else:
             packed.append(line)
@@ -145,7 +145,7 @@ class Composer:
     def in_words(self, *sides: Expr, relation: str = "=") -> Box | None:
         """A chain as it stands in a sentence, if it is brief enough for that."""
         box = self.notation.chain(Chain(sides, (relation,) * (len(sides) - 1)), flat=True)
-        return box if box.width < MAX_IN_WORDS and not any(side.has(Grid) for side in sides) else None
+        return box if box.width < MAX_IN_WORDS and not any(side.has(Array, Grid) for side in sides) else None
 
     def fits(self, *parts: Box) -> bool:
         """Whether these go on one displayed line."""

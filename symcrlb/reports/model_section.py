@@ -47,6 +47,8 @@ def _design(glossary: Glossary, study: Study) -> None:
     page.say(f"The observations are independent, and follow a design of {counted(count, 'row')}.")
     columns, repeats = list(design.columns.items()), study.experiment.repeats
     named = [*columns, *([(repeats, design.repeats)] if repeats.is_Symbol else [])]
+    varying = (name for name in study.model.definitions if row in study.model.definitions.free(name))
+    page.notation.index_by(row.name, [name.name for name in (*varying, *(name for name, _ in named))])
     glossary.take_as_defined(study.definitions, [name for name, _ in named if name in study.definitions])
     for name, values in named:
         page.notation.call(Datum(values, row), name)

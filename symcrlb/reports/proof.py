@@ -318,6 +318,8 @@ class Proofs:
         for side in (spelled(self._by_names(side)) for side in listed):
             if sides and isinstance(side, Total) and isinstance(sides[-1], Total) and side.args[:2] == sides[-1].args:
                 sides.pop()
+            if sides[1:] and definitions.get(sides[-1]) == side and self.glossary.is_defined(sides[-1], definitions):
+                continue
             if side not in sides and not (isinstance(side, Grid) and side not in (listed[-1], definitions.get(last))):
                 sides.append(side)
         return sides if len(sides) > 1 else [spelled(step.lhs), spelled(step.rhs)]
@@ -374,6 +376,7 @@ class Proofs:
                 self.page.say("Sums over the sample reduce to sums over one observation:", lead=lead)
             else:
                 self._state_divergence(group[0].step, lead)
+                self.page.go_on("Then:")
             for extra, alike in groupby(group, lambda passage: self._extra(passage.step, pending[passage])):
                 passages = list(alike)
                 self._given = pending[passages[0]]

@@ -113,3 +113,17 @@ def test_html_unfolds_to_every_step_in_place(tmp_path, model):
     tags = re.findall(r'id="step-(S\d+)"', "".join(folds))
     assert len(folds) > 3 and len(set(tags)) == len(tags) == len(sc.bound(model).steps)
     assert "<script" not in page and "(S" not in re.sub(r"<details>.*?</details>", "", page, flags=re.S)
+
+
+def test_covariates_carry_their_index(tmp_path):
+    design = {"columns": ["t"], "rows": [[1], [2], [4]]}
+    model = sc.Model(
+        parameters="a b_t", let={"r": "1/(1 + exp(-a - b_t t))"}, probabilities=["1 - r", "r"], design=design
+    )
+    text = written(tmp_path, model, quantities="classical_bound")
+    formulas = " ".join(re.findall(r"\$`.*?`\$|```math.*?```", text, re.S))
+    assert set(re.findall(r"(?:b_\{t\}|(?<![a-zA-Z{])[tr](?![a-z])(?:_\{i\})?)", formulas)) == {
+        "b_{t}",
+        "t_{i}",
+        "r_{i}",
+    }
