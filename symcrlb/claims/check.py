@@ -149,7 +149,7 @@ class _Trial:
             pieces=pieces.used_by(*integers, *(condition.difference for condition in conditions)),
             notes=tuple(dict.fromkeys(notes)),
             agreements=self.search.held,
-            read=Reading(self.vocabulary, self.claims),
+            read=Reading(self.vocabulary, self.claims, self.extent.region),
         )
 
 

@@ -75,7 +75,7 @@ class Vocabulary(Mapping[str, Expr]):
         self.names: dict[Expr, Symbol] = {}
         self.labelled: dict[Expr, Symbol] = {}
         self.lemmas: set[Step] = set()
-        self._tensors: dict[Expr, Tensor] = {}
+        self.tensors: dict[Expr, Tensor] = {}
         own = {**study.model.names, **study.symbols}
         self._plain = {name: at_values(study.put(u), study.outcome, study.definitions) for name, u in own.items()}
         self.indexed = frozenset(QUANTITIES.keys() - own.keys() if quantities else ())
@@ -110,7 +110,7 @@ class Vocabulary(Mapping[str, Expr]):
         places = {index: k for k, index in enumerate(result.symmetry.distinct(len(study.labels)))}
         signed = map(result.symmetry.signed, product(range(len(study.labels)), repeat=len(result.axes)))
         components = column([sign * Entry(quantity, places[index], 0) if sign else S.Zero for sign, index in signed])
-        self._tensors[components] = result
+        self.tensors[components] = result
         return components
 
     def define(self, name: str, value: Expr) -> Symbol:
@@ -165,7 +165,7 @@ class Vocabulary(Mapping[str, Expr]):
         shape, valued = self.notation.shape, self.valued(matrix)
         results = (self.results[name] for name in sorted(self.results, key=lambda name: not valued.has(name)))
         alike = (r for r in results if len(r.axes) in (1, 2) and shape(r.value) == shape(matrix))
-        tensor = self._tensors.get(matrix)
+        tensor = self.tensors.get(matrix)
         source = self.results.get(valued) or tensor or next(alike, None)
         if source is None:
             raise FormulaError(f"{brief(valued, 80)} has no labelled entries. For a product, put '*' before '['.")
@@ -208,7 +208,7 @@ class Vocabulary(Mapping[str, Expr]):
         if TRANSPOSED in self.study.definitions.free(relation.difference) and "T" not in self.study.model.names:
             raise FormulaError("'T' is not declared. Only a matrix has a transpose.")
         matrices = [side for side in (relation.lhs, relation.rhs) if not side.is_commutative]
-        if relation.relation not in ("=", "!=") and any(side.has(*self._tensors) for side in matrices):
+        if relation.relation not in ("=", "!=") and any(side.has(*self.tensors) for side in matrices):
             raise FormulaError("Tensors are not ordered. Compare a component, such as connection[a, b, a].")
 
     def read(self, given: Any) -> Statement:

@@ -12,6 +12,7 @@ from symcrlb.claims.parse import Vocabulary
 from symcrlb.errors import InputError
 from symcrlb.expr.conditions import Condition
 from symcrlb.expr.names import Definitions
+from symcrlb.kernel.signs.domain import Domain
 from symcrlb.printing.boxes import Row
 from symcrlb.printing.display import Display, chains, piece_equations
 from symcrlb.printing.notebook import notebook_html
@@ -21,10 +22,11 @@ from symcrlb.theory.results.verdicts import Status, Steps, Verdict
 
 
 class Reading(NamedTuple):
-    """What a claim was taken to say: relations between the quantities of one study."""
+    """What a claim was taken to say: relations between the quantities of one study, with a meaning in `region`."""
 
     vocabulary: Vocabulary
     relations: list[Condition]
+    region: Domain
 
 
 @dataclass(frozen=True, repr=False)

@@ -6,12 +6,15 @@ from itertools import product
 
 from sympy import Integer, Symbol
 
-from symcrlb.claims.parse import Vocabulary
+from symcrlb.claims.parse import Value, Vocabulary
 from symcrlb.claims.verdict import Judgement
-from symcrlb.expr.conditions import fixing
+from symcrlb.expr.conditions import Condition, fixing
 from symcrlb.expr.names import substitute
 from symcrlb.expr.nodes import Entry
 from symcrlb.kernel.definitions import Quantity
+from symcrlb.kernel.normal.field import is_zero
+from symcrlb.kernel.normal.identities import QUICK_BUDGET
+from symcrlb.kernel.rules.inequalities import Signs
 from symcrlb.kernel.step import Step
 from symcrlb.printing import boxes
 from symcrlb.printing.boxes import Row
@@ -26,6 +29,7 @@ from symcrlb.reports.model_section import state_model
 from symcrlb.reports.proof import Proofs
 from symcrlb.reports.reasons import trusted
 from symcrlb.reports.theorem import symbol_and_title
+from symcrlb.symbolic.simplify.factor import factored
 from symcrlb.theory.results.derivation import Derivation
 from symcrlb.theory.results.tensors import Tensor
 from symcrlb.theory.results.verdicts import Status, check_steps
@@ -56,6 +60,9 @@ def _name_quantities(page: Composer, vocabulary: Vocabulary) -> None:
             page.notation.call(written, Symbol(symbol))
             for place, labels in () if value.is_commutative else _labels(result).items():
                 page.notation.call(Entry(written, *place), Symbol(f"{symbol}[{', '.join(labels)}]"))
+    for components, tensor in vocabulary.tensors.items():
+        for written in (components, spelled(components)):
+            page.notation.call(written, Symbol(symbol_and_title(tensor)[0]))
 
 
 def _state_terms(glossary: Glossary, verdict: Judgement) -> None:
@@ -76,7 +83,7 @@ def _state_terms(glossary: Glossary, verdict: Judgement) -> None:
 
 
 def _state_claim(glossary: Glossary, verdict: Judgement, status: Status) -> None:
-    page, (vocabulary, relations) = glossary.page, verdict.reading
+    page, (vocabulary, relations, _) = glossary.page, verdict.reading
     study, entries = vocabulary.study, {name: entry for entry, name in vocabulary.labelled.items()}
     standing = [*study.model.domain.conditions, *fixing(study.fixed | study.outcome)]
     own = [
@@ -126,6 +133,27 @@ def _counterexample(glossary: Glossary, verdict: Judgement) -> None:
         glossary.show(listed)
 
 
+def _show_factors(glossary: Glossary, conclusion: Step, verdict: Judgement) -> None:
+    """Why an inequality holds, if the signs of the factors of its difference settle it."""
+    claim, domain = conclusion.statement.map(verdict.reading.vocabulary.valued), conclusion.domain
+    by_signs = any(isinstance(step, Signs) and step.statement == claim for step in verdict.steps)
+    if not by_signs or claim.relation[0] not in "<>" or not claim.difference.is_commutative:
+        return
+    values = {value: domain.definitions[value] for value in claim.difference.atoms(Value)}
+    excess = substitute(claim.difference if claim.relation[0] == ">" else -claim.difference, values)
+    factors = factored(excess, domain)
+    if (
+        factors is None
+        or factors.is_Add
+        or factors.is_Atom
+        or not is_zero(factors - excess, domain, budget=QUICK_BUDGET)
+    ):
+        return
+    if domain.decide(Condition(factors, claim.relation.replace("<", ">"))):
+        glossary.define([factors], domain.definitions)
+        glossary.page.go_on("Indeed, the greater side less the other is ", factors, ".")
+
+
 def compose_claim(verdict: Judgement, in_full: bool, layout: Layout) -> tuple[Composer, list[Span]]:
     vocabulary = verdict.reading.vocabulary
     study, conclusions = vocabulary.study, _conclusions(verdict)
@@ -149,7 +177,9 @@ def compose_claim(verdict: Judgement, in_full: bool, layout: Layout) -> tuple[Co
         proofs.plan(conclusions)
         proofs.open(verdict.steps)
         for step in conclusions:
-            proofs.write(step, step.domain)
+            # The claim is proved to have a meaning throughout, so no step need ask for that again.
+            proofs.write(step, step.domain.assuming(*verdict.reading.region.conditions))
+            _show_factors(proofs.glossary, step, verdict)
         page.part("Lemmas")
         proofs.write_lemmas()
     return page, [f"Checked by symcrlb: {verdict.claim}"]

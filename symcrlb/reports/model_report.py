@@ -88,6 +88,8 @@ def compose_model(derived: Derivations, in_full: bool, layout: Layout) -> tuple[
     proofs, given = Proofs(page, in_full), derived.options.get("estimator")
     page.part("Statement")
     state_model(proofs.glossary, study, study.model.estimator if given is None else study.model.read_estimator(given))
+    if page.is_fragment and any(result.steps[-1].lhs.has(study.problem) for result in results):  # It has no subtitle.
+        page.go_on(*page.sentence(f"We work with {study.divergence.title}."))
     places = [*study.at_outcomes.conditions, *study.inner.conditions]
     standing = [*study.model.domain.conditions, *places]
     state_theorem(proofs.glossary, results, standing)

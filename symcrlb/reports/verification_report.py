@@ -66,12 +66,14 @@ def _finding(proofs: Proofs, finding: Finding) -> None:
 
 def compose_verification(verification: Verification, in_full: bool, layout: Layout) -> tuple[Composer, list[Span]]:
     page = Composer(names_in(side for step in steps_of(verification) for side in (step.lhs, step.rhs)), layout)
-    page.part("Verdicts")
+    page.part("Numbering" if page.is_fragment else "Verdicts")
     rows: list[list[list[Span]]] = [
         [[str(part)], page.sentence(finding.label), page.sentence(finding.statement), [_verdict(finding).status.value]]
         for part, finding in enumerate(verification.findings, 2)
     ]
-    if in_full or len(rows) > MAX_UNLISTED:
+    if page.is_fragment:  # Its parts have the host's numbers.
+        page.say("An equation's number in a heading, a claim or its scope is that of arXiv:2507.21022.")
+    elif in_full or len(rows) > MAX_UNLISTED:
         page.table([["Part"], ["Place"], ["Claim"], ["Verdict"]], rows)
     proofs = Proofs(page, in_full)
     for finding in verification.findings:

@@ -39,6 +39,11 @@ def test_a_proved_claim_is_a_proposition_after_its_model(tmp_path):
     assert text.count("proved") == 1 and len(markdown(tmp_path, verdict, detail="full")) > len(text)
 
 
+def test_a_proof_by_signs_shows_the_factors(tmp_path):
+    text = markdown(tmp_path, sc.check("bernoulli", "classical_bound <= 1/(4 n)"))
+    assert re.search(r"less the other is \$`\((2\\theta - 1|1 - 2\\theta)\)\^\{2\}/\(4n\)`", text)
+
+
 def test_a_refuted_claim_has_its_counterexample(tmp_path):
     text = markdown(tmp_path, sc.check(*FALSE)).partition("**Counterexample.**")
     assert all(value in text[2] for value in (r"\theta = 1/2", r"\alpha = 1/2", "n = 2", "g_{n} &="))
@@ -65,6 +70,8 @@ def test_only_checked_steps_of_the_claim_itself_make_a_proposition(tmp_path):
     [
         ("abo", "metric[a, b] = metric[b, a]", {}, "g_{a,b} &= g_{b,a}"),
         ("abo", "asymptotic_covariance >= classical_bound", {}, r"\succeq"),
+        ("abo", "(metric^-1)[a, a] > 0", {"alpha": 0}, "g^{-1}"),
+        ("categorical-3", "riemann = 0", {"connection": "primal"}, "R &= 0"),
         ("abo", "escort > 0", {}, r"q_{\mathit{AB}}"),
         ("bernoulli", "classical_bound = 4 theta^3 (1 - theta)/n", {"of": "theta^2"}, "To be estimated"),
         ("normal", "bound > 0", {}, r"-1 \lt \alpha \lt 1"),
@@ -171,6 +178,7 @@ def test_a_fragment_has_no_chatter_and_keeps_its_assumptions(fragments, tmp_path
         assert "amsmath,amssymb" in fragment.splitlines()[0]
         body = re.sub(r"^%.*", "", fragment, flags=re.M)
         assert not re.search(r"beyond the paper|Not read as|symcrlb|A derivation under|\\tag|\(L\d|\\usepack", body)
+    assert "BHHJ" in fragments[0] and "Hellinger" in fragments[1] and "number in a heading" in fragments[6]
     assert "assume" in fragments[1] and "undecided" in fragments[5]
 
 
