@@ -182,4 +182,4 @@ def compose_claim(verdict: Judgement, in_full: bool, layout: Layout) -> tuple[Co
             _show_factors(proofs.glossary, step, verdict)
         page.part("Lemmas")
         proofs.write_lemmas()
-    return page, [f"Checked by symcrlb: {verdict.claim}"]
+    return page, [f"The claim, as it was put to symcrlb: {verdict.claim}"]
