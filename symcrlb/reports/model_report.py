@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from symcrlb.errors import DivergentError, InputError, SingularError, SymcrlbError, UndecidedError
+from symcrlb.kernel.definitions import Quantity
 from symcrlb.kernel.spaces import N
 from symcrlb.kernel.step import Step
 from symcrlb.printing.notation import names_in
@@ -52,6 +53,12 @@ class Derivations:
     @property
     def steps(self) -> list[Step]:
         return list(dict.fromkeys(step for result in self.results for step in result.steps))
+
+    @property
+    def is_classical(self) -> bool:
+        """Whether no result depends on the divergence."""
+        quantities = [result.steps[-1].lhs for result in self.results]
+        return all(isinstance(q, Quantity) and q.args[1].divergence is None for q in quantities)
 
     def in_symbolic_n(self) -> dict[str, Derivation]:
         """What is compared as n grows. If the report fixes n, that takes a study of its own."""

@@ -102,7 +102,8 @@ def _compose(
         study, kind, composed = subject.reading.vocabulary.study, "claim", compose_claim(subject, in_full, layout)
     else:
         study, kind, composed = subject.study, "derivation", compose_model(subject, in_full, layout)
-    return *composed, study.model.title or "A statistical model", f"A {kind} under {study.divergence.title}"
+    setting = "Fisher's metric" if isinstance(subject, Derivations) and subject.is_classical else study.divergence.title
+    return *composed, study.model.title or "A statistical model", f"A {kind} under {setting}"
 
 
 def report(

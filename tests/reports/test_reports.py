@@ -193,7 +193,7 @@ def test_the_theorem_comes_first_and_has_the_one_verdict(tmp_path):
 
 def test_a_classical_bound_needs_no_divergence(tmp_path):
     text = markdown(tmp_path, "abo", quantities="classical_bound")
-    assert "Lemma" not in text and r"\alpha" not in text
+    assert "Lemma" not in text and r"\alpha" not in text and "BHHJ" not in text
 
 
 def test_what_is_taken_on_trust_is_named_in_the_theorem_and_where_it_is_used(tmp_path):
