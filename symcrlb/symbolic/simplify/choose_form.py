@@ -2,18 +2,20 @@
 
 from collections.abc import Collection, Iterator
 
-from sympy import Expr, Mul, S, Symbol, expand_mul
+from sympy import Dummy, Expr, Mul, S, Symbol, expand_mul
 
-from symcrlb.expr.matrices import Entries, Rows, shape
+from symcrlb.expr.conditions import Condition
+from symcrlb.expr.matrices import Entries, Rows, is_listable, shape
 from symcrlb.expr.names import Axes, Definitions, size, substitute
-from symcrlb.expr.nodes import Entry, Grid, Sole, Total, as_power, grid
+from symcrlb.expr.nodes import Det, Entry, Grid, Sole, Total, as_power, grid
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.spaces import N
-from symcrlb.symbolic.simplify.factor import factored, merged, product_of, shortest
+from symcrlb.symbolic.simplify.factor import factored, is_surd, merged, product_of, scaled, shortest
 
 MAX_WRITTEN_ORDER = 5
 MAX_WRITTEN_SIZE = 900
 WRITTEN_BUDGET = 6000
+ENTRY_BUDGET = 60_000
 MAX_MULTIPLIED_SIZE = 16
 ALLOWANCE = 1.4
 SHORT = 12
@@ -22,13 +24,13 @@ MAX_CONDITION_SIZE = 30
 COST_OF_A_NAME = 4
 
 
-def length(value: Expr, definitions: Definitions) -> int:
-    """The size of a formula with its pieces; a symmetric matrix shows each entry once."""
+def length(value: Expr, definitions: Definitions, *beside: Expr) -> int:
+    """The size of a formula with its pieces, and those of what is beside it. A symmetric matrix shows entries once."""
 
     def shown(formula: Expr) -> int:
         return sum(map(size, {e for row in formula.rows for e in row})) if isinstance(formula, Grid) else size(formula)
 
-    return shown(value) + sum(COST_OF_A_NAME + shown(piece) for piece in definitions.used_by(value).values())
+    return shown(value) + sum(COST_OF_A_NAME + shown(piece) for piece in definitions.used_by(value, *beside).values())
 
 
 def _is_awkward(factor: Expr) -> bool:
@@ -68,6 +70,12 @@ def _each(rows: Rows, domain: Domain, unfolded: dict[Symbol, Expr], relations: b
     return grid([[written[entry] for entry in row] for row in rows])
 
 
+def _relations(nodes: Collection[Expr]) -> tuple[bool, ...]:
+    """Without the relations among special functions and, if there are any, with them."""
+    special = any(node.is_Function and node.func.__name__ not in ("exp", "log") for node in nodes)
+    return (False, True) if special else (False,)
+
+
 def _written_out(value: Expr, domain: Domain, users: Collection[Symbol], most: int) -> Iterator[Expr | None]:
     definitions = domain.definitions
     nodes = definitions.nodes(value)
@@ -84,9 +92,8 @@ def _written_out(value: Expr, domain: Domain, users: Collection[Symbol], most: i
     if hopeless:
         return
     own = {name: formula for name, formula in definitions.items() if name in nodes and name not in users}
-    special = any(node.is_Function and node.func.__name__ not in ("exp", "log") for node in nodes)
     for unfolded in [own, dict(definitions)][: 1 + any(name in nodes for name in users)]:
-        for relations in (False, True)[: 1 + special]:
+        for relations in _relations(nodes):
             yield _each(rows, domain, unfolded, relations, most)
 
 
@@ -137,6 +144,9 @@ def shortened(value: Expr, axes: Axes, domain: Domain, users: Collection[Symbol]
     definitions = domain.definitions
     while value in definitions and value not in users:
         value = definitions[value]
+    number, name = value.as_coeff_Mul()
+    if name.is_commutative and name in definitions and name not in users:
+        value = scaled(number, definitions[name])
     if value.is_commutative and value.is_Mul:
         value = shortest(value, merged(value, domain))
     named = length(value, definitions)
@@ -144,3 +154,30 @@ def shortened(value: Expr, axes: Axes, domain: Domain, users: Collection[Symbol]
     best = min([*written, value], key=lambda c: named if c is value else _cost(c, definitions))
     best = substitute(best, {e: Sole(*e.args) for e in best.atoms(Entry) if shape(e.args[0], definitions) == (1, 1)})
     return _with_common_factor(best, axes, domain) if isinstance(best, Grid) and best is not value else best
+
+
+def _over_surds(formula: Expr, domain: Domain) -> Expr | None:
+    """Factors over the rationals miss what cancels beside sqrt(3), so such a number is a symbol for a while."""
+    surds = filter(is_surd, domain.definitions.nodes(formula))
+    masks = {surd: Dummy() for surd in sorted(surds, key=str)}
+    short = (
+        factored(substitute(domain.definitions.unfold(formula), masks), domain, budget=ENTRY_BUDGET) if masks else None
+    )
+    return short and factored(substitute(short, {mask: surd for surd, mask in masks.items()}), domain)
+
+
+def single_entry(entry: Expr, domain: Domain, conditions: Collection[Condition]) -> Expr:
+    """One entry by itself may be short where its whole matrix is not."""
+    definitions = domain.definitions
+    nodes = definitions.nodes(entry)
+    large = any(isinstance(u, Grid) and max(shape(u, definitions)) > MAX_WRITTEN_ORDER for u in nodes)
+    inverts = any(isinstance(u, Det) or (u.is_Pow and not u.is_commutative) for u in nodes)
+    if not is_listable(entry, definitions) or (large and inverts):
+        return entry
+    plain = Entries(definitions).scalar(entry)
+    candidates: list[Expr | None] = [entry, plain] if size(plain, MAX_WRITTEN_SIZE) < MAX_WRITTEN_SIZE else [entry]
+    if not any(_stays_long(node, definitions) for node in definitions.nodes(plain)):
+        candidates += [factored(plain, domain, definitions, r, ENTRY_BUDGET) for r in _relations(nodes)]
+        candidates.append(_over_surds(plain, domain))
+    beside = [condition.difference for condition in conditions]
+    return min((c for c in candidates if c is not None), key=lambda c: length(c, definitions, *beside))

@@ -158,16 +158,20 @@ def _by_exponentials(field: Field, ratio: Ratio, domain: Domain) -> Expr | None:
     return gathered(written(field, times(rest, field.add(group)), domain) for group in field.by_powers(sums[0]))
 
 
+def is_surd(node: Expr) -> bool:
+    return node.is_Pow and node.base.is_Rational and node.exp.is_Rational
+
+
 def _reduced(field: Field, ratio: Ratio) -> Ratio:
-    """(1 - cos) (1 + cos) is seen to be sin^2 only when it is multiplied out."""
-    circular = {f for f, atom in field.atoms.items() if isinstance(atom, sympy.cos)}
-    if not circular:
+    """(1 - cos) (1 + cos) is seen to be sin^2 only when it is multiplied out. So it is with sqrt(3) too."""
+    related = {f for f, atom in field.atoms.items() if isinstance(atom, sympy.cos) or is_surd(atom)}
+    if not related:
         return ratio
     ratio = field.split(ratio)
     sums = {
         f: e
         for f, e in ratio.powers.items()
-        if f not in field.atoms and circular & field.generators_in(field.factors[f]).keys()
+        if f not in field.atoms and related & field.generators_in(field.factors[f]).keys()
     }
     above, below = (
         field.ratio(field.expand(Ratio(fmpq(1), {f: s * e for f, e in sums.items() if s * e > 0}))) for s in (1, -1)

@@ -57,4 +57,5 @@ def conclude(study: Context, name: str, step: Step, axes: Axes, notes: tuple[str
         notes += (f"The rows and columns of {name} are {', '.join(axes[0])}.",)
     conditions, proof = (*domain.conditions, *singular), cache(partial(completed, study, root))
     fixed, notes = study.fixed | study.outcome, tuple(dict.fromkeys(notes))
-    return Derivation(name, root.rhs, domain, conditions, study.symbols, axes, notes, study.own_symbols, proof, fixed)
+    result = Derivation(name, root.rhs, domain, conditions, study.symbols, axes, notes, study.own_symbols, proof, fixed)
+    return replace(result, complete=partial(completed, study))

@@ -27,6 +27,7 @@ from symcrlb.printing.latex import display_latex, display_notebook
 from symcrlb.printing.plain_sympy import to_sympy
 from symcrlb.printing.repeats import with_repeats_named
 from symcrlb.printing.text import display_text
+from symcrlb.symbolic.simplify.choose_form import single_entry
 from symcrlb.theory.results.verdicts import Steps
 
 
@@ -51,10 +52,11 @@ class Derivation(Portable):
     fixed: Mapping[Symbol, Expr] = field(default_factory=dict)
     origin: "Callable[[], Derivation] | None" = None
     places: tuple[int, ...] = ()  # of an entry, in the whole result
+    complete: Callable[[Step], Step] | None = None  # finds the subproofs that a further step needs
 
     def _state(self) -> dict[str, Any]:
         """A pickle holds no steps. They are derived again if they are asked for."""
-        return super()._state() | {"proof": None}
+        return super()._state() | {"proof": None, "complete": None}
 
     @cached_property
     def steps(self) -> Steps:
@@ -88,18 +90,20 @@ class Derivation(Portable):
         if len(keys) != len(self.axes):
             raise InputError(f"{self.name} takes {len(self.axes)} indices, not {len(keys)}.")
         places = tuple(position(key, labels) for key, labels in zip(keys, self.axes, strict=True))
-        name = f"{self.name}[{', '.join(labels[i] for labels, i in zip(self.axes, places, strict=True))}]"
-        proof = self.proof and cache(partial(_of_entry, self.proof, places))
+        name, value = self._name_at(places), single_entry(entry(self.value, places), self.domain, self.conditions)
+        proof = self.proof and cache(partial(_of_entry, self.proof, places, value, self.complete))
         origin = self.origin and partial(component, self.origin, places)
-        value = entry(self.value, places)
         return replace(self, name=name, value=value, axes=(), proof=proof, origin=origin, places=places)
 
     def equations(self) -> list[Equation]:
         return equations(self.name, self.value, self.axes)
 
+    def _name_at(self, places: Sequence[int]) -> str:
+        return f"{self.name}[{', '.join(labels[i] for labels, i in zip(self.axes, places, strict=True))}]"
+
     def _entry_name(self, place: int) -> str:
         index = divmod(place, len(self.axes[1])) if len(self.axes) == 2 else (place,)
-        return self[index].name if self.axes else self.name
+        return self._name_at(index) if self.axes else self.name
 
     @cached_property
     def _evaluation(self) -> Evaluation:
@@ -153,9 +157,12 @@ class Derivation(Portable):
     __repr__ = __str__
 
 
-def _of_entry(proof: Callable[[], Step], places: tuple[int, ...]) -> Step:
+def _of_entry(
+    proof: Callable[[], Step], places: tuple[int, ...], value: Expr, complete: Callable[[Step], Step] | None
+) -> Step:
     whole = proof()
-    return Algebra(entry(whole.lhs, places), entry(whole.rhs, places), whole.domain, (whole,))
+    step = Algebra(entry(whole.lhs, places), value, whole.domain, (whole,))
+    return complete(step) if complete else step
 
 
 def component(origin: Callable[[], Derivation], places: tuple[int, ...]) -> Derivation:

@@ -16,6 +16,7 @@ from symcrlb.kernel.rules.algebra import Algebra, Known, Theorem
 from symcrlb.kernel.rules.closed_forms import ClosedForm, TermByTerm
 from symcrlb.kernel.rules.inequalities import Signs
 from symcrlb.kernel.rules.totals import Everywhere, Outcomes, Table, Tabulation
+from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.spaces import Probability, Statistic, pointwise
 from symcrlb.kernel.step import Step
 from symcrlb.kernel.support import Outcome, over_axes
@@ -34,6 +35,7 @@ UNDECIDED_CONVERGENCE = (
     "Evaluation tests that at each point."
 )
 MAX_TIDIED_TOTAL = 200
+CANCELLING_BUDGET = 4000
 Place = int | Outcome | None
 
 
@@ -93,6 +95,8 @@ class Observation(Totaller):
         closing = [closed(study, value)] if isinstance(value, Total) else []
         if not closing and size(value, MAX_TIDIED_TOTAL) < MAX_TIDIED_TOTAL and not _has_symbolic_power(value):
             value = tidy(value, study.row_domain)
+        if not closing and len(terms) > 1 and _cancels(value, study.row_domain):
+            value = S.Zero
         value = closing[0].rhs if closing else value
 
         def build() -> Step:
@@ -177,6 +181,12 @@ def closed(study: Context, total: Total) -> Step:
     if found.value == total:
         return study.step(Algebra, total, total, needing=needing, notes=notes)
     return study.step(ClosedForm, total, found.value, evidence=found, needing=needing, notes=notes)
+
+
+def _cancels(total: Expr, domain: Domain) -> bool:
+    """Whether the terms add up to zero once their named pieces are opened."""
+    has_names = not domain.definitions.keys().isdisjoint(total.free_symbols)
+    return has_names and not _has_symbolic_power(total) and is_zero(total, domain, budget=CANCELLING_BUDGET)
 
 
 def _has_symbolic_power(expr: Expr) -> bool:
