@@ -16,6 +16,7 @@ from sympy import Dummy, Expr, S, Symbol, Tuple
 
 from symcrlb.certificate import checks, evaluator, formulas, prover, quadrature
 from symcrlb.expr import nodes
+from symcrlb.expr.functions import through_erf
 from symcrlb.expr.names import Definitions, rewrite
 from symcrlb.kernel.definitions import At, Eguchi, P, Problem, Q, Quantity, Weight
 from symcrlb.kernel.spaces import Experiment, Family, Probability, Space, Statistic
@@ -236,6 +237,8 @@ class Script:
             return f"{f'R({base})' if expr.base.is_Integer else base}**{self._primary(expr.exp, definitions)}"
         if not expr.args:
             return _CONSTANTS.get(expr) or f"sp.{expr}"
+        if isinstance(expr, nodes.Phi | nodes.phi):
+            return f"({self.code(through_erf(expr), definitions)})"
         if expr.func not in _CALLS and getattr(sympy, expr.func.__name__, None) is not expr.func:
             raise Unwritable
         return f"{_CALLS.get(expr.func) or 'sp.' + expr.func.__name__}({self.codes(expr.args, definitions)})"

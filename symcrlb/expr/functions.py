@@ -8,9 +8,9 @@ from typing import Any
 
 import sympy
 from flint import acb, arb, ctx, fmpz
-from sympy import Expr, Mul, S, cos, erf, exp, factorial, gamma, log, oo, pi, polygamma, sin, sqrt
+from sympy import Add, Expr, Mul, S, cos, erf, exp, factorial, gamma, log, oo, pi, polygamma, sin, sqrt
 
-from symcrlb.expr.nodes import Abs
+from symcrlb.expr.nodes import Abs, Phi, phi
 
 MAX_PRODUCT = 300
 LINE = (-inf, inf)
@@ -151,6 +151,11 @@ RECORDS = {record.head: record for record in [
              far=lambda u: (1 - exp(-(u**2)) / sqrt(pi) / u, exp(-(u**2)) / u**3)),
     Function(sympy.erfc, _everywhere, lambda u: -2 * exp(-(u**2)) / sqrt(pi), "erfc", "scipy.special.erfc",
              range=(S.Zero, S(2)), exponential=True, holomorphic_beyond=-inf, synonym=lambda u: 1 - erf(u)),
+    Function(Phi, _everywhere, phi, lambda u: (-u / arb(2).sqrt()).erfc() / 2, None, notation="Φ", increasing=LINE,
+             range=(S.Zero, S.One), exponential=True, synonym=lambda u: (1 + erf(u / sqrt(2))) / 2),
+    Function(phi, _everywhere, lambda u: -u * phi(u), lambda u: (-u * u / 2).exp() / (2 * arb.pi()).sqrt(), None,
+             names=("phi", "normal_pdf"), notation="φ", range=(S.Zero, oo), exponential=True,
+             synonym=lambda u: exp(-(u**2) / 2) / sqrt(2 * pi)),
     Function(gamma, _positive, lambda u: gamma(u) * polygamma(0, u), "gamma", "scipy.special.gamma",
              names=("gamma", "Gamma"), notation="Γ", gamma_like=True, signs=lambda u: [(_positive(u), [])]),
     Function(sympy.loggamma, _positive, lambda u: polygamma(0, u), "lgamma", "scipy.special.gammaln",
@@ -174,11 +179,17 @@ RECORDS = {record.head: record for record in [
 # Names for formulas in these. Each is written through `apply`, which records the domain before SymPy can cancel it.
 ABBREVIATIONS: dict[str, tuple[int, Callable[..., Expr]]] = {
     "sqrt": (1, lambda apply, u: apply(sympy.Pow, u, S.Half)),
-    "Phi": (1, lambda apply, u: (1 + erf(u / sqrt(2))) / 2),
     "digamma": (1, lambda apply, u: apply(polygamma, S.Zero, u)),
     "trigamma": (1, lambda apply, u: apply(polygamma, S.One, u)),
     "beta": (2, lambda apply, a, b: apply(gamma, a) * apply(gamma, b) / apply(gamma, a + b)),
 }
+
+
+def through_erf(node: Expr) -> Expr:
+    """Phi, its density or a sum of multiples of them, in the functions whose tails numerical code knows."""
+    terms = [term.as_coeff_Mul() for term in node.args] if node.is_Add else [(S.One, node)]
+    synonyms = {f: RECORDS[f.func].synonym for _, f in terms if isinstance(f, Phi | phi)}
+    return Add(*(c * (synonym(*f.args) if (synonym := synonyms.get(f)) else f) for c, f in terms)) if synonyms else node
 
 
 def heads(test: Callable[[Function], object]) -> tuple[Any, ...]:

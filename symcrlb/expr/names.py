@@ -9,10 +9,10 @@ from sympy import Expr, Mul, Pow, S, Symbol
 
 from symcrlb.errors import UndecidedError
 from symcrlb.expr.functions import GAMMA_LIKE, GAMMA_LIKE_ATOMS
-from symcrlb.expr.nodes import Array, Det, Generic, Held, Index, ProductOver, Total, Trace, as_power
+from symcrlb.expr.nodes import Array, Det, Generic, Held, Index, Phi, ProductOver, Total, Trace, as_power, phi
 
 MAX_EXACT_BITS = 20_000
-_INERT = (sympy.Add, sympy.sin, sympy.cos, sympy.log, sympy.erf, Generic)
+_INERT = (sympy.Add, sympy.sin, sympy.cos, sympy.log, sympy.erf, Phi, phi, Generic)
 _CANONICAL = cmp_to_key(Expr.compare)
 
 # The labels of a matrix's rows and columns. A column has one axis, and a scalar none.

@@ -21,6 +21,18 @@ class Abs(Function):
         return self.args[0] ** exponent if exponent.is_Integer and exponent.is_even else None
 
 
+class Phi(Function):
+    """The standard normal distribution function."""
+
+    @classmethod
+    def eval(cls, argument: Expr) -> Expr | None:
+        return {S.NegativeInfinity: S.Zero, S.Zero: S.Half, S.Infinity: S.One}.get(argument)
+
+
+class phi(Function):
+    """The standard normal density."""
+
+
 class Held(UnevaluatedExpr):
     """A number that SymPy must not compute with, such as the base of 2^(10^9)."""
 

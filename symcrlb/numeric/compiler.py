@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from sympy import Expr, Symbol
 
+from symcrlb.expr.functions import through_erf
 from symcrlb.expr.names import Definitions
 
 # What a slot depends on, and so how often it changes.
@@ -40,7 +41,8 @@ class Compiler(ABC):
 
     def _slot(self, expr: Expr) -> int:
         if expr not in self._slots:
-            self._slots[expr] = self._slot(self.definitions[expr]) if expr in self.definitions else self._compile(expr)
+            same = self.definitions[expr] if expr in self.definitions else through_erf(expr)
+            self._slots[expr] = self._compile(expr) if same is expr else self._slot(same)
         return self._slots[expr]
 
     def _emit(self, function: Callable[..., Any], *operands: int, level: int = CONSTANT) -> int:

@@ -8,6 +8,7 @@ import sympy
 from sympy import Add, Expr, Function, Mul, S, exp, log, loggamma
 
 from symcrlb.expr.conditions import NEGATIVE, NONNEGATIVE
+from symcrlb.expr.functions import through_erf
 from symcrlb.expr.names import rewrite, size, substitute
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.symbolic.simplify.factor import factored
@@ -75,6 +76,7 @@ def logarithm(formula: Expr, domain: Domain) -> Expr:
     """log(formula), split over those factors whose sign is proved on the domain."""
     if formula in domain.definitions:
         return logarithm(domain.definitions[formula], domain)
+    formula = through_erf(formula)
     if formula.is_Mul:
         return _of_product(formula, domain)
     if formula.is_Pow:
@@ -118,7 +120,7 @@ def _of_difference(total: Expr) -> Expr | None:
 
 
 def _of_sum(total: Expr, domain: Domain) -> Expr:
-    whole = domain.definitions.unfold(total)
+    whole = through_erf(domain.definitions.unfold(total))
     for mark in (power for power in whole.atoms(sympy.Pow) if power.base is S.Zero and power.exp.is_Symbol):
         # 0^x changes the outcome x = 0 alone.
         beyond, at_zero = substitute(whole, {mark: S.Zero}), {mark.exp: S.Zero}

@@ -5,12 +5,15 @@ from collections.abc import Mapping
 import sympy
 from sympy import Expr, Mul, Symbol
 
+from symcrlb.expr.functions import through_erf
 from symcrlb.expr.names import term_by_term
-from symcrlb.expr.nodes import Abs, Datum, Held, IntegralOver, Partial, ProductOver, SumOver, Total
+from symcrlb.expr.nodes import Abs, Datum, Held, IntegralOver, Partial, Phi, ProductOver, SumOver, Total, phi
 
 _PLAIN_NODES = {
     Held: lambda value: value,
     Abs: sympy.Abs,
+    Phi: lambda u: through_erf(Phi(u)),
+    phi: lambda u: through_erf(phi(u)),
     Partial: sympy.Derivative,
     SumOver: sympy.Sum,
     IntegralOver: sympy.Integral,

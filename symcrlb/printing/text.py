@@ -23,6 +23,7 @@ MAX_UNBROKEN = 50
 MAX_SHOWN_DATA = 8
 
 _ANY_SPACE = r"(?<![-+/]) "
+_OTHER_NAMES = {"gamma": "Gamma", "phi": "normal_pdf"}
 _NAMES = {
     nodes.Abs: "abs",
     nodes.Det: "det",
@@ -206,19 +207,19 @@ def _equations(equations: Sequence[Equation], margin: str) -> list[str]:
 
 
 def _unshadowed(display: Display) -> Display:
-    """Where a model has its own pi or gamma, the number is written Pi and the function Gamma."""
+    """Where a model has its own pi, gamma or phi, the number is written Pi, and the function by its other name."""
     formulas = [equation.value for equation in (*display.results, *display.pieces)]
     names = {node.name for node in Definitions().nodes(*formulas) if node.is_Symbol}
 
     def change(node: Expr) -> Expr | None:
-        if isinstance(node, sympy.gamma) and "gamma" in names:
-            return sympy.Function("Gamma")(rewrite(node.args[0], change, {}))
+        if node.is_Function and (name := node.func.__name__) in names and name in _OTHER_NAMES:
+            return sympy.Function(_OTHER_NAMES[name])(rewrite(node.args[0], change, {}))
         return Symbol("Pi") if node is sympy.pi and "pi" in names else None
 
     def changed(equations: Sequence[Equation]) -> list[Equation]:
         return [equation._replace(value=rewrite(equation.value, change, {})) for equation in equations]
 
-    if names.isdisjoint({"pi", "gamma"}):
+    if names.isdisjoint({"pi", *_OTHER_NAMES}):
         return display
     return replace(display, results=changed(display.results), pieces=changed(display.pieces))
 

@@ -19,7 +19,7 @@ from symcrlb.expr.derivatives import differentiate
 from symcrlb.expr.functions import RECORDS
 from symcrlb.expr.grammar import Parser, Scope
 from symcrlb.expr.names import Definitions
-from symcrlb.expr.nodes import Abs
+from symcrlb.expr.nodes import Abs, Phi, phi
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.signs.intervals import enclose
 from symcrlb.numeric.arrays import ArrayProgram
@@ -38,7 +38,7 @@ def _many_digits():
 
 
 def reference(head):
-    return abs if head is Abs else getattr(mpmath, head.__name__)
+    return {Abs: abs, Phi: mpmath.ncdf, phi: mpmath.npdf}.get(head) or getattr(mpmath, head.__name__)
 
 
 def value(expr, point):

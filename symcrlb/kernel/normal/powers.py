@@ -132,6 +132,8 @@ class Powers(Atoms):
         return list(groups.values())
 
     def exp(self, ratio: Ratio) -> Ratio:
+        if self.cosines:  # exp(cos^2) and exp(1 - sin^2) must have the same atoms.
+            ratio = self.add(map(self.least_roots, self.terms(ratio)))
         return times(*[self._exp_term(term) for term in self.terms(ratio)])
 
     def _exp_term(self, term: Ratio) -> Ratio:

@@ -9,6 +9,7 @@ from sympy import Add, Expr, Mul, S, Symbol
 
 from symcrlb.expr.derivatives import differentiator
 from symcrlb.expr.names import Definitions, size
+from symcrlb.expr.nodes import Phi
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.support import Outcome
 from symcrlb.symbolic.simplify.factor import factored, product_of, tidy
@@ -109,7 +110,7 @@ class Cells:
 
     def _prefers_score(self, outcome: Outcome, parameters: tuple[Symbol, ...]) -> bool:
         factors = [f for f in Mul.make_args(self._formula(outcome.probability, ())) if not f.is_number]
-        if len(factors) == 1 and factors[0].is_Add:
+        if len(factors) == 1 and isinstance(factors[0], Add | Phi):
             return False
         length = size(self._raw(outcome.probability, parameters))
         return (

@@ -12,6 +12,7 @@ from symcrlb.kernel.spaces import Probability
 from symcrlb.kernel.step import Step
 from symcrlb.symbolic.simplify.closed_form import short_form
 from symcrlb.symbolic.simplify.factor import merged, product_of
+from symcrlb.symbolic.simplify.typed_terms import in_typed_terms
 from symcrlb.theory.context.context import Context, values
 from symcrlb.theory.samples.observation import observed
 from symcrlb.theory.samples.predictors import in_probabilities, predictors, without
@@ -134,7 +135,9 @@ class Moments:
         study, steps = self.study, [self.row(*each) for each in ((), *indices)]
         value = self.of_weights(formula, steps, *indices[-1])
         needing = study.conditions(*self._rows()) if self.all_closed else []
-        value = short_form(value, study.where(study.p, needing)) if self.all_closed else value
+        if self.all_closed:
+            domain = study.where(study.p, needing)
+            value = in_typed_terms(short_form(value, domain), value, domain)
         general = formula(*(step.lhs for step in steps))
         return summed(study, study.equal(general, value, *dict.fromkeys(steps), needing=needing))
 

@@ -25,6 +25,7 @@ from symcrlb.printing.text import brief, point_text, text
 from symcrlb.symbolic.asymptotics.convergence import converges
 from symcrlb.symbolic.closed_forms.closing import close
 from symcrlb.symbolic.simplify.factor import gathered, product_of, tidy
+from symcrlb.symbolic.simplify.typed_terms import in_typed_terms
 from symcrlb.theory.context.context import Context
 from symcrlb.theory.context.outcome_derivatives import Cells
 from symcrlb.theory.divergences.forms import is_slope
@@ -97,7 +98,8 @@ class Observation(Totaller):
             value = tidy(value, study.row_domain)
         if not closing and len(terms) > 1 and _cancels(value, study.row_domain):
             value = S.Zero
-        value = closing[0].rhs if closing else value
+        if closing:
+            value = in_typed_terms(closing[0].rhs, value, study.row_domain, with_names=not study.experiment.rows)
 
         def build() -> Step:
             functions = sorted(total.summand.atoms(Probability, Statistic), key=text)

@@ -1,0 +1,101 @@
+"""A closed form in the terms of its summand: Phi and its density, and whole angles such as w t + phi.
+
+The normal form knows only erf, exp and the sines of single terms. So each argument that was typed is made a variable,
+by solving it for a symbol of its own, and the normal form has nothing left to split.
+"""
+
+from collections.abc import Iterable
+from contextlib import suppress
+
+from sympy import Add, Dummy, Expr, cos, erf, exp, pi, sin, sqrt
+
+from symcrlb.expr.names import rewrite, size, substitute
+from symcrlb.expr.nodes import Phi, Total, phi
+from symcrlb.kernel.normal.field import Field, in_field
+from symcrlb.kernel.normal.ratios import Ratio, TooLarge, Undefined
+from symcrlb.kernel.signs.domain import Domain
+from symcrlb.kernel.signs.fourier_motzkin import affine_parts
+from symcrlb.symbolic.simplify.factor import gathered, written
+
+BUDGET = 100_000
+Variables = dict[Expr, Expr]  # each new variable, and the formula for which it stands
+
+
+def _solved(formulas: Iterable[Expr], domain: Domain) -> tuple[Variables, dict[Expr, Expr]]:
+    """A variable for each formula that is linear in a symbol which no other has, and those symbols in the variables."""
+    formulas = sorted(formulas, key=str)
+    variables: Variables = {}
+    values: dict[Expr, Expr] = {}
+    for formula in formulas:
+        own = formula.free_symbols.difference(*(other.free_symbols for other in formulas if other != formula))
+        lines = [(s, *parts) for s in sorted(own, key=str) if (parts := affine_parts(formula, s))]
+        if lines := [line for line in lines if 0 not in domain.sign(line[1])]:
+            symbol, slope, rest = min(lines, key=lambda line: size(line[1]))
+            variables[variable := Dummy()] = formula
+            values[symbol] = (variable - rest) / slope
+    return variables, values
+
+
+def _normal_functions(formula: Expr, arguments: list[Expr]) -> Expr:
+    """With Phi for erf, and with phi(z) for exp(-z^2/2) at these arguments."""
+
+    def change(node: Expr) -> Expr | None:
+        if isinstance(node, erf):
+            return 2 * Phi(sqrt(2) * node.args[0]) - 1
+        counts = {z: -2 * node.args[0] / z**2 for z in arguments} if isinstance(node, exp) else {}
+        return next(((sqrt(2 * pi) * phi(z)) ** k for z, k in counts.items() if k.is_Integer), None)
+
+    return rewrite(formula, change, {})
+
+
+def _by_divisors(field: Field, formula: Expr, divisors: Variables, domain: Domain) -> Expr:
+    """With one factored term for each power of the divisors."""
+    ratio, groups = field.convert(formula), dict[frozenset[tuple[int, int]], list[Ratio]]()
+    for term in field.terms(ratio) if divisors else ():
+        key = frozenset((f, e) for f, e in term.powers.items() if field.atoms.get(f) in divisors)
+        groups.setdefault(key, []).append(term)
+    if len(groups) < 2:
+        return written(field, ratio, domain)
+    return gathered(written(field, field.add(group), domain) for group in groups.values())
+
+
+def _named(stem: str, formula: Expr, domain: Domain) -> Expr:
+    """By the name that it has, or else by the first that is free of stem_1, stem_2, ..."""
+    definitions = domain.definitions
+    known = next((name for name, piece in definitions.items() if piece == formula), None)
+    count = sum(name.name.startswith(f"{stem}_") for name in definitions)
+    return known or definitions.define(f"{stem}_{count + 1}", formula)
+
+
+def in_typed_terms(value: Expr, source: Expr, domain: Domain, with_names: bool = False) -> Expr:
+    """The value of the source, such as a total, with what the source has as Phi(u) or as the sine of a sum."""
+    if value.has(Total) or not value.has(erf, sin, cos):
+        return value
+    definitions = domain.definitions
+    outside = definitions.free(source)
+    nodes = [u for u in definitions.nodes(source) if isinstance(u, Phi | sin | cos | Add)]
+    nodes = [u for u in nodes if definitions.free(u) <= outside]
+    standard = {u.args[0] for u in nodes if isinstance(u, Phi)}
+    angles = {u.args[0] for u in nodes if isinstance(u, sin | cos) and u.args[0].expand().is_Add}
+    variables, values = _solved({u for u in standard | angles if not u.is_Atom}, domain)
+    if not standard and not variables:
+        return value
+    masks = {formula: variable for variable, formula in variables.items()}
+    # A probability such as Phi(v) - Phi(u) divides the density, so it is a variable too.
+    chances = {substitute(u, masks) for u in nodes if u.is_Add and any(isinstance(t, Phi) for t in u.args)}
+    letters = {function: Dummy() for u in chances for function in sorted(u.atoms(Phi), key=str)}
+    divisors, shares = _solved((substitute(u, letters) for u in chances), domain)
+    functions = {letter: function for function, letter in letters.items()}
+    with suppress(TooLarge, Undefined):
+        changed = substitute(value, values)
+        normal = in_field(lambda field: field.write(field.split(field.convert(changed))), domain, {}, budget=BUDGET)
+        normal = _normal_functions(normal, [masks.get(u, u) for u in standard]) if standard else normal
+        normal = substitute(substitute(substitute(normal, letters), shares), functions)
+        short = in_field(lambda field: _by_divisors(field, normal, divisors, domain), domain, {}, False, BUDGET)
+        if size(short) < size(value):
+            own = {z: _named("z", u, domain) if with_names and u in standard else u for z, u in variables.items()}
+            for divisor, chance in divisors.items():
+                chance = substitute(substitute(chance, functions), own)
+                own[divisor] = _named("P", chance, domain) if with_names else chance
+            return substitute(short, own)
+    return value
