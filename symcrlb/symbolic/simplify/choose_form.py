@@ -97,14 +97,14 @@ def _written_out(value: Expr, domain: Domain, users: Collection[Symbol], most: i
             yield _each(rows, domain, unfolded, relations, most)
 
 
-def factorisation(determinant: Expr, domain: Domain) -> Expr:
+def factorisation(determinant: Expr, domain: Domain, relations: bool = True) -> Expr:
     """The determinant as a product, if it is small enough to write out."""
     definitions = domain.definitions
     product, nodes = definitions.get(determinant, determinant), definitions.nodes(determinant)
     large = any(isinstance(node, Grid) and len(node.args) > MAX_WRITTEN_ORDER for node in nodes)
     if large or any(_unlike_powers(node) > 1 or isinstance(node, Total) for node in nodes):
         return product
-    return factored(Entries(definitions).scalar(determinant), domain, definitions, True) or product
+    return factored(Entries(definitions).scalar(determinant), domain, definitions, relations) or product
 
 
 def doubtful_factors(determinant: Expr, domain: Domain) -> list[Expr]:

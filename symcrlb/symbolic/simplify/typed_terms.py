@@ -67,12 +67,12 @@ def _named(stem: str, formula: Expr, domain: Domain) -> Expr:
     return known or definitions.define(f"{stem}_{count + 1}", formula)
 
 
-def in_typed_terms(value: Expr, source: Expr, domain: Domain, with_names: bool = False) -> Expr:
+def in_typed_terms(value: Expr, source: Expr, domain: Domain, with_names: bool) -> Expr:
     """The value of the source, such as a total, with what the source has as Phi(u) or as the sine of a sum."""
     if value.has(Total) or not value.has(erf, sin, cos):
         return value
     definitions = domain.definitions
-    outside = definitions.free(source)
+    outside = definitions.free(value).union(domain.symbols)
     nodes = [u for u in definitions.nodes(source) if isinstance(u, Phi | sin | cos | Add)]
     nodes = [u for u in nodes if definitions.free(u) <= outside]
     standard = {u.args[0] for u in nodes if isinstance(u, Phi)}
@@ -82,7 +82,9 @@ def in_typed_terms(value: Expr, source: Expr, domain: Domain, with_names: bool =
         return value
     masks = {formula: variable for variable, formula in variables.items()}
     # A probability such as Phi(v) - Phi(u) divides the density, so it is a variable too.
-    chances = {substitute(u, masks) for u in nodes if u.is_Add and any(isinstance(t, Phi) for t in u.args)}
+    chances = {
+        substitute(u, masks) for u in nodes if u.is_Add and any(isinstance(t.as_coeff_Mul()[1], Phi) for t in u.args)
+    }
     letters = {function: Dummy() for u in chances for function in sorted(u.atoms(Phi), key=str)}
     divisors, shares = _solved((substitute(u, letters) for u in chances), domain)
     functions = {letter: function for function, letter in letters.items()}

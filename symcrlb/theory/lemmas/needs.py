@@ -126,8 +126,9 @@ class Completion:
         yield from (fact for fact in self._inverses(lhs) if not fact.domain.states(condition))
         if condition.relation != "!=":
             return
-        for fact in () if isinstance(lhs, Det) else self._study.remembered("divisor"):
-            if factors := _factors(fact.lhs, domain):
+        facts = () if isinstance(lhs, Det) else self._study.remembered("divisor")
+        for fact, relations in ((fact, relations) for relations in (True, False) for fact in facts):
+            if factors := _factors(fact.lhs, domain, relations):
                 product = Combination(
                     factors.rhs,
                     S.Zero,
@@ -146,8 +147,8 @@ class Completion:
         yield from by_another_weight(self._study, lhs, domain)
 
 
-def _factors(formula: Expr, domain: Domain) -> Step | None:
-    product = factorisation(formula, domain)
+def _factors(formula: Expr, domain: Domain, relations: bool = True) -> Step | None:
+    product = factorisation(formula, domain, relations)
     return None if product == formula else Algebra(formula, product, domain)
 
 

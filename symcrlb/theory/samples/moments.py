@@ -7,7 +7,7 @@ from sympy import Add, Expr, Mul, S, fraction
 
 from symcrlb.expr.matrices import array
 from symcrlb.expr.names import multiplied
-from symcrlb.expr.nodes import Index, Total, column, grid
+from symcrlb.expr.nodes import Index, Phi, Total, column, grid
 from symcrlb.kernel.spaces import Probability
 from symcrlb.kernel.step import Step
 from symcrlb.symbolic.simplify.closed_form import short_form
@@ -136,8 +136,10 @@ class Moments:
         value = self.of_weights(formula, steps, *indices[-1])
         needing = study.conditions(*self._rows()) if self.all_closed else []
         if self.all_closed:
-            domain = study.where(study.p, needing)
-            value = in_typed_terms(short_form(value, domain), value, domain)
+            domain, density = study.where(study.p, needing), study.support.outcomes[0].probability
+            if any(isinstance(node, Phi) for node in study.definitions.nodes(value)):
+                value = study.definitions.unfold(value)  # The names of its arguments would hide what cancels.
+            value = in_typed_terms(short_form(value, domain), density, domain, not study.experiment.rows)
         general = formula(*(step.lhs for step in steps))
         return summed(study, study.equal(general, value, *dict.fromkeys(steps), needing=needing))
 
