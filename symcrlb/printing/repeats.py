@@ -36,7 +36,7 @@ def with_repeats_named(
 ) -> tuple[list[Equation], list[Equation]]:
     """The same equations, with each new piece before its first use. `names` says which names are taken."""
     repeats = _worth_naming([equation.value for equation in (*results, *pieces)])
-    repeats -= {equation.value.as_coeff_Mul()[1] for equation in results}  # A result is more than 4 u_1.
+    repeats -= {e.value.as_coeff_Mul()[1] for e in results if not e.index}  # A result is more than 4 u_1.
     if not repeats:
         return list(results), list(pieces)
     defined: list[Equation] = []

@@ -57,7 +57,9 @@ def test_pieces_give_way_to_the_users_names():
 def test_the_number_pi_is_told_from_a_parameter():
     metric = sc.metric(sc.Model(parameters="pi", probabilities=["Phi(pi)", "1 - Phi(pi)"]))
     assert "phi(pi)^2" in str(metric)
-    assert "(2 Pi)" in str(sc.normalizer(sc.Model(parameters="pi", pdf="phi(x - pi)", support="(-oo, oo)"), n=1))
+    assert "(2 Pi)" in str(
+        sc.normalizer(sc.Model(parameters="pi", assume="pi > 0", pdf="phi(x/pi)/pi", support="(-oo, oo)"), n=1)
+    )
 
 
 def test_undecided_convergence_is_said():

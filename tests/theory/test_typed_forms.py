@@ -92,7 +92,7 @@ def test_an_angle_is_not_split(values):
         design={"columns": ["t"], "rows": [[0], [1], [3]]},
     )
     metric = sc.metric(model, **values)
-    assert "sin(t w + phi)" in str(metric)
+    assert "sin(t_i w + phi)" in str(metric)
     assert "(phi)" not in str(metric)
     assert is_proved(metric)
     expected = sum(t * mpmath.sin(2 * t + 1) ** 2 for t in (0, 1, 3))
