@@ -10,13 +10,15 @@ import sympy
 from mpmath import mpf
 from sympy import Expr, Symbol
 
-from symcrlb.expr.nodes import Abs, Datum, Held
+from symcrlb.expr.nodes import Abs, Datum, Held, Phi, phi
 from symcrlb.kernel.support import Axis, Outcome
 from symcrlb.models.model import Model
 
 MAX_NODES = 4000
 
 _OPERATIONS: dict[Any, Callable[..., Any]] = {
+    Phi: mpmath.ncdf,
+    phi: mpmath.npdf,
     sympy.Add: lambda *terms: mpmath.fsum(terms),
     sympy.Mul: lambda *factors: math.prod(factors),
     sympy.Pow: pow,

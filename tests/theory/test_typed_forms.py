@@ -97,3 +97,10 @@ def test_an_angle_is_not_split(values):
     assert is_proved(metric)
     expected = sum(t * mpmath.sin(2 * t + 1) ** 2 for t in (0, 1, 3))
     assert float(metric.evaluate(w=2, phi=1, alpha=0)[0, 1]) == pytest.approx(float(expected), rel=1e-12)
+
+
+@pytest.mark.parametrize("suffix", ["md", "py"])
+def test_a_report_and_a_certificate_know_phi(command, tmp_path, suffix):
+    path = tmp_path / f"one-bit.{suffix}"
+    assert command("report", str(CASES / "one-bit.toml"), "-o", str(path)).returncode == 0
+    assert ("erf" in path.read_text()) == (suffix == "py")
