@@ -33,15 +33,15 @@ def _regressors(summands: list[list[Expr]]) -> tuple[Expr, list[Expr]] | None:
 class Rows:
     """`pieces` are the given ones as they are shown, and a call shows a formula over them."""
 
-    def __init__(self, pieces: Definitions) -> None:
+    def __init__(self, pieces: Definitions, indexed: bool = True) -> None:
         self._given, self.pieces = pieces, Definitions(reserved=pieces.reserved)
         self._row = next((u.args[1] for u in pieces.values() if isinstance(u, Datum)), None)
         self._names: dict[Expr, Expr] = {}
         self._vectors: dict[Sequence[Expr], Symbol] = {}
         for name, formula in pieces.items():
             shown, axes = self(formula), pieces.axes.get(name, ())
-            indexed = self._names[name] = self._indexed(name)
-            self.pieces[indexed], self.pieces.axes[indexed] = shown, axes
+            own = self._names[name] = self._indexed(name) if indexed else name
+            self.pieces[own], self.pieces.axes[own] = shown, axes
 
     def _indexed(self, name: Symbol) -> Symbol:
         stem, bracket, arguments = name.name.partition("(")
@@ -58,6 +58,7 @@ class Rows:
             return formula
         weight, z = found[0], tuple(found[1])
         if z not in self._vectors:
-            self._vectors[z] = self.pieces.define(f"z_{self._row}", Transpose(grid([z])))
+            letter = self.pieces.unused("z", "v", "h")
+            self._vectors[z] = self.pieces.define(f"{letter}_{self._row}", Transpose(grid([z])))
         vector, (total,) = self._vectors[z], {u.of(S.One) for u in formula.atoms(SumOver) if u.variable == self._row}
         return total.of(weight * vector * (Transpose(vector) if len(summands[0]) > 1 else 1))

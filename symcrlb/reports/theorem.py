@@ -7,6 +7,7 @@ from sympy import Symbol
 
 from symcrlb.expr.conditions import Condition
 from symcrlb.kernel.definitions import Quantity
+from symcrlb.printing.designs import Rows
 from symcrlb.printing.display import piece_equations
 from symcrlb.printing.general import named
 from symcrlb.printing.repeats import with_repeats_named
@@ -49,13 +50,15 @@ def state_theorem(glossary: Glossary, results: Sequence[Derivation], standing: S
     # A result that others use under a name is given by that name.
     known = {value: name for name, value in definitions.used_by(*(r.value for r in results)).items()}
     short = {r: replace(r, value=known[r.value]) if r.value in known and len(r.axes) < 3 else r for r in results}
-    main = [e._replace(name=names[result][0]) for result in results for e in short[result].equations()]
-    formulas = [*(e.value for e in main), *(c.difference for conditions in own.values() for c in conditions)]
-    symbols = glossary.undefined(formulas, definitions)
-    pieces = definitions.used_by(*formulas)
-    listed = [e for e in piece_equations(pieces) if e.name in {symbol.name for symbol in symbols}]
+    formulas = [*(r.value for r in short.values()), *(c.difference for conditions in own.values() for c in conditions)]
+    symbols, pieces = glossary.undefined(formulas, definitions), definitions.used_by(*formulas)
+    rows = Rows(pieces, indexed=False)
+    shown = {result: replace(each, value=rows(each.value, each.axes)) for result, each in short.items()}
+    main = [e._replace(name=names[result][0]) for result in results for e in shown[result].equations()]
+    given = {symbol.name for symbol in pieces if symbol not in symbols}
+    listed = [e for e in piece_equations(rows.pieces) if e.name not in given]
     glossary.take_as_defined(definitions, symbols)
-    main, listed = with_repeats_named(main, listed, pieces)
+    main, listed = with_repeats_named(main, listed, rows.pieces)
     glossary.show(main)
     if listed:
         page.say("where")

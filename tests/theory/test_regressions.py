@@ -65,3 +65,9 @@ def test_several_predictors_keep_the_probabilities():
     middle = odds[0] / (1 + sum(odds))
     assert float(result["a1", "b1"].evaluate(point)) == pytest.approx(sum(z * middle * (1 - middle)))
     assert sc.check_steps(result.steps).status == "proved"
+
+
+def test_a_column_named_z_leaves_the_vector_another_letter():
+    design = {"columns": ["z"], "rows": [[0], [1], [3]]}
+    model = sc.Model(parameters=["a", "b"], let={"m": "exp(a + b z)"}, design=design, **POISSON)
+    assert "sum(m_i v_i v_i^T, i = 1..3)" in str(sc.metric(model, alpha=0))
