@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 import time
+from functools import partial
 
 import pytest
 
@@ -87,7 +88,9 @@ def test_the_time_limit_stops_flint(command):
 
 
 def test_interrupt():
-    process = subprocess.Popen([sys.executable, "-m", "symcrlb", *ENDLESS], stderr=subprocess.PIPE, text=True)
+    listening = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # A shell's background job ignores it.
+    words = [sys.executable, "-m", "symcrlb", *ENDLESS]
+    process = subprocess.Popen(words, stderr=subprocess.PIPE, text=True, preexec_fn=listening)
     time.sleep(3)
     process.send_signal(signal.SIGINT)
     assert (process.communicate(timeout=60)[1], process.returncode) == ("symcrlb: Interrupted.\n", 130)
