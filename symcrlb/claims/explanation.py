@@ -27,6 +27,7 @@ from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.step import Step
 from symcrlb.numeric.certified import Certifier, bits_for, to_mpf
 from symcrlb.printing.decimals import decimal_text
+from symcrlb.printing.statements import series
 from symcrlb.printing.text import brief, condition_text
 from symcrlb.theory.lemmas.gram import quantities_in
 
@@ -48,8 +49,7 @@ _METHODS: dict[type[Step], str] = {
 
 
 def _listing(items: Iterable[str]) -> str:
-    *first, last = dict.fromkeys(items)
-    return f"{', '.join(first)} and {last}" if first else last
+    return "".join(series([[item] for item in dict.fromkeys(items)]))
 
 
 def _lemma(step: Step, vocabulary: Vocabulary) -> str:

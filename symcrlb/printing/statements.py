@@ -35,10 +35,14 @@ def series(items: Sequence[Sequence[T]], last: str = " and ") -> list[T | str]:
     return spans
 
 
-def relation_sign(condition: Condition) -> Box:
+def relation_of(condition: Condition) -> str:
     """Between matrices, an inequality is about their quadratic forms."""
     sign = condition.relation
-    return boxes.relation(sign if condition.difference.is_commutative else _ORDERINGS.get(sign, sign))
+    return sign if condition.difference.is_commutative else _ORDERINGS.get(sign, sign)
+
+
+def relation_sign(condition: Condition) -> Box:
+    return boxes.relation(relation_of(condition))
 
 
 def equation_lines(equations: Sequence[Equation], notation: Notation, tag: str = "") -> list[Line]:

@@ -24,7 +24,7 @@ from symcrlb.printing.boxes import Box, Row
 from symcrlb.printing.display import Chain, equations
 from symcrlb.printing.general import Evaluated, divergence, is_general, law, spelled, variable
 from symcrlb.printing.lines import GOING_ON, INDENT, Line
-from symcrlb.printing.statements import equation_lines, series
+from symcrlb.printing.statements import equation_lines, relation_of, relation_sign, series
 from symcrlb.reports.composer import Composer, Span, counted
 from symcrlb.reports.glossary import MAX_IN_SENTENCE, MAX_LISTED, SHOWN_OF_MANY, Glossary
 from symcrlb.reports.numbering import Number, references
@@ -36,7 +36,6 @@ from symcrlb.theory.results.verdicts import Status, check_steps, own_verdict
 MAX_ALIKE = 40
 MAX_COLUMNS = 4
 MAX_REPEATED = 30
-_MATRIX_RELATIONS = {">=": "⪰", ">": "≻", "<=": "⪯", "<": "≺"}
 
 
 class Grounds(NamedTuple):
@@ -274,7 +273,7 @@ class Proofs:
     def _in_words(self, passage: Passage, sides: Sequence[Expr]) -> Box | None:
         if passage in self._numbers or passage in self._stepwise or passage.step.relation == "exists":
             return None
-        return self.page.in_words(*sides, relation=_relation(passage.step))
+        return self.page.in_words(*sides, relation=relation_of(passage.step.statement))
 
     def _show_working(self, step: Step, is_one_of_many: bool) -> None:
         if (found := working(step)) is None:
@@ -348,7 +347,7 @@ class Proofs:
             sides = [side for side in sides if side != table or not entries]
         is_stated = bool(entries) and axes is not None and passage not in self._stepwise
         left, *links = (notation(side) for side in sides)
-        links = [Row([boxes.relation(_relation(step)), link]) for link in links]
+        links = [Row([relation_sign(step.statement), link]) for link in links]
         if is_stated:
             links.append(Row([boxes.WORD_SPACE, boxes.prose(f"{'with' if links else 'has'} the stated entries.")]))
         rows: list[list[Box]] = []
@@ -409,11 +408,6 @@ _INDEPENDENCE = (
     "The sample's probability is a product over the draws, and its score, like a sample mean, is a sum over them. "
     "Expand the summand into products over the draws, sum each draw by itself, and collect the terms."
 )
-
-
-def _relation(step: Step) -> str:
-    is_scalar = step.statement.difference.is_commutative
-    return step.relation if is_scalar else _MATRIX_RELATIONS.get(step.relation, step.relation)
 
 
 def _is_sum(side: Expr) -> bool:

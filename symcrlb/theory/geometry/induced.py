@@ -41,7 +41,7 @@ from symcrlb.theory.lemmas.general import defined, outermost, substituted
 from symcrlb.theory.lemmas.identifiability import invertibility
 from symcrlb.theory.quantities.bounds import is_positive
 from symcrlb.theory.samples.base import Summand
-from symcrlb.theory.samples.observation import observation
+from symcrlb.theory.samples.observation import observed
 from symcrlb.theory.samples.rows import over_rows
 from symcrlb.theory.study import Study
 
@@ -124,7 +124,7 @@ class Induced:
         """A total over one replication. Given a stem, it has a name."""
         study = self.study
         if not study.model.design:
-            step = study.once(("value", total), lambda: observation(study).total(total))
+            step = observed(study, total)
         elif (exponent := Summand.of(total).exponent(self.space)) is None:
             step = study.evaluate(total)
         else:
