@@ -96,9 +96,19 @@ def data(*values: Any) -> Any:
     return type(f"data_{id(look_up)}", (sp.Function,), {"eval": look_up, "is_real": True})
 
 
+class datum(sp.Function):
+    """datum(column, row), where the column is a symbol until a point gives it."""
+
+    is_real = True
+
+    @classmethod
+    def eval(cls, column: Any, row: Expr) -> Any:
+        return column[row - 1] if isinstance(column, sp.Tuple) and row.is_Integer else None
+
+
 @cache
 def needs_a_row(f: Expr) -> bool:
-    return isinstance(f, space) or type(f).__name__.startswith("data_") or any(map(needs_a_row, f.args))
+    return isinstance(f, space | datum) or type(f).__name__.startswith("data_") or any(map(needs_a_row, f.args))
 
 
 @cache

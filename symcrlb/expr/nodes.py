@@ -122,13 +122,40 @@ class Data(Symbol):
         return set()
 
 
+class Column(Symbol):
+    """Any column of numbers. Its value at a point is a Tuple, with as many entries as the symbol `length` says."""
+
+    __slots__ = ("length",)
+
+    def __new__(cls, name: str, length: Symbol) -> Any:
+        column = Symbol.__xnew__(cls, name)
+        column.length = length
+        return column
+
+    def __getnewargs_ex__(self) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        return (self.name, self.length), {}
+
+    def _hashable_content(self) -> tuple[Any, ...]:
+        return self.name, self.length
+
+
 class Datum(Expr):
-    """Datum(data, i): the number in row i, counted from one."""
+    """Datum(column, i): the number in row i, counted from one."""
 
     is_commutative = True
 
-    def __new__(cls, data: Data, row: Expr) -> Any:
-        return data.values[int(row) - 1] if row.is_Integer else Expr.__new__(cls, data, row)
+    def __new__(cls, column: Data | Column | Tuple, row: Expr) -> Any:
+        column = Data("column", column.args) if isinstance(column, Tuple) else column
+        if not isinstance(column, Data | Column):
+            raise TypeError("A column is no number.")
+        if isinstance(column, Data) and row.is_Integer:
+            return column.values[int(row) - 1] if 1 <= row <= len(column.values) else S.NaN
+        return Expr.__new__(cls, column, row)
+
+    @property
+    def values(self) -> tuple[Expr, ...]:
+        """Of the whole column, if they are known."""
+        return self.args[0].values if isinstance(self.args[0], Data) else ()
 
 
 class Token(Dummy):

@@ -66,7 +66,10 @@ def whole_ends(ranges: Support, rows: Sequence[Axis], domain: Domain) -> list[Co
     """Conditions for each range of integers to end at integers, where the form of its ends does not show that."""
     conditions, definitions = [], domain.definitions
     for end in (end for axis in ranges.axes if axis.discrete for end in (axis.low, axis.high)):
-        if end.is_infinite or domain.is_whole(end):
+        if end.is_infinite or inside_axes(rows, domain).is_whole(end):
+            continue
+        if any(not axis.high.is_Integer for axis in rows):
+            conditions.append(for_every(whole(end), rows, domain))
             continue
         in_rows = [at_values(end, {a.variable: S(i + 1)}, definitions) for a in rows for i in range(int(a.high))]
         for value in dict.fromkeys(in_rows or [end]):
