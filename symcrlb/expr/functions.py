@@ -71,8 +71,13 @@ def _half_turns(angle: Expr) -> Iterator[Case]:
         yield [(margin, ">=") for margin in margins], [side, *margins]
 
 
+def _is_short_count(k: Expr) -> bool:
+    """Whether binomial(m, k) is a product, and so defined for every m. Any other is a ratio of gamma functions."""
+    return k.is_Integer and 0 <= k <= MAX_PRODUCT
+
+
 def _binomial_as_product(m: Expr, k: Expr) -> Expr:
-    if k.is_Integer and 0 <= k <= MAX_PRODUCT:
+    if _is_short_count(k):
         return Mul(*((m - i) / (i + 1) for i in range(k)))
     return gamma(m + 1) / (gamma(k + 1) * gamma(m - k + 1))
 
@@ -167,7 +172,7 @@ RECORDS = {record.head: record for record in [
              step=lambda k, u: (-1) ** k * factorial(k) * u ** (-k - 1)),
     Function(factorial, lambda u: _positive(u + 1), lambda u: gamma(u + 1) * polygamma(0, u + 1), _factorial_ball, None,
              gamma_like=True, signs=lambda u: [(_positive(u + 1), [])], synonym=lambda u: gamma(u + 1)),
-    Function(sympy.binomial, lambda m, k: [] if k.is_Integer and k >= 0 else _positive(m + 1, k + 1, m - k + 1),
+    Function(sympy.binomial, lambda m, k: [] if _is_short_count(k) else _positive(m + 1, k + 1, m - k + 1),
              lambda m, k: sympy.binomial(m, k) * (polygamma(0, m - k + 1) - polygamma(0, k + 1)), _binomial_ball,
              "scipy.special.binom", arity=2, gamma_like=True, synonym=_binomial_as_product,
              signs=lambda m, k: [(_positive(m + 1, k + 1, m - k + 1), [])]),

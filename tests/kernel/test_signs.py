@@ -21,7 +21,7 @@ from formulas import (
     value,
 )
 
-from symcrlb.expr.conditions import ANY, POSITIVE, Cause, Condition
+from symcrlb.expr.conditions import ANY, POSITIVE, Cause, Condition, requirements
 from symcrlb.expr.derivatives import differentiate
 from symcrlb.expr.names import substitute
 from symcrlb.expr.nodes import IntegralOver, MinimumOver, SumOver
@@ -111,6 +111,13 @@ def test_matrices_do_not_commute():
 def test_gamma_is_not_reduced_through_its_pole():
     # At a = 0 this is 0; with Gamma(a + 1) written as a Gamma(a) it would seem to be 1.
     assert 0 in domain("a >= 0").sign(formula("(gamma(a + 1) - 1)^2 + a"))
+
+
+@pytest.mark.parametrize("count", [3, 400])
+def test_a_binomial_coefficient_is_not_called_nonzero_where_it_is_defined_and_vanishes(count):
+    coefficient = sympy.binomial(a, count)
+    is_defined_at_two = all(domain("a = 2").decide(need) for need in requirements(coefficient))
+    assert is_defined_at_two == (0 in domain("a >= 0").sign(coefficient))
 
 
 def test_a_condition_on_a_free_symbol_says_nothing_of_a_bound_one():
