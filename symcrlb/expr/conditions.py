@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from enum import Enum
+from functools import cached_property
 
 import sympy
 from sympy import Expr, S
@@ -70,7 +71,7 @@ class Condition:
     rhs: Expr = S.Zero
     cause: Cause = field(default=Cause.DOMAIN, compare=False)
 
-    @property
+    @cached_property
     def difference(self) -> Expr:
         return self.lhs if self.rhs is S.Zero else self.lhs - self.rhs
 
@@ -80,7 +81,7 @@ class Condition:
         return _SIGNS[self.relation]
 
     def map(self, change: Callable[[Expr], Expr]) -> "Condition":
-        return replace(self, lhs=change(self.lhs), rhs=change(self.rhs))
+        return Condition(change(self.lhs), self.relation, change(self.rhs), self.cause)
 
     def _sympy_(self) -> sympy.Rel:
         return sympy.Rel(self.lhs, self.rhs, "==" if self.relation == "=" else self.relation, evaluate=False)

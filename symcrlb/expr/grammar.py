@@ -15,7 +15,7 @@ from sympy import Add, Expr, Mul, Rational, S
 from symcrlb.errors import FormulaError, LimitError, undeclared
 from symcrlb.expr.conditions import Condition, requirements_of
 from symcrlb.expr.functions import ABBREVIATIONS, GAMMA_LIKE, RECORDS
-from symcrlb.expr.names import MAX_EXACT_BITS, power
+from symcrlb.expr.names import MAX_EXACT_BITS, multiplied, power
 from symcrlb.expr.spelling import plain
 
 MAX_LENGTH = 100_000
@@ -193,7 +193,9 @@ class Parser:
                 self.requirements.append(condition)
             elif sympy.sign(condition.lhs) not in condition.signs:
                 raise FormulaError(f"'{self._text[:200]}' has no real value: it needs {condition}.")
-        return power(*arguments) if function is sympy.Pow and not arguments[0].is_number else function(*arguments)
+        if function is sympy.Pow and not arguments[0].is_number:
+            return power(*arguments)
+        return multiplied(*arguments) if function is sympy.Mul else function(*arguments)
 
     def _build(self, node: Any, depth: int) -> Expr:
         if isinstance(node, Token):

@@ -5,14 +5,14 @@ from functools import cmp_to_key, lru_cache
 from itertools import chain, count
 
 import sympy
-from sympy import Expr, Mul, Pow, S, Symbol
+from sympy import Add, Expr, Mul, Pow, S, Symbol
 
 from symcrlb.errors import UndecidedError
 from symcrlb.expr.functions import GAMMA_LIKE, GAMMA_LIKE_ATOMS
 from symcrlb.expr.nodes import Array, Det, Generic, Held, Index, Phi, ProductOver, Total, Trace, as_power, phi
 
 MAX_EXACT_BITS = 20_000
-_INERT = (sympy.Add, sympy.sin, sympy.cos, sympy.log, sympy.erf, Phi, phi, Generic)
+_INERT = (Add, sympy.sin, sympy.cos, sympy.log, sympy.erf, Phi, phi, Generic)
 _CANONICAL = cmp_to_key(Expr.compare)
 
 # The labels of a matrix's rows and columns. A column has one axis, and a scalar none.
@@ -24,6 +24,7 @@ def _is_inert(base: Expr) -> bool:
     return base.is_Symbol or (isinstance(base, _INERT) and not base.is_number)
 
 
+@lru_cache(maxsize=4096)
 def power(base: Expr, exponent: Expr) -> Expr:
     """base^exponent, where a number too long to write out, such as 2^(10^9), stays a power."""
     if exponent.is_Rational and abs(exponent.p) + exponent.q > 64:
@@ -35,6 +36,10 @@ def power(base: Expr, exponent: Expr) -> Expr:
             return Pow(Held(base), exponent)
     if exponent is S.One or (base is S.One and exponent.free_symbols):
         return base
+    if exponent.is_Integer and (base.is_Mul or base.is_Pow) and base.is_commutative:
+        parts = list(map(as_power, Mul.make_args(base)))
+        if all(_is_inert(inner) or (inner.is_Rational and upper is S.One) for inner, upper in parts):
+            return multiplied(*(power(inner, upper * exponent) for inner, upper in parts))
     if base.is_Rational:
         inert = base.is_Integer and base.p > 1 and bool(exponent.free_symbols)
     else:
@@ -51,9 +56,10 @@ def joined(coefficient: Expr, factors: Iterable[Expr]) -> Expr:
     if not (coefficient.is_Rational and coefficient and all(factor.is_commutative for factor in others)):
         return Mul(coefficient, rest, *others)
     others = sorted((f for f in (*others, *Mul.make_args(rest)) if f is not S.One), key=_CANONICAL)
-    return Mul(*[coefficient] * (coefficient is not S.One), *others, evaluate=False)
+    return Mul._from_args(others if coefficient is S.One else [coefficient, *others], is_commutative=True)
 
 
+@lru_cache(maxsize=4096)
 def multiplied(*factors: Expr) -> Expr:
     """Mul(*factors), quickly where only whole bases such as symbols and sums have to be combined."""
     parts = [part for factor in factors for part in Mul.make_args(factor)]
@@ -61,19 +67,35 @@ def multiplied(*factors: Expr) -> Expr:
     for part in (part for part in parts if not part.is_Rational):
         base, exponent = as_power(part)
         exponents.setdefault(base, []).append(exponent)
-    if not all(part.is_commutative for part in parts) or not all(map(_is_inert, exponents)):
+    active = [base for base in exponents if not _is_inert(base)]
+    # One exponential, say, has nothing to be combined with.
+    alone = len(active) == 1 and active[0].is_Function and not active[0].is_number and exponents[active[0]] == [S.One]
+    if not all(part.is_commutative for part in parts) or (active and not alone):
         return Mul(*factors)
-    numbers = [part for part in parts if part.is_Rational]
-    product = joined(S.One, [*numbers, *(power(base, sympy.Add(*each)) for base, each in exponents.items())])
+    powers = (power(base, added(*each) if each[1:] else each[0]) for base, each in exponents.items())
+    product = joined(S.One, [*(part for part in parts if part.is_Rational), *powers])
     # SymPy multiplies out 2 (1 - t), and sums rely on that to collect their terms.
     return Mul(*product.args) if product.is_Mul and len(product.args) == 2 and product.args[1].is_Add else product
+
+
+def added(*terms: Expr) -> Expr:
+    """Add(*terms), without SymPy's building each power anew to put its coefficient in front."""
+    coefficients: dict[Expr, Expr] = {}
+    for term in (inner for outer in terms for inner in Add.make_args(outer)):
+        number, rest = term.as_coeff_Mul()
+        if not (number.is_Rational and rest.is_commutative) or rest.is_Add or (rest.is_number and rest is not S.One):
+            return Add(*terms)
+        coefficients[rest] = coefficients[rest] + number if rest in coefficients else number
+    constant = coefficients.pop(S.One, S.Zero)
+    kept = sorted((u if c is S.One else joined(c, [u]) for u, c in coefficients.items() if c), key=_CANONICAL)
+    return Add._from_args([constant, *kept] if constant else kept, is_commutative=True)
 
 
 def _apply(function: type, arguments: list[Expr]) -> Expr:
     if function is Pow:
         return power(*arguments)
-    if function is Mul:
-        return multiplied(*arguments)
+    if function in (Add, Mul):
+        return (added if function is Add else multiplied)(*arguments)
     if function in GAMMA_LIKE:
         arguments = [Held(a) if a.is_Rational and abs(a) > 2000 else a for a in arguments]
     return function(*arguments)
@@ -86,10 +108,9 @@ def rewrite(expr: Expr, change: Callable[[Expr], Expr | None], done: dict[Expr, 
         result = change(expr)
         if result is None:
             arguments = [rewrite(argument, change, done) for argument in expr.args]
-            same = all(new is old or new == old for new, old in zip(arguments, expr.args, strict=True))
             if isinstance(expr, Det | Trace) and arguments[0].is_commutative and arguments[0] is not S.Zero:
                 raise UndecidedError("A matrix has cancelled to a scalar, and its order is lost.")
-            result = expr if same else _apply(expr.func, arguments)
+            result = expr if tuple(arguments) == expr.args else _apply(expr.func, arguments)
         done[expr] = result
     return result
 
@@ -135,7 +156,7 @@ def term_by_term(total: Total) -> Expr:
     """A sum or a product between two integers, written out. The summand must be free of named pieces."""
     low, high = map(int, total.limits)
     terms = [substitute(total.summand, {total.variable: sympy.Integer(k)}) for k in range(low, high + 1)]
-    return Mul(*terms) if isinstance(total, ProductOver) else sympy.Add(*terms)
+    return Mul(*terms) if isinstance(total, ProductOver) else Add(*terms)
 
 
 @lru_cache(maxsize=4096)
@@ -217,7 +238,7 @@ class Definitions(dict[Symbol, Expr]):
             node = pending.pop()
             if node not in seen:
                 seen.add(node)
-                pending += [self[node]] if node in self else node.args
+                pending += [self[node]] if node.is_Symbol and node in self else node.args
         return seen
 
     def used_by(self, *formulas: Expr) -> "Definitions":

@@ -14,7 +14,7 @@ from symcrlb.kernel.signs.domain import Domain, range_conditions
 from symcrlb.kernel.spaces import Space, is_general_total
 from symcrlb.kernel.step import Need, exists, needing, require
 
-_NO_NUMBERS = (S.NaN, S.ComplexInfinity, S.ImaginaryUnit, S.Infinity, S.NegativeInfinity)
+_NO_NUMBERS = {S.NaN, S.ComplexInfinity, S.ImaginaryUnit, S.Infinity, S.NegativeInfinity}
 _OWN_MODULES = ("sympy.", "symcrlb.expr.", "symcrlb.kernel.")
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from sympy import Add, Expr, Mul, S, expand_mul
 
 from symcrlb.expr.matrices import array
-from symcrlb.expr.names import Axes, at_values, size, substitute
+from symcrlb.expr.names import Axes, at_values, multiplied, size, substitute
 from symcrlb.expr.nodes import Array, Generic, Index, Total, Transpose, grid
 from symcrlb.kernel.definitions import At, Eguchi, Estimator, Quantity, Weight
 from symcrlb.kernel.rules.algebra import Instance
@@ -72,7 +72,7 @@ class Study(Context):
             return S.One
 
         def derive() -> Expr:
-            return merged(placed(split_constant(weights.weight(self) * FIRST)[1], self.x), self.domain)
+            return merged(placed(split_constant(multiplied(weights.weight(self), FIRST))[1], self.x), self.domain)
 
         return self.once(("tilt", "own"), derive)
 
@@ -98,9 +98,9 @@ class Study(Context):
         written = substitute(formula, {step.lhs: step.rhs for step in steps})
         plain = {}
         for total in outermost(written, is_general_total):
-            factors = Mul.make_args(product_of([(total.summand, S.One)], self.domain))
+            factors = Mul.make_args(merged(total.summand, self.domain))
             inside = [factor for factor in factors if total.variable in self.definitions.free(factor)]
-            plain[total] = Mul(*(factor for factor in factors if factor not in inside)) * total.of(Mul(*inside))
+            plain[total] = multiplied(*(u for u in factors if u not in inside), total.of(multiplied(*inside)))
         value = substitute(written, plain)
         return self.equal(formula, value, *steps)
 

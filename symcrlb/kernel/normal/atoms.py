@@ -7,10 +7,10 @@ from typing import Protocol
 
 import sympy
 from flint import fmpq
-from sympy import Add, Expr, Mul, Rational
+from sympy import Expr, Rational
 
 from symcrlb.expr.conditions import NONNEGATIVE, NONPOSITIVE, Sign
-from symcrlb.expr.names import Definitions, power
+from symcrlb.expr.names import Definitions, added, multiplied, power
 from symcrlb.expr.nodes import Total
 from symcrlb.kernel.normal.ratios import Ratio, Ring, single
 
@@ -55,12 +55,12 @@ class Atoms(Ring, ABC):
         """One factor as a plain sum of terms."""
         if factor not in self._written:
             terms = () if factor in self.atoms else self.monomials(self.factors[factor])
-            self._written[factor] = self.atoms[factor] if factor in self.atoms else Add(*map(self.write, terms))
+            self._written[factor] = self.atoms[factor] if factor in self.atoms else added(*map(self.write, terms))
         return self._written[factor]
 
     def write(self, ratio: Ratio) -> Expr:
         factors = (power(self.formula(f), sympy.Integer(e)) for f, e in ratio.powers.items())
-        return Mul(rational(ratio.coefficient), *factors)
+        return multiplied(rational(ratio.coefficient), *factors)
 
     def _atom(self, key: Hashable, meaning: Callable[[], Expr]) -> int:
         if key not in self._generators:

@@ -1,6 +1,7 @@
 """Rational functions over FLINT's polynomials, kept as products so that nothing is expanded before it must be."""
 
 from collections.abc import Iterable, Iterator
+from math import lcm
 from typing import NamedTuple
 
 from flint import fmpq, fmpq_mpoly, fmpq_mpoly_ctx
@@ -9,6 +10,7 @@ MAX_FACTORED_DEGREE = 400
 MAX_CHEAP_DEGREE, MAX_CHEAP_COUNT = 30, 12
 MAX_FACTORED_TERMS = 20_000
 MAX_COEFFICIENT_BITS = 1_000_000
+ONE = fmpq(1)
 
 
 class TooLarge(Exception):
@@ -39,11 +41,11 @@ def constant(value: fmpq | int) -> Ratio:
 
 
 def single(factor: int) -> Ratio:
-    return Ratio(fmpq(1), {factor: 1})
+    return Ratio(ONE, {factor: 1})
 
 
 def times(*ratios: Ratio) -> Ratio:
-    coefficient = fmpq(1)
+    coefficient = ONE
     powers: dict[int, int] = {}
     for ratio in ratios:
         coefficient *= ratio.coefficient
@@ -57,11 +59,21 @@ def negated(ratio: Ratio) -> Ratio:
 
 
 def raised(ratio: Ratio, exponent: int) -> Ratio:
+    if exponent == 1:
+        return ratio
     if exponent < 0 and not ratio.coefficient:
         raise Undefined
     if (ratio.coefficient.height_bits() - 1) * abs(exponent) > MAX_COEFFICIENT_BITS:
         raise TooLarge
     return Ratio(ratio.coefficient**exponent, {f: e * exponent for f, e in ratio.powers.items() if exponent})
+
+
+def _factorisation(monic: fmpq_mpoly, linear: list[int]) -> tuple[fmpq, list[tuple[fmpq_mpoly, int]]]:
+    """As FLINT's, which is slow to start. In a `linear` variable g, a g + b is irreducible if a and b are coprime."""
+    if linear and monic.gcd(monic.derivative(linear[0])).is_one():
+        scale = lcm(*(int(coefficient.q) for coefficient in monic.coeffs()))
+        return fmpq(1, scale), [(monic * scale, 1)]
+    return monic.factor()
 
 
 class Ring:
@@ -75,7 +87,6 @@ class Ring:
         self.budget = budget
         self.factors: list[fmpq_mpoly] = []
         self.slots: dict[int, int] = {}  # a generator's factor -> its variable in the context
-        self._at_slot: dict[int, int] = {}
         self._relations: list[tuple[int, int, fmpq_mpoly]] = []
         self._roots: dict[int, tuple[int, Ratio]] = {}
         self._buckets: dict[tuple[int, int], list[int]] = {}
@@ -92,7 +103,7 @@ class Ring:
         if slot < 0:
             raise OutOfGenerators
         factor = self._intern(self.context.gen(slot))
-        self.slots[factor], self._at_slot[slot] = slot, factor
+        self.slots[factor] = slot
         self._irreducible[factor] = single(factor)
         return factor
 
@@ -117,7 +128,8 @@ class Ring:
 
     def generators_in(self, poly: fmpq_mpoly) -> dict[int, int]:
         """The degree in each generator that occurs, latest first."""
-        return {self._at_slot[slot]: int(degree) for slot, degree in enumerate(poly.degrees()) if degree > 0}
+        degrees = poly.degrees() if poly else None
+        return {g: int(degrees[slot]) for g, slot in reversed(self.slots.items()) if degrees[slot]} if degrees else {}
 
     def monomials(self, poly: fmpq_mpoly) -> Iterator[Ratio]:
         present = [(factor, self.slots[factor]) for factor in self.generators_in(poly)]
@@ -186,14 +198,15 @@ class Ring:
     def _factored(self, factor: int) -> Ratio:
         if factor not in self._irreducible:
             poly = self.factors[factor]
-            degree, count = int(poly.total_degree()), len(self.generators_in(poly))
+            degrees = self.generators_in(poly)
+            degree, count = int(poly.total_degree()), len(degrees)
             # In several variables, lifting the factors takes time that grows with the squares of degree and count.
             steep = degree**2 // 20 if count > 1 and degree > MAX_CHEAP_DEGREE else 0
             lifting = len(poly) * (steep + (count**2 // 4 if count > MAX_CHEAP_COUNT else 0))
             if degree > MAX_FACTORED_DEGREE or len(poly) > MAX_FACTORED_TERMS or lifting > self.budget // 2:
                 return single(factor)
             self.charge(10 * len(poly) + lifting)
-            content, parts = poly.factor()
+            content, parts = _factorisation(poly, [self.slots[g] for g, d in degrees.items() if d == 1])
             powers = {self._intern(part): int(exponent) for part, exponent in parts}
             self._irreducible.update({part: single(part) for part in powers})
             self._irreducible[factor] = Ratio(content, powers)

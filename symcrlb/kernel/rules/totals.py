@@ -11,7 +11,7 @@ from sympy import Add, Dummy, Expr, Integer, Mul, S, Symbol, binomial, expand, l
 from sympy.utilities.iterables import multiset_partitions
 
 from symcrlb.expr.conditions import Condition
-from symcrlb.expr.names import power, substitute
+from symcrlb.expr.names import added, multiplied, power, substitute
 from symcrlb.expr.nodes import Generic, Index, Total
 from symcrlb.kernel.definitions import At
 from symcrlb.kernel.existence import existence
@@ -164,7 +164,7 @@ class Outcomes(Step):
         varies = space in summand.free_symbols
         yield from _rows(space, self.domain) if varies else ()
         yield from existence(summand, self.domain, premises)
-        terms = []
+        terms, granted = [], Premises(self)
         for k, (case, count) in enumerate(zip(listing.cases, listing.counts, strict=True)):
             if any(table[k] is S.Zero for table in sparse) and k not in (self.terms or ()):
                 continue
@@ -172,14 +172,14 @@ class Outcomes(Step):
             def value(node: Generic) -> Expr:
                 return tables[node][k] if node in tables else at_case(node, space, case)  # noqa: B023
 
-            raw = count * pointwise(summand, space, value)
+            raw = multiplied(count, pointwise(summand, space, value))
             terms.append(raw if self.terms is None else self.terms.get(k, S.Zero))
             premises.require_equal(raw, terms[-1], "A term is not the summand at its outcome.", inside)
             if varies and space.p not in tables:
                 yield from (Need(Condition(space.experiment.fix(o.probability), ">"), inside) for o, _ in case)
-            yield from (need for term in {raw, terms[-1]} for need in existence(term, inside, Premises(self)))
+            yield from (need for term in {raw, terms[-1]} for need in existence(term, inside, granted))
         require(not any(space in term.free_symbols for term in terms), "A term still depends on the outcome.")
-        yield from self._added(Add(*terms), listing, premises)
+        yield from self._added(added(*terms), listing, premises)
 
     def _added(self, terms: Expr, listing: Listing, premises: Premises) -> Iterator[Need]:
         """A factor in front of a long sum is multiplied in, so that equal terms cancel before any normal form."""
@@ -190,8 +190,8 @@ class Outcomes(Step):
         sums = [factor for factor in Mul.make_args(self.rhs) if factor.is_Add]
         longest = max(sums, key=lambda factor: len(factor.args), default=S.One)
         front = Mul(*(factor for factor in Mul.make_args(self.rhs) if factor is not longest))
-        spread = Add(*(front * term for term in Add.make_args(longest)))
-        premises.require_equal(terms - spread, S.Zero, "The terms do not add up to the right side.")
+        spread = added(*(multiplied(front, term) for term in Add.make_args(longest)))
+        premises.require_equal(terms, spread, "The terms do not add up to the right side.")
         return iter(())
 
     def shown_to_exist(self) -> tuple[Expr, ...]:

@@ -196,7 +196,11 @@ class Domain:
             sign = self._signs[expr] = self._stated.get(expr, ANY)
             if len(sign) > 1:
                 sign = self._signs[expr] = sign & self._sign_by_shape(expr) or ANY
-            if len(sign) > 1 and expr.is_commutative and expr not in self.definitions:
+            if len(sign) > 1 and expr.is_Add and len(expr.args) > 2:
+                sign = self._signs[expr] = sign & opposite(self._stated.get(-expr, ANY)) or ANY
+            # A name has the sign of its formula, and a whole power says no more than its base.
+            settled = expr in self.definitions or (expr.is_Pow and expr.exp.is_Integer and expr.base in self._signs)
+            if len(sign) > 1 and expr.is_commutative and not settled:
                 self._signs[expr] = sign & polynomial_sign(expr, self) or ANY
         return self._signs[expr]
 

@@ -9,7 +9,7 @@ from sympy import Add, Expr, Mul, Rational, S, Symbol
 
 from symcrlb.expr.conditions import ANY, NONNEGATIVE, NONPOSITIVE
 from symcrlb.expr.functions import GAMMA_LIKE_ATOMS
-from symcrlb.expr.names import joined, power, size
+from symcrlb.expr.names import added, joined, power, size
 from symcrlb.expr.nodes import as_power
 from symcrlb.kernel.normal.atoms import rational
 from symcrlb.kernel.normal.field import Field, in_field
@@ -43,8 +43,10 @@ def product_of(powers: Iterable[tuple[Expr, Expr]], domain: Domain) -> Expr:
     def gather(base: Expr, exponent: Expr) -> None:
         nonlocal coefficient
         whole = exponent.is_Integer
-        if base.is_Rational and whole and abs(exponent) < 64:
-            coefficient *= base**exponent
+        if base.is_Symbol:
+            exponents.setdefault(base, []).append(exponent)
+        elif base.is_Rational and whole and abs(exponent.p) < 64:
+            coefficient *= power(base, exponent)
         elif base.is_Rational and base.p > 0 and base.q > 1:
             gather(Rational(base.p), exponent)
             gather(Rational(base.q), -exponent)
@@ -53,7 +55,7 @@ def product_of(powers: Iterable[tuple[Expr, Expr]], domain: Domain) -> Expr:
                 gather(factor, exponent)
         elif isinstance(base, sympy.exp) or (base.is_Pow and (whole or domain.is_positive(base.base))):
             inner, upper = base.as_base_exp() if base.is_Pow else (S.Exp1, base.args[0])
-            gather(inner, upper * exponent)
+            gather(inner, upper if exponent is S.One else upper * exponent)
         elif base is not S.One:
             exponents.setdefault(base, []).append(exponent)
 
@@ -61,7 +63,7 @@ def product_of(powers: Iterable[tuple[Expr, Expr]], domain: Domain) -> Expr:
         gather(*pair)
     factors = []
     for base, parts in exponents.items():
-        exponent = Add(*parts) if len(parts) > 1 else parts[0]
+        exponent = added(*parts) if len(parts) > 1 else parts[0]
         if base.is_Integer and base > 1 and coefficient and not exponent.is_Rational:
             shift = sympy.multiplicity(base, coefficient.p) - sympy.multiplicity(base, coefficient.q)
             coefficient, exponent = coefficient / base**shift, exponent + shift
@@ -75,7 +77,7 @@ def product_of(powers: Iterable[tuple[Expr, Expr]], domain: Domain) -> Expr:
 
 def gathered(terms: Iterable[Expr]) -> Expr:
     """A sum, with the factors that all its terms share put in front."""
-    total = Add(*terms)
+    total = added(*terms)
     if not total.is_Add:
         return total
     parts = [term.as_coeff_Mul() for term in total.args]
@@ -83,7 +85,7 @@ def gathered(terms: Iterable[Expr]) -> Expr:
     number = abs(parts[0][0]) if len({abs(c) for c, _ in parts}) == 1 else S.One
     if not common and number is S.One:
         return total
-    inner = Add(*(joined(c / number, (f for f in Mul.make_args(rest) if f not in common)) for c, rest in parts))
+    inner = added(*(joined(c / number, (f for f in Mul.make_args(rest) if f not in common)) for c, rest in parts))
     return joined(number, [*common, inner])
 
 
@@ -91,7 +93,7 @@ def _polynomial(field: Field, factor: int, orientation: int, domain: Domain) -> 
     """A sum, collected by its powers so that their coefficients can be factored."""
     groups = [[Ratio(orientation * c, powers) for c, powers in group] for group in field.by_powers(factor)]
     if len(groups) == 1:
-        return Add(*map(field.write, groups[0]))
+        return added(*map(field.write, groups[0]))
     return Add(*(written(field, field.add(group), domain) for group in groups))
 
 

@@ -8,7 +8,7 @@ import sympy
 from sympy import Add, Expr, Mul, S, Symbol
 
 from symcrlb.expr.derivatives import differentiator
-from symcrlb.expr.names import Definitions, size
+from symcrlb.expr.names import Definitions, added, multiplied, size
 from symcrlb.expr.nodes import Phi
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.support import Outcome
@@ -105,7 +105,7 @@ class Cells:
         if len(parameters) > 1:
             return self._tidy(self._formula(probability, parameters) / self._formula(probability, ()))
         factors = Mul.make_args(self._formula(probability, ()))
-        score = Add(*(self._log_slope(factor, parameters[0]) for factor in factors))
+        score = added(*(self._log_slope(factor, parameters[0]) for factor in factors))
         return self._tidy(score) if score.is_Add else score
 
     def _prefers_score(self, outcome: Outcome, parameters: tuple[Symbol, ...]) -> bool:
@@ -127,4 +127,4 @@ class Cells:
         formula = self._fix(formula)
         if size(formula) > MAX_UNNAMED_SLOPE // (1 if outcome.label else 2):
             formula = self._named("_".join([stem, *(symbol.name for symbol in parameters)]), outcome, position, formula)
-        return front * formula if front is not S.One else formula
+        return multiplied(front, formula) if front is not S.One else formula

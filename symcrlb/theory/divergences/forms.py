@@ -10,7 +10,7 @@ from sympy import Add, Expr, Mul, S, Symbol
 
 from symcrlb.expr.conditions import Condition, requirements
 from symcrlb.expr.derivatives import differentiate
-from symcrlb.expr.names import rewrite, size, substitute
+from symcrlb.expr.names import multiplied, power, rewrite, size, substitute
 from symcrlb.expr.nodes import SumOver
 from symcrlb.kernel.definitions import P, Q
 from symcrlb.kernel.normal.field import is_zero
@@ -64,7 +64,7 @@ def simplified(expr: Expr, domain: Domain | None = None) -> Expr:
 def split_constant(form: Expr) -> tuple[Expr, Expr]:
     """The factor that is the same at every outcome, and the rest."""
     varying, constant = sympy.sift(Mul.make_args(form), varies, binary=True)
-    return Mul(*constant), Mul(*varying)
+    return multiplied(*constant), multiplied(*varying)
 
 
 def varies(form: Expr) -> bool:
@@ -95,7 +95,9 @@ def _expanded(expr: Expr) -> list[tuple[Expr, Expr]]:
     if not (expr.is_Mul or expr.is_Pow):
         return [(expr, S.One)]
     factors = expr.args if expr.is_Mul else [expr.base] * expr.exp
-    return [tuple(Mul(*side) for side in zip(*choice, strict=True)) for choice in product(*map(_expanded, factors))]
+    return [
+        tuple(multiplied(*side) for side in zip(*choice, strict=True)) for choice in product(*map(_expanded, factors))
+    ]
 
 
 def collected(form: Expr) -> dict[Expr, Expr]:
@@ -104,6 +106,10 @@ def collected(form: Expr) -> dict[Expr, Expr]:
     for monomial, coefficient in _expanded(form):
         groups[monomial].append(coefficient)
     return {monomial: c for monomial, terms in groups.items() if (c := simplified(Add(*terms))) is not S.Zero}
+
+
+def _terms(form: Expr) -> list[Expr]:
+    return [multiplied(coefficient, monomial) for monomial, coefficient in collected(form).items()]
 
 
 def each_total(form: Expr, value: Callable[[Expr], Expr]) -> Expr:
@@ -119,7 +125,7 @@ def each_total(form: Expr, value: Callable[[Expr], Expr]) -> Expr:
 def _known_total(summand: Expr) -> Expr:
     outside, kernel = split_constant(summand)
     known = S.One if kernel == FIRST else S.Zero if is_slope(kernel) else ANY.x.total(kernel)
-    return Mul(*Mul.make_args(outside), known)
+    return multiplied(outside, known)
 
 
 def masses(form: Expr) -> list[Expr]:
@@ -127,7 +133,7 @@ def masses(form: Expr) -> list[Expr]:
     found: list[Expr] = []
 
     def value(summand: Expr) -> Expr:
-        terms = [c * m for m, c in collected(summand).items()]
+        terms = _terms(summand)
         found.extend(kernel for term in terms if isinstance(kernel := split_constant(term)[1], Probability))
         return Add(*map(_known_total, terms))
 
@@ -137,8 +143,10 @@ def masses(form: Expr) -> list[Expr]:
 
 def reduced(form: Expr) -> Expr:
     """The form in lowest terms, given that the probabilities sum to 1, and so their derivatives to 0."""
-    totalled = each_total(form, lambda summand: Add(*(_known_total(c * m) for m, c in collected(summand).items())))
-    return Add(*(coefficient * monomial for monomial, coefficient in collected(totalled).items()))
+    totalled = each_total(
+        form, lambda summand: Add(*(_known_total(multiplied(c, m)) for m, c in collected(summand).items()))
+    )
+    return Add(*(multiplied(coefficient, monomial) for monomial, coefficient in collected(totalled).items()))
 
 
 def vanishes(form: Expr) -> bool:
@@ -151,7 +159,7 @@ def split_summand(summand: Expr) -> tuple[Expr, list[Expr]]:
     """A summand of a reduced form as a function of p(x), and the derivatives of p(x) that multiply it."""
     factors = [factor.as_base_exp() for factor in Mul.make_args(summand)]
     slopes = [base for base, exponent in factors if is_slope(base) for _ in range(exponent)]
-    return summand / Mul(*slopes), slopes
+    return multiplied(summand, *(power(u, S.NegativeOne) for u in slopes)), slopes
 
 
 @lru_cache(maxsize=64)

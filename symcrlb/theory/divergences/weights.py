@@ -8,7 +8,7 @@ from sympy import Expr, Mul, S, Symbol
 
 from symcrlb.errors import InputError, LimitError
 from symcrlb.expr.conditions import Cause, Condition, requirements, smoothness
-from symcrlb.expr.names import rewrite, substitute
+from symcrlb.expr.names import multiplied, power, rewrite, substitute
 from symcrlb.expr.nodes import SumOver
 from symcrlb.kernel.definitions import Eguchi, P, Q, Weight, X
 from symcrlb.kernel.rules.eguchi import EguchiRule, on_diagonal
@@ -212,7 +212,9 @@ def weight(study: Context) -> Expr:
 @lru_cache(maxsize=64)
 def _as_a_power(weight: Expr) -> Expr:
     exponent = power_of_p(weight)
-    return weight if exponent is None else simplified(substitute(weight, {FIRST: S.One})) * FIRST**exponent
+    if exponent is None:
+        return weight
+    return multiplied(simplified(substitute(weight, {FIRST: S.One})), power(FIRST, exponent))
 
 
 def remarks(divergence: Divergence) -> tuple[str, ...]:

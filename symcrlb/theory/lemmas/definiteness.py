@@ -6,6 +6,7 @@ from sympy import Expr, S
 
 from symcrlb.expr.conditions import Cause, Condition
 from symcrlb.expr.matrices import array, shape
+from symcrlb.expr.names import multiplied
 from symcrlb.expr.nodes import Det
 from symcrlb.kernel.definitions import Problem
 from symcrlb.kernel.rules.order import Combination, Identified, Minor, Squares, Term, gradient, gram
@@ -30,7 +31,7 @@ def weight_of(study: Context, problem: Problem, space: Space) -> Expr:
 def own_moments(study: Context, problem: Problem) -> Moments:
     """Those of the metric's weight, without its constant factor."""
     unit = 1 / study.p if problem.divergence is None else split_constant(weights.positive_weight(study).formula)[1]
-    return Moments(study, merged(placed(unit, study.x) * study.p, study.domain))
+    return Moments(study, merged(multiplied(placed(unit, study.x), study.p), study.domain))
 
 
 def unit_weight(study: Context, problem: Problem) -> Expr:

@@ -172,7 +172,7 @@ def invertibility(study: Context, metric: Expr) -> list[Condition]:
     """Refuses a metric that is singular everywhere, and gives det G != 0 unless that is proved."""
 
     def derive() -> list[Condition]:
-        if (metric.is_commutative and 0 not in study.domain.sign(metric)) or spanning(study, study.domain.decide):
+        if spanning(study, study.domain.decide) or (metric.is_commutative and 0 not in study.domain.sign(metric)):
             return []
         each, order = observation(study), range(len(study.parameters))
         gradients = [[each.term(Probability(study.x, i), k) for i in order] for k in each.positions]

@@ -1,0 +1,45 @@
+"""The quick sums, products, powers and factorisations give exactly what SymPy and FLINT give."""
+
+import random
+from math import prod
+
+import sympy
+from flint import fmpq
+from sympy import Add, Mul, Pow, Rational, S
+
+from symcrlb.expr.names import added, multiplied, power
+from symcrlb.kernel.normal.ratios import Ring
+
+a, b, alpha = sympy.symbols("a b alpha")
+BASES = [a, b, 1 - a, a + b, sympy.exp(a), sympy.exp(-b), sympy.log(a), sympy.cos(b), sympy.gamma(a), S(2), sympy.pi]
+EXPONENTS = [S.One, S.One, S.One, S(2), S(-1), S.Half, alpha, 1 - alpha]
+
+
+def random_product(rng):
+    number = Rational(rng.randint(-3, 3), rng.randint(1, 2))
+    return Mul(number, *(rng.choice(BASES) ** rng.choice(EXPONENTS) for _ in range(rng.randint(0, 3))))
+
+
+def test_sums_products_and_whole_powers_are_sympys():
+    rng = random.Random(0)
+    for _ in range(400):
+        u, v, w = (random_product(rng) for _ in range(3))
+        assert added(u, v, w + u) == Add(u, v, w + u)
+        assert added(u, v, -u) == v
+        point = {a: 0.3, b: 0.4, alpha: 0.7}
+        for ours, theirs in (multiplied(u, v), Mul(u, v)), (power(u or a, S(-2)), Pow(u or a, -2)):
+            assert ours == theirs or abs((ours / theirs).xreplace(point).n() - 1) < 1e-12
+
+
+def test_factors_are_flints():
+    rng = random.Random(0)
+    for _ in range(300):
+        ring = Ring(4, 10**6)
+        generators = [ring.factors[ring.new_generator()] for _ in range(3)]
+        terms = (
+            fmpq(rng.randint(1, 9), rng.choice([-4, 1, 6])) * prod(rng.choices(generators, k=k)) for k in (0, 1, 2)
+        )
+        poly = sum(terms) * rng.choice([1, generators[0], generators[1] - 2 * generators[2]])
+        (content, parts), ours = poly.factor(), ring.split(ring.ratio(poly))
+        assert ours.coefficient == content
+        assert {str(ring.factors[f]): e for f, e in ours.powers.items()} == {str(part): e for part, e in parts}
