@@ -15,7 +15,7 @@ from symcrlb.expr.balls import CONSTANTS, FUNCTIONS
 from symcrlb.expr.names import Definitions, substitute
 from symcrlb.expr.nodes import Datum, Det, Diagonal, Entry, Grid, IntegralOver, SumOver, Total, Transpose
 from symcrlb.numeric.compiler import CONSTANT, INPUT, VARIABLE, Compiler, Operation
-from symcrlb.numeric.enclosures.base import Rising, erf_between
+from symcrlb.numeric.enclosures.base import Rising, erf_between, rising
 from symcrlb.numeric.enclosures.mean_value import enclose_difference
 from symcrlb.numeric.quadrature.methods import Journal, Totals, inner_total
 from symcrlb.symbolic.asymptotics.differences import Difference, slope_of
@@ -67,7 +67,7 @@ _OPERATIONS: dict[type, Callable[..., Any]] = {
     Transpose: methodcaller("transpose"),
     Det: methodcaller("det"),
     Diagonal: _diagonal,
-    Rising: lambda u, d: u.rising(d),
+    Rising: rising,
 }
 
 

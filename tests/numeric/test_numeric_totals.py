@@ -91,6 +91,25 @@ def test_heavy_tails_and_singular_ends():
     assert close(value(integrated(Abs(x**2 - 2) * exp(-x), 0)), 4 * (1 + root) * mpmath.exp(-root))
 
 
+def test_an_end_that_is_lost_to_rounding_is_not_taken_for_infinity():
+    end, tiny = a / log(1 + a), R(1, 10**90)
+    assert close(value(integrated(exp(-x), 0, end), tiny), 1 - mpmath.exp(-1))
+    assert close(value(integrated(1 / (1 + x**2), -end), tiny), 3 * mpmath.pi / 4)
+    assert Certifier([InfimumOver(2 - x, x, S(0), end)], Domain()).signs({a: tiny}) == [{1}]
+
+
+def test_an_end_that_moves_with_an_endless_sum_gives_no_number():
+    with pytest.raises(Uncertain):
+        value(summed(SumOver(y / 3**x, y, S(0), x)))
+
+
+def test_gamma_functions_that_differ_by_the_other_variable():
+    """The sum over x is a binomial series."""
+    total = summed(IntegralOver(gamma(x + y + 1) / gamma(x + 1) / 20**x, y, S(0), S(1)))
+    expected = mpmath.quad(lambda t: mpmath.gamma(t + 1) * (mpmath.mpf(20) / 19) ** (t + 1), [0, 1])
+    assert close(to_mpf(Certifier([total], Domain()).settle({}, 30)[0]), expected, 8)
+
+
 @pytest.mark.parametrize(
     "total",
     [

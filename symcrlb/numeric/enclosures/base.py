@@ -28,6 +28,11 @@ def between(low: Any, high: Any) -> arb:
 ZERO, ONE, INFINITY, SHARE = arb(0), arb(1), arb.pos_inf(), between(0, 1)
 
 
+def rising(u: Any, count: Any) -> Any:
+    """Over two ranges, the count may be a function too."""
+    return Enclosure.rising(u, count) if isinstance(count, Enclosure) else u.rising(count)
+
+
 def erf_between(low: Any, high: Any) -> Any:
     """erf(high) - erf(low), from the tails on the side where they are small."""
     middle = low + high

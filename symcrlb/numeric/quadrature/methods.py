@@ -100,6 +100,11 @@ class Totals:
         return [arb.nan()] * len(self.summands)
 
     def _totals(self, places: Sequence[arb], known: Sequence[Any]) -> list[Any]:
+        if any(isinstance(place, Enclosure) for place in places):
+            raise NoBound
+        # An end that this precision leaves without an enclosure must not pass for an infinite one.
+        if any(not (ball.is_finite() or end.is_infinite) for end, ball in zip(self.places, places, strict=True)):
+            return [arb.nan()] * len(self.summands)
         low, high = places[:2]
         if not self.first.is_endless:
             if not (low.is_integer() and high.is_integer()):
