@@ -53,8 +53,8 @@ def _passed_on(function: Callable[..., Array], operands: list[Array], k: int, er
         return error
     if function is np.multiply:
         return error * abs(operands[1 - k])
-    operands[k] = operands[k] + MAGNIFICATION * error
-    return abs(function(*operands) - result) / MAGNIFICATION
+    moved = (u + MAGNIFICATION * error if i == k else u for i, u in enumerate(operands))
+    return abs(function(*moved) - result) / MAGNIFICATION
 
 
 class ArrayProgram(Compiler):
@@ -71,7 +71,7 @@ class ArrayProgram(Compiler):
         self._start: list[Array] = [None] * len(self._levels)
         for function, out, operands in self._operations:
             self._start[out] = None if operands else function()
-        self._operations = [operation for operation in self._operations if operation.operands]
+        self._operations = [(function, out, operands) for function, out, operands in self._operations if operands]
 
     def _run(self, values: Sequence[Array]) -> list[Array]:
         slots = [*values, *self._start[len(values) :]]
@@ -110,11 +110,10 @@ class ArrayProgram(Compiler):
         for function, out, operands in self._operations:
             rounding = EPSILON if function in (np.add, np.multiply, np.square) else 4 * EPSILON
             bounds[out] = rounding * abs(slots[out]) + TINY
+            arguments = [slots[operand] for operand in operands]
             for k, operand in enumerate(operands):
                 if bounds[operand] is not None:
-                    bounds[out] += _passed_on(
-                        function, [slots[other] for other in operands], k, bounds[operand], slots[out]
-                    )
+                    bounds[out] += _passed_on(function, arguments, k, bounds[operand], slots[out])
         return [0.0 if bounds[slot] is None else bounds[slot] for slot in self._results]
 
     def _compile(self, expr: Expr) -> int:

@@ -61,6 +61,11 @@ def to_mpf(ball: arb) -> mpmath.mpf:
     return mpmath.mp.make_mpf(normalize(int(mantissa < 0), size, int(exponent), size.bit_length(), kept, round_nearest))
 
 
+def entries(values: Sequence[Any]) -> list[arb]:
+    """Balls and matrices of balls in one list, row by row."""
+    return [ball for value in values for ball in (value.entries() if isinstance(value, arb_mat) else (value,))]
+
+
 class Certifier:
     """Evaluates formulas at points of a domain. The outputs are the entries of the formulas, row by row.
 
@@ -123,9 +128,7 @@ class Certifier:
         precision, prover, zeros = bits + MARGIN_BITS, Zeros(point, self.domain), {}
         values = first or self.enclosures(point, precision)
         while True:
-            balls: list[arb] = []
-            for value in values[: len(self.formulas)]:
-                balls += value.entries() if isinstance(value, arb_mat) else (value,)
+            balls = entries(values[: len(self.formulas)])
             wide = [i for i, ball in enumerate(balls) if ball.rel_accuracy_bits() < bits or not ball.is_finite()]
             if not wide:
                 return balls
@@ -156,27 +159,25 @@ def is_normalisation(condition: Condition) -> bool:
     return condition.cause is Cause.PROBABILITY and condition.relation == "="
 
 
-class Tester:
+class Tester(Certifier):
     """Tests conditions at points that need not lie in any domain."""
 
     def __init__(self, conditions: Sequence[Condition], domain: Domain) -> None:
+        super().__init__([c.difference for c in conditions], domain)
         self.conditions = conditions
-        self._certifier = Certifier([c.difference for c in conditions], domain)
-        self.symbols, self.journal = self._certifier.symbols, self._certifier.journal
 
     def verdicts(self, point: Point) -> list[bool | None]:
         """For each condition True, False, or None if that cannot be told. The first False makes the rest moot."""
-        balls = self._certifier.enclosures(point, TEST_BITS + MARGIN_BITS)
+        balls = self.enclosures(point, TEST_BITS + MARGIN_BITS)
         verdicts = list(map(verdict, self.conditions, balls))
         if None in verdicts and False not in verdicts:
-            settled = self._certifier.settle(point, TEST_BITS, strict=False, first=balls)
-            verdicts = list(map(verdict, self.conditions, settled))
+            return list(map(verdict, self.conditions, self.settle(point, TEST_BITS, strict=False, first=balls)))
         return verdicts
 
     def holds(self, point: Point) -> bool:
         """Whether every condition is certified. A strict one gets no test for a zero, which could only fail it."""
         for precision in (TEST_BITS + MARGIN_BITS, 512):
-            verdicts = list(map(verdict, self.conditions, self._certifier.enclosures(point, precision)))
+            verdicts = list(map(verdict, self.conditions, self.enclosures(point, precision)))
             if None not in verdicts or False in verdicts or self.journal.obstacle:
                 return all(verdicts)
         doubtful = (condition for condition, known in zip(self.conditions, verdicts, strict=True) if known is None)

@@ -6,7 +6,7 @@ No source code is generated, so no name of the user's can run. `program` compute
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from functools import partial, reduce
-from typing import Any, NamedTuple
+from typing import Any
 
 from sympy import Expr, Symbol
 
@@ -15,12 +15,6 @@ from symcrlb.expr.names import Definitions
 
 # What a slot depends on, and so how often it changes.
 CONSTANT, INPUT, VARIABLE = range(3)
-
-
-class Operation(NamedTuple):
-    function: Callable[..., Any]
-    out: int
-    operands: tuple[int, ...]
 
 
 class Compiler(ABC):
@@ -32,7 +26,8 @@ class Compiler(ABC):
         self.outputs, self.definitions = outputs, definitions
         self._slots: dict[Any, int] = {symbol: i for i, symbol in enumerate([*inputs, *variables])}
         self._levels = [INPUT] * len(inputs) + [VARIABLE] * len(variables)
-        self._operations: list[Operation] = []
+        # Each is a function, the slot of its result, and those of its operands.
+        self._operations: list[tuple[Callable[..., Any], int, tuple[int, ...]]] = []
         self._results = [self._slot(output) for output in outputs]
 
     @abstractmethod
@@ -50,7 +45,7 @@ class Compiler(ABC):
         if key not in self._slots:
             self._slots[key] = len(self._levels)
             self._levels.append(max([level, *(self._levels[slot] for slot in operands)]))
-            self._operations.append(Operation(function, self._slots[key], operands))
+            self._operations.append((function, self._slots[key], operands))
         return self._slots[key]
 
     def _apply(self, function: Callable[..., Any], *arguments: Expr) -> int:

@@ -1,12 +1,10 @@
 """Signs tried in balls at sample points. That can refute a relation, and can catch a wrong proof; it proves nothing."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from itertools import islice
-from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
-from flint import arb_mat
 from sympy import Expr, Symbol
 
 from symcrlb.errors import SymcrlbError
@@ -14,7 +12,7 @@ from symcrlb.expr.balls import ball_sign
 from symcrlb.expr.conditions import Sign
 from symcrlb.expr.nodes import Array, Generic, Partial, Total
 from symcrlb.kernel.signs.domain import Domain
-from symcrlb.numeric.certified import Certifier
+from symcrlb.numeric.certified import Certifier, entries
 from symcrlb.numeric.sampler import Point, points
 
 PRECISION = 320
@@ -23,30 +21,11 @@ PRECISION = 320
 _SAMPLES: WeakKeyDictionary[Domain, dict[tuple[frozenset[Symbol], int], tuple[Point, ...]]] = WeakKeyDictionary()
 
 
-class Counterexample(NamedTuple):
-    """`place` is the position of the formula that fails at the point."""
-
-    point: Point
-    place: int
-
-
 def _samples(domain: Domain, symbols: Sequence[Symbol], count: int) -> tuple[Point, ...]:
     known, others = _SAMPLES.setdefault(domain, {}), frozenset(symbols).difference(domain.symbols)
     if (others, count) not in known:
         known[others, count] = tuple(islice(points(domain, others), count))
     return known[others, count]
-
-
-def counterexamples(
-    formulas: Sequence[Expr], allowed: Sign, domain: Domain, count: int, precision: int = PRECISION
-) -> Iterator[Counterexample]:
-    """Where, among `count` points, a scalar or an entry of a matrix certainly has none of the allowed signs."""
-    certifier = Certifier(formulas, domain)
-    for point in _samples(domain, certifier.symbols, count):
-        for place, value in enumerate(certifier.enclosures(point, precision)):
-            balls = value.entries() if isinstance(value, arb_mat) else [value]
-            if any(ball.is_finite() and not ball_sign(ball) & allowed for ball in balls):
-                yield Counterexample(dict(point), place)
 
 
 def _is_cheap(formulas: Sequence[Expr], domain: Domain) -> bool:
@@ -60,9 +39,16 @@ def _is_cheap(formulas: Sequence[Expr], domain: Domain) -> bool:
 
 
 def counterexample(difference: Expr, allowed: Sign, domain: Domain, count: int) -> Point | None:
-    """The first such point for one formula. None is sought where the formula is costly, or has no numerical value."""
+    """The first of `count` points at which a scalar or an entry of a matrix certainly has none of the allowed signs.
+
+    None is sought where the formula is costly, or has no numerical value.
+    """
     formulas = [difference, *(condition.difference for condition in domain.conditions)]
     if not (difference == 0 and 0 in allowed) and _is_cheap(formulas, domain):
         with suppress(SymcrlbError):
-            return next((found.point for found in counterexamples([difference], allowed, domain, count)), None)
+            certifier = Certifier([difference], domain)
+            for point in _samples(domain, certifier.symbols, count):
+                balls = entries(certifier.enclosures(point, PRECISION))
+                if any(ball.is_finite() and not ball_sign(ball) & allowed for ball in balls):
+                    return dict(point)
     return None

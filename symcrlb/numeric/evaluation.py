@@ -1,7 +1,7 @@
 """A result at a user's point: its conditions are enforced, then its digits are certified."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
+from functools import cache
 from typing import Any, NoReturn
 
 from flint import arb
@@ -25,10 +25,10 @@ def refuse(condition: Condition, point: Point) -> NoReturn:
     # With the values put in, a condition such as 0 > 1 would say nothing.
     stated = "" if condition.difference.is_number else condition_text(condition)
     if condition.cause is Cause.INVERTIBLE:
-        failure = f": {stated} fails" * bool(stated)
+        failure = f": {stated} fails" if stated else ""
         raise SingularError(f"The metric is singular{place}{failure}, so it has no inverse. Choose another point.")
     if condition.cause is Cause.CONVERGENCE:
-        needs = f" It needs {stated}." * bool(stated)
+        needs = f" It needs {stated}." if stated else ""
         raise DivergentError(f"A sum or an integral diverges{place}, so this quantity does not exist.{needs}")
     where = point_text(point) or "Every point"
     if condition.cause is Cause.WHOLE:
@@ -55,9 +55,8 @@ def enforce(tester: Tester, point: Point, domain: Domain) -> None:
     if all(verdicts):
         return
     condition = tester.conditions[verdicts.index(False if False in verdicts else None)]
-    involved = {
-        symbol: value for symbol, value in point.items() if symbol in domain.definitions.free(condition.difference)
-    }
+    symbols = domain.definitions.free(condition.difference)
+    involved = {symbol: value for symbol, value in point.items() if symbol in symbols}
     if False in verdicts:
         refuse(condition, involved)
     _report_obstacle(tester.journal, involved)
@@ -110,24 +109,18 @@ class Evaluation:
         self.symbols = free(value).union(*(free(c.difference) for c in own))
         self._conditions = [c for c in conditions if free(c.difference) <= self.symbols]
         self._others = {c: free(c.difference) for c in conditions if c not in self._conditions}
-        self._other_testers: dict[tuple[Condition, ...], list[Tester]] = {}
+        self._testers_of = cache(lambda *conditions: testers(conditions, domain))
         # Outside the domain a total may be costly and a row may not exist, so plain conditions then come first.
         costly = _has(Total | Datum, [value, *(c.difference for c in self._conditions)], domain)
         before = [c for c in self._conditions if costly and not _shares_work(c, domain)]
         self._testers, self._riders = testers(before, domain), [c for c in self._conditions if c not in before]
         self._certifier = Certifier([value], domain, [c.difference for c in self._riders])
 
-    @cached_property
-    def _rider_testers(self) -> list[Tester]:
-        return testers(self._riders, self._domain)
-
     def _enforce_others(self, point: Point) -> None:
         """A value that is given must meet its conditions, even if its symbol has cancelled from the formula."""
         domain, unfold = self._domain, self._domain.definitions.unfold
-        complete = tuple(c for c, symbols in self._others.items() if symbols <= point.keys())
-        if complete not in self._other_testers:
-            self._other_testers[complete] = testers(complete, domain)
-        for tester in self._other_testers[complete]:
+        complete = [c for c, symbols in self._others.items() if symbols <= point.keys()]
+        for tester in self._testers_of(*complete):
             enforce(tester, point, domain)
         partial = [c for c in self._others if c not in complete]
         if any(self._others[c] & point.keys() for c in partial):
@@ -138,12 +131,12 @@ class Evaluation:
         """One by one and at rising precision, so that the first to fail is the one named."""
         if False not in verdicts and self._certifier.is_hopeless(point):
             _report_obstacle(self._certifier.journal, point)
-        doubtful = [condition for condition, known in zip(self._riders, verdicts, strict=True) if not known]
-        for tester in self._rider_testers:
-            if any(condition in doubtful for condition in tester.conditions):
+        known = dict(zip(self._riders, verdicts, strict=True))
+        for tester in self._testers_of(*self._riders):
+            if not all(known[condition] for condition in tester.conditions):
                 enforce(tester, point, self._domain)
-            for condition in set(tester.conditions) & set(doubtful):
-                if verdicts[self._riders.index(condition)] is False:
+            for condition in tester.conditions:
+                if known[condition] is False:
                     refuse(condition, point)
 
     def __call__(self, point: Point, bits: int) -> list[arb]:
@@ -167,14 +160,14 @@ class Evaluation:
         if not all(verdicts):
             self._enforce_riders(verdicts, point)
         try:
-            balls = certifier.settle(point, bits, first=first)
+            return certifier.settle(point, bits, first=first)
         except Uncertain as uncertain:
             _report_obstacle(certifier.journal, point)
             entry, ball = self._entry_name(uncertain.place), uncertain.ball
             found = f"it lies in {ball.str(5, radius=True)}" if ball.is_finite() else "no finite enclosure was found"
-            zero = ", and is neither proved zero nor separated from zero" * (ball.is_finite() and ball.contains(0))
+            if ball.is_finite() and ball.contains(0):
+                found += ", and is neither proved zero nor separated from zero"
             raise UndecidedError(
-                f"The digits of {entry} cannot be certified at {point_text(point)}: {found}{zero}. "
+                f"The digits of {entry} cannot be certified at {point_text(point)}: {found}. "
                 "Evaluate other entries singly, or try a point nearby."
             ) from None
-        return balls

@@ -66,7 +66,8 @@ class _Totals:
         at_point = (condition.map(lambda side: substitute(side, self.point)) for condition in closed.conditions)
         if closed.value != node and all(map(self.domain.decide, at_point)):
             return closed.value
-        return S.Zero if any(self._is_odd(node, twice) for twice in self._mirrors(node)) else node
+        is_odd = any(self._cancels(node, mirror - node.variable, 1) for mirror in self._mirrors(node))
+        return S.Zero if is_odd else node
 
     def _mirrors(self, total: Total) -> Iterator[Expr]:
         """Each c for which x -> c - x maps the range to itself, or one period of the summand to another."""
@@ -80,9 +81,6 @@ class _Totals:
         places = list({*total.summand.free_symbols.intersection(self.point), *self.point.values()})[:MAX_CENTRES]
         mirrors = {S.Zero, *(2 * place for place in places), *(a + b for a, b in combinations(places, 2))}
         yield from (c for c in mirrors if not total.is_discrete or substitute(c, self.point).is_Integer)
-
-    def _is_odd(self, total: Total, mirror: Expr) -> bool:
-        return self._cancels(total, mirror - total.variable, 1)
 
     def _cancels(self, total: Total, image: Expr, sign: int) -> bool:
         """Whether f(x) + sign f(image) is zero. One value in balls rules out most."""
@@ -115,12 +113,11 @@ class Zeros:
         return False
 
     def _is_zero(self, expr: Expr, point: Point, fixed: Point) -> bool:
-        domain = self.domain
         try:
-            plain = _Totals(point, fixed, domain).removed(substitute(domain.definitions.unfold(expr), fixed))
+            plain = _Totals(point, fixed, self.domain).removed(substitute(self.domain.definitions.unfold(expr), fixed))
         except DivergentError:
             return False
-        return is_zero(plain, domain, budget=ZERO_BUDGET)
+        return is_zero(plain, self.domain, budget=ZERO_BUDGET)
 
 
 def vanishes(expr: Expr, point: Point, domain: Domain) -> bool:

@@ -14,7 +14,7 @@ from symcrlb.errors import UndecidedError
 from symcrlb.expr.balls import CONSTANTS, FUNCTIONS
 from symcrlb.expr.names import Definitions, substitute
 from symcrlb.expr.nodes import Datum, Det, Diagonal, Entry, Grid, IntegralOver, SumOver, Total, Transpose
-from symcrlb.numeric.compiler import CONSTANT, INPUT, VARIABLE, Compiler, Operation
+from symcrlb.numeric.compiler import CONSTANT, INPUT, VARIABLE, Compiler
 from symcrlb.numeric.enclosures.base import Rising, erf_between, rising
 from symcrlb.numeric.enclosures.mean_value import enclose_difference
 from symcrlb.numeric.quadrature.methods import Journal, Totals, inner_total
@@ -23,9 +23,8 @@ from symcrlb.symbolic.asymptotics.differences import Difference, slope_of
 MAX_PRECISIONS = 16
 
 
-def _unpacked(operation: Operation) -> tuple[Any, ...]:
+def _unpacked(function: Callable[..., Any], out: int, operands: tuple[int, ...]) -> tuple[Any, ...]:
     """`_run` is the innermost loop of every total, and is a sixth faster if it need not take operands apart."""
-    function, out, operands = operation
     return (function, out, *operands, None)[:4] if len(operands) in (1, 2) else (function, out, None, operands)
 
 
@@ -90,8 +89,8 @@ class Program(Compiler):
         self.journal, self._for_bounds, self.variable = journal or Journal(), for_bounds, variable
         super().__init__(outputs, inputs, [variable], definitions)
         self._stages: tuple[list[tuple[Any, ...]], ...] = ([], [], [])
-        for operation in self._operations:
-            self._stages[self._levels[operation.out]].append(_unpacked(operation))
+        for function, out, operands in self._operations:
+            self._stages[self._levels[out]].append(_unpacked(function, out, operands))
         self._constants: dict[int, list[Any]] = {}
 
     def _start(self, values: Sequence[arb]) -> list[Any]:
@@ -171,15 +170,13 @@ class Program(Compiler):
 
     def _sum(self, expr: Expr) -> int:
         (a, first), (b, second) = (term.as_coeff_Mul() for term in expr.args[:2])
-        if len(expr.args) == 2 and abs(a) == abs(b) and isinstance(first, sympy.erf) and isinstance(second, sympy.erf):
-            gap = self._apply(erf_between, -b / a * second.args[0], first.args[0])
-            return self._emit(mul, self._slot(a), gap)
-        if len(expr.args) == 2 and expr.args[0].is_Rational:
-            # 1 + erf(u) would cancel in the tail of a normal distribution function.
-            constant, (factor, function) = expr.args[0], expr.args[1].as_coeff_Mul()
-            if isinstance(function, sympy.erf) and abs(factor) == abs(constant):
-                tail = self._apply(FUNCTIONS[sympy.erfc], -factor / constant * function.args[0])
-                return self._emit(mul, self._slot(constant), tail)
+        if len(expr.args) == 2 and abs(a) == abs(b) and isinstance(second, sympy.erf):
+            # Both erf(u) - erf(v) and 1 + erf(u) would cancel in the tail of a normal distribution function.
+            edge = -b / a * second.args[0]
+            if isinstance(first, sympy.erf):
+                return self._emit(mul, self._slot(a), self._apply(erf_between, edge, first.args[0]))
+            if first is S.One:
+                return self._emit(mul, self._slot(a), self._apply(FUNCTIONS[sympy.erfc], edge))
         subtracted = [term for term in expr.args if term.is_Mul and term.args[0] is S.NegativeOne]
         if not subtracted or len(subtracted) == len(expr.args):
             return self._fold(add, expr.args)
@@ -231,16 +228,13 @@ class Program(Compiler):
         """In a regression many totals differ only by a covariate in front."""
         factors = Mul.make_args(total.summand) if isinstance(total, SumOver | IntegralOver) else ()
         constant = [factor for factor in factors if total.variable not in self.definitions.free(factor)]
-        if not constant:
-            return S.One, total
-        varying = Mul(*(factor for factor in factors if factor not in constant))
-        return (Mul(*constant), total.of(varying)) if varying is not S.One else (S.One, total)
+        varying = [factor for factor in factors if factor not in constant]
+        return (Mul(*constant), total.of(Mul(*varying))) if constant and varying else (S.One, total)
 
     def _loop(self, total: Total) -> tuple[Any, ...]:
         """Totals share a loop if they have one range and change equally often. Over rows, their kinds may differ."""
-        over_rows = any(
-            isinstance(node, Datum) and node.args[1] == total.variable for node in self.definitions.nodes(total)
-        )
+        nodes = self.definitions.nodes(total)
+        over_rows = any(isinstance(node, Datum) and node.args[1] == total.variable for node in nodes)
         kind = total if total.is_endless and not isinstance(total, SumOver | IntegralOver) else total.func
         inner = inner_total(total, self.definitions)
         inner_range = None if inner is None else (inner.func, inner.args[1:])
@@ -264,13 +258,11 @@ class Program(Compiler):
         free, loop = self.definitions.free, self._loop(total)
         peers = [peer for peer in self._outermost_totals if self._loop(peer) == loop]
         peers = peers if total in peers else [total]
-        needed = set().union(*map(free, peers))
-        symbols = sorted(needed - {total.variable}, key=str)
+        x = total.variable
+        symbols = sorted(set().union(*map(free, peers)) - {x}, key=str)
 
         def compiler(formulas: Sequence[Expr], for_bounds: bool, inner: Sequence[Symbol]) -> Callable[..., Any]:
-            return Program(
-                formulas, [*symbols, *inner], self.definitions, total.variable, self.journal, for_bounds
-            ).bind
+            return Program(formulas, [*symbols, *inner], self.definitions, x, self.journal, for_bounds).bind
 
         totals = Totals(peers, self.definitions, compiler, self.journal)
         slots, count = map(self._slot, [*totals.places, *symbols]), len(totals.places)

@@ -2,16 +2,16 @@ from sympy import Function, Symbol, exp
 
 from symcrlb.expr.conditions import NONNEGATIVE, POSITIVE, ZERO, Condition
 from symcrlb.kernel.signs.domain import Domain
-from symcrlb.numeric.counterexample import counterexample, counterexamples
+from symcrlb.numeric.counterexample import counterexample
 
 x = Symbol("x")
 ABOVE_ONE = Domain([Condition(x, ">", 1)])
 
 
-def test_only_the_formulas_that_fail_are_named():
-    found = list(counterexamples([x - 1, 1 - x, (x + 1) ** 2 - x**2 - 2 * x - 1], NONNEGATIVE, ABOVE_ONE, 3))
-    assert [place for _, place in found] == [1, 1, 1]
-    assert all(point[x] > 1 for point, _ in found)
+def test_only_a_formula_that_fails_is_refuted():
+    formulas = [x - 1, (x + 1) ** 2 - x**2 - 2 * x - 1, 1 - x]
+    positive, zero, negative = (counterexample(formula, NONNEGATIVE, ABOVE_ONE, 3) for formula in formulas)
+    assert positive is None and zero is None and negative[x] > 1
 
 
 def test_what_holds_or_has_no_value_is_not_refuted():

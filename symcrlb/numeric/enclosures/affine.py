@@ -28,6 +28,8 @@ class Affine(NamedTuple):
         return 1 if self.centre > radius else -1 if -self.centre > radius else 0
 
     def plus(self, other: "Affine") -> "Affine":
+        if self is NOUGHT or other is NOUGHT:
+            return other if self is NOUGHT else self
         return Affine(self.centre + other.centre, self.slope + other.slope, self.error + other.error)
 
     def scaled(self, factor: arb) -> "Affine":
@@ -56,10 +58,6 @@ class Affine(NamedTuple):
 
 
 NOUGHT, UNIT = Affine(ZERO), Affine(ONE)
-
-
-def _sum(first: Affine, second: Affine) -> Affine:
-    return second if first is NOUGHT else first if second is NOUGHT else first.plus(second)
 
 
 class Disc(Enclosure):
@@ -104,13 +102,13 @@ class Disc(Enclosure):
     def __mul__(self, other: Any) -> Self:
         if not isinstance(other, Disc):
             return type(self)(self.factor.scaled(arb(other)), self.exponent)
-        return type(self)(self.factor.times(other.factor), _sum(self.exponent, other.exponent))
+        return type(self)(self.factor.times(other.factor), self.exponent.plus(other.exponent))
 
     def exp(self) -> Self:
         return type(self)(UNIT, self._flat())
 
     def log(self) -> Self:
-        return type(self)(_sum(self.exponent, self.factor.log()))
+        return type(self)(self.exponent.plus(self.factor.log()))
 
     def power(self, exponent: arb) -> Self:
         if self.sign() < 0 and exponent.is_integer():
@@ -192,10 +190,10 @@ class Segment(Disc):
         return self
 
     def __abs__(self) -> Self:
-        return super().__abs__() if self.sign() else self._from_zero_to(self.ceiling())
-
-    def _from_zero_to(self, top: arb) -> Self:
-        return type(self)(Affine(top / 2, ZERO, top / 2))
+        if self.sign():
+            return super().__abs__()
+        half = self.ceiling() / 2
+        return type(self)(Affine(half, ZERO, half))
 
     def through(self, name: str, *parameters: arb) -> Self:
         if parameters:

@@ -154,10 +154,7 @@ class Tail(Enclosure):
 
     def _range(self, terms: Iterable[Term]) -> arb:
         """A ball that holds every value."""
-        total = ZERO
-        for term in terms:
-            total += term.c if term.is_constant else (term.c * self._ceiling(term)).union(ZERO)
-        return total
+        return sum((u.c if u.is_constant else (u.c * self._ceiling(u)).union(ZERO) for u in terms), ZERO)
 
     def _split(self, terms: Sequence[Term]) -> tuple[Term, list[Term]]:
         """The leading term, and the others divided by all of it but its coefficient."""
@@ -293,13 +290,12 @@ class Tail(Enclosure):
         if not reach.is_finite():
             if name not in ("sin", "cos"):
                 raise NoBound
-            return self._of(Term(arb(0, 1)))
+            return self.term(arb(0, 1))
         if name in _SLOPES and reach.contains(0):
             return self * _SLOPES[name](reach)
         if hasattr(reach, name):
-            return self._of(Term(getattr(reach, name)(*parameters)))
-        value = getattr(acb(reach), name)(*map(acb, parameters)).real
-        return self._of(Term(value))
+            return self.term(getattr(reach, name)(*parameters))
+        return self.term(getattr(acb(reach), name)(*map(acb, parameters)).real)
 
     def total(self, discrete: bool) -> arb:
         """The integral from the least t to infinity, or the sum, which includes that t. Not finite if not bounded."""
@@ -323,11 +319,7 @@ class Tail(Enclosure):
 
     def diverges(self) -> bool:
         """Whether the function keeps one sign and falls no faster than 1/t."""
-        try:
-            lead = self._relative()[0]
-        except NoBound:
-            return False
-        return self._ceiling(Term(ONE, -ONE).over(lead)).is_finite()
+        return self.sign() != 0 and self._ceiling(Term(ONE, -ONE).over(self._relative()[0])).is_finite()
 
 
 @lru_cache(maxsize=64)

@@ -108,9 +108,8 @@ class Subdivision:
         if not cell.ray.discrete:
             return rules.gauss(_rounded(degree / 2), ctx.prec)
         # Making the rule can cost more than taking every term.
-        return (
-            None if degree**2 > 32 * int(cell.width) else rules.summation(_rounded(degree), int(cell.width), ctx.prec)
-        )
+        points = int(cell.width)
+        return None if degree**2 > 32 * points else rules.summation(_rounded(degree), points, ctx.prec)
 
     def _solve(self, cell: Cell) -> list[arb] | None:
         ray = cell.ray

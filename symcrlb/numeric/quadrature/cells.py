@@ -1,5 +1,6 @@
 """The parts into which a ray is cut, each with an enclosure of the summands on it."""
 
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from flint import arb, ctx, fmpq
@@ -7,7 +8,7 @@ from flint import arb, ctx, fmpq
 from symcrlb.errors import DivergentError
 from symcrlb.numeric.enclosures.affine import Affine, Disc, Segment
 from symcrlb.numeric.enclosures.base import Enclosure, NoBound
-from symcrlb.numeric.enclosures.tail import Tail, Term
+from symcrlb.numeric.enclosures.tail import Tail
 from symcrlb.numeric.quadrature.gauss import DISC_RADIUS
 from symcrlb.numeric.quadrature.rays import Ray
 
@@ -58,43 +59,35 @@ class Cell(NamedTuple):
             return (self.high or self.low).height_bits() > FARTHEST
         if self.ray.discrete and self.width == 1:
             return True
-        return (
-            self.width * (1 << ctx.prec) < 16 * (self.low + self.width)
-            or self.width.height_bits() > FARTHEST + ctx.prec
-        )
+        is_narrow = self.width * (1 << ctx.prec) < 16 * (self.low + self.width)
+        return is_narrow or self.width.height_bits() > FARTHEST + ctx.prec
 
     def on(self, kind: type[Disc], radius: arb) -> list[Disc] | None:
         """The summands within `radius` of the centre."""
         found = _enclosed(self.ray, kind.around(self.centre, radius))
         return found and [value if isinstance(value, Disc) else kind(Affine(value)) for value in found]
 
+    def on_segment(self) -> list[Disc] | None:
+        return None if self.is_lopsided else self.on(Segment, self.reach)
+
     def on_tail(self) -> list[Tail] | None:
         """The summands in terms of t = u; towards zero, in terms of t = 1/u and times |du/dt|."""
         u = Tail.beyond(arb(self.low)) if self.high is None else Tail.beyond(arb(1 / self.high), -1)
-        weight = Tail([Term(arb(1), arb(0 if self.high is None else -2))], u.start)
-        found = _enclosed(self.ray, u)
-        try:
-            return found and [weight * value for value in found]
-        except NoBound:
-            return None
+        weight = u.term(arb(1), arb(0 if self.high is None else -2))
+        with suppress(NoBound):
+            return [weight * value for value in self.ray.bounds(u)]
+        return None
 
     def rough(self) -> list[arb] | None:
         """The totals without looking at any one point; None if there is no finite bound."""
         if self.is_tail:
-            totals = self._beyond()
+            tails = self.on_tail() or []
+            totals = [tail.total(self.ray.discrete) * self.ray.length for tail in tails]
+            if any(not total.is_finite() and tail.diverges() for total, tail in zip(totals, tails, strict=True)):
+                raise DivergentError(f"{'A sum' if self.ray.discrete else 'An integral'} diverges")
         else:
-            segments = None if self.is_lopsided else self.on(Segment, self.reach)
-            totals = segments and [arb(0, segment.ceiling()) * self.width * self.ray.length for segment in segments]
+            totals = [arb(0, segment.ceiling()) * self.width * self.ray.length for segment in self.on_segment() or []]
         return totals if totals and all(total.is_finite() for total in totals) else None
-
-    def _beyond(self) -> list[arb] | None:
-        tails = self.on_tail()
-        if tails is None:
-            return None
-        totals = [tail.total(self.ray.discrete) * self.ray.length for tail in tails]
-        if any(not total.is_finite() and tail.diverges() for total, tail in zip(totals, tails, strict=True)):
-            raise DivergentError(f"{'A sum' if self.ray.discrete else 'An integral'} diverges")
-        return totals
 
     def parts(self) -> list["Cell"]:
         """Ends stay on a binary grid, so that most cells share a few widths."""

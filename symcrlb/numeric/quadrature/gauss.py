@@ -13,6 +13,8 @@ DISC_RADIUS = 3
 ELLIPSE = 5.828
 BITS_PER_DEGREE = 2.54
 
+_legendre = lru_cache(maxsize=1024)(fmpq_poly.legendre_p)
+
 
 class MeanRule(NamedTuple):
     """`error` is for a function that is analytic on the disc, and at most 1 there."""
@@ -33,11 +35,6 @@ def gauss(count: int, precision: int) -> MeanRule:
         pairs = [arb.legendre_p_root(count, k, weight=True) for k in range(count)]
         weights = tuple(weight / 2 for _, weight in pairs)
         return MeanRule(tuple(node for node, _ in pairs), weights, _error(weights, 2 * count - 1))
-
-
-@lru_cache(maxsize=1024)
-def _legendre(degree: int) -> fmpq_poly:
-    return fmpq_poly.legendre_p(degree)
 
 
 @lru_cache(maxsize=1024)

@@ -1,6 +1,7 @@
 """Sums, integrals, products and least values over a range: which method encloses each."""
 
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
@@ -17,16 +18,7 @@ from symcrlb.numeric.enclosures.base import Enclosure, NoBound
 from symcrlb.numeric.quadrature.adaptive import enclose
 from symcrlb.numeric.quadrature.minimum_sign import least_sign
 from symcrlb.numeric.quadrature.planes import Quadrant, enclose_plane
-from symcrlb.numeric.quadrature.rays import (
-    Ray,
-    Summands,
-    Unproved,
-    corners,
-    opened,
-    rays_of,
-    shifted,
-    with_rising_factorials,
-)
+from symcrlb.numeric.quadrature.rays import Ray, Summands, Unproved, corners, opened, rays_of, shifted, with_rising
 from symcrlb.symbolic.asymptotics.differences import with_differences
 
 MAX_TERMS = 10_000_000
@@ -49,8 +41,10 @@ def has_endless_total(nodes: Iterable[Expr]) -> bool:
     return any(isinstance(node, Total) and node.is_endless for node in nodes)
 
 
-def _stretched(summands: Summands, ray: Ray) -> Summands:
-    return summands if ray.length == 1 else lambda u: summands(u * ray.length)
+def _require_balls(values: Sequence[Any]) -> None:
+    """Only terms that are taken one by one can be whole functions of an outer variable."""
+    if any(isinstance(value, Enclosure) for value in values):
+        raise NoBound
 
 
 def inner_total(total: Total, definitions: Definitions) -> Total | None:
@@ -100,27 +94,18 @@ class Totals:
         return [arb.nan()] * len(self.summands)
 
     def _totals(self, places: Sequence[arb], known: Sequence[Any]) -> list[Any]:
-        if any(isinstance(place, Enclosure) for place in places):
-            raise NoBound
+        _require_balls(places)
         # An end that this precision leaves without an enclosure must not pass for an infinite one.
-        if any(not (ball.is_finite() or end.is_infinite) for end, ball in zip(self.places, places, strict=True)):
+        is_lost = any(not (ball.is_finite() or end.is_infinite) for end, ball in zip(self.places, places, strict=True))
+        if is_lost or not (self.first.is_endless or all(place.is_integer() for place in places)):
             return [arb.nan()] * len(self.summands)
-        low, high = places[:2]
         if not self.first.is_endless:
-            if not (low.is_integer() and high.is_integer()):
-                return [arb.nan()] * len(self.summands)
-            return self._finite(int(low.unique_fmpz()), int(high.unique_fmpz()), known)
-        if any(isinstance(value, Enclosure) for value in known):
-            raise NoBound
+            return self._finite(int(places[0].unique_fmpz()), int(places[1].unique_fmpz()), known)
+        _require_balls(known)
         values = iter(places)
         rays = [rays_of(a, ps, [next(values) for _ in ps]) for a, ps in zip(self.axes, self._points, strict=True)]
         if isinstance(self.first, MinimumOver | InfimumOver):
-            sign = self._least_sign([self._along(ray, known) for ray in rays[0]])
-            if sign > 0 and not (low.is_finite() or high.is_finite()):
-                # The two rays of the real line leave out zero.
-                (origin,) = self._formulas()(known)(arb(0))
-                sign = (abs(origin) if self.unsigned else origin).sgn()
-            return [sign]
+            return [self._least_sign(rays[0], known)]
         if has_endless_total(self._inner_nodes):
             raise Unproved("totals that are nested in this way have no proved bound")
         if len(rays) == 2:
@@ -134,20 +119,20 @@ class Totals:
             formulas, definitions, variables = self.summands, self.definitions, [axis.variable for axis in self.axes]
             for x, ray in zip(variables, rays, strict=False):
                 formulas = [shifted(f, x, definitions, ray.anchor, ray.direction) for f in formulas]
-            for change in (with_differences, with_rising_factorials)[: 1 + for_bounds]:
+            for change in (with_differences, with_rising)[: 1 + for_bounds]:
                 for x in variables[: len(rays)]:
                     formulas = [change(f, x, definitions) for f in formulas]
             self._compiled[key] = self.compiler(formulas, for_bounds, variables[1:])
         return self._compiled[key]
 
     def _along(self, ray: Ray, known: Sequence[Any]) -> Ray:
-        values, bounds = (_stretched(self._formulas(ray, for_bounds=flag)(known), ray) for flag in (False, True))
+        values, bounds = (ray.along(self._formulas(ray, for_bounds=flag)(known)) for flag in (False, True))
         return replace(ray, values=values, bounds=bounds)
 
     def _quadrant(self, outer: Ray, inner: Ray, known: Sequence[Any]) -> Quadrant:
         def summands(for_bounds: bool) -> Callable[[Any], Summands]:
             bind = self._formulas(outer, inner, for_bounds=for_bounds)
-            return lambda v: _stretched(bind([*known, inner.stretched(v)]), outer)
+            return inner.along(lambda v: outer.along(bind([*known, v])))
 
         return Quadrant((outer, inner), summands(False), summands(True))
 
@@ -164,12 +149,9 @@ class Totals:
         if count < 1:
             return [{SumOver: arb(0), ProductOver: arb(1)}.get(kind, arb.nan()) for kind in self.kinds]
         if set(self.kinds) == {SumOver} and count > MAX_LISTED_TERMS and self._is_smooth():
-            if any(isinstance(value, Enclosure) for value in known):
-                raise NoBound
-            try:
+            _require_balls(known)
+            with suppress(Unproved):
                 return enclose([self._along(Ray(self.places[0], 1, True, count, arb(1)), known)], len(self.summands))
-            except Unproved:
-                pass
         if count > MAX_TERMS:
             raise LimitError(f"At most {MAX_TERMS:,} terms are taken one by one, and this total has more.")
         summands = self._formulas()(known)
@@ -178,13 +160,14 @@ class Totals:
             totals = list(map(call, combine, totals, summands(arb(x))))
         return totals
 
-    def _least_sign(self, rays: list[Ray]) -> arb:
+    def _least_sign(self, rays: list[Ray], known: Sequence[Any]) -> arb:
         """Only the sign is given: the infimum of a positive density may be zero, and what is asked is p > 0."""
+        rays = [self._along(ray, known) for ray in rays]
         sign = least_sign(rays)
-        if not (self.unsigned and sign < 0):
-            return sign
-
-        def negated(summands: Summands) -> Summands:
-            return lambda u: [-value for value in summands(u)]
-
-        return least_sign([replace(r, values=negated(r.values), bounds=negated(r.bounds)) for r in rays]).max(arb(0))
+        if self.unsigned and sign < 0:
+            sign = least_sign(rays, -1).max(arb(0))
+        if sign > 0 and all(end.is_infinite for end in self.first.limits):
+            # The two rays of the real line leave out zero.
+            (origin,) = self._formulas()(known)(arb(0))
+            return (abs(origin) if self.unsigned else origin).sgn()
+        return sign

@@ -5,26 +5,21 @@ from collections.abc import Sequence
 
 from flint import arb
 
-from symcrlb.numeric.enclosures.affine import Segment
-from symcrlb.numeric.quadrature.cells import FIRST_TAIL, Cell, first_cells
+from symcrlb.numeric.quadrature.cells import FIRST_TAIL, first_cells
 from symcrlb.numeric.quadrature.rays import Ray, Unproved
 
 MAX_CELLS = 1500
 
 
-def _is_positive(cell: Cell) -> bool:
-    found = cell.on_tail() if cell.is_tail else None if cell.is_lopsided else cell.on(Segment, cell.reach)
-    return bool(found) and all(enclosure.sign() > 0 for enclosure in found or ())
-
-
-def least_sign(rays: Sequence[Ray]) -> arb:
-    """1 if every value is positive, -1 if one is negative, and 0 if none is negative and one is zero."""
+def least_sign(rays: Sequence[Ray], side: int = 1) -> arb:
+    """Of the formula times `side`: 1 if every value is positive, -1 if one is negative, and otherwise 0."""
     pending, least = deque(cell for ray in rays for cell in first_cells(ray, open_end=True)), arb(1)
     for _ in range(MAX_CELLS):
         if not pending:
             return least
         cell = pending.popleft()
-        if _is_positive(cell):
+        found = cell.on_tail() if cell.is_tail else cell.on_segment()
+        if found and found[0].sign() == side:
             continue
         listed = cell.ray.discrete and not cell.is_tail and cell.width <= FIRST_TAIL
         if listed:
@@ -32,10 +27,10 @@ def least_sign(rays: Sequence[Ray]) -> arb:
         else:
             places = [] if cell.is_tail else [arb(cell.low) if cell.ray.discrete else cell.centre]
         for (value,) in map(cell.ray.values, places):
-            if value < 0:
+            if side * value < 0:
                 return arb(-1)
-            if listed and not value > 0:
-                least = least.min(arb(0) if value >= 0 else arb.nan())
+            if listed and not side * value > 0:
+                least = least.min(arb(0) if side * value >= 0 else arb.nan())
         if not listed:
             if cell.is_spent:
                 break

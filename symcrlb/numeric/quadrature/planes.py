@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import product
-from operator import add
 from typing import Any, NamedTuple
 
 from flint import arb, arb_mat, fmpq
@@ -161,9 +160,7 @@ class _PlaneSubdivision(Subdivision):
         first, second = patch.cells
         middle = [arb(c.low + (c.width / 2).floor()) if c.ray.discrete else c.centre for c in patch.cells]
         sizes = [(value * patch.area).abs_upper() for value in patch.quadrant.values(middle[1])(middle[0])]
-        scales = [
-            max(scale, size) if size.is_finite() else scale for scale, size in zip(self.scales, sizes, strict=True)
-        ]
+        scales = [max(old, size) if size.is_finite() else old for old, size in zip(self.scales, sizes, strict=True)]
         chosen, errors = list[tuple[list[arb], Sequence[arb]]](), []
         for axis, cell in enumerate(patch.cells):
             if _is_listed(cell):
@@ -189,9 +186,7 @@ class _PlaneSubdivision(Subdivision):
         if not all(total.is_finite() for total in totals) and max(first.width, second.width) > 1:
             return patch.cut(int(second.width > first.width))
         self.scales = scales
-        for error in errors:
-            totals = list(map(add, totals, error))
-        return totals
+        return [sum(parts) for parts in zip(totals, *errors, strict=True)]
 
 
 def _changed(quadrant: Quadrant, axis: int, change: Callable[[Any], tuple[Any, Any]]) -> Quadrant:

@@ -13,7 +13,7 @@ from flint import arb
 from sympy import Expr, Mul, S, Symbol
 
 from symcrlb.errors import UndecidedError
-from symcrlb.expr.names import Definitions, rewrite, substitute
+from symcrlb.expr.names import Definitions, at_values, rewrite, substitute
 from symcrlb.expr.nodes import Abs, Total
 from symcrlb.numeric.enclosures.base import Rising
 from symcrlb.symbolic.asymptotics.differences import slope_of
@@ -41,8 +41,9 @@ class Ray:
     values: Summands = list
     bounds: Summands = list
 
-    def stretched(self, u: Any) -> Any:
-        return u if self.length == 1 else u * self.length
+    def along(self, function: Callable[[Any], Any]) -> Callable[[Any], Any]:
+        """A function of the distance from the anchor, as one of u."""
+        return function if self.length == 1 else lambda u: function(u * self.length)
 
 
 def rays_of(total: Total, points: Sequence[Expr], places: Sequence[arb]) -> list[Ray]:
@@ -68,14 +69,7 @@ def rays_of(total: Total, points: Sequence[Expr], places: Sequence[arb]) -> list
 
 def opened(expr: Expr, variable: Symbol, definitions: Definitions) -> Expr:
     """The formula without the named pieces that depend on the variable."""
-
-    def change(node: Expr) -> Expr | None:
-        if variable not in definitions.free(node):
-            return node
-        return rewrite(definitions[node], change, done) if node in definitions else None
-
-    done: dict[Expr, Expr] = {}
-    return rewrite(expr, change, done)
+    return at_values(expr, {variable: variable}, definitions)
 
 
 def corners(summands: Sequence[Expr], variable: Symbol, definitions: Definitions) -> list[Expr]:
@@ -119,7 +113,7 @@ def _gammas(factor: Expr) -> list[tuple[Expr, Expr]]:
     return []
 
 
-def with_rising_factorials(summand: Expr, variable: Symbol, definitions: Definitions) -> Expr:
+def with_rising(summand: Expr, variable: Symbol, definitions: Definitions) -> Expr:
     """gamma(x + a)/gamma(x + b) as one function, whose size is then known however large x is."""
 
     def change(node: Expr) -> Expr | None:
@@ -134,8 +128,8 @@ def with_rising_factorials(summand: Expr, variable: Symbol, definitions: Definit
                 continue
             for argument, power in gammas:
                 base = first.setdefault(argument.as_independent(variable, as_Add=True)[1], argument)
-                factors += [sympy.gamma(base, evaluate=False) ** power]
-                factors += [Rising(base, argument - base) ** power] * (argument != base)
+                ratio = S.One if argument == base else Rising(base, argument - base)
+                factors += [sympy.gamma(base, evaluate=False) ** power, ratio**power]
         return Mul(*factors)
 
     done: dict[Expr, Expr] = {}
