@@ -5,20 +5,10 @@ import sys
 from collections.abc import Sequence
 
 from symcrlb import __version__
+from symcrlb.cli.arguments import COMMANDS
 from symcrlb.cli.reply import Reply, deliver, reply_of
 from symcrlb.errors import suggestion
 
-COMMANDS = {
-    "derive": "closed forms of a model's quantities",
-    "eval": "their values at a point, to any number of digits",
-    "report": "a checked derivation as .tex, .pdf, .html, .md or a .py certificate",
-    "check": "prove or refute a claim about a model",
-    "verify": "settle the paper's Example 1, or all of the paper",
-    "fit": "the BHHJ estimate from data",
-    "contaminate": "the estimator's limit and bias under outliers",
-    "plot": "draw quantities against a parameter, alpha or n",
-    "list": "the catalogue of models, the quantities and the divergences",
-}
 EPILOG = """Exit status: 0 done or proved, 1 refuted, 2 bad input, no such quantity or output that cannot be written,
 3 undecided or out of time, 4 an internal error, 130 interrupted.
 'symcrlb COMMAND --help' describes a command."""
@@ -26,7 +16,7 @@ TIME_LIMIT = 300
 
 
 def _run(words: list[str]) -> Reply:
-    commands = "\n".join(f"  {name:13}{purpose}" for name, purpose in COMMANDS.items())
+    commands = "\n".join(f"  {name:13}{purpose}" for name, (_, purpose) in COMMANDS.items())
     parser = argparse.ArgumentParser(
         prog="symcrlb",
         usage="symcrlb COMMAND ... [--time-limit SECONDS]",

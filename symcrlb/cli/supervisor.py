@@ -1,6 +1,5 @@
 """Runs a command in a child process. FLINT cannot be interrupted, but a process can be ended."""
 
-import argparse
 import gc
 import logging
 import multiprocessing
@@ -13,6 +12,7 @@ import warnings
 from importlib import import_module
 from multiprocessing.connection import Connection
 
+from symcrlb.cli.arguments import COMMANDS, Command
 from symcrlb.cli.reply import ERROR, Reply, reply_of, tell
 
 QUIET_SECONDS = 2
@@ -20,14 +20,11 @@ GRACE_SECONDS = 1
 
 
 def _run(command: str, words: list[str]) -> Reply:
-    """A command is a module with configure(parser) and run(options)."""
-    module = import_module(f"symcrlb.cli.{command}")
-    parser = argparse.ArgumentParser(prog=f"symcrlb {command}", description=module.__doc__, allow_abbrev=False)
-    module.configure(parser)
+    run = getattr(import_module(f"symcrlb.cli.{COMMANDS[command][0]}"), f"run_{command}")
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
         warnings.simplefilter("ignore", DeprecationWarning)  # Some libraries make theirs a UserWarning too.
-        reply = module.run(parser.parse_intermixed_args(words))
+        reply = run(Command(command, run.__doc__, words))
     notes = dict.fromkeys(f"symcrlb: note: {w.message}" for w in caught if issubclass(w.category, UserWarning))
     return reply._replace(message="\n".join(filter(None, [*notes, reply.message])))
 

@@ -5,21 +5,14 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from itertools import product
 from typing import Any
 
 import mpmath
 from sympy import Expr, Symbol
 
-from symcrlb.errors import (
-    DivergentError,
-    DomainError,
-    InputError,
-    LimitError,
-    SingularError,
-    SymcrlbError,
-    UndecidedError,
-    suggestion,
-)
+from symcrlb import errors
+from symcrlb.errors import InputError, LimitError, SymcrlbError, suggestion
 from symcrlb.expr.balls import working_precision
 from symcrlb.expr.nodes import column
 from symcrlb.models.model import Model
@@ -27,7 +20,7 @@ from symcrlb.models.values import exact, name_of
 from symcrlb.numeric.certified import enclosure
 from symcrlb.numeric.quadrature.methods import has_endless_total
 from symcrlb.theory.quantities.base import Quantity
-from symcrlb.theory.quantities.registry import find_quantity
+from symcrlb.theory.quantities.registry import Wanted, find_entry
 from symcrlb.theory.results.derivation import Derivation
 from symcrlb.theory.study import Study
 
@@ -37,7 +30,7 @@ COSTLY_STEPS = 60
 DIGITS = 6
 MAX_CURVES = 40
 LOGARITHMIC_RATIO = 1000
-_NO_VALUE = (DomainError, SingularError, DivergentError, UndecidedError)
+_NO_VALUE = (errors.DomainError, errors.SingularError, errors.DivergentError, errors.UndecidedError)
 
 
 @dataclass(frozen=True)
@@ -47,6 +40,7 @@ class Sweep:
     name: str
     low: Expr
     high: Expr
+    is_logarithmic: bool
     family: str | None
     members: Sequence[Any]
     fixed: Mapping[str, Any]
@@ -76,7 +70,7 @@ def as_float(value: Expr) -> float:
         return float(enclosure(value))
 
 
-def read_sweep(values: Mapping[Any, Any]) -> Sweep:
+def read_sweep(values: Mapping[Any, Any], scale: str) -> Sweep:
     """A range is "from..to" or a pair; a list, or text with commas, gives one curve for each value."""
     given = {name_of(key): value for key, value in values.items() if value is not None}
     ranges = {
@@ -104,20 +98,17 @@ def read_sweep(values: Mapping[Any, Any]) -> Sweep:
     if len(lists) > 1 or not all(lists.values()):
         raise InputError(f"Only one symbol can take a list, which must not be empty: see {', '.join(lists)}.")
     family, members = next(iter(lists.items()), (None, [None]))
-    return Sweep(name, low, high, family, members, {k: v for k, v in given.items() if k not in (name, family)})
+    if scale == "log" and first <= 0:
+        raise InputError(f"A logarithmic axis needs a range of {name} that starts above zero.")
+    logarithmic = scale == "log" or (scale == "auto" and 0 < first * LOGARITHMIC_RATIO < last)
+    fixed = {other: value for other, value in given.items() if other not in (name, family)}
+    return Sweep(name, low, high, logarithmic, family, members, fixed)
 
 
-def is_logarithmic(sweep: Sweep, scale: str) -> bool:
-    low, high = as_float(sweep.low), as_float(sweep.high)
-    if scale == "log" and low <= 0:
-        raise InputError(f"A logarithmic axis needs a range of {sweep.name} that starts above zero.")
-    return scale == "log" or (scale == "auto" and 0 < low * LOGARITHMIC_RATIO < high)
-
-
-def _places(sweep: Sweep, steps: int, integer: bool, logarithmic: bool) -> list[Expr]:
+def _places(sweep: Sweep, steps: int, integer: bool) -> list[Expr]:
     """Exact, so that a special point such as theta = 1/2 is met exactly."""
     low, high = sweep.low, sweep.high
-    if logarithmic:
+    if sweep.is_logarithmic:
         first, last = as_float(low), as_float(high)
         inner = [exact(first ** (1 - k / steps) * last ** (k / steps), sweep.name) for k in range(1, steps)]
     else:
@@ -129,24 +120,18 @@ def _places(sweep: Sweep, steps: int, integer: bool, logarithmic: bool) -> list[
     return sorted({low, *(place.round() for place in inner), high})
 
 
-def _entries(result: Derivation, index: str | None) -> dict[tuple[str, ...], Expr]:
+def _entries(result: Derivation, entry: tuple[str, ...]) -> dict[tuple[str, ...], Expr]:
     """The entry asked for; otherwise the diagonal of a square matrix, or every entry of another."""
+    if entry:
+        return {entry: result[entry].value}
     axes = result.axes
-    if index is not None:
-        chosen = [tuple(label.strip() for label in index.split(","))]
-    elif len(axes) == 2:
-        chosen = [(row, col) for row in axes[0] for col in axes[1] if row == col or axes[0] != axes[1]]
-    elif axes:
-        chosen = [(label,) for label in axes[0]]
-    else:
-        return {(): result.value}
-    if index is None and len(chosen) == 1:
-        return {(): result[chosen[0]].value}
-    return {labels: result[labels].value for labels in chosen}
+    is_square = len(axes) == 2 and axes[0] == axes[1]
+    chosen = list(zip(*axes, strict=True) if is_square else product(*axes))
+    return {labels if chosen[1:] else (): (result[labels] if labels else result).value for labels in chosen}
 
 
-def _curves(result: Derivation, index: str | None, sweep: Sweep, member: int, logarithmic: bool) -> list[Curve]:
-    entries = _entries(result, index)
+def _curves(result: Derivation, entry: tuple[str, ...], sweep: Sweep, member: int) -> list[Curve]:
+    entries = _entries(result, entry)
     if len(entries) * len(sweep.members) > MAX_CURVES:
         raise LimitError(f"A plot holds at most {MAX_CURVES} curves. Name single entries, such as bound[a,a].")
     if sweep.name not in result.symbols:
@@ -156,7 +141,7 @@ def _curves(result: Derivation, index: str | None, sweep: Sweep, member: int, lo
     costly = has_endless_total(result.domain.definitions.nodes(together.value))
     integer = Symbol(sweep.name) in result.domain.integers or sweep.name == "n"
     places, rows, gaps = [], [], {}
-    for place in _places(sweep, COSTLY_STEPS if costly else STEPS, integer, logarithmic):
+    for place in _places(sweep, COSTLY_STEPS if costly else STEPS, integer):
         places.append(as_float(place))
         logging.getLogger("symcrlb").info("%s at %s = %g", result.name, sweep.name, places[-1])
         try:
@@ -170,38 +155,25 @@ def _curves(result: Derivation, index: str | None, sweep: Sweep, member: int, lo
     return [Curve(result.name, labels, member, places, values, gaps, integer) for labels, values in columns]
 
 
-def read_requests(quantities: Any) -> list[tuple[Quantity, str | None]]:
+def read_requests(quantities: Any) -> list[Wanted]:
     """Quantities as functions or by name, where a name may pick an entry: bound[a,b]."""
-    requests: list[tuple[Quantity, str | None]] = []
-    for item in quantities if isinstance(quantities, list | tuple) else [quantities]:
-        if isinstance(item, Quantity):
-            requests.append((item, None))
-        elif isinstance(item, str):
-            name, bracket, index = item.strip().partition("[")
-            requests.append((find_quantity(name), index.removesuffix("]") if bracket else None))
-        else:
-            raise InputError(f"A quantity or its name was expected, such as 'bound', not {item!r:.80}.")
-    if not requests:
+    items = quantities if isinstance(quantities, list | tuple) else [quantities]
+    if wrong := [item for item in items if not isinstance(item, Quantity | str)]:
+        raise InputError(f"A quantity or its name was expected, such as 'bound', not {wrong[0]!r:.80}.")
+    if not items:
         raise InputError("Name at least one quantity to plot, such as bound.")
-    return list(dict.fromkeys(requests))
+    return list(dict.fromkeys(find_entry(item) if isinstance(item, str) else Wanted(item) for item in items))
 
 
-def trace(
-    model: Model,
-    requests: Sequence[tuple[Quantity, str | None]],
-    sweep: Sweep,
-    logarithmic: bool,
-    divergence: Any,
-    options: Mapping[str, Any],
-) -> list[Curve]:
+def trace(model: Model, requests: list[Wanted], sweep: Sweep, divergence: Any, options: dict[str, Any]) -> list[Curve]:
     curves: list[Curve] = []
     for member, value in enumerate(sweep.members):
         values = {**sweep.fixed, **({sweep.family: value} if sweep.family else {})}
         # An option that is a number, such as the share of outliers, is fixed through the quantity itself.
         own = {name: values.pop(name) for q, _ in requests for name in q.options if name in values.keys() - model.names}
         study = Study(model, values, divergence)
-        for quantity, index in requests:
-            curves += _curves(quantity.of(study, **options, **own), index, sweep, member, logarithmic)
+        for quantity, entry in requests:
+            curves += _curves(quantity.of(study, **options, **own), entry, sweep, member)
     if len(curves) > MAX_CURVES:
         raise LimitError(f"A plot holds at most {MAX_CURVES} curves. Ask for fewer quantities or values.")
     return curves

@@ -145,21 +145,19 @@ def _panel(axes: Axes, curves: Sequence[Curve], sweep: Sweep, parameters: Sequen
         axes.legend(fontsize=9, edgecolor="none")
 
 
-def draw(
-    curves: Sequence[Curve], sweep: Sweep, title: str, parameters: Sequence[str], scales: tuple[str, str], form: str
-) -> bytes:
+def draw(curves: Sequence[Curve], sweep: Sweep, title: str, parameters: Sequence[str], scale: str, form: str) -> bytes:
     """A figure with one panel for each kind of quantity. The same curves give the same bytes."""
     units = list(dict.fromkeys(_unit(curve.quantity) for curve in curves))
     with mpl.rc_context(_STYLE):
         width = 6.4 if len(curves) <= MAX_LEGEND_INSIDE else 8.8
         figure = Figure(figsize=(width, 1.9 + 2.1 * len(units)), dpi=150, layout="constrained")
         panels = figure.subplots(len(units), sharex=True, squeeze=False)[:, 0]
-        panels[0].set_xscale(scales[0])
+        panels[0].set_xscale("log" if sweep.is_logarithmic else "linear")
         for axes, unit in zip(panels, units, strict=True):
-            _panel(axes, [curve for curve in curves if _unit(curve.quantity) == unit], sweep, parameters, scales[1])
+            _panel(axes, [curve for curve in curves if _unit(curve.quantity) == unit], sweep, parameters, scale)
         if not curves[0].is_discrete:
             panels[0].set_xlim(as_float(sweep.low), as_float(sweep.high))
-        elif scales[0] == "linear":
+        elif not sweep.is_logarithmic:
             panels[0].xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True))
         panels[-1].set_xlabel(_symbol(sweep.name))
         settings = [_setting(name, value) for name, value in sweep.fixed.items()]

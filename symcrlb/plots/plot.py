@@ -9,7 +9,8 @@ from typing import Any
 
 from symcrlb.errors import InputError
 from symcrlb.models.files import load
-from symcrlb.plots.curves import Curve, is_logarithmic, read_requests, read_sweep, trace
+from symcrlb.models.values import given_values
+from symcrlb.plots.curves import Curve, read_requests, read_sweep, trace
 from symcrlb.printing.files import destination, spare, write_atomically
 
 SUFFIXES = (".png", ".svg", ".pdf")
@@ -28,41 +29,8 @@ def _announce_gaps(curves: Sequence[Curve]) -> None:
         for curve in (curve for curve in curves if curve.quantity == quantity):
             if inner := [place for place in curve.places[1:-1] if place in curve.gaps]:
                 count = f"{len(curve.gaps)} of {len(curve.places)} points"
-                warnings.warn(f"{quantity} is not drawn at {count}. {curve.gaps[inner[0]]}", GapWarning, stacklevel=4)
+                warnings.warn(f"{quantity} is not drawn at {count}. {curve.gaps[inner[0]]}", GapWarning, stacklevel=3)
                 break
-
-
-def figure(
-    model: Any,
-    quantities: Any,
-    form: str,
-    *,
-    at: Mapping[Any, Any] | None = None,
-    divergence: Any = None,
-    x_scale: str = "auto",
-    y_scale: str = "auto",
-    **values: Any,
-) -> bytes:
-    """What `plot` writes, as the bytes of a "png", "svg" or "pdf" file."""
-    if find_spec("matplotlib") is None:
-        raise InputError("Plots need matplotlib. Install it with: pip install matplotlib")
-    if x_scale not in SCALES or y_scale not in SCALES:
-        raise InputError(f"A scale is one of {', '.join(SCALES)}.")
-    if at is not None and not isinstance(at, Mapping):
-        raise InputError('at takes a mapping, such as {"lambda": "1..10"}.')
-    model, requests = load(model), read_requests(quantities)
-    options = {name: values.pop(name) for name in _OPTIONS if name in values}
-    if unused := [name for name in options if not any(name in quantity.options for quantity, _ in requests)]:
-        raise InputError(f"'{unused[0]}' does not apply to {', '.join(quantity.name for quantity, _ in requests)}.")
-    sweep = read_sweep({**(at or {}), **values})
-    logarithmic = is_logarithmic(sweep, x_scale)
-    curves = trace(model, requests, sweep, logarithmic, divergence, options)
-    _announce_gaps(curves)
-
-    from symcrlb.plots.drawing import draw
-
-    title = ", ".join(filter(None, [model.title, divergence if isinstance(divergence, str) else ""]))
-    return draw(curves, sweep, title, list(model.names), ("log" if logarithmic else "linear", y_scale), form)
 
 
 def plot(
@@ -72,6 +40,8 @@ def plot(
     *,
     at: Mapping[Any, Any] | None = None,
     divergence: Any = None,
+    x_scale: str = "auto",
+    y_scale: str = "auto",
     **values: Any,
 ) -> Path:
     """Draw one or more quantities, or entries such as "bound[a,a]", to a .png, .svg or .pdf file.
@@ -82,6 +52,21 @@ def plot(
     """
     target, model = destination(output, SUFFIXES), load(model)
     spare(target, model.files)
+    if find_spec("matplotlib") is None:
+        raise InputError("Plots need matplotlib. Install it with: pip install matplotlib")
+    if x_scale not in SCALES or y_scale not in SCALES:
+        raise InputError(f"A scale is one of {', '.join(SCALES)}.")
+    requests = read_requests(quantities)
+    options = {name: values.pop(name) for name in _OPTIONS if name in values}
+    if unused := [name for name in options if not any(name in quantity.options for quantity, _ in requests)]:
+        raise InputError(f"'{unused[0]}' does not apply to {', '.join(quantity.name for quantity, _ in requests)}.")
+    sweep = read_sweep(given_values(at, values), x_scale)
+    curves = trace(model, requests, sweep, divergence, options)
+    _announce_gaps(curves)
+
+    from symcrlb.plots.drawing import draw
+
+    title = ", ".join(filter(None, [model.title, divergence if isinstance(divergence, str) else ""]))
     form = target.suffix.lower().removeprefix(".")
-    write_atomically(target, figure(model, quantities, form, at=at, divergence=divergence, **values))
+    write_atomically(target, draw(curves, sweep, title, list(model.names), y_scale, form))
     return target

@@ -174,5 +174,5 @@ def test_the_output_is_not_the_figure(command, tmp_path):
 
 
 def test_deriving_imports_nothing_heavy():
-    program = "import sys, symcrlb.cli.derive; print({'numpy', 'scipy', 'jinja2', 'matplotlib'} & set(sys.modules))"
+    program = "import sys, symcrlb.cli.quantities; print({'numpy', 'scipy', 'jinja2', 'matplotlib'} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stdout == "set()\n"

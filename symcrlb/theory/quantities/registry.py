@@ -1,5 +1,7 @@
 """Every quantity, by name."""
 
+from typing import NamedTuple
+
 from symcrlb.errors import InputError, suggestion
 from symcrlb.theory.geometry import quantities as geometry
 from symcrlb.theory.quantities import bounds, covariances, estimators, representations, robustness
@@ -18,3 +20,17 @@ def find_quantity(name: str) -> Quantity:
     if found is None:
         raise InputError(f"There is no quantity '{name}'. {suggestion(name, QUANTITIES)}")
     return found
+
+
+class Wanted(NamedTuple):
+    """A quantity, and the labels of an entry if only that is wanted."""
+
+    quantity: Quantity
+    entry: tuple[str, ...] = ()
+
+
+def find_entry(written: str) -> Wanted:
+    """A name, which may pick an entry: bound[a,b]."""
+    name, bracket, index = written.strip().partition("[")
+    labels = index.removesuffix("]").split(",") if bracket else []
+    return Wanted(find_quantity(name), tuple(map(str.strip, labels)))

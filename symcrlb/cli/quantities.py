@@ -1,0 +1,180 @@
+"""The commands that list, derive, evaluate and draw quantities."""
+
+import json
+import textwrap
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, TypeVar
+
+import mpmath
+
+from symcrlb.cli.arguments import Command, Options, split_words
+from symcrlb.cli.reply import Reply
+from symcrlb.errors import InputError, SymcrlbError
+from symcrlb.models.files import catalogue, load
+from symcrlb.models.model import Model
+from symcrlb.models.values import exact, name_of
+from symcrlb.numeric.certified import bits_for
+from symcrlb.printing.decimals import decimal_text, numbers_text
+from symcrlb.printing.latex import display_latex, numbers_latex
+from symcrlb.printing.text import WIDTH, chain_text, display_text, equation_name, text
+from symcrlb.theory.divergences.catalogue import DESCRIPTIONS, read_divergence
+from symcrlb.theory.geometry.quantities import dually_flat
+from symcrlb.theory.quantities.registry import QUANTITIES, Wanted, find_entry
+from symcrlb.theory.results.derivation import Derivation, display
+from symcrlb.theory.results.tensors import Tensor
+from symcrlb.theory.study import Study
+
+T = TypeVar("T")
+U = TypeVar("U")
+
+
+def run_list(command: Command) -> Reply:
+    """Show the catalogue of models, the quantities and the named divergences."""
+    command.read()
+
+    def section(heading: str, entries: Mapping[str, str]) -> str:
+        margin = max(map(len, entries)) + 4
+        rows = (
+            textwrap.fill(about, WIDTH, initial_indent=f"  {name}".ljust(margin), subsequent_indent=" " * margin)
+            for name, about in entries.items()
+        )
+        return "\n".join([heading, *rows])
+
+    quantities = {name: (q.__doc__ or "").split("\n")[0].replace("`", "") for name, q in QUANTITIES.items()}
+    sections = {"Models": catalogue(), "Quantities": quantities, "Divergences": DESCRIPTIONS}
+    return Reply("\n\n".join(section(heading, entries) for heading, entries in sections.items()))
+
+
+def _default_names(model: Model, options: Options) -> list[str]:
+    if options.of:
+        return ["bound"]
+    if options.outliers:
+        return ["contamination_bias"]
+    estimated = options.estimator or (model.estimator and not model.estimator.draws)
+    return ["metric", "bound", *(["escort_variance"] if estimated else [])]
+
+
+def _as_far_as_possible(work: Callable[[T], U], items: Iterable[T]) -> tuple[list[U], Reply]:
+    """The results that exist. One that does not is reported, and sets the exit status; if none does, that is all."""
+    results, errors = [], list[SymcrlbError]()
+    for item in items:
+        try:
+            results.append(work(item))
+        except SymcrlbError as error:
+            errors.append(error)
+    if errors and not results:
+        raise errors[0]
+    return results, Reply(status=errors[0].exit_status, message=f"symcrlb: {errors[0]}") if errors else Reply()
+
+
+def _derive_all(model: Model, names: list[str], values: dict[str, str], options: Options) -> tuple[list[Any], Reply]:
+    """The quantities that are meant, in one study."""
+    given, requests = options.for_quantities(), list(map(find_entry, names or _default_names(model, options)))
+    taken = {option for quantity, _ in requests for option in quantity.options}
+    if unused := [option for option in given if option not in taken]:
+        raise InputError(f"--{unused[0]} does not apply to {', '.join(quantity.name for quantity, _ in requests)}.")
+    if "epsilon" in values and "epsilon" in taken and "epsilon" not in model.names:
+        given["epsilon"] = values.pop("epsilon")
+    study = Study(model, values, options.divergence)
+
+    def derive(request: Wanted) -> Derivation:
+        result = request.quantity.of(study, **given)
+        return result[request.entry] if request.entry else result
+
+    return _as_far_as_possible(derive, dict.fromkeys(requests))
+
+
+def _described(result: Derivation) -> dict[str, Any]:
+    """A result for JSON. Formulas are in the input language."""
+    shown = display([result])
+    return {
+        "formulas": {equation_name(equation): text(equation.value) for equation in shown.results},
+        "pieces": {equation_name(equation): text(equation.value) for equation in shown.pieces},
+        "axes": result.axes,
+        "conditions": list(map(chain_text, shown.conditions)),
+        "integers": [symbol.name for symbol in shown.integers],
+        "notes": shown.notes,
+        "latex": result.latex(),
+    }
+
+
+def run_derive(command: Command) -> Reply:
+    """Print the closed forms of a model's quantities, in symbolic alpha and n unless name=value fixes them."""
+    command.add_model("a quantity from 'symcrlb list', or name=value to fix a symbol exactly")
+    command.add_quantity_options()
+    command.add_format()
+    options = command.read()
+    names, values = split_words(options.words)
+    if names == [dually_flat.__name__]:
+        verdict = dually_flat(options.model, at=values, divergence=options.divergence)
+        return Reply(str(verdict), verdict.status.exit_status)
+    results, failure = _derive_all(load(options.model), names, values, options)
+    if options.format == "json":
+        written = json.dumps({result.name: _described(result) for result in results}, indent=2, ensure_ascii=False)
+    else:
+        written = (display_latex if options.format == "latex" else display_text)(display(results))
+    return failure._replace(output=written)
+
+
+def _fixed_first(model: Model, values: dict[str, str], options: Options) -> dict[str, str]:
+    """The values that change the derivation itself. Some totals close only at a whole alpha, and some need n."""
+    early = {"alpha" for name, v in values.items() if name_of(name) == "alpha" and exact(v, name) in range(-2, 3)}
+    if options.estimator or options.divergence or (model.estimator and model.estimator.draws):
+        early.add("n")
+    if options.divergence:
+        early |= {order.name for order in read_divergence(options.divergence).orders if order.name not in model.names}
+    return {name: value for name, value in values.items() if name_of(name) in early}
+
+
+def _singly(result: Derivation) -> list[Derivation]:
+    """A tensor is shown by its distinct nonzero components."""
+    return (result.components() or [result[(0,) * len(result.axes)]]) if isinstance(result, Tensor) else [result]
+
+
+def _decimals(value: Any, digits: int) -> list[list[str]]:
+    rows = value.tolist() if isinstance(value, mpmath.matrix) else [[value]]
+    return [[decimal_text(entry, digits) for entry in row] for row in rows]
+
+
+def _written(numbers: Sequence[tuple[Derivation, Any]], form: str, digits: int) -> str:
+    if form == "latex":
+        return numbers_latex([(result.name, value, result.axes) for result, value in numbers], digits)
+    decimals = [(result, _decimals(value, digits)) for result, value in numbers]
+    if form == "json":
+        return json.dumps({result.name: rows if result.axes else rows[0][0] for result, rows in decimals}, indent=2)
+    return "\n".join(numbers_text(result.name, rows, result.axes) for result, rows in decimals)
+
+
+def run_eval(command: Command) -> Reply:
+    """Evaluate a model's quantities at an exact point. Every digit that is printed is right."""
+    command.add_model("a quantity from 'symcrlb list' or an entry such as bound[a,b], or name=value")
+    command.add_quantity_options()
+    command.add_format()
+    command.add_argument("--digits", type=int, default=15, metavar="D", help="significant digits; default %(default)s")
+    options = command.read()
+    bits_for(options.digits)
+    model, (names, values) = load(options.model), split_words(options.words)
+    results, missing = _derive_all(model, names, _fixed_first(model, values, options), options)
+    numbers, failure = _as_far_as_possible(
+        lambda result: (result, result.evaluate(values, digits=options.digits)),
+        [part for result in results for part in _singly(result)],
+    )
+    _, status, error = max(missing, failure)
+    notes = dict.fromkeys(note for result, _ in numbers for note in result.notes)
+    return Reply(_written(numbers, options.format, options.digits), status, "\n".join(filter(None, [*notes, error])))
+
+
+def run_plot(command: Command) -> Reply:
+    """Draw quantities against one symbol: symcrlb plot bernoulli bound theta=0..1 alpha=0,1/2,1 n=5 -o bound.png"""
+    from symcrlb.plots.plot import SCALES, plot
+
+    command.add_model("a quantity or an entry such as bound[a,a]; one name=from..to; name=value; one name=v1,v2,...")
+    command.add_argument("-o", "--output", required=True, metavar="FILE", help="ending in .png, .svg or .pdf")
+    command.add_argument("--x-scale", choices=SCALES, default="auto")
+    command.add_argument("--y-scale", choices=SCALES, default="auto")
+    command.add_quantity_options()
+    options = command.read()
+    names, values = split_words(options.words)
+    chosen = options.for_quantities() | {"x_scale": options.x_scale, "y_scale": options.y_scale}
+    target = plot(options.model, names, options.output, at=values, divergence=options.divergence, **chosen)
+    return Reply(message=f"Wrote {target}.")
