@@ -66,8 +66,8 @@ class _Answers:
                 attempts.append(self.unmet(needing(asked, domain)))
                 if not attempts[-1]:
                     return []
-        known = (domain, self._premises.domain) if domain is self._domain else (domain,)
-        if _is_scalar(condition) and any(each.decide(condition) for each in known):
+        own = domain is self._domain
+        if _is_scalar(condition) and (domain.decide(condition) or (own and self._premises.domain.decide(condition))):
             sides = (condition.lhs, condition.rhs)
             return self.unmet(n for side in sides for n in existence(side, domain, self._premises))
         return [] if domain.is_proved_empty else min(attempts, key=len, default=[need])
