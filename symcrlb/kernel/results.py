@@ -23,7 +23,8 @@ def entry(matrix: Expr, places: Sequence[int]) -> Expr:
 def public_name(quantity: Quantity) -> str | None:
     name, (problem, *arguments) = quantity.name, quantity.args[1:]
     if name == "transformed":
-        return public_name(arguments[0])
+        covariance, slopes = arguments
+        return public_name(covariance) if isinstance(slopes, Quantity) and slopes.name == "jacobian" else None
     if name == "tensor":
         name, *arguments = arguments[0].name, arguments[1]
     if name == "efficiency":

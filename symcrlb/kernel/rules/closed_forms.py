@@ -88,48 +88,58 @@ def _covered(total: Total, piece: Piece, domain: Domain) -> tuple[Expr, Expr]:
         ends = zip(own.limits, (start, piece.high), strict=True)
         require(own.func is total.func and all(same_end(*pair, domain) for pair in ends), "A term has another range.")
     inside, unfold = domain.within(total.func(S.One, U, piece.low, piece.high)), domain.definitions.unfold
-    slope = differentiate(unfold(piece.outcome), U)
-    sign = direction(slope, inside)
-    is_smooth = all(inside.decide(c) for c in requirements(piece.outcome) if c.lhs.has_free(U))
+    outcome = unfold(piece.outcome)
+    sign = direction(slope := differentiate(outcome, U), inside)
+    is_smooth = all(inside.decide(c) for c in requirements(outcome) if c.lhs.has_free(U))
     require(sign and is_smooth and (slope == sign or not total.is_discrete), "The substitution is not one to one.")
-    difference = substitute(unfold(total.summand), {total.variable: piece.outcome}) * slope * sign - piece.summand
+    difference = substitute(unfold(total.summand), {total.variable: outcome}) * slope * sign - piece.summand
     if (piece.low, piece.high) in ((0, 1), (0, oo)) and not total.is_discrete:
         # U^q runs over the same range, and in it 1 - U has the factors 1 - sqrt(U) and 1 + sqrt(U).
-        roots = (p.exp.q for p in piece.outcome.atoms(Pow) if p.exp.is_Rational and p.exp.q <= MAX_ROOT)
+        roots = (p.exp.q for p in outcome.atoms(Pow) if p.exp.is_Rational and p.exp.q <= MAX_ROOT)
         difference = substitute(difference, {U: U ** lcm(*roots)})
     require(is_zero(difference, inside), "The summand is not the stated sum of classical ones.")
-    low, high = [image(piece.outcome, U, end, inside) for end in (piece.low, piece.high)][::sign]
+    low, high = [image(outcome, U, end, inside) for end in (piece.low, piece.high)][::sign]
     require(low is not None and high is not None, "The ends of a substitution's range were not found.")
     return low, high
 
 
 def _by_table(total: Total, closed: Closed, domain: Domain) -> Iterator[Need]:
+    definitions = domain.definitions
+    bound = {node.variable for node in definitions.nodes(total.summand) if isinstance(node, Total)}
+    brought = map(definitions.free, (closed.centre or S.Zero, *(piece.outcome for piece in closed.pieces)))
+    require(all(map(bound.isdisjoint, brought)), "A substitution would be summed over.")
     if closed.centre is not None:
         (low, high), centre = total.limits, closed.centre
         is_mirrored = same_end(-low, high, domain) if low.is_infinite else same_end(2 * centre - low, high, domain)
-        is_fixed = total.variable not in domain.definitions.free(centre)
+        is_fixed = total.variable not in definitions.free(centre)
         require(is_mirrored and is_fixed and not total.is_discrete, "The range is not symmetric about the centre.")
         yield from needing([*requirements(centre), exists(total)], domain)
-        total = even_part(total.of(domain.definitions.unfold(total.summand)), centre)
+        total = even_part(total.of(definitions.unfold(total.summand)), centre)
     require(closed.pieces, "No reduction to classical totals is recorded.")
     spans = [_covered(total, piece, domain) for piece in closed.pieces]
     joints = [(total.limits[0], spans[0][0]), (total.limits[1], spans[-1][1])]
     for (_, end), (start, _) in pairwise(spans):
         require(end not in (oo, -oo), "Two pieces meet at infinity.")
         joints.append((end + int(total.is_discrete), start))
+        yield from [Need(whole(start), domain)] if total.is_discrete and not domain.is_whole(start) else ()
     require(all(same_end(*pair, domain) for pair in joints), "The pieces do not cover the range.")
     classical = Add(*(piece.value for piece in closed.pieces))
     require(is_zero(closed.value - classical, domain), "The value is not that of the classical totals.")
     for piece in closed.pieces:
         yield from needing(piece.conditions, domain)
-        if total.is_discrete and not piece.high.is_infinite:
-            yield Need(Condition(piece.high + 1, ">=", piece.low), domain)
-            yield from () if domain.is_whole(piece.high) or len(spans) == 1 else [Need(whole(piece.high), domain)]
+        if piece.high is not oo and piece.low is not -oo:
+            yield Need(Condition(piece.high + int(total.is_discrete), ">=", piece.low), domain)
+
+
+def _left_open(formula: Expr, domain: Domain) -> list[Need]:
+    """The table shows only what it closes to converge."""
+    return [Need(exists(formula), domain)] if isinstance(formula, Total) and formula.is_endless else []
 
 
 def _closing(total: Expr, closed: Closed, domain: Domain) -> Iterator[Need]:
     if closed.value == total or not isinstance(total, SumOver | IntegralOver):
         require(is_zero(closed.value - total, domain), "A term is not the summand's value.")
+        yield from _left_open(total, domain)
         return
     (low, high), x, summand = total.limits, total.variable, domain.definitions.unfold(total.summand)
     if closed.terms:
@@ -140,14 +150,17 @@ def _closing(total: Expr, closed: Closed, domain: Domain) -> Iterator[Need]:
     elif closed.rest:
         others, rest = closed.rest
         require(isinstance(total, SumOver) and others == SumOver(others.summand, x, low + 1, high), "Another range.")
+        require(not low.is_infinite, "The sum has no first term.")
         require(is_zero(summand - others.summand, domain.within(others)), "The other terms are not as stated.")
         require(is_zero(closed.value - substitute(summand, {x: low}) - rest.value, domain), "The first term differs.")
         yield from [] if high.is_infinite else [Need(Condition(high, ">=", low), domain)]
+        yield from _left_open(total.summand, domain.within(total))
         yield from _closing(others if others.summand != 0 else S.Zero, rest, domain)
     elif closed.inner:
         yield from _closing(total.summand, closed.inner, domain.within(total))
         yield from _closing(total.of(closed.inner.value), closed._replace(inner=None), domain)
     else:
+        yield from _left_open(total.summand, domain.within(total))
         yield from _by_table(total, closed, domain)
 
 
@@ -164,10 +177,11 @@ class ClosedForm(Step):
         require(own, "The summand is not the model's own formula.")
         require(self.evidence.value == self.rhs != self.lhs, "The evidence is for another value.")
         yield from _closing(self.lhs, self.evidence, self.domain)
-        total, domain = self.lhs, self.domain
-        while isinstance(total.summand, Total) and total.summand.is_endless:  # The table shows the inner to converge.
+        total, domain, nothing = self.lhs, self.domain, Premises(self, ())
+        while _left_open(total.summand, domain):  # `_closing` has seen to its convergence.
+            yield from summand_existence(total.of(S.One), domain, nothing)
             total, domain = total.summand, domain.within(total)
-        yield from summand_existence(total, domain, Premises(self, ()))
+        yield from summand_existence(total, domain, nothing)
 
     def shown_to_exist(self) -> tuple[Expr, ...]:
         return (self.lhs,) if self.lhs.is_endless else ()

@@ -52,6 +52,7 @@ def limit(formula: Expr, variable: Symbol, value: Expr, domain: Domain) -> Expr:
 
     for node in domain.definitions.nodes(formula):
         hidden = isinstance(node, Token | Generic) or is_sealed(node) or (isinstance(node, Total) and node.limits)
+        hidden = hidden or not node.is_commutative
         require(not hidden or variable not in domain.definitions.free(node), "The limit is not of a plain formula.")
     if is_smooth(formula):
         return there(formula)
@@ -106,6 +107,7 @@ class EguchiRule(Step):
         for order, value in fixed.items():
             general = limit(general, order, value, domain)
         premises.require_equal(general, self.rhs, "That is not the value at these orders.")
+        yield from existence(general, self.domain, premises)
         yield from () if experiment.is_finite else [Need(exists(experiment.x), self.domain)]
 
     def shown_to_exist(self) -> tuple[Expr, ...]:
@@ -134,9 +136,14 @@ class LHopital(Step):
         self.require_equation()
         require(isinstance(self.lhs, Limit) and self.lhs.args[2].is_Rational, "The left side is not a limit.")
         (formula, variable, value), premises = self.lhs.args, Premises(self)
-        found = limit(self.domain.definitions.unfold(formula), variable, value, _without(self.domain, {variable}))
+        definitions = self.domain.definitions
+        require(variable.is_Symbol and variable not in definitions, "The limit is not in a free symbol.")
+        found = limit(definitions.unfold(formula), variable, value, _without(self.domain, {variable}))
         premises.require_equal(found, self.rhs, "That is not the limit.")
-        return existence(found, self.domain, premises)
+        # `limit` has seen to what depends on the variable. The rest must be defined even if it drops out.
+        others = existence(formula, self.domain, premises)
+        yield from (need for need in others if variable not in definitions.free(need.condition.difference))
+        yield from existence(found, self.domain, premises)
 
     def shown_to_exist(self) -> tuple[Expr, ...]:
         return (self.lhs,)

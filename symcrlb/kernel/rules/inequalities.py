@@ -36,7 +36,7 @@ class Fibre:
         self.limits: dict[int, dict[Expr, bool]] = {1: {}, -1: {}}  # the upper and the lower ends -> whether strict
         self.excluded = []
         for condition in known:
-            if parts := linear_part(condition.difference, symbol):
+            if (parts := linear_part(condition.difference, symbol)) and symbol not in free(parts[1]):
                 end, slope = -parts[1] / parts[0], 1 if parts[0] > 0 else -1
                 self.excluded += [end] * (condition.signs == NONZERO)
                 for side in (side for side in (1, -1) if side * slope not in condition.signs):

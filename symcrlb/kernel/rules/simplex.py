@@ -87,5 +87,5 @@ class Contraction(Step):
                 general_entry(factors[0], row, m, definitions),
                 general_entry(factors[2], r, column, definitions),
             ]
-        require(None not in entries and lhs.free_symbols.isdisjoint({m, r}), "The factors have no general entries.")
+        require(None not in entries and lhs.free_symbols.isdisjoint({m, r, *indices}), "It has no general entries.")
         return Mul(*entries), indices
