@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, Protocol, TypeAlias
 
-from symcrlb.claims.attainment import attains_bound as attains_bound
+from symcrlb.claims.check import attains_bound as attains_bound
 from symcrlb.claims.check import check as check
 from symcrlb.claims.verdict import Judgement as Judgement
 from symcrlb.errors import DivergentError as DivergentError

@@ -6,11 +6,9 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from sympy import Symbol
-
 from symcrlb.claims.domain import Extent, listed
 from symcrlb.claims.explanation import explanation, method
-from symcrlb.claims.parse import OPTIONS, Statement, Vocabulary, forced_values
+from symcrlb.claims.parse import OPTIONS, Statement, Value, Vocabulary, forced_values
 from symcrlb.claims.prove import Argument
 from symcrlb.claims.refute import Failure, Search
 from symcrlb.claims.verdict import Judgement, Reading
@@ -25,6 +23,7 @@ from symcrlb.models.files import load
 from symcrlb.models.values import given_values, name_of
 from symcrlb.numeric.sampler import Point
 from symcrlb.printing.display import stated
+from symcrlb.printing.statements import Span, as_text, series
 from symcrlb.printing.text import point_text
 from symcrlb.symbolic.inequalities.search import ALLOWANCE
 from symcrlb.symbolic.inequalities.simplify_conditions import negation
@@ -51,7 +50,7 @@ class _Trial:
         if not search.starts:
             self.extent.refuse_if_empty()
             reason = "No point was found that satisfies the assumptions, so they may contradict each other."
-            return self._judgement(Status.UNDECIDED, reason)
+            return self._undecided(reason)
         if failure := search.glance():
             return self._refuted(failure)
         argument = Argument(self.vocabulary, self.extent.region)
@@ -67,43 +66,47 @@ class _Trial:
         if any(c.difference.is_commutative and argument.proof(negation(c), 0) for c in self.claims if not proofs[c]):
             point = self._completed(search.starts[0])
             reason = f"By the sign of its difference it fails everywhere, for one at {point_text(point)}."
-            return self._judgement(Status.REFUTED, reason, point)
+            return self._judgement(Status.REFUTED, reason, point=point)
         evidence = f"It was not seen to fail at {search.held} exact points, which is evidence and not a proof."
-        return self._judgement(Status.UNDECIDED, f"No proof and no counterexample was found. {evidence}")
+        return self._undecided(f"No proof and no counterexample was found. {evidence}")
 
     def _true_where_defined(self, proofs: list[Step]) -> Judgement:
         if failure := self.search.confirm():
             raise InternalError(f"'{self.written}' was proved, yet it fails at {point_text(failure.point)}.")
         needs = self.extent.proofs()
         if unmet := [need for need, proof in needs.items() if not proof]:
-            return self._judgement(Status.UNDECIDED, self._doubt(unmet))
+            return self._undecided(self._doubt(unmet))
         if not self.extent.converges():
             doubt = "It holds wherever its sums and integrals converge, but that they always do is not proved."
-            return self._judgement(Status.UNDECIDED, doubt)
+            return self._undecided(doubt)
         vocabulary, domain = self.vocabulary, Argument(self.vocabulary, self._printed()).domain
         # The assumptions are about values, so the proof also shows that those are the quantities' own.
         given = *filter(None, needs.values()), *vocabulary.equations(*(c.difference for c in self.extent.assumed))
         roots = (vocabulary.restated(Need(proof.statement, domain), proof, *given) for proof in proofs)
         steps = Steps.behind(*(completed(self.study, root) for root in roots))
         if (verdict := check_steps(steps)).status is not Status.PROVED:
-            return self._judgement(Status.UNDECIDED, f"The checker did not accept its proof. {verdict.reason}")
+            return self._undecided(f"The checker did not accept its proof. {verdict.reason}")
         return replace(self._judgement(Status.PROVED, method(proofs, vocabulary)), proof=steps)
 
-    def _doubt(self, unmet: list[Condition]) -> str:
+    def _doubt(self, unmet: list[Condition]) -> Span:
         search = Search(unmet[:1], self.extent.domain)
-        found = "that is not proved"
+        found: Span = "that is not proved"
         if failure := search.glance() or search.exhaust():
             used = self.study.definitions.free(unmet[0].difference)
-            found = f"it fails at {point_text({s: value for s, value in failure.point.items() if s in used})}"
-        invertible = Condition(Det(Symbol("metric", commutative=len(self.study.labels) == 1)), "!=")
+            found = ["it fails at ", series(fixing({s: v for s, v in failure.point.items() if s in used}), ", ")]
+        invertible = Condition(Det(Value("metric", commutative=len(self.study.labels) == 1)), "!=")
         shown = [invertible if need.cause is Cause.INVERTIBLE else need.map(self.vocabulary.shown) for need in unmet]
         nodes = self.study.definitions.nodes(*(side for r in self.relations for side in (r.lhs, r.rhs)))
         narrow = (u for u in nodes if isinstance(u, GAMMA_LIKE) or (u.is_Pow and not u.exp.is_Rational))
         by_convention = any(unmet[0] in requirements_of(node.func, node.args) for node in narrow)
-        return "symcrlb takes gamma and symbolic powers of positive numbers only. " * by_convention + (
-            f"It holds wherever it is defined, but {listed(shown[:1])} is needed {unmet[0].cause.value}, and {found}. "
-            f"To have it proved, assume {listed(shown)}."
-        )
+        return [
+            "symcrlb takes gamma and symbolic powers of positive numbers only. " if by_convention else "",
+            ["It holds wherever it is defined, but ", shown[0], f" is needed {unmet[0].cause.value}, and ", found],
+            [". To have it proved, assume ", series(dict.fromkeys(shown), ", "), "."],
+        ]
+
+    def _undecided(self, reason: Span) -> Judgement:
+        return self._judgement(Status.UNDECIDED, as_text(reason), reason)
 
     def _completed(self, point: Point) -> Point:
         """With the fixed values, in the order in which functions take them."""
@@ -113,23 +116,22 @@ class _Trial:
     def _refuted(self, failure: Failure) -> Judgement:
         point = self._completed(failure.point)
         how = explanation(failure, self.relations, self.vocabulary, self.extent.region)
-        return self._judgement(Status.REFUTED, f"It fails{f' at {point_text(point)}' * bool(point)}{how}.", point)
+        at = f" at {point_text(point)}" if point else ""
+        return self._judgement(Status.REFUTED, f"It fails{at}{as_text(how)}.", how, point)
 
     def _printed(self) -> Domain:
         """The domain without bounds that tighter ones make idle. The proof ends on this one."""
         domain, free = self.extent.domain, self.study.definitions.free
-        kept = list(domain.conditions)
-        for condition in list(kept):
-            alike = [
-                c for c in kept if c != condition and c.difference.free_symbols == condition.difference.free_symbols
-            ]
-            if condition not in self.extent.assumed and len(free(condition.difference)) == 1:
-                bounds = Domain(c for c in alike if c.lhs.is_Atom and c.rhs.is_Atom)
-                if condition.lhs.is_Atom and condition.rhs.is_Atom and bounds.decide(condition):
+        kept, simple = list(domain.conditions), {c for c in domain.conditions if c.lhs.is_Atom and c.rhs.is_Atom}
+        for condition in domain.conditions:
+            if condition in simple and condition not in self.extent.assumed and len(free(condition.difference)) == 1:
+                symbols = condition.difference.free_symbols
+                alike = (c for c in kept if c in simple and c != condition and c.difference.free_symbols == symbols)
+                if Domain(alike).decide(condition):
                     kept.remove(condition)
         return Domain(kept, domain.symbols, domain.integers, domain.definitions)
 
-    def _judgement(self, status: Status, reason: str, point: Point | None = None) -> Judgement:
+    def _judgement(self, status: Status, reason: str, remark: Span = (), point: Point | None = None) -> Judgement:
         definitions, domain, results = self.study.definitions, self.extent.domain, self.vocabulary.results
         used = set().union(*(definitions.free(c.difference) for c in (*self.relations, *self.extent.assumed)))
         printed = [*(c for c in self._printed().conditions if definitions.free(c.difference)), *fixing(self.fixed)]
@@ -149,7 +151,7 @@ class _Trial:
             pieces=pieces.used_by(*integers, *(condition.difference for condition in conditions)),
             notes=tuple(dict.fromkeys(notes)),
             agreements=self.search.held,
-            read=Reading(self.vocabulary, self.claims, self.extent.region),
+            read=Reading(self.vocabulary, self.claims, self.extent.region, remark),
         )
 
 
@@ -178,9 +180,14 @@ def check(
         study = Study(model, {key: v for key, v in values.items() if name_of(key) not in forced} | forced, divergence)
     vocabulary = Vocabulary(study, options)
     statement, assumed = vocabulary.read_claim(claim), vocabulary.read_assumptions(assume)
-    written = (
-        " ".join(claim.split())
-        if isinstance(claim, str)
-        else listed(c.map(vocabulary.shown) for c in statement.relations)
-    )
+    shown = (relation.map(vocabulary.shown) for relation in statement.relations)
+    written = " ".join(claim.split()) if isinstance(claim, str) else listed(shown)
     return replace(_Trial(vocabulary, statement, assumed, written).judge(), origin=origin)
+
+
+def attains_bound(model: Any, assume: Any = (), **values: Any) -> Judgement:
+    """Whether equality holds in (17) at every point that the values and assumptions leave.
+
+    By Corollary 2 it does exactly where the estimator, less a constant, is an alpha-representation of a tangent vector.
+    """
+    return check(model, "escort_variance = estimator_bound", assume=assume, **values)

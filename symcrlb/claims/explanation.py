@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Sequence
 from itertools import product
 
-from flint import arb
 from sympy import Expr, Symbol
 
 from symcrlb.claims.parse import Value, Vocabulary
@@ -11,24 +10,15 @@ from symcrlb.claims.refute import Failure
 from symcrlb.expr.conditions import Condition
 from symcrlb.expr.names import substitute
 from symcrlb.kernel.definitions import Quantity
+from symcrlb.kernel.rules import inequalities
 from symcrlb.kernel.rules.algebra import Algebra
-from symcrlb.kernel.rules.inequalities import (
-    BetweenRoots,
-    Boxes,
-    Cases,
-    Duplication,
-    EachInteger,
-    Increasing,
-    Induction,
-    MeanValue,
-)
 from symcrlb.kernel.rules.order import Minor, Sylvester
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.step import Step
 from symcrlb.numeric.certified import Certifier, bits_for, to_mpf
-from symcrlb.printing.decimals import decimal_text
-from symcrlb.printing.statements import series
-from symcrlb.printing.text import brief, condition_text
+from symcrlb.printing.decimals import Rounded, decimal_text
+from symcrlb.printing.statements import Sentence, Span, as_text, series
+from symcrlb.printing.text import condition_text
 from symcrlb.theory.lemmas.gram import quantities_in
 
 DIGITS = 8
@@ -37,19 +27,19 @@ DIGITS = 8
 _METHODS: dict[type[Step], str] = {
     Sylvester: "principal minors",
     Minor: "principal minors",
-    Cases: "cases",
-    EachInteger: "cases",
-    Induction: "induction",
-    MeanValue: "the mean value theorem",
-    BetweenRoots: "the signs between real roots",
-    Boxes: "interval arithmetic",
-    Increasing: "powers or logarithms of both sides",
-    Duplication: "Legendre's duplication formula",
+    inequalities.Cases: "cases",
+    inequalities.EachInteger: "cases",
+    inequalities.Induction: "induction",
+    inequalities.MeanValue: "the mean value theorem",
+    inequalities.BetweenRoots: "the signs between real roots",
+    inequalities.Boxes: "interval arithmetic",
+    inequalities.Increasing: "powers or logarithms of both sides",
+    inequalities.Duplication: "Legendre's duplication formula",
 }
 
 
 def _listing(items: Iterable[str]) -> str:
-    return "".join(series([[item] for item in dict.fromkeys(items)]))
+    return as_text(series(dict.fromkeys(items)))
 
 
 def _lemma(step: Step, vocabulary: Vocabulary) -> str:
@@ -79,16 +69,12 @@ def method(proofs: Sequence[Step], vocabulary: Vocabulary) -> str:
     return f"It follows{by or ' from the conditions and the signs of factors'}."
 
 
-def _decimal(ball: arb, digits: int = DIGITS) -> str:
-    return decimal_text(to_mpf(ball), digits)
-
-
-def _names(condition: Condition, relations: Sequence[Condition], vocabulary: Vocabulary) -> tuple[str, str]:
+def _names(condition: Condition, relations: Sequence[Condition], vocabulary: Vocabulary) -> tuple[Span, Span]:
     """What to call the sides of a scalar condition that came from one of the relations."""
     notation = vocabulary.notation
     relation, parts = next((r, parts) for r in relations if condition in (parts := notation.scalars(r)[0]))
     left, right = (
-        brief(side, 40) if side.is_Symbol else f"the {which} side"
+        side if side.is_Symbol else f"the {which} side"
         for side, which in ((vocabulary.shown(relation.lhs), "left"), (vocabulary.shown(relation.rhs), "right"))
     )
     if condition == relation:
@@ -103,19 +89,23 @@ def _names(condition: Condition, relations: Sequence[Condition], vocabulary: Voc
     quantities = (vocabulary.results[side] for side in (relation.lhs, relation.rhs) if side in vocabulary.results)
     numbered = [[str(k + 1) for k in range(count)] for count in (rows, columns) if count > 1]
     labels = list(product(*next((result.axes for result in quantities), numbered)))[place]
-    return f"the entry [{', '.join(labels)}] of {left}", f"that of {right}"
+    return ["the entry [", series(map(Symbol, labels), ", "), "] of ", left], ["that of ", right]
 
 
-def explanation(failure: Failure, relations: Sequence[Condition], vocabulary: Vocabulary, region: Domain) -> str:
+def explanation(failure: Failure, relations: Sequence[Condition], vocabulary: Vocabulary, region: Domain) -> Span:
     """A clause that starts with a comma, or nothing if the sides' digits cannot be certified."""
     condition, bits = failure.condition, bits_for(DIGITS)
     left, right = _names(condition, relations, vocabulary)
     if failure.exact:
-        return f", where {left} is exactly 0" if condition.rhs == 0 else f", where {left} and {right} are exactly equal"
+        return [", where ", left, " is exactly 0" if condition.rhs == 0 else [" and ", right, " are exactly equal"]]
     lhs, rhs = Certifier([condition.lhs, condition.rhs], region).settle(failure.point, bits, strict=False)
     if min(lhs.rel_accuracy_bits(), rhs.rel_accuracy_bits()) < bits:
         return ""
-    clause = f", where {left} is {_decimal(lhs)}" + f" and {right} is {_decimal(rhs)}" * (condition.rhs != 0)
-    if _decimal(lhs, DIGITS - 2) == _decimal(rhs, DIGITS - 2) and failure.difference.rel_accuracy_bits() >= bits_for(3):
-        clause += f"; they differ by {_decimal(abs(failure.difference), 3)}"
+    first, second = to_mpf(lhs), to_mpf(rhs)
+    clause: Sentence = [", where ", left, " is ", Rounded(first, DIGITS)]
+    if condition.rhs != 0:
+        clause += [" and ", right, " is ", Rounded(second, DIGITS)]
+    look_alike = decimal_text(first, DIGITS - 2) == decimal_text(second, DIGITS - 2)
+    if look_alike and failure.difference.rel_accuracy_bits() >= bits_for(3):
+        clause += ["; they differ by ", Rounded(to_mpf(abs(failure.difference)), 3)]
     return clause

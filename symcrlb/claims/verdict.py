@@ -1,6 +1,5 @@
 """The verdict on a user's claim, with all that a reader needs beside it."""
 
-import textwrap
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -16,17 +15,21 @@ from symcrlb.kernel.signs.domain import Domain
 from symcrlb.printing.boxes import Row
 from symcrlb.printing.display import Display, chains, piece_equations
 from symcrlb.printing.notebook import notebook_html
-from symcrlb.printing.statements import closing_sentences, notation_for, piece_sentences, relation_sign, series
-from symcrlb.printing.text import WIDTH, display_text
+from symcrlb.printing.statements import Span, closing_sentences, notation_for, piece_sentences, relation_line, series
+from symcrlb.printing.text import display_text, wrapped
 from symcrlb.theory.results.verdicts import Status, Steps, Verdict
 
 
 class Reading(NamedTuple):
-    """What a claim was taken to say: relations between the quantities of one study, with a meaning in `region`."""
+    """What a claim was taken to say: relations between the quantities of one study, with a meaning in `region`.
+
+    `remark` says how it fails at its witness, or why it is undecided.
+    """
 
     vocabulary: Vocabulary
     relations: list[Condition]
     region: Domain
+    remark: Span
 
 
 @dataclass(frozen=True, repr=False)
@@ -40,7 +43,7 @@ class Judgement(Verdict):
     relations: tuple[Condition, ...] = ()
     conditions: tuple[Condition, ...] = ()
     integers: tuple[Symbol, ...] = ()
-    pieces: Definitions | None = None
+    pieces: Definitions = field(default_factory=Definitions)
     notes: tuple[str, ...] = ()
     agreements: int = 0
     proof: Steps | None = field(default=None, compare=False)
@@ -68,9 +71,8 @@ class Judgement(Verdict):
         return (self.status is Status.PROVED and self.whole.proof) or Steps()
 
     def display(self) -> Display:
-        return Display(
-            [], piece_equations(self.pieces or Definitions()), chains(self.conditions), self.integers, self.notes
-        )
+        pieces = piece_equations(self.pieces)
+        return Display([], pieces, chains(self.conditions), self.integers, self.notes)
 
     def latex(self) -> str:
         """The model, and the claim with its proof or counterexample, to paste into a paper. It needs only amsmath."""
@@ -81,16 +83,12 @@ class Judgement(Verdict):
     def _repr_html_(self) -> str:
         display = self.display()
         notation = notation_for(display)
-        claim = series([[Row([notation(c.lhs), relation_sign(c), notation(c.rhs)])] for c in self.relations])
+        claim = series(Row(relation_line(c, notation)[:2]) for c in self.relations)
         closing = [*piece_sentences(display, notation), *closing_sentences(display, notation)]
-        return notebook_html([[f"{self.status.capitalize()}: ", *(claim or [self.claim])], *closing, [self.reason]])
+        return notebook_html([[f"{self.status.capitalize()}: ", claim or self.claim], *closing, self.reason], notation)
 
     def __str__(self) -> str:
-        lines = [
-            f"{self.status}: {self.claim}",
-            display_text(self.display()),
-            *textwrap.wrap(self.reason, WIDTH, break_long_words=False, break_on_hyphens=False),
-        ]
+        lines = [f"{self.status}: {self.claim}", display_text(self.display()), *wrapped(self.reason)]
         return "\n".join(filter(None, lines))
 
     __repr__ = __str__

@@ -2,6 +2,9 @@
 
 from typing import TYPE_CHECKING
 
+from sympy import Expr
+
+from symcrlb.kernel.support import Axis
 from symcrlb.printing.display import Chain, Display, chains, piece_equations
 from symcrlb.printing.document import Table
 from symcrlb.printing.notation import Notation
@@ -15,32 +18,24 @@ MAX_OUTCOMES = 40
 MAX_TERMS = 64
 
 
+def _below(axis: Axis, end: Expr) -> str:
+    return "<=" if axis.discrete and not end.is_infinite else "<"
+
+
 def model_html(model: "Model") -> str:
     notation, axes, outcomes = Notation(model.names, MAX_TERMS), model.ranges.axes, model.ranges.outcomes
-    opening: Sentence = [model.title or "A model", " in ", *series([[notation(p)] for p in model.parameters])]
-    if model.constants:
-        opening += [", with ", *series([[notation(c)] for c in model.constants]), " known"]
-    ranges: list[Sentence] = [
-        [
-            notation.chain(
-                Chain(
-                    (axis.low, axis.variable, axis.high),
-                    tuple("<=" if axis.discrete and not end.is_infinite else "<" for end in (axis.low, axis.high)),
-                ),
-                flat=True,
-            )
-        ]
-        for axis in axes
-    ]
+    known = [", with ", series(model.constants), " known"] if model.constants else []
+    opening: Sentence = [model.title or "A model", " in ", series(model.parameters), known, "."]
+    ranges = series(
+        Chain((axis.low, axis.variable, axis.high), (_below(axis, axis.low), _below(axis, axis.high))) for axis in axes
+    )
     shown = outcomes[:MAX_OUTCOMES]
-    rows: list[list[Sentence]] = [
-        [series(ranges) or [notation.label(o.label)], [notation(o.probability)]] for o in shown
-    ]
+    rows: list[Sentence] = [[ranges or notation.label(o.label), notation(o.probability)] for o in shown]
     if len(outcomes) > len(shown):
-        rows.append([["…"], [f"{len(outcomes) - len(shown):,} more"]])
-    header: list[Sentence] = [["Outcome"], ["Probability" if all(axis.discrete for axis in axes) else "Density"]]
+        rows.append(["…", f"{len(outcomes) - len(shown):,} more"])
+    header: Sentence = ["Outcome", "Probability" if all(axis.discrete for axis in axes) else "Density"]
     conditions, integers = model.domain.conditions, [s for s in model.domain.symbols if s in model.domain.integers]
     pieces = model.definitions.used_by(*(o.probability for o in shown), *(c.difference for c in conditions))
     display = Display([], piece_equations(pieces), chains(conditions), integers, model.notes)
     closing = [*piece_sentences(display, notation), *closing_sentences(display, notation)]
-    return notebook_html([[*opening, "."], Table(header, rows), *closing])
+    return notebook_html([opening, Table(header, rows), *closing], notation)

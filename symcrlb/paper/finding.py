@@ -51,12 +51,9 @@ class Verification:
         return all(finding.verdict.status is not Status.UNDECIDED for finding in self.findings)
 
     def _repr_html_(self) -> str:
-        header: list[Sentence] = [["Place"], ["Claim"], ["Verdict"], ["Scope"]]
-        rows: list[list[Sentence]] = [
-            [[f.label], *(typeset(words, Names()) for words in (f.statement, str(f.verdict), f.scope))]
-            for f in self.findings
-        ]
-        return notebook_html([[self.title], Table(header, rows)])
+        said = ((f.label, f.statement, str(f.verdict), f.scope) for f in self.findings)
+        rows: list[Sentence] = [[label, *(typeset(words, Names()) for words in rest)] for label, *rest in said]
+        return notebook_html([self.title, Table(["Place", "Claim", "Verdict", "Scope"], rows)])
 
     def __str__(self) -> str:
         return "\n\n".join([self.title, *map(str, self.findings)])

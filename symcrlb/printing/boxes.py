@@ -40,7 +40,6 @@ def _glyph_width(character: str) -> float:
 class Box:
     """`height` is 0 for a plain line, 1 once it has brackets, and 2 with a fraction, a total or a matrix."""
 
-    __slots__ = ("height", "small", "width")
     width: float
     small: float
     height: int
@@ -61,8 +60,6 @@ _SPACE_ROUND = {Kind.BINARY: 0.45, Kind.RELATION: 0.56, Kind.LARGE: 0.35}
 
 
 class Glyphs(Box):
-    __slots__ = ("kind", "text")
-
     def __init__(self, kind: Kind, text: str) -> None:
         self.kind, self.text, self.height = kind, text, 2 * (kind is Kind.LARGE)
         bare = {Kind.LARGE: 1.45, Kind.ORNATE: 1.0}.get(kind) or sum(map(_glyph_width, text))
@@ -70,16 +67,12 @@ class Glyphs(Box):
 
 
 class Space(Box):
-    __slots__ = ()
-
     def __init__(self, width: float) -> None:
         self.width, self.small, self.height = width, width, 0
 
 
 class Row(Box):
     """Boxes side by side. In a `product`, a line that breaks between two of them gets a multiplication sign."""
-
-    __slots__ = ("items", "product")
 
     def __init__(self, items: Iterable[Box], product: bool = False) -> None:
         self.items, self.product = tuple(items), product
@@ -91,16 +84,12 @@ class Row(Box):
 class Bracket(Box):
     """One half of a pair of brackets that a line break has parted."""
 
-    __slots__ = ("character", "opens")
-
     def __init__(self, character: str, opens: bool, height: int) -> None:
         self.character, self.opens, self.height = character, opens, max(height, 1)
         self.width = self.small = 0.76 if height > 1 else 0.5
 
 
 class Fence(Box):
-    __slots__ = ("body", "pair")
-
     def __init__(self, body: Box, pair: str = "()") -> None:
         self.body, self.pair, self.height = body, pair, max(body.height, 1)
         self.width, self.small = body.width + (0.8, 0.94, 1.95)[body.height], body.small + 0.7
@@ -108,8 +97,6 @@ class Fence(Box):
 
 class Over(Box):
     """A fraction, or without the `rule` a binomial coefficient."""
-
-    __slots__ = ("above", "below", "rule")
 
     def __init__(self, above: Box, below: Box, rule: bool = True) -> None:
         self.above, self.below, self.rule, self.height = above, below, rule, 2
@@ -119,8 +106,6 @@ class Over(Box):
 
 class Script(Box):
     """A base with a subscript or a superscript. On a large sign other than an integral's they are limits."""
-
-    __slots__ = ("base", "sub", "sup")
 
     def __init__(self, base: Box, sub: Box | None = None, sup: Box | None = None) -> None:
         self.base, self.sub, self.sup, self.height = base, sub, sup, base.height
@@ -134,15 +119,11 @@ class Script(Box):
 
 
 class Root(Box):
-    __slots__ = ("body",)
-
     def __init__(self, body: Box) -> None:
         self.body, self.height, self.width, self.small = body, body.height, body.width + 1.06, body.small + 1.0
 
 
 class Matrix(Box):
-    __slots__ = ("rows",)
-
     def __init__(self, rows: Sequence[Sequence[Box]]) -> None:
         self.rows, self.height = rows, 2
         self.width = self.small = 1.2 + sum(1 + max(e.width for e in column) for column in zip(*rows, strict=True))
@@ -181,9 +162,13 @@ def raised(base: Box, exponent: Box) -> Box:
     return Script(base, sup=exponent)
 
 
-def listing(items: Iterable[Box], *space: Box) -> Box:
+def power_of_ten(exponent: int) -> Box:
+    return Script(number(10), sup=row(NEGATIVE, number(-exponent)) if exponent < 0 else number(exponent))
+
+
+def listing(items: Iterable[Box]) -> Box:
     """The items with commas between them."""
-    return row(*[part for item in items for part in (item, COMMA, *space)][: -1 - len(space)])
+    return row(*[part for item in items for part in (item, COMMA)][:-1])
 
 
 def prose(text: str) -> Box:

@@ -1,19 +1,55 @@
 """Certified numbers as decimals."""
 
 from collections.abc import Sequence
+from itertools import product
+from operator import getitem
+from typing import Any, NamedTuple
 
 import mpmath
 
 from symcrlb.expr.names import Axes
+from symcrlb.printing import boxes
+from symcrlb.printing.boxes import Box, number
 from symcrlb.printing.text import WIDTH
 
+MAX_UNGROUPED_DIGITS = 24
+GROUP = 10
 
-def decimal_text(number: mpmath.mpf, digits: int) -> str:
+
+class Rounded(NamedTuple):
+    value: mpmath.mpf
+    digits: int
+
+    def __str__(self) -> str:
+        return decimal_text(self.value, self.digits)
+
+
+def decimal_text(value: mpmath.mpf, digits: int) -> str:
     """So many significant digits, trailing zeros included. Only an exact zero is written 0."""
-    if not number:
+    if not value:
         return "0"
-    written = mpmath.nstr(number, digits, strip_zeros=False, min_fixed=-5, max_fixed=min(digits, 15))
+    written = mpmath.nstr(value, digits, strip_zeros=False, min_fixed=-5, max_fixed=min(digits, 15))
     return written.replace(".e", "e").removesuffix(".")
+
+
+def decimal(value: mpmath.mpf, digits: int) -> Box:
+    """A number, rounded to so many digits. A long one comes in groups, between which lines may break."""
+    mantissa, _, exponent = decimal_text(value, digits).lstrip("-").partition("e")
+    whole, _, places = mantissa.partition(".")
+    groups = [mantissa]
+    if len(places) > MAX_UNGROUPED_DIGITS:
+        groups = [f"{whole}.{places[:GROUP]}", *(places[i : i + GROUP] for i in range(GROUP, len(places), GROUP))]
+    items: list[Box] = [boxes.NEGATIVE] * (value < 0)
+    items += [box for group in groups for box in (number(group), boxes.GAP)][:-1]
+    if exponent:
+        items += [boxes.TIMES, boxes.power_of_ten(int(exponent))]
+    return boxes.row(*items)
+
+
+def labelled(rows: Sequence[Sequence[Any]], axes: Axes) -> list[tuple[tuple[str, ...], Any]]:
+    """Each entry with its labels."""
+    places = product(range(len(rows)), range(len(rows[0])))
+    return [(tuple(map(getitem, axes, (i, j))), rows[i][j]) for i, j in places]
 
 
 def numbers_text(name: str, rows: Sequence[Sequence[str]], axes: Axes) -> str:
@@ -25,8 +61,4 @@ def numbers_text(name: str, rows: Sequence[Sequence[str]], axes: Axes) -> str:
         widths = [max(map(len, column)) + 2 for column in zip(*table, strict=True)]
         if sum(widths) <= WIDTH:
             return "\n".join([f"{name} =", *("".join(map(str.rjust, row, widths)) for row in table)])
-    return "\n".join(
-        f"{name}[{', '.join(axis[k] for axis, k in zip(axes, (i, j), strict=False))}] = {entry}"
-        for i, row in enumerate(rows)
-        for j, entry in enumerate(row)
-    )
+    return "\n".join(f"{name}[{', '.join(labels)}] = {entry}" for labels, entry in labelled(rows, axes))

@@ -8,7 +8,7 @@ from typing import ClassVar, Generic, TypeAlias, TypeVar
 from symcrlb.printing.boxes import Box
 from symcrlb.printing.lines import Block
 
-Cell = TypeVar("Cell")
+Cell = TypeVar("Cell", covariant=True)
 
 
 @dataclass(frozen=True)
@@ -50,12 +50,6 @@ class Paragraph:
 
 
 @dataclass(frozen=True)
-class Heading:
-    title: str
-    kind: ClassVar = "heading"
-
-
-@dataclass(frozen=True)
 class Formulas:
     lines: Block
     kind: ClassVar = "formulas"
@@ -79,7 +73,7 @@ class Figure:
     kind: ClassVar = "figure"
 
 
-AnyBlock: TypeAlias = Heading | Paragraph | Formulas | Table[Text] | Figure
+AnyBlock: TypeAlias = Paragraph | Formulas | Table[Text] | Figure
 
 
 @dataclass

@@ -5,11 +5,13 @@ from typing import Any
 
 from sympy import Expr
 
+from symcrlb.expr.names import Axes
 from symcrlb.printing import boxes
+from symcrlb.printing.decimals import decimal, labelled
 from symcrlb.printing.display import Display
-from symcrlb.printing.lines import Block, Line, Sheet
+from symcrlb.printing.lines import MAX_MATRIX_ROWS, Block, Line, Sheet, equality
 from symcrlb.printing.notation import Notation, names_in
-from symcrlb.printing.statements import Sentence, closing_sentences, equation_lines, notation_for, number_lines
+from symcrlb.printing.statements import as_boxes, closing_sentences, equation_lines, notation_for
 from symcrlb.printing.tex import Tex
 from symcrlb.printing.tex_escape import text_mode
 
@@ -41,7 +43,7 @@ def _fragment(parts: Sequence[str | Block]) -> str:
 def display_latex(display: Display, width: float = WIDTH) -> str:
     """No line is wider than `width` ems. A column of a two-column journal has about 22."""
     notation, sheet, tex = notation_for(display), Sheet(width), Tex()
-    sentences = list(closing_sentences(display, notation))
+    sentences = [as_boxes(sentence, notation) for sentence in closing_sentences(display, notation)]
     closing = "\n".join(
         "".join(text_mode(s) if isinstance(s, str) else tex.inline(sheet.broken(s, width)) for s in sentence)
         for sentence in sentences
@@ -52,22 +54,32 @@ def display_latex(display: Display, width: float = WIDTH) -> str:
     return _fragment([*_displays(display, notation, sheet), *[closing] * bool(closing)])
 
 
-def _box(sentence: Sentence) -> boxes.Box:
+def _box(sentence: list[str | boxes.Box]) -> boxes.Box:
     return boxes.Row(boxes.prose(span) if isinstance(span, str) else span for span in sentence)
 
 
 def display_notebook(display: Display) -> str:
     notation, sheet, tex = notation_for(display), Sheet(NOTEBOOK_WIDTH), Tex(web=True)
-    closing = sheet.blocks(Line(boxes.EMPTY, _box(sentence)) for sentence in closing_sentences(display, notation))
+    closing = sheet.blocks(Line(boxes.EMPTY, _box(as_boxes(s, notation))) for s in closing_sentences(display, notation))
     parts = [*_displays(display, notation, sheet), *closing]
     rows = (rf"\text{{{part}}}" if isinstance(part, str) else tex.aligned(part) for part in parts)
     return "$\\displaystyle \\begin{array}{l}\n" + " \\\\[1ex]\n".join(rows) + "\n\\end{array}$"
 
 
-def numbers_latex(
-    results: Iterable[tuple[str, Any, Sequence[Sequence[str]]]], digits: int, width: float = WIDTH
-) -> str:
+def _number_lines(name: str, value: Any, axes: Axes, digits: int, width: float) -> list[Line]:
+    """An evaluated scalar or matrix: whole if it fits, and else entry by entry."""
+    notation = Notation(label for labels in axes for label in labels if len(label) == 1)
+    rows = [[decimal(entry, digits) for entry in entries] for entries in (value.tolist() if axes else [[value]])]
+    left, whole = notation.entry(name, ()), boxes.Matrix(rows)
+    if len(rows) == len(rows[0]) == 1:
+        return [equality(left, rows[0][0])]
+    if len(axes) == 2 and len(rows) <= MAX_MATRIX_ROWS and left.width + whole.width + 4 < width:
+        return [equality(left, whole)]
+    return [equality(notation.entry(name, labels), entry) for labels, entry in labelled(rows, axes)]
+
+
+def numbers_latex(results: Iterable[tuple[str, Any, Axes]], digits: int, width: float = WIDTH) -> str:
     """Evaluated results, each a name, an mpmath number or matrix, and the labels of its axes."""
     sheet = Sheet(width)
-    lines = [line for name, value, axes in results for line in number_lines(name, value, axes, digits, width)]
+    lines = [line for name, value, axes in results for line in _number_lines(name, value, axes, digits, width)]
     return _fragment([*sheet.blocks(lines), *sheet.abbreviations()])

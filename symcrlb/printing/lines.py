@@ -29,6 +29,10 @@ class Line(NamedTuple):
 Block = list[Line]
 
 
+def equality(left: Box, right: Box, tag: str = "") -> Line:
+    return Line(left, Row([boxes.EQUALS, right]), tag)
+
+
 def _leads(box: Box) -> bool:
     """Whether the box belongs on the line of what follows it."""
     sign = box.base if isinstance(box, Script) else box
@@ -127,9 +131,9 @@ class Sheet:
                 for i, entries in enumerate(box.rows, 1):
                     for j, entry in enumerate(entries, 1):
                         index = boxes.listing(map(number, (i, j)[: 1 + (len(entries) > 1)]))
-                        self._undefined.append(Line(Script(Fence(name, "[]"), index), Row([boxes.EQUALS, entry])))
+                        self._undefined.append(equality(Script(Fence(name, "[]"), index), entry))
             else:
-                self._undefined.append(Line(name, Row([boxes.EQUALS, box])))
+                self._undefined.append(equality(name, box))
         return self._names[box]
 
     def narrower(self, box: Box, width: float) -> Box:
@@ -178,8 +182,8 @@ class Sheet:
         filler.lines[-1] += filler.waiting
         return [boxes.row(*line) for line in filler.lines if line] or [boxes.EMPTY]
 
-    def _aligned(self, equations: Sequence[Line], width: float) -> Block:
-        room = width - max(equation.left.width for equation in equations)
+    def _aligned(self, equations: Sequence[Line]) -> Block:
+        room = self.width - max(equation.left.width for equation in equations)
         block = []
         for left, right, tag in equations:
             first, *rest = self.broken(right, room, INDENT.width)
@@ -198,7 +202,7 @@ class Sheet:
             if not runs or not self._goes_with(runs[-1], Line(left, right)):
                 runs.append([])
             runs[-1].append(Line(left, right, tag))
-        blocks = [self._aligned(run, self.width) for run in runs]
+        blocks = [self._aligned(run) for run in runs]
         return [block[i : i + MAX_BLOCK_LINES] for block in blocks for i in range(0, len(block), MAX_BLOCK_LINES)]
 
     def _goes_with(self, run: Sequence[Line], equation: Line) -> bool:

@@ -13,10 +13,10 @@ def _glyphs(box: Glyphs) -> str:
     match box.kind:
         case Kind.LETTER if len(text) > 1:
             return "<mrow>" + "".join(f"<mi>{letter}</mi>" for letter in text) + "</mrow>"
+        case Kind.LETTER if text.isupper() and not text.isascii():
+            return f'<mi mathvariant="normal">{text}</mi>'
         case Kind.LETTER:
-            return (
-                f'<mi mathvariant="normal">{text}</mi>' if text.isupper() and not text.isascii() else f"<mi>{text}</mi>"
-            )
+            return f"<mi>{text}</mi>"
         case Kind.ORNATE:
             return f"<mi>{_ORNATE[text]}</mi>"
         case Kind.WORD:
@@ -51,12 +51,8 @@ def _element(box: Box) -> str:
             size = "2.4em" if box.height > 1 else "1.2em"
             return f'<mrow><mo stretchy="true" minsize="{size}" maxsize="{size}">{box.character}</mo></mrow>'
         case Over():
-            parts = _element(box.above) + _element(box.below)
-            return (
-                f"<mfrac>{parts}</mfrac>"
-                if box.rule
-                else _fenced(f'<mfrac linethickness="0">{parts}</mfrac>', "()", True)
-            )
+            parts, ruleless = _element(box.above) + _element(box.below), '<mfrac linethickness="0">'
+            return f"<mfrac>{parts}</mfrac>" if box.rule else _fenced(f"{ruleless}{parts}</mfrac>", "()", True)
         case Root():
             return f"<msqrt>{_element(box.body)}</msqrt>"
         case Matrix():

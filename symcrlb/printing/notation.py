@@ -9,6 +9,7 @@ from sympy.core.function import AppliedUndef
 
 from symcrlb.expr import nodes
 from symcrlb.expr.functions import RECORDS
+from symcrlb.expr.names import Definitions
 from symcrlb.printing import boxes
 from symcrlb.printing.boxes import Box, Fence, Glyphs, Kind, Over, Row, Script, listing, mark, number, row, word
 from symcrlb.printing.display import Chain
@@ -34,13 +35,7 @@ _TOTALS = {nodes.SumOver: "∑", nodes.ProductOver: "∏", nodes.IntegralOver: "
 
 
 def names_in(formulas: Iterable[Expr]) -> set[str]:
-    seen: set[Expr] = set()
-    pending = list(formulas)
-    while pending:
-        if (node := pending.pop()) not in seen:
-            seen.add(node)
-            pending += node.args
-    return {node.name for node in seen if isinstance(node, Symbol)}
+    return {node.name for node in Definitions().nodes(*formulas) if isinstance(node, Symbol)}
 
 
 def _head(notation: str) -> Box:
@@ -178,11 +173,8 @@ class Notation(Names):
     def _total(self, expr: nodes.Total, flat: bool) -> Box:
         sign, variable = Glyphs(Kind.LARGE, _TOTALS.get(expr.func, "inf")), self(expr.variable)
         ends = [self(end, True) for end in expr.limits]
-        body = (
-            Fence(self(expr.summand, flat))
-            if expr.summand.is_Add or is_negative(expr.summand)
-            else self(expr.summand, flat)
-        )
+        body = self(expr.summand, flat)
+        body = Fence(body) if expr.summand.is_Add or is_negative(expr.summand) else body
         if isinstance(expr, nodes.IntegralOver):
             return Row([Script(sign, *ends) if ends else sign, body, boxes.GAP, Row([word("d"), variable])])
         if not ends:

@@ -5,24 +5,25 @@ from collections.abc import Iterable
 
 from symcrlb.printing.document import Table
 from symcrlb.printing.mathml import mathml
-from symcrlb.printing.statements import Sentence
+from symcrlb.printing.notation import Notation
+from symcrlb.printing.statements import Span, as_boxes
 from symcrlb.printing.tex_escape import printable
 
 
-def _sentence(spans: Sentence) -> str:
-    return "".join(html.escape(printable(span)) if isinstance(span, str) else mathml(span) for span in spans)
-
-
-def _block(block: Sentence | Table[Sentence]) -> str:
-    if not isinstance(block, Table):
-        return f"<p>{_sentence(block)}</p>"
-    rows = (
-        "".join(f'<{tag} style="text-align: left">{_sentence(cell)}</{tag}>' for cell in row)
-        for tag, row in [("th", block.header), *(("td", row) for row in block.rows)]
-    )
-    return "<table>" + "".join(f"<tr>{row}</tr>" for row in rows) + "</table>"
-
-
-def notebook_html(blocks: Iterable[Sentence | Table[Sentence]]) -> str:
+def notebook_html(blocks: Iterable[Span | Table[Span]], notation: Notation | None = None) -> str:
     """The classes keep MathJax from reading dollars and backslashes in the words."""
-    return '<div class="tex2jax_ignore mathjax_ignore">\n' + "\n".join(map(_block, filter(None, blocks))) + "\n</div>"
+
+    def sentence(span: Span) -> str:
+        parts = as_boxes(span, notation or Notation())
+        return "".join(html.escape(printable(part)) if isinstance(part, str) else mathml(part) for part in parts)
+
+    def element(block: Span | Table[Span]) -> str:
+        if not isinstance(block, Table):
+            return f"<p>{sentence(block)}</p>"
+        rows = (
+            "".join(f'<{tag} style="text-align: left">{sentence(cell)}</{tag}>' for cell in row)
+            for tag, row in [("th", block.header), *(("td", row) for row in block.rows)]
+        )
+        return "<table>" + "".join(f"<tr>{row}</tr>" for row in rows) + "</table>"
+
+    return '<div class="tex2jax_ignore mathjax_ignore">\n' + "\n".join(map(element, filter(None, blocks))) + "\n</div>"

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from itertools import groupby
+from itertools import count, groupby
 
 from sympy import Expr, Symbol
 
@@ -27,8 +27,8 @@ def _worth_naming(formulas: Sequence[Expr]) -> set[Expr]:
                 continue
         if not isinstance(node, Total):
             pending += node.args[:1] if node.is_Pow and size(node.exp, 20) < MIN_EXPONENT_SIZE else node.args
-    repeated = ((node, size(node, 100), count) for node, count in counts.items() if count > 1)
-    return {node for node, length, count in repeated if length >= MIN_SIZE and (length - 1) * (count - 1) >= MIN_SAVING}
+    repeated = ((node, size(node, 100), times) for node, times in counts.items() if times > 1)
+    return {node for node, length, times in repeated if length >= MIN_SIZE and (length - 1) * (times - 1) >= MIN_SAVING}
 
 
 def with_repeats_named(
@@ -41,16 +41,14 @@ def with_repeats_named(
         return list(results), list(pieces)
     defined: list[Equation] = []
     done: dict[Expr, Expr] = {}
-    fresh, named = Definitions(reserved=names.reserved).fresh, 0
+    fresh, numbers = Definitions(reserved=names.reserved).fresh, count(1)
 
     def shorten(node: Expr) -> Expr:
-        nonlocal named
         if node.args and node not in done and not isinstance(node, Total):
             parts = tuple(map(shorten, node.args))
             done[node] = node if parts == node.args else _rebuilt(node, parts)
             if node in repeats:
-                named += 1
-                defined.append(Equation(fresh(f"u_{named}"), done[node]))
+                defined.append(Equation(fresh(f"u_{next(numbers)}"), done[node]))
                 done[node] = Symbol(defined[-1].name)
         return done.get(node, node)
 

@@ -1,23 +1,70 @@
-"""Equations, conditions and numbers, ready to be broken into lines."""
+"""Equations, and sentences that carry their formulas until they are written as text or set as mathematics."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, TypeAlias, cast
+
+from sympy import Expr
 
 from symcrlb.expr.conditions import Condition
 from symcrlb.printing import boxes
-from symcrlb.printing.boxes import Box, Row, Script, number, prose
-from symcrlb.printing.decimals import decimal_text
-from symcrlb.printing.display import Display, Equation
+from symcrlb.printing.boxes import Box, Row, Script, prose
+from symcrlb.printing.decimals import Rounded, decimal
+from symcrlb.printing.display import Chain, Display, Equation
+from symcrlb.printing.document import Reference
 from symcrlb.printing.lines import Line
 from symcrlb.printing.notation import Notation, names_in
 from symcrlb.printing.sentences import typeset
+from symcrlb.printing.text import condition_text, text
 
-MAX_UNGROUPED_DIGITS = 24
-GROUP = 10
 _ORDERINGS = {">=": "⪰", ">": "≻", "<=": "⪯", "<": "≺"}
 
-T = TypeVar("T")
-Sentence = list[str | Box]
+# Words, a formula, or a run of them. None is a missing number.
+Span: TypeAlias = str | Expr | Condition | Chain | Rounded | Box | Reference | Sequence["Span"] | None
+Sentence: TypeAlias = list[Span]
+
+
+def flattened(span: Span) -> list[Any]:
+    is_run = isinstance(span, list | tuple) and not isinstance(span, Chain | Rounded)
+    return [inner for part in cast(Sentence, span) for inner in flattened(part)] if is_run else [span]
+
+
+def series(items: Iterable[Span], last: str = " and ") -> list[Any]:
+    """a, b and c."""
+    spans: Sentence = [part for item in items for part in (", ", item)][1:]
+    return flattened([*spans[:-2], last, spans[-1]] if len(spans) > 1 else spans)
+
+
+def mapped(span: Span, change: Callable[[Expr], Expr]) -> Sentence:
+    """With each of its formulas changed."""
+    parts = flattened(span)
+    return [u.map(change) if isinstance(u, Condition) else change(u) if isinstance(u, Expr) else u for u in parts]
+
+
+def as_text(span: Span) -> str:
+    def written(part: Span) -> str:
+        if isinstance(part, Condition):
+            return condition_text(part)
+        return "-" if part is None else text(part) if isinstance(part, Expr) else str(part)
+
+    return "".join(map(written, flattened(span)))
+
+
+def as_boxes(span: Span, notation: Notation) -> list[str | Box]:
+    """Words stay words. A formula is set to stand among them."""
+
+    def boxed(part: Any) -> str | Box:
+        match part:
+            case Condition():
+                return notation.chain(Chain((part.lhs, part.rhs), (relation_of(part),)), flat=True)
+            case Chain():
+                return notation.chain(part, flat=True)
+            case Rounded():
+                return decimal(*part)
+            case Expr():
+                return notation(part, flat=True)
+        return "—" if part is None else part
+
+    return list(map(boxed, flattened(span)))
 
 
 def notation_for(display: Display) -> Notation:
@@ -26,23 +73,14 @@ def notation_for(display: Display) -> Notation:
     return Notation(names_in(formulas) | {equation.name for equation in display.pieces})
 
 
-def series(items: Sequence[Sequence[T]], last: str = " and ") -> list[T | str]:
-    """a, b and c."""
-    joints = [*[", "] * (len(items) - 2), last, ""][-len(items) :]
-    spans: list[T | str] = []
-    for item, joint in zip(items, joints, strict=False):
-        spans += [*item, joint]
-    return spans
-
-
 def relation_of(condition: Condition) -> str:
     """Between matrices, an inequality is about their quadratic forms."""
     sign = condition.relation
     return sign if condition.difference.is_commutative else _ORDERINGS.get(sign, sign)
 
 
-def relation_sign(condition: Condition) -> Box:
-    return boxes.relation(relation_of(condition))
+def relation_line(condition: Condition, notation: Notation) -> Line:
+    return Line(notation(condition.lhs), Row([boxes.relation(relation_of(condition)), notation(condition.rhs)]))
 
 
 def equation_lines(equations: Sequence[Equation], notation: Notation, tag: str = "") -> list[Line]:
@@ -68,51 +106,13 @@ def piece_sentences(display: Display, notation: Notation) -> Iterator[Sentence]:
 
 def closing_sentences(display: Display, notation: Notation) -> Iterator[Sentence]:
     """The conditions of all the results, those of only some, and the notes."""
-    stated: list[Sentence] = [[notation.chain(chain, flat=True)] for chain in display.conditions]
+    stated: Sentence = [*display.conditions]
     if display.integers:
         names = boxes.listing(map(notation, display.integers))
         stated.append([names, " integers" if len(display.integers) > 1 else " an integer"])
     if stated:
-        yield ["for ", *series(stated), "."]
+        yield ["for ", series(stated), "."]
     for name, needed in display.provisos:
-        provisos = series([[notation.chain(chain, flat=True)] for chain in needed])
-        yield ["The ", notation.entry(name, ()), " also needs ", *provisos, "."]
+        yield ["The ", notation.entry(name, ()), " also needs ", series(needed), "."]
     for note in display.notes:
-        yield typeset(note, notation)
-
-
-def decimal(value: Any, digits: int) -> Box:
-    """An mpmath number, rounded to so many digits. A long one comes in groups, between which lines may break."""
-    if not value:
-        return number(0)
-    mantissa, _, exponent = decimal_text(value, digits).lstrip("-").partition("e")
-    whole, _, places = mantissa.partition(".")
-    groups = [mantissa]
-    if len(places) > MAX_UNGROUPED_DIGITS:
-        groups = [f"{whole}.{places[:GROUP]}", *(places[i : i + GROUP] for i in range(GROUP, len(places), GROUP))]
-    items: list[Box] = [boxes.NEGATIVE] * (value < 0)
-    items += [box for group in groups for box in (number(group), boxes.GAP)][:-1]
-    if exponent:
-        size = number(exponent.lstrip("+-"))
-        items += [boxes.TIMES, Script(number(10), sup=Row([boxes.NEGATIVE, size]) if exponent[0] == "-" else size)]
-    return boxes.row(*items)
-
-
-def number_lines(name: str, value: Any, axes: Sequence[Sequence[str]], digits: int, width: float) -> list[Line]:
-    """An evaluated scalar or matrix: whole if it fits, and else entry by entry."""
-    notation = Notation(label for labels in axes for label in labels if len(label) == 1)
-    rows = [[decimal(entry, digits) for entry in entries] for entries in (value.tolist() if axes else [[value]])]
-    left = notation.entry(name, ())
-    whole = rows[0][0] if len(rows) == len(rows[0]) == 1 else boxes.Matrix(rows)
-    if not isinstance(whole, boxes.Matrix) or (
-        len(axes) == 2 and len(rows) <= 8 and left.width + whole.width + 4 < width
-    ):
-        return [Line(left, Row([boxes.EQUALS, whole]))]
-    return [
-        Line(
-            notation.entry(name, [labels[k] for labels, k in zip(axes, (i, j), strict=False)]),
-            Row([boxes.EQUALS, entry]),
-        )
-        for i, entries in enumerate(rows)
-        for j, entry in enumerate(entries)
-    ]
+        yield [typeset(note, notation)]

@@ -1,37 +1,22 @@
 """Results that are sentences and tables of numbers, as text, as LaTeX and in a notebook."""
 
-import textwrap
 from abc import ABC, abstractmethod
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
-import mpmath
 from sympy import Expr
 
-from symcrlb.printing.decimals import decimal_text
+from symcrlb.printing.decimals import Rounded as Rounded
+from symcrlb.printing.decimals import decimal
 from symcrlb.printing.document import Table
 from symcrlb.printing.latex import latex
-from symcrlb.printing.notation import Notation
 from symcrlb.printing.notebook import notebook_html
-from symcrlb.printing.statements import Sentence, decimal
+from symcrlb.printing.statements import as_text
 from symcrlb.printing.tex import Tex
 from symcrlb.printing.tex_escape import printable, text_mode
-from symcrlb.printing.text import WIDTH, text
-
-
-class Rounded(NamedTuple):
-    value: mpmath.mpf
-    digits: int
-
-    def __str__(self) -> str:
-        return decimal_text(self.value, self.digits)
-
+from symcrlb.printing.text import wrapped
 
 Cell: TypeAlias = Rounded | Expr | str | None
 Blocks: TypeAlias = list[str | Table[Cell]]
-
-
-def _as_text(cell: Cell) -> str:
-    return "-" if cell is None else text(cell) if isinstance(cell, Expr) else printable(str(cell))
 
 
 def _as_latex(cell: Cell) -> str:
@@ -40,23 +25,10 @@ def _as_latex(cell: Cell) -> str:
     return "--" if cell is None else f"${latex(cell)}$" if isinstance(cell, Expr) else f"{{{text_mode(cell)}}}"
 
 
-def _as_sentence(cell: Cell) -> Sentence:
-    if isinstance(cell, Rounded):
-        return [decimal(*cell)]
-    return ["—" if cell is None else Notation()(cell) if isinstance(cell, Expr) else cell]
-
-
-def _in_notebook(block: str | Table[Cell]) -> Sentence | Table[Sentence]:
-    if isinstance(block, str):
-        return [block]
-    header, *rows = (list(map(_as_sentence, row)) for row in (block.header, *block.rows))
-    return Table(header, rows)
-
-
 def _text_lines(block: str | Table[Cell]) -> list[str]:
     if isinstance(block, str):
-        return textwrap.wrap(printable(block), WIDTH, break_long_words=False, break_on_hyphens=False)
-    cells = [list(map(_as_text, row)) for row in (block.header, *block.rows)]
+        return wrapped(printable(block))
+    cells = [[printable(as_text(cell)) for cell in row] for row in (block.header, *block.rows)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     return ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
 
@@ -83,7 +55,7 @@ class Tabulated(ABC):
         return "\n".join(line for block in self.blocks() for line in _latex_lines(block)).rstrip()
 
     def _repr_html_(self) -> str:
-        return notebook_html(map(_in_notebook, self.blocks()))
+        return notebook_html(self.blocks())
 
     def __repr__(self) -> str:
         return "\n".join(line for block in self.blocks() for line in _text_lines(block))

@@ -71,11 +71,8 @@ def places_taken(character: str) -> int:
         return written.count("U+") * len(f"[U+{ord(character):04X}]")
     if written.isalpha():
         return len(written)
-    return (
-        1
-        if character in SYMBOLS
-        else sum(not unicodedata.combining(c) for c in unicodedata.normalize("NFKD", character))
-    )
+    parts = character if character in SYMBOLS else unicodedata.normalize("NFKD", character)
+    return sum(not unicodedata.combining(part) for part in parts)
 
 
 def _is_cyrillic(character: str) -> bool:

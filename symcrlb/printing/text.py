@@ -1,6 +1,7 @@
 """Formulas as text, in the language in which they are typed."""
 
 import re
+import textwrap
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
@@ -154,6 +155,10 @@ def chain_text(chain: Chain) -> str:
     return text(chain.sides[0]) + "".join(
         f" {r} {text(s)}" for r, s in zip(chain.relations, chain.sides[1:], strict=True)
     )
+
+
+def wrapped(words: str) -> list[str]:
+    return textwrap.wrap(words, WIDTH, break_long_words=False, break_on_hyphens=False)
 
 
 def _filled(start: str, parts: Iterable[str], indent: int) -> str:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Sequence
 from copy import copy
 from dataclasses import replace
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, TypeVar
 
 from sympy import Expr
 
@@ -13,11 +13,11 @@ from symcrlb import __version__
 from symcrlb.expr.nodes import Array, Grid
 from symcrlb.printing.boxes import COMMA, EMPTY, Box, Row, prose
 from symcrlb.printing.display import Chain
-from symcrlb.printing.document import Document, Formulas, Heading, Inline, Paragraph, Part, Table, Text
+from symcrlb.printing.document import Document, Formulas, Inline, Paragraph, Part, Table, Text
 from symcrlb.printing.lines import GOING_ON, INDENT, SHARE_OF_LEFT_SIDE, SLACK, Line, Sheet
 from symcrlb.printing.notation import Notation
 from symcrlb.printing.sentences import typeset
-from symcrlb.reports.numbering import with_references
+from symcrlb.printing.statements import Sentence, Span, as_boxes
 
 # In ems. The template's text is 43 wide; displays leave room for an equation's number, and there for an indent.
 TEXT_WIDTH = 43
@@ -29,13 +29,19 @@ LONGEST_HEADING_WORD = 7
 MAX_UNBROKEN_LINES = 22
 MAX_IN_WORDS = 21
 MAX_TERMS = 64
+SHOWN_OF_MANY = 12
 
-Span: TypeAlias = str | Expr | Box
+T = TypeVar("T")
 
 # What a note says to the user of the program, and not to the reader of a paper.
 _ASIDES = re.compile(
     r", and goes beyond the paper|^.* goes beyond the paper\. ?|^(Not read as data|Columns read):.*", re.S
 )
+
+
+def abridged(items: Sequence[T], most: int) -> Sequence[T]:
+    """All of them, or the first few if there are too many."""
+    return items if len(items) <= most else items[:SHOWN_OF_MANY]
 
 
 class Layout(NamedTuple):
@@ -44,6 +50,7 @@ class Layout(NamedTuple):
     width: float = TEXT_WIDTH
     is_fragment: bool = False
     unfolds: bool = False
+    in_full: bool = False
 
 
 def counted(count: int, noun: str) -> str:
@@ -78,8 +85,12 @@ def _side_by_side(lines: Sequence[Line], room: float) -> list[Line]:
 
 
 class Composer:
-    def __init__(self, names: Iterable[str], layout: Layout) -> None:
-        self.width, self.is_fragment, self.unfolds = layout
+    """Whatever is said next begins with the `lead` and the `opening`, if they have been set."""
+
+    def __init__(self, names: Iterable[str], layout: Layout, title: str = "", subtitle: str = "") -> None:
+        self.width, self.is_fragment, self.unfolds, self.in_full = layout
+        self.title, self.subtitle, self.summary, self.lead = title, subtitle, "", ""
+        self.opening: Span = []
         self.notation = Notation(names, MAX_TERMS)
         self.parts: list[Part] = []
         self._sheet = Sheet(self.width - NUMBER_WIDTH - (0 if self.is_fragment else INDENT_WIDTH))
@@ -88,9 +99,9 @@ class Composer:
         self.parts.append(Part(self.text(self.sentence(title), self.width / 2)))
 
     def aside(self) -> "Composer":
-        """A page for what will be folded into this one."""
+        """A page for the steps that will be folded into this one."""
         aside = copy(self)
-        aside.parts, aside._sheet = [Part(Text([]))], self._sheet.beside()
+        aside.parts, aside._sheet, aside.in_full = [Part(Text([]))], self._sheet.beside(), True
         return aside
 
     def fold(self, aside: "Composer") -> None:
@@ -100,47 +111,48 @@ class Composer:
             part.folded.setdefault(len(part.blocks), []).extend(blocks)
             blocks.clear()
 
-    def heading(self, title: str) -> None:
-        self.parts[-1].blocks.append(Heading(title))
-
     @property
     def part_number(self) -> int:
         """Parts that stay empty are left out."""
         return 1 + sum(bool(part.blocks) for part in self.parts[:-1])
 
-    def _box(self, span: Span) -> Box:
-        return prose(span) if isinstance(span, str) else span if isinstance(span, Box) else self.notation(span, True)
-
-    def _inline(self, box: Box, width: float) -> Inline:
-        return Inline([box] if box.width <= width else self._sheet.broken(box, width))
-
-    def text(self, spans: Iterable[Span], width: float | None = None) -> Text:
+    def text(self, span: Span, width: float | None = None) -> Text:
         room = width or SHARE_OF_INLINE * self.width
-        runs = (with_references(s) if isinstance(s, str) else [self._inline(self._box(s), room)] for s in spans)
-        return Text([span for run in runs for span in run if span != ""])
 
-    def sentence(self, words: str) -> list[Span]:
+        def inline(box: Box) -> Inline:
+            return Inline([box] if box.width <= room else self._sheet.broken(box, room))
+
+        return Text([inline(part) if isinstance(part, Box) else part for part in as_boxes(span, self.notation) if part])
+
+    def sentence(self, words: str) -> Span:
         """Words of the engine's, with the formulas in them set as mathematics."""
-        return [*typeset(words, self.notation)]
+        return typeset(words, self.notation)
 
-    def notes(self, notes: Iterable[str]) -> list[Span]:
+    def notes(self, notes: Iterable[str]) -> Sentence:
         """A fragment keeps only what they say of the mathematics."""
         kept = (_ASIDES.sub("", note) if self.is_fragment else note for note in notes)
-        return [span for note in kept if note for span in (" ", *self.sentence(note))][1:]
+        return [span for note in kept if note for span in (" ", self.sentence(note))][1:]
 
-    def say(self, *spans: Span, lead: str = "", verdict: str = "", status: str = "") -> None:
-        self.parts[-1].blocks.append(Paragraph(self.text(spans), lead, verdict, status))
+    def say(self, *spans: Span, lead: str = "", status: str = "") -> None:
+        self.parts[-1].blocks.append(Paragraph(self.text([self.opening, spans]), lead or self.lead, status, status))
+        self.lead, self.opening = "", []
         self._define_abbreviations()
 
-    def go_on(self, *spans: Span, lead: str = "") -> None:
+    def go_on(self, *spans: Span) -> None:
         """The paragraph continues, unless there is a new lead or something else has come between."""
         blocks = self.parts[-1].blocks
-        is_closed = not blocks or len(blocks) in self.parts[-1].folded
-        if lead or is_closed or not isinstance(last := blocks[-1], Paragraph) or last.verdict:
-            self.say(*spans, lead=lead)
+        is_closed = self.lead or not blocks or len(blocks) in self.parts[-1].folded
+        if is_closed or not isinstance(last := blocks[-1], Paragraph) or last.verdict:
+            self.say(*spans)
             return
-        blocks[-1] = replace(last, text=Text([*last.text.spans, " ", *self.text(spans).spans]))
+        blocks[-1] = replace(last, text=Text([*last.text.spans, *self.text([" ", self.opening, spans]).spans]))
+        self.opening = []
         self._define_abbreviations()
+
+    def and_so_on(self, count: int, noun: str) -> None:
+        """After a list from which so many were left out."""
+        if count:
+            self.say(f"and so on, for {counted(count, f'more {noun}')}.")
 
     def in_words(self, *sides: Expr, relation: str = "=") -> Box | None:
         """A chain as it stands in a sentence, if it is brief enough for that."""
@@ -155,11 +167,13 @@ class Composer:
         self.parts[-1].blocks += map(Formulas, self._sheet.blocks(_side_by_side(list(lines), self._sheet.width)))
         self._define_abbreviations()
 
-    def _cell_width(self, cell: Sequence[Span]) -> float:
-        return sum(self._box(span).width + 0.2 for span in cell)
+    def _cell_width(self, cell: Span) -> float:
+        return sum(
+            (prose(part) if isinstance(part, str) else part).width + 0.2 for part in as_boxes(cell, self.notation)
+        )
 
-    def table(self, header: Sequence[Sequence[Span]], rows: Sequence[Sequence[Sequence[Span]]]) -> None:
-        """Each cell is a sequence of spans. Where room is short, headings are the first to wrap."""
+    def table(self, header: Sequence[Span], rows: Sequence[Sequence[Span]]) -> None:
+        """Where room is short, headings are the first to wrap."""
         sizes = [list(map(self._cell_width, row)) for row in (header, *rows)]
         if sum(max(column) + COLUMN_GAP for column in zip(*sizes, strict=True)) > self.width:
             sizes[0] = [min(width, LONGEST_HEADING_WORD) for width in sizes[0]]
@@ -173,5 +187,6 @@ class Composer:
         if blocks := self._sheet.abbreviations():
             self.parts[-1].blocks += [Paragraph(Text(["To fit the page, this uses"])), *map(Formulas, blocks)]
 
-    def document(self, title: str, subtitle: str, summary: Iterable[Span]) -> Document:
-        return Document(title, subtitle, self.text(summary), [part for part in self.parts if part.blocks], __version__)
+    def document(self) -> Document:
+        parts = [part for part in self.parts if part.blocks]
+        return Document(self.title, self.subtitle, self.text(self.summary), parts, __version__)

@@ -21,11 +21,12 @@ class Format:
     """`folder` is where the document will stand, from which it finds its pictures."""
 
     template: ClassVar[str]
-    pictures: ClassVar[tuple[str, ...]]
+    is_web: ClassVar[bool] = True
+    pictures: ClassVar[tuple[str, ...]] = (".svg", ".png", ".jpg", ".jpeg")
     delimiters: ClassVar[tuple[str, str, str, str, str, str]] = ("{%", "%}", "{{", "}}", "{#", "#}")
 
     def __init__(self, folder: Path) -> None:
-        self.folder = folder
+        self.folder, self.tex = folder, Tex(self.is_web)
 
     def __call__(self, value: object) -> str:
         match value:
@@ -54,12 +55,9 @@ class Format:
 
 class Latex(Format):
     template = "report.tex"
+    is_web = False
     pictures = (".pdf", ".png", ".jpg", ".jpeg")
     delimiters = ("((*", "*))", "(((", ")))", "((=", "=))")
-
-    def __init__(self, folder: Path) -> None:
-        super().__init__(folder)
-        self.tex = Tex()
 
     def words(self, text: str) -> str:
         return text_mode(text)
@@ -91,7 +89,6 @@ class Fragment(Latex):
 
 class Html(Format):
     template = "report.html"
-    pictures = (".svg", ".png", ".jpg", ".jpeg")
 
     def words(self, text: str) -> str:
         return html.escape(printable(text))
@@ -108,20 +105,14 @@ class Html(Format):
         return "\n".join(rows)
 
     def address(self, figure: Figure) -> str:
-        return (
-            f"data:{mimetypes.guess_type(figure.path)[0]};base64,{base64.b64encode(figure.path.read_bytes()).decode()}"
-        )
+        content = base64.b64encode(figure.path.read_bytes()).decode()
+        return f"data:{mimetypes.guess_type(figure.path)[0]};base64,{content}"
 
 
 class Markdown(Format):
     """Mathematics stands in code spans and fences. Between bare dollars, GitHub would read its backslashes first."""
 
     template = "report.md"
-    pictures = Html.pictures
-
-    def __init__(self, folder: Path) -> None:
-        super().__init__(folder)
-        self.tex = Tex(web=True)
 
     def words(self, text: str) -> str:
         # A backslash before a square bracket or a dollar would open mathematics in some readers, so entities are used.

@@ -10,13 +10,20 @@ from symcrlb.kernel.definitions import Eguchi, Quantity, Weight
 from symcrlb.kernel.spaces import Probability, Space, Statistic
 from symcrlb.printing.display import Equation, chains, equations
 from symcrlb.printing.general import is_general, named, spelled, variable
-from symcrlb.printing.statements import equation_lines, series
-from symcrlb.reports.composer import Composer, Span, counted
+from symcrlb.printing.statements import Sentence, Span, equation_lines, series
+from symcrlb.reports.composer import SHOWN_OF_MANY, Composer, abridged, counted
 
 MAX_LISTED = 300
 MAX_CONDITIONS = 60
 MAX_IN_SENTENCE = 2
-SHOWN_OF_MANY = 12
+
+
+def listing(conditions: Iterable[Condition]) -> Sentence:
+    stated = chains(conditions)
+    if len(stated) > MAX_CONDITIONS:
+        more = counted(len(stated) - 2 * SHOWN_OF_MANY, "more condition")
+        return series([*stated[:SHOWN_OF_MANY], *stated[-SHOWN_OF_MANY:], more])
+    return series(stated)
 
 
 def _sample(space: Space) -> tuple[Span, ...]:
@@ -42,10 +49,8 @@ def _meanings(node: Expr) -> Iterator[tuple[Span, ...]]:
         if isinstance(node, Weight):
             yield Symbol(spelled(node).name.partition("(")[0]), " is the weight of each outcome in the metric"
         if isinstance(node, Statistic) and space.size is not None:
-            yield (
-                spelled(node),
-                " is the sum of the statistic over its draws" if node.is_additive else " is the estimator",
-            )
+            what = "sum of the statistic over its draws" if node.is_additive else "estimator"
+            yield spelled(node), f" is the {what}"
         if isinstance(node, Eguchi):
             yield ("a star marks the divergence's second argument and its parameters",)
     for part in node.args:
@@ -58,14 +63,7 @@ class Glossary:
         self._meant: set[tuple[Span, ...]] = set()
         self._defined: dict[Symbol, Expr] = {}
 
-    def conditions(self, conditions: Iterable[Condition]) -> list[Span]:
-        stated: list[list[Span]] = [[self.page.notation.chain(chain, flat=True)] for chain in chains(conditions)]
-        if len(stated) > MAX_CONDITIONS:
-            more = counted(len(stated) - 2 * SHOWN_OF_MANY, "more condition")
-            return series([*stated[:SHOWN_OF_MANY], *stated[-SHOWN_OF_MANY:], [more]])
-        return series(stated)
-
-    def meanings(self, formulas: Iterable[Expr]) -> list[Span]:
+    def meanings(self, formulas: Iterable[Expr]) -> Sentence:
         """Of the general terms that are new."""
         new = [m for m in dict.fromkeys(m for formula in formulas for m in _meanings(formula)) if m not in self._meant]
         self._meant.update(new)
@@ -94,21 +92,17 @@ class Glossary:
         return [symbol for symbol in definitions if symbol in found] if found else []
 
     def show(self, listed: Sequence[Equation]) -> None:
-        shown = listed if len(listed) <= MAX_LISTED else listed[:SHOWN_OF_MANY]
+        shown = abridged(listed, MAX_LISTED)
         self.page.show(equation_lines(shown, self.page.notation))
-        if len(shown) < len(listed):
-            self.page.say(f"and so on, for {counted(len(listed) - len(shown), 'more equation')}.")
+        self.page.and_so_on(len(listed) - len(shown), "equation")
 
-    def define(
-        self, formulas: Iterable[Expr], definitions: Definitions, opening: Sequence[Span] = (), lead: str = ""
-    ) -> bool:
-        """Whether anything had to be defined, after the opening words."""
-        if symbols := self.undefined(formulas, definitions):
-            self.take_as_defined(definitions, symbols)
-            brief = [[box] for s in symbols[:MAX_IN_SENTENCE] if (box := self.page.in_words(s, definitions[s]))]
-            if len(brief) == len(symbols):
-                self.page.go_on(*opening, "Write ", *series(brief), ".", lead=lead)
-                return True
-            self.page.go_on(*opening, "Write", lead=lead)
+    def define(self, formulas: Iterable[Expr], definitions: Definitions) -> None:
+        if not (symbols := self.undefined(formulas, definitions)):
+            return
+        self.take_as_defined(definitions, symbols)
+        brief = [box for s in symbols[:MAX_IN_SENTENCE] if (box := self.page.in_words(s, definitions[s]))]
+        if len(brief) == len(symbols):
+            self.page.go_on("Write ", series(brief), ".")
+        else:
+            self.page.go_on("Write")
             self.show([e for s in symbols for e in equations(s.name, definitions[s], definitions.axes.get(s, ()))])
-        return bool(symbols)

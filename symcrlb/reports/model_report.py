@@ -9,9 +9,9 @@ from symcrlb.errors import DivergentError, InputError, SingularError, SymcrlbErr
 from symcrlb.kernel.definitions import Quantity
 from symcrlb.kernel.spaces import N
 from symcrlb.kernel.step import Step
-from symcrlb.printing.notation import names_in
-from symcrlb.reports.composer import Composer, Layout, Span
-from symcrlb.reports.model_section import state_model
+from symcrlb.reports.composer import Composer, Layout
+from symcrlb.reports.glossary import listing
+from symcrlb.reports.model_section import state_model, study_page
 from symcrlb.reports.numerical_check import choose_point, growth, numerical_check
 from symcrlb.reports.proof import Proofs
 from symcrlb.reports.reasons import trusted
@@ -81,22 +81,22 @@ def _notes(page: Composer, derived: Derivations) -> None:
         page.say(*notes, lead="Remarks")
     for reason, names in derived.missing.items():
         titles = ", ".join(name.replace("_", " ") for name in names).capitalize()
-        page.say(f"{titles}. ", *page.sentence(reason), lead="Not derived")
+        page.say(f"{titles}. ", page.sentence(reason), lead="Not derived")
 
 
-def compose_model(derived: Derivations, in_full: bool, layout: Layout) -> tuple[Composer, list[Span]]:
-    """The parts of the report, and its summary."""
+def compose_model(derived: Derivations, layout: Layout) -> Composer:
     study, results = derived.study, derived.results
     _log.info("proving")
     steps = derived.steps
     _log.info("checking %d steps", len(steps))
     is_proved = check_steps(steps).status is Status.PROVED
-    page = Composer({*study.model.names, *names_in(study.definitions)}, layout)
-    proofs, given = Proofs(page, in_full), derived.options.get("estimator")
+    setting = "Fisher's metric" if derived.is_classical else study.divergence.title
+    page = study_page(study, layout, f"A derivation under {setting}")
+    proofs = Proofs(page)
     page.part("Statement")
-    state_model(proofs.glossary, study, study.model.estimator if given is None else study.model.read_estimator(given))
+    state_model(proofs.glossary, study, derived.options)
     if page.is_fragment and any(result.steps[-1].lhs.has(study.problem) for result in results):  # It has no subtitle.
-        page.go_on(*page.sentence(f"We work with {study.divergence.title}."))
+        page.go_on(page.sentence(f"We work with {study.divergence.title}."))
     places = [*study.at_outcomes.conditions, *study.inner.conditions]
     standing = [*study.model.domain.conditions, *places]
     state_theorem(proofs.glossary, results, standing)
@@ -106,20 +106,19 @@ def compose_model(derived: Derivations, in_full: bool, layout: Layout) -> tuple[
     proofs.open(steps)
     for result in results:
         title, last = symbol_and_title(result)[1], result.steps[-1]
-        lead = title[0].upper() + title[1:] if len(results) > 1 else ""
+        page.lead = title[0].upper() + title[1:] if len(results) > 1 else ""
         own = [condition for condition in result.conditions if condition not in standing]
-        opening: list[Span] = ["Let ", *proofs.glossary.conditions(own), ". "] if own and lead else []
-        proofs.write(last, last.domain.assuming(*places), lead, axes=result.axes, opening=opening)
+        opening = ["Let ", listing(own), ". "] if own and page.lead else []
+        proofs.write(last, last.domain.assuming(*places), axes=result.axes, opening=opening)
     page.part("Lemmas")
     proofs.write_lemmas()
     _log.info("evaluating")
     point, values = choose_point(study, results)
     # The short report leaves out the table, but not the check.
-    numerical_check(page if in_full else Composer((), layout), study, point, values, derived.plain)
-    if in_full and values and (compared := derived.in_symbolic_n()):
+    numerical_check(page if page.in_full else Composer((), layout), study, point, values, derived.plain)
+    if page.in_full and values and (compared := derived.in_symbolic_n()):
         growth(page, point, compared)
-    checked = (
-        f"Every step of the proof was checked exactly{', but for what it takes on trust' if trusted(steps) else ''}."
-    )
-    outcome = checked if is_proved else "The proof has a gap."
-    return page, [f"Derived by symcrlb. {outcome}"]
+    but = ", but for what it takes on trust" if trusted(steps) else ""
+    outcome = f"Every step of the proof was checked exactly{but}." if is_proved else "The proof has a gap."
+    page.summary = f"Derived by symcrlb. {outcome}"
+    return page

@@ -1,20 +1,23 @@
 """The opening of a report: the model as it was given, and the conditions under which everything is said."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
-from sympy import Expr, Integer
+from sympy import Expr, Integer, Symbol
 
 from symcrlb.expr.nodes import Datum
 from symcrlb.kernel.spaces import N
 from symcrlb.kernel.support import Axis
 from symcrlb.models.estimator import Estimator
+from symcrlb.models.model import Model
 from symcrlb.printing import boxes
 from symcrlb.printing.boxes import Box, Fence, Row
 from symcrlb.printing.general import law, variable
-from symcrlb.printing.lines import Line
-from symcrlb.printing.statements import series
-from symcrlb.reports.composer import Composer, Span, counted
-from symcrlb.reports.glossary import SHOWN_OF_MANY, Glossary
+from symcrlb.printing.lines import equality
+from symcrlb.printing.notation import names_in
+from symcrlb.printing.statements import Sentence, Span, series
+from symcrlb.reports.composer import SHOWN_OF_MANY, Composer, Layout, abridged, counted
+from symcrlb.reports.glossary import Glossary, listing
 from symcrlb.reports.numerical_check import point_spans
 from symcrlb.reports.proof import MAX_ALIKE, MAX_COLUMNS
 from symcrlb.theory.study import Study
@@ -22,21 +25,27 @@ from symcrlb.theory.study import Study
 MAX_OUTCOMES = 64
 
 
-def _range(axis: Axis, page: Composer) -> list[Span]:
-    ends = boxes.listing(page.notation(end, True) for end in (axis.low, axis.high))
+def study_page(study: Study, layout: Layout, subtitle: str) -> Composer:
+    names = {*study.model.names, *names_in(study.definitions)}
+    return Composer(names, layout, study.model.title or "A statistical model", subtitle)
+
+
+def whole(symbols: Iterable[Symbol]) -> Sentence:
+    """What follows some conditions, if there are integers."""
+    return [", with ", names, " whole"] if (names := series(symbols)) else []
+
+
+def _range(axis: Axis, page: Composer) -> Span:
     if axis.discrete:
         return ["an integer ", axis.variable, " from ", axis.low, " to ", axis.high]
+    ends = boxes.listing(page.notation(end, True) for end in (axis.low, axis.high))
     return ["a real ", axis.variable, " in ", Fence(ends)]
 
 
 def _by_outcome(page: Composer, function: Box, formulas: Sequence[tuple[str, Expr]]) -> None:
-    shown = formulas if len(formulas) <= MAX_OUTCOMES else formulas[:SHOWN_OF_MANY]
-    page.show(
-        Line(Row([function, Fence(page.notation.label(label))]), Row([boxes.EQUALS, page.notation(formula)]))
-        for label, formula in shown
-    )
-    if len(shown) < len(formulas):
-        page.say(f"and so on, for {counted(len(formulas) - len(shown), 'more outcome')}.")
+    shown, notation = abridged(formulas, MAX_OUTCOMES), page.notation
+    page.show(equality(Row([function, Fence(notation.label(label))]), notation(formula)) for label, formula in shown)
+    page.and_so_on(len(formulas) - len(shown), "outcome")
 
 
 def _design(glossary: Glossary, study: Study) -> None:
@@ -52,98 +61,71 @@ def _design(glossary: Glossary, study: Study) -> None:
     glossary.take_as_defined(study.definitions, [name for name, _ in named if name in study.definitions])
     for name, values in named:
         page.notation.call(Datum(values, row), name)
+    shown = abridged(range(1, count + 1), MAX_ALIKE)
     for start in range(0, len(columns), MAX_COLUMNS):
-        data = [*(values for _, values in columns[start : start + MAX_COLUMNS]), design.repeats]
-        shown = map(Integer, range(1, 1 + (count if count <= MAX_ALIKE else SHOWN_OF_MANY)))
-        rows: list[list[list[Span]]] = [[[i], *([Datum(values, i)] for values in data)] for i in shown]
-        rows += [[["…"]] * (len(data) + 1)] * (count > MAX_ALIKE)
-        page.table(
-            [
-                ["Row ", row],
-                *([name] for name, _ in columns[start : start + MAX_COLUMNS]),
-                ["Repeats ", *[repeats] * repeats.is_Symbol],
-            ],
-            rows,
-        )
+        some = dict(columns[start : start + MAX_COLUMNS])
+        data = [*some.values(), design.repeats]
+        rows = [[i, *(Datum(values, i) for values in data)] for i in map(Integer, shown)]
+        rest = [["…"] * (len(data) + 1)] if len(shown) < count else []
+        page.table([["Row ", row], *some, ["Repeats ", repeats if repeats.is_Symbol else []]], rows + rest)
 
 
-def _estimator(page: Composer, study: Study, estimator: Estimator) -> None:
-    stem = "T'" if "T" in study.model.names and len(estimator.statistics) == 1 else "T"
-    for i, statistic in enumerate(estimator.statistics[:SHOWN_OF_MANY], 1):
-        opening: list[Span] = ["The estimator of ", statistic.target, " is "]
-        name = page.notation.name(stem + f"_{i}" * (len(estimator.statistics) > 1))
+def _estimator(glossary: Glossary, model: Model, estimator: Estimator) -> None:
+    page, statistics = glossary.page, estimator.statistics
+    glossary.define([f for s in statistics for f in (s.target, s.rule) if isinstance(f, Expr)], model.definitions)
+    stem = "T'" if "T" in model.names else "T"
+    for i, statistic in enumerate(statistics[:SHOWN_OF_MANY], 1):
+        page.opening = ["The estimator of ", statistic.target, " is "]
+        name = page.notation.name(f"T_{i}" if len(statistics) > 1 else stem)
         if estimator.draws:
-            page.say(*opening, statistic.rule, ".")
+            page.say(statistic.rule, ".")
         elif isinstance(statistic.rule, Expr):
-            defined = Row(
-                [
-                    name,
-                    Fence(page.notation(study.model.variables[0])),
-                    boxes.EQUALS,
-                    page.notation(statistic.rule, True),
-                ]
-            )
-            page.say(*opening, "the sample mean of ", defined, ".")
+            argument, rule = Fence(page.notation(model.variables[0])), page.notation(statistic.rule, True)
+            page.say("the sample mean of ", Row([name, argument, boxes.EQUALS, rule]), ".")
         else:
-            page.say(*opening, "the sample mean of")
+            page.say("the sample mean of")
             _by_outcome(page, name, list(statistic.rule.items()))
-    if len(estimator.statistics) > SHOWN_OF_MANY:
-        page.say(f"And so on, for {counted(len(estimator.statistics) - SHOWN_OF_MANY, 'more component')}.")
+    if len(statistics) > SHOWN_OF_MANY:
+        page.say(f"And so on, for {counted(len(statistics) - SHOWN_OF_MANY, 'more component')}.")
 
 
-def state_model(glossary: Glossary, study: Study, estimator: Estimator | None) -> None:
-    page, model = glossary.page, study.model
-    outcomes, axes = model.ranges.outcomes, model.ranges.axes
-    names: list[Span] = [
-        f"The parameter{'s are' if len(model.parameters) > 1 else ' is'} ",
-        *series([[p] for p in model.parameters]),
-    ]
-    if model.constants:
-        names += [
-            "; ",
-            *series([[c] for c in model.constants]),
-            f" {'are' if len(model.constants) > 1 else 'is'} known",
-        ]
-    page.say(*names, ".")
-    _design(glossary, study)
-    glossary.take_as_defined(model.definitions, model.design.columns if model.design else ())
+def _observation(glossary: Glossary, study: Study) -> None:
+    page, model, x = glossary.page, study.model, variable(study.x)
+    outcomes, axes, p = model.ranges.outcomes, model.ranges.axes, page.notation.name(law(study.x))
     glossary.define([o.probability for o in outcomes[:MAX_OUTCOMES]], model.definitions)
-    p = page.notation.name(law(study.x))
     if axes:
         kind = "probability" if all(axis.discrete for axis in axes) else "density"
-        page.go_on("An observation is ", *series([_range(axis, page) for axis in axes]), f", with the {kind}")
-        variables = boxes.listing(map(page.notation, model.variables))
-        left = Row([p, Fence(variables)])
-        page.show([Line(left, Row([boxes.EQUALS, page.notation(outcomes[0].probability)]))])
+        page.go_on("An observation is ", series(_range(axis, page) for axis in axes), f", with the {kind}")
+        variables = Fence(boxes.listing(map(page.notation, model.variables)))
+        page.show([equality(Row([p, variables]), page.notation(outcomes[0].probability))])
         if len(axes) > 1:
-            page.say("Below, ", variable(study.x), " stands for ", Fence(variables), ".")
+            page.say("Below, ", x, " stands for ", variables, ".")
     else:
-        page.go_on(
-            "An observation ", variable(study.x), f" has {counted(len(outcomes), 'outcome')}, with the probabilities"
-        )
+        page.go_on("An observation ", x, f" has {counted(len(outcomes), 'outcome')}, with the probabilities")
         _by_outcome(page, p, [(outcome.label, outcome.probability) for outcome in outcomes])
     own = [name for name in study.definitions if name.name.startswith(f"{law(study.x)}(")]
     glossary.take_as_defined(study.definitions, own if study.fixed.keys().isdisjoint(model.names.values()) else [])
-    if estimator:
-        formulas = [f for s in estimator.statistics for f in (s.target, s.rule) if isinstance(f, Expr)]
-        glossary.define(formulas, model.definitions)
-        _estimator(page, study, estimator)
+
+
+def state_model(glossary: Glossary, study: Study, options: Mapping[str, Any]) -> None:
+    page, model, given, fixed = glossary.page, study.model, options.get("estimator"), study.fixed | study.outcome
+    page.say(
+        f"The parameter{'s are' if len(model.parameters) > 1 else ' is'} ",
+        series(model.parameters),
+        ["; ", series(model.constants), f" {'are' if model.constants[1:] else 'is'} known"] if model.constants else [],
+        ".",
+    )
+    _design(glossary, study)
+    glossary.take_as_defined(model.definitions, model.design.columns if model.design else ())
+    _observation(glossary, study)
+    if estimator := model.estimator if given is None else model.read_estimator(given):
+        _estimator(glossary, model, estimator)
     conditions = model.domain.conditions
     glossary.define([c.difference for c in conditions], model.definitions)
-    integers = [[symbol] for symbol in model.domain.symbols if symbol in model.domain.integers]
     page.say(
-        *(
-            ["Throughout, ", *glossary.conditions(conditions)]
-            if conditions
-            else ["The parameters take any real values"]
-        ),
-        *([", with ", *series(integers), " whole"] if integers else []),
-        ". A sample has ",
-        N,
-        " independent replications of the design." if model.design else " independent observations.",
-        *(
-            [" This report fixes ", *point_spans(page, study.fixed | study.outcome), "."]
-            * bool(study.fixed | study.outcome)
-        ),
-        *([" ", *page.notes(model.notes)] if model.notes else []),
+        ["Throughout, ", listing(conditions)] if conditions else "The parameters take any real values",
+        whole(symbol for symbol in model.domain.symbols if symbol in model.domain.integers),
+        [". A sample has ", N, f" independent {'replications of the design' if model.design else 'observations'}."],
+        [" This report fixes ", point_spans(fixed), "."] if fixed else [],
+        [" ", page.notes(model.notes)] if model.notes else [],
     )

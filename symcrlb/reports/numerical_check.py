@@ -10,16 +10,17 @@ import mpmath
 from sympy import Expr, Integer, Rational, Symbol
 
 from symcrlb.errors import SymcrlbError
+from symcrlb.expr.conditions import fixing
 from symcrlb.kernel.spaces import ALPHA, N
 from symcrlb.numeric.sampler import points
 from symcrlb.oracle.confirmation import SHOWN_DIGITS, confirm, entry
 from symcrlb.oracle.reference import MAX_ENUMERATED
 from symcrlb.oracle.scaling import moderated, shrunken
 from symcrlb.printing import boxes
-from symcrlb.printing.boxes import Box, Row, Script
-from symcrlb.printing.display import Chain
-from symcrlb.printing.statements import decimal, series
-from symcrlb.reports.composer import Composer, Span
+from symcrlb.printing.boxes import Row
+from symcrlb.printing.decimals import Rounded
+from symcrlb.printing.statements import Sentence, series
+from symcrlb.reports.composer import Composer
 from symcrlb.theory.results.derivation import Derivation
 from symcrlb.theory.results.tensors import Tensor
 from symcrlb.theory.study import Study
@@ -34,11 +35,9 @@ MAX_COMPARED_PARAMETERS = 3
 Point = dict[Symbol, Expr]
 
 
-def point_spans(page: Composer, point: Mapping[Symbol, Expr]) -> list[Span]:
-    stated: list[list[Span]] = [[page.notation.chain(Chain(pair, ("=",)), flat=True)] for pair in point.items()]
-    return series(
-        [*stated[: MAX_STATED_VALUES - 2], ["…"], *stated[-2:]] if len(stated) > MAX_STATED_VALUES else stated
-    )
+def point_spans(point: Mapping[Symbol, Expr]) -> Sentence:
+    stated = fixing(point)
+    return series([*stated[: MAX_STATED_VALUES - 2], "…", *stated[-2:]] if len(stated) > MAX_STATED_VALUES else stated)
 
 
 def _evaluated(result: Derivation, point: Point, digits: int = SHOWN_DIGITS + 5) -> Any:
@@ -53,19 +52,18 @@ def _rounded(point: Point) -> Point:
     return point | {symbol: number for symbol, number in tenths.items() if number not in (0, Rational(1, 2))}
 
 
+def _is_number(formula: Expr, study: Study) -> bool:
+    """Whether a point gives it a value, as it does not to a function of the outcome."""
+    return study.definitions.free(formula).isdisjoint(study.places)
+
+
 def _candidates(study: Study, results: Sequence[Derivation]) -> Iterator[Point]:
     """Simple points, with a sample small enough to enumerate if there is one."""
     outcomes = len(study.support.outcomes) if not study.support.axes else MAX_ENUMERATED
     size = 3 if outcomes**3 * len(study.parameters) <= MAX_ENUMERATED else 2
     orders = [order for order in study.divergence.orders if order not in study.fixed]
-    domain = study.domain.assuming(
-        *(
-            c
-            for result in results
-            for c in result.domain.conditions
-            if study.definitions.free(c.difference).isdisjoint(study.places)
-        )
-    )
+    conditions = (condition for result in results for condition in result.domain.conditions)
+    domain = study.domain.assuming(*(c for c in conditions if _is_number(c.difference, study)))
     for where in (domain, study.domain):
         for order in ORDERS if orders else ORDERS[:1]:
             given = dict.fromkeys(orders, order) | ({} if N in study.fixed else {N: Integer(size)})
@@ -74,15 +72,11 @@ def _candidates(study: Study, results: Sequence[Derivation]) -> Iterator[Point]:
                 yield moderated(study, where, simple)
 
 
-def _tabulated(result: Derivation) -> list[Derivation]:
-    """A tensor is shown by a few of its components."""
-    return result.components()[:MAX_ENTRIES] if isinstance(result, Tensor) else [result]
-
-
 def choose_point(study: Study, results: Sequence[Derivation]) -> tuple[Point, dict[Derivation, Any]]:
     """The first point at which all the results have values, or else the one at which most have."""
-    numeric = [shown for result in results for shown in _tabulated(result)]
-    numeric = [result for result in numeric if study.definitions.free(result.value).isdisjoint(study.places)]
+    # A tensor is shown by a few of its components.
+    parts = (part for r in results for part in (r.components()[:MAX_ENTRIES] if isinstance(r, Tensor) else [r]))
+    numeric = [part for part in parts if _is_number(part.value, study)]
     best: tuple[Point, dict[Derivation, Any]] = {}, {}
     for attempt, point in enumerate(islice(_candidates(study, numeric), MAX_ATTEMPTS)):
         values = {result: found for result in numeric if (found := _evaluated(result, point)) is not None}
@@ -96,25 +90,13 @@ def choose_point(study: Study, results: Sequence[Derivation]) -> tuple[Point, di
 
 def _entries(result: Derivation, value: Any) -> list[tuple[list[str], tuple[int, int]]]:
     matrix = value if result.axes else mpmath.matrix([value])
-    square = (
-        len(result.axes) == 2
-        and result.axes[0] == result.axes[1]
-        and mpmath.mnorm(matrix - matrix.T) <= 1e-12 * mpmath.mnorm(matrix)
-    )
-    found = [(i, j) for i in range(matrix.rows) for j in range(i * square, matrix.cols)]
+    is_square = len(result.axes) == 2 and result.axes[0] == result.axes[1]
+    is_symmetric = is_square and mpmath.mnorm(matrix - matrix.T) <= 1e-12 * mpmath.mnorm(matrix)
+    found = [(i, j) for i in range(matrix.rows) for j in range(i if is_symmetric else 0, matrix.cols)]
     if len(found) > MAX_ENTRIES:
         found = [*found[: MAX_ENTRIES // 2], found[-1]]
     labelled = matrix.rows * matrix.cols > 1
     return [([labels[k] for labels, k in zip(result.axes, place, strict=False)] * labelled, place) for place in found]
-
-
-def _power_of_ten(exponent: int) -> Box:
-    return Script(boxes.number(10), sup=Row([boxes.NEGATIVE] * (exponent < 0) + [boxes.number(abs(exponent))]))
-
-
-def _beside(direct: Any) -> list[list[Span]]:
-    within = Row([boxes.mark("<"), boxes.GAP, _power_of_ten(-SHOWN_DIGITS)])
-    return [["—"], []] if direct is None else [[decimal(direct, SHOWN_DIGITS)], [within]]
 
 
 def numerical_check(
@@ -131,26 +113,24 @@ def numerical_check(
         if result.name.partition("[")[0] in plain
     }
     direct, how = confirm(study, point, wanted)
-    rows: list[list[list[Span]]] = []
+    rows, within = list[Sentence](), Row([boxes.mark("<"), boxes.GAP, boxes.power_of_ten(-SHOWN_DIGITS)])
     for result, entries in shown.items():
         for labels, place in entries:
-            closed = decimal(entry(values[result], place), SHOWN_DIGITS)
-            compared = _beside(direct.get((result.name, place))) if direct else []
-            rows.append([[page.notation.entry(result.name, labels)], [closed], *compared])
+            rows.append([page.notation.entry(result.name, labels), Rounded(entry(values[result], place), SHOWN_DIGITS)])
+            if direct:
+                found = direct.get((result.name, place))
+                rows[-1] += [None, []] if found is None else [Rounded(found, SHOWN_DIGITS), within]
     page.part("Numerical check" if direct else "Numerical values")
     used = set().union(*(study.definitions.free(result.value) for result in values))
     point = {symbol: point[symbol] for symbol in study.symbols.values() if symbol in used and symbol in point}
-    at = ["At ", *point_spans(page, point), ", the"] if point else ["The"]
     some = any(isinstance(v, mpmath.matrix) and v.rows * v.cols > 1.5 * MAX_ENTRIES for v in values.values())
     page.say(
-        *at,
+        ["At ", point_spans(point), ", the"] if point else "The",
         f" closed forms have these certified values. {how}",
-        " Of a large matrix, a few entries are shown." * some,
-        " A dash marks a value that is beyond the direct computation." * any(["—"] in row for row in rows),
+        " Of a large matrix, a few entries are shown." if some else "",
+        " A dash marks a value that is beyond the direct computation." if any(None in row for row in rows) else "",
     )
-    page.table(
-        [["Quantity"], ["Closed form"], *[["From the definition"], ["Relative difference"]] * bool(direct)], rows
-    )
+    page.table(["Quantity", "Closed form", *(["From the definition", "Relative difference"] if direct else [])], rows)
 
 
 def growth(page: Composer, point: Point, results: Mapping[str, Derivation]) -> None:
@@ -162,7 +142,7 @@ def growth(page: Composer, point: Point, results: Mapping[str, Derivation]) -> N
     page.part("As the sample grows")
     others = {symbol: number for symbol, number in point.items() if symbol != N}
     page.say(
-        *(["At ", *point_spans(page, others), ", this"] if others else ["This"]),
+        ["At ", point_spans(others), ", this"] if others else "This",
         " is how the bound compares with the classical one",
         " and with the asymptotic variance of the minimum-divergence estimator" * ("asymptotic_covariance" in results),
         ".",
@@ -170,15 +150,15 @@ def growth(page: Composer, point: Point, results: Mapping[str, Derivation]) -> N
 
     def compare(columns: Mapping[str, str], labels: Sequence[str]) -> None:
         """The first two columns, their ratio, and the rest: diagonal entries, label by label."""
-        rows: list[list[list[Span]]] = []
+        rows: list[Sentence] = []
         for i, label in enumerate(labels[:MAX_COMPARED_PARAMETERS]):
             for n, row in table.items():
                 numbers = [None if row.get(name) is None else row[name][i, i] for name in columns]
                 numbers.insert(2, numbers[0] / numbers[1] if numbers[0] is not None and numbers[1] else None)
-                cells: list[list[Span]] = [["—" if u is None else decimal(u, 5)] for u in numbers]
-                rows.append([[page.notation.label(label)] * (n == min(table)), [Integer(n)], *cells])
-        titles = [[title] for title in columns.values()]
-        page.table([["For"], [N], *titles[:2], ["Their ratio"], *titles[2:]], rows)
+                cells = [None if u is None else Rounded(u, 5) for u in numbers]
+                rows.append([page.notation.label(label) if n == min(table) else [], Integer(n), *cells])
+        first, second, *others = columns.values()
+        page.table(["For", N, first, second, "Their ratio", *others], rows)
 
     columns = {"bound": "Bound", "classical_bound": "Classical bound", "asymptotic_covariance": "Asymptotic variance"}
     compare({name: title for name, title in columns.items() if name in results}, results["bound"].axes[0])

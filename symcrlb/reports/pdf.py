@@ -5,12 +5,11 @@ import os
 import re
 import shutil
 import subprocess
-from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from symcrlb.errors import InputError, UndecidedError
-from symcrlb.printing.document import Document, Figure, Part
+from symcrlb.printing.document import Document, Figure
 from symcrlb.reports.formats import Latex
 from symcrlb.reports.rendering import load_template, render
 
@@ -54,21 +53,20 @@ def compile_tex(source: Path, inputs: Path | None = None) -> str:
     return log
 
 
+class _WithCopies(Latex):
+    """Pictures are copied into the folder, under names that TeX can read."""
+
+    def address(self, figure: Figure) -> str:
+        name = f"figure-{len(os.listdir(self.folder))}{figure.path.suffix.lower()}"
+        shutil.copyfile(figure.path, self.folder / name)
+        return name
+
+
 def pdf(document: Document, template: Path | None, target: Path) -> bytes:
     logging.getLogger("symcrlb").info("running pdflatex")
     with TemporaryDirectory() as name:
         folder = Path(name)
-        # Pictures are copied under names that TeX can read.
-        copies = {
-            figure: replace(
-                figure, path=Path(shutil.copyfile(figure.path, folder / f"figure-{i}{figure.path.suffix.lower()}"))
-            )
-            for i, figure in enumerate(document.figures)
-        }
-        parts = [Part(p.title, [copies[b] if isinstance(b, Figure) else b for b in p.blocks]) for p in document.parts]
         source = folder / "symcrlb-report.tex"
-        source.write_text(
-            render(replace(document, parts=parts), load_template(Latex(folder), template, target)), encoding="utf-8"
-        )
+        source.write_text(render(document, load_template(_WithCopies(folder), template, target)), encoding="utf-8")
         compile_tex(source, template and template.parent)
         return source.with_suffix(".pdf").read_bytes()

@@ -1,7 +1,7 @@
 """Writes proofs: the model's formulas as a table, each passage after its reason, and then the lemmas."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import count, groupby, pairwise
 from typing import NamedTuple
 
@@ -21,15 +21,14 @@ from symcrlb.kernel.spaces import Space, is_general_total
 from symcrlb.kernel.step import Step
 from symcrlb.printing import boxes
 from symcrlb.printing.boxes import Box, Row
-from symcrlb.printing.display import Chain, equations
+from symcrlb.printing.display import equations
 from symcrlb.printing.general import Evaluated, divergence, is_general, law, spelled, variable
-from symcrlb.printing.lines import GOING_ON, INDENT, Line
-from symcrlb.printing.statements import equation_lines, relation_of, relation_sign, series
-from symcrlb.reports.composer import Composer, Span, counted
-from symcrlb.reports.glossary import MAX_IN_SENTENCE, MAX_LISTED, SHOWN_OF_MANY, Glossary
-from symcrlb.reports.numbering import Number, references
+from symcrlb.printing.lines import GOING_ON, INDENT, Line, equality
+from symcrlb.printing.statements import Sentence, Span, equation_lines, flattened, relation_of, series
+from symcrlb.reports.composer import SHOWN_OF_MANY, Composer, abridged
+from symcrlb.reports.glossary import MAX_IN_SENTENCE, MAX_LISTED, Glossary, listing
 from symcrlb.reports.outline import Outline, Passage, is_mass
-from symcrlb.reports.reasons import ABOVE, reason, trusted
+from symcrlb.reports.reasons import Number, reason, references, trusted
 from symcrlb.reports.working import working
 from symcrlb.theory.results.verdicts import Status, check_steps, own_verdict
 
@@ -47,8 +46,8 @@ class Grounds(NamedTuple):
 class Proofs:
     """The proofs of one document, which cite each other. `plan` takes them all before any is written."""
 
-    def __init__(self, page: Composer, in_full: bool) -> None:
-        self.page, self.in_full, self.glossary = page, in_full, Glossary(page)
+    def __init__(self, page: Composer) -> None:
+        self.page, self.glossary = page, Glossary(page)
         self._outline, self._numbers, self._counts = Outline(), dict[Passage, Number](), Counter[str]()
         self._plans: dict[Step, tuple[Passage, list[Passage]]] = {}
         self._citing: dict[Passage, set[Passage]] = defaultdict(set)
@@ -57,7 +56,7 @@ class Proofs:
         self._names: dict[Expr, tuple[Expr, Passage]] = {}
         self._written: set[Passage] = set()
         self._given = Domain()
-        self._folded = Proofs(page.aside(), True) if page.unfolds and not in_full else None
+        self._folded = Proofs(page.aside()) if page.unfolds and not page.in_full else None
         self._letters: dict[Expr, Symbol] = {}
         self._lemmas: dict[Passage, Domain] = {}
         self._lemma_count, self._divergences = 0, set[Expr]()
@@ -67,7 +66,7 @@ class Proofs:
         outline, earlier = self._outline, set(self._outline.passages)
         for step in dict.fromkeys(conclusions):
             start = len(outline.passages)
-            if self.in_full or check_steps([step]).status is not Status.PROVED:
+            if self.page.in_full or check_steps([step]).status is not Status.PROVED:
                 outline.in_full(graph(step))
                 self._stepwise.update(outline.passages[start:])
             last, new = outline.passage(step), outline.passages[start:]
@@ -121,57 +120,43 @@ class Proofs:
         is_naming = step.relation == "=" and step.rhs in step.domain.definitions and not step.lhs.is_Symbol
         return step.rhs if is_naming and not isinstance(step.lhs, Quantity) and passage not in self._stepwise else None
 
-    def open(self, steps: Sequence[Step], lead: str = "") -> None:
+    def open(self, steps: Sequence[Step]) -> None:
         """What the proofs of these steps start from: regularity, and the model's formulas."""
-        if self.in_full:
+        if self.page.in_full:
             return
         tables = [s for s in steps if isinstance(s, Tabulation) and own_verdict(s).status is Status.PROVED]
         if Theorem.REGULARITY in trusted(steps):
-            self.page.say(f"We assume {Theorem.REGULARITY.value}.", lead=lead)
-            lead = ""
+            self.page.say(f"We assume {Theorem.REGULARITY.value}.")
         for space in dict.fromkeys(step.lhs.args[0] for step in tables):
             columns = {spelled(s.lhs): s.rhs.args[1:] for s in tables if s.lhs.args[0] is space}
             columns = {name: columns[name] for name in sorted(columns, key=lambda u: (u != spelled(space.p), size(u)))}
             if any(self._tabulated.get(name) != values for name, values in columns.items()):
                 self._tabulated |= columns
                 sums = any(is_mass(step) and step.lhs.summand == space.p for step in steps)
-                self._tabulate(space, columns, sums, lead)
+                self._tabulate(space, columns, sums)
 
-    def _tabulate(self, space: Space, columns: dict[Expr, Sequence[Expr]], sums: bool, lead: str) -> None:
-        page, listing, definitions = self.page, Way().listing(space), space.experiment.definitions
-        labels = [case[0][0].label for case in listing.cases]
-        labels = labels if len(labels) <= MAX_ALIKE else labels[:SHOWN_OF_MANY]
+    def _tabulate(self, space: Space, columns: dict[Expr, Sequence[Expr]], sums: bool) -> None:
+        page, listed, definitions = self.page, Way().listing(space), space.experiment.definitions
+        labels = abridged([case[0][0].label for case in listed.cases], MAX_ALIKE)
         self.glossary.define([v for values in columns.values() for v in values[: len(labels)]], definitions)
-        adds = "integrates" if any(not axis.discrete for axis in listing.axes) else "sums"
-        mass: list[Span] = [", in which ", space.p, f" {adds} to 1,"] if sums else []
-        page.go_on("The model", *mass, " gives", lead=lead)
-        if listing.axes:
+        adds = "integrates" if any(not axis.discrete for axis in listed.axes) else "sums"
+        page.go_on("The model", [", in which ", space.p, f" {adds} to 1,"] if sums else [], " gives")
+        if listed.axes:
             shown = [(name, value) for name, (value, *_) in columns.items() if name != value]
             shown = shown or [(name, definitions[name]) for name in columns]
-            page.show(Line(page.notation(name), Row([boxes.EQUALS, page.notation(value)])) for name, value in shown)
+            page.show(equality(page.notation(name), page.notation(value)) for name, value in shown)
             return
         names = list(columns)
         for some in (names[k : k + MAX_COLUMNS] for k in range(0, len(names), MAX_COLUMNS)):
-            rows: list[list[list[Span]]] = [
-                [[page.notation.label(label)], *([columns[name][k]] for name in some)] for k, label in enumerate(labels)
-            ]
-            page.table([[variable(space)], *([name] for name in some)], rows)
-        if len(labels) < len(listing.cases):
-            page.say(f"and so on, for {counted(len(listing.cases) - len(labels), 'more outcome')}.")
+            rows = zip(map(page.notation.label, labels), *(columns[name] for name in some), strict=False)
+            page.table([variable(space), *some], list(rows))
+        page.and_so_on(len(listed.cases) - len(labels), "outcome")
 
-    def write(
-        self,
-        step: Step,
-        given: Domain,
-        lead: str = "",
-        prefix: str = "",
-        axes: Axes | None = None,
-        opening: Sequence[Span] = (),
-    ) -> None:
+    def write(self, step: Step, given: Domain, prefix: str = "", axes: Axes | None = None, opening: Span = ()) -> None:
         """The passages that are new in the step's proof. Conditions that follow from those `given` are not repeated."""
         last, new = self._plans[step]
         self._plans[step], self._given = (last, []), given
-        groups = self._grouped([passage for passage in new if not passage.is_lemma], given)
+        groups = self._grouped([passage for passage in new if not passage.is_lemma])
         body = [passage for group in groups for passage in group]
         # What only the next sentence uses is "this" to it.
         near = {p for group, after in pairwise(groups) for p in group if {*after} >= self._citing.get(p, {p})}
@@ -180,27 +165,23 @@ class Proofs:
             self._number(passage, prefix)
         self._lemmas |= {passage: given for passage in new if passage.is_lemma}
         for passage in (p for p in body if (problem := _problem(p)) and problem not in self._divergences):
-            self._state_divergence(passage.step, lead)
-            lead = ""
-        meanings = self.glossary.meanings(side for passage in new for side in passage.sides)
-        if meanings:
-            self.page.say(*opening, "Here ", *meanings, ".", lead=lead)
-            opening, lead = [], ""
+            self._state_divergence(passage.step)
+        self.page.opening = opening
+        if meanings := self.glossary.meanings(side for passage in new for side in passage.sides):
+            self.page.say("Here ", meanings, ".")
         for group in groups:
-            cited = references(self._numbers[u] for passage in group for u in passage.uses if u in self._numbers)
-            above = [ABOVE] if any(not near.isdisjoint(passage.uses) for passage in group) else []
-            stated = {} if axes is None else {last: axes}
-            self._write_alike(
-                group, self._grounds(group[0], given, [*above, *filter(None, [cited])]), opening, lead, stated
-            )
+            used = [each for passage in group for each in passage.uses]
+            grounds = self._grounds(group[0], not near.isdisjoint(used), used)
+            self._write_alike(group, grounds, {} if axes is None else {last: axes})
             self._written.update(group)
             self._unfold([passage.step for passage in group if passage not in self._stepwise])
-            opening, lead = [], ""
         if last not in body:
             extra = self._extra(step, given)
-            case: list[Span] = ["For ", *self.glossary.conditions(extra), ", see"] if extra else ["This is"]
-            self.page.go_on(*opening, *case, f" {references([self._numbers[last]])}.", lead=lead)
+            self.page.go_on(["For ", listing(extra), ", see "] if extra else "This is ", self._cited([last]), ".")
         self._unfold([] if last in self._stepwise else [step])
+
+    def _cited(self, passages: Iterable[Passage]) -> Sentence:
+        return references(self._numbers[passage] for passage in passages if passage in self._numbers)
 
     def _unfold(self, steps: Sequence[Step]) -> None:
         """On a page that can fold them away, the steps behind what has just been written."""
@@ -218,57 +199,42 @@ class Proofs:
         same = step.domain.definitions is given.definitions
         return [c for c in step.conditions if not (same and (given.states(c) or given.decide(c)))]
 
-    def _grouped(self, passages: list[Passage], given: Domain) -> list[list[Passage]]:
+    def _grouped(self, passages: list[Passage]) -> list[list[Passage]]:
         """Those that hold for the same reason, and do not use each other, share a display."""
-        groups: dict[object, list[Passage]] = {}
-        for passage in passages:
-            groups.setdefault(
-                passage if passage in self._stepwise else (passage.depth, self._grounds(passage, given)), []
-            ).append(passage)
-        listed = list(groups.values())
-        return listed if self._stepwise.issuperset(passages) else sorted(listed, key=lambda group: group[0].depth)
+        groups = _groups(passages, lambda p: p if p in self._stepwise else (p.depth, self._grounds(p)))
+        return groups if self._stepwise.issuperset(passages) else sorted(groups, key=lambda group: group[0].depth)
 
-    def _grounds(self, passage: Passage, given: Domain, cited: Sequence[str] = ()) -> Grounds:
-        words, verdict = (
-            reason(passage.rules, cited, passage in self._stepwise, bool(passage.uses)),
-            own_verdict(passage.step),
-        )
-        if verdict.status is not Status.PROVED:
-            words = [*self.page.sentence(verdict.reason), " The step claims that"]
-        return Grounds(tuple(words), tuple(self._extra(passage.step, given)), verdict.status)
+    def _grounds(self, passage: Passage, above: bool = False, used: Sequence[Passage] = ()) -> Grounds:
+        words = reason(passage.rules, passage in self._stepwise, bool(passage.uses), above, self._cited(used))
+        if (verdict := own_verdict(passage.step)).status is not Status.PROVED:
+            words = flattened([self.page.sentence(verdict.reason), " The step claims that"])
+        return Grounds(tuple(words), tuple(self._extra(passage.step, self._given)), verdict.status)
 
-    def _write_alike(
-        self, group: list[Passage], grounds: Grounds, opening: Sequence[Span], lead: str, axes: dict[Passage, Axes]
-    ) -> None:
-        page, shown = self.page, group if len(group) <= MAX_ALIKE else group[:SHOWN_OF_MANY]
+    def _write_alike(self, group: list[Passage], grounds: Grounds, axes: dict[Passage, Axes]) -> None:
+        page, shown, (words, conditions, status) = self.page, abridged(group, MAX_ALIKE), grounds
         sides = {passage: self._sides(passage) for passage in shown}
-        mentioned = [*(c.difference for c in grounds.conditions), *(w for w in grounds.words if isinstance(w, Expr))]
+        mentioned = [*(c.difference for c in conditions), *(word for word in words if isinstance(word, Expr))]
         for passage in shown:
             piece, definitions = passage.step.rhs, passage.step.domain.definitions
             if piece in definitions and spelled(definitions[piece]) in sides[passage]:
                 self.glossary.take_as_defined(definitions, [piece])
-            if self.glossary.define([*sides[passage], *mentioned], definitions, opening, lead):
-                opening, lead = [], ""
-        joint = " for " if grounds.words[-1] == "," else ", for "
-        proviso = [joint, *self.glossary.conditions(grounds.conditions), ","] if grounds.conditions else []
-        mark = "" if grounds.status is Status.PROVED else grounds.status.value
-        words = [*opening, *grounds.words, *proviso]
-        brief = [[box] for p in group[:MAX_IN_SENTENCE] if (box := self._in_words(p, sides[p]))]
+            self.glossary.define([*sides[passage], *mentioned], definitions)
+        proviso = [" for ", listing(conditions)] if conditions else []
+        brief = [box for p in group[:MAX_IN_SENTENCE] if (box := self._in_words(p, sides[p]))]
         if len(brief) == len(group):
-            page.go_on(
-                *opening, *grounds.words, " ", *series(brief), *(proviso and [" for ", *proviso[1:-1]]), ".", lead=lead
-            )
+            page.go_on(words, " ", series(brief), proviso, ".")
         else:
+            said = [words, "" if words[-1] == "," else ",", proviso, ","] if proviso else words
             if self._stepwise.isdisjoint(group):
-                page.go_on(*words, lead=lead)
+                page.go_on(said)
             else:
-                page.say(*words, lead=lead, verdict=mark, status=mark)
+                page.say(said, status="" if status is Status.PROVED else status.value)
             page.show(line for p in shown for line in self._lines(p, sides[p], axes.get(p)))
         for passage in (p for p in shown if len(sides[p]) == 2 and p not in self._stepwise and not self._piece(p)):
             self._show_working(passage.step, len(group) > 1)
-        if len(shown) < len(group):
-            numbers = references(self._numbers[p] for p in group[len(shown) :] if p in self._numbers)
-            page.say(f"and likewise for {len(group) - len(shown):,} more", f": {numbers}." if numbers else ".")
+        if rest := group[len(shown) :]:
+            numbers = self._cited(rest)
+            page.say(f"and likewise for {len(rest):,} more", [": ", numbers] if numbers else [], ".")
 
     def _in_words(self, passage: Passage, sides: Sequence[Expr]) -> Box | None:
         if passage in self._numbers or passage in self._stepwise or passage.step.relation == "exists":
@@ -282,14 +248,14 @@ class Proofs:
         taken = page.notation.known | step.domain.definitions.reserved | {s.name for s in self._letters.values()}
         free = (Symbol(name) for k in count(1) if (name := f"v_{k}") not in taken and f"v{k}" not in taken)
         self._letters |= zip(new, free, strict=False)
-        letters = [[page.notation.chain(Chain((self._letters[atom], atom), ("=",)), flat=True)] for atom in new]
+        letters = series(Condition(self._letters[atom], "=", atom) for atom in new)
         form = found.form.xreplace({dummy: self._letters[atom] for atom, dummy in found.atoms.items()})
-        which: list[Span] = [" of the equation for ", step.lhs] if is_one_of_many else []
-        words = ["Indeed, ", *(["with ", *series(letters), ", "] if new else []), "both sides", *which, " reduce to"]
+        which = [" of the equation for ", step.lhs] if is_one_of_many else []
+        words = ["Indeed, ", ["with ", letters, ", "] if new else [], "both sides", which, " reduce to"]
         if brief := page.in_words(form):
-            page.go_on(*words, " ", brief, ".")
+            page.go_on(words, " ", brief, ".")
         else:
-            page.go_on(*words)
+            page.go_on(words)
             page.show([Line(boxes.EMPTY, page.notation(form))])
 
     def _sides(self, passage: Passage) -> list[Expr]:
@@ -335,7 +301,7 @@ class Proofs:
             pairs = list(zip(Way().listing(space).cases, sides[-1].rows, strict=False))
             for k, (((outcome, _),), (value,)) in enumerate(pairs[:MAX_LISTED]):
                 at = Evaluated(sides[0], variable(space), Symbol(outcome.label))
-                yield Line(notation(at), Row([boxes.EQUALS, notation(value)]), "" if k else tag)
+                yield equality(notation(at), notation(value), "" if k else tag)
             yield from [Line(boxes.EMPTY, boxes.prose("and so on."))] if len(pairs) > MAX_LISTED else []
             return
         name = next((side for side in (sides[-1], sides[0]) if side.is_Symbol), None)
@@ -347,7 +313,7 @@ class Proofs:
             sides = [side for side in sides if side != table or not entries]
         is_stated = bool(entries) and axes is not None and passage not in self._stepwise
         left, *links = (notation(side) for side in sides)
-        links = [Row([relation_sign(step.statement), link]) for link in links]
+        links = [Row([boxes.relation(relation_of(step.statement)), link]) for link in links]
         if is_stated:
             links.append(Row([boxes.WORD_SPACE, boxes.prose(f"{'with' if links else 'has'} the stated entries.")]))
         rows: list[list[Box]] = []
@@ -358,9 +324,7 @@ class Proofs:
         yield from (Line(GOING_ON, Row(row)) if k else Line(left, Row(row), tag) for k, row in enumerate(rows))
         if is_stated:
             return
-        yield from equation_lines(
-            entries if len(entries) <= MAX_LISTED else entries[:SHOWN_OF_MANY], notation, "" if links else tag
-        )
+        yield from equation_lines(abridged(entries, MAX_LISTED), notation, "" if links else tag)
         if len(entries) > MAX_LISTED:
             yield Line(boxes.EMPTY, boxes.prose(f"and {len(entries) - SHOWN_OF_MANY:,} more entries"))
 
@@ -370,33 +334,32 @@ class Proofs:
         for group in _by_problem(pending):
             problem = _problem(group[0])
             self._lemma_count += 1
-            lead = f"Lemma {self._lemma_count}"
+            self.page.lead = f"Lemma {self._lemma_count}"
             if problem is None:
-                self.page.say("Sums over the sample reduce to sums over one observation:", lead=lead)
+                self.page.say("Sums over the sample reduce to sums over one observation:")
             else:
-                self._state_divergence(group[0].step, lead)
+                self._state_divergence(group[0].step)
                 self.page.go_on("Then:")
             for extra, alike in groupby(group, lambda passage: self._extra(passage.step, pending[passage])):
                 passages = list(alike)
                 self._given = pending[passages[0]]
                 self.glossary.define([s for p in passages for s in p.sides], passages[0].step.domain.definitions)
                 if extra:
-                    self.page.say("For ", *self.glossary.conditions(extra), ",")
+                    self.page.say("For ", listing(extra), ",")
                 self.page.show(line for p in passages for line in self._lines(p, self._sides(p), None))
-            cited = references(self._numbers[u] for p in group for u in p.uses if u in self._numbers)
-            self.page.say(
-                _INDEPENDENCE if problem is None else _EGUCHI, f" This uses {cited}." * bool(cited), lead="Proof"
-            )
+            cited = self._cited(used for passage in group for used in passage.uses)
+            proof = _INDEPENDENCE if problem is None else _EGUCHI
+            self.page.say(proof, [" This uses ", cited, "."] if cited else [], lead="Proof")
 
-    def _state_divergence(self, step: Step, lead: str) -> None:
+    def _state_divergence(self, step: Step) -> None:
         """With its orders left open, since a fixed one may be a limit."""
         space, problem = step.lhs.args[:2]
         self._divergences.add(problem)
         p, x = law(space), variable(space)
         formula = problem.divergence.xreplace({P: Symbol(f"{p}({x})"), Q: Symbol(f"{p}*({x})"), X: x})
         formula = formula.replace(lambda u: isinstance(u, Total), lambda u: spelled(space.total(u.summand)))
-        self.page.say("Let the divergence be", lead=lead)
-        self.page.show([Line(self.page.notation(divergence(space)), Row([boxes.EQUALS, self.page.notation(formula)]))])
+        self.page.say("Let the divergence be")
+        self.page.show([equality(self.page.notation(divergence(space)), self.page.notation(formula))])
         self.page.say("and likewise on any other space. At an order where this has no value, take its limit.")
 
 
@@ -423,12 +386,16 @@ def _problem(passage: Passage) -> Expr | None:
     return passage.step.lhs.args[1] if isinstance(passage.step, EguchiRule) else None
 
 
+def _groups(passages: Iterable[Passage], key: Callable[[Passage], object]) -> list[list[Passage]]:
+    groups = defaultdict(list)
+    for passage in passages:
+        groups[key(passage)].append(passage)
+    return list(groups.values())
+
+
 def _by_problem(passages: Iterable[Passage]) -> list[list[Passage]]:
     """The lemmas among them: those of each divergence, and those of independence."""
-    groups = defaultdict(list)
-    for passage in (passage for passage in passages if passage.is_lemma):
-        groups[_problem(passage)].append(passage)
-    return list(groups.values())
+    return _groups((passage for passage in passages if passage.is_lemma), _problem)
 
 
 def _fitting(axes: Axes, table: Grid) -> Axes:

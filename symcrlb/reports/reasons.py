@@ -1,6 +1,8 @@
 """Why a passage holds, in words. They are chosen by the rules that the checker applied."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+from typing import NamedTuple
 
 from sympy import Add, Expr, Symbol
 
@@ -12,12 +14,12 @@ from symcrlb.kernel.rules.inequalities import Cases, Induction, MeanValue
 from symcrlb.kernel.rules.integral_table import U
 from symcrlb.kernel.rules.order import Identified, Squares
 from symcrlb.kernel.step import Step
-from symcrlb.printing.statements import series
-from symcrlb.reports.composer import Span
+from symcrlb.printing.document import Reference
+from symcrlb.printing.statements import Sentence, Span, series
 from symcrlb.reports.working import new_variable
 
 MAX_SUBSTITUTIONS = 2
-ABOVE = "the above"
+MAX_RUNS = 6
 
 # Each follows the word "by". In a short proof, those of `UNSAID` are left to the reader.
 PHRASES = {
@@ -54,28 +56,47 @@ UNSAID = {
 }
 
 
+class Number(NamedTuple):
+    """An equation's. A prefix sets apart those of the lemmas, or of a part."""
+
+    prefix: str
+    place: int
+
+    def __str__(self) -> str:
+        return f"{self.prefix}{self.place}"
+
+
+def references(numbers: Iterable[Number]) -> Sentence:
+    """(1), (5)–(9). A long list gives only its ends."""
+    cited: Sentence = []
+    for _, pairs in groupby(enumerate(sorted(set(numbers))), lambda pair: (pair[1].prefix, pair[1].place - pair[0])):
+        run = [Reference(str(number)) for _, number in pairs]
+        cited += [[run[0], "–", run[-1]]] if len(run) > 2 else run
+    return series(cited if len(cited) <= MAX_RUNS else [*cited[:3], "…", cited[-1]], ", ")
+
+
 def trusted(steps: Iterable[Step]) -> list[Theorem]:
     return list(dict.fromkeys(step.known for step in steps if isinstance(step, Known)))
 
 
-def _classical(evidence: Closed, variable: Expr, u: Symbol) -> Iterator[tuple[Span, ...]]:
+def _classical(evidence: Closed, variable: Expr, u: Symbol) -> Iterator[Span]:
     if evidence.centre is not None:
         yield "symmetry about ", evidence.centre
     for piece in evidence.pieces[:MAX_SUBSTITUTIONS]:
         if piece.outcome != U and not (evidence.inner or evidence.terms):
             yield "substituting ", substitute(piece.outcome, {U: u}), " for ", variable
     for piece in evidence.pieces:
-        yield from ((instance.rule.__doc__ or "a classical formula",) for _, instance in piece.terms)
+        yield from (instance.rule.__doc__ or "a classical formula" for _, instance in piece.terms)
     for part in filter(None, (evidence.inner, *evidence.terms, evidence.rest and evidence.rest[1])):
-        yield from (phrase for phrase in _classical(part, variable, u) if len(phrase) == 1)
+        yield from (phrase for phrase in _classical(part, variable, u) if isinstance(phrase, str))
 
 
-def _phrases(step: Step) -> Iterable[tuple[Span, ...]]:
+def _phrases(step: Step) -> Iterable[Span]:
     match step:
         case Known():
-            return [(f"{step.known.value} (taken on trust)",)]
+            return [f"{step.known.value} (taken on trust)"]
         case ClosedForm():
-            return list(_classical(step.evidence, step.lhs.variable, new_variable(step))) or [("direct summation",)]
+            return list(_classical(step.evidence, step.lhs.variable, new_variable(step))) or ["direct summation"]
         case Cases():
             return [("the two cases for the sign of ", step.formula)]
         case Induction():
@@ -84,31 +105,26 @@ def _phrases(step: Step) -> Iterable[tuple[Span, ...]]:
             return [("the mean value theorem in ", step.symbol, " from ", step.start)]
         case Squares() | Identified():
             return []
-    return [(PHRASES.get(step.rule) or UNSAID.get(step.rule) or f"the rule “{step.rule}”",)]
+    return [PHRASES.get(step.rule) or UNSAID.get(step.rule) or f"the rule “{step.rule}”"]
 
 
-def _argument(step: Step) -> list[Span]:
+def _argument(step: Step) -> Sentence:
     """For the rules that need a sentence of their own."""
     if isinstance(step, Identified):
         return ["The next matrix is singular only in a direction in which no probability changes, and there is none. "]
     if not isinstance(step, Squares):
         return []
     residual = Add(*(frame * array(vector.entry, vector.index) for frame, vector in step.parts))
-    words: list[Span] = [
-        "The next left side is" if step.rhs == 0 else "The next two sides differ by",
-        " the sum of the squares of ",
-        residual,
-        ", weighted by ",
-        step.weight,
-    ]
-    return [*words, ", and these vectors span every direction. " if step.relation == ">" else ". "]
+    sides = "The next left side is" if step.rhs == 0 else "The next two sides differ by"
+    end = ", and these vectors span every direction. " if step.relation == ">" else ". "
+    return [sides, " the sum of the squares of ", residual, ", weighted by ", step.weight, end]
 
 
-def reason(rules: Iterable[Step], cited: Sequence[str], in_full: bool, follows: bool = False) -> list[Span]:
-    """The words that lead to a display, such as: By definition and (2), or So, if it `follows` from others."""
+def reason(rules: Iterable[Step], in_full: bool, follows: bool, above: bool, cited: Sentence) -> Sentence:
+    """The words that lead to a display, such as: By the above and (2), or So, if it `follows` from others."""
     said = [step for step in rules if in_full or not _goes_without_saying(step)]
     phrases = list(dict.fromkeys(phrase for step in said for phrase in _phrases(step)))
-    phrases += [(words,) for words in cited if phrases or list(cited) != [ABOVE]]
+    phrases += filter(None, ["the above" if above and (phrases or cited) else "", cited])
     arguments = [span for step in said for span in _argument(step)]
     return [*arguments, *(["By ", *series(phrases), ","] if phrases else ["So" if arguments or follows else "We have"])]
 

@@ -4,6 +4,7 @@ import hashlib
 import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -17,9 +18,9 @@ from symcrlb.paper.finding import Verification
 from symcrlb.printing.document import Document, Figure
 from symcrlb.printing.files import destination, spare, write_atomically
 from symcrlb.printing.latex import WIDTH
+from symcrlb.printing.tables import Tabulated
 from symcrlb.reports.claim_report import compose_claim
-from symcrlb.reports.composer import TEXT_WIDTH, Composer, Layout, Span
-from symcrlb.reports.fit_report import describe_fit
+from symcrlb.reports.composer import TEXT_WIDTH, Composer, Layout
 from symcrlb.reports.formats import FORMATS, Format, Fragment
 from symcrlb.reports.model_report import Derivations, compose_model
 from symcrlb.reports.pdf import pdf, require_tex
@@ -56,14 +57,25 @@ def _derive(model: Model, quantities: Any, at: Any, divergence: Any, values: dic
     return Derivations(Study(model, given_values(at, fixed), divergence), names, options)
 
 
-def _layout(suffix: str, fragment: bool, width: Any) -> Layout:
+def _layout(suffix: str, detail: str, fragment: bool, width: Any) -> Layout:
+    if detail not in DETAILS:
+        raise InputError(f"detail is {' or '.join(map(repr, DETAILS))}, not {detail!r:.80}.")
     if fragment and suffix != ".tex":
         raise InputError("A fragment is LaTeX to \\input. End the file's name in .tex.")
-    if width is None:
-        return Layout(COLUMN_WIDTH if fragment else TEXT_WIDTH, fragment, unfolds=suffix == ".html")
-    if not (fragment and isinstance(width, int | float) and NARROWEST <= width <= WIDEST):
+    if width is not None and not (fragment and isinstance(width, int | float) and NARROWEST <= width <= WIDEST):
         raise InputError(f"The text's width is for a fragment, and is a number of ems from {NARROWEST} to {WIDEST}.")
-    return Layout(width, fragment)
+    return Layout(width or (COLUMN_WIDTH if fragment else TEXT_WIDTH), fragment, suffix == ".html", detail == "full")
+
+
+def _describe_fit(page: Composer, fit: Any) -> None:
+    if not isinstance(fit, Tabulated):
+        raise InputError(f"fit takes what symcrlb.fit returns, not {fit!r:.80}.")
+    page.part("A fit to data")
+    for block in fit.blocks():
+        if not isinstance(block, str):
+            page.table(block.header, block.rows)
+        elif said := page.notes([block.removesuffix(".") + "."]):
+            page.say(said)
 
 
 def _fragment(document: Document, target: Path, own: Path | None = None) -> str:
@@ -76,8 +88,8 @@ def _fragment(document: Document, target: Path, own: Path | None = None) -> str:
 
 
 def claim_latex(verdict: Judgement) -> str:
-    page, summary = compose_claim(verdict, False, Layout(WIDTH, True))
-    return _fragment(page.document("", "", summary), Path("claim"))
+    document = compose_claim(verdict, Layout(WIDTH, is_fragment=True)).document()
+    return _fragment(replace(document, title="", subtitle=""), Path("claim"))
 
 
 def _certificate(subject: Derivations | Judgement | Verification) -> str:
@@ -92,18 +104,10 @@ def _certificate(subject: Derivations | Judgement | Verification) -> str:
     return certificate(title, subject.steps or [step for result in results for step in result.steps], results)
 
 
-def _compose(
-    subject: Derivations | Judgement | Verification, in_full: bool, layout: Layout
-) -> tuple[Composer, list[Span], str, str]:
-    """The page, with its summary, title and subtitle."""
+def _compose(subject: Derivations | Judgement | Verification, layout: Layout) -> Composer:
     if isinstance(subject, Verification):
-        return *compose_verification(subject, in_full, layout), subject.title, "Claims and their verdicts"
-    if isinstance(subject, Judgement):
-        study, kind, composed = subject.reading.vocabulary.study, "claim", compose_claim(subject, in_full, layout)
-    else:
-        study, kind, composed = subject.study, "derivation", compose_model(subject, in_full, layout)
-    setting = "Fisher's metric" if isinstance(subject, Derivations) and subject.is_classical else study.divergence.title
-    return *composed, study.model.title or "A statistical model", f"A {kind} under {setting}"
+        return compose_verification(subject, layout)
+    return compose_claim(subject, layout) if isinstance(subject, Judgement) else compose_model(subject, layout)
 
 
 def report(
@@ -130,9 +134,7 @@ def report(
     """
     target = destination(path, SUFFIXES)
     suffix, own = target.suffix.lower(), None if template is None else Path(template)
-    if detail not in DETAILS:
-        raise InputError(f"detail is {' or '.join(map(repr, DETAILS))}, not {detail!r:.80}.")
-    layout, is_given = _layout(suffix, fragment, text_width), isinstance(model, Verification | Judgement)
+    layout, is_given = _layout(suffix, detail, fragment, text_width), isinstance(model, Verification | Judgement)
     if is_given and (quantities or at or divergence or values):
         raise InputError(
             "A verdict or a verification is written as it is. Leave out quantities, values and divergence."
@@ -152,12 +154,12 @@ def report(
     if suffix == ".pdf":
         require_tex()
     subject = model if is_given else _derive(model, quantities, at, divergence, values)
-    page, summary, title, subtitle = _compose(subject, detail == "full", layout)
+    page = _compose(subject, layout)
     if fit is not None:
-        describe_fit(page, fit)
+        _describe_fit(page, fit)
     page.part("Figures")
     page.parts[-1].blocks += pictures
-    document = page.document(title, subtitle, summary)
+    document = page.document()
     if suffix == ".pdf":
         write_atomically(target, pdf(document, own, target))
     else:

@@ -1,19 +1,19 @@
 """The results of a report as a theorem, with their conditions and the checker's verdict."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from sympy import Symbol
+from sympy import Expr, Symbol
 
 from symcrlb.expr.conditions import Condition
 from symcrlb.kernel.definitions import Quantity
+from symcrlb.kernel.step import Step
 from symcrlb.printing.designs import Rows
 from symcrlb.printing.display import piece_equations
 from symcrlb.printing.general import named
 from symcrlb.printing.repeats import with_repeats_named
-from symcrlb.printing.statements import series
-from symcrlb.reports.composer import Span
-from symcrlb.reports.glossary import MAX_LISTED, Glossary
+from symcrlb.printing.statements import Sentence, series
+from symcrlb.reports.glossary import MAX_LISTED, Glossary, listing
 from symcrlb.reports.reasons import trusted
 from symcrlb.theory.results.derivation import Derivation
 from symcrlb.theory.results.verdicts import Status, check_steps
@@ -28,25 +28,32 @@ def symbol_and_title(result: Derivation) -> tuple[str, str]:
     return known or (result.name, f"the {result.name.replace('_', ' ')}")
 
 
+def terms(results: Iterable[Derivation]) -> Sentence:
+    return series([Symbol(symbol), f" for {words}"] for symbol, words in map(symbol_and_title, results))
+
+
+def to_be_estimated(quantities: Iterable[Expr]) -> Sentence:
+    slopes = (q for quantity in quantities for q in quantity.atoms(Quantity) if q.name == "jacobian")
+    lists = dict.fromkeys(tuple(jacobian.args[2].meaning) for jacobian in slopes)
+    return [["To be estimated: ", series(functions[:MAX_LISTED]), ". "] for functions in lists]
+
+
+def on_trust(steps: Iterable[Step]) -> Sentence:
+    theorems = series((theorem.value for theorem in trusted(steps)), "; and ")
+    return ["The proof takes on trust ", theorems, "."] if theorems else []
+
+
 def state_theorem(glossary: Glossary, results: Sequence[Derivation], standing: Sequence[Condition]) -> None:
     """`standing` conditions have been stated with the model."""
     page, definitions = glossary.page, results[-1].domain.definitions
-    names = {result: symbol_and_title(result) for result in results}
+    names = {result: Symbol(symbol_and_title(result)[0]) for result in results}
     glossary.meanings(result.steps[-1].lhs for result in results)
     own = {r: [c for c in r.conditions if c not in standing] for r in results}
     shared = [c for c in own[results[0]] if all(c in conditions for conditions in own.values())]
     statuses = {result: check_steps(result.steps).status for result in results}
-    status = max(statuses.values(), key=list(Status).index)
-    status = Status.UNDECIDED if status is Status.REFUTED else status
-    terms: list[list[Span]] = [[Symbol(symbol), f" for {words}"] for symbol, words in names.values()]
-    page.say(
-        "Write ",
-        *series(terms),
-        *([". For ", *glossary.conditions(shared), ","] if shared else [". Then"]),
-        lead="Theorem" if status is Status.PROVED else "Claim",
-        verdict=status.value,
-        status=status.value,
-    )
+    is_proved = all(status is Status.PROVED for status in statuses.values())
+    page.lead, status = ("Theorem", Status.PROVED) if is_proved else ("Claim", Status.UNDECIDED)
+    page.say("Write ", terms(results), [". For ", listing(shared), ","] if shared else ". Then", status=status.value)
     # A result that others use under a name is given by that name.
     known = {value: name for name, value in definitions.used_by(*(r.value for r in results)).items()}
     short = {r: replace(r, value=known[r.value]) if r.value in known and len(r.axes) < 3 else r for r in results}
@@ -54,7 +61,7 @@ def state_theorem(glossary: Glossary, results: Sequence[Derivation], standing: S
     symbols, pieces = glossary.undefined(formulas, definitions), definitions.used_by(*formulas)
     rows = Rows(pieces, indexed=False)
     shown = {result: replace(each, value=rows(each.value, each.axes)) for result, each in short.items()}
-    main = [e._replace(name=names[result][0]) for result in results for e in shown[result].equations()]
+    main = [e._replace(name=names[result].name) for result in results for e in shown[result].equations()]
     given = {symbol.name for symbol in pieces if symbol not in symbols}
     listed = [e for e in piece_equations(rows.pieces) if e.name not in given]
     glossary.take_as_defined(definitions, symbols)
@@ -63,19 +70,14 @@ def state_theorem(glossary: Glossary, results: Sequence[Derivation], standing: S
     if listed:
         page.say("where")
         glossary.show(listed)
-    remarks: list[Span] = []
+    remarks: Sentence = []
     provisos = {result: tuple(c for c in own[result] if c not in shared) for result in results}
     for needed in filter(None, dict.fromkeys(provisos.values())):
-        which = series([[Symbol(names[result][0])] for result in results if provisos[result] == needed])
-        remarks += ["For ", *which, " we need ", *glossary.conditions(needed), ". "]
-    for result in results:
-        symbol = Symbol(names[result][0])
-        if statuses[result] is not Status.PROVED:
-            remarks += ["The proof for ", symbol, f" rests on a step that is {statuses[result]}. "]
-    slopes = (q for r in results for q in r.steps[-1].lhs.atoms(Quantity) if q.name == "jacobian")
-    for functions in dict.fromkeys(tuple(jacobian.args[2].meaning) for jacobian in slopes):
-        remarks += ["To be estimated: ", *series([[function] for function in functions[:MAX_LISTED]]), ". "]
-    if theorems := trusted(step for result in results for step in result.steps):
-        remarks += ["The proof takes on trust ", *series([[theorem.value] for theorem in theorems], "; and "), "."]
+        which = series(names[result] for result in results if provisos[result] == needed)
+        remarks += ["For ", which, " we need ", listing(needed), ". "]
+    for result in (result for result in results if statuses[result] is not Status.PROVED):
+        remarks += ["The proof for ", names[result], f" rests on a step that is {statuses[result]}. "]
+    remarks += to_be_estimated(result.steps[-1].lhs for result in results)
+    remarks += on_trust(step for result in results for step in result.steps)
     if remarks:
-        page.say(*remarks)
+        page.say(remarks)

@@ -3,15 +3,17 @@
 from collections.abc import Sequence
 from itertools import groupby
 
-from symcrlb.expr.conditions import Condition
+from symcrlb.expr.conditions import fixing
 from symcrlb.kernel.checker import graph
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.step import Step
 from symcrlb.paper.finding import Finding, Verification
 from symcrlb.printing.general import experiment_of
 from symcrlb.printing.notation import names_in
-from symcrlb.printing.statements import series
-from symcrlb.reports.composer import Composer, Layout, Span
+from symcrlb.printing.statements import Sentence, series
+from symcrlb.reports.composer import Composer, Layout
+from symcrlb.reports.glossary import listing
+from symcrlb.reports.model_section import whole
 from symcrlb.reports.numerical_check import point_spans
 from symcrlb.reports.outline import conclusions
 from symcrlb.reports.proof import Proofs
@@ -36,12 +38,12 @@ def _prove(proofs: Proofs, steps: Sequence[Step]) -> None:
     page, domain = proofs.page, steps[0].domain
     experiment = next(filter(None, (experiment_of(side) for s in graph(*steps) for side in (s.lhs, s.rhs))), None)
     shared = [c for c in domain.conditions if all(c in step.conditions for step in steps)]
-    fixed = [Condition(symbol, "=", value) for symbol, value in experiment.fixed.items()] if experiment else []
+    fixed = fixing(experiment.fixed) if experiment else []
     proofs.glossary.define([condition.difference for condition in shared], domain.definitions)
-    opening: list[Span] = ["Let ", *proofs.glossary.conditions([*fixed, *shared]), ". "] if fixed or shared else []
-    if integers := [[s] for s in domain.symbols if any(s in step.domain.integers for step in steps)]:
-        whole = series(integers)
-        opening = [*opening[:-1], ", with ", *whole, " whole. "] if opening else ["Let ", *whole, " be whole. "]
+    integers = [symbol for symbol in domain.symbols if any(symbol in step.domain.integers for step in steps)]
+    opening: Sentence = ["Let ", series(integers), " be whole. "] if integers else []
+    if fixed or shared:
+        opening = ["Let ", listing([*fixed, *shared]), whole(integers), ". "]
     if experiment and not experiment.family:
         opening += ["Take any model on a finite set. "]
     if opening:
@@ -55,32 +57,34 @@ def _prove(proofs: Proofs, steps: Sequence[Step]) -> None:
 def _finding(proofs: Proofs, finding: Finding) -> None:
     page, verdict = proofs.page, _verdict(finding)
     page.part(f"Equation{'s' * (' and (' in finding.label)} " * finding.label.startswith("(") + finding.label)
-    page.say(*page.sentence(finding.statement), lead="Claim")
+    page.say(page.sentence(finding.statement), lead="Claim")
     remark = page.sentence(f" {verdict.reason}" * bool(verdict.reason))
-    remark = [" It fails at ", *point_spans(page, verdict.point), "."] if verdict.point else remark
-    page.say(*page.sentence(finding.scope), *remark, lead=verdict.status.value.capitalize())
+    remark = [" It fails at ", point_spans(verdict.point), "."] if verdict.point else remark
+    page.say(page.sentence(finding.scope), remark, lead=verdict.status.value.capitalize())
     for _, steps in groupby(conclusions(finding.steps), lambda step: id(step.domain.definitions)):
         _prove(proofs, list(steps))
     proofs.write_lemmas()
 
 
-def compose_verification(verification: Verification, in_full: bool, layout: Layout) -> tuple[Composer, list[Span]]:
-    page = Composer(names_in(side for step in steps_of(verification) for side in (step.lhs, step.rhs)), layout)
+def compose_verification(verification: Verification, layout: Layout) -> Composer:
+    names = names_in(side for step in steps_of(verification) for side in (step.lhs, step.rhs))
+    page = Composer(names, layout, verification.title, "Claims and their verdicts")
     page.part("Numbering" if page.is_fragment else "Verdicts")
-    rows: list[list[list[Span]]] = [
-        [[str(part)], page.sentence(finding.label), page.sentence(finding.statement), [_verdict(finding).status.value]]
+    rows: list[Sentence] = [
+        [str(part), page.sentence(finding.label), page.sentence(finding.statement), _verdict(finding).status.value]
         for part, finding in enumerate(verification.findings, 2)
     ]
     if page.is_fragment:  # Its parts have the host's numbers.
         page.say("An equation's number in a heading, a claim or its scope is that of arXiv:2507.21022.")
-    elif in_full or len(rows) > MAX_UNLISTED:
-        page.table([["Part"], ["Place"], ["Claim"], ["Verdict"]], rows)
-    proofs = Proofs(page, in_full)
+    elif page.in_full or len(rows) > MAX_UNLISTED:
+        page.table(["Part", "Place", "Claim", "Verdict"], rows)
+    proofs = Proofs(page)
     for finding in verification.findings:
         proofs.plan(conclusions(finding.steps))
     for finding in verification.findings:
         _finding(proofs, finding)
-    return page, [
+    page.summary = (
         "Each verdict covers only the scope stated with it, and comes from symcrlb's exact checker. A number such as "
         "(2.1) or (L1) refers to this report, and one such as (7) to arXiv:2507.21022."
-    ]
+    )
+    return page
