@@ -68,9 +68,9 @@ def on_diagonal(divergence: Expr, first: int, second: int) -> Expr:
 
 @cache
 def log_derivative(f: Expr, *parameters: Expr) -> Expr:
-    return (
-        log_derivative(f, *parameters[:-1]).diff(parameters[-1]) if parameters else sp.expand_log(sp.log(f), force=True)
-    )
+    if not parameters:
+        return sp.expand_log(sp.log(f), force=True)
+    return log_derivative(f, *parameters[:-1]).diff(parameters[-1])
 
 
 def partitions(items: Sequence[Any]) -> list[list[tuple[Any, ...]]]:
@@ -277,7 +277,6 @@ class Point:
 
     def by_independence(self, f: Expr, model: Any, counts: Any) -> Expr | None:
         """Under p^e the observations are independent, so the cumulants of scores and statistics add up."""
-
         terms = []
         for term in sp.Add.make_args(sp.expand_mul(sp.expand_multinomial(f))):
             front, rest = term.as_independent(space, as_Add=False)
@@ -291,8 +290,6 @@ class Point:
                 else:
                     return None
             mass = sp.Mul(*(self.moment(model, row, e, ()) ** count for row, count in counts))
-            ways = partitions(sums)
-            terms.append(
-                front * mass * sp.Add(*(sp.Mul(*(self.cumulant(model, counts, e, b) for b in way)) for way in ways))
-            )
+            products = (sp.Mul(*(self.cumulant(model, counts, e, block) for block in way)) for way in partitions(sums))
+            terms.append(front * mass * sp.Add(*products))
         return sp.Add(*terms)

@@ -104,11 +104,9 @@ def terms(polynomial: Expr) -> tuple[Expr, ...]:
         is_sine = isinstance(base, sp.sin) and k.is_Integer
         return (1 - sp.cos(base.args[0]) ** 2) ** (k // 2) * base ** (k % 2) if is_sine else base**k
 
-    first = (
-        sp.Mul(*(lowered(*f.as_base_exp()) for f in sp.Mul.make_args(t)))
-        for t in sp.Add.make_args(sp.expand(polynomial))
-    )
-    return sp.Add.make_args(sp.expand(sp.Add(*first)))
+    monomials = map(sp.Mul.make_args, sp.Add.make_args(sp.expand(polynomial)))
+    reduced = (sp.Mul(*(lowered(*f.as_base_exp()) for f in monomial)) for monomial in monomials)
+    return sp.Add.make_args(sp.expand(sp.Add(*reduced)))
 
 
 def numerator(f: Expr) -> Expr:

@@ -134,12 +134,9 @@ def total_value(t: Expr) -> tuple[Expr, Expr]:
     if summand.has(total):
         return on_plane(t)
     parts = (u for u in (x, *summand.atoms(sp.Add), *(v.args[0] for v in summand.atoms(sp.Abs, sp.log))) if u.has(x))
-    polynomials = (
-        p
-        for u in parts
-        if (p := sp.nsimplify(u, rational=True, rational_conversion="exact").as_poly(x)) is not None and p.degree() <= 2
-    )
-    roots = {place for p in polynomials for place in map(sp.re, sp.roots(p)) if low < place < high}
+    exact = (sp.nsimplify(u, rational=True, rational_conversion="exact").as_poly(x) for u in parts)
+    quadratics = (u for u in exact if u is not None and u.degree() <= 2)
+    roots = {place for u in quadratics for place in map(sp.re, sp.roots(u)) if low < place < high}
     f = sp.lambdify(x, summand, [{"exp": exp}, "mpmath"], dummify=True, cse=True)
     with mpmath.workdps(DIGITS):
         cuts = [mpmath.mpf(cut.evalf(DIGITS) if cut.is_finite else float(cut)) for cut in (low, *sorted(roots), high)]

@@ -1,9 +1,9 @@
 """A script that holds each result to its definition with SymPy alone, so that a referee need not trust symcrlb."""
 
+import inspect
 import re
 from collections.abc import Sequence
 from functools import cache
-from importlib.resources import files
 from itertools import islice
 
 from sympy import Expr, Rational, S
@@ -118,9 +118,7 @@ def certificate(title: str, steps: Sequence[Step], results: Sequence[Derivation]
     written.script.lines.append("print('The steps, each by itself:')")
     left_out = sum(not written.add_step(step) for step in others.values())
     closing = [f"print('Steps that are not re-checked here: {left_out}')"] if left_out else []
-    sources = (
-        files(__package__).joinpath(f"{part.__name__.rpartition('.')[2]}.py").read_text("utf-8") for part in PARTS
-    )
+    sources = map(inspect.getsource, PARTS)
     parts = (re.sub(r"^from symcrlb.* import (\([^)]*\)|.*)\n", "", source, flags=re.MULTILINE) for source in sources)
     body = "\n".join(["R = sp.Rational", f"print({title!a})", *written.script.lines, *closing, "finish()\n"])
     return "\n\n".join([HEAD.format(version=__version__), *parts, body])

@@ -40,12 +40,12 @@ class Draw:
     def total(self, *columns: Vector) -> mpf:
         return fdot(self.weights, columns[0] if len(columns) == 1 else times(*columns))
 
-    def moments(self, law: Vector, columns: Sequence[Vector]) -> tuple[Any, Any]:
-        """The mean and the covariance of the columns, under the law once it is normalised."""
+    def covariance(self, law: Vector, columns: Sequence[Vector]) -> Any:
+        """Under the law, once it is normalised."""
         mass = self.total(law)
         shares = [share / mass for share in times(self.weights, law)]
-        mean = mpmath.matrix([fdot(shares, column) for column in columns])
-        return mean, gram(shares, [[u - centre for u in column] for column, centre in zip(columns, mean, strict=True)])
+        means = [fdot(shares, column) for column in columns]
+        return gram(shares, [[u - mean for u in column] for column, mean in zip(columns, means, strict=True)])
 
 
 def times(first: Vector, second: Vector) -> Vector:

@@ -1,7 +1,7 @@
 """Connections and curvature from their definitions, by finite differences of the divergence and of the metric."""
 
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import combinations_with_replacement, product
 from typing import Any
 
@@ -22,13 +22,14 @@ class GeometryReference(Reference):
     def __init__(self, model: Model, divergence: Divergence, point: Mapping[Symbol, Expr]) -> None:
         super().__init__(model, divergence, point)
         self._order, self._given = range(len(model.parameters)), divergence
-        self._metrics: dict[tuple[int, ...], Any] = {}
+        # The metric is itself a difference, so its derivatives take a much longer step.
+        self._strides = [self._step**0.4 * (abs(self._point[parameter]) or 1) for parameter in model.parameters]
+        self._metric_at = cache(self._moved_metric)
 
     @cached_property
     def moves(self) -> list[tuple[int, ...]]:
-        return [
-            move for size in range(3) for move in combinations_with_replacement(range(1, len(self._steps) + 1), size)
-        ]
+        parameters = range(1, len(self._steps) + 1)
+        return [move for size in range(3) for move in combinations_with_replacement(parameters, size)]
 
     def _third_difference(self, i: int, j: int, k: int, side: int) -> mpf:
         total = mpf(0)
@@ -46,21 +47,16 @@ class GeometryReference(Reference):
     def cubic_tensor(self, i: int, j: int, k: int) -> mpf:
         return self.dual_connection(i, j, k) - self.connection(i, j, k)
 
+    def _moved_metric(self, shift: tuple[int, ...]) -> Any:
+        moved = {p: self._point[p] + shift[i] * self._strides[i] for i, p in enumerate(self._model.parameters)}
+        return Reference(self._model, self._given, self._point | moved).metric
+
     def _slope(self, *variables: int) -> Any:
         """A derivative of the metric, by central differences."""
-        parameters, total = self._model.parameters, 0
-        # The metric is itself a difference, so its derivatives take a much longer step.
-        steps = [self._step**0.4 * (abs(self._point[parameter]) or 1) for parameter in parameters]
-        for signs in product((1, -1), repeat=len(variables)):
-            shift = tuple(sum(s for s, v in zip(signs, variables, strict=True) if v == i) for i in self._order)
-            if shift not in self._metrics:
-                moved = {
-                    p: self._point[p] + count * step for p, count, step in zip(parameters, shift, steps, strict=True)
-                }
-                self._metrics[shift] = Reference(self._model, self._given, self._point | moved).metric
-            total += self._metrics[shift] / mpmath.fprod(
-                2 * s * steps[v] for s, v in zip(signs, variables, strict=True)
-            )
+        total = 0
+        for moves in product(*([(v, 1), (v, -1)] for v in variables)):
+            shift = tuple(sum(sign for v, sign in moves if v == i) for i in self._order)
+            total += self._metric_at(shift) / mpmath.fprod(2 * sign * self._strides[v] for v, sign in moves)
         return total
 
     def levi_civita(self, i: int, j: int, k: int) -> mpf:
@@ -70,19 +66,15 @@ class GeometryReference(Reference):
         second, gamma, raised = self._slope, self.levi_civita, inverse(self.metric)
         linear = second(i, k)[j, m] - second(i, m)[j, k] - second(j, k)[i, m] + second(j, m)[i, k]
         pairs = product(self._order, repeat=2)
-        return linear / 2 + fsum(
-            raised[a, b] * (gamma(i, k, a) * gamma(j, m, b) - gamma(j, k, a) * gamma(i, m, b)) for a, b in pairs
-        )
+        terms = (raised[a, b] * (gamma(i, k, a) * gamma(j, m, b) - gamma(j, k, a) * gamma(i, m, b)) for a, b in pairs)
+        return linear / 2 + fsum(terms)
 
     @cached_property
     def ricci(self) -> Any:
-        raised, pairs = inverse(self.metric), list(product(self._order, repeat=2))
-        return mpmath.matrix(
-            [
-                [fsum(raised[i, m] * self.riemann(i, j, k, m) for i, m in pairs) for k in self._order]
-                for j in self._order
-            ]
-        )
+        raised, ricci = inverse(self.metric), mpmath.matrix(len(self._order))
+        for i, j, k, m in product(self._order, repeat=4):
+            ricci[j, k] += raised[i, m] * self.riemann(i, j, k, m)
+        return ricci
 
     @cached_property
     def scalar_curvature(self) -> mpf:

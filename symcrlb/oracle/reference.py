@@ -5,8 +5,9 @@ A report shows these beside its closed forms, as evidence. They use no result of
 
 import math
 from collections.abc import Mapping, Sequence
-from functools import cached_property
-from itertools import product
+from dataclasses import replace
+from functools import cache, cached_property, partial
+from itertools import combinations_with_replacement, product
 from typing import Any
 
 import mpmath
@@ -39,11 +40,7 @@ def _monomials(summand: Expr, orders: Values) -> list[list[mpf]] | None:
     for term in sympy.Add.make_args(sympy.expand(summand, power_exp=False, force=True, log=False, deep=True)):
         coefficient, rest = term.as_independent(P, Q, as_Add=False)
         powers = sympy.powsimp(rest, force=True, combine="exp").as_powers_dict()
-        if (
-            coefficient.has(SumOver)
-            or not powers.keys() <= {P, Q, 1}
-            or any(sympy.S(e).has(P, Q) for e in powers.values())
-        ):
+        if not powers.keys() <= {P, Q, 1} or coefficient.has(SumOver) or sympy.Tuple(*powers.values()).has(P, Q):
             return None
         found.append([value(sympy.S(u), dict(orders), {}) for u in (coefficient, powers.get(P, 0), powers.get(Q, 0))])
     return found
@@ -105,21 +102,14 @@ class Reference:
 
     def _enumerated(self, draws: Sequence[Draw]) -> list[Draw]:
         """Independent draws as one, over all their samples, if those are few."""
-        if sum(draw.times * math.log(len(draw.weights)) for draw in draws) > math.log(
-            MAX_ENUMERATED / len(self._steps)
-        ):
+        log_samples = sum(draw.times * math.log(len(draw.weights)) for draw in draws)
+        if log_samples > math.log(MAX_ENUMERATED / len(self._steps)):
             return list(draws)
-        each = [draw for draw in draws for _ in range(draw.times)]
-        weights = [math.prod(sample) for sample in product(*(draw.weights for draw in each))]
-        laws = [[math.prod(s) for s in product(*(d.laws[i] for d in each))] for i in range(len(self.moves))]
-        statistics = [
-            [sum(s) for s in product(*(d.statistics[i] for d in each))] for i in range(len(each[0].statistics))
-        ]
-        if (
-            (estimator := self._model.estimator)
-            and estimator.draws
-            and len(each) >= max(k for _, k in estimator.draws.values())
-        ):
+        each, estimator = [draw for draw in draws for _ in range(draw.times)], self._model.estimator
+        weights = list(map(math.prod, product(*(draw.weights for draw in each))))
+        laws = [list(map(math.prod, product(*law))) for law in zip(*(draw.laws for draw in each), strict=True)]
+        statistics = [list(map(sum, product(*s))) for s in zip(*(draw.statistics for draw in each), strict=True)]
+        if estimator and estimator.draws and len(each) >= max(k for _, k in estimator.draws.values()):
             samples = [
                 self._point | {symbol: sample[k - 1][variable] for symbol, (variable, k) in estimator.draws.items()}
                 for sample in product(self._outcomes, repeat=len(each))
@@ -129,7 +119,7 @@ class Reference:
 
     @cached_property
     def _sample(self) -> list[Draw]:
-        return self._enumerated([Draw(d.weights, d.laws, d.statistics, d.times * self._n, d.known) for d in self._rows])
+        return self._enumerated([replace(draw, times=draw.times * self._n) for draw in self._rows])
 
     @property
     def is_enumerated(self) -> bool:
@@ -148,37 +138,27 @@ class Reference:
         known = dict(self._orders)
         for total, terms in self._terms.items():
             if terms is not None:
-                overlaps = (
-                    c * math.prod(d.overlap(first, a, second, b) ** d.times for d in draws) for c, a, b in terms
-                )
-                known[total] = mpmath.fsum(overlaps)
+                masses = (c * math.prod(d.overlap(first, a, second, b) ** d.times for d in draws) for c, a, b in terms)
+                known[total] = mpmath.fsum(masses)
             elif len(draws) == 1 == draws[0].times and not total.summand.has(SumOver):
                 pairs = zip(draws[0].laws[first], draws[0].laws[second], strict=True)
-                known[total] = draws[0].total(
-                    [value(total.summand, {**self._orders, P: p, Q: q}, {}) for p, q in pairs]
-                )
+                summands = [value(total.summand, {**self._orders, P: p, Q: q}, {}) for p, q in pairs]
+                known[total] = draws[0].total(summands)
             else:
                 raise OutOfReach("there are too many samples")
         return value(self._formula, known, {})
 
-    def _eguchi(self, draws: Sequence[Draw]) -> Any:
+    def _eguchi(self, draws: Sequence[Draw], steps: Sequence[mpf]) -> Any:
         """Minus the mixed second difference of the divergence."""
-        order = range(1, len(self._steps) + 1)
-        centre = self._divergence(draws, 0, 0)
-        left, right = ({i: self._divergence(draws, *(i, 0)[::side]) for i in order} for side in (1, -1))
-        metric = mpmath.matrix(len(order))
-        for i in order:
-            for j in order[i - 1 :]:
-                mixed = self._divergence(draws, i, j) - left[i] - right[j] + centre
-                metric[i - 1, j - 1] = metric[j - 1, i - 1] = -mixed / (self._steps[i - 1] * self._steps[j - 1])
+        between, metric = cache(partial(self._divergence, draws)), mpmath.matrix(len(steps))
+        for (i, h), (j, k) in combinations_with_replacement(enumerate(steps, 1), 2):
+            mixed = between(i, j) - between(i, 0) - between(0, j) + between(0, 0)
+            metric[i - 1, j - 1] = metric[j - 1, i - 1] = -mixed / (h * k)
         return metric
 
     def _weight_at(self, p: mpf) -> mpf:
         """The same difference, of the divergence at a single outcome."""
-        return self._eguchi_of_one(Draw([mpf(1)], [[p], [p * (1 + self._step)]], [])) / (p * self._step) ** 2
-
-    def _eguchi_of_one(self, draw: Draw) -> mpf:
-        return -sum((-1) ** (i + j) * self._divergence([draw], i, j) for i in (0, 1) for j in (0, 1))
+        return self._eguchi([Draw([mpf(1)], [[p], [p * (1 + self._step)]], [])], [p * self._step])[0]
 
     @cached_property
     def _power_law(self) -> tuple[mpf, mpf] | None:
@@ -196,12 +176,21 @@ class Reference:
         pairs = zip(draw.laws[1:], self._steps, strict=False)  # Any further laws are moved twice.
         return [[(q - p) / step for p, q in zip(draw.laws[0], law, strict=True)] for law, step in pairs]
 
-    def _tilted_spread(self, draw: Draw) -> Any:
+    def _scores(self, draw: Draw) -> list[Vector]:
         weights = self._weights(draw)
-        return draw.moments(draw.laws[0], [times(weights, s) for s in self._slopes(draw)])[1]
+        return [times(weights, slope) for slope in self._slopes(draw)]
 
     def _information(self, draw: Draw, weights: Vector) -> Any:
         return gram(times(draw.weights, weights), self._slopes(draw))
+
+    def _sandwich(self, draws: Sequence[Draw]) -> Any:
+        bread = inverse(sum(d.times * self._information(d, self._weights(d)) for d in draws))
+        return bread * sum(d.times * d.covariance(d.laws[0], self._scores(d)) for d in draws) * bread
+
+    def _table(self) -> Draw:
+        if self._model.ranges.axes or self._model.design:
+            raise OutOfReach("it is a function")
+        return self._rows[0]
 
     def _escort_sample(self) -> list[tuple[Draw, Vector]]:
         if not (self._power_law or self.is_enumerated):
@@ -210,17 +199,15 @@ class Reference:
 
     @cached_property
     def metric(self) -> Any:
-        return self._eguchi(self._enumerated(self._rows) if self._model.design else self._rows)
+        return self._eguchi(self._enumerated(self._rows) if self._model.design else self._rows, self._steps)
 
     @cached_property
     def sample_metric(self) -> Any:
-        return self.metric if self._n == 1 else self._eguchi(self._sample)
+        return self.metric if self._n == 1 else self._eguchi(self._sample, self._steps)
 
     @cached_property
     def escort(self) -> Any:
-        if self._model.ranges.axes or self._model.design:
-            raise OutOfReach("it is a function")
-        inverses = mpmath.matrix([1 / w for w in self._weights(self._rows[0])])
+        inverses = mpmath.matrix([1 / w for w in self._weights(self._table())])
         return inverses / sum(inverses)
 
     @cached_property
@@ -248,7 +235,7 @@ class Reference:
     @cached_property
     def escort_variance(self) -> Any:
         self._mean(0)
-        return sum(draw.times * draw.moments(law, draw.statistics)[1] for draw, law in self._escort_sample())
+        return sum(draw.times * draw.covariance(law, draw.statistics) for draw, law in self._escort_sample())
 
     @cached_property
     def estimator_bound(self) -> Any:
@@ -263,25 +250,19 @@ class Reference:
     def attaining_covariance(self) -> Any:
         if not self.is_enumerated:
             raise OutOfReach("there are too many samples")
-        bread = inverse(self._information(self._sample[0], self._weights(self._sample[0])))
-        return bread * self._tilted_spread(self._sample[0]) * bread
+        return self._sandwich(self._sample)
 
     @cached_property
     def asymptotic_covariance(self) -> Any:
-        bread = inverse(sum(draw.times * self._information(draw, self._weights(draw)) for draw in self._rows))
-        return bread * sum(draw.times * self._tilted_spread(draw) for draw in self._rows) * bread / self._n
+        return self._sandwich(self._rows) / self._n
 
     @cached_property
     def influence(self) -> Any:
-        draw, weights = self._rows[0], self._weights(self._rows[0])
-        if self._model.ranges.axes or self._model.design:
-            raise OutOfReach("it is a function")
-        scores = [times(weights, slope) for slope in self._slopes(draw)]
-        centred = mpmath.matrix([[u - draw.total(draw.laws[0], score) for u in score] for score in scores])
-        return inverse(self._information(draw, weights)) * centred
+        draw = self._table()
+        centred = [[u - draw.total(draw.laws[0], score) for u in score] for score in self._scores(draw)]
+        return inverse(self._information(draw, self._weights(draw))) * mpmath.matrix(centred)
 
     @cached_property
     def efficiency(self) -> Any:
-        return mpmath.matrix(
-            [self.classical_bound[i, i] / self.asymptotic_covariance[i, i] for i in range(len(self._steps))]
-        )
+        classical, robust = self.classical_bound, self.asymptotic_covariance
+        return mpmath.matrix([classical[i, i] / robust[i, i] for i in range(robust.rows)])

@@ -51,9 +51,8 @@ def moderated(study: Study, domain: Domain, point: Point) -> Point:
     """The point with its parameters scaled by powers of ten, within the domain, until no such argument is large."""
     pieces, rows, seen = study.model.definitions, _extreme_rows(study), set[Expr]()
     inside, known = Sampler(domain), {*study.fixed, *point, *rows[0]}.difference(study.model.variables)
-    for argument in [
-        u for outcome in study.model.support.outcomes for u in _arguments(outcome.probability, pieces, seen)
-    ]:
+    probabilities = (outcome.probability for outcome in study.model.support.outcomes)
+    for argument in (u for probability in probabilities for u in _arguments(probability, pieces, seen)):
         if not (used := pieces.free(argument)) <= known:
             continue
         size = partial(_size, study, argument, rows)
