@@ -56,8 +56,8 @@ CONSTANTS: dict[Expr, Callable[[], arb]] = {
 }
 
 
-def ball_sign(ball: arb) -> Sign:
-    return POSITIVE if ball > 0 else NEGATIVE if ball < 0 else ZERO if ball.is_zero() else ANY
+def ball_sign(ball: arb | fmpq) -> Sign:
+    return POSITIVE if ball > 0 else NEGATIVE if ball < 0 else ZERO if ball == 0 else ANY
 
 
 def constant_ball(number: Expr) -> arb:

@@ -38,14 +38,10 @@ def is_positive_between_roots(expr: Expr, strict: bool, domain: Domain) -> bool:
     """True if the formula is proved > 0, or >= 0, between the rational bounds that the domain gives its symbol."""
     if len(expr.free_symbols) != 1:
         return False
-    if len(expr.free_symbols) != 1:
-        return False
     (symbol,) = expr.free_symbols
-    ends = [side[-1] if side and side[-1].value.is_Rational else None for side in domain.bounds(symbol)]
-    limits = [
-        Condition(symbol, r + "=" * (not end.strict), end.value) for end, r in zip(ends, "><", strict=True) if end
-    ]
-    interval = Domain(limits)
+    ends = domain.bounds(symbol).rational
+    limits = zip(ends, "><", strict=True)
+    interval = Domain(Condition(symbol, side if end.strict else f"{side}=", end.value) for end, side in limits if end)
     if not all(map(interval.decide, requirements(expr))):
         return False
     try:

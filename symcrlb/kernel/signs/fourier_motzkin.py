@@ -24,19 +24,10 @@ class Bounds(NamedTuple):
     lower: list[Bound]
     upper: list[Bound]
 
-
-def linear_part(expr: Expr, symbol: Symbol) -> tuple[Expr, Expr] | None:
-    """(c, rest) if expr = c * symbol + rest, with c a nonzero rational and the rest free of the symbol."""
-    slope, rest = S.Zero, []
-    for term in Add.make_args(expr):
-        coefficient, other = term.as_coeff_Mul()
-        if other == symbol:
-            slope += coefficient
-        elif not other.is_Atom and other.has_free(symbol):
-            return None
-        else:
-            rest.append(term)
-    return (slope, Add(*rest)) if slope else None
+    @property
+    def rational(self) -> list[Bound | None]:
+        """The lower and the upper bound that are rational numbers. Such a one is the last of its side."""
+        return [side[-1] if side and side[-1].value.is_Rational else None for side in self]
 
 
 def affine_parts(expr: Expr, symbol: Symbol) -> tuple[Expr, Expr] | None:
@@ -45,7 +36,7 @@ def affine_parts(expr: Expr, symbol: Symbol) -> tuple[Expr, Expr] | None:
     def split(part: Expr) -> tuple[Expr, Expr] | None:
         if part == symbol:
             return S.One, S.Zero
-        if not part.has_free(symbol):
+        if part.is_Atom or not part.has_free(symbol):
             return S.Zero, part
         pairs = [split(argument) for argument in part.args] if part.is_Add or part.is_Mul else [None]
         if None in pairs:
@@ -59,6 +50,12 @@ def affine_parts(expr: Expr, symbol: Symbol) -> tuple[Expr, Expr] | None:
 
     parts = split(expr)
     return None if parts is None or parts[0] is S.Zero else parts
+
+
+def linear_part(expr: Expr, symbol: Symbol) -> tuple[Expr, Expr] | None:
+    """The same, if c is rational."""
+    parts = affine_parts(expr, symbol)
+    return parts if parts and parts[0].is_Rational else None
 
 
 def _tightest(bounds: list[Bound], side: int, integer: bool) -> list[Bound]:
@@ -105,10 +102,8 @@ def eliminate(
         for fact in waiting.get(rank[symbol], ()):
             if parts := linear_part(fact.value, symbol):
                 (lower if parts[0] > 0 else upper).append(Bound(-parts[1] / parts[0], fact.strict))
-        found = bounds[symbol] = Bounds(
-            _tightest(lower, 1, symbol in integers), _tightest(upper, -1, symbol in integers)
-        )
-        for low, high in islice(product(found.lower, found.upper), MAX_COMBINATIONS):
+        bounds[symbol] = Bounds(_tightest(lower, 1, symbol in integers), _tightest(upper, -1, symbol in integers))
+        for low, high in islice(product(*bounds[symbol]), MAX_COMBINATIONS):
             file(Bound(high.value - low.value, low.strict or high.strict))
     signs = [(constant_sign(fact.value), fact.strict) for fact in waiting.get(-1, ())]
     return bounds, any(sign == NEGATIVE or (strict and sign == ZERO) for sign, strict in signs)

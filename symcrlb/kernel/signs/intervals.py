@@ -5,7 +5,7 @@ from functools import reduce
 from math import floor, inf, isfinite, nextafter
 
 import sympy
-from flint import arb, fmpq
+from flint import arb
 from sympy import Expr, Symbol
 
 from symcrlb.expr.balls import CONSTANTS, FUNCTIONS, constant_ball, whole_power
@@ -106,10 +106,8 @@ class _Enclosures:
         return _meet(u, (-inf if -1 in sign else 0.0, inf if 1 in sign else 0.0))
 
     def _enclose(self, expr: Expr) -> Interval:
-        if expr.is_Rational:
-            return outward(arb(fmpq(expr.p, expr.q)))
-        if expr in CONSTANTS:
-            return outward(CONSTANTS[expr]())
+        if expr.is_Rational or expr in CONSTANTS:
+            return outward(constant_ball(expr))
         if expr.is_Add or expr.is_Mul:
             return reduce(_sum if expr.is_Add else _product, map(self, expr.args))
         if expr.is_Pow:

@@ -9,12 +9,13 @@ from collections.abc import Iterator
 from functools import cached_property, lru_cache
 from itertools import islice, product
 from math import comb, lcm
-from typing import Protocol
+from typing import TYPE_CHECKING
 
 import sympy
 from flint import fmpq, fmpq_mpoly, fmpq_poly
-from sympy import Expr, Rational, S, Symbol
+from sympy import Expr, Rational, S
 
+from symcrlb.expr.balls import ball_sign
 from symcrlb.expr.conditions import (
     ANY,
     NEGATIVE,
@@ -22,7 +23,6 @@ from symcrlb.expr.conditions import (
     NONPOSITIVE,
     NONZERO,
     POSITIVE,
-    ZERO,
     Sign,
     sign_of_power,
     sign_of_product,
@@ -31,11 +31,14 @@ from symcrlb.expr.conditions import (
 from symcrlb.expr.functions import RECORDS, heads
 from symcrlb.expr.names import size
 from symcrlb.expr.nodes import Abs, Datum, Det, Entry, Total
-from symcrlb.kernel.normal.atoms import Knowledge, rational
+from symcrlb.kernel.normal.atoms import rational
 from symcrlb.kernel.normal.field import Field, in_field
 from symcrlb.kernel.normal.ratios import Ratio, TooLarge, Undefined, constant, negated, raised, times
 from symcrlb.kernel.signs.fourier_motzkin import Bound, Bounds
 from symcrlb.kernel.signs.real_roots import real_roots
+
+if TYPE_CHECKING:
+    from symcrlb.kernel.signs.domain import Domain
 
 SIGN_BUDGET = 60_000
 COST_OF_A_FACTOR = 200
@@ -48,23 +51,14 @@ _ODD_INCREASING = heads(lambda record: record.odd and record.increasing)
 _PI_BOUNDS = Bounds([Bound(Rational(103993, 33102), True)], [Bound(Rational(104348, 33215), True)])
 
 
-class Region(Knowledge, Protocol):
-    """What the prover asks of a domain."""
-
-    symbols: tuple[Symbol, ...]
-
-    @property
-    def facts(self) -> dict[Expr, Sign]: ...
-
-    def bounds(self, symbol: Symbol) -> Bounds: ...
-
-
-def polynomial_sign(expr: Expr, domain: Region, budget: int = SIGN_BUDGET) -> Sign:
+def polynomial_sign(expr: Expr, domain: "Domain") -> Sign:
     nodes = domain.definitions.nodes(expr)
     if len(nodes) > MAX_NODES or any(isinstance(node, Det | Entry) for node in nodes):
         return ANY
     try:
-        return in_field(lambda field: _Prover(field, domain, expr).sign(field.convert(expr)), domain, budget=budget)
+        return in_field(
+            lambda field: _Prover(field, domain, expr).sign(field.convert(expr)), domain, budget=SIGN_BUDGET
+        )
     except (TooLarge, Undefined):
         return ANY
 
@@ -75,12 +69,8 @@ def _ranged_totals(expr: Expr) -> frozenset[Expr]:
     return inner | {expr} if isinstance(expr, Total) and expr.limits else inner
 
 
-def _number_sign(value: fmpq) -> Sign:
-    return POSITIVE if value > 0 else NEGATIVE if value < 0 else ZERO
-
-
 class _Prover:
-    def __init__(self, field: Field, domain: Region, goal: Expr) -> None:
+    def __init__(self, field: Field, domain: "Domain", goal: Expr) -> None:
         self.field, self.domain, self.goal = field, domain, goal
         self._signs: dict[int, Sign] = {}
         self._subtracting = False
@@ -114,7 +104,7 @@ class _Prover:
 
     def _sign_by_factors(self, ratio: Ratio) -> Sign:
         signs = [sign_of_power(self._factor_sign(f), e) for f, e in ratio.powers.items()]
-        return sign_of_product([_number_sign(ratio.coefficient), *signs])
+        return sign_of_product([ball_sign(ratio.coefficient), *signs])
 
     def _poly_sign(self, poly: fmpq_mpoly) -> Sign:
         return self.sign(self.field.ratio(poly))
@@ -151,14 +141,11 @@ class _Prover:
         for generator in [g for g in degrees if isinstance(field.atoms[g], Abs)][:1]:
             yield self._by_cases(poly, generator)
         top = max(degrees, key=self._rank)
-        lower, upper = self._range(top)
-        parts = field.coefficients(poly, top)
-        unbounded: list[Bound | None] = [None]
-        for low, high in islice(product(lower or unbounded, upper or unbounded), 4):
-            if low or high:
-                yield self._between(parts, low, high)
+        bounds, parts = self._range(top), field.coefficients(poly, top)
+        for ends in islice(product(*(side if side else (None,) for side in bounds)), 4):
+            yield self._between(parts, *ends)
         if len(degrees) == 1 and degrees[top] > 1:
-            yield self._by_roots(parts, lower, upper)
+            yield self._by_roots(parts, bounds)
         for generator in (g for g, degree in degrees.items() if degree == 2):
             c, b, a = field.coefficients(poly, generator)
             if (leading := self._poly_sign(a)) in (POSITIVE, NEGATIVE):
@@ -177,8 +164,7 @@ class _Prover:
 
     def _linear(self, poly: fmpq_mpoly, generator: int) -> Sign:
         """A polynomial of degree one in a symbol, from its values at that symbol's rational bounds."""
-        low, high = (side[-1] if side and side[-1].value.is_Rational else None for side in self._range(generator))
-        return self._between(self.field.coefficients(poly, generator), low, high) if low or high else ANY
+        return self._between(self.field.coefficients(poly, generator), *self._range(generator).rational)
 
     def _stated(self, factor: int) -> Iterator[Sign]:
         for fact, sign in self._facts:
@@ -218,7 +204,7 @@ class _Prover:
             u, v = (field.atoms[factor] for factor in factors)
             if u.func == v.func and isinstance(u, _ODD_INCREASING):
                 inside = self.sign(field.convert(u.args[0] - rational(quotient.coefficient) * v.args[0]))
-                return sign_of_product([_number_sign(first.coefficient), inside])
+                return sign_of_product([ball_sign(first.coefficient), inside])
         return ANY
 
     def _logarithms(self, terms: list[Ratio]) -> Sign:
@@ -264,42 +250,30 @@ class _Prover:
     def _between(self, parts: list[fmpq_mpoly], low: Bound | None, high: Bound | None) -> Sign:
         """The sign of sum(parts[k] v^k), from its coefficients in t = v - low, high - v or (v - low)/(high - v)."""
         field, degree = self.field, len(parts) - 1
-        ends = [field.convert(bound.value) for bound in (low, high) if bound]
-        if len(ends) == 2:
-            weights = [
-                [
-                    field.add(
-                        times(
-                            constant(comb(k, i) * comb(degree - k, j - i)), raised(ends[1], i), raised(ends[0], k - i)
-                        )
-                        for i in range(min(k, j) + 1)
-                    )
-                    for k in range(degree + 1)
-                ]
-                for j in range(degree + 1)
-            ]
-        else:
-            step = 1 if low else -1
-            weights = [
-                [times(constant(comb(k, j) * step**j), raised(ends[0], max(k - j, 0))) for k in range(degree + 1)]
-                for j in range(degree + 1)
-            ]
+        if not (bounds := [bound for bound in (low, high) if bound]):
+            return ANY
+        # v = (p + q t)/(1 + t) between two bounds, and v = p + q t beside one.
+        p, q = [*(field.convert(bound.value) for bound in bounds), constant(1 if low else -1)][:2]
+
+        def weight(j: int, k: int) -> Ratio:
+            """The coefficient of t^j in v^k, over the common denominator."""
+            spare = degree - k if low and high else 0
+            counts = {i: comb(k, i) * comb(spare, j - i) for i in range(max(0, j - spare), min(k, j) + 1)}
+            return field.add(times(constant(count), raised(q, i), raised(p, k - i)) for i, count in counts.items())
+
         field.charge(degree**3)
-        ratios = [field.ratio(part) for part in parts]
-        signs: list[Sign] = []
-        for row in weights:
-            signs.append(self.sign(field.add(map(times, row, ratios))))
+        ratios, signs = [field.ratio(part) for part in parts], list[Sign]()
+        for j in range(degree + 1):
+            signs.append(self.sign(field.add(times(weight(j, k), ratio) for k, ratio in enumerate(ratios))))
             if sign_of_sum(signs) == ANY:
                 return ANY
-        at_ends = [sign for bound, sign in zip(filter(None, (low, high)), (signs[0], signs[-1])) if not bound.strict]  # noqa: B905
-        return sign_of_sum(signs).union(*at_ends)
+        at_ends = zip(bounds, (signs[0], signs[-1]), strict=False)
+        return sign_of_sum(signs).union(*(sign for bound, sign in at_ends if not bound.strict))
 
-    def _by_roots(self, parts: list[fmpq_mpoly], lower: list[Bound], upper: list[Bound]) -> Sign:
+    def _by_roots(self, parts: list[fmpq_mpoly], bounds: Bounds) -> Sign:
         """A polynomial in one variable with no root between rational bounds keeps its sign there."""
         poly = fmpq_poly([part.leading_coefficient() if part else 0 for part in parts])
-        low, high = (
-            fmpq(b[-1].value.p, b[-1].value.q) if b and b[-1].value.is_Rational else None for b in (lower, upper)
-        )
+        low, high = (fmpq(bound.value.p, bound.value.q) if bound else None for bound in bounds.rational)
         if any(root.may_lie_between(low, high) for root in real_roots(poly)):
             return ANY
-        return _number_sign(poly(next((end for end in (low, high) if end is not None), fmpq(0))))
+        return ball_sign(poly(next((end for end in (low, high) if end is not None), fmpq(0))))

@@ -1,6 +1,7 @@
 """Where a sum or an integral converges absolutely, from its summand's size at each end and at each singular point."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -35,10 +36,6 @@ class _End(NamedTuple):
     necessary: bool
 
 
-class _Infinite(Exception):
-    """The total diverges at this end."""
-
-
 def _rates(tail: Tail, logarithm: Expansion) -> tuple[list[Expr], bool]:
     """Rates that, if all positive, make exp(logarithm) dt/t integrable; and whether a negative one prevents that."""
     threshold = iterated_log(2)  # 1/(t log t) is the first that fails
@@ -60,14 +57,14 @@ def _relation(tail: Tail, logarithm: Expansion, rate: Expr) -> str:
     return ">=" if not margin.is_Rational and tail.domain.assuming(Condition(rate, ">=")).is_positive(margin) else ">"
 
 
-def _at_end(summand: Expr, tail: Tail, end: Expr) -> _End:
-    growth = tail.growth(summand)
+def _at_end(part: Total, tail: Tail, end: Expr) -> _End:
+    growth = tail.growth(part.summand)
     measure = Expansion({iterated_log(1): S.One if end.is_infinite else S.NegativeOne})  # dx = t^(+-1) dt/t
     logarithms = [tail.add(candidate, measure) for candidate in growth.candidates]
     found = [_rates(tail, logarithm) for logarithm in logarithms]
     infinite = [decisive and tail.domain.sign(rates[0]) == NEGATIVE for rates, decisive in found]
     if growth.tightness > Tightness.UPPER and (any if growth.tightness is Tightness.GREATEST else all)(infinite):
-        raise _Infinite
+        raise _divergence(part, f"at {part.variable} = {end}")
     conditions = [
         Condition(rate, _relation(tail, logarithm, rate), cause=Cause.CONVERGENCE)
         for logarithm, (rates, _) in zip(logarithms, found, strict=True)
@@ -85,7 +82,7 @@ def _inside(total: Total, domain: Domain) -> Domain:
         for c in domain.conditions
         if isinstance(c.lhs, InfimumOver) and c.lhs.variable == total.variable and c.signs in (POSITIVE, NONNEGATIVE)
     ]
-    return domain.within(total).assuming(*stated) if stated else domain.within(total)
+    return domain.within(total).assuming(*stated)
 
 
 def _needs(total: Total, domain: Domain) -> list[Condition]:
@@ -121,12 +118,8 @@ def is_impossible(conditions: Sequence[Condition], domain: Domain) -> bool:
 
 def _conditions_at(part: Total, end: Expr, side: int, domain: Domain) -> _End | None:
     for depth in DEPTHS:
-        try:
-            return _at_end(part.summand, Tail(part.variable, end, side, _inside(part, domain), depth), end)
-        except NoExpansion:
-            continue
-        except _Infinite:
-            raise _divergence(part, f"at {part.variable} = {end}") from None
+        with suppress(NoExpansion):
+            return _at_end(part, Tail(part.variable, end, side, _inside(part, domain), depth), end)
     return None
 
 
@@ -161,7 +154,7 @@ def convergence(total: Total, domain: Domain) -> Convergence:
     """A total that diverges throughout the domain, but for where a leading coefficient vanishes, is an error."""
     axes = axes_of(total)
     summand, free = axes[-1].summand, domain.definitions.free
-    infinite = [axis for axis in axes if not axis.is_discrete or any(end.is_infinite for end in axis.limits)]
+    infinite = [axis for axis in axes if axis.is_endless]
     conditions, sufficient = [], len(infinite) < 2 or _separates(summand, axes, domain)
     for axis in infinite:
         held = domain

@@ -108,9 +108,7 @@ class Arithmetic:
         return Expansion(self._summed(seen), frozenset(bounds))
 
     def add(self, *parts: Expansion) -> Expansion:
-        return self._trimmed(
-            chain.from_iterable(part.terms.items() for part in parts), chain.from_iterable(p.errors for p in parts)
-        )
+        return self._trimmed(chain(*(part.terms.items() for part in parts)), chain(*(part.errors for part in parts)))
 
     def scaled(self, expansion: Expansion, factor: Expr) -> Expansion:
         if factor is S.Zero:

@@ -4,21 +4,20 @@ from collections.abc import Sequence
 from itertools import chain
 from operator import itemgetter
 
-from sympy import Add, Expr, Integer, expand_mul
+from sympy import Add, Expr, Integer, S, expand_mul
 
 from symcrlb.expr.conditions import Condition
 from symcrlb.expr.names import rewrite, size, substitute
-from symcrlb.expr.nodes import Total
+from symcrlb.expr.nodes import SumOver, Total
 from symcrlb.kernel.rules.closed_forms import Closed, Piece, even_part
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.symbolic.asymptotics.convergence import Convergence, axes_of, convergence, is_impossible
-from symcrlb.symbolic.closed_forms.first_term import first_term_and_rest
 from symcrlb.symbolic.closed_forms.integrals import integral_pieces
 from symcrlb.symbolic.closed_forms.series import series_pieces
 from symcrlb.symbolic.closed_forms.symmetry import centres
 from symcrlb.symbolic.inequalities.simplify_conditions import simplest
 from symcrlb.symbolic.simplify.closed_form import short_form
-from symcrlb.symbolic.simplify.factor import tidy
+from symcrlb.symbolic.simplify.factor import merged, tidy
 
 MAX_WRITTEN_TERMS = 6
 MAX_TABLE_SIZE = 40
@@ -67,7 +66,7 @@ def _single(total: Total, domain: Domain) -> Closed:
         return Closed(total, conditions)
     if not sufficient and not is_impossible([*conditions, *needed], domain):
         conditions = tuple(simplest([*conditions, *needed], domain))
-    narrowed = _narrowed(domain, conditions)
+    narrowed = domain.assuming(*conditions)
     # The table may ask for more than convergence does. Its value would then have poles where the total has none.
     if not all(map(narrowed.decide, needed)):
         return Closed(total, conditions)
@@ -76,12 +75,7 @@ def _single(total: Total, domain: Domain) -> Closed:
 
 
 def _is_short(total: Total) -> bool:
-    low, high = total.limits
-    return total.is_discrete and low.is_Integer and high.is_Integer and 0 <= high - low < MAX_WRITTEN_TERMS
-
-
-def _narrowed(domain: Domain, conditions: Sequence[Condition]) -> Domain:
-    return domain.assuming(*conditions) if conditions else domain
+    return total.is_listed and 0 <= total.limits[1] - total.limits[0] < MAX_WRITTEN_TERMS
 
 
 def _written_out(total: Total, domain: Domain) -> Closed:
@@ -91,7 +85,7 @@ def _written_out(total: Total, domain: Domain) -> Closed:
     conditions = tuple(dict.fromkeys(condition for term in terms for condition in term.conditions))
     if any(term.value.has(Total) for term in terms):
         return Closed(total, conditions)
-    return Closed(short_form(Add(*(t.value for t in terms)), _narrowed(domain, conditions)), conditions, terms=terms)
+    return Closed(short_form(Add(*(t.value for t in terms)), domain.assuming(*conditions)), conditions, terms=terms)
 
 
 def _nested(total: Total, domain: Domain) -> Closed:
@@ -104,10 +98,27 @@ def _nested(total: Total, domain: Domain) -> Closed:
     if not inner.value.has(Total) and not any(
         total.variable in domain.definitions.free(c.difference) for c in inner.conditions
     ):
-        outer = _single(total.of(inner.value), _narrowed(domain, inner.conditions))
+        outer = _single(total.of(inner.value), domain.assuming(*inner.conditions))
         if outer.pieces or not inner.terms:
             return outer._replace(conditions=(*inner.conditions, *outer.conditions), inner=inner)
     return Closed(total, convergence(total, domain).conditions)
+
+
+def _first_term_and_rest(total: Total, domain: Domain) -> tuple[Expr, Total] | None:
+    """A sum with a mark, as its first term and the sum of the others, in which there is no mark.
+
+    0^x is 1 at x = 0 and 0 beyond, which is how a zero-inflated or a hurdle model marks its first outcome.
+    """
+    definitions = domain.definitions
+    marks = {node for node in definitions.nodes(total.summand) if node.is_Pow and node.base is S.Zero}
+    if not (marks and isinstance(total, SumOver) and total.limits) or total.limits[0].is_infinite:
+        return None
+    (low, high), summand = total.limits, definitions.unfold(total.summand)
+    rest = SumOver(S.One, total.variable, low + 1, high)
+    if not all(domain.within(rest).is_positive(mark.exp) for mark in marks):
+        return None
+    unmarked = rewrite(summand, lambda node: S.Zero if node.is_Pow and node.base is S.Zero else None, {})
+    return substitute(summand, {total.variable: low}), rest.of(merged(unmarked, domain.within(rest)))
 
 
 def close(total: Total, domain: Domain) -> Closed:
@@ -118,7 +129,7 @@ def close(total: Total, domain: Domain) -> Closed:
     axes = axes_of(total)
     if not axes or not total.limits or axes[-1].summand.has(Total):
         return Closed(total)
-    if len(axes) == 1 and (parts := first_term_and_rest(total, domain)):
+    if len(axes) == 1 and (parts := _first_term_and_rest(total, domain)):
         first, others = parts
         rest = _single(others, domain) if others.summand != 0 else Closed(others.summand)
         return Closed(tidy(first, domain) + rest.value, rest.conditions, rest=(others, rest))

@@ -97,7 +97,7 @@ class _Search:
         cover, is_elementary = Bisection(formula, condition.signs, domain), _is_elementary(formula)
         if is_elementary and (covered := cover.advance(FIRST_BOXES)) is not None:
             return by(Boxes, goal, cuts=cover.cuts) if covered else None
-        if _is_algebraic(formula) and (proof := with_needs(by(BetweenRoots, goal), _nothing)):
+        if _is_algebraic(formula) and (proof := with_needs(by(BetweenRoots, goal), lambda need: None)):
             return proof
         for form, carried in _forms(goal) if depth else ():
             if proof := carried(self._argue(_about(goal, form), depth - 1)):
@@ -187,10 +187,6 @@ class _Search:
             if (level or start in ends) and (proof := with_needs(step, partial(prover, level=level))):
                 return proof
         return None
-
-
-def _nothing(need: Need) -> None:
-    return None
 
 
 def _is_elementary(formula: Expr) -> bool:

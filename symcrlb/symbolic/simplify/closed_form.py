@@ -8,7 +8,7 @@ from sympy import Add, Dummy, Expr, Mul, S, gamma, polygamma
 from symcrlb.expr.functions import RECORDS
 from symcrlb.expr.names import power, rewrite, size, substitute
 from symcrlb.kernel.normal.field import Field, in_field
-from symcrlb.kernel.normal.ratios import Ratio, TooLarge, Undefined
+from symcrlb.kernel.normal.ratios import TooLarge, Undefined
 from symcrlb.kernel.rules.integral_table import U
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.symbolic.simplify.factor import factored, merged, scaled, shortest, tidy
@@ -57,13 +57,9 @@ def _is_special(atom: Expr) -> bool:
     return isinstance(atom, Dummy | polygamma | sympy.erf | sympy.zeta) or _is_mean_of_a_logarithm(atom)
 
 
-def _monomials(field: Field, polynomial: Expr) -> list[Ratio]:
-    return field.terms(field.convert(polynomial))
-
-
 def _linear_forms(field: Field, polynomial: Expr) -> list[Expr]:
     """The factors of the part of highest degree in digammas and logarithms."""
-    terms = _monomials(field, polynomial)
+    terms = field.terms(field.convert(polynomial))
     degrees = [sum(e for f, e in term.powers.items() if _is_mean_of_a_logarithm(field.formula(f))) for term in terms]
     top = field.split(field.add(t for t, degree in zip(terms, degrees, strict=True) if degree == max(degrees) > 0))
     forms = [field.formula(factor) for factor in top.powers if factor not in field.atoms]
@@ -77,7 +73,7 @@ def _linear_forms(field: Field, polynomial: Expr) -> list[Expr]:
 def _collected(field: Field, polynomial: Expr) -> dict[Expr, Expr]:
     """The coefficient of each product of special functions."""
     groups: dict[Expr, list[Expr]] = {}
-    for term in map(field.write, _monomials(field, polynomial)):
+    for term in map(field.write, field.terms(field.convert(polynomial))):
         special = Mul(*(factor for factor in Mul.make_args(term) if _is_special(factor.as_base_exp()[0])))
         groups.setdefault(special, []).append(term / special)
     return {special: Add(*terms) for special, terms in groups.items()}
