@@ -99,6 +99,7 @@ def admit(
 ) -> Admitted:
     """`domain` has no conditions yet. Unless `assumed` bounds a parameter, it becomes wherever p is positive."""
     domain = domain.assuming(*(validation.for_every(condition, rows, domain) for condition in assumed))
+    domain = _narrowed(domain, validation.unproved([Condition(a.high, ">=", a.low) for a in rows], (), domain))
     domain = _narrowed(domain, validation.unproved(implied, rows, domain))
     domain = _narrowed(domain, validation.whole_ends(ranges, rows, domain))
     if domain.is_proved_empty:

@@ -13,8 +13,8 @@ from symcrlb.errors import DivergentError, InputError, LimitError
 from symcrlb.expr.balls import ball_sign, working_precision
 from symcrlb.expr.conditions import ANY, Cause, Condition, Sign
 from symcrlb.expr.functions import heads
-from symcrlb.expr.names import Definitions
-from symcrlb.expr.nodes import Entry, Total
+from symcrlb.expr.names import Definitions, substitute
+from symcrlb.expr.nodes import Column, Entry, Total
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.numeric.exact_zeros import Point, Zeros
 from symcrlb.numeric.program import Program
@@ -76,7 +76,22 @@ class Certifier:
         self.formulas, self.domain, self.journal = formulas, domain, Journal()
         outputs = [*formulas, *riders]
         self.symbols: list[Symbol] = sorted(set().union(*map(domain.definitions.free, outputs)), key=str)
-        self._program = Program(outputs, self.symbols, domain.definitions, journal=self.journal)
+        self._columns = [symbol for symbol in self.symbols if isinstance(symbol, Column)]
+        self._inputs = [symbol for symbol in self.symbols if not isinstance(symbol, Column)]
+        self._outputs, self._compiled = outputs, dict[tuple[Expr, ...], Program]()
+        if not self._columns:
+            self._program({})
+
+    def _program(self, point: Point) -> Program:
+        """A design's columns are compiled in. The program for the last is kept."""
+        key = tuple(point[column] for column in self._columns)
+        if key not in self._compiled:
+            outputs, pieces = self._outputs, self.domain.definitions
+            if listed := dict(zip(self._columns, key, strict=True)):
+                pieces = Definitions({name: substitute(u, listed) for name, u in pieces.used_by(*outputs).items()})
+                outputs = [substitute(output, listed) for output in outputs]
+            self._compiled = {key: Program(outputs, self._inputs, pieces, journal=self.journal)}
+        return self._compiled[key]
 
     @cached_property
     def _nodes(self) -> set[Expr]:
@@ -110,7 +125,7 @@ class Certifier:
         """A ball or a matrix of balls for each formula and rider. What has no enclosure is not finite."""
         with working_precision(precision):
             self.journal.obstacle = None
-            return self._program([enclosure(point[symbol]) for symbol in self.symbols])
+            return self._program(point)([enclosure(point[symbol]) for symbol in self._inputs])
 
     def _entry(self, place: int, values: list[Any]) -> Expr:
         for formula, value in zip(self.formulas, values, strict=False):

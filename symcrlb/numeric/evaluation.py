@@ -5,13 +5,13 @@ from functools import cache
 from typing import Any, NoReturn
 
 from flint import arb
-from sympy import Expr, Symbol
+from sympy import Expr, Symbol, Tuple
 
 from symcrlb.errors import DivergentError, DomainError, InputError, SingularError, UndecidedError
 from symcrlb.expr.balls import PRECISION_LOCK
 from symcrlb.expr.conditions import Cause, Condition
 from symcrlb.expr.names import substitute
-from symcrlb.expr.nodes import Datum, Det, InfimumOver, MinimumOver, Total
+from symcrlb.expr.nodes import Column, Datum, Det, InfimumOver, MinimumOver, Total
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.numeric.certified import MARGIN_BITS, Certifier, Tester, Uncertain, is_normalisation, verdict
 from symcrlb.numeric.exact_zeros import Point
@@ -36,9 +36,14 @@ def refuse(condition: Condition, point: Point) -> NoReturn:
     raise DomainError(f"{where} is outside the domain: {stated or 'another value'} is needed {condition.cause.value}.")
 
 
+def is_integer(value: Expr) -> bool:
+    """Of a column, whether every entry is."""
+    return all(u.is_Integer for u in (value if isinstance(value, Tuple) else [value]))
+
+
 def require_integers(point: Point, integers: frozenset[Symbol]) -> None:
     for symbol in integers:
-        if symbol in point and not point[symbol].is_Integer:
+        if symbol in point and not is_integer(point[symbol]):
             raise DomainError(f"{symbol.name} = {text(point[symbol])} is outside the domain: it must be an integer.")
 
 
@@ -147,6 +152,10 @@ class Evaluation:
     def _balls(self, point: Point, bits: int) -> list[arb]:
         if not self.symbols <= point.keys():
             missing = sorted(self.symbols - point.keys(), key=str)
+            if any(isinstance(symbol, Column) for symbol in missing):
+                raise InputError(
+                    "The design has no rows. Give them, such as rows=[[1],[2]], with a value for each column."
+                )
             example = f"{missing[0]}={10 if missing[0] in self._domain.integers else '1/2'}"
             raise InputError(f"No value is given for {', '.join(map(str, missing))}. Give one, such as {example}.")
         require_integers(point, self._domain.integers)

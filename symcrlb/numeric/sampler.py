@@ -4,22 +4,25 @@ import math
 import random
 from collections.abc import Iterable, Iterator, Mapping
 from fractions import Fraction
+from functools import cached_property
 from itertools import islice
 
-from sympy import Expr, Rational, S, Symbol
+from sympy import Dummy, Expr, Rational, S, Symbol, Tuple
 
 from symcrlb.expr.balls import working_precision
 from symcrlb.expr.conditions import Cause, Condition
-from symcrlb.expr.names import size, substitute
-from symcrlb.expr.nodes import Det, Entry, Total
+from symcrlb.expr.names import rewrite, size, substitute
+from symcrlb.expr.nodes import Column, Datum, Det, Entry, MinimumOver, Total
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.numeric.allowance import Allowance
 from symcrlb.numeric.certified import enclosure
-from symcrlb.numeric.evaluation import testers
+from symcrlb.numeric.evaluation import is_integer, testers
 from symcrlb.symbolic.inequalities.candidate_zeros import roots
 from symcrlb.symbolic.inequalities.simplify_conditions import simplest
 
 ATTEMPTS = 120
+ROW_ATTEMPTS = 12
+MAX_ROWS = 300
 MAX_SOLVED_SIZE = 80
 
 Point = dict[Symbol, Expr]
@@ -30,7 +33,7 @@ def approximately(value: Expr) -> Fraction | None:
     """A fraction at or very near a number, unless that is not real or is beyond all use."""
     if value.is_Rational:
         return Fraction(value.p, value.q)
-    if value.has(S.ImaginaryUnit, S.ComplexInfinity, S.NaN):
+    if isinstance(value, Tuple) or value.has(S.ImaginaryUnit, S.ComplexInfinity, S.NaN):
         return None
     with working_precision(300):
         ball = enclosure(value)
@@ -58,7 +61,10 @@ class Sampler:
 
     def __init__(self, domain: Domain, symbols: Iterable[Symbol] = ()) -> None:
         self.domain = domain
-        self.symbols = list(dict.fromkeys([*domain.symbols, *sorted(symbols, key=str)]))
+        wanted = dict.fromkeys([*domain.symbols, *sorted(symbols, key=str)])
+        self.columns = {symbol: Dummy() for symbol in wanted if isinstance(symbol, Column)}
+        self._lengths = {column.length for column in self.columns}
+        self.symbols = [symbol for symbol in wanted | dict.fromkeys(self._lengths) if symbol not in self.columns]
         self._testers = testers(domain.conditions, Domain(definitions=domain.definitions))
         self._rng, self._allowance = random.Random(0), Allowance()
         self._equations: dict[Symbol, Expr] = {}
@@ -74,9 +80,37 @@ class Sampler:
                     self.is_timid = True
 
     def __contains__(self, point: Point) -> bool:
-        whole = all(point[symbol].is_Integer for symbol in self.domain.integers if symbol in point)
+        whole = all(is_integer(point[symbol]) for symbol in self.domain.integers if symbol in point)
         with self._allowance.share():
-            return whole and all(tester.holds(point) for tester in self._testers)
+            return whole and self._has_columns(point) and all(tester.holds(point) for tester in self._testers)
+
+    def _has_columns(self, point: Point) -> bool:
+        return all(len(point.get(column, ())) == point[column.length] > 0 for column in self.columns)
+
+    @cached_property
+    def _of_a_row(self) -> "Sampler":
+        """For one row's entries, under the plain conditions that are on every row."""
+
+        def in_entries(side: Expr) -> Expr:
+            formula = self.domain.definitions.unfold(side.summand if isinstance(side, MinimumOver) else side)
+            return rewrite(formula, lambda u: self.columns.get(u.args[0]) if isinstance(u, Datum) else None, {})
+
+        conditions = [c.map(in_entries) for c in self.domain.conditions if c.cause is not Cause.INVERTIBLE]
+        plain = [c for c in conditions if c.difference.is_commutative and not c.difference.has(Total, Det, Entry)]
+        integers = (self.columns.get(symbol, symbol) for symbol in self.domain.integers)
+        return Sampler(Domain(plain, [*self.symbols, *self.columns.values()], integers))
+
+    def _with_columns(self, point: Point, daring: int = 0) -> Point:
+        """With a design of as many rows as the point says, unless it has one."""
+        if self._has_columns(point):
+            return point
+        (count,), rows = (point[length] for length in self._lengths), []
+        for _ in range(count if count.is_Integer and count <= MAX_ROWS else 0):
+            guesses = (self._of_a_row.guess(point, max(daring, min(k, 1))) for k in range(ROW_ATTEMPTS))
+            if (row := next((guess for guess in guesses if guess in self._of_a_row), None)) is None:
+                break
+            rows.append(row)
+        return point | {column: Tuple(*(row[entry] for row in rows)) for column, entry in self.columns.items()}
 
     def ends(self, symbol: Symbol, point: Point) -> list[tuple[Expr, Fraction] | tuple[None, None]]:
         """The lower and the upper bound, exactly and as a fraction, given the point's values of earlier symbols."""
@@ -110,8 +144,10 @@ class Sampler:
                 point[symbol] = self._rng.choice(forced)
             else:
                 (_, low), (_, high) = self.ends(symbol, point)
+                if symbol in self._lengths and high is None:  # Enough rows for the parameters, and few more.
+                    high = (low or 1) + len(self.symbols) + 1
                 point[symbol] = Rational(_between(low, high, symbol in self.domain.integers, daring, self._rng))
-        return point
+        return self._with_columns(point, daring)
 
     def scattered(self, given: Mapping[Symbol, Expr], attempts: int) -> Iterator[Point]:
         guesses = (self.guess(given, 0 if k < 4 or self.is_timid else (1, 1, 2, 6)[k % 4]) for k in range(attempts))
@@ -132,7 +168,7 @@ class Sampler:
     def _simple(self, point: Point, rank: int) -> Iterator[Point]:
         """Completions whose values' places in their lists add up to the rank."""
         if len(point) == len(self.symbols):
-            yield from [point] * (rank == 0)
+            yield from [self._with_columns(point)] if rank == 0 else []
             return
         symbol = self.symbols[len(point)]
         for place, value in enumerate(self._simple_values(symbol, point)[: rank + 1]):

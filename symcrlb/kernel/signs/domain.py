@@ -117,7 +117,7 @@ class Domain:
     def is_whole(self, number: Expr) -> bool:
         """Whether a formula is an integer by its form."""
         if isinstance(number, Datum):
-            return all(value.is_Integer for value in number.args[0].values)
+            return all(u.is_Integer for u in number.values) if number.values else number.args[0] in self.integers
         if number.is_Atom:
             return (
                 self.is_whole(self.definitions[number])
@@ -241,7 +241,7 @@ class Domain:
         if isinstance(expr, Generic):
             return POSITIVE if expr.is_never_zero else ANY
         if isinstance(expr, Datum):
-            return frozenset().union(*map(self.sign, expr.args[0].values))
+            return frozenset().union(*map(self.sign, expr.values)) or ANY
         if isinstance(expr, Total):
             sign = self.within(expr).sign(expr.summand)
             if isinstance(expr, ProductOver):

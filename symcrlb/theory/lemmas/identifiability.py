@@ -54,12 +54,15 @@ def _sampled(study: Context, gradients: Rows) -> tuple[Rows, list[int]]:
     certifier = Certifier([entry for row in gradients for entry in row], study.inner)
     width, varying = len(study.parameters), [s for s in study.inner.symbols if s not in study.domain.symbols]
     best: tuple[Rows, list[int]] = [], []
-    for attempt, point in enumerate(islice(points(study.domain), 4)):
+    enough = {s: S(2 * width + 2) for axis in study.experiment.rows for s in axis.high.free_symbols}
+    found = chain(islice(points(study.domain, given=enough), 3) if enough else (), points(study.domain))
+    for attempt, point in enumerate(islice(found, 4)):
         draws = (
             list(islice(points(study.inner, given=point, attempts=40 * width), 4 * width + 4)) if varying else [point]
         )
-        for axis in study.model.rows if attempt == 1 else ():
-            draws = [draws[i % len(draws)] | {axis.variable: S(i // width + 1)} for i in range(width * int(axis.high))]
+        for axis in study.experiment.rows if attempt == 1 else ():
+            count = int(at_values(axis.high, point, study.definitions))
+            draws = [draws[i % len(draws)] | {axis.variable: S(i // width + 1)} for i in range(width * count)]
         balls = [ball for draw in draws for ball in certifier.enclosures(draw, PRECISION)]
         with working_precision(PRECISION):
             rows, columns = _pivots([balls[i : i + width] for i in range(0, len(balls), width)])
@@ -125,7 +128,7 @@ def _places(study: Context, axis: Axis, count: int, holds: Decide) -> list[Expr]
 
 def _vectors(study: Context, count: int, holds: Decide) -> Iterator[tuple[list[Expr], Witness]]:
     """Vectors in the span of the gradients. For a formula they are differences of scores, in which much cancels."""
-    axes, each, definitions = (*study.model.rows, *study.support.axes), observation(study), study.definitions
+    axes, each, definitions = (*study.experiment.rows, *study.support.axes), observation(study), study.definitions
     scale = 1 / study.p if study.support.axes else S.One
     places = product(*(_places(study, axis, count if len(axes) < 2 else QUICK[1], holds) for axis in axes))
     first = None

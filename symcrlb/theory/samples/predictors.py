@@ -27,15 +27,15 @@ def _ratio(study: Context, a: int, b: int) -> Expr | None:
     """The slope in b over that in a, if it is one short formula in the columns and parameters at every outcome."""
     assert study.model.design
     each, columns = observation(study), study.model.design.columns
-    opened = {name: formula for name, formula in study.definitions.items() if name not in columns}
     slopes = [[each.term(Probability(study.x, i), k) for i in (a, b)] for k in each.positions]
+    opened = {name: formula for name, formula in study.definitions.items() if name not in columns}
     found: set[Expr] = set()
     for first, second in (pair for pair in slopes if any(pair)):
         ratio = factored(second / first, study.inner, opened) if first and second else None
         if ratio is None or found - {ratio} or size(ratio) > MAX_REGRESSOR_SIZE:
             return None
         found.add(ratio)
-    return next((ratio for ratio in found if ratio.free_symbols.isdisjoint(study.model.variables)), None)
+    return next((ratio for ratio in found if study.definitions.free(ratio).isdisjoint(study.model.variables)), None)
 
 
 def predictors(study: Context) -> list[Predictor]:
