@@ -76,7 +76,9 @@ class _Totals:
             return
         if not low.is_infinite:
             yield low + high
-            if total.is_discrete or not self._cancels(total, x + high - low, -1):
+            # The mirror image may lie anywhere, so the period must hold beyond the range too.
+            line = IntegralOver(total.summand, x, S.NegativeInfinity, S.Infinity)
+            if total.is_discrete or not self._cancels(line, x + high - low, -1):
                 return
         places = list({*total.summand.free_symbols.intersection(self.point), *self.point.values()})[:MAX_CENTRES]
         mirrors = {S.Zero, *(2 * place for place in places), *(a + b for a, b in combinations(places, 2))}

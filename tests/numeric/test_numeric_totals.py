@@ -193,6 +193,11 @@ def test_an_integral_that_is_zero_by_symmetry():
     assert sc.bound(cardioid).evaluate(t=0.6, mu=2.3, alpha=0.2, n=10)[0, 1] == 0
 
 
+def test_a_summand_that_repeats_only_near_the_range_is_not_zero_by_symmetry():
+    one = ((1 + a) ** 2 - 1 - 2 * a) / a**2
+    assert close(value(integrated(Abs(x) / x * exp(cos(2 * pi * x)), 1, 2) * one, R(1, 10**80)), mpmath.besseli(0, 1))
+
+
 def test_poisson_regression():
     doses = [mpmath.mpf(k) / 4 for k in range(12)]
     design = {"columns": ["t"], "rows": [[k / 4] for k in range(12)]}
