@@ -6,10 +6,10 @@ from itertools import product
 
 from sympy import Expr, Symbol
 
-from symcrlb.expr.conditions import Condition, requirements_of
+from symcrlb.expr.conditions import Condition, requirements_of, whole
 from symcrlb.expr.matrices import shape
 from symcrlb.expr.names import Definitions, rewrite
-from symcrlb.expr.nodes import Abs, Array, Det, Generic, Total, is_sealed
+from symcrlb.expr.nodes import Abs, Array, Det, Generic, Index, Token, Total, is_sealed
 from symcrlb.kernel.normal.identities import Identities
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.signs.fourier_motzkin import affine_parts
@@ -32,6 +32,13 @@ def needed_by(operation: Expr) -> list[Condition]:
     return requirements_of(operation.func, operation.args) if operation.is_commutative and operation.args else []
 
 
+def _has_a_point(total: Total, domain: Domain) -> Iterator[Need]:
+    """On an empty range a premise would say nothing. Nor may the premise be what shows the ends to be defined."""
+    if ends := [end for end in total.limits if not end.is_infinite]:
+        yield Need(Condition(ends[-1], ">" if ends[1:] and not total.is_discrete else ">=", ends[0]), domain)
+        yield from [Need(whole(ends[0]), domain)] if total.is_discrete and not domain.is_whole(ends[0]) else ()
+
+
 class Premises:
     """Those of the step, unless others are given."""
 
@@ -39,6 +46,7 @@ class Premises:
         self._step, self._definitions = step, step.domain.definitions
         self._premises = step.premises if premises is None else premises
         equations = (p for p in self._premises if p.relation == "=" and p.lhs != p.rhs)
+        equations = (p for p in equations if not p.lhs.is_Rational and not isinstance(p.lhs, Index | Token))
         self._equations = {p.lhs: p.rhs for p in equations if p.rhs.is_commutative or not p.lhs.is_commutative}
         self._done: dict[Expr, Expr] = {}
 
@@ -89,10 +97,7 @@ class Premises:
             for totals in product(*([*sorted(ranges[v], key=str), *[None] * (v in outside)] for v in variables)):
                 domain = step.domain
                 for total in (total for total in totals if total is not None):
-                    low, high = total.limits
-                    if total.variable not in outside and not (low.is_infinite or high.is_infinite):
-                        # On an empty range it would say nothing.
-                        yield Need(Condition(high, ">=" if total.is_discrete else ">", low), domain)
+                    yield from () if total.variable in outside else _has_a_point(total, domain)
                     domain = almost_everywhere(total, domain, premise.rhs, *(c.lhs for c in premise.conditions))
                 yield Need(premise.statement, domain)
 
@@ -127,8 +132,12 @@ class Premises:
                 return node
             if isinstance(node, Total):
                 self.enter(node)
-            if node.args and (new := [rewrite(part, change, self._done) for part in node.args]) != list(node.args):
-                changed = rewrite(node, dict(zip(node.args, new, strict=True)).get, {})
+            new = [rewrite(part, change, self._done) for part in node.args]
+            if isinstance(node, Total):
+                new[1] = node.variable
+            if new != list(node.args):
+                parts = dict(zip(node.args, new, strict=True))
+                changed = node.func(*new) if isinstance(node, Total) else rewrite(node, parts.get, {})
                 return rewrite(changed, change, self._done) if changed in self._equations else changed
             return node
 
