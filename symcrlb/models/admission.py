@@ -88,6 +88,14 @@ def _narrowed(domain: Domain, conditions: Sequence[Condition]) -> Domain:
     return domain.assuming(*conditions) if conditions else domain
 
 
+def _require_room(parameters: Sequence[Symbol], domain: Domain) -> None:
+    """Two inequalities can pin a parameter as an equation does. The probabilities might then sum to 1 only there."""
+    moving = (c for c in domain.conditions if not domain.definitions.free(c.difference).isdisjoint(parameters))
+    strict = [replace(c, relation=c.relation[0]) for c in moving if c.relation in ("<=", ">=")]
+    if strict and (domain.assuming(*strict).is_proved_empty or False in map(domain.decide, strict)):
+        raise ModelError("Parameters must be free, and the conditions leave them no room. Widen the assumptions.")
+
+
 def admit(
     ranges: Support,
     rows: Sequence[Axis],
@@ -119,5 +127,6 @@ def admit(
     domain = _narrowed(domain, [c for c in conditions if domain.definitions.free(c.difference)])
     domain = _narrowed(domain, [c for corner in corners for c in continuity(corner, support, rows, domain)])
     validation.require_a_point(domain, assumed)
+    _require_room(parameters, domain)
     domain = _narrowed(domain, validation.normalisation(support, rows, domain))
     return Admitted(support, domain, dropped, corners)

@@ -144,6 +144,8 @@ def test_files_as_people_save_them(saved, tmp_path):
         ({"assume": ["t > 1", "t < 0"]}, "contradict"),
         ({"assume": "t^2 < -1"}, "contradict"),
         ({"assume": "t = 1/2"}, "must be free"),
+        ({"assume": "1/2 <= t <= 1/2", "probabilities": ["t", "t"]}, "must be free"),
+        ({"assume": "(2 t - 1)^2 <= 0", "probabilities": ["t", "t"]}, "must be free"),
         ({"assume": "t"}, "compares nothing"),
         ({"parameters": ["alpha"]}, "Rename it"),
         ({"constants": ["n"]}, "Rename it"),
