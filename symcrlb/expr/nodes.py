@@ -115,7 +115,7 @@ class Data(Symbol):
         return (self.name, self.values), {}
 
     def _hashable_content(self) -> tuple[Any, ...]:
-        return self.name, self.values
+        return self.name, *self.values
 
     @property
     def free_symbols(self) -> set[Symbol]:

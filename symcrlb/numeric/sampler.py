@@ -5,7 +5,7 @@ import random
 from collections.abc import Iterable, Iterator, Mapping
 from fractions import Fraction
 from functools import cached_property
-from itertools import islice
+from itertools import cycle, islice
 
 from sympy import Dummy, Expr, Rational, S, Symbol, Tuple
 
@@ -110,7 +110,7 @@ class Sampler:
             if (row := next((guess for guess in guesses if guess in self._of_a_row), None)) is None:
                 break
             rows.append(row)
-        return point | {column: Tuple(*(row[entry] for row in rows)) for column, entry in self.columns.items()}
+        return point | self._as_columns(rows)
 
     def ends(self, symbol: Symbol, point: Point) -> list[tuple[Expr, Fraction] | tuple[None, None]]:
         """The lower and the upper bound, exactly and as a fraction, given the point's values of earlier symbols."""
@@ -168,12 +168,22 @@ class Sampler:
     def _simple(self, point: Point, rank: int) -> Iterator[Point]:
         """Completions whose values' places in their lists add up to the rank."""
         if len(point) == len(self.symbols):
-            yield from [self._with_columns(point)] if rank == 0 else []
+            yield from self._simple_designs(point, rank) if self.columns else [point] * (rank == 0)
             return
         symbol = self.symbols[len(point)]
         for place, value in enumerate(self._simple_values(symbol, point)[: rank + 1]):
-            if place == rank or len(point) + 1 < len(self.symbols):
+            if place == rank or self.columns or len(point) + 1 < len(self.symbols):
                 yield from self._simple(point | {symbol: value}, rank - place)
+
+    def _simple_designs(self, point: Point, rank: int) -> Iterator[Point]:
+        """Equal rows of this rank, and rows that differ."""
+        (count,), each = (point[length] for length in self._lengths), self._of_a_row
+        rows = [row for k in range(rank, rank + 3) for row in islice(each._simple(point, k), 4) if row in each]
+        for chosen in [rows, rows[:1], rows[::-1]] if rows and count <= MAX_ROWS else ():
+            yield point | self._as_columns(list(islice(cycle(chosen), int(count))))
+
+    def _as_columns(self, rows: list[Point]) -> Point:
+        return {column: Tuple(*(row[entry] for row in rows)) for column, entry in self.columns.items()}
 
     def simple(self, attempts: int) -> Iterator[Point]:
         """Points with short coordinates, the shortest first. Symmetries and special values are among them."""

@@ -197,6 +197,10 @@ class Notation(Names):
             return self(expr.args[0], flat)
         if isinstance(expr, nodes.Entry):
             return Script(Fence(self(expr.args[0], flat), "[]"), listing(number(i + 1) for i in expr.args[1:]))
+        if isinstance(expr, nodes.Datum) and not expr.values:
+            return self.name(f"{expr.args[0].name.rpartition('_')[0]}_{expr.args[1]}")
+        if isinstance(expr, sympy.Tuple):
+            return Fence(listing(self(entry, True) for entry in expr))
         if isinstance(expr, nodes.Datum):
             values = expr.args[0].values
             shown = [self(value, True) for value in values[:MAX_SHOWN_DATA]]

@@ -125,6 +125,10 @@ def text(expr: Expr) -> str:
         return (
             f"limit({formula}, {variable} -> {value})" if expr.func is Limit else f"({formula} at {variable} = {value})"
         )
+    if isinstance(expr, nodes.Datum) and not expr.values:
+        return f"{expr.args[0].name.rpartition('_')[0]}_{_primary(expr.args[1])}"
+    if isinstance(expr, sympy.Tuple):
+        return f"[{', '.join(map(text, expr))}]"
     if isinstance(expr, nodes.Datum):
         shown = [text(value) for value in expr.args[0].values[:MAX_SHOWN_DATA]]
         return f"[{', '.join(shown + ['...'] * (len(expr.args[0].values) > len(shown)))}][{text(expr.args[1])}]"

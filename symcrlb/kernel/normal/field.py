@@ -13,7 +13,7 @@ from flint import fmpq
 from sympy import Add, Expr, S, Symbol, UnevaluatedExpr
 
 from symcrlb.expr.names import substitute
-from symcrlb.expr.nodes import Abs, IntegralOver, SumOver, Total
+from symcrlb.expr.nodes import Abs, IntegralOver, ProductOver, SumOver, Total, as_power
 from symcrlb.kernel.normal.atoms import FinerUnit, Knowledge
 from symcrlb.kernel.normal.ratios import OutOfGenerators, Ratio, TooLarge, Undefined, constant, raised, single, times
 from symcrlb.kernel.normal.special import SpecialFunctions
@@ -81,6 +81,11 @@ class Field(SpecialFunctions):
             return self._modulus(self.convert(expr.args[0]))
         if self.relations and isinstance(expr, SumOver | IntegralOver):
             return self._total(expr)
+        if self.relations and isinstance(expr, ProductOver):
+            base, exponent = as_power(expr.summand)
+            for u, k in ((base, exponent), (expr.summand, S.One)):
+                if expr.variable not in self.domain.definitions.free(u) and self.domain.sign(u) == {1}:
+                    return self._raise(u, SumOver(k, *expr.args[1:]))
         if self.relations and expr.is_Function:
             return self._function(expr)
         return single(self._atom(expr, lambda: self._spelled_out(expr)))

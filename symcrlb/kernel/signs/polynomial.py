@@ -229,8 +229,8 @@ class _Prover:
             return self.domain.bounds(atom)
         if atom is sympy.pi:
             return _PI_BOUNDS
-        if isinstance(atom, Datum) and all(value.is_Rational for value in atom.args[0].values):
-            return Bounds([Bound(min(atom.args[0].values), False)], [Bound(max(atom.args[0].values), False)])
+        if isinstance(atom, Datum) and atom.values and all(value.is_Rational for value in atom.values):
+            return Bounds([Bound(min(atom.values), False)], [Bound(max(atom.values), False)])
         lower, upper = [], []
         marks = [(S.Zero, self._factor_sign(generator))]
         if generator in self.field.exponentials and marks[0][1] == POSITIVE:

@@ -178,13 +178,13 @@ class Outliers:
             tuple(replace(o, probability=study.put(o.probability)) for o in self.support.outcomes),
             self.support.with_ends(study.fixed, model.definitions).axes,
         )
-        axes = [*model.rows, *fixed.axes]
+        axes = [*study.experiment.rows, *fixed.axes]
         signs = [Condition(outcome.probability, ">=", cause=Cause.PROBABILITY) for outcome in fixed.outcomes]
         if not all(fixed.inside(study.row_domain).decide(sign) for sign in signs):
-            self.conditions += study.needed(*validation.positivity(fixed, model.rows, study.domain))
+            self.conditions += study.needed(*validation.positivity(fixed, study.experiment.rows, study.domain))
         if fixed.axes:
             self.conditions += study.needed(
                 *validation.unproved([c.map(study.put) for c in self._parser.requirements], axes, study.domain)
             )
-        self.conditions += study.needed(*validation.normalisation(fixed, model.rows, study.domain))
+        self.conditions += study.needed(*validation.normalisation(fixed, study.experiment.rows, study.domain))
         self.fixed = fixed
