@@ -83,6 +83,41 @@ attaining_covariance: _OfFunctions
 asymptotic_covariance: _OfFunctions
 efficiency: _OfFunctions
 
+class _OfAnOrder(Protocol):
+    def __call__(
+        self,
+        model: Any,
+        /,
+        *,
+        order: Any = None,
+        of: Any = None,
+        alpha: Any = None,
+        n: Any = None,
+        at: _At = None,
+        divergence: Any = None,
+        **values: Any,
+    ) -> Derivation: ...
+
+bhattacharyya_bound: _OfAnOrder
+
+class _AtPoints(Protocol):
+    def __call__(
+        self,
+        model: Any,
+        /,
+        *,
+        points: Any = None,
+        constants: Any = None,
+        of: Any = None,
+        alpha: Any = None,
+        n: Any = None,
+        at: _At = None,
+        divergence: Any = None,
+        **values: Any,
+    ) -> Derivation: ...
+
+barankin_bound: _AtPoints
+
 class _OfEstimator(Protocol):
     def __call__(
         self,

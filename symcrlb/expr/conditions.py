@@ -60,6 +60,7 @@ class Cause(Enum):
     WHOLE = "for a range of integers to end at an integer"
     CONTINUITY = "for the density not to jump at a point that moves with the parameters"
     INVERTIBLE = "for the metric to have an inverse"
+    INDEPENDENT = "for the functions of the bound to be linearly independent"
     POSITIVE = "for the divergence's metric to be positive"
     CONVERGENCE = "for a sum or an integral to converge"
 

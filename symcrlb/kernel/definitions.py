@@ -5,7 +5,8 @@ of an estimator. No result is proved unless it is shown equal to what is written
 """
 
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, partial
+from itertools import combinations_with_replacement
 
 from sympy import Expr, Mul, S, Symbol, Tuple, sqrt
 
@@ -13,7 +14,17 @@ from symcrlb.expr.derivatives import differentiate
 from symcrlb.expr.matrices import array, congruent, matrix_product
 from symcrlb.expr.names import substitute
 from symcrlb.expr.nodes import Det, Entry, Generic, Index, SumOver, Token, Trace, Transpose, column, grid
-from symcrlb.kernel.spaces import ALPHA, MOVING, Experiment, Probability, Space, Statistic, slope
+from symcrlb.kernel.spaces import (
+    ALPHA,
+    MOVING,
+    Experiment,
+    Probability,
+    ProbabilityAt,
+    Space,
+    Statistic,
+    pointwise,
+    slope,
+)
 from symcrlb.kernel.support import Outcome, Statistics, Support
 from symcrlb.kernel.symmetries import SYMMETRIES
 
@@ -258,6 +269,59 @@ def mean_gradient(problem: Problem, estimator: Estimator) -> Expr:
     """(9)."""
     factors = inverse(problem, sample_metric(problem)), Transpose(mean_jacobian(problem, estimator))
     return matrix_product(factors, problem.experiment.definitions)
+
+
+# Sharper bounds, beyond the paper. Each has its `functions` of the sample: combinations of probabilities that total 0.
+
+
+@definition
+def gram_matrix(problem: Problem, functions: Tuple) -> Expr:
+    y = problem.experiment.y
+    return grid([[y.total(problem.weight(y) * u * v) for v in functions] for u in functions])
+
+
+@definition
+def mean_response(problem: Problem, functions: Tuple, estimator: Estimator) -> Expr:
+    y = problem.experiment.y
+    return grid([[y.total(estimator(a) * u) for u in functions] for a in Index.values(estimator.a)])
+
+
+@definition
+def response(problem: Problem, functions: Tuple, targets: Token) -> Expr:
+    """The `mean_response` of an estimator that is unbiased for the targets: each stands in place of the probability."""
+    experiment, family = problem.experiment, problem.experiment.family
+    assert family
+
+    def mean(target: Expr, node: Generic) -> Expr:
+        for position in node.indices:
+            target = differentiate(target, family.parameters[position], family.definitions)
+        return experiment.at_point(node.point, target) if isinstance(node, ProbabilityAt) else experiment.fix(target)
+
+    return grid([[pointwise(u, experiment.y, partial(mean, psi)) for u in functions] for psi in targets.meaning])
+
+
+@definition
+def gram_bound(problem: Problem, functions: Tuple, slopes: Expr) -> Expr:
+    """h Gamma^-1 h^T. For functions that are linearly dependent, the rule `Redundant` gives it its meaning."""
+    inverted = gram_matrix(problem, functions) ** -1
+    return congruent(slopes, inverted, problem.experiment.definitions) / normalizer(problem)
+
+
+def unbiased_bound(problem: Problem, functions: Sequence[Expr], targets: Token) -> Expr:
+    return gram_bound(problem, Tuple(*functions), response(problem, Tuple(*functions), targets))
+
+
+@definition
+def bhattacharyya_bound(problem: Problem, order: Expr, targets: Token) -> Expr:
+    y, positions = problem.experiment.y, Index.values(problem.experiment.i)
+    indices = (each for k in range(order) for each in combinations_with_replacement(positions, k + 1))
+    return unbiased_bound(problem, [Probability(y, *each) for each in indices], targets)
+
+
+@definition
+def barankin_bound(problem: Problem, points: Tuple, targets: Token) -> Expr:
+    y = problem.experiment.y
+    return unbiased_bound(problem, [ProbabilityAt(y, point) - y.p for point in points], targets)
 
 
 # The tilted score w grad(p), and the estimator (4) that it gives.

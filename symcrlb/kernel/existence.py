@@ -9,9 +9,10 @@ from symcrlb.expr.conditions import Condition, whole
 from symcrlb.expr.matrices import array_rows, is_well_shaped
 from symcrlb.expr.names import Definitions
 from symcrlb.expr.nodes import Array, Datum, Entry, Generic, Grid, Index, Total
+from symcrlb.kernel.points import point_needs
 from symcrlb.kernel.premises import Premises, almost_everywhere, needed_by
 from symcrlb.kernel.signs.domain import Domain, range_conditions
-from symcrlb.kernel.spaces import Space, is_general_total
+from symcrlb.kernel.spaces import ProbabilityAt, Space, is_general_total
 from symcrlb.kernel.step import Need, exists, needing, require
 
 _NO_NUMBERS = {S.NaN, S.ComplexInfinity, S.ImaginaryUnit, S.Infinity, S.NegativeInfinity}
@@ -79,6 +80,9 @@ def existence(formula: Expr, domain: Domain, premises: Premises) -> Iterator[Nee
             yield from summand_existence(node, domain, premises)
         elif isinstance(node, Space):
             yield from () if node.experiment.is_finite else [Need(exists(node), domain)]
+        elif isinstance(node, ProbabilityAt):
+            yield from point_needs(node, domain)
+            yield from visit(node.point)
         elif isinstance(node, Array):
             require(node.args[1] != node.args[2], "An array has one index for its rows and its columns.")
             listed = inf not in node.shape and any(is_open(u) and u.has(Index) for u in definitions.nodes(node))

@@ -9,8 +9,9 @@ from functools import cache, cached_property
 from math import inf
 from typing import NamedTuple
 
-from sympy import Add, Dummy, Expr, Mul, S, Symbol
+from sympy import Add, Dummy, Expr, Mul, S, Symbol, Tuple
 
+from symcrlb.expr.conditions import Condition
 from symcrlb.expr.derivatives import differentiator
 from symcrlb.expr.names import Definitions, at_values, power, rewrite, substitute
 from symcrlb.expr.nodes import Data, Datum, Generic, Index, Partial, ProductOver, SumOver, Token, Total
@@ -45,18 +46,44 @@ class Space(Token):
         return SumOver(summand, self)
 
 
-class Probability(Generic):
-    """Probability(x, i, j, ...): p(x), differentiated by the parameters with these indices."""
+class Likelihood(Generic):
+    """A probability on a space, differentiated by the parameters with the `indices`."""
+
+    @property
+    def indices(self) -> tuple[Expr, ...]:
+        return self.args[1 + isinstance(self, ProbabilityAt) :]
+
+    def on(self, space: Space, *indices: Expr) -> "Likelihood":
+        """The probability at the same parameters, on any space and with any indices."""
+        return type(self)(space, *self.args[1 : 1 + isinstance(self, ProbabilityAt)], *indices)
+
+    @property
+    def is_never_zero(self) -> bool:  # type: ignore[override]
+        return not self.indices
+
+
+class Probability(Likelihood):
+    """Probability(x, i, j, ...): at the parameters themselves."""
 
     def __new__(cls, space: Space, *indices: Expr | int) -> "Probability":
         return Expr.__new__(cls, space, *sorted(map(S, indices), key=Index.order))
 
-    @property
-    def is_never_zero(self) -> bool:  # type: ignore[override]
-        return len(self.args) == 1
-
     def moved(self, index: Expr) -> Expr:
         return type(self)(*self.args, index)
+
+
+class ProbabilityAt(Likelihood):
+    """ProbabilityAt(x, point, i, j, ...): differentiated, then taken at a point: a formula for each parameter.
+
+    It is defined where the point meets the model's conditions. It has no `moved`, as the point may move too.
+    """
+
+    def __new__(cls, space: Space, point: Tuple, *indices: Expr | int) -> "ProbabilityAt":
+        return Expr.__new__(cls, space, point, *sorted(map(S, indices), key=Index.order))
+
+    @property
+    def point(self) -> Tuple:
+        return self.args[1]
 
 
 class Statistic(Generic):
@@ -91,6 +118,7 @@ class Family(NamedTuple):
     ranges: Support
     rows: tuple[Axis, ...] = ()
     repeats: Data | None = None
+    conditions: tuple[Condition, ...] = ()
 
     def at(self, fixed: Mapping[Symbol, Expr], domain: Domain, most: int) -> "Family":
         """With values for the ends of its ranges. If they then have at most so many outcomes, those are listed."""
@@ -154,15 +182,21 @@ class Experiment:
         assert self.family
         return differentiator(self.family.parameters[position], self.family.definitions)
 
+    def at_point(self, point: Tuple, formula: Expr) -> Expr:
+        """A formula of the model at another point of the parameters, and at the fixed values."""
+        assert self.family
+        values = dict(zip(self.family.parameters, point, strict=True))
+        return self.fix(at_values(formula, values, self.family.definitions))
+
     def value(self, node: Generic, case: Case) -> Expr:
         """A probability, one of its derivatives or a statistic at one sample, from the model's own formulas."""
         assert self.family
         definitions = self.family.definitions
-        if isinstance(node, Probability):
+        if isinstance(node, Likelihood):
             formula = Mul(*(power(outcome.probability, count) for outcome, count in case))
-            for position in node.args[1:]:
+            for position in node.indices:
                 formula = self._by(int(position))(formula)
-            return self.fix(formula)
+            return self.at_point(node.point, formula) if isinstance(node, ProbabilityAt) else self.fix(formula)
         if not isinstance(node, Statistic) or node.args[2].meaning is None:
             raise TypeError(f"{node} has no value at an outcome.")
         statistics: Statistics = node.args[2].meaning

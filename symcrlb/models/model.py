@@ -178,6 +178,15 @@ class Model(Portable):
         if self.support.axes:
             self.ranges = self.support
 
+    def with_constants(self, names: Any) -> "Model":
+        """The same model with more constants, for formulas that are given beside it."""
+        known = [constant.name for constant in self.constants]
+        if not (new := [name for name in listed(names or ()) if name_of(name) not in known]):
+            return self
+        model = Model(**{**self.keys, "constants": [*listed(self.keys.get("constants", ())), *new]})
+        model.files = self.files
+        return model
+
     def read_estimator(self, given: Any) -> Estimator:
         names: dict[str, Expr] = {**self.names, "n": N}
         return read_estimator(

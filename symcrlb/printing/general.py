@@ -2,14 +2,14 @@
 
 from functools import lru_cache
 
-from sympy import Dummy, Expr, Function, S, Symbol
+from sympy import Dummy, Expr, Function, S, Symbol, Tuple
 
 from symcrlb.expr.names import joined, rewrite
 from symcrlb.expr.nodes import Array, Generic, Grid, Index, IntegralOver, Partial, Token, Transpose, column
 from symcrlb.kernel.definitions import At, Eguchi, Estimator, Problem, Quantity, Weight
 from symcrlb.kernel.rules.eguchi import Limit
 from symcrlb.kernel.rules.totals import Table
-from symcrlb.kernel.spaces import Experiment, Probability, Space, Statistic, is_general_total
+from symcrlb.kernel.spaces import Experiment, Likelihood, ProbabilityAt, Space, Statistic, is_general_total
 
 # Each quantity's symbol, and what it is called. Those that are not here are written as their formulas.
 QUANTITIES = {
@@ -25,6 +25,11 @@ QUANTITIES = {
     "estimator_bound": ("CRB_T", "the bound for the estimator's mean"),
     "gap": ("Delta", "the excess of the estimator's variance over its bound"),
     "mean_gradient": ("Lambda", "the gradient of the estimator's mean"),
+    "gram_matrix": ("Gram", "the weighted Gram matrix of the bound's functions"),
+    "response": ("R_f", "the total of an unbiased estimator times each of the bound's functions"),
+    "mean_response": ("R_T", "the total of the estimator times each of the bound's functions"),
+    "bhattacharyya_bound": ("BhB", "the Bhattacharyya bound"),
+    "barankin_bound": ("BaB", "the Barankin bound"),
     "sample_variability": ("W_n", "the covariance of the sample's weighted score"),
     "attaining_covariance": ("Omega", "the covariance of an unbiased estimator that attains the bound"),
     "sensitivity": ("J", "the sensitivity matrix"),
@@ -105,7 +110,7 @@ def named(quantity: Quantity) -> tuple[str, str] | None:
     name, (_, problem, *arguments) = quantity.name, quantity.args
     if name == "tensor":
         name = arguments.pop(0).name
-    if name in ("inverse", "transformed") or (name == "normalizer" and problem.divergence is None):
+    if name in ("inverse", "transformed", "gram_bound") or (name == "normalizer" and problem.divergence is None):
         return None
     symbol, words = QUANTITIES.get(name, (name, f"the {name.replace('_', ' ')}"))
     if problem.divergence is None:
@@ -113,7 +118,13 @@ def named(quantity: Quantity) -> tuple[str, str] | None:
     if name in _GEOMETRIC and name != "cubic_tensor":
         mark, kind = _CONNECTIONS.get(arguments[0], ("_mixed", "mixed"))
         symbol, words = symbol + mark, f"{words} of the {kind} connection"
+    if name in ("gram_matrix", "response", "mean_response"):  # A dependent list gives way to a shorter one.
+        symbol, words = f"{symbol}_{len(arguments[0])}", words.replace("functions", _functions(len(arguments[0])))
     return _free(problem.experiment, symbol), words
+
+
+def _functions(count: int) -> str:
+    return f"{count} functions" if count > 1 else "one function"
 
 
 def _quantity(node: Quantity) -> Expr:
@@ -137,9 +148,13 @@ def _eguchi(space: Space, first: Expr, second: Expr) -> Expr:
 
 def _on_space(node: Generic, space: Space) -> Expr:
     experiment, x, rest = space.experiment, variable(space).name, node.args[1:]
-    if isinstance(node, Probability):
+    if isinstance(node, Likelihood):
         p = Symbol(f"{law(space)}({x})")
-        return Partial(p, *(_parameter(experiment, i) for i in rest)) if rest else p
+        p = Partial(p, *(_parameter(experiment, i) for i in node.indices)) if node.indices else p
+        if not (isinstance(node, ProbabilityAt) and experiment.family):
+            return p
+        sides = experiment.family.parameters, node.point
+        return Evaluated(p, *(side[0] if len(side) == 1 else Tuple(*side) for side in sides))
     if isinstance(node, Weight):
         return Symbol(f"{_free(experiment, 'w')}({x})")
     if isinstance(node, Eguchi):

@@ -12,7 +12,7 @@ from symcrlb.expr.nodes import Array, Index, Partial, Token, Total, is_sealed
 from symcrlb.kernel.definitions import Quantity
 from symcrlb.kernel.existence import existence, summand_existence
 from symcrlb.kernel.premises import Premises
-from symcrlb.kernel.spaces import Probability, Space, is_general_total, slope
+from symcrlb.kernel.spaces import Likelihood, Space, is_general_total, slope
 from symcrlb.kernel.step import Need, Step, exists, needing, require, rule
 
 
@@ -108,11 +108,11 @@ class Known(Definition):
         elif self.known is not Theorem.REGULARITY:
             yield from super().needs()
         elif not (isinstance(lhs, Space) and self.statement == exists(lhs)):
-            moved = is_general_total(lhs) and isinstance(lhs.summand, Probability) and lhs.summand.args[1:]
+            moved = is_general_total(lhs) and isinstance(lhs.summand, Likelihood) and lhs.summand.indices
             moved = moved and lhs.summand.args[0] == lhs.variable
             require(moved and self.statement == Condition(lhs, "="), "That is not a derivative of the total mass.")
             require(not lhs.variable.experiment.is_finite, "On a finite support the terms can be added.")
-            yield Need(Condition(lhs.of(lhs.variable.p), "=", S.One), self.domain)
+            yield Need(Condition(lhs.of(lhs.summand.on(lhs.variable)), "=", S.One), self.domain)
 
 
 def require_no_capture(values: Mapping[Symbol, Expr], definitions: Definitions, *conditions: Condition) -> None:

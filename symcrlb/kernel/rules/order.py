@@ -10,7 +10,7 @@ from sympy import Add, Expr, S, Symbol
 from symcrlb.expr.conditions import ZERO, Condition, sign_of_product, sign_of_sum, smoothness
 from symcrlb.expr.matrices import array, congruent, matrix_product
 from symcrlb.expr.names import Definitions, at_values, substitute
-from symcrlb.expr.nodes import Det, Entry, Index, Transpose, column, grid
+from symcrlb.expr.nodes import Det, Entry, Grid, Index, Transpose, column, grid
 from symcrlb.kernel.existence import existence
 from symcrlb.kernel.premises import Premises
 from symcrlb.kernel.signs.domain import Domain, range_conditions
@@ -51,14 +51,23 @@ class Combination(Step):
 
 
 class Vector(NamedTuple):
-    """A function of the outcome with a component for each value of the index."""
+    """A function of the outcome with a component for each value of the index, or a column of such functions."""
 
     entry: Expr
     index: Expr = S.Zero
 
+    @property
+    def components(self) -> list[Expr]:
+        if self.entry.is_commutative:
+            return [substitute(self.entry, {self.index: k} if self.index else {}) for k in Index.values(self.index)]
+        require(isinstance(self.entry, Grid) and not self.index, "It is not a column of functions.")
+        return [entry for (entry,) in self.entry.rows]
+
 
 def gram(space: Space, weight: Expr, u: Vector, v: Vector) -> Expr:
     """The total of weight u v^T. Over one observation of a design, it is summed over the rows too."""
+    if not (u.entry.is_commutative and v.entry.is_commutative):
+        return grid([[gram(space, weight, Vector(a), Vector(b)) for b in v.components] for a in u.components])
     column_index = Index.partner(v.index)
     require(not u.index or column_index != u.index, "A row and a column have the same index.")
     total = space.total(weight * u.entry * substitute(v.entry, {v.index: column_index} if v.index else {}))
@@ -196,10 +205,7 @@ class Squares(_OfAResidual):
 
         definitions = self.domain.definitions
         places = {self.space, *(axis.variable for axis in self.space.experiment.rows)}
-        vectors = [
-            column([combined(substitute(u.entry, {u.index: k} if u.index else {})) for k in Index.values(u.index)])
-            for _, u in self.parts
-        ]
+        vectors = [column(list(map(combined, u.components))) for _, u in self.parts]
         residual = Add(
             *(
                 matrix_product((frame, vector), definitions)

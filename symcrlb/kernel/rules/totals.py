@@ -3,22 +3,33 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cache, lru_cache, partial
+from functools import lru_cache, partial
 from itertools import chain, combinations_with_replacement, product
 from typing import NamedTuple
 
-from sympy import Add, Dummy, Expr, Integer, Mul, S, Symbol, binomial, expand, log
-from sympy.utilities.iterables import multiset_partitions
+from sympy import Add, Dummy, Expr, Integer, Mul, S, Symbol, binomial, expand
 
 from symcrlb.expr.conditions import Condition
-from symcrlb.expr.names import added, multiplied, power, substitute
+from symcrlb.expr.names import added, multiplied, power, rewrite, substitute
 from symcrlb.expr.nodes import Generic, Index, Total
+from symcrlb.kernel.cumulants import Product
 from symcrlb.kernel.definitions import At
 from symcrlb.kernel.existence import existence
 from symcrlb.kernel.normal.field import is_zero
 from symcrlb.kernel.premises import Premises, almost_everywhere
 from symcrlb.kernel.signs.domain import Domain
-from symcrlb.kernel.spaces import Case, Probability, Space, Statistic, at_case, is_general_total, pointwise, slope
+from symcrlb.kernel.spaces import (
+    Case,
+    Likelihood,
+    Probability,
+    ProbabilityAt,
+    Space,
+    Statistic,
+    at_case,
+    is_general_total,
+    pointwise,
+    slope,
+)
 from symcrlb.kernel.step import Need, Step, needing, require, rule
 from symcrlb.kernel.support import Axis, Outcome, Support, over_axes
 
@@ -118,19 +129,28 @@ def _rows(space: Space, domain: Domain) -> Iterator[Need]:
         )
 
 
+def _points(step: Step) -> Iterator[Need]:
+    """The model's formulas give a probability at another point only if that is one of the model's."""
+    nodes = step.domain.definitions.nodes(step.lhs, step.rhs)
+    bound = {node.variable for node in nodes if isinstance(node, Total)}
+    for node in (node for node in nodes if isinstance(node, ProbabilityAt)):
+        require(bound.isdisjoint(step.domain.definitions.free(node.point)), "A point is summed over.")
+        yield from existence(node, step.domain, Premises(step, ()))
+
+
 @rule
 class Tabulation(Step):
     """A probability, a derivative of it or a statistic at each outcome, from the model's own formulas."""
 
     def needs(self) -> Iterator[Need]:
         self.require_equation()
-        plain = isinstance(self.lhs, Probability | Statistic) and isinstance(self.rhs, Table)
+        plain = isinstance(self.lhs, Likelihood | Statistic) and isinstance(self.rhs, Table)
         require(plain and self.lhs.args[0] == self.rhs.args[0], "It is not a table of a function of the outcome.")
         space, premises = _space_of(self, self.lhs.args[0]), Premises(self)
         listing, values = Way().listing(space), self.rhs.args[1:]
         require(len(values) == len(listing.cases), "Outcomes are missing.")
         inside = listing.inside(self)
-        yield from _rows(space, self.domain)
+        yield from chain(_rows(space, self.domain), _points(self))
         for raw, value in dict.fromkeys(
             (at_case(self.lhs, space, c), v) for c, v in zip(listing.cases, values, strict=True)
         ):
@@ -224,7 +244,7 @@ class AtOutcome(Step):
         require(len(spaces) == 1 and spaces[0].size is None, "It is not a function of one observation.")
         raw = at_case(premises.rewritten(formula), spaces[0], [(token.meaning, S.One)])
         premises.require_equal(raw, self.rhs, "That is not the function's value there.")
-        yield from _is_an_outcome(token.meaning, spaces[0], self.domain)
+        yield from chain(_is_an_outcome(token.meaning, spaces[0], self.domain), _points(self))
         yield from existence(raw, self.domain, premises)
 
     def shown_to_exist(self) -> tuple[Expr, ...]:
@@ -247,7 +267,7 @@ class Everywhere(Step):
             return needing(each, self.domain)
         listing = self.way.listing(space := _space_of(self, variable))
         each = (statement.map(partial(at_case, space=space, case=case)) for case in listing.cases)
-        return chain(_rows(space, self.domain), needing(each, listing.inside(self, self.lhs, self.rhs)))
+        return chain(_rows(space, self.domain), _points(self), needing(each, listing.inside(self, self.lhs, self.rhs)))
 
     def shown_to_exist(self) -> tuple[Expr, ...]:
         return self.lhs, self.rhs
@@ -266,54 +286,34 @@ class Normalisation(Step):
         return iter(())
 
 
-def _partitions(items: Sequence[Expr]) -> Iterator[list[tuple[Expr, ...]]]:
-    for blocks in multiset_partitions(len(items)) if items else [[]]:
-        yield [tuple(items[i] for i in block) for block in blocks]
-
-
 def factorised(total: Total, exponent: Expr, domain: Domain) -> Expr:
-    """The total over a sample of P^exponent times a polynomial in sums over its observations.
+    """The total over a sample of a polynomial in derivatives of P at any points and in sums over the observations.
 
-    A sum of products is the product of the sums. So the masses multiply, and the cumulants under p^exponent add.
+    A power of P gives each term the degree `exponent` in P and its own derivatives.
     """
     y, stand_ins = total.variable, dict[Expr, Symbol]()
     experiment, x, probability = y.experiment, y.experiment.x, Dummy()
 
-    def summed(term: Expr) -> Symbol:
-        return stand_ins.setdefault(term, Dummy())
+    def hidden(node: Generic) -> Expr:
+        plain = isinstance(node, Likelihood) or (isinstance(node, Statistic) and node.is_additive)
+        require(plain, "A function of the sample is no sum over its draws.")
+        ratio = S.One if node == y.p else stand_ins.setdefault(node, Dummy())
+        return probability * ratio if isinstance(node, Probability) else ratio
 
-    def in_sums(node: Generic) -> Expr:
-        """Each derivative of log P is such a sum."""
-        if isinstance(node, Probability):
-            ways = _partitions(node.args[1:])
-            return probability * Add(*(Mul(*(summed(slope(log(x.p), *block)) for block in way)) for way in ways))
-        require(isinstance(node, Statistic) and node.is_additive, "A function of the sample is no sum over its draws.")
-        return summed(Statistic(x, *node.args[1:]))
-
-    summand = pointwise(total.summand, y, in_sums)
+    summand = pointwise(total.summand, y, hidden)
     polynomial, terms = substitute(summand, {probability: S.One}), {s: term for term, s in stand_ins.items()}
     positive = domain.assuming(Condition(probability, ">"))
     require(is_zero(summand - power(probability, exponent) * polynomial, positive), "It is no such power of P.")
     require(domain.definitions.free(exponent).isdisjoint({x, y, *(a.variable for a in experiment.rows)}), "It varies.")
-    mass = x.total(power(x.p, exponent))
-
-    @cache
-    def cumulant(block: tuple[Expr, ...]) -> Expr:
-        def term(way: list[tuple[Expr, ...]]) -> Expr:
-            moments = (x.total(power(x.p, exponent) * Mul(*part)) / mass for part in way)
-            return (-1) ** (len(way) - 1) * math.factorial(len(way) - 1) * Mul(*moments)
-
-        return y.size * experiment.over_rows(Add(*map(term, _partitions(block))))
-
-    means = []
+    totals = []
     for monomial in Add.make_args(expand(polynomial, deep=False)):
         coefficient, powers = monomial.as_independent(*terms, as_Add=False) if terms else (monomial, S.One)
         factors = [factor.as_base_exp() for factor in Mul.make_args(powers) if factor is not S.One]
         plain = all(base in terms and count.is_Integer and count > 0 for base, count in factors)
         require(plain and y not in domain.definitions.free(coefficient), "The summand is no polynomial in sums.")
-        statistics = [terms[base] for base, count in factors for _ in range(count)]
-        means.append(coefficient * Add(*(Mul(*map(cumulant, way)) for way in _partitions(statistics))))
-    return power(experiment.product_over_rows(mass), y.size) * Add(*means)
+        product_ = Product(y, exponent, [terms[base] for base, count in factors for _ in range(count)])
+        totals.append(coefficient * product_.total())
+    return Add(*totals)
 
 
 def _require_a_sample(step: Step) -> Iterator[Need]:
@@ -345,8 +345,9 @@ def split(total: Total, draws: int) -> Expr:
     require(draws > 0 and total.free_symbols.isdisjoint({used, others}), "The parts are not new samples.")
 
     def in_parts(node: Generic) -> Expr:
-        if isinstance(node, Probability):
-            return slope(used.p * others.p, *node.args[1:])
+        if isinstance(node, Likelihood):
+            parts = slope(used.p * others.p, *node.indices)
+            return rewrite(parts, lambda u: node.on(*u.args) if isinstance(u, Probability) else None, {})
         statistics = node.args[2].meaning if isinstance(node, Statistic) else None
         require(statistics and len(statistics.used) == draws, "A function of the sample uses other draws.")
         return Statistic(used, *node.args[1:])

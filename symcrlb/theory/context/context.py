@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
-from sympy import Expr
+from sympy import Expr, Tuple
 
 from symcrlb.errors import InputError
 from symcrlb.expr.conditions import Cause, Condition
@@ -12,6 +12,7 @@ from symcrlb.expr.names import Axes, size
 from symcrlb.expr.nodes import Grid, Total
 from symcrlb.kernel.rules.algebra import Algebra
 from symcrlb.kernel.signs.domain import Domain
+from symcrlb.kernel.spaces import ProbabilityAt
 from symcrlb.kernel.step import Step, rule
 from symcrlb.models.validation import for_every
 from symcrlb.numeric.evaluation import refuse
@@ -54,6 +55,16 @@ class Context(Setting, ABC):
         """What the steps need beyond the model's domain."""
         return list(dict.fromkeys(c for step in steps for c in self._added.get(step.domain, ())))
 
+    @property
+    def points(self) -> dict[Tuple, list[Condition]]:
+        """The other points of the parameters that have been admitted, with what each needs."""
+        return self.once("points", dict)
+
+    def at_points(self, formula: Expr) -> list[Condition]:
+        """What is needed by the other points at which a formula takes probabilities."""
+        used = {node.point for node in formula.atoms(ProbabilityAt)} if self.points else ()
+        return [condition for point in self.points if point in used for condition in self.points[point]]
+
     def where(self, about: Expr, conditions: Iterable[Condition] = ()) -> Domain:
         """The domain of a statement, with the range of the row or the outcome if it is about one."""
         free = self.definitions.free
@@ -71,7 +82,7 @@ class Context(Setting, ABC):
     ) -> R:
         """A step under the conditions of its premises and subproofs, and those that it is `needing` itself."""
         used = self.conditions(*premises, *details.get("subproofs", ()))
-        return kind(lhs, rhs, self.where(lhs, [*used, *needing]), premises, **details)
+        return kind(lhs, rhs, self.where(lhs, [*self.at_points(lhs), *used, *needing]), premises, **details)
 
     def equal(self, lhs: Expr, rhs: Expr, *premises: Step, **details: Any) -> Step:
         if len(premises) == 1 and not details and (premises[0].lhs, premises[0].rhs) == (lhs, rhs):

@@ -41,9 +41,8 @@ class Setting:
         require_integers(self.fixed, model.domain.integers | {N})
         self._enforce()
         repeats = model.design.repeats if model.design else None
-        family = Family(
-            model.parameters, model.constants, model.definitions, model.support, model.ranges, model.rows, repeats
-        ).at(self.fixed, model.domain, MAX_LISTED)
+        stated = model.parameters, model.constants, model.definitions, model.support, model.ranges, model.rows
+        family = Family(*stated, repeats, model.domain.conditions).at(self.fixed, model.domain, MAX_LISTED)
         self.support = family.support
         self.experiment = Experiment(family, self.fixed, model.variables[0].name)
         self.problem, self.x = Problem(self.experiment, self.divergence.formula), self.experiment.x

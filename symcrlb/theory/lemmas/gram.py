@@ -4,20 +4,21 @@ from collections.abc import Sequence
 
 from sympy import Expr, S
 
-from symcrlb.expr.nodes import Transpose
+from symcrlb.expr.nodes import Index, Transpose, column
 from symcrlb.kernel import definitions
 from symcrlb.kernel.definitions import Estimator, Problem, Quantity
 from symcrlb.kernel.rules.algebra import THEOREM_OF, Algebra, Definition, Known
 from symcrlb.kernel.rules.inequalities import Signs
-from symcrlb.kernel.rules.order import Squares, Vector, gram
+from symcrlb.kernel.rules.order import Squares, Vector, gradient, gram
 from symcrlb.kernel.signs.domain import Domain
-from symcrlb.kernel.spaces import Probability, Space
+from symcrlb.kernel.spaces import Likelihood, Probability, Space
 from symcrlb.kernel.step import Step
 from symcrlb.theory.context.context import Context
 from symcrlb.theory.lemmas.definiteness import weight_of
 from symcrlb.theory.lemmas.general import identity, opened, outermost
 
 _SYMMETRIC = ("metric", "sample_metric", "sensitivity", "variability", "sample_variability", "escort_variance")
+_SYMMETRIC += ("gram_matrix",)
 
 
 def quantities_in(*formulas: Expr) -> list[Quantity]:
@@ -69,6 +70,8 @@ def projection(
     """
     (_, u), (_, v), experiment = *parts, study.experiment
     masses = [mass(study, space, *indices) for indices in dict.fromkeys([(), (experiment.i,), (experiment.j,)])]
+    others = sorted((p for p in v.entry.atoms(Likelihood) if not p.has(Index) and p != space.p), key=str)
+    masses += [study.evaluate(total) for p in others if (total := space.total(p)) not in {u.lhs for u in masses}]
     wanted = zip([(u, u), (u, v), (v, u), (v, v)], [*blocks[:2], Transpose(blocks[1]), blocks[2]], strict=True)
     equations = []
     for total, value in {gram(space, weight, *pair): value for pair, value in wanted}.items():
@@ -78,19 +81,35 @@ def projection(
     return Squares(*sides, domain, premises, relation=">=", space=space, weight=weight, parts=parts)
 
 
-def cramer_rao(study: Context, problem: Problem, estimator: Estimator, domain: Domain) -> Squares:
-    """(17): under the escort, what is left of the estimator beside the tilted score has a covariance."""
-    y, i, a = study.experiment.y, study.experiment.i, estimator.a
+def gram_lemma(
+    study: Context, bound: Quantity, estimator: Estimator, functions: Vector, matrix: Expr, slopes: Expr, domain: Domain
+) -> Squares:
+    """Under the escort, what is left of the estimator beside w times some functions of the sample has a covariance.
+
+    So its own is at least the `bound`, slopes matrix^-1 slopes^T over the normalizer. The functions must total 0,
+    `matrix` is the total of w times their products, and `slopes` that of the estimator times them.
+    """
+    y, a, problem = study.experiment.y, estimator.a, bound.args[1]
     w, normalizer = weight_of(study, problem, y), definitions.normalizer(problem)
-    escort, metric = 1 / (w * normalizer), definitions.sample_metric(problem)
-    variance, slopes = definitions.escort_variance(problem, estimator), definitions.mean_jacobian(problem, estimator)
-    centred, score = Vector(estimator(a) - y.total(escort * estimator(a)), a), Vector(w * Probability(y, i), i)
+    escort, variance = 1 / (w * normalizer), definitions.escort_variance(problem, estimator)
+    centred = Vector(estimator(a) - y.total(escort * estimator(a)), a)
+    if functions.entry.is_commutative:
+        scores = Vector(w * functions.entry, functions.index)
+    else:
+        scores = Vector(column([w * u for u in functions.components]))
+    inverse = matrix**-1 if matrix.name == "gram_matrix" else definitions.inverse(problem, matrix)
     parts, blocks = (
-        [(S.One, centred), (-slopes * definitions.inverse(problem, metric), score)],
-        [variance, slopes / normalizer, metric / normalizer],
+        [(S.One, centred), (-slopes * inverse, scores)],
+        [variance, slopes / normalizer, matrix / normalizer],
     )
-    sides = variance, definitions.estimator_bound(problem, estimator)
-    return projection(study, sides, domain, y, escort, parts, blocks, positive(study, normalizer, domain))
+    return projection(study, (variance, bound), domain, y, escort, parts, blocks, positive(study, normalizer, domain))
+
+
+def cramer_rao(study: Context, problem: Problem, estimator: Estimator, domain: Domain) -> Squares:
+    """(17), whose functions are the gradient of the sample's probability."""
+    bound, slopes = definitions.estimator_bound(problem, estimator), definitions.mean_jacobian(problem, estimator)
+    functions, matrix = gradient(study.experiment.y), definitions.sample_metric(problem)
+    return gram_lemma(study, bound, estimator, functions, matrix, slopes, domain)
 
 
 def above_classical(study: Context, covariance: Quantity, classical: Expr, domain: Domain) -> Step:

@@ -10,11 +10,11 @@ from sympy import Expr, S, Symbol
 from symcrlb.errors import SymcrlbError
 from symcrlb.expr.conditions import Condition
 from symcrlb.expr.matrices import Entries, shape
-from symcrlb.expr.nodes import Entry, Transpose, grid
+from symcrlb.expr.nodes import Entry, Transpose, column, grid
 from symcrlb.kernel import definitions
 from symcrlb.kernel.checker import objection
 from symcrlb.kernel.definitions import Quantity
-from symcrlb.kernel.rules.algebra import Algebra, Instance
+from symcrlb.kernel.rules.algebra import Algebra, Definition, Instance
 from symcrlb.kernel.rules.order import Combination, Minor, OneTerm, Squares, Term, Vector, gradient
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.spaces import Space
@@ -24,7 +24,8 @@ from symcrlb.theory.divergences import weights
 from symcrlb.theory.lemmas import definiteness
 from symcrlb.theory.lemmas.equality_case import strictly
 from symcrlb.theory.lemmas.general import opened
-from symcrlb.theory.lemmas.gram import above_classical, cramer_rao, in_totals, mass, positive
+from symcrlb.theory.lemmas.gram import above_classical, cramer_rao, gram_lemma, in_totals, mass, positive
+from symcrlb.theory.quantities.gram_bounds import reduced
 from symcrlb.theory.study import Study
 
 _SANDWICHES = ("asymptotic_covariance", "attaining_covariance")
@@ -140,6 +141,20 @@ def _of_an_estimator(study: Study, quantity: Quantity, others: Sequence[Quantity
             yield from _restated(study, fact, other, slopes, *other.args[3:])
 
 
+def _above_gram_bound(study: Study, variance: Quantity, bound: Quantity, domain: Domain) -> Step:
+    """The Gram lemma, for an estimator that responds to the bound's functions as an unbiased one does."""
+    (problem, estimator), smaller = variance.args[1:], reduced(study, bound.formula)
+    functions, slopes = smaller.rhs.args[2:]
+    own, matrix = definitions.mean_response(problem, functions, estimator), definitions.gram_matrix(problem, functions)
+    lower = definitions.gram_bound(problem, functions, own)
+    fact = gram_lemma(study, lower, estimator, Vector(column(functions)), matrix, own, domain)
+    unbiased = Algebra(own, slopes, domain, (study.evaluate(own), study.evaluate(slopes)))
+    written = [Definition(bound, bound.formula, domain), smaller, *in_totals(study, domain, smaller.rhs)]
+    written += [u for u in in_totals(study, domain, lower) if u.lhs == lower]
+    same = Algebra(lower, bound, domain, (*(u for u in written if u.lhs != u.rhs), unbiased))
+    return combined(variance, ">=", bound, [(fact,)], same)
+
+
 def _of_a_sandwich(study: Study, quantity: Quantity, others: Sequence[Quantity], domain: Domain) -> Iterator[Step]:
     classical = definitions.bound(quantity.args[1].classical)
     yield (fact := above_classical(study, quantity, classical, domain))
@@ -179,6 +194,10 @@ def _about(study: Study, quantity: Quantity, others: Sequence[Quantity], domain:
     if name in _SANDWICHES:
         yield from _of_a_sandwich(study, quantity, others, domain)
     elif name in ("escort_variance", "estimator_bound", "gap"):
+        for bound in (u for u in others if getattr(u.formula, "name", "") == "gram_bound"):
+            variance = definitions.escort_variance(*quantity.args[1:])
+            if shape(variance, study.definitions) == shape(bound, study.definitions):
+                yield _above_gram_bound(study, variance, bound, domain)
         yield from _of_an_estimator(study, quantity, others, domain)
     elif name == "transformed":
         yield from _of_functions(study, quantity, others, domain)

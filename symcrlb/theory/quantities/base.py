@@ -2,16 +2,17 @@
 
 import inspect
 from collections.abc import Callable, Iterable, Mapping
-from copy import copy
+from copy import deepcopy
 from dataclasses import replace
 from functools import partial
 from typing import Any, Concatenate, Generic, NamedTuple, ParamSpec
 
 from sympy import Expr
 
-from symcrlb.expr.conditions import Condition
+from symcrlb.expr.conditions import Cause, Condition
 from symcrlb.expr.names import Axes
 from symcrlb.kernel.rules.algebra import Algebra
+from symcrlb.models.files import load
 from symcrlb.models.values import given_values
 from symcrlb.theory.results.conclusion import conclude
 from symcrlb.theory.results.derivation import Derivation
@@ -48,8 +49,8 @@ class Quantity(Generic[Options]):
         self, model: Any, /, *, at: Mapping[Any, Any] | None = None, divergence: Any = None, **values: Any
     ) -> Derivation:
         options = {name: values.pop(name) for name in self.options if name in values}
-        study = Study(model, at := given_values(at, values), divergence)
-        kept = {name: copy(value) if isinstance(value, list | dict) else value for name, value in options.items()}
+        study = Study(load(model).with_constants(options.get("constants")), at := given_values(at, values), divergence)
+        kept = {name: deepcopy(value) if isinstance(value, list | dict) else value for name, value in options.items()}
         origin = partial(self, study.model, at=at, divergence=divergence, **kept)
         return replace(self.of(study, **options), origin=origin)
 
@@ -63,7 +64,11 @@ class Quantity(Generic[Options]):
         quantity, axes, conditions, notes = self.asked(study, **options)
         step = study.evaluate(quantity)
         step = study.step(Algebra, quantity, step.rhs, step, needing=conditions) if conditions else step
-        return conclude(study, self.name, step, axes, notes)
+        result = conclude(study, self.name, step, axes, notes)
+        if all(condition.cause is not Cause.INDEPENDENT for condition in result.conditions):
+            return result
+        own = {name: deepcopy(value) for name, value in options.items() if name in self.options}
+        return replace(result, special=partial(self, study.model, divergence=study.divergence, **own))
 
     def __reduce__(self) -> str:
         return self.name

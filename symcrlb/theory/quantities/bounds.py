@@ -77,7 +77,7 @@ def classical_bound(study: Study, of: Any = None) -> Request:
     return of_functions(study, definitions.bound(study.problem.classical), of)
 
 
-def _functions(study: Study, of: Any) -> tuple[Token, list[Condition]]:
+def read_functions(study: Study, of: Any) -> tuple[Token, list[Condition]]:
     parser, model = Parser(Scope(study.model.names)), study.model
     with reading("of"):
         given = [of] if isinstance(of, str) or not hasattr(of, "__len__") else of
@@ -94,7 +94,7 @@ def of_functions(study: Study, covariance: Expr, of: Any) -> Request:
     """A covariance of the parameters, or by the delta method that of some functions of them."""
     if of is None:
         return Request(covariance, square(study))
-    functions, conditions = _functions(study, of)
+    functions, conditions = read_functions(study, of)
     labels, jacobian = tuple(map(text, functions.meaning)), definitions.jacobian(study.problem, functions)
     study.once(("labels", jacobian), lambda: labels)
     return Request(definitions.transformed(covariance.args[1], covariance, jacobian), (labels, labels), conditions)

@@ -38,8 +38,8 @@ def conclude(study: Context, name: str, step: Step, axes: Axes, notes: tuple[str
     at = study.outcome if about_one else {}
     own = [c.map(partial(at_values, values=at, definitions=definitions)) for c in study.conditions(step)]
     domain = study.domain_at_outcome() if about_one else study.domain
-    domain = _narrowed(study, domain, [c for c in own if c.cause is not Cause.INVERTIBLE])
-    determinants = [c for c in own if c.cause is Cause.INVERTIBLE]
+    determinants = [c for c in own if c.cause in (Cause.INVERTIBLE, Cause.INDEPENDENT) and c.relation == "!="]
+    domain = _narrowed(study, domain, [c for c in own if c not in determinants])
     singular = [replace(c, lhs=factor) for c in determinants for factor in doubtful_factors(c.lhs, domain)]
     value = at_values(step.rhs, at, definitions)
     short = shortened(value, axes, domain, study.model.definitions.keys())

@@ -2,20 +2,21 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property, partial
+from functools import cache, cached_property, lru_cache, partial
 from typing import Any
 
 import mpmath
 import sympy
 from sympy import Expr, Symbol
 
-from symcrlb.errors import DomainError, InputError, suggestion
+from symcrlb.errors import DomainError, InputError, UndecidedError, suggestion
 from symcrlb.expr.conditions import Cause, Condition
 from symcrlb.expr.matrices import Entries
 from symcrlb.expr.names import Axes, Definitions
 from symcrlb.kernel.results import concluded, entry
 from symcrlb.kernel.rules.algebra import Algebra
 from symcrlb.kernel.signs.domain import Domain
+from symcrlb.kernel.spaces import N
 from symcrlb.kernel.step import Step
 from symcrlb.models.pickling import Portable
 from symcrlb.models.values import name_of, read_point
@@ -53,6 +54,7 @@ class Derivation(Portable):
     origin: "Callable[[], Derivation] | None" = None
     places: tuple[int, ...] = ()  # of an entry, in the whole result
     complete: Callable[[Step], Step] | None = None  # finds the subproofs that a further step needs
+    special: "Callable[..., Derivation] | None" = None  # derives it `at` values where its functions are dependent
 
     def _state(self) -> dict[str, Any]:
         """A pickle holds no steps. They are derived again if they are asked for."""
@@ -109,12 +111,27 @@ class Derivation(Portable):
     def _evaluation(self) -> Evaluation:
         return Evaluation(self.value, self.conditions, self.domain, self._entry_name)
 
+    @cached_property
+    def _specialised(self) -> Callable[[frozenset[tuple[Symbol, Expr]]], "Derivation"]:
+        def derive(values: frozenset[tuple[Symbol, Expr]]) -> Derivation:
+            assert self.special
+            whole = self.special(at=dict(values))
+            return whole[self.places] if self.places else whole
+
+        return lru_cache(maxsize=8)(derive)
+
     def _at(self, values: Mapping[Any, Any], bits: int) -> Any:
         point = read_point(values, self.symbols)
         for symbol, value in self.fixed.items():
             if point.get(symbol, value) != value:
                 raise DomainError(f"{self.name} was derived at {symbol} = {value}. Derive it again for another value.")
-        numbers = [to_mpf(ball) for ball in self._evaluation(point, bits)]
+        try:
+            numbers = [to_mpf(ball) for ball in self._evaluation(point, bits)]
+        except (DomainError, UndecidedError):
+            if not self.special or point.keys() <= self.fixed.keys():
+                raise
+            fixed = {N: point[N]} if N in point.keys() - self.fixed.keys() else point
+            return self._specialised(frozenset({**self.fixed, **fixed}.items()))._at(point, bits)
         if not self.axes:
             return numbers[0]
         width = len(numbers) // len(self.axes[0])

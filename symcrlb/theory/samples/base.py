@@ -7,35 +7,41 @@ from sympy import Expr, Mul, S
 
 from symcrlb.expr.names import Axes, joined
 from symcrlb.expr.nodes import Array, Total, as_power
-from symcrlb.kernel.spaces import Probability, Space, Statistic
+from symcrlb.kernel.spaces import Likelihood, Probability, ProbabilityAt, Space, Statistic
 from symcrlb.kernel.step import Step
 from symcrlb.theory.context.context import Context
 from symcrlb.theory.divergences.forms import general, is_slope, power_of_p
 
 
 class Summand(NamedTuple):
-    """kernel(p) times derivatives of p, and times statistics."""
+    """kernel(p) times derivatives of p, times statistics, and times probabilities at `other` points."""
 
     kernel: Expr
     slopes: list[Probability]
     statistics: list[Statistic]
+    others: list[ProbabilityAt]
 
     @classmethod
     def of(cls, total: Total) -> "Summand":
         kernel, counted = list[Expr](), list[Expr]()
         for factor in Mul.make_args(total.summand):
             base, count = as_power(factor)
-            if count.is_Integer and count > 0 and (is_slope(base) or isinstance(base, Statistic)):
+            if count.is_Integer and count > 0 and (is_slope(base) or isinstance(base, Statistic | ProbabilityAt)):
                 counted += [base] * count
             else:
                 kernel.append(factor)
         slopes, statistics = [u for u in counted if is_slope(u)], [u for u in counted if isinstance(u, Statistic)]
-        return cls(joined(S.One, kernel), slopes, statistics)
+        return cls(joined(S.One, kernel), slopes, statistics, [u for u in counted if isinstance(u, ProbabilityAt)])
+
+    @property
+    def is_of_first_order(self) -> bool:
+        """Whether it has only p, its gradient and statistics."""
+        return not self.others and all(len(slope.indices) == 1 for slope in self.slopes)
 
     def exponent(self, space: Space) -> Expr | None:
         """e, if the summand is c p^e times scores and statistics. Only such a one factorises over a sample."""
         varying = Mul(*(factor for factor in Mul.make_args(self.kernel) if space in factor.free_symbols))
-        plain = varying.atoms(Probability, Statistic) <= {space.p}
+        plain = varying.atoms(Likelihood, Statistic) <= {space.p}
         exponent = power_of_p(general(varying, space)) if plain and varying != 1 else S.Zero
         return None if exponent is None or not plain else exponent + len(self.slopes)
 

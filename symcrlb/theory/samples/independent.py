@@ -13,6 +13,7 @@ from symcrlb.theory.context.context import is_zero_matrix, values
 from symcrlb.theory.lemmas.general import by_formula
 from symcrlb.theory.samples.base import Summand, Totaller
 from symcrlb.theory.samples.moments import Moments, escort_mass
+from symcrlb.theory.samples.products import by_cumulants
 from symcrlb.theory.samples.rows import summed
 
 
@@ -32,6 +33,8 @@ class Independent(Totaller):
 
     def total(self, total: Total) -> Step:
         study, n, summand = self.study, self.n, Summand.of(total)
+        if summand.others or (self.space is study.experiment.y and not summand.is_of_first_order):
+            return by_cumulants(study, total)
         if not summand.slopes and not summand.statistics:
             moments = self._moments(total)
             if any(merged(own * moments.tilt, study.domain) == 1 for own in study.remembered("tilt")):
@@ -48,7 +51,11 @@ class Independent(Totaller):
 
     def array(self, array: Array, axes: Axes) -> Step | None:
         summand = Summand.of(array.args[0])
-        plain = not summand.statistics and [s.args[1:] for s in summand.slopes] == [(i,) for i in array.args[1:] if i]
+        plain = (
+            not summand.statistics
+            and not summand.others
+            and [s.args[1:] for s in summand.slopes] == [(i,) for i in array.args[1:] if i]
+        )
         return self._of_scores(array, array.args[0]) if plain else None
 
     def _of_scores(self, node: Expr, total: Total) -> Step:

@@ -45,7 +45,7 @@ class _Listed(Totaller):
 
     def _value(self, node: Generic, case: Case) -> Expr:
         study = self.study
-        if not isinstance(node, Probability):
+        if not isinstance(node, Probability) or len(node.indices) > 1:
             return study.experiment.value(node, case)
         probability = self._named("P", Mul(*(power(self._one(study.p, outcome), k) for outcome, k in case)))
         if node == self.space.p:

@@ -1,10 +1,10 @@
 """Totals over one observation: the model's own formulas are put in, and sums and integrals are closed."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache, partial
 
-from sympy import Add, Expr, Mul, S
+from sympy import Add, Expr, Mul, S, Tuple
 
 from symcrlb.errors import DivergentError, ModelError
 from symcrlb.expr.conditions import Cause, Condition
@@ -17,7 +17,7 @@ from symcrlb.kernel.rules.closed_forms import ClosedForm, TermByTerm
 from symcrlb.kernel.rules.inequalities import Signs
 from symcrlb.kernel.rules.totals import Everywhere, Outcomes, Table, Tabulation
 from symcrlb.kernel.signs.domain import Domain
-from symcrlb.kernel.spaces import Probability, Statistic, pointwise
+from symcrlb.kernel.spaces import Likelihood, ProbabilityAt, Statistic, pointwise
 from symcrlb.kernel.step import Step
 from symcrlb.kernel.support import Outcome, over_axes
 from symcrlb.models.validation import MAX_SUMMED_OUTCOMES
@@ -45,25 +45,28 @@ class Observation(Totaller):
 
     def __init__(self, study: Context) -> None:
         super().__init__(study, study.x)
-        model = study.model
-        self._cells = Cells(
-            model.ranges.inside(study.in_rows(model.domain)), study.put, study.definitions, model.variables
-        )
+        self._cells = cache(self._cells_at)
         self._value, self._nonzero = cache(self._value_at), cache(self._nonzero_positions)
         self.table, self.positions = cache(self._tabulation), range(len(study.support.outcomes))
+
+    def _cells_at(self, point: Tuple | None) -> Cells:
+        study, model = self.study, self.study.model
+        fix = study.put if point is None else partial(study.experiment.at_point, point)
+        return Cells(model.ranges.inside(study.in_rows(model.domain)), fix, study.definitions, model.variables)
 
     def _value_at(self, place: Place, node: Generic) -> Expr:
         study, corners = self.study, self.study.model.corners
         outcome = study.support.outcomes[place] if isinstance(place, int) else place or study.model.ranges.outcomes[0]
-        if not isinstance(node, Probability):
+        if not isinstance(node, Likelihood):
             return study.experiment.value(node, [(outcome, S.One)])
-        if len(node.args) > 2 and corners:
+        if len(node.indices) > 1 and corners:
             raise ModelError(
                 f"The density has a corner at {text(corners[0])} = 0, which moves with the parameters. "
                 "It has a metric but no second derivatives, so this quantity does not exist."
             )
-        parameters = sorted((study.parameters[i] for i in node.args[1:]), key=lambda symbol: symbol.name)
-        return self._cells.cell(outcome, place if isinstance(place, int) else 0, tuple(parameters))
+        parameters = sorted((study.parameters[i] for i in node.indices), key=lambda symbol: symbol.name)
+        cells = self._cells(node.point if isinstance(node, ProbabilityAt) else None)
+        return cells.cell(outcome, place if isinstance(place, int) else 0, tuple(parameters))
 
     def term(self, summand: Expr, place: Place = None) -> Expr:
         """A function of x at an outcome, or at its position. By default, at the symbolic one of a pmf or a pdf."""
@@ -73,7 +76,8 @@ class Observation(Totaller):
             if (value := pointwise(base, self.space, partial(self._value, place))) is S.Zero:
                 return S.Zero
             powers.append((value, exponent))
-        return product_of(powers, self.study.at_outcomes if place is None else self.study.inner)
+        domain = self.study.at_outcomes if place is None else self.study.inner
+        return product_of(powers, domain.assuming(*self.study.at_points(summand)))
 
     def _nonzero_positions(self, node: Generic) -> set[int]:
         return {i for i in self.positions if self._value(i, node) != 0}
@@ -88,12 +92,12 @@ class Observation(Totaller):
         return self.study.step(Tabulation, node, Table(self.space, *(self._value(i, node) for i in self.positions)))
 
     def total(self, total: Total) -> Step:
-        return self._mass(total) if isinstance(total.summand, Probability) else self._added(total)
+        return self._mass(total) if isinstance(total.summand, Likelihood) else self._added(total)
 
     def _added(self, total: Total) -> Step:
         study, terms = self.study, self._terms(total.summand)
         value = over_axes(study.support.axes, gathered(terms.values()))
-        closing = [closed(study, value)] if isinstance(value, Total) else []
+        closing = [closed(study, value, study.at_points(total))] if isinstance(value, Total) else []
         if not closing and size(value, MAX_TIDIED_TOTAL) < MAX_TIDIED_TOTAL and not _has_symbolic_power(value):
             value = tidy(value, study.row_domain)
         if not closing and len(terms) > 1 and _cancels(value, study.row_domain):
@@ -102,7 +106,7 @@ class Observation(Totaller):
             value = in_typed_terms(closing[0].rhs, value, study.row_domain, with_names=not study.experiment.rows)
 
         def build() -> Step:
-            functions = sorted(total.summand.atoms(Probability, Statistic), key=text)
+            functions = sorted(total.summand.atoms(Likelihood, Statistic), key=text)
             used, conditions = [step for step in closing if step.lhs != step.rhs], study.conditions(*closing)
             return study.step(
                 Outcomes, total, value, *map(self.table, functions), *used, needing=conditions, terms=terms
@@ -112,15 +116,15 @@ class Observation(Totaller):
 
     def _mass(self, total: Total) -> Step:
         """That p totals 1, and a derivative of it 0."""
-        study, value = self.study, S.Zero if is_slope(total.summand) else S.One
-        if index := next((i for i in total.summand.args[1:] if isinstance(i, Index)), None):
+        study, value = self.study, S.Zero if total.summand.indices else S.One
+        if index := next((i for i in total.summand.indices if isinstance(i, Index)), None):
             each = tuple(study.evaluate(total.xreplace({index: k})) for k in Index.values(index))
             return study.step(Everywhere, total, value, variable=index, subproofs=each)
         conditions, is_dominated = ([], False) if value or study.support.is_finite else self._zero_total(total)
 
         def build() -> Step:
             if is_dominated:
-                mass = study.evaluate(self.space.total(self.space.p))
+                mass = study.evaluate(total.of(total.summand.on(self.space)))
                 return study.step(Known, total, value, known=Theorem.REGULARITY, subproofs=(mass,))
             attempts = self._proofs_of_mass(total, value, conditions)
             return next((step for step in attempts if not isinstance(objection(step), str)), study.equal(total, value))
@@ -133,7 +137,7 @@ class Observation(Totaller):
         if not isinstance(written, Total):
             yield study.step(Outcomes, total, value, *dict.fromkeys(table))
         added = self._added(total)
-        yield Algebra(total, value, domain := study.where(total, conditions), (added,))
+        yield Algebra(total, value, domain := study.where(total, [*study.at_points(total), *conditions]), (added,))
         if isinstance(added.rhs, Total) and added.rhs.is_listed and study.support.axes[0].count <= MAX_SUMMED_OUTCOMES:
             yield Algebra(total, value, domain, (added, TermByTerm(added.rhs, value, domain)))
         yield Algebra(total, value, domain, (added, Signs(added.rhs, value, domain)))
@@ -145,10 +149,11 @@ class Observation(Totaller):
         becomes a condition that each evaluation tests.
         """
         study, written = self.study, over_axes(self.study.support.axes, self.term(total.summand, 0))
-        if not isinstance(written, Total) or converges(written, study.row_domain):
+        domain = study.row_domain.assuming(*study.at_points(total))
+        if not isinstance(written, Total) or converges(written, domain):
             return [], isinstance(written, Total)
-        value, conditions = close(written, study.row_domain)[:2]
-        vanishes = is_zero(value, study.row_domain.assuming(*conditions))
+        value, conditions = close(written, domain)[:2]
+        vanishes = is_zero(value, domain.assuming(*conditions))
         return study.needed(*conditions, *([] if vanishes else [Condition(value, "=", cause=Cause.PROBABILITY)])), False
 
     def at(self, formula: Expr, outcome: Outcome) -> Expr:
@@ -169,15 +174,15 @@ def observed(study: Context, total: Total) -> Step:
     return study.once(("value", total), lambda: observation(study).total(total))
 
 
-def closed(study: Context, total: Total) -> Step:
+def closed(study: Context, total: Total, given: Sequence[Condition] = ()) -> Step:
     """The closed form of a sum or an integral, or the total itself, under the conditions of its convergence."""
     logging.getLogger("symcrlb").info("closing %s", brief(total))
     try:
-        found = close(total, study.row_domain)
+        found = close(total, study.row_domain.assuming(*given))
     except DivergentError as error:
         at = f" at {point_text(study.fixed)}" if study.fixed else ""
         raise DivergentError(f"This quantity does not exist{at}. {error}") from None
-    needing, domain = study.needed(*found.conditions), study.row_domain.assuming(*found.conditions)
+    needing, domain = [*given, *study.needed(*found.conditions)], study.row_domain.assuming(*given, *found.conditions)
     doubtful = not study.support.is_finite and any(not converges(part, domain) for part in outermost(found.value))
     notes = (UNDECIDED_CONVERGENCE,) if doubtful else ()
     if found.value == total:

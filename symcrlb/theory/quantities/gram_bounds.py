@@ -1,0 +1,201 @@
+"""The bound h Gamma^-1 h^T of any list of functions of the sample, and the other points at which they may be taken."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from itertools import product
+from typing import Any
+
+from sympy import Add, Expr, Mul, S, Tuple
+
+from symcrlb.errors import DivergentError, DomainError, InputError, UndecidedError, suggestion
+from symcrlb.expr.conditions import ZERO, Cause, Condition, requirements
+from symcrlb.expr.grammar import Parser, Scope
+from symcrlb.expr.matrices import Entries, congruent, matrix_product
+from symcrlb.expr.nodes import Det, Index, Transpose, grid
+from symcrlb.kernel import definitions
+from symcrlb.kernel.definitions import Problem
+from symcrlb.kernel.normal.field import is_zero
+from symcrlb.kernel.rules.dependence import Redundant
+from symcrlb.kernel.signs.domain import Domain
+from symcrlb.kernel.spaces import ALPHA, N
+from symcrlb.kernel.step import Step
+from symcrlb.models.reading import reading
+from symcrlb.models.values import name_of, read_formula
+from symcrlb.numeric.counterexample import counterexample
+from symcrlb.printing.text import condition_text, point_text
+from symcrlb.symbolic.simplify.choose_form import doubtful_factors
+from symcrlb.symbolic.simplify.factor import factored, product_of, tidy
+from symcrlb.theory.context.context import values
+from symcrlb.theory.divergences import weights
+from symcrlb.theory.study import Study, method
+
+BUDGET = 1_000_000
+TRIED_POINTS = 4
+
+
+def admitted(study: Study, point: Tuple, needs: Sequence[Condition] = ()) -> Tuple:
+    """The point, once the study knows what it needs: the model's conditions there, and those of its own formulas."""
+    there = (c.map(lambda side: study.experiment.at_point(point, side)) for c in study.model.domain.conditions)
+    conditions = [c for c in (*needs, *there) if not study.domain.states(c) and not study.domain.decide(c)]
+    if conditions and study.domain.assuming(*conditions).is_proved_empty:
+        stated = ", ".join(map(condition_text, study.model.domain.conditions[:12]))
+        place = point_text(dict(zip(study.parameters, point, strict=True)))
+        raise DomainError(f"The point {place} is outside the model's domain, which has {stated}. Choose another.")
+    study.points.setdefault(point, study.needed(*conditions))
+    return point
+
+
+def read_other_point(study: Study, given: Any) -> Tuple:
+    """{"theta": "theta + h"}. A parameter that is not named keeps its value."""
+    if not isinstance(given, Mapping):
+        raise InputError('A point gives formulas for parameters, such as {"theta": "2/5"}.')
+    names = {**study.model.names, "alpha": ALPHA, "n": N}
+    parser, formulas = Parser(Scope(names)), dict(zip(study.labels, study.parameters, strict=True))
+    for key, formula in given.items():
+        if name_of(key) not in formulas:
+            raise InputError(f"A point has no parameter '{name_of(key)}'. {suggestion(name_of(key), formulas)}")
+        with reading(f"the point's {name_of(key)}"):
+            formulas[name_of(key)] = read_formula(formula, parser)
+    point = Tuple(*map(study.put, formulas.values()))
+    if not study.places.isdisjoint(study.definitions.free(point)):
+        raise InputError("A point cannot depend on the outcome or on a design's columns. Use parameters and constants.")
+    return admitted(study, point, [condition.map(study.put) for condition in parser.requirements])
+
+
+def _by_terms(study: Study, total: Expr, *factors: Expr) -> Step:
+    """The total of a product of sums."""
+    terms = (total.of(Mul(*chosen)) for chosen in product(*map(Add.make_args, factors)))
+    written = Add(*terms)
+    return study.evaluate(total) if written == total else study.then(study.equal(total, written))
+
+
+def _matrix(study: Study, formula: Expr, rows: list[list[Step]]) -> Step:
+    return study.equal(formula, grid(list(map(values, rows))), *dict.fromkeys(step for row in rows for step in row))
+
+
+@method
+def _gram_matrix(study: Study, quantity: Expr) -> Step:
+    (problem, functions), y = quantity.args[1:], study.experiment.y
+    w = problem.weight(y)
+
+    def entry(u: Expr, v: Expr) -> Step:
+        total = y.total(w * u * v)
+        return study.once(("gram", total), lambda: _by_terms(study, total, w, u, v))
+
+    step = _matrix(study, quantity.formula, [[entry(u, v) for v in functions] for u in functions])
+    return study.named("Gamma", step, (_labels(functions),) * 2)
+
+
+def _labels(functions: Tuple) -> tuple[str, ...]:
+    return tuple(str(k + 1) for k in range(len(functions)))
+
+
+@method
+def _mean_response(study: Study, quantity: Expr) -> Step:
+    (functions, estimator), y = quantity.args[2:], study.experiment.y
+    statistics = map(estimator, Index.values(estimator.a))
+    rows = [[_by_terms(study, y.total(a * u), a, u) for u in functions] for a in statistics]
+    return _matrix(study, quantity.formula, rows)
+
+
+@method
+def _response(study: Study, quantity: Expr) -> Step:
+    rows = Entries(study.definitions).rows(quantity.formula)
+    needing = study.needed(*(c for row in rows for u in row for c in requirements(study.definitions.unfold(u))))
+    short = grid([[tidy(entry, study.domain.assuming(*needing)) for entry in row] for row in rows])
+    return study.equal(quantity.formula, short, needing=needing)
+
+
+def _combinations(study: Study, problem: Problem, functions: Tuple, domain: Domain) -> dict[int, dict[int, Expr]]:
+    """For each function that is shown to depend on earlier ones, its coefficients on those that do not.
+
+    That is the same under every weight, so the classical Gram matrix is reduced, which has no symbolic powers.
+    """
+    if (
+        counterexample(Det(study.evaluate(definitions.gram_matrix(problem, functions)).rhs), ZERO, domain, TRIED_POINTS)
+        is not None
+    ):
+        return {}
+    try:
+        matrix = study.evaluate(definitions.gram_matrix(problem.classical, functions)).rhs
+    except DivergentError:
+        return {}
+    order, pivots, found = len(functions), dict[int, list[Expr]](), {}
+    for k, row in enumerate(Entries(study.definitions).rows(matrix)):
+        row = [*row, *(S(int(j == k)) for j in range(order))]
+        for j, pivot in (*pivots.items(), (None, None)):
+            left = row if pivot is None else [u - row[j] / pivot[j] * v for u, v in zip(row, pivot, strict=True)]
+            row = [factored(u, domain, study.definitions, True, BUDGET) for u in left]
+            if None in row:
+                return found
+        if row[k] == 0:
+            found[k] = {j: -row[order + j] for j in pivots}
+        else:
+            pivots[k] = row
+    return found
+
+
+def _require_matching(study: Study, slopes: Expr, combinations: dict[int, dict[int, Expr]], domain: Domain) -> None:
+    """An estimator responds to a combination of functions with that combination of its responses."""
+    for row, (k, coefficients) in product(Entries(study.definitions).rows(slopes), combinations.items()):
+        if is_zero(excess := row[k] - Add(*(c * row[j] for j, c in coefficients.items())), domain):
+            continue
+        at = f" at {point_text(study.fixed)}" if study.fixed else ""
+        if counterexample(excess, ZERO, domain, TRIED_POINTS) is None:
+            raise UndecidedError(f"It is not decided whether an unbiased estimator exists{at}. Try a larger n.")
+        raise DivergentError(
+            f"No unbiased estimator exists{at}, so the bound is infinite: the mean of every estimator obeys a linear "
+            "relation that the function to be estimated does not."
+        )
+
+
+def reduced(study: Study, bound: Expr) -> Step:
+    """That a `gram_bound` is that of functions of which none is shown to depend on the others."""
+
+    def derive() -> Step:
+        problem, functions, slopes = bound.args[1:]
+        whole, response = study.evaluate(definitions.gram_matrix(problem, functions)), study.evaluate(slopes)
+        domain = study.where(bound, study.conditions(whole, response))
+        if not (combinations := _combinations(study, problem, functions, domain)):
+            return study.equal(bound, bound)
+        _require_matching(study, response.rhs, combinations, domain)
+        kept = [k for k in range(len(functions)) if k not in combinations]
+        if not kept:
+            raise DomainError("The bound says nothing here, as all its functions are zero. Choose other points.")
+        rows = [[S(combinations.get(k, {k: 1}).get(j, 0)) for j in kept] for k in range(len(functions))]
+        frame, own = grid(rows), Tuple(*(functions[k] for k in kept))
+        smaller = definitions.gram_bound(problem, own, problem.quantity(slopes.name, own, *slopes.args[3:]))
+        needing = _independence(study, *(c for row in rows for u in row for c in requirements(u)))
+        matrix, part = study.evaluate(definitions.gram_matrix(problem, own)), study.evaluate(smaller.args[3])
+        spanned = congruent(frame, matrix.lhs, study.definitions)
+        matching = matrix_product((part.lhs, Transpose(frame)), study.definitions)
+        proofs = (
+            study.equal(whole.lhs, spanned, whole, matrix, needing=needing),
+            study.equal(slopes, matching, response, part, needing=needing),
+        )
+        return study.step(Redundant, bound, smaller, study.evaluate(smaller), combinations=frame, subproofs=proofs)
+
+    return study.once(("reduced", bound), derive)
+
+
+def _independence(study: Study, *conditions: Condition) -> list[Condition]:
+    return study.needed(*(replace(condition, cause=Cause.INDEPENDENT) for condition in conditions))
+
+
+@method
+def _gram_bound(study: Study, quantity: Expr) -> Step:
+    problem, functions, slopes = quantity.args[1:]
+    if problem.divergence is not None:
+        weights.weight(study)  # It refuses a divergence that has no bound.
+    if (smaller := reduced(study, quantity)).rhs != quantity:
+        return study.then(smaller)
+    matrix, normalizer = map(
+        study.evaluate, (definitions.gram_matrix(problem, functions), definitions.normalizer(problem))
+    )
+    response = study.evaluate(slopes)
+    response = study.named("h", response, (slopes.args[3].labels, _labels(functions)))
+    doubtful = doubtful_factors(Det(matrix.rhs), study.where(quantity, study.conditions(matrix)))
+    needing = [*study.conditions(matrix), *_independence(study, *(Condition(u, "!=") for u in doubtful))]
+    inverse = product_of([(matrix.rhs, -S.One)], study.domain) if matrix.rhs.is_commutative else matrix.rhs**-1
+    value = congruent(response.rhs, inverse, study.definitions) / normalizer.rhs
+    return study.equal(quantity.formula, value, matrix, response, normalizer, needing=needing)

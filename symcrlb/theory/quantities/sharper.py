@@ -1,0 +1,57 @@
+"""Bounds beyond the paper, which use more of an estimator's unbiasedness than (17) does."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from sympy import Expr, Tuple
+
+from symcrlb.errors import InputError, LimitError
+from symcrlb.expr.conditions import Cause, Condition
+from symcrlb.models.values import exact
+from symcrlb.printing.text import point_text, text
+from symcrlb.theory.quantities.base import Quantity, Request
+from symcrlb.theory.quantities.bounds import read_functions
+from symcrlb.theory.quantities.gram_bounds import read_other_point
+from symcrlb.theory.study import Study
+
+MAX_ORDER = 6
+MAX_FUNCTIONS = 20
+
+
+def _request(study: Study, name: str, argument: Expr, of: Any, unbiased: str, *needs: Condition) -> Request:
+    targets, conditions = read_functions(study, study.parameters if of is None else of)
+    targets.labels = labels = tuple(map(text, targets.meaning))
+    note = f"{name} goes beyond the paper. It holds for estimators {unbiased}."
+    return Request(study.problem.quantity(name, argument, targets), (labels, labels), [*needs, *conditions], (note,))
+
+
+@Quantity
+def bhattacharyya_bound(study: Study, order: Any = None, of: Any = None) -> Request:
+    """The bound from every derivative of the sample's probability up to an order, which is 2 unless it is given."""
+    order = exact(2 if order is None else order, "order")
+    if not (order.is_Integer and order > 0):
+        raise InputError(f"The order is a whole number from 1, not {text(order)}.")
+    if order > MAX_ORDER or math.comb(order + len(study.labels), order) - 1 > MAX_FUNCTIONS:
+        raise LimitError(f"The bound takes orders up to {MAX_ORDER}, and {MAX_FUNCTIONS} derivatives. Lower the order.")
+    unbiased = f"that are unbiased near the parameters' own value: the bias and its derivatives to order {order} are 0"
+    # Fewer draws may make the derivatives dependent. The bound is then derived for that n.
+    enough = [] if study.n.is_Integer or order == 1 else [Condition(study.n, ">=", order, Cause.INDEPENDENT)]
+    return _request(study, "bhattacharyya_bound", order, of, unbiased, *enough)
+
+
+@Quantity
+def barankin_bound(study: Study, points: Any = None, constants: Any = None, of: Any = None) -> Request:
+    """The bound from the sample's probability at test points. With one, it is Chapman and Robbins's.
+
+    A point is such as {"theta": "theta + h"}, where h is among the new `constants`.
+    """
+    given = [points] if isinstance(points, Mapping) else points
+    if not isinstance(given, list | tuple) or not given:
+        raise InputError('barankin_bound needs test points, such as points=[{"theta": "2/5"}] or --point theta=2/5.')
+    if len(given) > MAX_FUNCTIONS:
+        raise LimitError(f"The bound takes at most {MAX_FUNCTIONS} test points.")
+    read = Tuple(*dict.fromkeys(read_other_point(study, point) for point in given))
+    places = "; ".join(point_text(dict(zip(study.parameters, point, strict=True))) for point in read)
+    unbiased = f"that are unbiased at the parameters' own value and at {places}"
+    return _request(study, "barankin_bound", read, of, unbiased)
