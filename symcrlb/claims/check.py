@@ -42,7 +42,7 @@ class _Trial:
         self.relations = [relation.map(vocabulary.valued) for relation in claim.relations]
         self.fixed = {**self.study.fixed, **self.study.outcome}
         self.extent = Extent(vocabulary, claim, assumed)
-        parts = [part for relation in self.relations for part in vocabulary.notation.scalars(relation)[0]]
+        parts = [part for relation in self.relations for part in vocabulary.scalars(relation)[0]]
         self.search = Search(parts, self.extent.region)
 
     def judge(self) -> Judgement:

@@ -70,7 +70,7 @@ class Orderings:
         self, vocabulary: Vocabulary, domain: Domain, checked: Callable[[Step], Step | None], by_values: Prover
     ) -> None:
         self._vocabulary, self._study, self._domain = vocabulary, vocabulary.study, domain
-        self._checked, self._by_values, self._shape = cache(checked), by_values, vocabulary.notation.shape
+        self._checked, self._by_values, self._shape = cache(checked), by_values, vocabulary.shape
         self._facts, self._further = list[Step](), orderings.facts(self._study, list(vocabulary.names), domain)
         self._linear, self._by_itself, self._inverse = cache(self._as_sum), cache(self._rest), cache(self._inverted)
 

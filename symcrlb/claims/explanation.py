@@ -71,8 +71,7 @@ def method(proofs: Sequence[Step], vocabulary: Vocabulary) -> str:
 
 def _names(condition: Condition, relations: Sequence[Condition], vocabulary: Vocabulary) -> tuple[Span, Span]:
     """What to call the sides of a scalar condition that came from one of the relations."""
-    notation = vocabulary.notation
-    relation, parts = next((r, parts) for r in relations if condition in (parts := notation.scalars(r)[0]))
+    relation, parts = next((r, parts) for r in relations if condition in (parts := vocabulary.scalars(r)[0]))
     left, right = (
         side if side.is_Symbol else f"the {which} side"
         for side, which in ((vocabulary.shown(relation.lhs), "left"), (vocabulary.shown(relation.rhs), "right"))
@@ -81,8 +80,8 @@ def _names(condition: Condition, relations: Sequence[Condition], vocabulary: Voc
         return left, right
     if relation.relation == "!=":
         return "the difference", ""
-    place, (rows, columns) = parts.index(condition), max(map(notation.shape, (relation.lhs, relation.rhs)))
-    if notation.is_ordering(relation):
+    place, (rows, columns) = parts.index(condition), max(map(vocabulary.shape, (relation.lhs, relation.rhs)))
+    if vocabulary.is_ordering(relation):
         if place >= rows:
             return "a principal minor of what should be the greater side less the other", ""
         place *= rows + 1

@@ -2,10 +2,9 @@
 
 import contextlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from functools import partial, reduce
 from itertools import product
-from typing import Any
+from typing import Any, NamedTuple
 
 import sympy
 from sympy import Expr, S, Symbol
@@ -34,8 +33,7 @@ from symcrlb.theory.study import Study
 OPTIONS = frozenset(option for quantity in QUANTITIES.values() for option in quantity.options)
 
 
-@dataclass(frozen=True)
-class Statement:
+class Statement(NamedTuple):
     """`relations` are what was written. They have a meaning only where `needs` hold of the values, innermost first."""
 
     relations: list[Condition]
@@ -61,7 +59,7 @@ def _single(function: Callable[[Expr], Expr], name: str) -> Callable[..., Expr]:
     return call
 
 
-class Vocabulary(Mapping[str, Expr]):
+class Vocabulary(Notation, Mapping[str, Expr]):
     """The model's names, then the kernel's quantities. Each is derived when it is first mentioned.
 
     `names` has the symbol that names a quantity's value, and `results` the derivation for that symbol. `lemmas`
@@ -69,8 +67,8 @@ class Vocabulary(Mapping[str, Expr]):
     """
 
     def __init__(self, study: Study, options: Mapping[str, Any], quantities: bool = True) -> None:
+        super().__init__(study.definitions)
         self.study, self.options = study, options
-        self.notation = Notation(study.definitions)
         self.results: dict[Symbol, Derivation] = {}
         self.names: dict[Expr, Symbol] = {}
         self.labelled: dict[Expr, Symbol] = {}
@@ -114,8 +112,8 @@ class Vocabulary(Mapping[str, Expr]):
         return components
 
     def define(self, name: str, value: Expr) -> Symbol:
-        symbol = Value(self.study.definitions.fresh(name), commutative=value.is_commutative)
-        self.study.definitions[symbol] = value
+        symbol = Value(self.definitions.fresh(name), commutative=value.is_commutative)
+        self.definitions[symbol] = value
         return symbol
 
     def valued(self, formula: Expr) -> Expr:
@@ -130,14 +128,12 @@ class Vocabulary(Mapping[str, Expr]):
 
         def equation(quantity: Expr) -> Step:
             conclusion = self.results[self.names[quantity]].steps[-1]
+            sides, terms = (quantity, self.names[quantity]), [Term(conclusion.statement)]
             if self.study.outcome:  # A premise would be needed at every outcome that is summed over.
-                terms = [Term(conclusion.statement)]
-                return Combination(
-                    quantity, self.names[quantity], conclusion.domain, terms=terms, subproofs=(conclusion,)
-                )
-            return Algebra(quantity, self.names[quantity], conclusion.domain, (conclusion,))
+                return Combination(*sides, conclusion.domain, terms=terms, subproofs=(conclusion,))
+            return Algebra(*sides, conclusion.domain, (conclusion,))
 
-        nodes = self.study.definitions.nodes(*map(self.valued, formulas))
+        nodes = self.definitions.nodes(*map(self.valued, formulas))
         return [self.study.once(name, partial(equation, q)) for q, name in self.names.items() if name in nodes]
 
     def restated(self, need: Need, proof: Step, *others: Step) -> Step:
@@ -155,16 +151,14 @@ class Vocabulary(Mapping[str, Expr]):
             zero = Condition(substitute(condition.difference - proof.statement.difference, values), "=")
             there = by(Algebra, at_point(zero, study.outcome, domain))
             facts.append(by(Solved, Need(zero, domain), values=study.outcome, subproofs=(there,)))
-        terms = [Term(fact.statement) for fact in facts]
-        return by(
-            Combination, need, *premises, terms=terms, subproofs=(*(u for u in facts if u not in premises), *others)
-        )
+        terms, unused = [Term(fact.statement) for fact in facts], [fact for fact in facts if fact not in premises]
+        return by(Combination, need, *premises, terms=terms, subproofs=(*unused, *others))
 
     def entry(self, matrix: Expr, labels: list[str]) -> Expr:
         """An expression takes its labels from a quantity that has the same shape, and first from one in it."""
-        shape, valued = self.notation.shape, self.valued(matrix)
+        valued = self.valued(matrix)
         results = (self.results[name] for name in sorted(self.results, key=lambda name: not valued.has(name)))
-        alike = (r for r in results if len(r.axes) in (1, 2) and shape(r.value) == shape(matrix))
+        alike = (r for r in results if len(r.axes) in (1, 2) and self.shape(r.value) == self.shape(matrix))
         tensor = self.tensors.get(matrix)
         source = self.results.get(valued) or tensor or next(alike, None)
         if source is None:
@@ -177,23 +171,16 @@ class Vocabulary(Mapping[str, Expr]):
         entry, written = Entry(matrix, *[*places, 0][:2]), source.name if tensor else brief(valued, 60)
         if isinstance(entry, Entry) and self.valued(entry) not in self.labelled:
             name = f"{written if written.isidentifier() else f'({written})'}[{', '.join(labels)}]"
-            self.labelled[self.valued(entry)] = self.study.definitions.define(name, self.valued(entry))
+            self.labelled[self.valued(entry)] = self.definitions.define(name, self.valued(entry))
         return entry
 
     def shown(self, formula: Expr) -> Expr:
         """For a reader, with each entry under the labels that were written."""
         return substitute(self.valued(formula), self.labelled)
 
-    def brackets(self, items: list[Expr]) -> Expr:
-        return self.notation.brackets(items)
-
-    def apply(self, function: type, arguments: tuple[Expr, ...]) -> Expr:
-        return self.notation.apply(function, arguments)
-
     def _parser(self) -> Parser:
-        notation = self.notation
-        unary = {"det": notation.det, "trace": notation.trace, "transpose": Transpose}
-        functions = {"diag": notation.diag} | {name: _single(function, name) for name, function in unary.items()}
+        unary = {"det": self.det, "trace": self.trace, "transpose": Transpose}
+        functions = {"diag": self.diag} | {name: _single(function, name) for name, function in unary.items()}
         return Parser(Scope(self, {name: f for name, f in functions.items() if name not in self}, self))
 
     def _written(self, item: Any, parser: Parser) -> list[Condition]:
@@ -202,10 +189,10 @@ class Vocabulary(Mapping[str, Expr]):
             lhs, rhs = (grid([[read_formula(u, parser) for u in row] for row in side]) for side in rows)
             return [Condition(lhs, item.rel_op.replace("==", "="), rhs)]
         conditions = read_conditions(item, parser)
-        return conditions if isinstance(item, str) else [c.map(self.notation.fitted) for c in conditions]
+        return conditions if isinstance(item, str) else [c.map(self.fitted) for c in conditions]
 
     def _refuse_misuse(self, relation: Condition) -> None:
-        if TRANSPOSED in self.study.definitions.free(relation.difference) and "T" not in self.study.model.names:
+        if TRANSPOSED in self.definitions.free(relation.difference) and "T" not in self.study.model.names:
             raise FormulaError("'T' is not declared. Only a matrix has a transpose.")
         matrices = [side for side in (relation.lhs, relation.rhs) if not side.is_commutative]
         if relation.relation not in ("=", "!=") and any(side.has(*self.tensors) for side in matrices):
@@ -213,11 +200,11 @@ class Vocabulary(Mapping[str, Expr]):
 
     def read(self, given: Any) -> Statement:
         parser, self._needs = self._parser(), []
-        self.notation.requirements = parser.requirements
+        self.requirements = parser.requirements
         written = [relation for item in _items(given) for relation in self._written(item, parser)]
         for relation in written:
             self._refuse_misuse(relation)
-        relations = [each for relation in written for each in self.notation.relations(relation)]
+        relations = [each for relation in written for each in self.relations(relation)]
         needs = [*self._needs, *(need.map(self.valued) for need in parser.requirements)]
         return Statement(relations, list(dict.fromkeys(needs)))
 
@@ -237,11 +224,11 @@ class Vocabulary(Mapping[str, Expr]):
         statement = self.read(given)
         conditions = list(statement.needs)
         for relation in (relation.map(self.valued) for relation in statement.relations):
-            scalars, complete = self.notation.scalars(relation)
+            scalars, complete = self.scalars(relation)
             if not complete:
                 raise LimitError(f"A semidefinite matrix can be assumed up to order {MAX_FULL_ORDER}. Assume '>'.")
             conditions += scalars
-            if self.notation.is_ordering(relation) and 0 not in relation.signs:
+            if self.is_ordering(relation) and 0 not in relation.signs:
                 conditions.append(Condition(Det(relation.difference), "!="))
         return conditions
 

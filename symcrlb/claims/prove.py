@@ -22,11 +22,10 @@ from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.step import Need, Step
 from symcrlb.symbolic.inequalities.equations import applies, prove_equal, solving, squeezed
 from symcrlb.symbolic.inequalities.search import ALLOWANCE, by, prove, with_needs
-from symcrlb.symbolic.simplify.choose_form import factorisation
 from symcrlb.theory.divergences import weights
 from symcrlb.theory.lemmas.definiteness import has_inverse, identified, own_moments, transferred
 from symcrlb.theory.lemmas.gram import quantities_in
-from symcrlb.theory.lemmas.needs import completed
+from symcrlb.theory.lemmas.needs import as_factor, completed
 from symcrlb.theory.lemmas.orderings import definite_quantity
 
 MAX_SIGNED_SIZE = 20_000
@@ -79,14 +78,12 @@ class Argument:
         if need.domain.states(condition):
             return by(Signs, need)
         if not condition.difference.is_commutative:
-            order = self._vocabulary.notation.shape(condition.difference)[0]
             if condition.relation == "=":
                 whole = None if allowance else applies(by(Algebra, need))
                 return whole or with_needs(by(Entrywise, need), partial(self._by_values, allowance=allowance))
-            listed = order <= MAX_FULL_ORDER + (0 not in condition.signs)
-            return (
-                with_needs(by(Sylvester, need), partial(self._by_values, allowance=allowance // 3)) if listed else None
-            )
+            if self._vocabulary.shape(condition.difference)[0] > MAX_FULL_ORDER + (0 not in condition.signs):
+                return None
+            return with_needs(by(Sylvester, need), partial(self._by_values, allowance=allowance // 3))
         plain = self._plain(condition)
         if plain != condition and condition.relation == "=" and not allowance and (proof := applies(by(Algebra, need))):
             return proof
@@ -119,17 +116,13 @@ class Argument:
         used = {quantity.args[1] for quantity in self._vocabulary.names} | {study.problem}
         for problem in (p for p in (study.problem, study.problem.classical) if p in used and weights.is_sum(study)):
             metric = (moments := own_moments(study, problem)).metric()
-            known = (self.checked(from_fact(metric.rhs, fact)) for fact in assumed)
-            own = next(filter(None, known), None) or self.checked(
-                from_fact(metric.rhs, identified(study, moments, domain), metric)
-            )
-            if own:
+            known = next(filter(None, (self.checked(from_fact(metric.rhs, fact)) for fact in assumed)), None)
+            if own := known or self.checked(from_fact(metric.rhs, identified(study, moments, domain), metric)):
                 yield own
                 shown, domain = [*shown, own], domain.assuming(replace(own.statement, cause=Cause.INVERTIBLE))
                 whole = study.evaluate(problem.quantity("sample_metric"))
-                yield from_fact(
-                    whole.rhs, has_inverse(transferred(whole.rhs, definite_quantity(study, whole.lhs, domain), whole))
-                )
+                definite = transferred(whole.rhs, definite_quantity(study, whole.lhs, domain), whole)
+                yield from_fact(whole.rhs, has_inverse(definite))
 
     def _attempts(self, stated: Condition, valued: Condition, allowance: int) -> Iterator[Step | None]:
         need = Need(valued, self.domain)
@@ -145,9 +138,7 @@ class Argument:
         singular = valued.relation == "!=" and (valued.cause is Cause.INVERTIBLE or isinstance(valued.lhs, Det))
         for fact in self._determinants() if singular and not allowance else ():
             yield applies(by(Combination, need, terms=[Term(fact.statement)], subproofs=(fact,)))
-            factors = Algebra(fact.lhs, factorisation(fact.lhs, self.domain), self.domain)
-            product, terms = Need(Condition(factors.rhs, "!="), self.domain), [Term(fact.statement)]
-            yield applies(by(Signs, need, by(Combination, product, factors, terms=terms, subproofs=(fact,))))
+            yield applies(as_factor(need, fact) or by(Signs, need, fact))
         yield self._by_values(need, allowance)
 
     def proof(self, condition: Condition, *allowances: int) -> Step | None:

@@ -67,9 +67,8 @@ class Search:
         self._range_ends = set().union(*(region.definitions.free(end) for total in totals for end in total.limits))
         self._exponents = set().union(*(region.definitions.free(node.exp) for node in nodes if node.is_Pow))
         endless = any(not total.is_discrete or any(end.is_infinite for end in total.limits) for total in totals)
-        self._cost = (1 + (len(nodes) + 10 * len(self.sampler.symbols)) // 200) * (
-            100 if endless else 6 if totals else 1
-        )
+        length = 1 + (len(nodes) + 10 * len(self.sampler.symbols)) // 200
+        self._cost = length * (100 if endless else 6 if totals else 1)
         # A claim that is off by 1e-300 says so in its numbers.
         bits = _bits(node for node in nodes if node.is_Rational)
         self._fine = 320 + (bits if endless else 2 * bits)
@@ -94,11 +93,8 @@ class Search:
     def _is_exactly_zero(self, place: int, point: Point) -> bool:
         """Only the normal form can show that. It is asked once far more digits than the point has are all zero."""
         exponents = [number for s in self._exponents & point.keys() for number in point[s].atoms(Rational)]
-        if (
-            not self._zero_tests
-            or _bits(exponents) > MAX_EXPONENT_BITS
-            or any(abs(e) > MAX_EXPONENT for e in exponents)
-        ):
+        too_long = _bits(exponents) > MAX_EXPONENT_BITS or any(abs(e) > MAX_EXPONENT for e in exponents)
+        if too_long or not self._zero_tests:
             return False
         precision = self._fine + 4 * _bits(number for value in point.values() for number in value.atoms(Rational))
         ball = self._certifier.enclosures(point, min(precision, self._finest))[place]

@@ -15,10 +15,8 @@ from symcrlb.kernel.spaces import ALPHA as alpha
 from symcrlb.kernel.spaces import N as n
 from symcrlb.kernel.spaces import Probability, at_case
 from symcrlb.kernel.step import Step
-from symcrlb.paper.any_model import AnyModel
-from symcrlb.paper.finding import Finding
-from symcrlb.paper.findings import contradicted, established, holds_at
-from symcrlb.paper.projection import Projection
+from symcrlb.paper.any_model import AnyModel, Projection
+from symcrlb.paper.finding import Finding, contradicted, established, holds_at
 from symcrlb.theory.lemmas.general import identity
 from symcrlb.theory.lemmas.gram import in_totals
 from symcrlb.theory.lemmas.needs import completed

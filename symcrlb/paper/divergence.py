@@ -14,8 +14,7 @@ from symcrlb.kernel.rules.inequalities import Signs
 from symcrlb.kernel.spaces import ALPHA as alpha
 from symcrlb.kernel.spaces import N
 from symcrlb.paper.any_model import AnyModel
-from symcrlb.paper.finding import Finding
-from symcrlb.paper.findings import contradicted, established, holds_at
+from symcrlb.paper.finding import Finding, contradicted, established, holds_at
 from symcrlb.theory.divergences.catalogue import BHHJ
 
 REGULAR = (Condition(alpha, "!="), Condition(alpha, "!=", -S.One))

@@ -15,8 +15,7 @@ from symcrlb.kernel.spaces import ALPHA as alpha
 from symcrlb.kernel.spaces import N as n
 from symcrlb.kernel.step import Step
 from symcrlb.numeric.exact_zeros import vanishes
-from symcrlb.paper.finding import Finding
-from symcrlb.paper.findings import Point, contradicted, established, holds_at
+from symcrlb.paper.finding import Finding, Point, contradicted, established, holds_at
 from symcrlb.theory.lemmas.general import substituted
 from symcrlb.theory.quantities.estimators import estimator_of
 from symcrlb.theory.results.verdicts import Status, Steps, Verdict

@@ -13,10 +13,8 @@ from symcrlb.kernel.rules.order import residual
 from symcrlb.kernel.spaces import ALPHA as alpha
 from symcrlb.kernel.spaces import N
 from symcrlb.kernel.step import Step
-from symcrlb.paper.any_model import AnyModel
-from symcrlb.paper.finding import Finding
-from symcrlb.paper.findings import established
-from symcrlb.paper.projection import Projection
+from symcrlb.paper.any_model import AnyModel, Projection
+from symcrlb.paper.finding import Finding, established
 from symcrlb.theory.lemmas.general import identity
 from symcrlb.theory.lemmas.gram import in_totals
 

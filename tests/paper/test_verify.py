@@ -13,9 +13,8 @@ from symcrlb.kernel.rules.algebra import Known
 from symcrlb.kernel.rules.order import Orthogonal, Squares, Vanishing, Vector
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.paper import bound, example
-from symcrlb.paper.any_model import AnyModel
-from symcrlb.paper.findings import contradicted, established
-from symcrlb.paper.projection import Projection
+from symcrlb.paper.any_model import AnyModel, Projection
+from symcrlb.paper.finding import contradicted, established
 from symcrlb.printing.text import text
 from symcrlb.theory.study import METHODS
 

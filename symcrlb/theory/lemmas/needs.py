@@ -4,9 +4,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
-from sympy import Expr, S
+from sympy import Expr
 
 from symcrlb.errors import SymcrlbError
+from symcrlb.expr.conditions import Condition
 from symcrlb.expr.matrices import determinant
 from symcrlb.expr.nodes import Det, Grid, Index, Total
 from symcrlb.kernel.checker import objection, with_subproofs
@@ -18,7 +19,7 @@ from symcrlb.kernel.rules.totals import Everywhere, Way
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.spaces import MOVING, Probability, Space, is_general_total
 from symcrlb.kernel.step import Need, Step
-from symcrlb.symbolic.inequalities.search import prove
+from symcrlb.symbolic.inequalities.search import by, prove
 from symcrlb.symbolic.simplify.choose_form import factorisation
 from symcrlb.symbolic.simplify.factor import factored
 from symcrlb.theory.context.context import Context, Postponed
@@ -127,18 +128,7 @@ class Completion:
         if condition.relation != "!=":
             return
         facts = () if isinstance(lhs, Det) else self._study.remembered("divisor")
-        for fact, relations in ((fact, relations) for relations in (True, False) for fact in facts):
-            if factors := _factors(fact.lhs, domain, relations):
-                product = Combination(
-                    factors.rhs,
-                    S.Zero,
-                    domain,
-                    (factors,),
-                    relation="!=",
-                    terms=[Term(fact.statement)],
-                    subproofs=(fact,),
-                )
-                yield Signs(lhs, condition.rhs, domain, (product,), relation="!=")
+        yield from filter(None, (as_factor(need, fact, relations) for relations in (True, False) for fact in facts))
         if factors := _factors(lhs, domain):
             yield Signs(lhs, condition.rhs, domain, (factors,), relation="!=")
         if isinstance(lhs, Det) and isinstance(lhs.args[0], Grid):
@@ -150,6 +140,14 @@ class Completion:
 def _factors(formula: Expr, domain: Domain, relations: bool = True) -> Step | None:
     product = factorisation(formula, domain, relations)
     return None if product == formula else Algebra(formula, product, domain)
+
+
+def as_factor(need: Need, fact: Step, relations: bool = True) -> Step | None:
+    """That a formula is not zero, since its factors are among those of something that a fact shows not to be."""
+    if not (factors := _factors(fact.lhs, need.domain, relations)):
+        return None
+    product = Need(Condition(factors.rhs, "!="), need.domain)
+    return by(Signs, need, by(Combination, product, factors, terms=[Term(fact.statement)], subproofs=(fact,)))
 
 
 def completed(study: Context, step: Step) -> Step:
