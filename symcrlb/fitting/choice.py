@@ -1,99 +1,63 @@
-"""Which of the search's minima is the estimate, and what balls confirm of the objective elsewhere."""
+"""Which of the search's minima is the estimate.
+
+It is not one at which part of a density has shrunk onto a few observations that happen to lie close together.
+"""
 
 from collections.abc import Callable
-from typing import Protocol
+from typing import NamedTuple
 
 import numpy as np
-from flint import arb
 
-from symcrlb.errors import DivergentError, FitError, InputError, UndecidedError
-from symcrlb.expr.balls import working_precision
-from symcrlb.fitting.equation import Balls, Drift, exact_balls, inverse
-from symcrlb.fitting.interval_newton import is_definite, require_conditions
+from symcrlb.errors import FitError
+from symcrlb.fitting.ball_objective import TIE, BallObjective
 from symcrlb.fitting.multistart import Found, Minimum, place
-from symcrlb.fitting.objective import Objective
-from symcrlb.fitting.spikes import Spike
+from symcrlb.fitting.scores import Scores
+from symcrlb.fitting.weighted_sample import Points
 from symcrlb.numeric.arrays import Array
-from symcrlb.numeric.certified import enclosure
 from symcrlb.theory.quantities.bounds import inverse_conditions
 from symcrlb.theory.study import Study
 
-PRECISIONS = (96, 256)
 # So many minima are compared in balls.
 COMPARED = 4
-# Minima tie within this share of the objective's unit.
-TIE = 1e-10
-# A descent in balls ends when its step is this share of each parameter and of its scale.
-SETTLED = 1e-5
-MAX_STEPS = 12
-# The search is blind to a parameter whose scale's square is past floating point.
-MAX_SCALE = 1e150
+# A spike rests on fewer observations than this, and on less than this share of them.
+FEW = 25
+SMALL_SHARE = 0.25
+# Its width times the typical density is below this, as for a normal component a fifth as wide as the main one.
+NARROW = 0.6
+# On fewer than these, no gain in the objective shows that it is real.
+VERY_FEW = 4.5
+# Else the gain must be one that chance gives less often than this.
+CHANCE = 1e-3
+# The share of a normal sample that counts, by `find_spike`'s measure, towards its mean.
+COUNTED = 2 / np.pi
 
 
-class BallObjective(Protocol):
-    """The objective in balls, at the current precision. The study has alpha fixed."""
+class Spike(NamedTuple):
+    """It rests on about `support` of `size` observations."""
 
-    study: Study
+    support: float
+    size: int
 
-    def value(self, box: Balls) -> arb: ...
+    def is_collapse(self, gain: float) -> bool:
+        """`gain` is in the mean log-likelihood, over a regular minimum. Chance has `size` places to try."""
+        return self.support < VERY_FEW or gain * self.size * (1 - 1 / self.support) < np.log(self.size / CHANCE)
 
-    def gradient(self, box: Balls) -> Drift: ...
 
-    def enclose(self, found: Minimum) -> list[arb] | None: ...
+def find_spike(scores: Scores, points: Points, size: int, alpha: float, theta: Array) -> Spike | None:
+    """A parameter on which few observations pull, and those under a narrow part of the density."""
+    levels, slopes = scores.slopes(theta, points)
+    pulls = np.nan_to_num(abs(slopes) * np.exp(alpha * (levels - levels.max())))
+    pulls /= pulls.max(1, keepdims=True)
+    energies = pulls**2 * points.weights
+    shares = (pulls @ points.weights) ** 2 / energies.sum(1) / COUNTED
+    typical = Points(points.cells, points.rows, (levels,), points.weights).quantiles(0, 0.5)
+    # A width is a probability over a density.
+    widths = shares * np.exp(typical - energies @ levels / energies.sum(1))
+    counts = size * shares[(shares < min(FEW / size, SMALL_SHARE)) & (widths < NARROW)]
+    return Spike(counts.min(), size) if len(counts) else None
 
 
 SpikeFinder = Callable[[Array], Spike | None]
-
-
-class _Judge:
-    def __init__(self, divergence: BallObjective, objective: Objective) -> None:
-        self._divergence, self._objective, self._study = divergence, objective, divergence.study
-
-    def _unit(self) -> arb:
-        """What turns the objective into the search's, which does not depend on the data's units."""
-        return (-enclosure(self._study.alpha) * float(self._objective.shift)).exp()
-
-    def height(self, theta: Array, tolerance: float = TIE) -> arb:
-        """The objective; not finite if the point is not shown to lie in the domain."""
-        box, study = exact_balls(theta), self._study
-        try:
-            require_conditions(study, [*study.domain.conditions, *self._objective.conditions], box)
-            for precision in PRECISIONS:
-                with working_precision(precision):
-                    height = self._divergence.value(box) * self._unit()
-                if height.rad() < tolerance / 10:
-                    break
-        except (InputError, DivergentError, UndecidedError):
-            return arb.nan()
-        return height
-
-    def is_minimum(self, minimum: Minimum) -> bool:
-        for precision in PRECISIONS:
-            with working_precision(precision):
-                if self._divergence.enclose(minimum) is not None:
-                    return True
-        return False
-
-    def descend(self, theta: Array) -> Minimum | None:
-        """A minimum that rounding hid from the search, by damped Newton's method while the Hessian is definite."""
-        height = self.height(theta)
-        for _ in range(MAX_STEPS if height.is_finite() else 0):
-            with working_precision(PRECISIONS[-1]):
-                slope, hessian = self._divergence.gradient(exact_balls(theta))
-                if not is_definite(hessian):
-                    return None
-                spread = inverse(hessian)
-                step, scales = (a.astype(float) for a in (spread @ slope, np.sqrt(np.diag(spread) / self._unit())))
-            if (abs(np.log(scales)) > np.log(MAX_SCALE)).any():
-                return None
-            if (abs(step) <= SETTLED * np.minimum(scales, abs(theta))).all():
-                minimum = Minimum(theta, float(height), scales, 1.0)
-                return minimum if self.is_minimum(minimum) else None
-            trials = ((self.height(trial), trial) for trial in (theta - step / 4**k for k in range(4)))
-            if not (lower := next((pair for pair in trials if pair[0] < height), None)):
-                return None
-            height, theta = lower
-        return None
 
 
 def _failure(study: Study, found: Found) -> FitError:
@@ -122,10 +86,9 @@ def _without_collapses(minima: list[Minimum], spike: SpikeFinder) -> tuple[list[
     return kept, collapses
 
 
-def choose(divergence: BallObjective, found: Found, spike: SpikeFinder = lambda _: None) -> tuple[Minimum, list[str]]:
+def choose(judge: BallObjective, found: Found, spike: SpikeFinder = lambda _: None) -> tuple[Minimum, list[str]]:
     """The lowest minimum that is no collapse. Of those that tie, the first by its parameters. Notes tell of others."""
-    judge, study = _Judge(divergence, found.objective), divergence.study
-    minima, strays = found.minima, found.strays
+    study, minima, strays = judge.study, found.minima, found.strays
     stalled = (stray.theta for stray in strays if not stray.course and not spike(stray.theta))
     if hidden := next(map(judge.descend, stalled), None):
         minima, strays = [hidden, *(m for m in minima if not m.is_at(hidden))], []

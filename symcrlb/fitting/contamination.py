@@ -2,39 +2,28 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
-from flint import arb
 from sympy import Expr, Rational, S, Symbol
 
 from symcrlb.errors import DivergentError, FitError, InputError, SingularError, UndecidedError
 from symcrlb.expr.balls import working_precision
 from symcrlb.expr.names import at_values
+from symcrlb.fitting.ball_objective import BallObjective
 from symcrlb.fitting.choice import choose
-from symcrlb.fitting.equation import Balls, Drift, RowFormulas, SymbolicDrift, model_moments, powered, tilted
+from symcrlb.fitting.equation import Stated, exact_balls, model_side
 from symcrlb.fitting.fit import read_alpha, read_constants
-from symcrlb.fitting.inference import DEFAULT_DIGITS
-from symcrlb.fitting.interval_newton import (
-    enclose_minimum,
-    number,
-    precisions,
-    require_conditions,
-    right_digits,
-    unconfirmed,
-    zero_notes,
-)
-from symcrlb.fitting.multistart import Minimum, MultiStart
+from symcrlb.fitting.interval_newton import DEFAULT_DIGITS, number, precisions, right_digits, zero_notes
+from symcrlb.fitting.multistart import MultiStart
 from symcrlb.fitting.quadrature import Quadrature
 from symcrlb.fitting.results import SHOWN_DIGITS, Numbers, written
-from symcrlb.fitting.scores import Scores
 from symcrlb.fitting.weighted_sample import Points, joined, range_ends, row_symbol
 from symcrlb.kernel.definitions import mean_under
 from symcrlb.kernel.spaces import ALPHA
 from symcrlb.kernel.support import Support
 from symcrlb.models.files import load
-from symcrlb.models.values import read_point
+from symcrlb.models.values import given_values, read_point
 from symcrlb.numeric.arrays import Array, ArrayProgram
 from symcrlb.numeric.certified import enclosure, read_digits
 from symcrlb.numeric.logarithms import logarithm
@@ -152,39 +141,16 @@ class _Contaminated:
         whole = joined(parts)
         return whole.weighted(whole.weights / whole.weights.sum())[whole.weights > 0]
 
-    def means(self, study: Study, terms: list[Expr]) -> list[Expr]:
-        """This study has alpha fixed too."""
+    def side(self, study: Study) -> Stated:
+        """The data's side of the equation. This study has alpha fixed too."""
         places = study.model.ranges.outcomes if study.support.axes else study.support.outcomes
         clean = self._at_truth(study.support)
-        return [
-            (1 - self.share) * mean_under(study.problem, clean, places, term)
-            + self.share * mean_under(study.problem, self.delta, self._delta.places, term)
-            for term in terms
-        ]
 
+        def mean(term: Expr) -> Expr:
+            outlying = mean_under(study.problem, self.delta, self._delta.places, term)
+            return (1 - self.share) * mean_under(study.problem, clean, places, term) + self.share * outlying
 
-class _LimitObjective:
-    """The objective with unlimited data, in balls."""
-
-    def __init__(self, study: Study, data: _Contaminated, scores: Scores) -> None:
-        self.study, self._data, self._model = study, data, model_moments(study, scores, data.rows)
-        terms = [tilted(study, study.alpha, k) for k in range(len(study.parameters))]
-        self.mixed = SymbolicDrift(study, data.means(study, terms), data.rows)
-
-    @cached_property
-    def _mean(self) -> RowFormulas:
-        return RowFormulas(self.study, self._data.means(self.study, [powered(self.study.p, self.study.alpha)]))
-
-    def value(self, box: Balls) -> arb:
-        require_conditions(self.study, self._mean.conditions, box)
-        (mean,) = self._mean.mean(box, self._data.rows)
-        return self._model.value(box) - mean if self.study.alpha else -mean
-
-    def gradient(self, box: Balls) -> Drift:
-        return self._model.drift(box).minus(self.mixed(box))
-
-    def enclose(self, found: Minimum) -> list[arb] | None:
-        return enclose_minimum(self.gradient, found)
+        return Stated(study, study.alpha, self.rows, mean)
 
 
 def _first_order(data: _Contaminated, alpha: Expr, digits: int) -> Numbers | None:
@@ -198,15 +164,15 @@ def _first_order(data: _Contaminated, alpha: Expr, digits: int) -> Numbers | Non
 
 def _limit_at(alpha: Expr, data: _Contaminated, search: MultiStart, digits: int | None) -> Limit:
     study, wanted = Study(data.study.model, {**data.study.fixed, ALPHA: alpha}), digits or DEFAULT_DIGITS
-    divergence = _LimitObjective(study, data, search.scores)
-    best, remarks = choose(divergence, search.candidates(alpha))
+    found = search.candidates(alpha)
+    divergence = BallObjective(model_side(study, search.scores, data.rows), data.side(study), found.objective)
+    best, remarks = choose(divergence, found)
     for attempt, precision in enumerate(precisions(wanted)):
         with working_precision(precision):
-            if (box := divergence.enclose(best)) is None:
+            if (box := divergence.confirmed(best)) is None:
                 continue
-            require_conditions(study, [*study.domain.conditions, *divergence.mixed.column.conditions], box)
             bias = [ball - enclosure(data.truth[p]) for ball, p in zip(box, study.parameters, strict=True)]
-            scales = list(map(arb, best.scales.tolist())) * 2
+            scales = list(exact_balls(best.scales)) * 2
             if min(right_digits(b, s, attempt > 0) for b, s in zip([*box, *bias], scales, strict=True)) < wanted:
                 continue
         zeros = [*zero_notes("limit", study.labels, box), *zero_notes("bias", study.labels, bias)]
@@ -214,7 +180,7 @@ def _limit_at(alpha: Expr, data: _Contaminated, search: MultiStart, digits: int 
         truth = {parameter.name: data.truth[parameter] for parameter in study.parameters}
         first_order, notes = _first_order(data, alpha, wanted), (*remarks, *zeros)
         return Limit(alpha, data.share, truth, limit, shift, first_order, wanted, notes, digits or SHOWN_DIGITS)
-    raise unconfirmed(study, best, wanted)
+    raise divergence.unconfirmed(best, wanted)
 
 
 def contamination_limit(
@@ -235,7 +201,7 @@ def contamination_limit(
     model, alpha, digits = load(model), read_alpha(alpha), None if digits is None else read_digits(digits)
     if model.corners:
         raise FitError(f"The limit needs a smooth density, and this has a corner at {text(model.corners[0])} = 0.")
-    given = read_point({**(at or {}), **values}, model.symbols)
+    given = read_point(given_values(at, values), model.symbols)
     missing = [p.name for p in model.parameters if p not in given] + ["epsilon"] * (epsilon is None)
     if missing:
         raise InputError(f"No value is given for {', '.join(missing)}. Give one, such as {missing[0]}=1/10.")

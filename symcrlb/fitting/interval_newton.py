@@ -1,24 +1,19 @@
 """From a floating-point minimum to a box of balls that is proved to hold exactly one, by interval Newton."""
 
 from collections.abc import Callable, Iterator, Sequence
-from fractions import Fraction
 
 import mpmath
 import numpy as np
 from flint import arb, ctx
-from sympy import Expr, Rational, Symbol
 
-from symcrlb.errors import UndecidedError
-from symcrlb.expr.conditions import Condition
 from symcrlb.fitting.equation import Balls, Drift, exact_balls, inverse
-from symcrlb.fitting.multistart import Minimum, place
+from symcrlb.fitting.multistart import Minimum
 from symcrlb.numeric.arrays import Array
 from symcrlb.numeric.certified import bits_for, to_mpf
-from symcrlb.numeric.evaluation import enforce, testers
-from symcrlb.theory.study import Study
 
 MAX_STEPS = 25
 ATTEMPTS = 3
+DEFAULT_DIGITS = 15
 
 
 def precisions(digits: int) -> Iterator[int]:
@@ -55,24 +50,6 @@ def enclose_minimum(gradient: Callable[[Balls], Drift], found: Minimum, in_float
     image = theta - inverse(hessian) @ slope
     proved = is_definite(hessian) and all(a.contains_interior(b) for a, b in zip(box, image, strict=True))
     return list(image) if proved else None
-
-
-def unconfirmed(study: Study, found: Minimum, digits: int) -> UndecidedError:
-    return UndecidedError(
-        f"The search ended near {place(study.labels, found.theta)}, but {digits} digits could not be confirmed there. "
-        "The objective may be flat or have a corner. Ask for fewer digits, or try another alpha."
-    )
-
-
-def require_conditions(study: Study, conditions: Sequence[Condition], box: Balls) -> None:
-    """Refuse a box whose middle fails a condition."""
-    point: dict[Symbol, Expr] = {}
-    for parameter, ball in zip(study.parameters, box, strict=True):
-        mantissa, exponent = ball.mid().man_exp()
-        point[parameter] = Rational(int(mantissa) * Fraction(2) ** int(exponent))
-    relevant = [c for c in conditions if study.definitions.free(c.difference) <= point.keys()]
-    for tester in testers(relevant, study.domain):
-        enforce(tester, point, study.domain)
 
 
 def right_digits(ball: arb, scale: arb, zeros: bool) -> int:
