@@ -8,7 +8,6 @@ from symcrlb.expr.matrices import array
 from symcrlb.expr.names import Axes, at_values, multiplied, size, substitute
 from symcrlb.expr.nodes import Array, Generic, Index, Total, Transpose, grid
 from symcrlb.kernel.definitions import At, Eguchi, Estimator, Quantity, Weight
-from symcrlb.kernel.rules.algebra import Instance
 from symcrlb.kernel.rules.totals import AtOutcome
 from symcrlb.kernel.signs.domain import range_conditions
 from symcrlb.kernel.spaces import MOVING, Space, Statistic, is_general_total
@@ -16,8 +15,17 @@ from symcrlb.kernel.step import Step
 from symcrlb.symbolic.simplify.factor import merged, product_of
 from symcrlb.theory.context.context import Context, is_zero_matrix, values
 from symcrlb.theory.divergences import weights
-from symcrlb.theory.divergences.forms import FIRST, is_slope, placed, split_constant
-from symcrlb.theory.lemmas.general import by_formula, defined, entries, outermost, substituted
+from symcrlb.theory.divergences.forms import FIRST, general, is_slope, placed, power_of_p, split_constant
+from symcrlb.theory.lemmas.general import (
+    by_formula,
+    defined,
+    entries,
+    general_totals,
+    instance,
+    outermost,
+    put_in,
+    substituted,
+)
 from symcrlb.theory.quantities.outliers import off_corners
 from symcrlb.theory.samples.base import Summand, Totaller
 from symcrlb.theory.samples.independent import Independent
@@ -76,18 +84,21 @@ class Study(Context):
 
         return self.once(("tilt", "own"), derive)
 
+    def escort_weight(self, problem: Expr) -> Expr:
+        """p over the tilt: the escort before it is normalised."""
+        return merged(self.p / self.tilt(problem), self.domain)
+
+    def factorises(self, problem: Expr) -> bool:
+        """Whether the tilt is a power of p, so that a sample's is the product of its draws'."""
+        return power_of_p(general(self.tilt(problem), self.x)) is not None
+
     def differentiated(self, node: Eguchi) -> Step:
         """Eguchi's rule is applied once at any indices, and each component is an instance of that."""
         space, problem, first, second = node.args
         experiment, indices = self.experiment, (*first, *second)
         letters = (experiment.i, experiment.j, experiment.k, experiment.l)[: len(indices)]
-        general = weights.derivative(self, problem.eguchi(space, letters[: len(first)], letters[len(first) :]))
-        at = {letter: index for letter, index in zip(letters, indices, strict=True) if letter != index}
-        return (
-            self.step(Instance, node, substitute(general.rhs, at), general=general, values=at, subproofs=(general,))
-            if at
-            else general
-        )
+        rule = weights.derivative(self, problem.eguchi(space, letters[: len(first)], letters[len(first) :]))
+        return instance(self, rule, {letter: i for letter, i in zip(letters, indices, strict=True) if letter != i})
 
     def in_plain_totals(self, formula: Expr) -> Step:
         """With Eguchi's rule applied, and with constant factors in front of each total."""
@@ -95,14 +106,12 @@ class Study(Context):
         steps = [self.evaluate(u) if isinstance(u, Quantity) else weights.derivative(self, u) for u in nodes]
         if any(not isinstance(node, Quantity) for node in nodes) and weights.is_sum(self):
             self.tilt(self.problem)
-        written = substitute(formula, {step.lhs: step.rhs for step in steps})
-        plain = {}
-        for total in outermost(written, is_general_total):
+        written, plain = put_in(formula, steps), {}
+        for total in general_totals(written):
             factors = Mul.make_args(merged(total.summand, self.domain))
             inside = [factor for factor in factors if total.variable in self.definitions.free(factor)]
             plain[total] = multiplied(*(u for u in factors if u not in inside), total.of(multiplied(*inside)))
-        value = substitute(written, plain)
-        return self.equal(formula, value, *steps)
+        return self.equal(formula, substitute(written, plain), *steps)
 
     def totaller(self, total: Total) -> Totaller:
         """The way in which a total is taken."""
@@ -122,14 +131,12 @@ class Study(Context):
     def _over_range(self, total: Total) -> Step:
         """A sum over a design's rows, or a mean over a range of outliers."""
         steps = list(map(self.evaluate, self.general_parts(total.summand)))
-        summand = substitute(total.summand, {step.lhs: step.rhs for step in steps})
         if any(total.variable == axis.variable for axis in self.model.rows):
-            return over_rows(self, total, *steps, summand=summand)
+            return over_rows(self, total, *steps, summand=put_in(total.summand, steps))
         ranges = [node for node in (total, *total.summand.atoms(Total)) if node.limits and self._is_general(node)]
         if len(ranges) > 1:
             steps = list(map(self.evaluate, outermost(total, lambda node: isinstance(node, At))))
-        whole = substitute(total, {step.lhs: step.rhs for step in steps})
-        closing = closed(self, _innermost(whole, lambda term: merged(term, self.domain.within(total))))
+        closing = closed(self, _innermost(put_in(total, steps), lambda term: merged(term, self.domain.within(total))))
         return self.equal(total, closing.rhs, self.equal(total, closing.lhs, *steps), closing)
 
     def _at_outcome(self, node: At) -> Step:
@@ -143,16 +150,14 @@ class Study(Context):
 
     def with_named_totals(self, formula: Expr) -> tuple[Expr, list[Step]]:
         plain = self.in_plain_totals(formula)
-        totals = [self.named_total(total) for total in outermost(plain.rhs, is_general_total)]
-        named = substitute(plain.rhs, {step.lhs: step.rhs for step in totals})
-        return named, totals if plain.lhs == plain.rhs else [plain, *totals]
+        totals = [self.named_total(total) for total in general_totals(plain.rhs)]
+        return put_in(plain.rhs, totals), totals if plain.lhs == plain.rhs else [plain, *totals]
 
     def named_total(self, total: Total) -> Step:
         """A total of one observation, under the name that the moments give it."""
         summand = Summand.of(total)
-        if not summand.slopes and any(
-            merged(total.summand * t / self.p, self.domain) == 1 for t in self.remembered("tilt")
-        ):
+        tilted = (merged(total.summand * tilt, self.domain) for tilt in self.remembered("tilt"))
+        if not summand.slopes and self.p in tilted:
             return escort_mass(self, total)
         positions = [int(i) for slope in summand.slopes for i in slope.args[1:]]
         stem = ("M", "xi", "G")[min(len(positions), 2)]
@@ -184,9 +189,8 @@ class Study(Context):
             return self.totaller(total).array(node, self.axes(node))
         if summand.statistics or [s.args[1:] for s in summand.slopes] != [(i,) for i in node.args[1:] if i]:
             return None
-        moments = Moments(
-            self, product_of([(summand.kernel, S.One), (self.p, S(len(summand.slopes) - 1))], self.domain)
-        )
+        tilt = product_of([(summand.kernel, S.One), (self.p, S(len(summand.slopes) - 1))], self.domain)
+        moments = Moments(self, tilt)
         return by_formula(self, node, lambda value: value, moments.drift() if node.args[2] == 0 else moments.metric())
 
 
@@ -213,9 +217,8 @@ def _as_matrices(entry: Expr, row: Expr, column: Expr) -> Expr:
         parts.sort(key=lambda part: column in part.free_symbols)
         if len(parts) == 2 and column not in parts[0].free_symbols and row not in parts[1].free_symbols:
             second = substitute(parts[1], {column: row}) if Index.partner(row) == column else parts[1]
-            return (
-                Mul(*scalars) * array(parts[0], row) * Transpose(array(second, row if second != parts[1] else column))
-            )
+            index = row if second != parts[1] else column
+            return Mul(*scalars) * array(parts[0], row) * Transpose(array(second, index))
         return Mul(*scalars) * Array(Mul(*parts), row, column)
 
     return Add(*map(matrix, Add.make_args(entry)))

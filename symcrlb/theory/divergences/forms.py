@@ -95,9 +95,8 @@ def _expanded(expr: Expr) -> list[tuple[Expr, Expr]]:
     if not (expr.is_Mul or expr.is_Pow):
         return [(expr, S.One)]
     factors = expr.args if expr.is_Mul else [expr.base] * expr.exp
-    return [
-        tuple(multiplied(*side) for side in zip(*choice, strict=True)) for choice in product(*map(_expanded, factors))
-    ]
+    choices = product(*map(_expanded, factors))
+    return [tuple(multiplied(*side) for side in zip(*choice, strict=True)) for choice in choices]
 
 
 def collected(form: Expr) -> dict[Expr, Expr]:
@@ -143,10 +142,7 @@ def masses(form: Expr) -> list[Expr]:
 
 def reduced(form: Expr) -> Expr:
     """The form in lowest terms, given that the probabilities sum to 1, and so their derivatives to 0."""
-    totalled = each_total(
-        form, lambda summand: Add(*(_known_total(multiplied(c, m)) for m, c in collected(summand).items()))
-    )
-    return Add(*(multiplied(coefficient, monomial) for monomial, coefficient in collected(totalled).items()))
+    return Add(*_terms(each_total(form, lambda summand: Add(*map(_known_total, _terms(summand))))))
 
 
 def vanishes(form: Expr) -> bool:

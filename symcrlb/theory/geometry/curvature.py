@@ -110,7 +110,7 @@ class Curvature(Induced):
     def _shown_component(self, i: int, j: int, k: int, m: int) -> Step:
         quantity, value = self._quantity("riemann", i, j, k, m), self._component(i, j, k, m)
         if i == j:
-            return defined(self.study, quantity, self.equal(quantity.formula, value))
+            return self.defined(quantity, value)
         pairs = [(self.connection, u, k) for u in (i, j)] + [(self.connection.dual, u, m) for u in (i, j)]
         columns = dict.fromkeys(self._column_step(connection, *sorted(pair)) for connection, *pair in pairs)
         sign, source = self.connection.symmetry("riemann").signed((i, j, k, m))
@@ -120,18 +120,14 @@ class Curvature(Induced):
         return defined(self.study, quantity, step)
 
     def _shown_ricci(self, j: int, k: int) -> Step:
-        quantity = self._quantity("ricci_component", j, k)
         steps = [self._component_step(i, j, k, m) for i, m in product(self.positions, repeat=2)]
-        return defined(
-            self.study, quantity, self.equal(quantity.formula, self._named_ricci(j, k), self.inverse, *steps)
-        )
+        return self.defined(self._quantity("ricci_component", j, k), self._named_ricci(j, k), self.inverse, *steps)
 
     def _shown_scalar(self) -> Step:
-        ricci, quantity = self._quantity("ricci"), self._quantity("scalar_curvature")
         rows = [[self._shown_ricci(j, k) for k in self.positions] for j in self.positions]
         entries = grid([[step.rhs for step in row] for row in rows])
-        matrix = defined(self.study, ricci, self.equal(ricci.formula, entries, *(step for row in rows for step in row)))
-        return defined(self.study, quantity, self.equal(quantity.formula, self._scalar(), self.inverse, matrix))
+        matrix = self.defined(self._quantity("ricci"), entries, *(step for row in rows for step in row))
+        return self.defined(self._quantity("scalar_curvature"), self._scalar(), self.inverse, matrix)
 
 
 def is_tabulated(study: Study, connection: Connection) -> bool:

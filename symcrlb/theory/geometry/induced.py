@@ -16,28 +16,13 @@ from symcrlb.kernel.rules.inequalities import Signs
 from symcrlb.kernel.rules.order import Combination, Term
 from symcrlb.kernel.rules.totals import Independence, factorised
 from symcrlb.kernel.signs.domain import Domain
-from symcrlb.kernel.spaces import is_general_total
 from symcrlb.kernel.step import Step
 from symcrlb.theory.divergences import weights
-from symcrlb.theory.divergences.forms import (
-    ANY,
-    each_total,
-    is_slope,
-    placed,
-    power_of_p,
-    split_summand,
-)
+from symcrlb.theory.divergences.forms import ANY, each_total, is_slope, placed, power_of_p, split_summand
 from symcrlb.theory.geometry.collapse import collapsed
 from symcrlb.theory.geometry.connections import METRIC, Mixture, form_of
-from symcrlb.theory.lemmas.definiteness import (
-    definite_metric,
-    has_inverse,
-    identified,
-    own_moments,
-    transferred,
-    zero_totals,
-)
-from symcrlb.theory.lemmas.general import defined, outermost, substituted
+from symcrlb.theory.lemmas import definiteness
+from symcrlb.theory.lemmas.general import defined, general_totals, outermost, put_in, substituted
 from symcrlb.theory.lemmas.identifiability import invertibility
 from symcrlb.theory.quantities.bounds import is_positive
 from symcrlb.theory.samples.base import Summand
@@ -88,6 +73,10 @@ class Induced:
     def equal(self, lhs: Expr, rhs: Expr, *premises: Step) -> Step:
         return self.study.equal(lhs, rhs, *dict.fromkeys(premises), needing=self.conditions)
 
+    def defined(self, quantity: Expr, value: Expr, *premises: Step) -> Step:
+        """That a quantity has this value, as its formula has."""
+        return defined(self.study, quantity, self.equal(quantity.formula, value, *premises))
+
     def name(self, stem: str, index: Places, formula: Expr, *axes: tuple[str, ...]) -> Expr:
         return self.study.name("_".join([stem, *(self.study.labels[int(i)] for i in index)]), formula, axes)
 
@@ -111,13 +100,7 @@ class Induced:
             self._forms[key] = each_total(form_of(self.study, mixture), oriented)
         return self._forms[key]
 
-    def placed(
-        self,
-        form: Expr,
-        index:
-        # Positions of parameters, or indices that stand for any.
-        Places = (),
-    ) -> Expr:
+    def placed(self, form: Expr, index: Places = ()) -> Expr:
         return placed(form, self.space, dict(zip("ijkl", map(S, index), strict=False)))
 
     def total(self, total: Total, stem: str = "") -> Step:
@@ -140,10 +123,10 @@ class Induced:
         study = self.study
 
         def summed(whole: Total) -> Step:
-            moments = outermost(whole.summand, is_general_total)
+            moments = general_totals(whole.summand)
             names = ["_".join(["m", *self._labels(moment), whole.variable.name]) for moment in moments]
             steps = list(map(study.named, names, map(study.evaluate, moments)))
-            step = over_rows(study, whole, *steps, summand=substitute(whole.summand, {s.lhs: s.rhs for s in steps}))
+            step = over_rows(study, whole, *steps, summand=put_in(whole.summand, steps))
             labels = max(map(self._labels, moments), key=len)
             return study.named("M" if isinstance(whole, ProductOver) else "_".join(["c", *labels]), step)
 
@@ -158,7 +141,7 @@ class Induced:
     def _totals(self, mixture: Mixture, index: Places) -> tuple[Expr, list[Step]]:
         form = self.form(mixture)
         written, shared = self.placed(form, index), any(len(term.atoms(SumOver)) > 1 for term in Add.make_args(form))
-        totals = outermost(written, is_general_total)
+        totals = general_totals(written)
         return written, [self.total(t, ("u" if self._labels(t) else "M") if shared else "") for t in totals]
 
     def value(self, mixture: Mixture, index: Places) -> Expr:
@@ -189,14 +172,14 @@ class Induced:
     def metric(self) -> Expr:
         """Where it has an inverse."""
         metric = self.named_metric()
-        self.needing += [*invertibility(self.study, metric), *self.study.conditions(zero_totals(self.study))]
+        self.needing += invertibility(self.study, metric) + self.study.conditions(definiteness.zero_totals(self.study))
         return metric
 
     @cached_property
     def shown_metric(self) -> Step:
         metric, order = definitions.metric(self.problem), range(len(self.study.labels))
         steps = [self.shown(METRIC, (i, j), self.value(METRIC, (i, j))) for i in order for j in order]
-        return defined(self.study, metric, self.equal(metric.formula, self.metric, *steps))
+        return self.defined(metric, self.metric, *steps)
 
     def determinant(self, relation: str) -> Step:
         """That the metric's determinant is not zero, or that it is not negative."""
@@ -206,9 +189,11 @@ class Induced:
         if self._has_minors:
             whole = self.equal(determinant, Det(grid(Entries(study.definitions).rows(self.metric))))
             return study.step(Signs, determinant, S.Zero, whole, relation=relation)
-        domain, moments = study.where(S.One, self.conditions), own_moments(study, self.problem)
-        signed = definite_metric(study, metric, identified(study, moments, domain) if relation == "!=" else None)
-        return has_inverse(transferred(self.metric, replace(signed, domain=domain), self.shown_metric))
+        domain = study.where(S.One, self.conditions)
+        if relation == "!=":
+            return definiteness.positive_determinant(study, self.shown_metric, domain)
+        signed = replace(definiteness.definite_metric(study, metric), domain=domain)
+        return definiteness.has_inverse(definiteness.transferred(self.metric, signed, self.shown_metric))
 
     @cached_property
     def nonsingular(self) -> Step:
@@ -217,5 +202,4 @@ class Induced:
     @cached_property
     def inverse(self) -> Step:
         quantity = definitions.inverse(self.problem, definitions.metric(self.problem))
-        step = self.equal(quantity.formula, self.metric**-1, self.shown_metric, self.nonsingular)
-        return defined(self.study, quantity, step)
+        return self.defined(quantity, self.metric**-1, self.shown_metric, self.nonsingular)

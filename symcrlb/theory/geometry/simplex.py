@@ -15,9 +15,8 @@ from symcrlb.expr.matrices import MAX_COFACTOR_ORDER, array
 from symcrlb.expr.names import substitute
 from symcrlb.expr.nodes import Array, Entry, Trace, Transpose
 from symcrlb.kernel import definitions
-from symcrlb.kernel.rules.algebra import Instance
 from symcrlb.kernel.rules.simplex import Contraction
-from symcrlb.kernel.spaces import Probability, is_general_total
+from symcrlb.kernel.spaces import Probability
 from symcrlb.kernel.step import Step
 from symcrlb.kernel.symmetries import Indices
 from symcrlb.symbolic.simplify.factor import product_of
@@ -26,7 +25,7 @@ from symcrlb.theory.divergences.forms import ANY, simplified, slope, split_const
 from symcrlb.theory.geometry.collapse import with_common_exponents
 from symcrlb.theory.geometry.connections import Connection, bending, is_pointwise
 from symcrlb.theory.geometry.induced import Induced
-from symcrlb.theory.lemmas.general import defined, outermost
+from symcrlb.theory.lemmas.general import defined, general_totals, instance, outermost
 from symcrlb.theory.lemmas.identifiability import invertibility
 from symcrlb.theory.lemmas.simplex import cells_of_parameters
 from symcrlb.theory.samples.observation import observation
@@ -91,11 +90,9 @@ class SimplexCurvature(Induced):
 
     def proof(self, index: Indices, value: Expr) -> Step:
         general, rank = self._general(len(index)), len(index)
-        at = dict(zip(general.lhs.args[3:], map(S, index), strict=True))
-        sides = substitute(general.lhs, at), substitute(general.rhs, at)
-        instance = self.study.step(Instance, *sides, general=general, values=at, subproofs=(general,))
+        special = instance(self.study, general, dict(zip(general.lhs.args[3:], map(S, index), strict=True)))
         steps = [step for form in (self._gauss(rank), self._z) for step in self._at(form, index)[1]]
-        return self.equal(instance.lhs, value, instance, *steps)
+        return self.equal(special.lhs, value, special, *steps)
 
     def _shown(self, rank: int) -> Step:
         study, problem, share, (i, j, k, m) = self.study, self.problem, self.connection.value, self.letters
@@ -105,16 +102,15 @@ class SimplexCurvature(Induced):
             parts = outermost(quantity.formula, lambda node: isinstance(node, Entry | definitions.Eguchi))
             steps = [self._product(part) if isinstance(part, Entry) else study.differentiated(part) for part in parts]
             masses = [study.evaluate(study.x.total(Probability(study.x, u, v))) for u in (i, j) for v in (k, m)]
-            return defined(study, quantity, self.equal(quantity.formula, value, *steps, *masses))
+            return self.defined(quantity, value, *steps, *masses)
         inner = self._general(rank + 2)
         if rank == 2:
             quantity = definitions.ricci_component(problem, share, j, k)
             matrix = self.equal(array(inner.lhs, i, m), array(inner.rhs, i, m), inner)
         else:
-            quantity, ricci = definitions.scalar_curvature(problem, share), definitions.ricci(problem, share)
-            matrix = defined(study, ricci, self.equal(ricci.formula, array(inner.rhs, j, k), inner))
-        trace = self._trace(matrix.rhs, value)
-        return defined(study, quantity, self.equal(quantity.formula, value, self.inverse, matrix, trace))
+            quantity = definitions.scalar_curvature(problem, share)
+            matrix = self.defined(definitions.ricci(problem, share), array(inner.rhs, j, k), inner)
+        return self.defined(quantity, value, self.inverse, matrix, self._trace(matrix.rhs, value))
 
     @cached_property
     def shown_metric(self) -> Step:
@@ -157,7 +153,7 @@ class SimplexCurvature(Induced):
         """Each term of the matrix is one total in both indices, or a product of two totals with one each."""
         x, m, r = self.study.x, self.study.experiment.m, self.study.experiment.r
         entry, diagonal, products = substitute(matrix.args[0], {matrix.args[1]: r, matrix.args[2]: m}), [], []
-        totals = [total for total in outermost(entry, is_general_total) if total.has(r)]
+        totals = [total for total in general_totals(entry) if total.has(r)]
         for total in totals:
             coefficient = entry.xreplace({each: S(int(each == total)) for each in totals})
             kernel = total.summand / Probability(x, r)

@@ -18,7 +18,6 @@ from symcrlb.kernel.rules.order import Draws, Squares
 from symcrlb.kernel.spaces import Probability
 from symcrlb.kernel.step import Step
 from symcrlb.symbolic.inequalities.search import prove
-from symcrlb.theory.divergences.forms import general, power_of_p
 from symcrlb.theory.lemmas.definiteness import weight_of
 from symcrlb.theory.samples.observation import observation
 from symcrlb.theory.study import Study
@@ -66,7 +65,7 @@ def strictly(study: Study, weak: Squares) -> Step | None:
     if len(study.labels) > 1 or not weak.lhs.is_commutative or estimator.meaning.draws or study.model.design:
         return None
     tilt = study.tilt(problem)
-    if tilt == 1 or power_of_p(general(tilt, study.x)) is None or not domain.decide(Condition(study.n, ">=", S(2))):
+    if tilt == 1 or not study.factorises(problem) or not domain.decide(Condition(study.n, ">=", S(2))):
         return None
     signed = [(outcome, domain.sign(_at(study, _score(study), outcome))) for outcome in _outcomes(study)]
     pairs = ((a, b) for (a, s), (b, t) in combinations(signed, 2) if {s, t} == {POSITIVE, NEGATIVE})

@@ -1,6 +1,7 @@
 """Steps that hold in any model: a formula is opened down to the totals of one observation, and no further."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
 from sympy import Expr
 
@@ -10,8 +11,10 @@ from symcrlb.expr.names import substitute
 from symcrlb.expr.nodes import Array
 from symcrlb.kernel.checker import objection
 from symcrlb.kernel.definitions import Eguchi, Quantity, Weight
-from symcrlb.kernel.rules.algebra import THEOREM_OF, Definition, Known
+from symcrlb.kernel.rules.algebra import THEOREM_OF, Definition, Instance, Known
+from symcrlb.kernel.rules.order import Combination, Term
 from symcrlb.kernel.rules.totals import Independence, factorised
+from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.spaces import MOVING, Probability, is_general_total
 from symcrlb.kernel.step import Step
 from symcrlb.theory.context.context import Context, values
@@ -32,8 +35,33 @@ def outermost(formula: Expr, wanted: Callable[[Expr], bool]) -> list[Expr]:
     return list(found)
 
 
+def general_totals(formula: Expr) -> list[Expr]:
+    return outermost(formula, is_general_total)
+
+
+def put_in(formula: Expr, steps: Iterable[Step]) -> Expr:
+    return substitute(formula, {step.lhs: step.rhs for step in steps})
+
+
 def substituted(study: Context, formula: Expr, steps: list[Step]) -> Step:
-    return study.equal(formula, substitute(formula, {step.lhs: step.rhs for step in steps}), *steps)
+    return study.equal(formula, put_in(formula, steps), *steps)
+
+
+def instance(study: Context, general: Step, at: dict[Expr, Expr]) -> Step:
+    sides = substitute(general.lhs, at), substitute(general.rhs, at)
+    return study.step(Instance, *sides, general=general, values=at, subproofs=(general,)) if at else general
+
+
+def combined(
+    lhs: Expr, relation: str, rhs: Expr, parts: Sequence[tuple[Any, ...]], *premises: Step, domain: Domain | None = None
+) -> Step:
+    """lhs - rhs is a sum of terms, each given as a step or a condition, and the factor and the frame that go with it.
+
+    The domain is by default that of the first step.
+    """
+    terms = [Term(fact.statement if isinstance(fact, Step) else fact, *rest) for fact, *rest in parts]
+    facts = tuple(fact for fact, *_ in parts if isinstance(fact, Step))
+    return Combination(lhs, rhs, domain or facts[0].domain, premises, relation=relation, terms=terms, subproofs=facts)
 
 
 def defined(study: Context, quantity: Quantity, step: Step) -> Step:

@@ -10,16 +10,15 @@ from symcrlb.expr.names import power, substitute
 from symcrlb.expr.nodes import Diagonal, Transpose, column, grid
 from symcrlb.kernel import definitions
 from symcrlb.kernel.definitions import Estimator, Problem
-from symcrlb.kernel.rules.order import Combination, Squares, Term, Vector
+from symcrlb.kernel.rules.order import Squares, Vector
 from symcrlb.kernel.rules.simplex import Contraction
-from symcrlb.kernel.spaces import Probability, Statistic, is_general_total
+from symcrlb.kernel.spaces import Probability, Statistic
 from symcrlb.kernel.step import Step
 from symcrlb.kernel.support import Statistics
 from symcrlb.symbolic.simplify.factor import merged
 from symcrlb.theory.context.context import Context
-from symcrlb.theory.divergences.forms import general, power_of_p
 from symcrlb.theory.lemmas import definiteness
-from symcrlb.theory.lemmas.general import defined, entries, masses, opened, outermost
+from symcrlb.theory.lemmas.general import combined, defined, entries, general_totals, masses, opened, put_in
 from symcrlb.theory.samples.moments import Moments, escort_mass
 from symcrlb.theory.samples.observation import observation
 from symcrlb.theory.study import Study
@@ -41,8 +40,7 @@ def spread_above_one(study: Context, tilt: Expr, needing: list) -> Step:
     squares = x.total(x.p / tilt * (tilt - 1 / z) ** 2)
     details = {"space": x, "weight": x.p / tilt, "parts": [(S.One, Vector(tilt - 1 / z))]}
     fact = study.step(Squares, squares, S.Zero, relation=">=", needing=needing, **details)
-    terms = [Term(fact.statement, z)]
-    return study.step(Combination, z * m, S.One, *masses(study), relation=">=", terms=terms, subproofs=(fact,))
+    return combined(z * m, ">=", S.One, [(fact, z)], *masses(study))
 
 
 def _formula(n: Expr, covariance: Expr, spread: Expr, cross: Expr) -> Expr:
@@ -63,12 +61,11 @@ class _Simplex(NamedTuple):
 def simplex_bound(study: Study, quantity: Expr) -> Step | None:
     """By Theorem 1, G^-1 is Z times the escort's covariance of the cells' indicators; G_n^-1 is a rank-one update."""
     problem, x, n, axes = quantity.args[1], study.x, study.n, (study.labels,)
-    tilt = study.tilt(problem)
-    if not (positions := cells_of_parameters(study)) or (tilt != 1 and power_of_p(general(tilt, x)) is None):
+    if not (positions := cells_of_parameters(study)) or not study.factorises(problem):
         return None
-    unit = merged(x.p / tilt, study.domain)
+    unit = study.escort_weight(problem)
     normalizer = escort_mass(study, x.total(unit))
-    mass = Moments(study, tilt).mass() if n != 1 else normalizer
+    mass = Moments(study, study.tilt(problem)).mass() if n != 1 else normalizer
     shares = [study.name(f"q_{i + 1}", observation(study).term(unit, i) / normalizer.rhs) for i in positions]
     escort, spread = study.name("q", column(shares), axes), normalizer.rhs * mass.rhs
     shifts = column([study.put(parameter) - share for parameter, share in zip(study.parameters, shares, strict=True)])
@@ -87,20 +84,14 @@ class _Proof:
     """It is in the totals of the cells' indicators T_i, at any indices. Only its last step lists them."""
 
     def __init__(self, study: Study, problem: Problem, positions: list[int], needing: list[Condition]) -> None:
-        self.study, self.problem, self.needing = study, problem, needing
+        self.study, self.problem = study, problem
         x, tilt, labels = study.x, study.tilt(problem), [outcome.label for outcome in study.support.outcomes]
         rules = tuple({label: S(int(label == labels[k])) for label in labels} for k in positions)
         self.cells = Estimator(study.experiment, Statistics(rules, {}), len(rules))
-        self.unit = merged(x.p / tilt, study.domain)
+        self.unit = study.escort_weight(problem)
         self.z, self.m = x.total(self.unit), Moments(study, tilt).total()
-        above = spread_above_one(study, tilt, needing)
-        terms, divisor = (
-            [Term(above.statement, study.n), Term(Condition(S.One, ">"))],
-            study.n * (self.z * self.m - 1) + 1,
-        )
-        self.divisor = study.step(
-            Combination, expand_mul(divisor), S.Zero, relation=">", terms=terms, subproofs=(above,)
-        )
+        parts = [(spread_above_one(study, tilt, needing), study.n), (Condition(S.One, ">"),)]
+        self.divisor = combined(expand_mul(study.n * (self.z * self.m - 1) + 1), ">", S.Zero, parts)
 
     def _indicator(self, index: Expr) -> Expr:
         return Statistic(self.study.x, index, self.cells)
@@ -124,14 +115,11 @@ class _Proof:
         study, x, experiment = self.study, self.study.x, self.study.experiment
         metric, i, j, m = definitions.sample_metric(self.problem), experiment.i, experiment.j, experiment.m
         form, sums = opened(study, metric), masses(study, *(Probability(x, u) for u in (i, j, m, experiment.r)))
-        form = study.equal(metric, substitute(form.rhs, {step.lhs: step.rhs for step in sums}), form, *sums)
-        known = definiteness.identified(study, definiteness.own_moments(study, self.problem), self.divisor.domain)
-        definite = definiteness.transferred(form.rhs, definiteness.definite_metric(study, metric, known), form)
-        invertible, jacobian = definiteness.has_inverse(definite), array(self._total(Probability(x, j), i), i, j)
-        product, products = (
-            jacobian * form.rhs**-1 * Transpose(jacobian),
-            [(self._total(Probability(x, m), i), self._gradient(j))],
-        )
+        form = study.equal(metric, put_in(form.rhs, sums), form, *sums)
+        invertible = definiteness.positive_determinant(study, form, self.divisor.domain)
+        jacobian = array(self._total(Probability(x, j), i), i, j)
+        product = jacobian * form.rhs**-1 * Transpose(jacobian)
+        products = [(self._total(Probability(x, m), i), self._gradient(j))]
         details = {"space": x, "metric": form.rhs, "products": products, "subproofs": (invertible,)}
         contraction = study.step(Contraction, product, inverse, self.divisor, *sums, **details)
         cleared = study.equal(form.rhs**-1, product, self._listed(jacobian), invertible)
@@ -141,7 +129,7 @@ class _Proof:
     def _listed(self, matrix: Expr, *known: Step) -> Step:
         """An array's entries. A total that is known keeps its name."""
         rows, steps = entries(matrix), {step.lhs: step for step in known}
-        totals = dict.fromkeys(total for row in rows for entry in row for total in outermost(entry, is_general_total))
+        totals = dict.fromkeys(total for row in rows for entry in row for total in general_totals(entry))
         used = [steps.get(total) or observation(self.study).total(total) for total in totals]
         values = {step.lhs: step.rhs for step in used}
         return self.study.equal(matrix, grid([[substitute(entry, values) for entry in row] for row in rows]), *used)
@@ -166,7 +154,7 @@ class _Proof:
         arrays = {squares: Diagonal(parts.escort), escort: parts.escort}
         if n != 1:
             arrays[shift] = parts.shift or column([S.Zero] * len(study.labels))
-            divisor = substitute(self.divisor.lhs, {z: parts.normalizer.rhs, self.m: parts.mass.rhs})
+            divisor = put_in(self.divisor.lhs, [parts.normalizer, parts.mass])
             steps += [parts.mass, definiteness.transferred(divisor, self.divisor, parts.normalizer, parts.mass)]
         known = self._in_shares(parts)
         steps += [study.equal(matrix, named, self._listed(matrix, *known)) for matrix, named in arrays.items()]

@@ -56,9 +56,8 @@ def efficiency(study: Study, of: Any = None) -> Request:
     """For each parameter, the classical bound over the BHHJ estimator's asymptotic variance."""
     notes, problem = _estimator_notes(study), study.problem
     robust = of_functions(study, definitions.asymptotic_covariance(problem), of)
-    classical = of_functions(
-        study, definitions.inverse(problem.classical, definitions.sample_metric(problem.classical)), of
-    )
+    inverse = definitions.inverse(problem.classical, definitions.sample_metric(problem.classical))
+    classical = of_functions(study, inverse, of)
     ratios = definitions.efficiency(problem, classical.quantity, robust.quantity, S(len(robust.axes[0])))
     return Request(ratios, robust.axes[:1], robust.conditions, notes)
 

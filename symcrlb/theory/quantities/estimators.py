@@ -9,23 +9,22 @@ from sympy import Expr, S
 from symcrlb.errors import InputError, ModelError
 from symcrlb.expr.conditions import NONZERO, Condition
 from symcrlb.expr.matrices import Entries, array
-from symcrlb.expr.names import at_values, multiplied, size, substitute
+from symcrlb.expr.names import at_values, multiplied, size
 from symcrlb.expr.nodes import Entry, Index, Total, Transpose, column, grid
 from symcrlb.kernel import definitions
 from symcrlb.kernel.definitions import Estimator
 from symcrlb.kernel.normal.field import is_zero
-from symcrlb.kernel.spaces import Probability, Statistic, is_general_total
+from symcrlb.kernel.spaces import Probability, Statistic
 from symcrlb.kernel.step import Step
 from symcrlb.kernel.support import Statistics
 from symcrlb.models.validation import unproved
 from symcrlb.numeric.certified import Certifier
 from symcrlb.numeric.sampler import points
 from symcrlb.printing.text import brief, point_text
-from symcrlb.symbolic.simplify.factor import factored, merged, shortest, tidy
+from symcrlb.symbolic.simplify.factor import factored, shortest, tidy
 from symcrlb.theory.context.context import values
 from symcrlb.theory.divergences.catalogue import BHHJ
-from symcrlb.theory.divergences.forms import general, power_of_p
-from symcrlb.theory.lemmas.general import by_formula, entries, outermost
+from symcrlb.theory.lemmas.general import by_formula, entries, general_totals, put_in
 from symcrlb.theory.quantities.base import Quantity, Request
 from symcrlb.theory.quantities.bounds import named_jacobian
 from symcrlb.theory.samples.listed import Tuples
@@ -42,15 +41,14 @@ def _where_defined(study: Study, statistics: Statistics, requirements: tuple[Con
     way = Tuples(study, space, len(draws)).way if draws else None
     cases, _, axes = way.listing(space) if way else ([[(o, 1)] for o in study.support.outcomes], (), study.support.axes)
     for case in cases if requirements else ():
-        drawn = {name: case[draws.index(k)][0].values[x] for name, (x, k) in statistics.draws.items()} or case[0][
-            0
-        ].values
+        outcomes = [outcome for outcome, _ in case]
+        drawn = {u: outcomes[draws.index(k)].values[x] for u, (x, k) in statistics.draws.items()} or outcomes[0].values
         needed = [c.map(lambda side: study.put(at_values(side, drawn, definitions))) for c in requirements]  # noqa: B023
         for condition in unproved(needed, [*study.model.rows, *axes], study.domain):
             if draws and not axes:
                 raise ModelError(f"The estimator is not shown to be defined at {point_text(drawn)}. Correct it.")
             if not draws and study.domain.decide(condition) is False:
-                raise ModelError(f"The estimator is undefined at the outcome '{case[0][0].label}'. Correct it.")
+                raise ModelError(f"The estimator is undefined at the outcome '{outcomes[0].label}'. Correct it.")
             conditions += study.needed(condition)
     return conditions
 
@@ -191,7 +189,7 @@ def _moment_name(estimator: Estimator, stem: str, *indices: int) -> str:
 def _of_a_mean(study: Study, quantity: Expr) -> Step:
     """Cov_escort(T)/n, centred on the escort's own mean. In a design the observations' covariances add."""
     (problem, estimator), x, experiment = quantity.args[1:], study.x, study.experiment
-    unit = merged(x.p / study.tilt(problem), study.domain)
+    unit = study.escort_weight(problem)
     normalizer = escort_mass(study, x.total(unit))
 
     @cache
@@ -217,9 +215,8 @@ def _of_a_mean(study: Study, quantity: Expr) -> Step:
         return summed(study, study.equal(covariance(*(step.lhs for step in used)), short, *dict.fromkeys(used)))
 
     a, b = estimator.a, estimator.b
-    matrix = symmetric(
-        study, experiment.over_rows(covariance(normalizer.lhs, total(a, b), total(a), total(b))), a, entry
-    )
+    general_entry = experiment.over_rows(covariance(normalizer.lhs, total(a, b), total(a), total(b)))
+    matrix = symmetric(study, general_entry, a, entry)
     matrix = matrix if matrix.rhs.is_commutative else study.named("V", matrix, (estimator.labels,) * 2)
     weight = study.in_plain_totals(problem.weight(x))
     return by_formula(study, quantity.formula, lambda v, c, _: v / (study.n * c**2), matrix, _count(study), weight)
@@ -228,23 +225,19 @@ def _of_a_mean(study: Study, quantity: Expr) -> Step:
 @method
 def _escort_variance(study: Study, quantity: Expr) -> Step:
     problem, estimator = quantity.args[1:]
-    tilt = study.tilt(problem)
-    factorises = tilt == 1 or power_of_p(general(tilt, study.x)) is not None
-    if not estimator.meaning.draws and (factorises or study.experiment.y is study.x):
+    if (study.factorises(problem) or study.experiment.y is study.x) and not estimator.meaning.draws:
         step = _of_a_mean(study, quantity)
         return study.equal(step.lhs, step.rhs, step, needing=estimator.conditions)
     general_entry = quantity.formula.args[0] if isinstance(estimator.a, Index) else quantity.formula
 
     def moment(total: Total) -> Step:
-        indices = sorted(
-            int(u.args[1]) for u in total.atoms(Statistic) for _ in range(total.summand.as_powers_dict()[u])
-        )
+        powers = total.summand.as_powers_dict()
+        indices = sorted(int(u.args[1]) for u in total.atoms(Statistic) for _ in range(powers[u]))
         return study.named(_moment_name(estimator, "t" if len(indices) == 1 else "u", *indices), study.evaluate(total))
 
     def entry(i: int, j: int) -> Step:
         formula = entries(quantity.formula)[i][j]
-        steps = list(map(moment, outermost(formula, is_general_total)))
-        value = substitute(formula, {step.lhs: step.rhs for step in steps})
-        return study.equal(formula, value, *steps, needing=estimator.conditions)
+        steps = list(map(moment, general_totals(formula)))
+        return study.equal(formula, put_in(formula, steps), *steps, needing=estimator.conditions)
 
     return symmetric(study, general_entry, estimator.a, entry)

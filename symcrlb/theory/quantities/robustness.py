@@ -10,11 +10,10 @@ from symcrlb.expr.names import Axes
 from symcrlb.expr.nodes import Grid, Token, column
 from symcrlb.kernel import definitions
 from symcrlb.kernel.definitions import Problem
-from symcrlb.kernel.spaces import is_general_total
 from symcrlb.kernel.step import Step
 from symcrlb.models.values import exact
 from symcrlb.printing.text import text
-from symcrlb.theory.lemmas.general import outermost, substituted
+from symcrlb.theory.lemmas.general import general_totals, outermost, substituted
 from symcrlb.theory.quantities.base import Quantity, Request, outcome_axes
 from symcrlb.theory.quantities.outliers import Outliers
 from symcrlb.theory.study import Study, method
@@ -80,9 +79,7 @@ def _with_named_matrix(study: Study, formula: Expr, name: str, axes: Axes) -> St
     parts = outermost(formula, lambda node: isinstance(node, Grid | definitions.Quantity))
     if not any(isinstance(part, Grid) for part in parts):
         return study.evaluate(formula)
-    steps = [
-        study.named(name, step, axes) if isinstance(step.lhs, Grid) else step for step in map(study.evaluate, parts)
-    ]
+    steps = [study.named(name, u, axes) if isinstance(u.lhs, Grid) else u for u in map(study.evaluate, parts)]
     return substituted(study, formula, steps)
 
 
@@ -96,7 +93,7 @@ def _contamination_bias(study: Study, quantity: Expr) -> Step:
     problem, outliers, share = quantity.args[1:]
     whole = definitions.contamination_bias(problem, outliers, S.One).formula
     if len(study.labels) == 1 and not study.model.design:
-        (drift,) = outermost(whole, is_general_total)
+        (drift,) = general_totals(whole)
         named, used = study.with_named_totals(drift)
         study.once(("value", drift), lambda: study.equal(drift, named, *used))
     step = _with_named_matrix(study, whole, "b", (study.labels,))
