@@ -271,6 +271,13 @@ def test_a_covariance_that_diverges_leaves_the_estimate():
     assert "k > 1/2" in str(fit)
 
 
+def test_a_covariance_that_diverges_everywhere_leaves_the_sandwich():
+    """p^(1+2 alpha) grows at alpha = -3/5."""
+    fit = sc.fit("exponential", [1, 2, 3.5, 0.2], alpha="-3/5")
+    assert fit.standard_errors is None and fit.sandwich_errors
+    assert "The asymptotic covariance does not exist" in fit.notes[0]
+
+
 def least(objective, start):
     return minimize(objective, start, method="Nelder-Mead", options={"xatol": 1e-8, "fatol": 1e-12, "maxfev": 9999}).x
 

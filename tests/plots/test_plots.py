@@ -103,6 +103,15 @@ def test_a_failed_run_leaves_the_file_as_it_was(tmp_path, values, message):
     assert target.read_text() == "before"
 
 
+@pytest.mark.parametrize(
+    ("quantities", "message"),
+    [([], "at least one"), ([3], "its name was expected"), ("bound[a", "no quantity"), ("bound[a]", "2 indices")],
+)
+def test_what_names_no_quantity_is_refused(drawn, quantities, message):
+    with pytest.raises(sc.InputError, match=message):
+        drawn("abo", quantities, a="0..1/2", b=0.3, alpha=1, n=2)
+
+
 def test_matplotlib_is_needed_only_for_drawing():
     script = "import sys, symcrlb as sc; sys.modules['matplotlib'] = None; sc.plot('bernoulli', 'bound', 'a.png')"
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=False)

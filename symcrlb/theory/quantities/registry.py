@@ -1,5 +1,6 @@
 """Every quantity, by name."""
 
+import re
 from typing import NamedTuple
 
 from symcrlb.errors import InputError, suggestion
@@ -31,6 +32,6 @@ class Wanted(NamedTuple):
 
 def find_entry(written: str) -> Wanted:
     """A name, which may pick an entry: bound[a,b]."""
-    name, bracket, index = written.strip().partition("[")
-    labels = index.removesuffix("]").split(",") if bracket else []
-    return Wanted(find_quantity(name), tuple(map(str.strip, labels)))
+    if not (match := re.fullmatch(r"(.*?)\[(.*)\]", written.strip(), re.DOTALL)):
+        return Wanted(find_quantity(written.strip()))
+    return Wanted(find_quantity(match[1]), tuple(map(str.strip, match[2].split(","))))
