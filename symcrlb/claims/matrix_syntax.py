@@ -11,6 +11,7 @@ from symcrlb.expr.conditions import Cause, Condition
 from symcrlb.expr.matrices import shape
 from symcrlb.expr.names import Definitions
 from symcrlb.expr.nodes import Det, Diagonal, Entry, Generic, Grid, Transpose, column, grid
+from symcrlb.kernel.rules.order import principal_minors
 
 MAX_POWER = 16
 # A semidefinite matrix has every principal minor >= 0. Past this order only some of them are listed.
@@ -136,16 +137,8 @@ class Notation:
             return [Condition(Add(*(entry.difference**2 for entry in entries)), ">")], True
         if relation.relation == "=" or columns == 1:
             return entries, True
-        # The quadratic form sees only the symmetric part.
-        half = S.Half if 1 in relation.signs else -S.Half
-        form = [
-            [half * (entries[i * rows + j].difference + entries[j * rows + i].difference) for j in range(rows)]
-            for i in range(rows)
-        ]
         strict = 0 not in relation.signs
-        sizes = range(2, rows) if rows <= MAX_FULL_ORDER else [2] * (rows <= MAX_PAIRED_ORDER)
-        chosen = [tuple(range(k)) for k in range(2, rows + 1)]
-        chosen = [*(places for k in sizes if not strict for places in combinations(range(rows), k)), *chosen]
-        minors = [Det(grid([[form[i][j] for j in places] for i in places])) for places in dict.fromkeys(chosen)]
-        conditions = [Condition(minor, ">" if strict else ">=") for minor in minors]
-        return [*entries[:: rows + 1], *conditions], strict or rows <= MAX_FULL_ORDER
+        sizes = () if strict or rows > MAX_PAIRED_ORDER else range(2, rows) if rows <= MAX_FULL_ORDER else [2]
+        inner = [places for k in sizes for places in combinations(range(rows), k)]
+        minors = principal_minors(relation, rows, [*inner, *(range(k) for k in range(2, rows + 1))])
+        return [*entries[:: rows + 1], *dict.fromkeys(minors)], strict or rows <= MAX_FULL_ORDER

@@ -50,6 +50,13 @@ def test_a_refuted_claim_has_its_counterexample(tmp_path):
     assert "*(refuted)*" in text[0] and not re.search("proved|Proposition|Proof", "".join(text))
 
 
+def test_a_counterexample_is_told_in_the_report_s_symbols(tmp_path):
+    verdict = sc.check("abo", "metric[a, b] < 0")
+    number = verdict.reason.removesuffix(".").split()[-1]
+    assert f"where metric[a, b] is {number}." in verdict.reason
+    assert f"where $`g_{{a,b}}`$ is $`{number}`$." in markdown(tmp_path, verdict)
+
+
 def test_a_small_difference_is_a_power_of_ten(tmp_path):
     assert r"\times 10^{-30}" in markdown(tmp_path, sc.check("bernoulli", "metric = metric + 10^-30"))
 

@@ -1,6 +1,6 @@
 """Steps that order scalars and matrices: sums of what has a sign, totals of squares, and minors."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import combinations
 from typing import NamedTuple
@@ -289,12 +289,11 @@ class Minor(Step):
             yield Need(Condition(self.lower, ">="), self.domain)
 
 
-def principal_minors(relation: Condition, order: int) -> list[Condition]:
-    """Conditions that say that a square matrix is definite or semidefinite. Its form sees only its symmetric part."""
+def principal_minors(relation: Condition, order: int, chosen: Iterable[Sequence[int]]) -> list[Condition]:
+    """What an ordering of square matrices says of these minors. A quadratic form sees only the symmetric part."""
     half, strict, rows = S.Half if 1 in relation.signs else -S.Half, 0 not in relation.signs, range(order)
     entries = [[Entry(relation.lhs, i, j) - Entry(relation.rhs, i, j) for j in rows] for i in rows]
     form = grid([[half * (entries[i][j] + entries[j][i]) for j in rows] for i in rows])
-    chosen = [rows[:k] for k in range(1, order + 1)] if strict else [c for k in rows for c in combinations(rows, k + 1)]
     return [Condition(minor(form, places, order), ">" if strict else ">=") for places in chosen]
 
 
@@ -306,7 +305,9 @@ class Sylvester(Step):
         require(self.relation in ("<", "<=", ">", ">="), "It does not order two matrices.")
         order = Premises(self).shape(self.statement.difference)[0]
         require(order < 100, "The order is not known.")
-        return needing(principal_minors(self.statement, int(order)), self.domain)
+        rows, strict = range(int(order)), 0 not in self.statement.signs
+        chosen = [rows[: k + 1] for k in rows] if strict else [c for k in rows for c in combinations(rows, k + 1)]
+        return needing(principal_minors(self.statement, len(rows), chosen), self.domain)
 
 
 @rule
