@@ -259,8 +259,10 @@ class Parser:
             if node.data == "factorial" and isinstance(left, Tree) and left.data == "factorial":
                 self._fail(right, "This is ambiguous: write (x!)! if that is meant.")
             if node.data == "implied" and isinstance(first, Token):
-                if first.type == "NUMBER" and (isinstance(left, Token) and first is right):
-                    self._fail(first, "An operator is missing before this number.")
                 joined = self._text[(first.start_pos or 0) - 1].isdigit()
+                # 2 3^x is a product, but 1.2.3^x and 1 000^x are mistyped numbers.
+                mistyped = joined or re.match(r"0\d", first) or (isinstance(left, Token) and first is right)
+                if first.type == "NUMBER" and mistyped:
+                    self._fail(first, "An operator is missing before this number.")
                 if joined and isinstance(left, Tree) and left.data in ("power", "root"):
                     self._fail(first, "This is ambiguous: a^2b may mean a^(2 b) or a^2 b. Add brackets or a space.")

@@ -68,6 +68,8 @@ def test_formulas(typed, meant):
         ("θₓ", "theta_x"),
         ("(a)ₓ", "Syntax error"),
         ("p₁₊ₓ", "p_"),
+        ("1.2.3^a", "operator is missing"),
+        ("a^1 000", "operator is missing"),
         ("1 ½", "operator is missing"),
         ("1 000", "operator is missing"),
         ("0,5", "with a point"),
