@@ -19,6 +19,14 @@ Rows = list[list[Expr]]
 MAX_COFACTOR_ORDER = 5
 
 
+def unit_matrix(order: int) -> Expr:
+    return grid([[S(int(i == j)) for j in range(order)] for i in range(order)])
+
+
+def is_unit_matrix(matrix: Expr) -> bool:
+    return matrix == unit_matrix(len(matrix.args) if isinstance(matrix, Grid) else 1)
+
+
 def determinant(rows: Rows) -> Expr:
     """By cofactors, each minor once, so that no division appears."""
     if all(entry.is_Rational for row in rows for entry in row):

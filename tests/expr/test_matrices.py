@@ -9,8 +9,9 @@ import sympy
 from symcrlb.errors import UndecidedError
 from symcrlb.expr.matrices import Entries
 from symcrlb.expr.names import Definitions
-from symcrlb.expr.nodes import Det, Diagonal, Entry, Transpose, grid
+from symcrlb.expr.nodes import Abs, Det, Diagonal, Entry, Transpose, grid
 from symcrlb.kernel.normal.field import in_field
+from symcrlb.kernel.normal.identities import Identities
 from symcrlb.kernel.normal.lowest_terms import LowestTerms
 from symcrlb.kernel.signs.domain import Domain
 
@@ -35,3 +36,14 @@ def test_entries_and_determinant(order):
 def test_a_root_of_a_matrix_is_refused():
     with pytest.raises(UndecidedError):
         Entries(Definitions()).rows(grid(sympy.eye(2).tolist()) ** sympy.Rational(3, 2))
+
+
+a, b = sympy.symbols("a b")
+
+
+@pytest.mark.parametrize(("root", "value"), [(Abs(a), a), (sympy.sqrt(a * b), sympy.sqrt(a) * sympy.sqrt(b))])
+def test_a_pivot_that_vanishes_on_a_region_is_not_divided_by(root, value):
+    """The determinant is -1 everywhere."""
+    corner = Entry(grid([[root - value, sympy.S.One], [sympy.S.One, root + value]]) ** -1, 0, 0)
+    assert not Identities(Domain()).equal(corner, sympy.S.Zero)
+    assert Identities(Domain()).equal(corner, -root - value)

@@ -14,7 +14,7 @@ from symcrlb.kernel.normal.ratios import Ratio, TooLarge, Undefined, constant, t
 
 
 class LowestTerms(Walk[Ratio]):
-    """A factor of more than `most` terms ends the work. Only positive definite matrices may be inverted."""
+    """A factor of more than `most` terms ends the work. So does a pivot that may be zero in the normal form."""
 
     zero, one, split, refusal = constant(0), constant(1), 1, Undefined
     _times = staticmethod(times)
@@ -38,6 +38,9 @@ class LowestTerms(Walk[Ratio]):
         return self._cancelled(self._field.add(terms))
 
     def _reciprocal(self, value: Ratio) -> Ratio:
+        """A pivot that vanishes on a whole region would give an inverse that is wrong there."""
+        if self._field.may_divide_zero(value):
+            raise Undefined
         return self._field.power(value, -1)
 
     def _inverse(self, matrix: Expr) -> list[list[Ratio]]:

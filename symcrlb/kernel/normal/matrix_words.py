@@ -7,6 +7,7 @@ from itertools import product
 
 from sympy import Add, Expr, Mul, S
 
+from symcrlb.expr.matrices import is_unit_matrix
 from symcrlb.expr.names import Definitions, rewrite
 from symcrlb.expr.nodes import Diagonal, Entry, Grid, Transpose
 
@@ -92,7 +93,7 @@ class Words:
         written = self._definitions.get(formula, formula)
         if isinstance(written, Grid) and not any(map(any, written.rows)):
             return {}
-        if isinstance(written, Grid) and written.rows == _identity(len(written.rows)):
+        if is_unit_matrix(written):
             return {(): S.One}
         return {((formula, False, 1),): S.One}
 
@@ -102,7 +103,3 @@ class Words:
         if len(terms) == 1 and len(terms[0][0]) < 2:
             return {tuple((m, turned, -side) for m, turned, side in terms[0][0]): 1 / terms[0][1]}
         return {((self._definitions.unfold(matrix) if self._opened else matrix, False, -1),): S.One}
-
-
-def _identity(order: int) -> list[list[Expr]]:
-    return [[S(int(i == j)) for j in range(order)] for i in range(order)]

@@ -16,7 +16,7 @@ from symcrlb.expr.conditions import NONNEGATIVE, POSITIVE
 from symcrlb.expr.names import power
 from symcrlb.expr.nodes import Abs
 from symcrlb.kernel.normal.atoms import Atoms
-from symcrlb.kernel.normal.ratios import Ratio, Undefined, constant, negated, raised, single, times
+from symcrlb.kernel.normal.ratios import Ratio, Undefined, constant, grouped, negated, over, raised, single, times
 
 MAX_FACTORED_BITS = 4000
 
@@ -57,27 +57,23 @@ class Powers(Atoms):
             return lower
         if not (lower.coefficient or upper.powers):
             raise Undefined
-        positive = (
-            lower.coefficient
-            and upper.powers
-            and (self.domain.sign(base) <= NONNEGATIVE or self._is_nonnegative(lower))
-        )
-        if upper.powers and not positive:
+        if upper.powers and not (lower.coefficient and self._is_nonnegative(base, lower)):
             # (-1)^n and 0^x are real, and the laws of exponents fail for them.
             key = (sympy.Pow, self.split(lower).key, self.split(upper).key)
             return single(self._atom(key, lambda: self.write(lower) ** self.write(upper)))
-        joined = self._inseparable(self.split(lower)) if not upper.powers and upper.coefficient > 0 else ()
+        joined = self._inseparable(lower) if not upper.powers and upper.coefficient > 0 else ()
         return times(*[self.exp(times(upper, term)) for term in self.terms(self.log(lower, joined))])
 
     def _inseparable(self, base: Ratio) -> Collection[int]:
         """sqrt(a^2 b) is defined at a = 0 whatever b is, so a factor that may vanish stays with one of unknown sign."""
+        base = self._with_cosines(self.split(base))
         unsigned = {f for f, e in base.powers.items() if e % 2 and not self._orientation(f)}
         if not unsigned or unsigned == base.powers.keys() or 0 not in self.domain.sign(self.write(base)):
             return ()
         return {f for f, e in base.powers.items() if e > 0 and 0 in self.domain.sign(self.formula(f))} - unsigned
 
-    def _is_nonnegative(self, ratio: Ratio) -> bool:
-        return self.domain.sign(self.write(ratio)) <= NONNEGATIVE
+    def _is_nonnegative(self, formula: Expr, ratio: Ratio) -> bool:
+        return self.domain.sign(formula) <= NONNEGATIVE or self.domain.sign(self.write(ratio)) <= NONNEGATIVE
 
     def log(self, ratio: Ratio, joined: Collection[int] = ()) -> Ratio:
         """The logarithm of a ratio that is positive, whatever its factors are. The `joined` ones are not split off."""
@@ -115,7 +111,7 @@ class Powers(Atoms):
             below, above = (self.split(self.add([single(sine), constant(end)])) for end in (-1, 1))
             exponent, other = (ratio.powers.get(next(iter(side.powers)), 0) for side in (below, above))
             if exponent and (exponent == other or self.domain.sign(self.write(above)) == POSITIVE):
-                one = times(negated(raised(single(cosine), 2)), raised(times(below, above), -1))
+                one = over(negated(raised(single(cosine), 2)), times(below, above))
                 ratio = times(ratio, raised(one, exponent))
         return ratio
 
@@ -126,10 +122,7 @@ class Powers(Atoms):
 
     def by_powers(self, factor: int) -> list[list[Ratio]]:
         """A factor's terms, in groups that have the same powers and roots."""
-        groups: dict[frozenset[tuple[int, int]], list[Ratio]] = {}
-        for term in self.monomials(self.factors[factor]):
-            groups.setdefault(frozenset(p for p in term.powers.items() if p[0] in self.exponentials), []).append(term)
-        return list(groups.values())
+        return grouped(self.monomials(self.factors[factor]), lambda f: f in self.exponentials)
 
     def exp(self, ratio: Ratio) -> Ratio:
         if self.cosines:  # exp(cos^2) and exp(1 - sin^2) must have the same atoms.
@@ -152,7 +145,7 @@ class Powers(Atoms):
             if log is None:
                 atom = self._atom(key, lambda: sympy.exp(self.write(unit)))
             else:
-                base, exponent = self.logarithms[log], times(unit, raised(single(log), -1))
+                base, exponent = self.logarithms[log], over(unit, single(log))
                 atom = self._atom(key, lambda: power(self.write(base), self.write(exponent)))
                 if is_root:
                     self.relate(atom, int(unit.coefficient.q), base)

@@ -1,10 +1,11 @@
 """Rational functions over FLINT's polynomials, kept as products so that nothing is expanded before it must be."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from math import lcm
 from typing import NamedTuple
 
 from flint import fmpq, fmpq_mpoly, fmpq_mpoly_ctx
+from sympy import sift
 
 MAX_FACTORED_DEGREE = 400
 MAX_CHEAP_DEGREE, MAX_CHEAP_COUNT = 30, 12
@@ -34,6 +35,10 @@ class Ratio(NamedTuple):
     @property
     def key(self) -> tuple[fmpq, frozenset[tuple[int, int]]]:
         return self.coefficient, frozenset(self.powers.items())
+
+    def part(self, chosen: Callable[[int], object]) -> "Ratio":
+        """The product of the chosen factors."""
+        return Ratio(ONE, {f: e for f, e in self.powers.items() if chosen(f)})
 
 
 def constant(value: fmpq | int) -> Ratio:
@@ -66,6 +71,15 @@ def raised(ratio: Ratio, exponent: int) -> Ratio:
     if (ratio.coefficient.height_bits() - 1) * abs(exponent) > MAX_COEFFICIENT_BITS:
         raise TooLarge
     return Ratio(ratio.coefficient**exponent, {f: e * exponent for f, e in ratio.powers.items() if exponent})
+
+
+def over(top: Ratio, bottom: Ratio) -> Ratio:
+    return times(top, raised(bottom, -1))
+
+
+def grouped(terms: Iterable[Ratio], chosen: Callable[[int], object]) -> list[list[Ratio]]:
+    """In groups that have the same powers of the chosen factors."""
+    return list(sift(terms, lambda term: frozenset(p for p in term.powers.items() if chosen(p[0]))).values())
 
 
 def _factorisation(monic: fmpq_mpoly, linear: list[int]) -> tuple[fmpq, list[tuple[fmpq_mpoly, int]]]:
@@ -118,13 +132,20 @@ class Ring:
                 ratio = times(ratio, raised(single(generator), -whole * degree), self.power(value, whole))
         return ratio
 
-    def norm(self, poly: fmpq_mpoly) -> fmpq_mpoly:
+    def norm(self, poly: fmpq_mpoly, at: dict[int, int] | None = None) -> fmpq_mpoly:
         """The product of the polynomial's conjugates, which is free of every generator that has a relation."""
+        poly = poly.subs(at or {})
         for slot, degree, relation in reversed(self._relations):
             if poly.degrees()[slot] > 0:
                 self.charge(len(poly) ** 2 * degree**3)
-                poly = poly.resultant(relation, slot)
+                poly = poly.resultant(relation.subs(at or {}), slot)
         return poly
+
+    def may_divide_zero(self, ratio: Ratio) -> bool:
+        """|u| + u does, for it vanishes wherever |u| - u does not. A norm that is nonzero anywhere rules this out."""
+        related = (f for f in ratio.powers if not self._roots.keys().isdisjoint(self.generators_in(self.factors[f])))
+        anywhere = {slot: 1009 + 7 * slot**3 for generator, slot in self.slots.items() if generator not in self._roots}
+        return bool(self._roots) and any(self.norm(self.factors[f], anywhere).is_zero() for f in related)
 
     def generators_in(self, poly: fmpq_mpoly) -> dict[int, int]:
         """The degree in each generator that occurs, latest first."""
@@ -220,11 +241,9 @@ class Ring:
         """The ratio as a sum of monomials and of proper fractions with a monomial above the line."""
         if any(exponent < 0 for exponent in ratio.powers.values()):
             ratio = self.split(ratio)
-        numerator = self.expand(Ratio(ratio.coefficient, {f: e for f, e in ratio.powers.items() if e > 0}))
-        below = {f: e for f, e in ratio.powers.items() if e < 0}
-        monomial = Ratio(fmpq(1), {f: e for f, e in below.items() if f in self.slots})
-        rest = Ratio(fmpq(1), {f: e for f, e in below.items() if f not in self.slots})
-        quotient, remainder = divmod(numerator, self.expand(raised(rest, -1)))
+        below = ratio.part(lambda f: ratio.powers[f] < 0)
+        monomial, rest = below.part(lambda f: f in self.slots), below.part(lambda f: f not in self.slots)
+        quotient, remainder = divmod(self.expand(over(ratio, below)), self.expand(raised(rest, -1)))
         whole = [times(term, monomial) for term in self.monomials(quotient)]
         return whole + [times(term, monomial, rest) for term in self.monomials(remainder)]
 

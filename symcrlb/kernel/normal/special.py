@@ -54,11 +54,8 @@ class SpecialFunctions(Powers):
     def _angle(self, unit: Ratio) -> tuple[Ratio, Ratio]:
         written = self.write(unit)
         cos, sin = sympy.cos(written), sympy.sin(written)
-        if not (cos.has(sympy.cos(written, evaluate=False)) and sin.has(sympy.sin(written, evaluate=False))):
-            # SymPy knew a value, or reduced the angle.
-            plain = [part.has(sympy.cos, sympy.sin) for part in (cos, sin)]
-            if not any(plain):
-                return self.convert(cos), self.convert(sin)
+        if not any(value.has(sympy.cos, sympy.sin) for value in (cos, sin)):  # SymPy knew the values.
+            return self.convert(cos), self.convert(sin)
         if (sympy.cos, unit.key) not in self._generators:
             s = self._atom((sympy.sin, unit.key), lambda: sin)
             c = self._atom((sympy.cos, unit.key), lambda: cos)

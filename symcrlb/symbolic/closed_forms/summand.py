@@ -4,11 +4,10 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple, TypeVar
 
 import sympy
-from flint import fmpq
 from sympy import Expr, S
 
 from symcrlb.kernel.normal.field import Field, in_field
-from symcrlb.kernel.normal.ratios import Ratio, TooLarge, Undefined, constant, raised, times
+from symcrlb.kernel.normal.ratios import Ratio, TooLarge, Undefined, constant, grouped, over, raised, times
 from symcrlb.kernel.rules.integral_table import U
 from symcrlb.kernel.signs.domain import Domain
 
@@ -43,20 +42,10 @@ class Summand:
     def atoms_in(self, factor: int) -> Iterable[int]:
         return self.field.generators_in(self.field.factors[factor])
 
-    def part(self, ratio: Ratio, chosen: Callable[[int], bool]) -> tuple[Ratio, Ratio]:
-        """The chosen factors, and the others with the coefficient."""
-        taken = {f: e for f, e in ratio.powers.items() if chosen(f)}
-        return Ratio(fmpq(1), taken), Ratio(
-            ratio.coefficient, {f: e for f, e in ratio.powers.items() if f not in taken}
-        )
-
     def collected(self, terms: Iterable[Ratio], chosen: Callable[[int], bool]) -> list[tuple[Ratio, Ratio]]:
         """A sum of terms as (product of chosen factors, its coefficient)."""
-        groups: dict[object, tuple[Ratio, list[Ratio]]] = {}
-        for term in terms:
-            taken, others = self.part(term, chosen)
-            groups.setdefault(taken.key, (taken, []))[1].append(others)
-        sums = ((taken, self.field.add(others)) for taken, others in groups.values())
+        groups = ((group[0].part(chosen), group) for group in grouped(terms, chosen))
+        sums = ((taken, self.field.add(over(term, taken) for term in group)) for taken, group in groups)
         return [(taken, total) for taken, total in sums if total.coefficient]
 
     def by_kernel(self, *ratios: Ratio) -> dict[Expr, Ratio]:
@@ -68,28 +57,25 @@ class Summand:
         return S.Zero if ratio is None else self.field.write(self.field.split(ratio))
 
     def _is_weight(self, atom: int) -> bool:
-        return self.varies(atom) and (
-            atom in self.field.exponentials or isinstance(self.field.atoms[atom], sympy.gamma)
-        )
+        is_gamma = isinstance(self.field.atoms[atom], sympy.gamma)
+        return self.varies(atom) and (is_gamma or atom in self.field.exponentials)
 
     def groups(self) -> list[Group]:
         """The summand as a sum with one term for each product of powers and gamma functions."""
         field, ratio = self.field, self.ratio
         if not ratio.coefficient:
             return []
-        mixed, common = self.part(
-            ratio,
-            lambda f: f not in field.atoms and ratio.powers[f] > 0 and any(map(self._is_weight, self.atoms_in(f))),
-        )
+        sums = ratio.part(lambda f: f not in field.atoms and ratio.powers[f] > 0)
+        mixed = sums.part(lambda f: any(map(self._is_weight, self.atoms_in(f))))
         parts = self.collected(field.monomials(field.expand(mixed)), self._is_weight)
         if len(parts) > MAX_GROUPS:
             raise TooLarge
         groups = []
         for weight, polynomial in parts:
-            whole = field.split(times(common, weight, polynomial))
-            powers, rest = self.part(whole, lambda f: f in field.exponentials and self.varies(f))
+            whole = field.split(times(over(ratio, mixed), weight, polynomial))
+            powers = whole.part(lambda f: f in field.exponentials and self.varies(f))
             logarithms = (times(constant(e), field.exponentials[f]) for f, e in powers.powers.items())
-            groups.append(Group(self.by_kernel(*logarithms), rest))
+            groups.append(Group(self.by_kernel(*logarithms), over(whole, powers)))
         return groups
 
     def without(self, rest: Ratio, base: Expr) -> tuple[Ratio, int]:
@@ -101,7 +87,7 @@ class Summand:
     def polynomial(self, rest: Ratio, variables: Sequence[Expr]) -> dict[tuple[int, ...], Ratio] | None:
         """The coefficients by degree in each of the variables, if that is all the dependence on `U`."""
         field = self.field
-        varying, front = self.part(rest, self.varies)
+        varying = rest.part(self.varies)
         if any(exponent < 0 for exponent in varying.powers.values()):
             return None
         if any(self.varies(a) and field.atoms[a] not in variables for f in varying.powers for a in self.atoms_in(f)):
@@ -111,7 +97,9 @@ class Summand:
             degrees = {field.atoms[atom]: degree for atom, degree in monomial.powers.items()}
             if sum(degrees.values()) > MAX_DEGREE:
                 raise TooLarge
-            coefficients[tuple(degrees.get(variable, 0) for variable in variables)] = times(front, coefficient)
+            coefficients[tuple(degrees.get(variable, 0) for variable in variables)] = times(
+                over(rest, varying), coefficient
+            )
         return coefficients
 
 

@@ -13,7 +13,7 @@ from symcrlb.expr.names import added, joined, power, size
 from symcrlb.expr.nodes import as_power
 from symcrlb.kernel.normal.atoms import rational
 from symcrlb.kernel.normal.field import Field, in_field
-from symcrlb.kernel.normal.ratios import Ratio, TooLarge, Undefined, raised, single, times
+from symcrlb.kernel.normal.ratios import Ratio, TooLarge, Undefined, over, raised, single, times
 from symcrlb.kernel.signs.domain import Domain
 
 TIDY_BUDGET = 4000
@@ -107,7 +107,7 @@ def _rejoined(field: Field, ratio: Ratio) -> Ratio:
         if generator in field.exponentials and len(factors) > 1:
             parts = Ratio(fmpq(1), dict.fromkeys(factors, 1))
             if len(whole := field.expand(parts)) == 2:
-                ratio = times(ratio, raised(times(field.ratio(whole), raised(parts, -1)), exponent))
+                ratio = times(ratio, raised(over(field.ratio(whole), parts), exponent))
     return ratio
 
 
@@ -138,8 +138,7 @@ def written(field: Field, ratio: Ratio, domain: Domain) -> Expr:
             orientations[factor] = 1 if balance > 0 else -1
             if ratio.powers[factor] % 2 and min(coefficients) < 0 < max(coefficients):
                 free.append(factor)
-    turned = [raised(Ratio(fmpq(o), {}), ratio.powers[f]) for f, o in orientations.items()]
-    coefficient = times(Ratio(ratio.coefficient, {}), *turned).coefficient
+    coefficient = ratio.coefficient * prod(o for f, o in orientations.items() if ratio.powers[f] % 2)
     if coefficient < 0 and free:
         coefficient, orientations[min(free)] = -coefficient, -orientations[min(free)]
     powers = [
@@ -156,7 +155,7 @@ def _by_exponentials(field: Field, ratio: Ratio, domain: Domain) -> Expr | None:
     sums = [f for f, e in ratio.powers.items() if e == 1 and f not in field.atoms and len(field.by_powers(f)) in (2, 3)]
     if not powers or len(sums) != 1:
         return None
-    rest = times(ratio, raised(single(sums[0]), -1))
+    rest = over(ratio, single(sums[0]))
     return gathered(written(field, times(rest, field.add(group)), domain) for group in field.by_powers(sums[0]))
 
 
@@ -170,15 +169,10 @@ def _reduced(field: Field, ratio: Ratio) -> Ratio:
     if not related:
         return ratio
     ratio = field.split(ratio)
-    sums = {
-        f: e
-        for f, e in ratio.powers.items()
-        if f not in field.atoms and related & field.generators_in(field.factors[f]).keys()
-    }
-    above, below = (
-        field.ratio(field.expand(Ratio(fmpq(1), {f: s * e for f, e in sums.items() if s * e > 0}))) for s in (1, -1)
-    )
-    other = field.split(times(ratio, raised(Ratio(fmpq(1), sums), -1), above, field.power(below, -1)))
+    sums = ratio.part(lambda f: f not in field.atoms and related & field.generators_in(field.factors[f]).keys())
+    above = sums.part(lambda f: sums.powers[f] > 0)
+    top, bottom = (field.ratio(field.expand(side)) for side in (above, over(above, sums)))
+    other = field.split(times(over(ratio, sums), top, field.power(bottom, -1)))
     return min(ratio, other, key=lambda r: sum(len(field.factors[f]) for f in r.powers))
 
 
@@ -210,8 +204,7 @@ def shortest(*candidates: Expr | None) -> Expr:
 
 
 def _sums(product: Expr) -> list[Expr]:
-    bases = (factor.base if factor.is_Pow else factor for factor in Mul.make_args(product))
-    return [base for base in bases if not base.is_Atom]
+    return [base for base, _ in map(as_power, Mul.make_args(product)) if not base.is_Atom]
 
 
 def _is_plain(factor: Expr) -> bool:

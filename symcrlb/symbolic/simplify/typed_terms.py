@@ -12,7 +12,7 @@ from sympy import Add, Dummy, Expr, cos, erf, exp, pi, sin, sqrt
 from symcrlb.expr.names import rewrite, size, substitute
 from symcrlb.expr.nodes import Phi, Total, phi
 from symcrlb.kernel.normal.field import Field, in_field
-from symcrlb.kernel.normal.ratios import Ratio, TooLarge, Undefined
+from symcrlb.kernel.normal.ratios import TooLarge, Undefined, grouped
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.signs.fourier_motzkin import affine_parts
 from symcrlb.symbolic.simplify.factor import gathered, written
@@ -50,13 +50,11 @@ def _normal_functions(formula: Expr, arguments: list[Expr]) -> Expr:
 
 def _by_divisors(field: Field, formula: Expr, divisors: Variables, domain: Domain) -> Expr:
     """With one factored term for each power of the divisors."""
-    ratio, groups = field.convert(formula), dict[frozenset[tuple[int, int]], list[Ratio]]()
-    for term in field.terms(ratio) if divisors else ():
-        key = frozenset((f, e) for f, e in term.powers.items() if field.atoms.get(f) in divisors)
-        groups.setdefault(key, []).append(term)
+    ratio = field.convert(formula)
+    groups = grouped(field.terms(ratio), lambda f: field.atoms.get(f) in divisors) if divisors else []
     if len(groups) < 2:
         return written(field, ratio, domain)
-    return gathered(written(field, field.add(group), domain) for group in groups.values())
+    return gathered(written(field, field.add(group), domain) for group in groups)
 
 
 def _named(stem: str, formula: Expr, domain: Domain) -> Expr:
