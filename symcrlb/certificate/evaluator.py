@@ -245,7 +245,10 @@ class Point:
     def over_space(self, f: Expr, where: Expr) -> Expr:
         """Sample by sample where they are few, or where there is no other way."""
         model, n, *one = where.args
-        counts = {one[0]: n} if one else {sp.S(row): n * count for row, count in enumerate(model.repeats, 1)}
+        if not (one or self(model.rows).is_Integer):
+            raise Unsure("the rows are not listed")
+        rows = [] if one else map(sp.S, range(1, self(model.rows) + 1))
+        counts = {one[0]: n} if one else {row: n * self(model.repeats, {model.row: row}) for row in rows}
         f, draws, samples, ranges = self.in_scores(f), list[list[Outcome]](), 1, list[Expr]()
         for row, count in counts.items():
             for _ in range(min(count, 20) if count.is_Integer else 0):

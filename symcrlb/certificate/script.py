@@ -130,7 +130,8 @@ class Script:
                 "values": self._tuple((Tuple(*outcome.values.items()) for outcome in outcomes), own),
                 "ranges": f"[{', '.join(ranges)}]",
                 "row": self.code(family.rows[0].variable, own) if family.rows else "None",
-                "repeats": self._tuple(family.repeats.values if family.repeats else [S.One], own),
+                "rows": self._formula(family.rows[0].high if family.rows else S.One, own),
+                "repeats": self._formula(family.repeats, own),
             }
 
         return self._record(experiment, "model", fields)
@@ -216,6 +217,8 @@ class Script:
             return expr.name
         if isinstance(expr, Tuple):
             return f"({self.codes(expr, definitions)}{',' if len(expr) == 1 else ''})"
+        if isinstance(expr, nodes.Datum) and not expr.values:
+            return f"datum({self.codes(expr.args, definitions)})"
         if isinstance(expr, nodes.Datum):
             data, row = expr.args
             column = self.declare(data, data.name, lambda: f"data({self.codes(data.values, definitions)})")

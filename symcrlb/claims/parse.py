@@ -250,4 +250,8 @@ def forced_values(study: Study, assume: Any) -> dict[str, Expr]:
         with contextlib.suppress(FormulaError):  # It mentions a quantity, or is reported when it is read again.
             conditions += vocabulary.read_assumptions(item)
     _, values = eliminated(study.domain.assuming(*conditions), study.places) if conditions else (None, {})
-    return {name_of(symbol): value for symbol, value in values.items() if value.is_number}
+    return {
+        name_of(symbol): value
+        for symbol, value in values.items()
+        if value.is_number and symbol not in study.model.unknowns
+    }

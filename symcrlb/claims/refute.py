@@ -82,7 +82,7 @@ class Search:
         return max(2, attempts // self._cost)
 
     def _key(self, point: Point) -> tuple[Expr, ...]:
-        return tuple(point[symbol] for symbol in self.sampler.symbols)
+        return tuple(point[symbol] for symbol in (*self.sampler.symbols, *self.sampler.columns))
 
     def _margin(self, condition: Condition, difference: arb, lhs: arb, rhs: arb) -> float:
         """How far the condition is from failing, relative to its sides."""
@@ -172,7 +172,7 @@ class Search:
             value = S(round(approximately(value) or 0))
         moved, order = point | {symbol: value}, self.sampler.symbols
         if self.sampler.is_within_bounds(moved):
-            return moved
+            return self.sampler.guess(moved)
         return self.sampler.guess({s: moved[s] for s in order[: order.index(symbol) + 1]})
 
     @cached_property
@@ -211,7 +211,8 @@ class Search:
 
         The walk goes on from the point that came nearest to failing, so that several symbols can be special at once.
         """
-        used, lines = self._certifier.symbols[: self._share(MAX_SOLVED_SYMBOLS)], []
+        used = [s for s in self._certifier.symbols if s not in self.sampler.columns][: self._share(MAX_SOLVED_SYMBOLS)]
+        lines = []
         for walking, point in zip((False, True), self._plain_starts * 2, strict=False):
             for symbol in used:
                 marks = sorted(self._landmarks(point, symbol), key=lambda mark: approximately(mark) or 0)

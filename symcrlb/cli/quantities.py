@@ -153,7 +153,8 @@ def run_eval(command: Command) -> Reply:
     command.add_argument("--digits", type=int, default=15, metavar="D", help="significant digits; default %(default)s")
     options = command.read()
     bits_for(options.digits)
-    model, (names, values) = load(options.model), split_words(options.words)
+    names, values = split_words(options.words)
+    model, values = load(options.model).given(values)
     results, missing = _derive_all(model, names, _fixed_first(model, values, options), options)
     numbers, failure = _as_far_as_possible(
         lambda result: (result, result.evaluate(values, digits=options.digits)),

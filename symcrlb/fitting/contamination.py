@@ -87,7 +87,7 @@ class _Contaminated:
 
     def __init__(self, study: Study, truth: dict[Symbol, Expr], outliers: Any, share: Expr) -> None:
         self.study, self.truth, self.outliers, self.share = study, truth, outliers, share
-        counts = study.model.design.repeats.values if study.model.design else [1]
+        counts = study.model.design.table(study.fixed)[1] if study.model.design else [1]
         self.rows = {row: Rational(count, sum(counts)) for row, count in enumerate(counts, 1)}
         at_truth = Study(study.model, {**study.fixed, **truth})
         self._delta = Outliers(at_truth, outliers)
@@ -201,7 +201,8 @@ def contamination_limit(
     model, alpha, digits = load(model), read_alpha(alpha), None if digits is None else read_digits(digits)
     if model.corners:
         raise FitError(f"The limit needs a smooth density, and this has a corner at {text(model.corners[0])} = 0.")
-    given = read_point(given_values(at, values), model.symbols)
+    model, values = model.given(given_values(at, values))
+    given = read_point(values, model.symbols)
     missing = [p.name for p in model.parameters if p not in given] + ["epsilon"] * (epsilon is None)
     if missing:
         raise InputError(f"No value is given for {', '.join(missing)}. Give one, such as {missing[0]}=1/10.")

@@ -109,8 +109,9 @@ def fit(
     if several and not 1 <= len(alpha) <= MAX_ALPHAS:
         raise LimitError(f"Give from 1 to {MAX_ALPHAS} values of alpha.")
     alphas = list(map(read_alpha, alpha if several else [alpha]))
-    digits, model = None if digits is None else read_digits(digits), load(model)
-    sample = read_sample(model, data, read_constants(model, {**(at or {}), **constants}), column, counts, decimal)
+    digits = None if digits is None else read_digits(digits)
+    model, constants = load(model).given({**(at or {}), **constants})
+    sample = read_sample(model, data, read_constants(model, constants), column, counts, decimal)
     fits: dict[Expr, Fit] = {}
     with np.errstate(all="ignore"):
         search = (CornerSearch if model.corners else MultiStart)(sample.study, sample.points)

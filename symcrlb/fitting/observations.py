@@ -73,34 +73,37 @@ def _counted(roles: Roles) -> tuple[Roles, Array]:
     return Roles(table.at(rows), outcomes, None, covariates), counts[rows]
 
 
-def _design_rows(roles: Roles, model: Model, counts: Array) -> tuple[Model, Array]:
+def _design_rows(roles: Roles, model: Model, counts: Array, constants: Mapping[Any, Any]) -> tuple[Model, Array]:
     """The model, with the data's covariates for its design if it lacks some, and each row's place in that design."""
     table, design = roles.table, model.design
     if design is None:
         return model, None
-    repeats = [int(count) for count in design.repeats.values]
+    rows, repeats = ([], ()) if design.unknowns else design.table(constants)
+    if rows and not design.rows.high.is_Integer:
+        model = model.with_rows(rows, repeats)
     if not roles.covariates:
         if counts is not None or len(table) != sum(repeats):
             raise InputError(
                 f"The design needs the covariates {', '.join(covariate_names(model))} with each observation. "
-                f"Give them as columns, or give one observation for each of its {sum(repeats)} places, in order."
+                "Give them as columns"
+                + (f", or give one observation for each of its {sum(repeats)} places, in order." if rows else ".")
             )
         table.notes.append("The observations were matched with the design's rows in their order.")
-        return model, np.repeat(np.arange(len(repeats)), repeats)
+        return model, np.repeat(np.arange(len(repeats)), list(map(int, repeats)))
     membership, examples = _combined([column.codes for column in roles.covariates])
     values = [(table.numbers(column)[1], column.codes) for column in roles.covariates]
     seen = [tuple(fraction_of(numbers[codes[k]]) for numbers, codes in values) for k in examples]
-    rows = zip(*(data.values for data in design.columns.values()), strict=True)
     places = {tuple(Fraction(v.p, v.q) if v.is_Rational else v for v in row): i for i, row in enumerate(rows)}
     if new := [k for k, row in enumerate(seen) if row not in places]:
         first = np.nonzero(np.isin(membership, new))[0][0]
-        table.notes.append(
-            f"The covariates in {table.unit} {table.origin(first)} are not in the model's design; "
-            "the data's own design is used."
-        )
+        if rows:
+            table.notes.append(
+                f"The covariates in {table.unit} {table.origin(first)} are not in the model's design; "
+                "the data's own design is used."
+            )
         places = {row: i for i, row in enumerate(dict.fromkeys(seen))}
         with reading("With the data's covariates"):
-            model = Model(**{**model.keys, "design": {"columns": covariate_names(model), "rows": list(places)}})
+            model = model.with_rows(list(places))
     return model, np.array([places[row] for row in seen])[membership]
 
 
@@ -166,7 +169,7 @@ def _ball(value: Any) -> arb:
 def _sample(roles: Roles, model: Model, constants: Mapping[Any, Any]) -> Sample:
     roles, row_counts = _counted(roles)
     table, columns = roles.table, roles.outcomes
-    model, rows = _design_rows(roles, model, row_counts)
+    model, rows = _design_rows(roles, model, row_counts, constants)
     study = Study(model, constants)
     labelled = None if model.ranges.axes else _cells(table, columns[0], study)
     numbers = [table.numbers(c, axis.discrete) for c, axis in zip(columns, model.ranges.axes, strict=False)]
@@ -190,7 +193,7 @@ def _sample(roles: Roles, model: Model, constants: Mapping[Any, Any]) -> Sample:
         outcome = ", ".join(cleaned(str(column.distinct[code[k]])) for column, code in zip(columns, codes, strict=True))
         given = [column.distinct[column.codes[examples[k]]] for column in roles.covariates]
         if model.design and not given:
-            given = [text(data.values[in_rows[k] - 1]) for data in model.design.columns.values()]
+            given = list(map(text, model.design.table(study.fixed)[0][in_rows[k] - 1]))
         named = zip(covariate_names(model), given, strict=True)
         return ", ".join([outcome, *(f"{name} = {cleaned(str(value))}" for name, value in named)])
 

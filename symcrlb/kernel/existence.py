@@ -89,9 +89,9 @@ def existence(formula: Expr, domain: Domain, premises: Premises) -> Iterator[Nee
             for entry in [entry for row in array_rows(node) for entry in row] if listed else node.args[:1]:
                 yield from visit(entry)
         elif isinstance(node, Datum):
-            require(node.args[1] in domain.integers, "A row is not a whole number.")
-            rows = len(node.args[0].values)
-            yield from needing([Condition(node.args[1], ">=", S.One), Condition(node.args[1], "<=", S(rows))], domain)
+            require(domain.is_whole(node.args[1]), "A row is not a whole number.")
+            last = [Condition(node.args[1], "<=", S(len(node.values)))] if node.values else []
+            yield from needing([Condition(node.args[1], ">=", S.One), *last], domain)
         elif node.args and not isinstance(node, Generic):
             for part in node.args:
                 yield from visit(part)

@@ -5,6 +5,7 @@ in such general terms, and the rules in `rules/totals.py` carry it to the model'
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import cache, cached_property
 from math import inf
 from typing import NamedTuple
@@ -14,7 +15,7 @@ from sympy import Add, Dummy, Expr, Mul, S, Symbol, Tuple
 from symcrlb.expr.conditions import Condition
 from symcrlb.expr.derivatives import differentiator
 from symcrlb.expr.names import Definitions, at_values, power, rewrite, substitute
-from symcrlb.expr.nodes import Data, Datum, Generic, Index, Partial, ProductOver, SumOver, Token, Total
+from symcrlb.expr.nodes import Generic, Index, Partial, ProductOver, SumOver, Token, Total
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.support import Axis, Outcome, Statistics, Support
 
@@ -117,7 +118,7 @@ class Family(NamedTuple):
     support: Support
     ranges: Support
     rows: tuple[Axis, ...] = ()
-    repeats: Data | None = None
+    repeats: Expr = S.One
     conditions: tuple[Condition, ...] = ()
 
     def at(self, fixed: Mapping[Symbol, Expr], domain: Domain, most: int) -> "Family":
@@ -139,7 +140,6 @@ class Experiment:
 
     def __init__(self, family: Family | None = None, fixed: Mapping[Symbol, Expr] | None = None, x: str = "x") -> None:
         self.family, self.fixed = family, dict(fixed or {})
-        self.rows = family.rows if family else ()
         self.symbols = {*family.parameters, *family.constants} - self.fixed.keys() if family else set()
         self.n = self.fixed.get(N, N)
         self._values: dict[Expr, Expr] = dict(self.fixed)
@@ -147,6 +147,7 @@ class Experiment:
         for name, formula in family.definitions.items() if family else ():
             value = self.fix(formula)
             (self._values if value.is_Atom and value != formula else self.definitions)[name] = value
+        self.rows = tuple(replace(axis, high=self.fix(axis.high)) for axis in family.rows) if family else ()
         self.i, self.j, self.k, self.l, self.m, self.r = Index.family(
             "ijklmr", len(family.parameters) if family else inf
         )
@@ -166,10 +167,9 @@ class Experiment:
     @cached_property
     def repeats(self) -> Expr:
         """How often the row is observed in one replication."""
-        if not (self.family and self.family.repeats):
-            return S.One
-        data, row = self.family.repeats, self.rows[0].variable
-        return data.values[0] if len(set(data.values)) == 1 else self.definitions.define(f"n_{row}", Datum(data, row))
+        count = self.fix(self.family.repeats) if self.family else S.One
+        row = next((axis.variable for axis in self.rows if count.has(axis.variable)), None)
+        return count if row is None else self.definitions.define(f"n_{row}", count)
 
     def over_rows(self, value: Expr) -> Expr:
         """The sum over the observations of one replication."""

@@ -1,30 +1,27 @@
 """A statistical model: parameters, their domain, and a probability for each outcome."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import sympy
-from sympy import Expr, S, Symbol
+from sympy import Expr, Symbol
 
 from symcrlb.errors import ModelError, suggestion
-from symcrlb.expr.conditions import Condition
+from symcrlb.expr.conditions import Condition, whole
 from symcrlb.expr.grammar import Parser, Scope
 from symcrlb.expr.names import Definitions
-from symcrlb.expr.nodes import Datum
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.spaces import ALPHA, N
 from symcrlb.kernel.support import Axis, Outcome, Support
 from symcrlb.models.admission import admit
+from symcrlb.models.design import read_design
 from symcrlb.models.estimator import Estimator, read_estimator
 from symcrlb.models.notebook import model_html
 from symcrlb.models.pickling import Portable
 from symcrlb.models.reading import (
-    Design,
     Names,
     listed,
     read_axis,
-    read_design,
     read_let,
     read_table,
     reading,
@@ -90,8 +87,12 @@ class Model(Portable):
         let = require_table(keys.get("let", {}), "let", 'q = "1 - theta"')
         pieces = {names.declare(name, "a piece under [let]"): value for name, value in let.items()}
         self.definitions = Definitions()
-        self.design = self._read_design(keys["design"]) if "design" in keys else None
-        self.definitions.reserved |= {*names, "alpha", "n"}
+        in_constants = Parser(Scope({constant.name: constant for constant in self.constants}))
+        self.design = read_design(keys["design"], names, in_constants) if "design" in keys else None
+        self.rows = (self.design.rows,) if self.design else ()
+        self.unknowns = self.design.symbols if self.design else ()
+        self.definitions.update(self.design.columns if self.design else {})
+        self.definitions.reserved |= {*names, "alpha", "n", *(axis.variable.name for axis in self.rows)}
         parser = Parser(Scope(names))
         read_let(pieces, parser, self.definitions)
         if spans is None:
@@ -99,18 +100,24 @@ class Model(Portable):
             self.ranges = read_table(keys["probabilities"], self.variables[0], parser)
         else:
             self.ranges = self._read_ranges(list(spans.values()) if isinstance(spans, Mapping) else [spans], parser)
-        self.rows = (self.design.rows,) if self.design else ()
-        self._admit(parser.requirements)
+        self._admit(in_constants.requirements + parser.requirements)
         self.estimator = self.read_estimator(keys["estimator"]) if "estimator" in keys else None
 
-    def _read_design(self, given: Any) -> Design:
-        design = read_design(given, self.names, self.definitions)
-        row = Symbol(Definitions(reserved=self.names).fresh("i"))
-        self.definitions.reserved.add(row.name)
-        self.definitions.update(
-            {s: Datum(data, row if len(set(data.values)) > 1 else S.One) for s, data in design.columns.items()}
-        )
-        return replace(design, rows=replace(design.rows, variable=row))
+    def with_rows(self, rows: Sequence[Any], repeats: Any = 1) -> "Model":
+        """The same model with its design listed."""
+        assert self.design
+        design = {"columns": [column.name for column in self.design.columns], "rows": rows, "repeats": repeats}
+        let = {**self.keys.get("let", {}), **{count.name: len(rows) for count in self.unknowns[:1]}}
+        model = Model(**{**self.keys, "design": design, "let": let})
+        model.files = self.files
+        return model
+
+    def given(self, values: Mapping[Any, Any]) -> "tuple[Model, dict[Any, Any]]":
+        """The model with the rows that are among a user's values, and the other values."""
+        if not self.design:
+            return self, dict(values)
+        point, others = self.design.split(values, self.names)
+        return self.with_rows(*self.design.table(point)) if point else self, others
 
     def _read_ranges(self, spans: list[Any], parser: Parser) -> Support:
         key = "pmf" if "pmf" in self.keys else "pdf"
@@ -154,7 +161,9 @@ class Model(Portable):
 
     def _implied(self) -> tuple[list[Condition], set[Symbol]]:
         """What the ranges and the user's SymPy symbols say by themselves."""
-        conditions, integers = [], set[Symbol]()
+        counts = self.design.counts if self.design else ()
+        conditions = [Condition(count, ">") for count in counts]
+        integers = set[Symbol]().union(*(count.free_symbols for count in counts))
         for axis in self.ranges.axes:
             if axis.discrete:
                 integers |= self.definitions.free(axis.low) | self.definitions.free(axis.high)
@@ -167,11 +176,12 @@ class Model(Portable):
             if own.is_integer and symbol in self.parameters:
                 raise ModelError(f"The parameter {symbol} cannot be an integer, since it is differentiated.")
             integers |= {symbol} if own.is_integer else set()
-        return conditions, integers.intersection(self.constants)
+        return conditions, integers.intersection((*self.constants, *self.unknowns))
 
     def _admit(self, written: list[Condition]) -> None:
         implied, integers = self._implied()
-        empty = Domain((), (*self.constants, *self.parameters), integers, self.definitions)
+        empty = Domain((), (*self.constants, *self.unknowns, *self.parameters), integers, self.definitions)
+        implied += [whole(u) for u in (self.design.counts if self.design else ()) if not empty.is_whole(u)]
         admitted = admit(self.ranges, self.rows, self.parameters, empty, self._assumed(), implied, written)
         self.support, self.domain = admitted.support, admitted.domain
         self.dropped, self.corners = admitted.dropped, admitted.corners
@@ -197,7 +207,7 @@ class Model(Portable):
     def symbols(self) -> dict[str, Symbol]:
         """All that can be given a value, in the order in which functions take them."""
         outcome = self.variables if self.ranges.axes else ()
-        rows = (axis.variable for axis in self.rows)
+        rows = (*(axis.variable for axis in self.rows), *self.unknowns[:1])
         return {symbol.name: symbol for symbol in (*outcome, *rows, *self.parameters, *self.constants, ALPHA, N)}
 
     @property

@@ -3,17 +3,15 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 import sympy
-from sympy import Expr, Integer, Symbol, oo
+from sympy import Expr, Symbol, oo
 
-from symcrlb.errors import InputError, LimitError, ModelError, suggestion
+from symcrlb.errors import InputError, LimitError, ModelError
 from symcrlb.expr.grammar import Parser
 from symcrlb.expr.names import Definitions
-from symcrlb.expr.nodes import Data
 from symcrlb.expr.spelling import plain
 from symcrlb.kernel.support import Axis, Outcome, Support
 from symcrlb.models.values import exact, name_of, read_formula
@@ -23,7 +21,6 @@ MAX_SYMBOLS = 200
 MAX_PIECES = 5000
 MAX_PIECE_DEPTH = 60
 MAX_WRITTEN_OUT = 200_000
-MAX_ROWS = 100_000
 
 _NUMBER = re.compile(r"-?\d+(\.\d+)?|-?\d+/[1-9]\d*")
 _INFINITY = re.compile(r"([-+]?) ?(oo|inf|infinity)", re.IGNORECASE)
@@ -142,37 +139,3 @@ def read_axis(variable: Symbol, span: Any, parser: Parser, discrete: bool) -> Ax
     if len(ends) != 2:
         raise ModelError(f'{span!r:.100} is not a support. Write "0..m" for integers, or "(0, oo)" for an interval.')
     return Axis(variable, _end(ends[0], parser), _end(ends[1], parser), discrete)
-
-
-@dataclass(frozen=True)
-class Design:
-    """Independent observations that differ by known covariates. `rows` runs over the design's rows."""
-
-    rows: Axis
-    columns: Mapping[Symbol, Data]
-    repeats: Data
-
-
-def read_design(design: Any, names: Names, definitions: Definitions) -> Design:
-    table = require_table(design, "design", 'columns = ["dose"] and rows = [[1], [2]]')
-    for key in table.keys() - {"columns", "rows", "repeats"}:
-        raise ModelError(f"[design] has no key '{key}'. {suggestion(str(key), ['columns', 'rows', 'repeats'])}")
-    columns = names.declare_all(table.get("columns", ()), "a column of the design")
-    given = table.get("rows", ())
-    if not columns or isinstance(given, str) or not hasattr(given, "__len__") or not len(given):
-        raise ModelError('[design] needs its columns and rows, such as columns = ["dose"] and rows = [[1], [2]].')
-    if len(given) > MAX_ROWS:
-        raise LimitError(f"A design may have at most {MAX_ROWS:,} rows. Join equal rows, and give their 'repeats'.")
-    rows = [list(row) if hasattr(row, "__len__") and not isinstance(row, str) else [row] for row in given]
-    for number, row in enumerate(rows, 1):
-        if len(row) != len(columns):
-            raise ModelError(f"Row {number} of the design has {len(row)} values for {len(columns)} columns.")
-    repeats = table.get("repeats", 1)
-    repeats = [exact(r, "repeats") for r in (repeats if hasattr(repeats, "__len__") else [repeats] * len(rows))]
-    if len(repeats) != len(rows) or not all(count.is_Integer and count > 0 for count in repeats):
-        raise ModelError(f"'repeats' must give a positive whole number for each of the design's {len(rows)} rows.")
-    data = {
-        symbol: Data(symbol.name, tuple(exact(row[j], f"{symbol.name} in row {i}") for i, row in enumerate(rows, 1)))
-        for j, symbol in enumerate(columns)
-    }
-    return Design(Axis(Symbol("i"), Integer(1), Integer(len(rows))), data, Data("repeats", tuple(repeats)))

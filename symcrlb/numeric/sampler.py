@@ -176,10 +176,11 @@ class Sampler:
                 yield from self._simple(point | {symbol: value}, rank - place)
 
     def _simple_designs(self, point: Point, rank: int) -> Iterator[Point]:
-        """Equal rows of this rank, and rows that differ."""
+        """Rows of about this rank: different ones, equal ones, and at first those with a column of 0 or -1."""
         (count,), each = (point[length] for length in self._lengths), self._of_a_row
         rows = [row for k in range(rank, rank + 3) for row in islice(each._simple(point, k), 4) if row in each]
-        for chosen in [rows, rows[:1], rows[::-1]] if rows and count <= MAX_ROWS else ():
+        special = [[row | {u: S(k)} for row in rows] for u in self.columns.values() for k in (0, -1) if not rank]
+        for chosen in [rows, rows[:1], *special] if rows and count <= MAX_ROWS else ():
             yield point | self._as_columns(list(islice(cycle(chosen), int(count))))
 
     def _as_columns(self, rows: list[Point]) -> Point:

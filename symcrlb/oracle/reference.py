@@ -13,7 +13,7 @@ from typing import Any
 import mpmath
 import sympy
 from mpmath import mpf
-from sympy import Expr, Symbol
+from sympy import Expr, Symbol, Tuple
 
 from symcrlb.expr.nodes import SumOver
 from symcrlb.kernel.definitions import P, Q
@@ -50,6 +50,9 @@ class Reference:
     """It works at mpmath's precision, of 120 digits or more. Each public property is the quantity of that name."""
 
     def __init__(self, model: Model, divergence: Divergence, point: Mapping[Symbol, Expr]) -> None:
+        if model.design and model.unknowns:
+            model = model.with_rows(*model.design.table(point))
+            point = {symbol: u for symbol, u in point.items() if not isinstance(u, Tuple)}
         self._model, self._formula, self._n = model, divergence.formula, int(point[N])
         self._point: Values = {s: u if isinstance(u, mpf) else value(u, {}, {}) for s, u in point.items()}
         self._step = mpf(10) ** -fineness()
@@ -58,7 +61,7 @@ class Reference:
         self._steps = [self._step * (abs(self._point[parameter]) or 1) for parameter in model.parameters]
         self._terms = {total: _monomials(total.summand, self._orders) for total in divergence.formula.atoms(SumOver)}
         self._statistics = model.estimator.statistics if model.estimator else ()
-        counts = [int(count) for count in model.design.repeats.values] if model.design else [1]
+        counts = list(map(int, model.design.table(point)[1])) if model.design else [1]
         self._observations, self._spent = self._n * sum(counts), 0
         self._outcomes: list[Values] = []
         self._rows = [self._tabulated(i, count) for i, count in enumerate(counts, 1)]

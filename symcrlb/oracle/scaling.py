@@ -33,23 +33,24 @@ def _arguments(formula: Expr, pieces: Mapping[Symbol, Expr], seen: set[Expr]) ->
             yield formula.exp * sympy.log(formula.base, evaluate=False)
 
 
-def _extreme_rows(study: Study) -> list[Point]:
+def _extreme_rows(study: Study, point: Point) -> list[Point]:
     if not (design := study.model.design):
         return [{}]
-    rows = {c.values.index(end(c.values, key=float)) + 1 for c in design.columns.values() for end in (min, max)}
-    return [{design.rows.variable: Integer(row)} for row in sorted(rows)]
+    rows = design.table(study.fixed | point)[0]
+    places = {c.index(end(c, key=float)) for c in zip(*rows, strict=True) for end in (min, max)}
+    return [{design.rows.variable: Integer(i + 1), **dict(zip(design.columns, rows[i], strict=True))} for i in places]
 
 
 def _size(study: Study, argument: Expr, rows: Sequence[Point], point: Point) -> Any:
     with suppress(ZeroDivisionError, ValueError):
-        places = ({s: value(u, {}, {}) for s, u in (study.fixed | point | row).items()} for row in rows)
+        places = ({s: value(u, {}, {}) for s, u in (study.fixed | point | row).items() if u.is_number} for row in rows)
         return max(abs(value(argument, known, study.model.definitions)) for known in places)
     return mpmath.inf
 
 
 def moderated(study: Study, domain: Domain, point: Point) -> Point:
     """The point with its parameters scaled by powers of ten, within the domain, until no such argument is large."""
-    pieces, rows, seen = study.model.definitions, _extreme_rows(study), set[Expr]()
+    pieces, rows, seen = study.model.definitions, _extreme_rows(study, point), set[Expr]()
     inside, known = Sampler(domain), {*study.fixed, *point, *rows[0]}.difference(study.model.variables)
     probabilities = (outcome.probability for outcome in study.model.support.outcomes)
     for argument in (u for probability in probabilities for u in _arguments(probability, pieces, seen)):

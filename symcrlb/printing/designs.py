@@ -30,24 +30,28 @@ def _regressors(summands: list[list[Expr]]) -> tuple[Expr, list[Expr]] | None:
     return (weight, z) if rebuilt == summands and not divides_anew else None
 
 
+def indexed_names(pieces: Definitions, row: Symbol | None) -> dict[str, str]:
+    """The names of the pieces that depend on the row, with its index: r_i for r, and p_i(x) for p(x)."""
+    free, found = Definitions(reserved=pieces.reserved), {}
+    for name in pieces:
+        stem, bracket, arguments = name.name.partition("(")
+        if row in pieces.free(name) and not stem.endswith(f"_{row}"):
+            found[name.name] = free.fresh(f"{stem}_{row}{bracket}{arguments}")
+    return found
+
+
 class Rows:
     """`pieces` are the given ones as they are shown, and a call shows a formula over them."""
 
-    def __init__(self, pieces: Definitions, indexed: bool = True) -> None:
-        self._given, self.pieces = pieces, Definitions(reserved=pieces.reserved)
-        self._row = next((u.args[1] for u in pieces.values() if isinstance(u, Datum)), None)
-        self._names: dict[Expr, Expr] = {}
+    def __init__(self, pieces: Definitions, row: Symbol | None, indexed: bool = True) -> None:
+        names = indexed_names(pieces, row) if indexed else {}
+        self._row, self.pieces = row, Definitions(reserved={*pieces.reserved, *names.values()})
+        self._names = {u: Symbol(names[u.name], commutative=u.is_commutative) for u in pieces if u.name in names}
         self._vectors: dict[Sequence[Expr], Symbol] = {}
         for name, formula in pieces.items():
-            shown, axes = self(formula), pieces.axes.get(name, ())
-            own = self._names[name] = self._indexed(name) if indexed else name
-            self.pieces[own], self.pieces.axes[own] = shown, axes
-
-    def _indexed(self, name: Symbol) -> Symbol:
-        stem, bracket, arguments = name.name.partition("(")
-        if self._row not in self._given.free(name) or stem.endswith(f"_{self._row}"):
-            return name
-        return Symbol(self.pieces.fresh(f"{stem}_{self._row}{bracket}{arguments}"), commutative=name.is_commutative)
+            if not isinstance(formula, Datum) or formula.values:  # Any column is written as its name.
+                shown, own = self(formula), self._names.get(name, name)
+                self.pieces[own], self.pieces.axes[own] = shown, pieces.axes.get(name, ())
 
     def __call__(self, formula: Expr, axes: Sequence[Sequence[str]] = ()) -> Expr:
         if self._row is None:

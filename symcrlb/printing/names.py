@@ -28,15 +28,10 @@ class Names:
 
     def __init__(self, names: Iterable[str] = ()) -> None:
         self.known = frozenset(names)
-        self._indexed: dict[str, str] = {}
-
-    def index_by(self, row: str, names: Iterable[str]) -> None:
-        """From now on these names carry the row's index, unless they have it or it would make another name."""
-        plain = (name for name in names if _IDENTIFIER.fullmatch(name) and not name.endswith(f"_{row}"))
-        self._indexed |= {name: f"{name}_{row}" for name in plain if f"{name}_{row}" not in self.known}
+        self.written_as: dict[str, str] = {}
 
     def name(self, name: str) -> Box:
-        return self._name(self._indexed.get(name, name))
+        return self._name(self.written_as.get(name, name))
 
     def _name(self, name: str) -> Box:
         match = _NAME.fullmatch(name)

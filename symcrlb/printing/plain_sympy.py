@@ -41,7 +41,8 @@ def to_sympy(expr: Expr, own_symbols: Mapping[Symbol, Symbol], done: dict[Expr, 
         if isinstance(node, Total) and any(d.values and d.args[1] == node.variable for d in node.atoms(Datum)):
             return term_by_term(node)
         if isinstance(node, Datum) and not node.values:
-            return sympy.IndexedBase(node.args[0].name.rpartition("_")[0])[node.args[1]]
+            stem = node.args[0].name.rpartition("_")[0]
+            return sympy.IndexedBase("repeats" if stem == "n" else stem)[node.args[1]]
         if isinstance(node, Datum):
             data, row = node.args
             return sympy.Add(*(value * sympy.KroneckerDelta(row, k) for k, value in enumerate(data.values, 1)))

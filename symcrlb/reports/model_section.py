@@ -5,6 +5,7 @@ from typing import Any
 
 from sympy import Expr, Integer, Symbol
 
+from symcrlb.expr.names import substitute
 from symcrlb.expr.nodes import Datum
 from symcrlb.kernel.spaces import N
 from symcrlb.kernel.support import Axis
@@ -12,6 +13,7 @@ from symcrlb.models.estimator import Estimator
 from symcrlb.models.model import Model
 from symcrlb.printing import boxes
 from symcrlb.printing.boxes import Box, Fence, Row
+from symcrlb.printing.designs import indexed_names
 from symcrlb.printing.general import law, variable
 from symcrlb.printing.lines import equality
 from symcrlb.printing.notation import names_in
@@ -52,22 +54,27 @@ def _design(glossary: Glossary, study: Study) -> None:
     page, design = glossary.page, study.model.design
     if design is None:
         return
-    count, row = len(design.repeats.values), design.rows.variable
-    page.say(f"The observations are independent, and follow a design of {counted(count, 'row')}.")
-    columns, repeats = list(design.columns.items()), study.experiment.repeats
-    named = [*columns, *([(repeats, design.repeats)] if repeats.is_Symbol else [])]
-    varying = (name for name in study.model.definitions if row in study.model.definitions.free(name))
-    page.notation.index_by(row.name, [name.name for name in (*varying, *(name for name, _ in named))])
-    glossary.take_as_defined(study.definitions, [name for name, _ in named if name in study.definitions])
-    for name, values in named:
-        page.notation.call(Datum(values, row), name)
-    shown = abridged(range(1, count + 1), MAX_ALIKE)
+    row, count, repeats = design.rows.variable, design.rows.high, study.experiment.repeats
+    formulas = {**design.columns, **({repeats: design.repeats} if repeats in study.definitions else {})}
+    page.notation.written_as |= indexed_names(study.model.definitions, row)
+    glossary.take_as_defined(study.definitions, [name for name in formulas if name in study.definitions])
+    for name, formula in formulas.items():
+        if isinstance(formula, Datum):
+            page.notation.call(formula, name)
+    opening = "The observations are independent, and follow a design of "
+    if not count.is_Integer:
+        given = [[name] if design.unknowns else [name, " = ", u] for name, u in design.columns.items()]
+        often = "once" if repeats == 1 else [repeats, " times"]
+        page.say(opening, count, " rows. Row ", row, " has ", series(given), ", and is observed ", often, ".")
+        return
+    page.say(opening, counted(int(count), "row"), ".")
+    columns, shown = list(design.columns.items()), abridged(range(1, count + 1), MAX_ALIKE)
     for start in range(0, len(columns), MAX_COLUMNS):
         some = dict(columns[start : start + MAX_COLUMNS])
-        data = [*some.values(), design.repeats]
-        rows = [[i, *(Datum(values, i) for values in data)] for i in map(Integer, shown)]
-        rest = [["…"] * (len(data) + 1)] if len(shown) < count else []
-        page.table([["Row ", row], *some, ["Repeats ", repeats if repeats.is_Symbol else []]], rows + rest)
+        data = [row, *some.values(), design.repeats]
+        rows = [[substitute(u, {row: Integer(i)}) for u in data] for i in shown]
+        rest = [["…"] * len(data)] if len(shown) < count else []
+        page.table([["Row ", row], *some, ["Repeats ", repeats if repeats in formulas else []]], rows + rest)
 
 
 def _estimator(glossary: Glossary, model: Model, estimator: Estimator) -> None:

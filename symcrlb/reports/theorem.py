@@ -59,7 +59,7 @@ def state_theorem(glossary: Glossary, results: Sequence[Derivation], standing: S
     short = {r: replace(r, value=known[r.value]) if r.value in known and len(r.axes) < 3 else r for r in results}
     formulas = [*(r.value for r in short.values()), *(c.difference for conditions in own.values() for c in conditions)]
     symbols, pieces = glossary.undefined(formulas, definitions), definitions.used_by(*formulas)
-    rows = Rows(pieces, indexed=False)
+    rows = Rows(pieces, results[-1].row, indexed=False)
     shown = {result: replace(each, value=rows(each.value, each.axes)) for result, each in short.items()}
     main = [e._replace(name=names[result].name) for result in results for e in shown[result].equations()]
     given = {symbol.name for symbol in pieces if symbol not in symbols}

@@ -104,7 +104,7 @@ class Context(Setting, ABC):
         for condition in conditions:
             if verdict := self.row_domain.decide(condition):
                 continue
-            needed = for_every(condition, self.model.rows, self.domain)
+            needed = for_every(condition, self.experiment.rows, self.domain)
             if verdict is None and condition.cause is Cause.DEFINED and needed.lhs.has(Total):
                 verdict = None if next(points(self.domain.assuming(needed), attempts=8), None) is not None else False
             if verdict is False and condition.cause is Cause.DEFINED and not condition.difference.is_number:

@@ -26,11 +26,12 @@ class Setting:
     """
 
     def __init__(self, source: Any, values: Mapping[Any, Any] | None = None, divergence: Any = None) -> None:
-        self.model = model = load(source)
+        model, values = load(source).given(values or {})
+        self.model = model
         self.divergence = read_divergence(divergence).beside(model.definitions.reserved)
         self.parameters: tuple[Symbol, ...] = model.parameters
         self.labels = tuple(parameter.name for parameter in self.parameters)
-        values, orders = values or {}, self.divergence.orders
+        orders = self.divergence.orders
         self.symbols = model.symbols | {order.name: order for order in orders}
         own = {key: v for key, v in values.items() if isinstance(v, Symbol) and name_of(v) == name_of(key)}
         self.own_symbols = model.own_symbols | {Symbol(name_of(key)): symbol for key, symbol in own.items()}
@@ -40,8 +41,9 @@ class Setting:
         self.alpha, self.n = self.fixed.get(ALPHA, ALPHA), self.fixed.get(N, N)
         require_integers(self.fixed, model.domain.integers | {N})
         self._enforce()
-        repeats = model.design.repeats if model.design else None
-        stated = model.parameters, model.constants, model.definitions, model.support, model.ranges, model.rows
+        repeats = model.design.repeats if model.design else S.One
+        constants = (*model.constants, *model.unknowns)
+        stated = model.parameters, constants, model.definitions, model.support, model.ranges, model.rows
         family = Family(*stated, repeats, model.domain.conditions).at(self.fixed, model.domain, MAX_LISTED)
         self.support = family.support
         self.experiment = Experiment(family, self.fixed, model.variables[0].name)
@@ -66,7 +68,7 @@ class Setting:
         return Domain(kept, symbols, domain.integers - self.outcome.keys(), self.definitions)
 
     def in_rows(self, domain: Domain) -> Domain:
-        return inside_axes(self.model.rows, domain)
+        return inside_axes(self.experiment.rows, domain)
 
     def in_ranges(self, domain: Domain) -> Domain:
         return self.model.ranges.with_ends(self.fixed, self.model.definitions).inside(self.in_rows(domain))

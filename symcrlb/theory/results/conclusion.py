@@ -58,4 +58,4 @@ def conclude(study: Context, name: str, step: Step, axes: Axes, notes: tuple[str
     conditions, proof = (*domain.conditions, *singular), cache(partial(completed, study, root))
     fixed, notes = study.fixed | study.outcome, tuple(dict.fromkeys(notes))
     result = Derivation(name, root.rhs, domain, conditions, study.symbols, axes, notes, study.own_symbols, proof, fixed)
-    return replace(result, complete=partial(completed, study))
+    return replace(result, complete=partial(completed, study), design=study.model.design)

@@ -18,6 +18,7 @@ from symcrlb.kernel.rules.algebra import Algebra
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.spaces import N
 from symcrlb.kernel.step import Step
+from symcrlb.models.design import Design
 from symcrlb.models.pickling import Portable
 from symcrlb.models.values import name_of, read_point
 from symcrlb.numeric.certified import GUARD_BITS, bits_for, to_mpf
@@ -54,6 +55,7 @@ class Derivation(Portable):
     origin: "Callable[[], Derivation] | None" = None
     places: tuple[int, ...] = ()  # of an entry, in the whole result
     complete: Callable[[Step], Step] | None = None  # finds the subproofs that a further step needs
+    design: Design | None = None
     special: "Callable[..., Derivation] | None" = None  # derives it `at` values where its functions are dependent
 
     def _state(self) -> dict[str, Any]:
@@ -72,6 +74,11 @@ class Derivation(Portable):
     @cached_property
     def pieces(self) -> Definitions:
         return self.domain.definitions.used_by(self.value, *(condition.difference for condition in self.conditions))
+
+    @property
+    def row(self) -> Symbol | None:
+        """The index of a design's rows."""
+        return self.design.rows.variable if self.design else None
 
     @cached_property
     def entries(self) -> list[list[Expr]]:
@@ -121,7 +128,10 @@ class Derivation(Portable):
         return lru_cache(maxsize=8)(derive)
 
     def _at(self, values: Mapping[Any, Any], bits: int) -> Any:
-        point = read_point(values, self.symbols)
+        rows, values = self.design.split(values, self.symbols) if self.design else ({}, values)
+        point = read_point(values, self.symbols) | rows
+        if self.design and N not in self.fixed:
+            point.setdefault(N, sympy.S.One)
         for symbol, value in self.fixed.items():
             if point.get(symbol, value) != value:
                 raise DomainError(f"{self.name} was derived at {symbol} = {value}. Derive it again for another value.")
@@ -151,6 +161,8 @@ class Derivation(Portable):
         attribute `arguments` names them.
         """
         needed = [name for name, symbol in self.symbols.items() if symbol in self._evaluation.symbols]
+        if self.design and self.design.unknowns:
+            needed = ["rows" if name == self.design.rows.high.name else name for name in needed]
         names = [name_of(argument) for argument in arguments] or needed
         function = partial(self._called, names)
         vars(function).update(arguments=tuple(names), __name__=self.name, __doc__=f"{self.name}({', '.join(names)})")
@@ -207,7 +219,7 @@ def display(results: Sequence[Derivation]) -> Display:
     pieces = domain.definitions.used_by(*formulas, *integers, *(c.difference for c in shown))
     # A total that only some of the results need gives a condition that is theirs alone.
     own = [c for c in shown if c.cause is Cause.CONVERGENCE and any(c not in r.conditions for r in results)]
-    rows = Rows(pieces)
+    rows = Rows(pieces, results[-1].row)
     provisos = [(result.name, chains(c.map(rows) for c in result.conditions if c in own)) for result in results]
     main = [e for result in results for e in replace(result, value=rows(result.value, result.axes)).equations()]
     return Display(

@@ -2,36 +2,50 @@
 
 from sympy import Expr, Mul, S
 
-from symcrlb.expr.names import term_by_term
-from symcrlb.expr.nodes import ProductOver, Total, as_power
-from symcrlb.kernel.rules.closed_forms import TermByTerm
+from symcrlb.expr.names import size, term_by_term
+from symcrlb.expr.nodes import Datum, ProductOver, SumOver, Total, as_power
+from symcrlb.kernel.rules.closed_forms import ClosedForm, TermByTerm
 from symcrlb.kernel.step import Step
+from symcrlb.symbolic.closed_forms.closing import close
 from symcrlb.theory.context.context import Context
 
+MAX_POLYNOMIAL_SIZE = 60
 
-def _is_polynomial_in_columns(study: Context, value: Expr) -> bool:
-    """Its sum over the rows is then one rational number, as in X^T X."""
+
+def _polynomial_sum(study: Context, total: Total) -> Step | None:
+    """The sum of a polynomial in listed columns, as in X^T X, or of one in a column that runs over a range."""
     assert study.model.design
-    columns = study.model.design.columns
-    polynomial = value.free_symbols <= {*columns, study.experiment.repeats} and bool(value.is_polynomial())
-    return polynomial and all(number.is_Rational for data in columns.values() for number in data.values)
+    opened, row = study.definitions.unfold(total.summand), total.variable
+    if data := opened.atoms(Datum):
+        plain = total.summand.free_symbols <= {*study.model.design.columns, study.experiment.repeats}
+        rational = all(datum.values and all(u.is_Rational for u in datum.values) for datum in data)
+        if not (plain and rational and total.summand.is_polynomial()):
+            return None
+    elif size(opened, MAX_POLYNOMIAL_SIZE) >= MAX_POLYNOMIAL_SIZE or opened.has(Total) or not opened.is_polynomial(row):
+        return None
+    elif opened.has(row) or not total.is_listed:
+        found = close(total, study.domain)
+        is_open = found.conditions or found.value.has(Total)
+        return None if is_open else study.step(ClosedForm, total, found.value, evidence=found)
+    return study.step(TermByTerm, total, term_by_term(total.of(opened)))
 
 
 def over_rows(study: Context, total: Total, *used: Step, summand: Expr) -> Step:
     """The value of a sum or a product over the rows, whose summand these steps show to be the given one."""
-    row, free, whole = total.variable, study.definitions.free, total.of(summand)
-    same = Mul(*(factor for factor in Mul.make_args(summand) if row not in free(factor)))
-    varying = Mul(*(factor for factor in Mul.make_args(summand) if row in free(factor)))
+    row, free, needing = total.variable, study.definitions.free, study.conditions(*used)
     if isinstance(total, ProductOver):
         base, exponent = as_power(summand) if summand.is_Pow and row in free(summand.exp) else (summand, S.One)
-        count = study.experiment.rows[0].total(study.definitions.unfold(exponent))
-        value = whole if row in free(base) else base ** term_by_term(count)
-    elif _is_polynomial_in_columns(study, varying):
-        value = same * term_by_term(total.of(study.definitions.unfold(varying)))
+        if row in free(base) or not study.where(base, needing).is_positive(base):
+            return study.equal(total, total.of(summand), *used)
+        inner = SumOver(exponent, *total.args[1:])
+        first = study.equal(total, base**inner, *used)
     else:
-        return study.equal(total, same * total.of(varying), *used)
-    written = [] if value == whole else [study.step(TermByTerm, whole, value, needing=study.conditions(*used))]
-    return study.equal(total, value, *used, *written)
+        same = Mul(*(factor for factor in Mul.make_args(summand) if row not in free(factor)))
+        inner = total.of(Mul(*(factor for factor in Mul.make_args(summand) if row in free(factor))))
+        first = study.equal(total, same * inner, *used)
+    if first.rhs is S.Zero or not (closed := _polynomial_sum(study, inner)):
+        return first
+    return study.equal(total, base**closed.rhs if isinstance(total, ProductOver) else same * closed.rhs, first, closed)
 
 
 def summed(study: Context, step: Step, product: bool = False) -> Step:
