@@ -3,29 +3,40 @@
 from collections.abc import Iterator
 from math import inf
 
-from sympy import Expr, S
+from sympy import Expr, S, oo
 
-from symcrlb.expr.conditions import Condition, whole
+from symcrlb.expr.conditions import Condition, smoothness, whole
+from symcrlb.expr.derivatives import differentiate
 from symcrlb.expr.matrices import array_rows, is_well_shaped
-from symcrlb.expr.names import Definitions
-from symcrlb.expr.nodes import Array, Datum, Entry, Generic, Grid, Index, Total
+from symcrlb.expr.names import Definitions, rewrite
+from symcrlb.expr.nodes import Array, Datum, Entry, Generic, Grid, Index, Partial, Total, is_sealed
 from symcrlb.kernel.points import point_needs
 from symcrlb.kernel.premises import Premises, almost_everywhere, needed_by
 from symcrlb.kernel.signs.domain import Domain, range_conditions
-from symcrlb.kernel.spaces import ProbabilityAt, Space, is_general_total
+from symcrlb.kernel.spaces import ProbabilityAt, Space, is_general_total, slope
 from symcrlb.kernel.step import Need, exists, needing, require
 
 _NO_NUMBERS = {S.NaN, S.ComplexInfinity, S.ImaginaryUnit, S.Infinity, S.NegativeInfinity}
 _OWN_MODULES = ("sympy.", "symcrlb.expr.", "symcrlb.kernel.")
 
 
+def _is_over_a_range(total: Total, definitions: Definitions) -> bool:
+    """Its summand has no derivative, limit or free outcome, in which a value for the variable would change meaning."""
+    variable, (low, high) = total.variable, total.limits
+    plain = variable.is_Symbol and variable not in definitions and not isinstance(variable, Index | Space)
+    ends = all(variable not in definitions.free(end) for end in (low, high))
+    rising = (low is -oo or not low.is_infinite) and (high is oo or not high.is_infinite)
+    outcome = any(isinstance(symbol, Space) for symbol in definitions.free(total))
+    return plain and ends and rising and not outcome and not any(map(is_sealed, definitions.nodes(total)))
+
+
 def _is_well_formed(node: Expr, definitions: Definitions) -> bool:
     if node in definitions:  # Values are put in for an outcome or an index without opening names.
         return not any(isinstance(symbol, Index | Space) for symbol in definitions.free(node))
+    if node.is_Atom:  # SymPy would round a float, and would use what a symbol assumes of itself.
+        return not node.is_Float and not (node.is_Symbol and node.assumptions0.keys() - {"commutative"})
     if isinstance(node, Total):
-        ranged = len(node.limits) == 2 and not isinstance(node.variable, Index | Space)
-        ranged = ranged and all(node.variable not in definitions.free(end) for end in node.limits)
-        return node.summand.is_commutative and (ranged or is_general_total(node))
+        return node.summand.is_commutative and (is_general_total(node) or _is_over_a_range(node, definitions))
     if isinstance(node, Array):
         return node.args[0].is_commutative and node.args[1] != node.args[2]
     if isinstance(node, Grid):
@@ -41,6 +52,24 @@ def require_well_formed(definitions: Definitions, *formulas: Expr) -> None:
     for node in definitions.nodes(*formulas):
         known = node in definitions or str(type(node).__module__).startswith(_OWN_MODULES)
         require(known and _is_well_formed(node, definitions), "A formula is not in the kernel's language.")
+
+
+def derivatives(partial: Partial, definitions: Definitions) -> list[Expr]:
+    """The formula, and what each derivative in turn makes of it."""
+    formulas = [differentiated(definitions.unfold(partial.args[0]), definitions)]
+    endless = any(total.is_endless for total in formulas[0].atoms(Total))
+    stated = any(space.experiment.family for space in formulas[0].atoms(Space))
+    stated = stated or any(by.size < inf for by in partial.args[1:] if isinstance(by, Index))
+    require(not endless and not stated, "A derivative is of a plain formula, or of one about any model.")
+    for by in partial.args[1:]:
+        require(by.is_Symbol and by not in definitions, "A derivative is not by a free symbol.")
+        formulas.append((slope if isinstance(by, Index) else differentiate)(formulas[-1], by))
+    return formulas
+
+
+def differentiated(formula: Expr, definitions: Definitions) -> Expr:
+    """With every derivative carried out."""
+    return rewrite(formula, lambda node: derivatives(node, definitions)[-1] if isinstance(node, Partial) else None, {})
 
 
 def summand_existence(total: Total, domain: Domain, premises: Premises) -> Iterator[Need]:
@@ -88,6 +117,10 @@ def existence(formula: Expr, domain: Domain, premises: Premises) -> Iterator[Nee
             listed = inf not in node.shape and any(is_open(u) and u.has(Index) for u in definitions.nodes(node))
             for entry in [entry for row in array_rows(node) for entry in row] if listed else node.args[:1]:
                 yield from visit(entry)
+        elif isinstance(node, Partial):
+            formulas = derivatives(node, definitions)
+            yield from (need for each in (node.args[0], *formulas) for need in visit(each))
+            yield from needing((condition for each in formulas[:-1] for condition in smoothness(each)), domain)
         elif isinstance(node, Datum):
             require(domain.is_whole(node.args[1]), "A row is not a whole number.")
             last = [Condition(node.args[1], "<=", S(len(node.values)))] if node.values else []

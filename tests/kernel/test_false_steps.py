@@ -1,12 +1,14 @@
 """Statements that are false or undefined, with evidence that comes close to fitting a rule. None may be proved."""
 
 import pytest
-from sympy import S, Symbol, exp, log, oo
+from sympy import Float, S, Symbol, exp, log, oo, sqrt
 
 import symcrlb as sc
 from symcrlb.expr.conditions import Condition
+from symcrlb.expr.matrices import congruent
 from symcrlb.expr.names import Definitions, substitute
 from symcrlb.expr.nodes import (
+    Abs,
     Array,
     Det,
     Entry,
@@ -23,14 +25,14 @@ from symcrlb.kernel import definitions
 from symcrlb.kernel.checker import is_proved
 from symcrlb.kernel.rules import integral_table
 from symcrlb.kernel.rules.algebra import Algebra, Instance, Known, Theorem
-from symcrlb.kernel.rules.closed_forms import Closed, ClosedForm, Piece
+from symcrlb.kernel.rules.closed_forms import Closed, ClosedForm, Piece, TermByTerm
 from symcrlb.kernel.rules.eguchi import LHopital, Limit
 from symcrlb.kernel.rules.inequalities import Induction, Signs, Solved
 from symcrlb.kernel.rules.order import Combination, Minor, Squares, Sylvester, Term, Vector
-from symcrlb.kernel.rules.totals import AtOutcome, Everywhere, Outcomes, Split, Table, Tabulation
+from symcrlb.kernel.rules.totals import AtOutcome, Everywhere, Outcomes, Split, Table, Tabulation, Way
 from symcrlb.kernel.signs.domain import Domain
-from symcrlb.kernel.spaces import ALPHA, Experiment, Probability, Statistic
-from symcrlb.kernel.support import Outcome
+from symcrlb.kernel.spaces import ALPHA, Experiment, Probability, Statistic, at_case
+from symcrlb.kernel.support import Outcome, Statistics
 from symcrlb.theory.lemmas.needs import completed
 from symcrlb.theory.quantities.estimators import estimator_of
 from symcrlb.theory.study import Study
@@ -303,6 +305,208 @@ def a_table_entry_differentiated_by_its_end():
 def a_table_entry_of_negative_degree():
     entry = integral_table.Instance(integral_table.exponential_series, (t,), -1)
     return by_table(SumOver(entry.total.summand.xreplace({U: k}), k, S.Zero, oo), entry, where((t, ">", 0)))
+
+
+def converging(total, domain, *premises):
+    return step(Known, total, "exists", 0, domain, *premises, known=Theorem.CONVERGENCE)
+
+
+def in_pieces(total, domain, *pieces):
+    value = sum(piece.value for piece in pieces)
+    return step(ClosedForm, total, "=", value, domain, evidence=Closed(value, pieces=pieces))
+
+
+def term(coefficient, entry, *arguments, degree=0):
+    return S(coefficient), integral_table.Instance(entry, tuple(map(S, arguments)), degree)
+
+
+@false
+def a_sum_over_the_integers_taken_at_the_halves():
+    terms = (term(exp(-S.Half), integral_table.geometric_series, exp(-1)),)
+    pieces = (Piece(side * (U + S.Half), S.Zero, oo, terms) for side in (-1, 1))
+    return in_pieces(SumOver(exp(-Abs(k)), k, -oo, oo), LINE, *pieces)
+
+
+@false
+def a_piece_that_runs_backwards():
+    ramp = Piece(2 * U - 2, S.Zero, S.One, (term(8, integral_table.beta_integral, 1, 2),))
+    return in_pieces(IntegralOver(Abs(x) - x, x, S(-2), S(-1)), LINE, ramp, Piece(U, S.Zero, S(-1), ()))
+
+
+@false
+def a_substitution_that_a_name_hides():
+    domain = Domain(definitions=Definitions({a: exp(U) - U}))
+    total = IntegralOver(exp(-(log(Abs(x)) ** 2)) / Abs(x), x, -oo, oo)
+    return in_pieces(total, domain, Piece(U + a, -oo, oo, (term(1, integral_table.gaussian_integral, 1, 0),)))
+
+
+@false
+def a_substitution_that_a_sum_captures():
+    total = IntegralOver(SumOver(exp(-x / k), k, S.One, S(2)), x, S.Zero, oo)
+    terms = (term(k * SumOver(S.One, k, S.One, S(2)), integral_table.gamma_integral, 1, 1),)
+    return in_pieces(total, where((k, ">", 0)), Piece(k * U, S.Zero, oo, terms))
+
+
+@false
+def an_inner_integral_that_diverges_and_cancels():
+    endless = IntegralOver(S.One, t, S.Zero, oo)
+    total = IntegralOver(IntegralOver(2 * x - 1, t, S.Zero, oo), x, S.Zero, S.One)
+    terms = term(2 * endless, integral_table.beta_integral, 2, 1), term(-endless, integral_table.beta_integral, 1, 1)
+    return in_pieces(total, LINE, Piece(U, S.Zero, S.One, terms))
+
+
+@false
+def an_outer_sum_from_a_number_that_is_not_whole():
+    inner = Closed(exp(-k), pieces=(Piece(U, S.Zero, oo, (term(exp(-k), integral_table.gamma_integral, 1, 1),)),))
+    outer = Piece(U + a, S.Zero, oo, (term(exp(-a), integral_table.geometric_series, exp(-1)),))
+    total = SumOver(IntegralOver(exp(-k - x), x, S.Zero, oo), k, a, oo)
+    return step(ClosedForm, total, "=", outer.value, LINE, evidence=Closed(outer.value, pieces=(outer,), inner=inner))
+
+
+@false
+def an_integral_from_infinity():
+    total = IntegralOver(exp(-(x**2)), x, oo, -oo)
+    return step(Signs, total, ">", 0, LINE, subproofs=(converging(total, LINE),))
+
+
+@false
+def a_premise_that_defines_the_end_of_its_own_range():
+    total = IntegralOver(exp(-x), x, log(t), oo)
+    return converging(total, LINE, step(Signs, x, ">", log(t), LINE.within(total)))
+
+
+@false
+def a_premise_about_a_range_that_holds_no_integer():
+    total, inside = SumOver(k, k, S.Half, S.Half), where((k, ">", 0), (k, "<", 1), integers=[k])
+    premises = (step(Signs, lhs, ">", rhs, inside) for lhs, rhs in ((t, k), (k, 0), (k, total)))
+    return step(Signs, t, ">", 0, LINE, *premises)
+
+
+@false
+def a_premise_that_rewrites_the_variable_of_a_total():
+    mass, mean, square = (SumOver(k**power, k, S.One, S(2)) for power in range(3))
+    return step(Algebra, mean**2, "=", mass * square, LINE, step(Algebra, k, "=", Abs(k), LINE.within(mass)))
+
+
+@false
+def a_derivative_at_a_corner():
+    return step(Signs, Partial(Abs(t), t) ** 2, ">=", 0, LINE)
+
+
+@false
+def a_derivative_by_the_variable_of_a_sum():
+    return step(TermByTerm, SumOver(Partial(k**2, k) - Partial(k, k), k, S.One, S.One), "=", 0, LINE)
+
+
+@false
+def a_parameter_that_does_not_move_with_its_index():
+    study = Study("normal")
+    return step(Algebra, Partial(study.model.parameters[0], study.experiment.i), "=", 0, study.domain)
+
+
+@false
+def a_symbol_that_sympy_takes_for_positive():
+    u, root = Symbol("u", positive=True), step(Signs, sqrt(a), ">=", 0, where((a, ">=", 0)))
+    return instance(instance(root, {a: u**2}, LINE, u, 0), {u: S(-1)}, LINE, -1, 0)
+
+
+@false
+def numbers_that_round():
+    return instance(step(Signs, t + 1, ">", t, LINE), {t: Float(1e30)}, LINE, Float(1e30), Float(1e30))
+
+
+@false
+def a_limit_of_an_inverse_that_blows_up():
+    return step(LHopital, Limit(a * Entry(matrix([a, 0], [0, 1]) ** -1, 0, 0), a, S.Zero), "=", 0, LINE)
+
+
+@false
+def a_limit_of_what_is_not_defined():
+    return step(LHopital, Limit(a * log(t), a, S.Zero), "=", 0, LINE)
+
+
+@false
+def a_matrix_that_is_not_zero_as_a_definite_one():
+    swap, row = matrix([0, t], [t, 0]), matrix([1, 0])
+    fact, form = Condition(swap, "!="), congruent(row, swap, LINE.definitions)
+    nonzero = step(Signs, Det(congruent(row, S.One, LINE.definitions)), "!=", 0, LINE)
+    terms = [Term(fact, frame=row, full_rank=True)]
+    return step(Combination, form, "!=", 0, LINE.assuming(fact), terms=terms, subproofs=(nonzero,))
+
+
+@false
+def an_outcome_that_moves_with_the_parameter():
+    study = Study("exponential")
+    (rate,), (variable,) = study.model.parameters, study.model.variables
+    outcome = study.support.outcomes[0].at({variable: rate}, study.definitions)
+    slope = study.problem.at(Probability(study.x, 0), outcome)
+    return step(AtOutcome, slope, "=", outcome.probability.diff(rate), study.domain)
+
+
+@false
+def an_outcome_that_fixes_the_parameter():
+    study = Study("exponential")
+    outcome = study.support.outcomes[0].at(
+        dict.fromkeys((*study.model.parameters, *study.model.variables), S.One), study.definitions
+    )
+    return step(AtOutcome, study.problem.at(Probability(study.x, 0), outcome), "=", 0, study.domain)
+
+
+@false
+def a_logarithm_that_cancels_at_each_outcome():
+    study = Study("bernoulli")
+    nothing = (Probability(study.x, 0) ** 2 - 1) * log(t)
+    return step(Everywhere, nothing, "=", 0, study.domain, variable=study.x)
+
+
+@false
+def a_logarithm_that_cancels_at_one_outcome():
+    study = Study("bernoulli")
+    nothing = (Probability(study.x, 0) ** 2 - 1) * log(t)
+    return step(AtOutcome, study.problem.at(nothing, study.support.outcomes[0]), "=", 0, study.domain)
+
+
+@false
+def an_outcome_that_an_inner_sum_captures():
+    study = Study("poisson")
+    written = SumOver(study.support.outcomes[0].probability, x, S.One, S.One)
+    same = step(Algebra, written, "=", written, study.domain)
+    total = SumOver(study.p, x, S.One, S.One)
+    return step(Everywhere, total, "=", written, study.domain, variable=study.x, subproofs=(same,))
+
+
+@false
+def the_zeros_of_a_table_over_another_space():
+    study = Study("bernoulli", {"n": 2})
+    y = study.experiment.y
+    count = Statistic(y, S.Zero, estimator_of(study))
+    values = [at_case(count, y, case) for case in Way().listing(y).cases]
+    table = step(Tabulation, count, "=", Table(y, *values), study.domain)
+    kept = [o.probability for o, value in zip(study.support.outcomes, values, strict=False) if value != 0]
+    return step(Outcomes, study.x.total(count * study.p), "=", count * sum(kept), study.domain, table)
+
+
+def _draw(study, number):
+    name = Symbol(f"x{number}")
+    estimator = definitions.Estimator(study.experiment, Statistics((name,), {name: (x, number)}), 1)
+    return estimator(S.Zero)
+
+
+@false
+def two_draws_as_one():
+    study = Study("bernoulli", {"n": 2})
+    y, used, rest = study.experiment.y, study.experiment.sample(S.One, "u"), study.experiment.sample(S.One, "v")
+    summand = y.p * _draw(study, 1) * _draw(study, 2)
+    parts = used.total(rest.total(summand.xreplace({y.p: used.p * rest.p}).xreplace({y: used})))
+    return step(Split, y.total(summand), "=", parts, study.domain, draws=1)
+
+
+@false
+def a_part_of_the_sample_that_an_inner_total_captures():
+    study = Study("bernoulli", {"n": 2})
+    y, used, rest = study.experiment.y, study.experiment.sample(S.One, "u"), study.experiment.sample(S.One, "v")
+    parts = used.total(rest.total(used.total(used.p**2 * rest.p) ** 2))
+    return step(Split, y.total(used.total(used.p * y.p) ** 2), "=", parts, study.domain, draws=1)
 
 
 @pytest.mark.parametrize("name", FALSE)

@@ -5,14 +5,13 @@ from enum import Enum
 
 from sympy import Expr, S, Symbol
 
-from symcrlb.expr.conditions import Condition, smoothness
-from symcrlb.expr.derivatives import differentiate
-from symcrlb.expr.names import Definitions, rewrite, substitute
-from symcrlb.expr.nodes import Array, Index, Partial, Token, Total, is_sealed
+from symcrlb.expr.conditions import Condition
+from symcrlb.expr.names import Definitions, substitute
+from symcrlb.expr.nodes import Array, Index, Token, Total, is_sealed
 from symcrlb.kernel.definitions import Quantity
-from symcrlb.kernel.existence import existence, summand_existence
+from symcrlb.kernel.existence import differentiated, existence, summand_existence
 from symcrlb.kernel.premises import Premises
-from symcrlb.kernel.spaces import Likelihood, Space, is_general_total, slope
+from symcrlb.kernel.spaces import Likelihood, Space, is_general_total
 from symcrlb.kernel.step import Need, Step, exists, needing, require, rule
 
 
@@ -39,25 +38,9 @@ class Algebra(Step):
 
     def needs(self) -> Iterator[Need]:
         self.require_equation()
-        premises, definitions, needs = Premises(self), self.domain.definitions, list[Need]()
-
-        def derivative(node: Expr) -> Expr | None:
-            if not isinstance(node, Partial):
-                return None
-            formula = rewrite(definitions.unfold(node.args[0]), derivative, {})
-            endless = any(total.is_endless for total in formula.atoms(Total))
-            stated = any(space.experiment.family for space in formula.atoms(Space))
-            require(not endless and not stated, "A derivative is of a plain formula, or of one about any model.")
-            for by in node.args[1:]:
-                require(by.is_Symbol and by not in definitions, "A derivative is not by a free symbol.")
-                needs.extend(needing(smoothness(formula), self.domain))
-                formula = slope(formula, by) if isinstance(by, Index) else differentiate(formula, by)
-                needs.extend(existence(formula, self.domain, premises))
-            return formula
-
-        lhs, rhs = (rewrite(side, derivative, {}) for side in (self.lhs, self.rhs))
-        premises.require_equal(lhs, rhs, "The two sides are not shown to be the same.")
-        return iter(needs)
+        lhs, rhs = (differentiated(side, self.domain.definitions) for side in (self.lhs, self.rhs))
+        Premises(self).require_equal(lhs, rhs, "The two sides are not shown to be the same.")
+        return iter(())
 
     def shown_to_exist(self) -> tuple[Expr, ...]:
         return (self.rhs,) if self.lhs != self.rhs == Premises(self).rewritten(self.lhs) else ()

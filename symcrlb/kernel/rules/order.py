@@ -39,7 +39,8 @@ class Combination(Step):
         parts = [factor * congruent(frame, fact.difference, definitions) for fact, factor, frame, _ in self.terms]
         premises.require_equal(self.statement.difference, Add(*parts), "The difference is not the sum of those terms.")
         for fact, factor, frame, full_rank in self.terms:
-            require(factor.is_commutative and fact.relation != "exists", "A term has no sign.")
+            signed = fact.relation != "exists" and (fact.relation != "!=" or fact.difference.is_commutative)
+            require(factor.is_commutative and signed, "A term has no sign.")
             yield Need(fact, self.domain)
             yield from (need for part in (factor, frame) for need in existence(part, self.domain, premises))
             if full_rank:
@@ -225,7 +226,8 @@ class Squares(_OfAResidual):
         axes = (*experiment.rows, *family.support.axes)
         for _, values, count in sample:
             require(values.keys() == {axis.variable for axis in axes}, "An outcome is not given in full.")
-            require(all(value.free_symbols <= set(family.constants) for value in values.values()), "An outcome moves.")
+            constants = {*family.constants} - experiment.fixed.keys()
+            require(all(value.free_symbols <= constants for value in values.values()), "An outcome moves.")
             wholes = [count, *(values[axis.variable] for axis in axes if axis.discrete)]
             require(all(map(domain.is_whole, wholes)), "An outcome or a count is not a whole number.")
             inside = (c.map(experiment.fix) for axis in axes for c in range_conditions(axis.total(S.One)))

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from sympy import Add, Dummy, Expr, Integer, Mul, S, Symbol, binomial, expand
 
-from symcrlb.expr.conditions import Condition
+from symcrlb.expr.conditions import Condition, requirements
 from symcrlb.expr.names import added, multiplied, power, rewrite, substitute
 from symcrlb.expr.nodes import Generic, Index, Total
 from symcrlb.kernel.cumulants import Product
@@ -178,7 +178,8 @@ class Outcomes(Step):
         space, summand = _space_of(self, self.lhs.variable), self.lhs.summand
         listing, others = self.way.listing(space), [p for p in self.premises if not isinstance(p.rhs, Table)]
         tables = {p.lhs: p.rhs.args[1:] for p in self.premises if isinstance(p.rhs, Table) and p.relation == "="}
-        require(not tables or (self.way == Way() and space.size is None), "The tables are of other outcomes.")
+        own = all(p.rhs.args[0] == space for p in self.premises if isinstance(p.rhs, Table))
+        require(not tables or (own and self.way == Way() and space.size is None), "The tables are of other outcomes.")
         premises, inside = Premises(self, others), listing.inside(self, self.lhs)
         sparse = [tables[factor] for factor in Mul.make_args(summand) if factor in tables]
         varies = space in summand.free_symbols
@@ -223,6 +224,8 @@ def _is_an_outcome(outcome: Outcome, space: Space, domain: Domain) -> Iterator[N
     assert family
     stated = family.ranges.outcomes[0].at(outcome.values, family.definitions).probability == outcome.probability
     require(stated if family.ranges.axes else outcome in family.ranges.outcomes, "The model has no such outcome.")
+    used = set().union(outcome.values, *map(family.definitions.free, outcome.values.values()))
+    require(used.isdisjoint(family.parameters), "The outcome moves with the parameters, or fixes them.")
     yield from _rows(space, domain)
     yield Need(Condition(experiment.fix(outcome.probability), ">"), domain)
     for axis in family.ranges.axes:
@@ -242,10 +245,12 @@ class AtOutcome(Step):
         premises, (token, formula) = Premises(self), self.lhs.args
         spaces = [_space_of(self, symbol) for symbol in formula.free_symbols if isinstance(symbol, Space)]
         require(len(spaces) == 1 and spaces[0].size is None, "It is not a function of one observation.")
-        raw = at_case(premises.rewritten(formula), spaces[0], [(token.meaning, S.One)])
+        there = partial(at_case, space=spaces[0], case=[(token.meaning, S.One)])
+        raw = there(formula := premises.rewritten(formula))
         premises.require_equal(raw, self.rhs, "That is not the function's value there.")
         yield from chain(_is_an_outcome(token.meaning, spaces[0], self.domain), _points(self))
         yield from existence(raw, self.domain, premises)
+        yield from needing((condition.map(there) for condition in requirements(formula)), self.domain)
 
     def shown_to_exist(self) -> tuple[Expr, ...]:
         return (self.lhs,)
@@ -270,7 +275,8 @@ class Everywhere(Step):
         return chain(_rows(space, self.domain), _points(self), needing(each, listing.inside(self, self.lhs, self.rhs)))
 
     def shown_to_exist(self) -> tuple[Expr, ...]:
-        return self.lhs, self.rhs
+        """In any other side, what is not defined may cancel at each outcome."""
+        return tuple(side for side in (self.lhs, self.rhs) if isinstance(side, Generic | Total))
 
 
 @rule
@@ -341,15 +347,16 @@ def split(total: Total, draws: int) -> Expr:
     """The total over the draws that a statistic uses, of the total over the others."""
     y = total.variable
     used, others = y.experiment.sample(S(draws), "u"), y.experiment.sample(y.size - draws, "v")
-
-    require(draws > 0 and total.free_symbols.isdisjoint({used, others}), "The parts are not new samples.")
+    require(draws > 0 and not (total.atoms(Space) - {y}) & {used, others}, "The parts are not new samples.")
+    drawn = set[tuple[int, ...]]()
 
     def in_parts(node: Generic) -> Expr:
         if isinstance(node, Likelihood):
             parts = slope(used.p * others.p, *node.indices)
             return rewrite(parts, lambda u: node.on(*u.args) if isinstance(u, Probability) else None, {})
         statistics = node.args[2].meaning if isinstance(node, Statistic) else None
-        require(statistics and len(statistics.used) == draws, "A function of the sample uses other draws.")
+        drawn.add(tuple(statistics.used) if statistics else ())
+        require([*map(len, drawn)] == [draws], "A function of the sample uses other draws.")
         return Statistic(used, *node.args[1:])
 
     return used.total(others.total(pointwise(total.summand, y, in_parts)))
