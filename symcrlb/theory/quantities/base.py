@@ -49,7 +49,8 @@ class Quantity(Generic[Options]):
         self, model: Any, /, *, at: Mapping[Any, Any] | None = None, divergence: Any = None, **values: Any
     ) -> Derivation:
         options = {name: values.pop(name) for name in self.options if name in values}
-        study = Study(load(model).with_constants(options.get("constants")), at := given_values(at, values), divergence)
+        model, at = load(model).with_constants(options.get("constants")).given(given_values(at, values))
+        study = Study(model, at, divergence)
         kept = {name: deepcopy(value) if isinstance(value, list | dict) else value for name, value in options.items()}
         origin = partial(self, study.model, at=at, divergence=divergence, **kept)
         return replace(self.of(study, **options), origin=origin)

@@ -44,7 +44,7 @@ def _where_defined(study: Study, statistics: Statistics, requirements: tuple[Con
         outcomes = [outcome for outcome, _ in case]
         drawn = {u: outcomes[draws.index(k)].values[x] for u, (x, k) in statistics.draws.items()} or outcomes[0].values
         needed = [c.map(lambda side: study.put(at_values(side, drawn, definitions))) for c in requirements]  # noqa: B023
-        for condition in unproved(needed, [*study.model.rows, *axes], study.domain):
+        for condition in unproved(needed, [*study.experiment.rows, *axes], study.domain):
             if draws and not axes:
                 raise ModelError(f"The estimator is not shown to be defined at {point_text(drawn)}. Correct it.")
             if not draws and study.domain.decide(condition) is False:
