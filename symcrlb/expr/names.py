@@ -78,6 +78,7 @@ def multiplied(*factors: Expr) -> Expr:
     return Mul(*product.args) if product.is_Mul and len(product.args) == 2 and product.args[1].is_Add else product
 
 
+@lru_cache(maxsize=4096)
 def added(*terms: Expr) -> Expr:
     """Add(*terms), without SymPy's building each power anew to put its coefficient in front."""
     coefficients: dict[Expr, Expr] = {}

@@ -7,8 +7,11 @@ import sympy
 from flint import fmpq
 from sympy import Add, Mul, Pow, Rational, S
 
+from symcrlb.expr.conditions import Condition
 from symcrlb.expr.names import added, multiplied, power
+from symcrlb.kernel.normal.field import is_zero
 from symcrlb.kernel.normal.ratios import Ring
+from symcrlb.kernel.signs.domain import Domain
 
 a, b, alpha = sympy.symbols("a b alpha")
 BASES = [a, b, 1 - a, a + b, sympy.exp(a), sympy.exp(-b), sympy.log(a), sympy.cos(b), sympy.gamma(a), S(2), sympy.pi]
@@ -43,3 +46,12 @@ def test_factors_are_flints():
         (content, parts), ours = poly.factor(), ring.split(ring.ratio(poly))
         assert ours.coefficient == content
         assert {str(ring.factors[f]): e for f, e in ours.powers.items()} == {str(part): e for part, e in parts}
+
+
+def test_a_long_base_keeps_the_sign_that_its_product_gives_it():
+    long = sympy.expand((1 - a) ** 9 * b + a**9 * (1 - b))
+    box = Domain([Condition(u, relation, S(end)) for u in (a, b) for relation, end in ((">", 0), ("<", 1))])
+    assert is_zero(sympy.expand((1 - b) * long) ** alpha - (1 - b) ** alpha * long**alpha, box)
+    mixed, square = long - Rational(1, 4), (2 * b - 1) ** 2
+    assert is_zero(sympy.sqrt(sympy.expand(b * mixed)) - sympy.sqrt(b) * sympy.sqrt(mixed), box)
+    assert not is_zero(sympy.sqrt(sympy.expand(square * mixed)) - abs(2 * b - 1) * sympy.sqrt(-mixed), box)

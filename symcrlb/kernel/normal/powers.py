@@ -12,13 +12,14 @@ import sympy
 from flint import fmpq, fmpz
 from sympy import Expr
 
-from symcrlb.expr.conditions import NONNEGATIVE, POSITIVE
+from symcrlb.expr.conditions import NEGATIVE, NONNEGATIVE, POSITIVE
 from symcrlb.expr.names import power
 from symcrlb.expr.nodes import Abs
 from symcrlb.kernel.normal.atoms import Atoms
 from symcrlb.kernel.normal.ratios import Ratio, Undefined, constant, grouped, negated, over, raised, single, times
 
 MAX_FACTORED_BITS = 4000
+MAX_ORIENTED_TERMS = 8
 
 
 @lru_cache(maxsize=1024)
@@ -86,6 +87,11 @@ class Powers(Atoms):
             for prime, multiplicity in _small_factors(number)
         ]
         unsigned = constant(1 if ratio.coefficient > 0 else -1)
+        # Where a product is positive, the signs of its other factors give that of one long sum, without a search.
+        long = [f for f, e in ratio.powers.items() if e == 1 and len(self.factors[f]) > MAX_ORIENTED_TERMS]
+        others = (f for f in ratio.powers if f not in long)
+        if len(long) == 1 and all(self.domain.sign(self.formula(f)) in (POSITIVE, NEGATIVE) for f in others):
+            joined = long
         for factor, exponent in ratio.powers.items():
             if factor in joined and exponent > 0:
                 unsigned = times(unsigned, raised(single(factor), exponent))

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
 
 from sympy import Expr, S, Symbol
 
@@ -15,7 +14,7 @@ from symcrlb.kernel import definitions
 from symcrlb.kernel.checker import objection
 from symcrlb.kernel.definitions import Quantity
 from symcrlb.kernel.rules.algebra import Algebra, Definition, Instance
-from symcrlb.kernel.rules.order import Combination, Minor, OneTerm, Squares, Term, Vector, gradient
+from symcrlb.kernel.rules.order import Minor, OneTerm, Squares, Vector, gradient
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.spaces import Space
 from symcrlb.kernel.step import Step
@@ -23,18 +22,12 @@ from symcrlb.symbolic.inequalities.search import prove
 from symcrlb.theory.divergences import weights
 from symcrlb.theory.lemmas import definiteness
 from symcrlb.theory.lemmas.equality_case import strictly
-from symcrlb.theory.lemmas.general import opened
+from symcrlb.theory.lemmas.general import combined, opened
 from symcrlb.theory.lemmas.gram import above_classical, cramer_rao, gram_lemma, in_totals, mass, positive
 from symcrlb.theory.quantities.gram_bounds import reduced
 from symcrlb.theory.study import Study
 
 _SANDWICHES = ("asymptotic_covariance", "attaining_covariance")
-
-
-def combined(lhs: Expr, relation: str, rhs: Expr, parts: Sequence[tuple[Any, ...]], *premises: Step) -> Step:
-    """lhs - rhs is a sum of terms, each given as a step and the factor and the frame that go with it."""
-    terms, facts = [Term(part[0].statement, *part[1:]) for part in parts], tuple(part[0] for part in parts)
-    return Combination(lhs, rhs, facts[0].domain, premises, relation=relation, terms=terms, subproofs=facts)
 
 
 def definite_quantity(study: Study, quantity: Quantity, domain: Domain) -> Step:
@@ -58,10 +51,8 @@ def diagonal(fact: Step, i: int) -> Step:
     """An ordering of matrices, at one entry of the diagonal."""
     if fact.lhs.is_commutative:
         return fact
-    lhs, rhs, relation = Entry(fact.lhs, i, i), Entry(fact.rhs, i, i), fact.relation
-    return Minor(
-        lhs, rhs, fact.domain, relation=relation, upper=fact.lhs, lower=fact.rhs, places=[i], subproofs=(fact,)
-    )
+    details = {"upper": fact.lhs, "lower": fact.rhs, "places": [i], "subproofs": (fact,)}
+    return Minor(Entry(fact.lhs, i, i), Entry(fact.rhs, i, i), fact.domain, relation=fact.relation, **details)
 
 
 def positive_variance(study: Study, covariance: Quantity, i: int, domain: Domain) -> Step:
@@ -113,8 +104,8 @@ def termwise(study: Study, quantity: Quantity, domain: Domain) -> Iterator[Step]
     premises, parts = (opened(study, quantity, samples=False), known), [(S.One, vector)]
     for upper, lower, weight in ((quantity, other, excess), (other, quantity, -excess)):
         if sign := _pointwise(study, space, weight, domain):
-            squares = Squares(upper, lower, domain, premises, relation=">=", space=space, weight=weight, parts=parts)
-            yield replace(squares, subproofs=(sign,))
+            details = {"space": space, "weight": weight, "parts": parts, "subproofs": (sign,)}
+            yield Squares(upper, lower, domain, premises, relation=">=", **details)
 
 
 def _restated(study: Study, fact: Step, lower: Expr, *values: Expr) -> Iterator[Step]:
@@ -188,7 +179,7 @@ def _of_efficiency(study: Study, quantity: Quantity, domain: Domain) -> Iterator
 def _about(study: Study, quantity: Quantity, others: Sequence[Quantity], domain: Domain) -> Iterator[Step]:
     name, is_classical = quantity.name, quantity.args[1].divergence is None
     if name in ("metric", "sample_metric"):
-        yield definiteness.definite_metric(study, quantity, None)
+        yield definiteness.definite_metric(study, quantity)
     if name in ("metric", "sample_metric", "bound", *_SANDWICHES):
         yield definite_quantity(study, quantity, domain)
     if name in _SANDWICHES:

@@ -3,12 +3,11 @@
 from dataclasses import replace
 from functools import cache, partial
 
-from symcrlb.expr.conditions import Cause, Condition
+from symcrlb.expr.conditions import Cause, Condition, fixing
 from symcrlb.expr.names import Axes, at_values
 from symcrlb.kernel.checker import graph
 from symcrlb.kernel.rules.algebra import Algebra
 from symcrlb.kernel.rules.inequalities import Solved
-from symcrlb.kernel.rules.order import Combination, Term
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.step import Step
 from symcrlb.numeric.certified import is_normalisation
@@ -16,6 +15,7 @@ from symcrlb.numeric.evaluation import enforce, refuse, testers
 from symcrlb.symbolic.inequalities.simplify_conditions import simplest
 from symcrlb.symbolic.simplify.choose_form import doubtful_factors, shortened
 from symcrlb.theory.context.context import Context
+from symcrlb.theory.lemmas.general import combined
 from symcrlb.theory.lemmas.needs import completed
 from symcrlb.theory.results.derivation import Derivation
 
@@ -45,13 +45,11 @@ def conclude(study: Context, name: str, step: Step, axes: Axes, notes: tuple[str
     short = shortened(value, axes, domain, study.model.definitions.keys())
     # A value for the outcome or the row is one more condition of the conclusion.
     whole = study.at_outcomes.integers & at.keys()
-    where = domain.assuming(
-        *singular, *(Condition(symbol, "=", number) for symbol, number in at.items()), integers=whole
-    )
+    where = domain.assuming(*singular, *fixing(at), integers=whole)
     root: Step = Algebra(step.lhs, short, where, (step,))
     if value != step.rhs:
         chain = step, Solved(step.rhs, value, where, values=at), Algebra(value, short, where)
-        root = Combination(step.lhs, short, where, terms=[Term(link.statement) for link in chain], subproofs=chain)
+        root = combined(step.lhs, "=", short, [(link,) for link in chain], domain=where)
     notes = (*study.model.notes, *notes, *(note for each in graph(step) for note in each.notes))
     if len(axes) == 2 and axes[0] == axes[1] != study.labels and len(axes[0]) > 1:
         notes += (f"The rows and columns of {name} are {', '.join(axes[0])}.",)
