@@ -24,7 +24,7 @@ from formulas import (
 from symcrlb.expr.conditions import ANY, POSITIVE, Cause, Condition, requirements
 from symcrlb.expr.derivatives import differentiate
 from symcrlb.expr.names import substitute
-from symcrlb.expr.nodes import IntegralOver, MinimumOver, SumOver
+from symcrlb.expr.nodes import IntegralOver, MinimumOver, SumOver, grid
 from symcrlb.kernel.normal.field import is_zero
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.numeric.sampler import Sampler, points
@@ -106,6 +106,12 @@ def test_a_law_is_not_used_off_its_branch(case):
 def test_matrices_do_not_commute():
     first, second = sympy.symbols("A B", commutative=False)
     assert not is_zero(first * second - second * first, Domain())
+
+
+def test_a_matrix_condition_is_no_fact_about_numbers():
+    turn = grid(sympy.Matrix([[0, 1], [-1, 0]]).tolist())  # Its square is -1, and its quadratic form is 0.
+    assert not Domain([Condition(1 - a - turn**2, ">=")]).decide(Condition(a, "<=", sympy.S.One))
+    assert not Domain(Condition(turn, relation) for relation in (">=", "<=", "!=")).is_proved_empty
 
 
 def test_gamma_is_not_reduced_through_its_pole():

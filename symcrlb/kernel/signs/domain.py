@@ -118,21 +118,19 @@ class Domain:
         """Whether a formula is an integer by its form."""
         if isinstance(number, Datum):
             return all(u.is_Integer for u in number.values) if number.values else number.args[0] in self.integers
+        if number in self.definitions:
+            return self.is_whole(self.definitions[number])
         if number.is_Atom:
-            return (
-                self.is_whole(self.definitions[number])
-                if number in self.definitions
-                else number.is_Integer or number in self.integers
-            )
+            return number.is_Integer or number in self.integers
         closed = number.func in (Add, sympy.Mul, Abs, sympy.factorial, sympy.binomial)
         closed |= number.is_Pow and self.sign(number.exp) <= NONNEGATIVE
         return closed and all(map(self.is_whole, number.args))
 
     @cached_property
     def facts(self) -> dict[Expr, Sign]:
-        """The sign of each condition's difference, without named pieces."""
+        """The sign of each scalar condition's difference, without named pieces. Matrices obey other laws."""
         facts: dict[Expr, Sign] = {}
-        for condition in self.conditions:
+        for condition in (c for c in self.conditions if c.difference.is_commutative):
             if not any(isinstance(node, Det | Entry) for node in self.definitions.nodes(condition.difference)):
                 difference = self.definitions.unfold(condition.difference)
                 facts[difference] = facts.get(difference, ANY) & condition.signs
