@@ -8,7 +8,7 @@ from sympy import Add, Expr, Mul, S, Symbol
 
 from symcrlb.errors import FormulaError, LimitError
 from symcrlb.expr.conditions import Cause, Condition
-from symcrlb.expr.matrices import shape
+from symcrlb.expr.matrices import shape, unit_matrix
 from symcrlb.expr.names import Definitions
 from symcrlb.expr.nodes import Det, Diagonal, Entry, Generic, Grid, Transpose, column, grid
 from symcrlb.kernel.rules.order import principal_minors
@@ -19,10 +19,6 @@ MAX_FULL_ORDER = 4
 MAX_PAIRED_ORDER = 10
 
 TRANSPOSED = Symbol("T")
-
-
-def identity(order: int) -> Expr:
-    return grid([[S(int(i == j)) for j in range(order)] for i in range(order)])
 
 
 def _misfit(what: str, *shapes: tuple[int, int]) -> FormulaError:
@@ -54,7 +50,7 @@ class Notation:
             if left[1] != right[0]:
                 raise _misfit("There is no product of", left, right)
         scalars, matrices = Mul(*factors).args_cnc()
-        matrix = Mul(*matrices) if matrices else identity(shapes[0][0])
+        matrix = Mul(*matrices) if matrices else unit_matrix(shapes[0][0])
         return Mul(*scalars, Entry(matrix, 0, 0) if shapes[0][0] == shapes[-1][1] == 1 else matrix)
 
     def _square(self, matrix: Expr, what: str) -> Expr:
@@ -83,7 +79,7 @@ class Notation:
             divisors = [scale] if scalars else []
             divisors += [Det(matrix.base)] if matrix.is_Pow and matrix.exp < 0 else []
             self.requirements += [Condition(divisor, "!=", cause=Cause.DEFINED) for divisor in divisors]
-        return scale**exponent * matrix if exponent else identity(self.shape(base)[0])
+        return scale**exponent * matrix if exponent else unit_matrix(self.shape(base)[0])
 
     def brackets(self, items: list[Expr]) -> Expr:
         """[a, b] is a column, and [[a, b], [c, d]] a list of rows."""

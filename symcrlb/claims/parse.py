@@ -9,10 +9,11 @@ from typing import Any, NamedTuple
 import sympy
 from sympy import Expr, S, Symbol
 
-from symcrlb.claims.matrix_syntax import MAX_FULL_ORDER, TRANSPOSED, Notation, identity
+from symcrlb.claims.matrix_syntax import MAX_FULL_ORDER, TRANSPOSED, Notation
 from symcrlb.errors import FormulaError, InputError, LimitError
 from symcrlb.expr.conditions import Condition
 from symcrlb.expr.grammar import Parser, Scope
+from symcrlb.expr.matrices import unit_matrix
 from symcrlb.expr.names import at_values, substitute
 from symcrlb.expr.nodes import Det, Entry, Transpose, column, grid
 from symcrlb.kernel.rules.algebra import Algebra
@@ -78,7 +79,7 @@ class Vocabulary(Notation, Mapping[str, Expr]):
         self._plain = {name: at_values(study.put(u), study.outcome, study.definitions) for name, u in own.items()}
         self.indexed = frozenset(QUANTITIES.keys() - own.keys() if quantities else ())
         if len(study.labels) > 1:
-            self._plain = {"I": identity(len(study.labels)), "T": TRANSPOSED, **self._plain}
+            self._plain = {"I": unit_matrix(len(study.labels)), "T": TRANSPOSED, **self._plain}
         self._needs: list[Condition] = []
 
     def __iter__(self) -> Iterator[str]:

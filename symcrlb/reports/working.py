@@ -1,6 +1,5 @@
 """The working of a step: the form that both sides of an identity reach, and an integral after its substitution."""
 
-from contextlib import suppress
 from typing import NamedTuple
 
 from sympy import Dummy, Expr, Mul, Symbol, collect, factor_terms
@@ -9,7 +8,7 @@ from symcrlb.expr.names import size, substitute
 from symcrlb.expr.nodes import IntegralOver
 from symcrlb.kernel.normal.field import Field, in_field, is_zero
 from symcrlb.kernel.normal.identities import QUICK_BUDGET
-from symcrlb.kernel.normal.ratios import Ratio, TooLarge, Undefined
+from symcrlb.kernel.normal.ratios import Ratio
 from symcrlb.kernel.premises import Premises
 from symcrlb.kernel.rules.algebra import Algebra
 from symcrlb.kernel.rules.closed_forms import ClosedForm
@@ -67,12 +66,11 @@ def working(step: Step) -> Working | None:
         atoms, rest = _written(field, ratio, domain)
         return Working(atoms, kept * rest)
 
-    with suppress(TooLarge, Undefined):
-        found = in_field(common, domain, budget=QUICK_BUDGET)
-        if found and found.form != rhs and len(found.atoms) <= MAX_ATOMS:
-            # What is printed is confirmed as it is printed.
-            meant = found.form.xreplace({letter: atom for atom, letter in found.atoms.items()})
-            return found if all(is_zero(side - meant, domain, budget=QUICK_BUDGET) for side in (lhs, rhs)) else None
+    found = in_field(common, domain, budget=QUICK_BUDGET)
+    if found and found.form != rhs and len(found.atoms) <= MAX_ATOMS:
+        # What is printed is confirmed as it is printed.
+        meant = found.form.xreplace({letter: atom for atom, letter in found.atoms.items()})
+        return found if all(is_zero(side - meant, domain, budget=QUICK_BUDGET) for side in (lhs, rhs)) else None
     return None
 
 

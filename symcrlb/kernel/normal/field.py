@@ -4,7 +4,6 @@ A zero normal form proves that the formula vanishes wherever it is defined. A no
 atoms may be related in ways that are not known here.
 """
 
-from collections import defaultdict
 from collections.abc import Callable, Hashable, Mapping
 from typing import TypeVar
 
@@ -15,7 +14,17 @@ from sympy import Add, Expr, S, Symbol, UnevaluatedExpr
 from symcrlb.expr.names import substitute
 from symcrlb.expr.nodes import Abs, IntegralOver, ProductOver, SumOver, Total, as_power
 from symcrlb.kernel.normal.atoms import FinerUnit, Knowledge
-from symcrlb.kernel.normal.ratios import OutOfGenerators, Ratio, TooLarge, Undefined, constant, raised, single, times
+from symcrlb.kernel.normal.ratios import (
+    OutOfGenerators,
+    Ratio,
+    TooLarge,
+    Undefined,
+    constant,
+    grouped,
+    over,
+    single,
+    times,
+)
 from symcrlb.kernel.normal.special import SpecialFunctions
 
 PROOF_BUDGET = 5_000_000
@@ -98,10 +107,8 @@ class Field(SpecialFunctions):
         """Terms that agree in the generators which stand in no divisor are added, so each kind has its own divisor."""
         divisors = (self.factors[f] for f, exponent in ratio.powers.items() if exponent < 0 and f not in self.slots)
         others = self.slots.keys() - {generator for divisor in divisors for generator in self.generators_in(divisor)}
-        kinds = defaultdict(list)
-        for term in self.terms(ratio):
-            kinds[frozenset((f, e) for f, e in term.powers.items() if f in others)].append(term)
-        return [term for kind in kinds.values() for term in (self.terms(self.add(kind)) if kind[1:] else kind)]
+        kinds = grouped(self.terms(ratio), lambda f: f in others)
+        return [term for kind in kinds for term in (self.terms(self.add(kind)) if kind[1:] else kind)]
 
     def _total(self, total: Total) -> Ratio:
         """By linearity, a combination of totals of single terms."""
@@ -113,19 +120,18 @@ class Field(SpecialFunctions):
             self.domain, self._converted = outside, converted
         limits = [end if end.is_infinite else self.write(self.split(self.convert(end))) for end in total.limits]
 
-        def varying(ratio: Ratio) -> Ratio:
-            free = self.domain.definitions.free
-            return Ratio(fmpq(1), {f: e for f, e in ratio.powers.items() if total.variable in free(self.formula(f))})
+        def varies(factor: int) -> bool:
+            return total.variable in self.domain.definitions.free(self.formula(factor))
 
         summand = self.split(summand)
-        inner = varying(summand)
+        inner = summand.part(varies)
         parts = []
         for term in self.terms(inner) if limits else map(self.least_roots, self._terms_by_kind(inner)):
-            kernel = varying(term)
+            kernel = term.part(varies)
             key = (total.func, total.variable, *limits, kernel.key)
             atom = self._atom(key, lambda: total.func(self.write(kernel), total.variable, *limits))  # noqa: B023
-            parts.append(times(term, raised(kernel, -1), self._known.get(atom, single(atom))))
-        return times(summand, raised(inner, -1), self.add(parts))
+            parts.append(times(over(term, kernel), self._known.get(atom, single(atom))))
+        return times(over(summand, inner), self.add(parts))
 
 
 def in_field(
@@ -134,8 +140,11 @@ def in_field(
     unfolded: Mapping[Symbol, Expr] | None = None,
     relations: bool = True,
     budget: int = PROOF_BUDGET,
-) -> T:
-    """Run `work` in a field that is large and fine enough. All names are unfolded unless told otherwise."""
+) -> T | None:
+    """Run `work` in a field that is large and fine enough. All names are unfolded unless told otherwise.
+
+    The result is None if the work is too large, or meets a formula that has no value.
+    """
     units: dict[Hashable, int] = {}
     capacity = 16
     while capacity <= MAX_GENERATORS:
@@ -146,14 +155,13 @@ def in_field(
             capacity *= 4
         except FinerUnit:
             continue
-    raise TooLarge
+        except (TooLarge, Undefined):
+            break
+    return None
 
 
 def is_zero(
     expr: Expr, domain: Knowledge, unfolded: Mapping[Symbol, Expr] | None = None, budget: int = PROOF_BUDGET
 ) -> bool:
     """True if the scalar is proved to vanish wherever it is defined. False means only "not proved"."""
-    try:
-        return expr is S.Zero or in_field(lambda f: not f.convert(expr).coefficient, domain, unfolded, budget=budget)
-    except (TooLarge, Undefined):
-        return False
+    return expr is S.Zero or bool(in_field(lambda f: not f.convert(expr).coefficient, domain, unfolded, budget=budget))

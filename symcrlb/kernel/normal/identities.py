@@ -1,7 +1,6 @@
 """Whether two formulas, scalars or matrices, are equal wherever both are defined. False means only "not proved"."""
 
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
 from functools import partial
 
 from sympy import Expr, S, Symbol
@@ -12,7 +11,7 @@ from symcrlb.expr.nodes import Array, Det, Entry, Index, Total, Trace
 from symcrlb.kernel.normal.field import PROOF_BUDGET, Field, in_field
 from symcrlb.kernel.normal.lowest_terms import LowestTerms
 from symcrlb.kernel.normal.matrix_words import Words
-from symcrlb.kernel.normal.ratios import Ratio, TooLarge, Undefined
+from symcrlb.kernel.normal.ratios import Ratio
 from symcrlb.kernel.signs.domain import Domain
 
 QUICK_BUDGET = 50_000
@@ -51,11 +50,8 @@ class Identities:
                 field.assume(total, value)
             return not convert(field).coefficient
 
-        for totals in [{}, self._totals] if general and self._totals else [{}]:
-            with suppress(TooLarge, Undefined):
-                if in_field(partial(work, totals), self._domain, opened, budget=budget):
-                    return True
-        return False
+        attempts = [{}, self._totals] if general and self._totals else [{}]
+        return any(in_field(partial(work, totals), self._domain, opened, budget=budget) for totals in attempts)
 
     def _forms(self, scalar: Expr, budget: int) -> Iterator[bool]:
         """Attempts to show a scalar zero, the cheapest first."""

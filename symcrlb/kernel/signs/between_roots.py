@@ -12,7 +12,6 @@ from sympy import Expr, Symbol
 from symcrlb.expr.conditions import Condition, requirements
 from symcrlb.kernel.normal.atoms import rational
 from symcrlb.kernel.normal.field import Field, in_field
-from symcrlb.kernel.normal.ratios import TooLarge, Undefined
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.signs.intervals import cut, enclose, outward
 from symcrlb.kernel.signs.real_roots import real_roots
@@ -44,10 +43,7 @@ def is_positive_between_roots(expr: Expr, strict: bool, domain: Domain) -> bool:
     interval = Domain(Condition(symbol, side if end.strict else f"{side}=", end.value) for end, side in limits if end)
     if not all(map(interval.decide, requirements(expr))):
         return False
-    try:
-        norms = in_field(lambda field: _norms(field, expr, symbol), interval, budget=BUDGET)
-    except (TooLarge, Undefined):
-        return False
+    norms = in_field(lambda field: _norms(field, expr, symbol), interval, budget=BUDGET)
     if norms is None:
         return False
     marks = [enclose(end.value, {}) if end else (far, far) for end, far in zip(ends, (-inf, inf), strict=True)]

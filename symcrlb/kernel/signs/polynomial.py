@@ -33,7 +33,7 @@ from symcrlb.expr.names import size
 from symcrlb.expr.nodes import Abs, Datum, Det, Entry, Total
 from symcrlb.kernel.normal.atoms import rational
 from symcrlb.kernel.normal.field import Field, in_field
-from symcrlb.kernel.normal.ratios import Ratio, TooLarge, Undefined, constant, negated, raised, times
+from symcrlb.kernel.normal.ratios import Ratio, constant, negated, over, raised, times
 from symcrlb.kernel.signs.fourier_motzkin import Bound, Bounds
 from symcrlb.kernel.signs.real_roots import real_roots
 
@@ -55,12 +55,8 @@ def polynomial_sign(expr: Expr, domain: "Domain") -> Sign:
     nodes = domain.definitions.nodes(expr)
     if len(nodes) > MAX_NODES or any(isinstance(node, Det | Entry) for node in nodes):
         return ANY
-    try:
-        return in_field(
-            lambda field: _Prover(field, domain, expr).sign(field.convert(expr)), domain, budget=SIGN_BUDGET
-        )
-    except (TooLarge, Undefined):
-        return ANY
+    sign = in_field(lambda field: _Prover(field, domain, expr).sign(field.convert(expr)), domain, budget=SIGN_BUDGET)
+    return ANY if sign is None else sign
 
 
 @lru_cache(maxsize=1 << 14)
@@ -195,7 +191,7 @@ class _Prover:
     def _two_terms(self, first: Ratio, second: Ratio) -> Sign:
         """u - v has the sign of log u - log v, and f(u) ± f(v) that of u ± v if f is odd and increases."""
         field = self.field
-        factors, quotient = (*first.powers, *second.powers), negated(times(first, raised(second, -1)))
+        factors, quotient = (*first.powers, *second.powers), negated(over(first, second))
         if any(factor in field.exponentials for factor in factors):
             signs = [self._sign_by_factors(term) for term in (first, second)]
             opposed = signs in ([POSITIVE, NEGATIVE], [NEGATIVE, POSITIVE])

@@ -7,7 +7,7 @@ import sympy
 from sympy import Expr, S
 
 from symcrlb.kernel.normal.field import Field, in_field
-from symcrlb.kernel.normal.ratios import Ratio, TooLarge, Undefined, constant, grouped, over, raised, times
+from symcrlb.kernel.normal.ratios import Ratio, TooLarge, constant, grouped, over, raised, times
 from symcrlb.kernel.rules.integral_table import U
 from symcrlb.kernel.signs.domain import Domain
 
@@ -105,7 +105,4 @@ class Summand:
 
 def examined(formula: Expr, domain: Domain, work: Callable[[Summand], T]) -> T | None:
     """The work's result on the summand, or None if the normal form is too large."""
-    try:
-        return in_field(lambda field: work(Summand(field, formula)), domain, {}, budget=BUDGET)
-    except (TooLarge, Undefined):
-        return None
+    return in_field(lambda field: work(Summand(field, formula)), domain, {}, budget=BUDGET)

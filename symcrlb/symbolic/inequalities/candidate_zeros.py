@@ -12,7 +12,6 @@ from symcrlb.expr.functions import RECORDS
 from symcrlb.expr.names import power
 from symcrlb.expr.nodes import Abs
 from symcrlb.kernel.normal.field import Field, in_field
-from symcrlb.kernel.normal.ratios import TooLarge, Undefined
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.signs.real_roots import real_roots
 
@@ -71,12 +70,8 @@ def roots(expr: Expr, symbol: Symbol, domain: Domain, depth: int = 3) -> list[Ex
 
     A zero is exact if its factor is linear, quadratic or of two terms, in the symbol or in one invertible function.
     """
-    try:
-        pairs = in_field(lambda field: _atom_values(field, expr, symbol), domain, budget=ROOT_BUDGET)
-    except (TooLarge, Undefined):
-        return []
     found = []
-    for atom, value in pairs:
+    for atom, value in in_field(lambda field: _atom_values(field, expr, symbol), domain, budget=ROOT_BUDGET) or ():
         if constant_sign(value) == ANY:
             continue
         if atom == symbol:

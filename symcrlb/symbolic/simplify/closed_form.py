@@ -1,14 +1,11 @@
 """A closed form, written briefly and without a pole where its total exists."""
 
-from contextlib import suppress
-
 import sympy
 from sympy import Add, Dummy, Expr, Mul, S, gamma, polygamma
 
 from symcrlb.expr.functions import RECORDS
 from symcrlb.expr.names import power, rewrite, size, substitute
 from symcrlb.kernel.normal.field import Field, in_field
-from symcrlb.kernel.normal.ratios import TooLarge, Undefined
 from symcrlb.kernel.rules.integral_table import U
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.symbolic.simplify.factor import factored, merged, scaled, shortest, tidy
@@ -83,7 +80,7 @@ def _grouped(polynomial: Expr, domain: Domain) -> Expr:
     """A moment of logarithms is a polynomial in their means: psi(c) - log(b) and its like are kept together."""
     forms: dict[Expr, Expr] = {}
     solved: dict[Expr, Expr] = {}
-    for form in in_field(lambda field: _linear_forms(field, polynomial), domain, {}, False, BUDGET):
+    for form in in_field(lambda field: _linear_forms(field, polynomial), domain, {}, False, BUDGET) or ():
         terms = [term.as_coeff_Mul() for term in Add.make_args(sympy.expand_mul(form.xreplace(solved), deep=False))]
         slope, pivot = next(((c, atom) for c, atom in terms if _is_mean_of_a_logarithm(atom)), (S.Zero, S.One))
         others = Add(*(c * atom for c, atom in terms if atom != pivot))
@@ -92,6 +89,8 @@ def _grouped(polynomial: Expr, domain: Domain) -> Expr:
             step = {pivot: (name - others) / slope}
             solved = {atom: value.xreplace(step) for atom, value in solved.items()} | step
     parts = in_field(lambda field: _collected(field, polynomial.xreplace(solved)), domain, {}, False, BUDGET)
+    if parts is None:
+        return polynomial
     by_coefficient: dict[Expr, list[Expr]] = {}
     for special, coefficient in parts.items():
         number, rest = tidy(coefficient, domain).as_coeff_Mul()
@@ -99,7 +98,7 @@ def _grouped(polynomial: Expr, domain: Domain) -> Expr:
     return Add(*(rest * Add(*specials) for rest, specials in by_coefficient.items()))
 
 
-def _cancelled(value: Expr, domain: Domain) -> Expr:
+def _cancelled(value: Expr, domain: Domain) -> Expr | None:
     masked, meanings = _on_lowest_arguments(value, domain)
 
     def unmask(node: Expr) -> Expr | None:
@@ -110,18 +109,18 @@ def _cancelled(value: Expr, domain: Domain) -> Expr:
         return meanings.get(node)
 
     normal = in_field(lambda field: field.write(field.split(field.convert(masked))), domain, {}, budget=BUDGET)
-    return rewrite(normal, unmask, {})
+    return None if normal is None else rewrite(normal, unmask, {})
 
 
 def short_form(value: Expr, domain: Domain) -> Expr:
     """The value, which is defined throughout the domain, in a short form that is defined there too."""
-    with suppress(TooLarge, Undefined):
-        factors = Mul.make_args(_cancelled(value, domain))
-        sums = [f for f in factors if f.is_Add and any(map(_is_special, sympy.preorder_traversal(f)))]
-        others = Mul(*(factor for factor in factors if factor not in sums))
-        front = factored(others, domain, budget=BUDGET)
-        front = merged(others, domain) if front is None else front
-        if sums and front.as_coeff_Mul()[0] < 0:
-            front, sums[0] = -front, -sums[0]
-        return scaled(front, Mul(*(shortest(_grouped(factor, domain), factor) for factor in sums)))
-    return value
+    if (cancelled := _cancelled(value, domain)) is None:
+        return value
+    factors = Mul.make_args(cancelled)
+    sums = [f for f in factors if f.is_Add and any(map(_is_special, sympy.preorder_traversal(f)))]
+    others = Mul(*(factor for factor in factors if factor not in sums))
+    front = factored(others, domain, budget=BUDGET)
+    front = merged(others, domain) if front is None else front
+    if sums and front.as_coeff_Mul()[0] < 0:
+        front, sums[0] = -front, -sums[0]
+    return scaled(front, Mul(*(shortest(_grouped(factor, domain), factor) for factor in sums)))

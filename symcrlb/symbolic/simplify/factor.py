@@ -13,7 +13,7 @@ from symcrlb.expr.names import added, joined, power, size
 from symcrlb.expr.nodes import as_power
 from symcrlb.kernel.normal.atoms import rational
 from symcrlb.kernel.normal.field import Field, in_field
-from symcrlb.kernel.normal.ratios import Ratio, TooLarge, Undefined, over, raised, single, times
+from symcrlb.kernel.normal.ratios import Ratio, TooLarge, over, raised, single, times
 from symcrlb.kernel.signs.domain import Domain
 
 TIDY_BUDGET = 4000
@@ -189,9 +189,7 @@ def factored(
         ratio = _reduced(field, field.convert(expr))
         return shortest(written(field, ratio, domain), _by_exponentials(field, ratio, domain))
 
-    try:
-        result = in_field(write, domain, unfolded or {}, relations, budget)
-    except (TooLarge, Undefined):
+    if (result := in_field(write, domain, unfolded or {}, relations, budget)) is None:
         return None
     # Gamma(x + 1) = x Gamma(x) must not bring in a pole at x = 0.
     gammas = result.atoms(*GAMMA_LIKE_ATOMS) - expr.atoms(*GAMMA_LIKE_ATOMS)

@@ -5,14 +5,13 @@ by solving it for a symbol of its own, and the normal form has nothing left to s
 """
 
 from collections.abc import Iterable
-from contextlib import suppress
 
 from sympy import Add, Dummy, Expr, cos, erf, exp, pi, sin, sqrt
 
 from symcrlb.expr.names import rewrite, size, substitute
 from symcrlb.expr.nodes import Phi, Total, phi
 from symcrlb.kernel.normal.field import Field, in_field
-from symcrlb.kernel.normal.ratios import TooLarge, Undefined, grouped
+from symcrlb.kernel.normal.ratios import grouped
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.signs.fourier_motzkin import affine_parts
 from symcrlb.symbolic.simplify.factor import gathered, written
@@ -86,16 +85,17 @@ def in_typed_terms(value: Expr, source: Expr, domain: Domain, with_names: bool) 
     letters = {function: Dummy() for u in chances for function in sorted(u.atoms(Phi), key=str)}
     divisors, shares = _solved((substitute(u, letters) for u in chances), domain)
     functions = {letter: function for function, letter in letters.items()}
-    with suppress(TooLarge, Undefined):
-        changed = substitute(value, values)
-        normal = in_field(lambda field: field.write(field.split(field.convert(changed))), domain, {}, budget=BUDGET)
-        normal = _normal_functions(normal, [masks.get(u, u) for u in standard]) if standard else normal
-        normal = substitute(substitute(substitute(normal, letters), shares), functions)
-        short = in_field(lambda field: _by_divisors(field, normal, divisors, domain), domain, {}, False, BUDGET)
-        if size(short) < size(value):
-            own = {z: _named("z", u, domain) if with_names and u in standard else u for z, u in variables.items()}
-            for divisor, chance in divisors.items():
-                chance = substitute(substitute(chance, functions), own)
-                own[divisor] = _named("P", chance, domain) if with_names else chance
-            return substitute(short, own)
-    return value
+    changed = substitute(value, values)
+    normal = in_field(lambda field: field.write(field.split(field.convert(changed))), domain, {}, budget=BUDGET)
+    if normal is None:
+        return value
+    normal = _normal_functions(normal, [masks.get(u, u) for u in standard]) if standard else normal
+    masked = substitute(substitute(substitute(normal, letters), shares), functions)
+    short = in_field(lambda field: _by_divisors(field, masked, divisors, domain), domain, {}, False, BUDGET)
+    if short is None or size(short) >= size(value):
+        return value
+    own = {z: _named("z", u, domain) if with_names and u in standard else u for z, u in variables.items()}
+    for divisor, chance in divisors.items():
+        chance = substitute(substitute(chance, functions), own)
+        own[divisor] = _named("P", chance, domain) if with_names else chance
+    return substitute(short, own)

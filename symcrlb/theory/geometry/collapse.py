@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from contextlib import suppress
 from itertools import islice
 
 from sympy import Expr, Mul, Pow, S, Symbol
@@ -10,7 +9,6 @@ from sympy import Expr, Mul, Pow, S, Symbol
 from symcrlb.expr.nodes import Total
 from symcrlb.kernel.normal.field import Field, in_field
 from symcrlb.kernel.normal.lowest_terms import LowestTerms
-from symcrlb.kernel.normal.ratios import TooLarge, Undefined
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.numeric.certified import Certifier
 from symcrlb.numeric.sampler import points
@@ -51,8 +49,7 @@ def _worked_out(values: Sequence[Expr], domain: Domain, budget: int, most: int) 
             terms = sum(len(field.factors[factor]) for factor in ratio.powers if factor not in field.atoms)
             found[value] = field.write(ratio) if terms <= MAX_TIDY_TERMS else None
 
-    with suppress(TooLarge, Undefined):
-        in_field(work, domain, budget=budget)
+    in_field(work, domain, budget=budget)
     return found
 
 

@@ -9,8 +9,8 @@ from sympy import Add, Expr, Mul, S
 from symcrlb.errors import InputError
 from symcrlb.expr.conditions import NONNEGATIVE, Cause, Condition, smoothness
 from symcrlb.expr.grammar import Parser, Scope
-from symcrlb.expr.matrices import Entries, congruent
-from symcrlb.expr.nodes import Det, Grid, Token, Total, grid
+from symcrlb.expr.matrices import Entries, congruent, is_unit_matrix
+from symcrlb.expr.nodes import Det, Token, Total, grid
 from symcrlb.kernel import definitions
 from symcrlb.kernel.definitions import Problem
 from symcrlb.kernel.rules.inequalities import Signs
@@ -114,11 +114,6 @@ def nonzero_gradients(study: Study, jacobian: Expr) -> Step:
     return study.equal(jacobian, step.rhs, step, needing=needing)
 
 
-def is_identity(matrix: Expr) -> bool:
-    rows = matrix.rows if isinstance(matrix, Grid) else [[matrix]]
-    return rows == [[int(i == j) for j in range(len(rows))] for i in range(len(rows))]
-
-
 def named_jacobian(study: Study, jacobian: Expr) -> Step:
     axes = study.once(("labels", jacobian), lambda: jacobian.args[2].labels), study.labels
     return study.named("H", study.evaluate(jacobian), axes)
@@ -127,7 +122,7 @@ def named_jacobian(study: Study, jacobian: Expr) -> Step:
 @method
 def _transformed(study: Study, quantity: Expr) -> Step:
     covariance, jacobian = map(study.evaluate, quantity.args[2:])
-    if is_identity(jacobian.rhs):
+    if is_unit_matrix(jacobian.rhs):
         return study.equal(quantity.formula, covariance.rhs, covariance, jacobian)
     jacobian = named_jacobian(study, jacobian.lhs)
     return study.equal(
