@@ -15,6 +15,7 @@ from sympy.utilities.iterables import multiset_partitions
 from symcrlb.certificate.formulas import (
     Unsure,
     call,
+    elsewhere,
     free,
     integral,
     matrix,
@@ -217,7 +218,9 @@ class Point:
         return f.xreplace({u: slope(*u.args) for u in f.atoms(p)})
 
     def meaning(self, u: Expr, sample: Sequence[Outcome]) -> Expr:
-        model = u.args[0].args[0]
+        where, *point = u.args[0].args if isinstance(u.args[0], elsewhere) else u.args[:1]
+        model = where.args[0]
+        sample = [(k, values | dict(zip(model.parameters, point, strict=False))) for k, values in sample]
         if isinstance(u, p):
             return sp.Mul(*(self(model.probabilities[k], values) for k, values in sample))
         if isinstance(u, score):
@@ -267,32 +270,33 @@ class Point:
             value = self.over_range(t.func(value, *t.args[1:]))
         return value
 
-    def _moment(self, model: Any, row: Expr, e: Expr, sums: Sequence[Expr]) -> Expr:
+    def _moment(self, model: Any, row: Expr, law: Expr, sums: Sequence[Expr]) -> Expr:
         one = space(model, 1, row)
-        return self(total(p(one) ** e * sp.Mul(*(u.func(one, *u.args[1:]) for u in sums)), one))
+        summand = sp.Mul(law, *sums)
+        return self(total(summand.xreplace(dict.fromkeys(summand.atoms(space), one)), one))
 
-    def _cumulant(self, model: Any, counts: Any, e: Expr, sums: Sequence[Expr]) -> Expr:
+    def _cumulant(self, model: Any, counts: Any, law: Expr, sums: Sequence[Expr]) -> Expr:
         terms = []
         for (row, count), way in itertools.product(counts, partitions(sums)):
-            means = (self.moment(model, row, e, block) / self.moment(model, row, e, ()) for block in way)
+            means = (self.moment(model, row, law, block) / self.moment(model, row, law, ()) for block in way)
             terms.append(count * (-1) ** (len(way) - 1) * math.factorial(len(way) - 1) * sp.Mul(*means))
         return sp.Add(*terms)
 
     def by_independence(self, f: Expr, model: Any, counts: Any) -> Expr | None:
-        """Under p^e the observations are independent, so the cumulants of scores and statistics add up."""
+        """Under powers of p the observations are independent, so the cumulants of scores and statistics add up."""
         terms = []
         for term in sp.Add.make_args(sp.expand_mul(sp.expand_multinomial(f))):
             front, rest = term.as_independent(space, as_Add=False)
-            e, sums = sp.S.Zero, []
+            law, sums = sp.S.One, []
             for base, power in (factor.as_base_exp() for factor in sp.Mul.make_args(rest) if factor != 1):
                 is_sum = isinstance(base, score) or (isinstance(base, statistic) and not base.args[1].draws)
                 if isinstance(base, p):
-                    e += power
+                    law *= base**power
                 elif is_sum and power.is_Integer and power > 0:
                     sums += [base] * power
                 else:
                     return None
-            mass = sp.Mul(*(self.moment(model, row, e, ()) ** count for row, count in counts))
-            products = (sp.Mul(*(self.cumulant(model, counts, e, block) for block in way)) for way in partitions(sums))
+            mass = sp.Mul(*(self.moment(model, row, law, ()) ** count for row, count in counts))
+            products = (sp.Mul(*(self.cumulant(model, counts, law, b) for b in way)) for way in partitions(sums))
             terms.append(front * mass * sp.Add(*products))
         return sp.Add(*terms)

@@ -35,6 +35,10 @@ class space(Node):
     """space(model, n): n replications of the model's rows. space(model, 1, i): one observation of row i."""
 
 
+class elsewhere(Node):
+    """elsewhere(space, u, v, ...): the same outcomes, with these values for the parameters."""
+
+
 class p(Node):
     """p(space, i, j, ...): the outcome's probability, differentiated by the parameters at these positions."""
 

@@ -19,7 +19,7 @@ from symcrlb.expr import nodes
 from symcrlb.expr.functions import through_erf
 from symcrlb.expr.names import Definitions, rewrite
 from symcrlb.kernel.definitions import At, Eguchi, P, Problem, Q, Quantity, Weight
-from symcrlb.kernel.spaces import Experiment, Family, Probability, Space, Statistic
+from symcrlb.kernel.spaces import Experiment, Family, Probability, ProbabilityAt, Space, Statistic
 from symcrlb.kernel.support import Outcome, Statistics, Support
 from symcrlb.printing.order import fraction, is_negative, terms
 
@@ -167,6 +167,9 @@ class Script:
             where, problem, *indices = expr.args
             parts = self.code(where, definitions), self._divergence(problem), self.codes(indices, definitions)
             return f"{'eguchi' if indices else 'weight'}({', '.join(filter(None, parts))})"
+        if isinstance(expr, ProbabilityAt):
+            there = _Code(f"elsewhere({self.codes((expr.args[0], *expr.point), definitions)})")
+            return f"p({self.codes((there, *expr.indices), definitions)})"
         if isinstance(expr, Statistic):
             where, k, token = expr.args
             space, estimator = self.code(where, definitions), self._estimator(token, where.experiment.family or EXAMPLE)

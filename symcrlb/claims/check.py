@@ -175,6 +175,7 @@ def check(
     values = given_values(at, values)
     origin = partial(check, model, claim, assume, at=dict(values), divergence=divergence)
     options = {name: values.pop(name) for name in OPTIONS & values.keys() if name not in model.names}
+    model = model.with_constants(options.get("constants"))
     study = Study(model, values, divergence)
     if forced := forced_values(study, assume):
         study = Study(model, {key: v for key, v in values.items() if name_of(key) not in forced} | forced, divergence)

@@ -51,6 +51,8 @@ class Extent:
         needs = [need for need in claim.needs if need not in self.given.conditions]
         ranged = set().union(*(free(condition.difference) for condition in self.assumed))
         natural = [c for c in needs if c.cause not in _SINGULARITIES and ranged.isdisjoint(free(c.difference))]
+        # No assumption can speak of a Gram matrix, so the claim keeps to where it has an inverse.
+        natural += [c for c in needs if c.cause is Cause.INDEPENDENT and c not in natural]
         self._needs = [need for need in needs if need not in natural]
         self.domain = self.given.assuming(*natural)
         self.region = self.domain.assuming(*self._needs)

@@ -1,6 +1,7 @@
 """The commands, and the arguments that several of them share."""
 
 import argparse
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -35,6 +36,14 @@ def split_words(words: Sequence[str]) -> tuple[list[str], dict[str, str]]:
     return plain, values
 
 
+def _point(written: str) -> dict[str, str]:
+    """a=1/2,b=b+h. A comma between a function's arguments has no name and equals sign after it."""
+    stray, formulas = split_words(re.split(r",(?=\s*\w+\s*=)", written))
+    if stray:
+        raise InputError("--point takes NAME=FORMULA for one or more parameters, such as a=1/2,b=b+h.")
+    return formulas
+
+
 class Options(argparse.Namespace):
     """A command's words, once they are read."""
 
@@ -42,7 +51,9 @@ class Options(argparse.Namespace):
         return {name: getattr(self, name) for name in names if getattr(self, name) is not None}
 
     def for_quantities(self) -> dict[str, Any]:
-        given = self._given("of", "estimator", "connection", "outliers")
+        given = self._given("of", "estimator", "connection", "outliers", "order", "points", "constants")
+        if "points" in given:
+            given["points"] = list(map(_point, given["points"]))
         if "estimator" in given:
             stray, given["estimator"] = split_words(given["estimator"])
             if stray:
@@ -82,6 +93,9 @@ class Command(argparse.ArgumentParser):
         add("--estimator", action="append", metavar="NAME=FORMULA", help="instead of the model's own")
         add("--connection", help="whose curvature is meant; the Levi-Civita connection's by default")
         add("--outliers", help="the outliers' distribution, for contamination_bias")
+        add("--order", metavar="R", help="of the derivatives in bhattacharyya_bound; 2 by default")
+        add("--point", action="append", dest="points", metavar="NAME=FORMULA,...", help="for barankin_bound")
+        add("--constant", action="append", dest="constants", metavar="NAME", help="a new symbol that the points use")
         add("--divergence", help="a name from 'symcrlb list', or a formula in p and q; BHHJ by default")
 
     def add_document(self, required: bool = False) -> None:

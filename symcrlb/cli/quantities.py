@@ -75,7 +75,7 @@ def _derive_all(model: Model, names: list[str], values: dict[str, str], options:
         raise InputError(f"--{unused[0]} does not apply to {', '.join(quantity.name for quantity, _ in requests)}.")
     if "epsilon" in values and "epsilon" in taken and "epsilon" not in model.names:
         given["epsilon"] = values.pop("epsilon")
-    study = Study(model, values, options.divergence)
+    study = Study(model.with_constants(options.constants), values, options.divergence)
 
     def derive(request: Wanted) -> Derivation:
         result = request.quantity.of(study, **given)

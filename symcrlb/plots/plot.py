@@ -16,7 +16,7 @@ from symcrlb.printing.files import destination, spare, write_atomically
 SUFFIXES = (".png", ".svg", ".pdf")
 SCALES = ("auto", "linear", "log")
 # The options that are not numbers, and so can be neither a range nor a list of curves.
-_OPTIONS = ("of", "estimator", "connection", "outliers")
+_OPTIONS = ("of", "estimator", "connection", "outliers", "points", "constants")
 
 
 class GapWarning(UserWarning):
@@ -61,6 +61,7 @@ def plot(
     if unused := [name for name in options if not any(name in quantity.options for quantity, _ in requests)]:
         raise InputError(f"'{unused[0]}' does not apply to {', '.join(quantity.name for quantity, _ in requests)}.")
     model, values = model.given(given_values(at, values))
+    model = model.with_constants(options.get("constants"))
     sweep = read_sweep(values, x_scale)
     curves = trace(model, requests, sweep, divergence, options)
     _announce_gaps(curves)

@@ -26,8 +26,8 @@ QUANTITIES = {
     "gap": ("Delta", "the excess of the estimator's variance over its bound"),
     "mean_gradient": ("Lambda", "the gradient of the estimator's mean"),
     "gram_matrix": ("Gram", "the weighted Gram matrix of the bound's functions"),
-    "response": ("R_f", "the total of an unbiased estimator times each of the bound's functions"),
-    "mean_response": ("R_T", "the total of the estimator times each of the bound's functions"),
+    "response": ("R_f", "the total of an unbiased estimator times the bound's functions"),
+    "mean_response": ("R_T", "the total of the estimator times the bound's functions"),
     "bhattacharyya_bound": ("BhB", "the Bhattacharyya bound"),
     "barankin_bound": ("BaB", "the Barankin bound"),
     "sample_variability": ("W_n", "the covariance of the sample's weighted score"),
@@ -124,7 +124,7 @@ def named(quantity: Quantity) -> tuple[str, str] | None:
 
 
 def _functions(count: int) -> str:
-    return f"{count} functions" if count > 1 else "one function"
+    return f"{count} functions" if count > 1 else "function"
 
 
 def _quantity(node: Quantity) -> Expr:

@@ -7,7 +7,7 @@ from sympy import Expr, Symbol
 from symcrlb.expr.conditions import Condition
 from symcrlb.expr.names import Definitions
 from symcrlb.kernel.definitions import Eguchi, Quantity, Weight
-from symcrlb.kernel.spaces import Probability, Space, Statistic
+from symcrlb.kernel.spaces import Likelihood, Space, Statistic
 from symcrlb.printing.display import Equation, chains, equations
 from symcrlb.printing.general import is_general, named, spelled, variable
 from symcrlb.printing.statements import Sentence, Span, equation_lines, series
@@ -42,7 +42,7 @@ def _meanings(node: Expr) -> Iterator[tuple[Span, ...]]:
         known = named(node)
         yield from [(Symbol(known[0]), f" is {known[1]}")] if known else _meanings(node.formula)
         return
-    if isinstance(node, Probability | Eguchi | Weight | Statistic):
+    if isinstance(node, Likelihood | Eguchi | Weight | Statistic):
         space = node.args[0]
         if space.size is not None or not space.experiment.family:
             yield *_sample(space), ", with the probability ", spelled(space.p)

@@ -32,6 +32,7 @@ PHRASES = {
     "normalisation": "the fact that probabilities sum to 1",
     "independence": "independence",
     "split": "summing first over the draws that the estimator does not use",
+    "redundant": "leaving out the functions that are combinations of the others",
     "term by term": "writing out the terms",
     "minor": "the order of principal minors",
     "sylvester": "Sylvester's criterion",

@@ -54,7 +54,9 @@ def _derive(model: Model, quantities: Any, at: Any, divergence: Any, values: dic
     options = {name: value for name, value in values.items() if name in known and value is not None}
     fixed = {name: value for name, value in values.items() if name not in known}
     names = None if quantities is None else [getattr(name, "name", str(name)) for name in listed(quantities)]
-    return Derivations(Study(model, given_values(at, fixed), divergence), names, options)
+    return Derivations(
+        Study(model.with_constants(options.get("constants")), given_values(at, fixed), divergence), names, options
+    )
 
 
 def _layout(suffix: str, detail: str, fragment: bool, width: Any) -> Layout:

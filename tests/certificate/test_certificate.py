@@ -62,7 +62,7 @@ def test_a_certificate_passes(tmp_path, subject):
 
 @pytest.mark.parametrize("name", QUANTITIES)
 def test_every_quantity_is_held_to_its_definition(verdicts, name):
-    given = {"estimator": {"a": [0, 1]}, "outliers": "died"}
+    given = {"estimator": {"a": [0, 1]}, "outliers": "died", "points": [{"a": "a + 1"}, {"a": 0, "b": "b/2"}]}
     model = "abo" if name in ("riemann", "ricci", "scalar_curvature") else DOSES
     result = QUANTITIES[name](model, **{key: given[key] for key in QUANTITIES[name].options if key in given})
     assert verdicts(result, spoilt(result), prove=False) == ["agrees", "FAILED"]

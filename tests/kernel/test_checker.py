@@ -80,6 +80,8 @@ def steps():
         sc.gap("bernoulli", estimator={"theta": "x1 x2"}, n=3),
         sc.asymptotic_covariance("abo"),
         sc.influence("exponential"),
+        sc.bhattacharyya_bound("bernoulli", n=1),
+        sc.barankin_bound("bernoulli", points={"theta": "theta/2"}),
         sc.scalar_curvature("categorical-3"),
         sc.check("binomial", "normalizer >= 1", assume="alpha >= 0"),
         *sc.verify("paper").findings,

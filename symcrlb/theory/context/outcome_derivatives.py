@@ -56,10 +56,16 @@ class Cells:
     """Differentiates in the model's domain, then puts in the fixed values, then names what is long."""
 
     def __init__(
-        self, model_domain: Domain, fix: Callable[[Expr], Expr], definitions: Definitions, variables: tuple[Symbol, ...]
+        self,
+        model_domain: Domain,
+        fix: Callable[[Expr], Expr],
+        definitions: Definitions,
+        variables: tuple[Symbol, ...],
+        mark: str,
     ) -> None:
         self._domain, self._fix, self._definitions = model_domain, fix, definitions
         self._arguments = f"({', '.join(variable.name for variable in variables)})"
+        self._mark = mark  # in the names of what is taken at another point
         self._by = slopes(model_domain)
         self._tidy = cache(partial(tidy, domain=model_domain))
         self._log_slope = cache(self._factor_score)
@@ -76,7 +82,7 @@ class Cells:
         if formula not in self._names:
             label = outcome.label if re.fullmatch(r"[A-Za-z0-9]{1,8}", outcome.label) else str(position + 1)
             self._names[formula] = self._definitions.define(
-                stem + (f"_{label}" if outcome.label else self._arguments), formula
+                stem + self._mark + (f"_{label}" if outcome.label else self._arguments), formula
             )
         return self._names[formula]
 

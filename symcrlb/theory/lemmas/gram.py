@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from sympy import Expr, S
 
-from symcrlb.expr.nodes import Index, Transpose, column
+from symcrlb.expr.matrices import matrix_product
+from symcrlb.expr.nodes import Index, Transpose, column, grid
 from symcrlb.kernel import definitions
 from symcrlb.kernel.definitions import Estimator, Problem, Quantity
 from symcrlb.kernel.rules.algebra import THEOREM_OF, Algebra, Definition, Known
@@ -110,6 +111,21 @@ def cramer_rao(study: Context, problem: Problem, estimator: Estimator, domain: D
     bound, slopes = definitions.estimator_bound(problem, estimator), definitions.mean_jacobian(problem, estimator)
     functions, matrix = gradient(study.experiment.y), definitions.sample_metric(problem)
     return gram_lemma(study, bound, estimator, functions, matrix, slopes, domain)
+
+
+def nested(study: Context, upper: Quantity, lower: Quantity, domain: Domain) -> Squares:
+    """Of two values of `gram_bound`, that with more functions is the larger: by what its projection has left."""
+    (problem, functions, slopes), (_, fewer, own), y = upper.args[1:], lower.args[1:], study.experiment.y
+    w, normalizer = weight_of(study, problem, y), definitions.normalizer(problem)
+    chosen = grid([[S(int(u == v)) for v in fewer] for u in functions])
+    large, small = (definitions.gram_matrix(problem, each) for each in (functions, fewer))
+    u, v = (Vector(column([w * function for function in each])) for each in (functions, fewer))
+    picked = matrix_product((slopes, chosen), study.definitions)
+    responses = Algebra(own, picked, domain, (study.evaluate(own), study.evaluate(slopes)))
+    parts = [(slopes * large**-1, u), (-own * small**-1, v)]
+    blocks = [large / normalizer, large * chosen / normalizer, small / normalizer]
+    facts = responses, positive(study, normalizer, domain)
+    return projection(study, (upper, lower), domain, y, 1 / (w * normalizer), parts, blocks, *facts)
 
 
 def above_classical(study: Context, covariance: Quantity, classical: Expr, domain: Domain) -> Step:

@@ -115,7 +115,7 @@ def _refuse(study: Context, gradients: Rows, basis: Rows, columns: list[int]) ->
     )
 
 
-def _places(study: Context, axis: Axis, count: int, holds: Decide) -> list[Expr]:
+def inner_values(study: Context, axis: Axis, count: int, holds: Decide) -> list[Expr]:
     """Values that lie in the range at every point of the domain."""
     low, high = study.put(axis.low), study.put(axis.high)
     step = S.One if axis.discrete or low.is_infinite or high.is_infinite else (high - low) / (count + 1)
@@ -130,7 +130,7 @@ def _vectors(study: Context, count: int, holds: Decide) -> Iterator[tuple[list[E
     """Vectors in the span of the gradients. For a formula they are differences of scores, in which much cancels."""
     axes, each, definitions = (*study.experiment.rows, *study.support.axes), observation(study), study.definitions
     scale = 1 / study.p if study.support.axes else S.One
-    places = product(*(_places(study, axis, count if len(axes) < 2 else QUICK[1], holds) for axis in axes))
+    places = product(*(inner_values(study, axis, count if len(axes) < 2 else QUICK[1], holds) for axis in axes))
     first = None
     for numbers, k in product(islice(places, count**2 if count > QUICK[1] else count), each.positions):
         at = {axis.variable: number for axis, number in zip(axes, numbers, strict=True)}

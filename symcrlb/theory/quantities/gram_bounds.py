@@ -77,6 +77,8 @@ def _matrix(study: Study, formula: Expr, rows: list[list[Step]]) -> Step:
 def _gram_matrix(study: Study, quantity: Expr) -> Step:
     (problem, functions), y = quantity.args[1:], study.experiment.y
     w = problem.weight(y)
+    if problem.divergence is not None:
+        weights.weight(study)  # It refuses a divergence that has no bound.
 
     def entry(u: Expr, v: Expr) -> Step:
         total = y.total(w * u * v)
@@ -135,18 +137,24 @@ def _combinations(study: Study, problem: Problem, functions: Tuple, domain: Doma
     return found
 
 
-def _require_matching(study: Study, slopes: Expr, combinations: dict[int, dict[int, Expr]], domain: Domain) -> None:
+def _require_matching(study: Study, response: Step, combinations: dict[int, dict[int, Expr]], domain: Domain) -> None:
     """An estimator responds to a combination of functions with that combination of its responses."""
-    for row, (k, coefficients) in product(Entries(study.definitions).rows(slopes), combinations.items()):
+    rows = zip(response.lhs.args[3].labels, Entries(study.definitions).rows(response.rhs), strict=True)
+    for (target, row), (k, coefficients) in product(rows, combinations.items()):
         if is_zero(excess := row[k] - Add(*(c * row[j] for j, c in coefficients.items())), domain):
             continue
         at = f" at {point_text(study.fixed)}" if study.fixed else ""
         if counterexample(excess, ZERO, domain, TRIED_POINTS) is None:
-            raise UndecidedError(f"It is not decided whether an unbiased estimator exists{at}. Try a larger n.")
+            raise UndecidedError(f"It is not decided whether {target} has an unbiased estimator{at}.")
         raise DivergentError(
-            f"No unbiased estimator exists{at}, so the bound is infinite: the mean of every estimator obeys a linear "
-            "relation that the function to be estimated does not."
+            f"No unbiased estimator of {target} exists{at}, so its bound is infinite: the mean of every estimator "
+            f"obeys a linear relation that {target} does not."
         )
+
+
+def _known_inverse(study: Study, matrix: Step) -> list[Step]:
+    """What a lemma has shown of its determinant."""
+    return [step for step in study.remembered("divisor") if step.lhs == Det(matrix.rhs)]
 
 
 def reduced(study: Study, bound: Expr) -> Step:
@@ -156,9 +164,9 @@ def reduced(study: Study, bound: Expr) -> Step:
         problem, functions, slopes = bound.args[1:]
         whole, response = study.evaluate(definitions.gram_matrix(problem, functions)), study.evaluate(slopes)
         domain = study.where(bound, study.conditions(whole, response))
-        if not (combinations := _combinations(study, problem, functions, domain)):
+        if _known_inverse(study, whole) or not (combinations := _combinations(study, problem, functions, domain)):
             return study.equal(bound, bound)
-        _require_matching(study, response.rhs, combinations, domain)
+        _require_matching(study, response, combinations, domain)
         kept = [k for k in range(len(functions)) if k not in combinations]
         if not kept:
             raise DomainError("The bound says nothing here, as all its functions are zero. Choose other points.")
@@ -185,17 +193,16 @@ def _independence(study: Study, *conditions: Condition) -> list[Condition]:
 @method
 def _gram_bound(study: Study, quantity: Expr) -> Step:
     problem, functions, slopes = quantity.args[1:]
-    if problem.divergence is not None:
-        weights.weight(study)  # It refuses a divergence that has no bound.
     if (smaller := reduced(study, quantity)).rhs != quantity:
         return study.then(smaller)
     matrix, normalizer = map(
         study.evaluate, (definitions.gram_matrix(problem, functions), definitions.normalizer(problem))
     )
     response = study.evaluate(slopes)
-    response = study.named("h", response, (slopes.args[3].labels, _labels(functions)))
-    doubtful = doubtful_factors(Det(matrix.rhs), study.where(quantity, study.conditions(matrix)))
+    response = study.named("H", response, (slopes.args[3].labels, _labels(functions)))
+    known, domain = _known_inverse(study, matrix), study.where(quantity, study.conditions(matrix))
+    doubtful = [] if known else doubtful_factors(Det(matrix.rhs), domain)
     needing = [*study.conditions(matrix), *_independence(study, *(Condition(u, "!=") for u in doubtful))]
     inverse = product_of([(matrix.rhs, -S.One)], study.domain) if matrix.rhs.is_commutative else matrix.rhs**-1
     value = congruent(response.rhs, inverse, study.definitions) / normalizer.rhs
-    return study.equal(quantity.formula, value, matrix, response, normalizer, needing=needing)
+    return study.equal(quantity.formula, value, matrix, response, normalizer, *known, needing=needing)

@@ -8,22 +8,26 @@ from sympy import Expr, Tuple
 
 from symcrlb.errors import InputError, LimitError
 from symcrlb.expr.conditions import Cause, Condition
+from symcrlb.kernel import definitions
+from symcrlb.kernel.step import Step
 from symcrlb.models.values import exact
 from symcrlb.printing.text import point_text, text
+from symcrlb.theory.lemmas.derivatives import independent_derivatives
 from symcrlb.theory.quantities.base import Quantity, Request
 from symcrlb.theory.quantities.bounds import read_functions
 from symcrlb.theory.quantities.gram_bounds import read_other_point
-from symcrlb.theory.study import Study
+from symcrlb.theory.study import Study, method
 
 MAX_ORDER = 6
 MAX_FUNCTIONS = 20
 
 
-def _request(study: Study, name: str, argument: Expr, of: Any, unbiased: str, *needs: Condition) -> Request:
+def _request(study: Study, name: str, argument: Expr, of: Any, unbiased: str) -> Request:
     targets, conditions = read_functions(study, study.parameters if of is None else of)
     targets.labels = labels = tuple(map(text, targets.meaning))
-    note = f"{name} goes beyond the paper. It holds for estimators {unbiased}."
-    return Request(study.problem.quantity(name, argument, targets), (labels, labels), [*needs, *conditions], (note,))
+    title = name.removesuffix("_bound").capitalize()
+    note = f"The {title} bound goes beyond the paper. It holds for estimators {unbiased}."
+    return Request(study.problem.quantity(name, argument, targets), (labels, labels), conditions, (note,))
 
 
 @Quantity
@@ -35,9 +39,19 @@ def bhattacharyya_bound(study: Study, order: Any = None, of: Any = None) -> Requ
     if order > MAX_ORDER or math.comb(order + len(study.labels), order) - 1 > MAX_FUNCTIONS:
         raise LimitError(f"The bound takes orders up to {MAX_ORDER}, and {MAX_FUNCTIONS} derivatives. Lower the order.")
     unbiased = f"that are unbiased near the parameters' own value: the bias and its derivatives to order {order} are 0"
-    # Fewer draws may make the derivatives dependent. The bound is then derived for that n.
-    enough = [] if study.n.is_Integer or order == 1 else [Condition(study.n, ">=", order, Cause.INDEPENDENT)]
-    return _request(study, "bhattacharyya_bound", order, of, unbiased, *enough)
+    return _request(study, "bhattacharyya_bound", order, of, unbiased)
+
+
+@method
+def _bhattacharyya_bound(study: Study, quantity: Expr) -> Step | None:
+    """Fewer draws than the order may make the derivatives dependent. The bound is then derived for that n."""
+    enough = Condition(study.n, ">=", quantity.args[2], Cause.INDEPENDENT)
+    if study.domain.decide(enough) is False:
+        return None
+    needing = study.needed(enough)
+    independent_derivatives(study, definitions.gram_matrix(*quantity.formula.args[1:3]), needing)
+    step = study.evaluate(quantity.formula)
+    return study.equal(step.lhs, step.rhs, step, needing=needing)
 
 
 @Quantity

@@ -33,11 +33,6 @@ class Summand(NamedTuple):
         slopes, statistics = [u for u in counted if is_slope(u)], [u for u in counted if isinstance(u, Statistic)]
         return cls(joined(S.One, kernel), slopes, statistics, [u for u in counted if isinstance(u, ProbabilityAt)])
 
-    @property
-    def is_of_first_order(self) -> bool:
-        """Whether it has only p, its gradient and statistics."""
-        return not self.others and all(len(slope.indices) == 1 for slope in self.slopes)
-
     def exponent(self, space: Space) -> Expr | None:
         """e, if the summand is c p^e times scores and statistics. Only such a one factorises over a sample."""
         varying = Mul(*(factor for factor in Mul.make_args(self.kernel) if space in factor.free_symbols))

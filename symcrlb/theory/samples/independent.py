@@ -33,7 +33,7 @@ class Independent(Totaller):
 
     def total(self, total: Total) -> Step:
         study, n, summand = self.study, self.n, Summand.of(total)
-        if summand.others or (self.space is study.experiment.y and not summand.is_of_first_order):
+        if summand.others:
             return by_cumulants(study, total)
         if not summand.slopes and not summand.statistics:
             moments = self._moments(total)
@@ -46,6 +46,8 @@ class Independent(Totaller):
         first_slopes = all(slope.args[1:] == (0,) for slope in summand.slopes) and len(summand.slopes) < 3
         if first_slopes and not summand.statistics and len(study.labels) == 1:
             return self._of_scores(total, total)
+        if self.space is study.experiment.y and summand.slopes:
+            return by_cumulants(study, total)
         exponent = self._exponent(total)
         return study.then(study.step(Independence, total, factorised(total, exponent, study.domain), exponent=exponent))
 

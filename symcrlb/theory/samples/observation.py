@@ -52,7 +52,8 @@ class Observation(Totaller):
     def _cells_at(self, point: Tuple | None) -> Cells:
         study, model = self.study, self.study.model
         fix = study.put if point is None else partial(study.experiment.at_point, point)
-        return Cells(model.ranges.inside(study.in_rows(model.domain)), fix, study.definitions, model.variables)
+        mark = "" if point is None else f"_u{list(study.points).index(point) + 1}"
+        return Cells(model.ranges.inside(study.in_rows(model.domain)), fix, study.definitions, model.variables, mark)
 
     def _value_at(self, place: Place, node: Generic) -> Expr:
         study, corners = self.study, self.study.model.corners
