@@ -122,7 +122,8 @@ def numerical_check(
                 rows[-1] += [None, []] if found is None else [Rounded(found, SHOWN_DIGITS), within]
     page.part("Numerical check" if direct else "Numerical values")
     used = set().union(*(study.definitions.free(result.value) for result in values))
-    point = {symbol: point[symbol] for symbol in study.symbols.values() if symbol in used and symbol in point}
+    order = (*study.symbols.values(), *study.model.unknowns)
+    point = {symbol: point[symbol] for symbol in order if symbol in used and symbol in point}
     some = any(isinstance(v, mpmath.matrix) and v.rows * v.cols > 1.5 * MAX_ENTRIES for v in values.values())
     page.say(
         ["At ", point_spans(point), ", the"] if point else "The",

@@ -174,7 +174,7 @@ def test_a_fit_takes_its_rows_from_the_data():
 
 
 def test_a_report_and_a_plot(tmp_path):
-    page = sc.report(ONE_SHOT, tmp_path / "any.md", quantities=["classical_bound"]).read_text("utf-8")
+    page = sc.report(ONE_SHOT, tmp_path / "any.md", quantities=["classical_bound"], detail="full").read_text("utf-8")
     assert r"\sum_{i=1}^{N}" in page
     assert "From the definition" in page
     page = sc.report(ONE_SHOT, tmp_path / "listed.md", quantities=["classical_bound"], rows=ROWS).read_text("utf-8")
