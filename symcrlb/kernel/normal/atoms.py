@@ -3,26 +3,18 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable
 from math import lcm
-from typing import Protocol
+from typing import TYPE_CHECKING
 
 import sympy
 from flint import fmpq
 from sympy import Expr, Rational
 
-from symcrlb.expr.conditions import NONNEGATIVE, NONPOSITIVE, Sign
-from symcrlb.expr.names import Definitions, added, multiplied, power
-from symcrlb.expr.nodes import Total
+from symcrlb.expr.conditions import NONNEGATIVE, NONPOSITIVE
+from symcrlb.expr.names import added, multiplied, power
 from symcrlb.kernel.normal.ratios import Ratio, Ring, single
 
-
-class Knowledge(Protocol):
-    """What the normal form asks of a domain."""
-
-    definitions: Definitions
-
-    def sign(self, expr: Expr) -> Sign: ...
-
-    def within(self, total: Total) -> "Knowledge": ...
+if TYPE_CHECKING:
+    from symcrlb.kernel.signs.domain import Domain
 
 
 class FinerUnit(Exception):
@@ -36,7 +28,7 @@ def rational(value: fmpq) -> Rational:
 class Atoms(Ring, ABC):
     """A ring whose generators have meanings. `units` outlives it, to be handed to the next after a `FinerUnit`."""
 
-    def __init__(self, domain: Knowledge, capacity: int, budget: int, units: dict[Hashable, int]) -> None:
+    def __init__(self, domain: "Domain", capacity: int, budget: int, units: dict[Hashable, int]) -> None:
         super().__init__(capacity, budget)
         self.domain = domain
         self.atoms: dict[int, Expr] = {}

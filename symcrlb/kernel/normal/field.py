@@ -5,7 +5,7 @@ atoms may be related in ways that are not known here.
 """
 
 from collections.abc import Callable, Hashable, Mapping
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import sympy
 from flint import fmpq
@@ -13,19 +13,12 @@ from sympy import Add, Expr, S, Symbol, UnevaluatedExpr
 
 from symcrlb.expr.names import substitute
 from symcrlb.expr.nodes import Abs, IntegralOver, ProductOver, SumOver, Total, as_power
-from symcrlb.kernel.normal.atoms import FinerUnit, Knowledge
-from symcrlb.kernel.normal.ratios import (
-    OutOfGenerators,
-    Ratio,
-    TooLarge,
-    Undefined,
-    constant,
-    grouped,
-    over,
-    single,
-    times,
-)
+from symcrlb.kernel.normal.atoms import FinerUnit
+from symcrlb.kernel.normal.ratios import OutOfGenerators, Ratio, TooLarge, Undefined, constant, grouped, single, times
 from symcrlb.kernel.normal.special import SpecialFunctions
+
+if TYPE_CHECKING:
+    from symcrlb.kernel.signs.domain import Domain
 
 PROOF_BUDGET = 5_000_000
 MAX_GENERATORS = 1024
@@ -42,7 +35,7 @@ class Field(SpecialFunctions):
 
     def __init__(
         self,
-        domain: Knowledge,
+        domain: "Domain",
         unfolded: Mapping[Symbol, Expr],
         relations: bool,
         capacity: int,
@@ -130,13 +123,13 @@ class Field(SpecialFunctions):
             kernel = term.part(varies)
             key = (total.func, total.variable, *limits, kernel.key)
             atom = self._atom(key, lambda: total.func(self.write(kernel), total.variable, *limits))  # noqa: B023
-            parts.append(times(over(term, kernel), self._known.get(atom, single(atom))))
-        return times(over(summand, inner), self.add(parts))
+            parts.append(times(term.over(kernel), self._known.get(atom, single(atom))))
+        return times(summand.over(inner), self.add(parts))
 
 
 def in_field(
     work: Callable[[Field], T],
-    domain: Knowledge,
+    domain: "Domain",
     unfolded: Mapping[Symbol, Expr] | None = None,
     relations: bool = True,
     budget: int = PROOF_BUDGET,
@@ -161,7 +154,7 @@ def in_field(
 
 
 def is_zero(
-    expr: Expr, domain: Knowledge, unfolded: Mapping[Symbol, Expr] | None = None, budget: int = PROOF_BUDGET
+    expr: Expr, domain: "Domain", unfolded: Mapping[Symbol, Expr] | None = None, budget: int = PROOF_BUDGET
 ) -> bool:
     """True if the scalar is proved to vanish wherever it is defined. False means only "not proved"."""
     return expr is S.Zero or bool(in_field(lambda f: not f.convert(expr).coefficient, domain, unfolded, budget=budget))

@@ -16,7 +16,7 @@ from symcrlb.expr.conditions import NEGATIVE, NONNEGATIVE, POSITIVE
 from symcrlb.expr.names import power
 from symcrlb.expr.nodes import Abs
 from symcrlb.kernel.normal.atoms import Atoms
-from symcrlb.kernel.normal.ratios import Ratio, Undefined, constant, grouped, negated, over, raised, single, times
+from symcrlb.kernel.normal.ratios import Ratio, Undefined, constant, grouped, negated, raised, single, times
 
 MAX_FACTORED_BITS = 4000
 MAX_ORIENTED_TERMS = 8
@@ -117,7 +117,7 @@ class Powers(Atoms):
             below, above = (self.split(self.add([single(sine), constant(end)])) for end in (-1, 1))
             exponent, other = (ratio.powers.get(next(iter(side.powers)), 0) for side in (below, above))
             if exponent and (exponent == other or self.domain.sign(self.write(above)) == POSITIVE):
-                one = over(negated(raised(single(cosine), 2)), times(below, above))
+                one = negated(raised(single(cosine), 2)).over(times(below, above))
                 ratio = times(ratio, raised(one, exponent))
         return ratio
 
@@ -151,7 +151,7 @@ class Powers(Atoms):
             if log is None:
                 atom = self._atom(key, lambda: sympy.exp(self.write(unit)))
             else:
-                base, exponent = self.logarithms[log], over(unit, single(log))
+                base, exponent = self.logarithms[log], unit.over(single(log))
                 atom = self._atom(key, lambda: power(self.write(base), self.write(exponent)))
                 if is_root:
                     self.relate(atom, int(unit.coefficient.q), base)

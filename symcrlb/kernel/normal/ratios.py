@@ -36,6 +36,9 @@ class Ratio(NamedTuple):
     def key(self) -> tuple[fmpq, frozenset[tuple[int, int]]]:
         return self.coefficient, frozenset(self.powers.items())
 
+    def over(self, divisor: "Ratio") -> "Ratio":
+        return times(self, raised(divisor, -1))
+
     def part(self, chosen: Callable[[int], object]) -> "Ratio":
         """The product of the chosen factors."""
         return Ratio(ONE, {f: e for f, e in self.powers.items() if chosen(f)})
@@ -71,10 +74,6 @@ def raised(ratio: Ratio, exponent: int) -> Ratio:
     if (ratio.coefficient.height_bits() - 1) * abs(exponent) > MAX_COEFFICIENT_BITS:
         raise TooLarge
     return Ratio(ratio.coefficient**exponent, {f: e * exponent for f, e in ratio.powers.items() if exponent})
-
-
-def over(top: Ratio, bottom: Ratio) -> Ratio:
-    return times(top, raised(bottom, -1))
 
 
 def grouped(terms: Iterable[Ratio], chosen: Callable[[int], object]) -> list[list[Ratio]]:
@@ -243,7 +242,7 @@ class Ring:
             ratio = self.split(ratio)
         below = ratio.part(lambda f: ratio.powers[f] < 0)
         monomial, rest = below.part(lambda f: f in self.slots), below.part(lambda f: f not in self.slots)
-        quotient, remainder = divmod(self.expand(over(ratio, below)), self.expand(raised(rest, -1)))
+        quotient, remainder = divmod(self.expand(ratio.over(below)), self.expand(raised(rest, -1)))
         whole = [times(term, monomial) for term in self.monomials(quotient)]
         return whole + [times(term, monomial, rest) for term in self.monomials(remainder)]
 

@@ -33,7 +33,7 @@ from symcrlb.expr.names import size
 from symcrlb.expr.nodes import Abs, Datum, Det, Entry, Total
 from symcrlb.kernel.normal.atoms import rational
 from symcrlb.kernel.normal.field import Field, in_field
-from symcrlb.kernel.normal.ratios import Ratio, constant, negated, over, raised, times
+from symcrlb.kernel.normal.ratios import Ratio, constant, negated, raised, times
 from symcrlb.kernel.signs.fourier_motzkin import Bound, Bounds
 from symcrlb.kernel.signs.real_roots import real_roots
 
@@ -191,7 +191,7 @@ class _Prover:
     def _two_terms(self, first: Ratio, second: Ratio) -> Sign:
         """u - v has the sign of log u - log v, and f(u) ± f(v) that of u ± v if f is odd and increases."""
         field = self.field
-        factors, quotient = (*first.powers, *second.powers), negated(over(first, second))
+        factors, quotient = (*first.powers, *second.powers), negated(first.over(second))
         if any(factor in field.exponentials for factor in factors):
             signs = [self._sign_by_factors(term) for term in (first, second)]
             opposed = signs in ([POSITIVE, NEGATIVE], [NEGATIVE, POSITIVE])

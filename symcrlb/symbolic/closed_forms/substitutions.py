@@ -7,7 +7,7 @@ from typing import NamedTuple
 from sympy import Add, Expr, Mul, Pow, S, exp, expand_mul, log
 
 from symcrlb.expr.names import rewrite, size
-from symcrlb.kernel.normal.ratios import Ratio, over
+from symcrlb.kernel.normal.ratios import Ratio
 from symcrlb.kernel.rules.endpoints import direction
 from symcrlb.kernel.rules.integral_table import U
 from symcrlb.kernel.signs.domain import Domain
@@ -43,9 +43,9 @@ def _changes_to(summand: Summand, monomial: Ratio, scale: Expr) -> Iterator[Chan
 def _changes_to_ratio(summand: Summand, *terms: tuple[Ratio, Ratio], domain: Domain) -> Iterator[Change]:
     """To the ratio of a factor's two terms, which makes that factor 1 + U or 1 - U."""
     (first, a), (second, b) = terms
-    scale = summand.written(over(a, b))
+    scale = summand.written(a.over(b))
     if sign := direction(scale, domain):
-        yield from _changes_to(summand, over(first, second), sign * scale)
+        yield from _changes_to(summand, first.over(second), sign * scale)
 
 
 def _centres(summand: Summand, coefficients: dict[Expr, Ratio]) -> list[Expr]:

@@ -7,7 +7,7 @@ import sympy
 from sympy import Expr, S
 
 from symcrlb.kernel.normal.field import Field, in_field
-from symcrlb.kernel.normal.ratios import Ratio, TooLarge, constant, grouped, over, raised, times
+from symcrlb.kernel.normal.ratios import Ratio, TooLarge, constant, grouped, raised, times
 from symcrlb.kernel.rules.integral_table import U
 from symcrlb.kernel.signs.domain import Domain
 
@@ -45,7 +45,7 @@ class Summand:
     def collected(self, terms: Iterable[Ratio], chosen: Callable[[int], bool]) -> list[tuple[Ratio, Ratio]]:
         """A sum of terms as (product of chosen factors, its coefficient)."""
         groups = ((group[0].part(chosen), group) for group in grouped(terms, chosen))
-        sums = ((taken, self.field.add(over(term, taken) for term in group)) for taken, group in groups)
+        sums = ((taken, self.field.add(term.over(taken) for term in group)) for taken, group in groups)
         return [(taken, total) for taken, total in sums if total.coefficient]
 
     def by_kernel(self, *ratios: Ratio) -> dict[Expr, Ratio]:
@@ -72,10 +72,10 @@ class Summand:
             raise TooLarge
         groups = []
         for weight, polynomial in parts:
-            whole = field.split(times(over(ratio, mixed), weight, polynomial))
+            whole = field.split(times(ratio.over(mixed), weight, polynomial))
             powers = whole.part(lambda f: f in field.exponentials and self.varies(f))
             logarithms = (times(constant(e), field.exponentials[f]) for f, e in powers.powers.items())
-            groups.append(Group(self.by_kernel(*logarithms), over(whole, powers)))
+            groups.append(Group(self.by_kernel(*logarithms), whole.over(powers)))
         return groups
 
     def without(self, rest: Ratio, base: Expr) -> tuple[Ratio, int]:
@@ -98,7 +98,7 @@ class Summand:
             if sum(degrees.values()) > MAX_DEGREE:
                 raise TooLarge
             coefficients[tuple(degrees.get(variable, 0) for variable in variables)] = times(
-                over(rest, varying), coefficient
+                rest.over(varying), coefficient
             )
         return coefficients
 

@@ -13,7 +13,7 @@ from symcrlb.expr.names import added, joined, power, size
 from symcrlb.expr.nodes import as_power
 from symcrlb.kernel.normal.atoms import rational
 from symcrlb.kernel.normal.field import Field, in_field
-from symcrlb.kernel.normal.ratios import Ratio, TooLarge, over, raised, single, times
+from symcrlb.kernel.normal.ratios import Ratio, TooLarge, raised, single, times
 from symcrlb.kernel.signs.domain import Domain
 
 TIDY_BUDGET = 4000
@@ -107,7 +107,7 @@ def _rejoined(field: Field, ratio: Ratio) -> Ratio:
         if generator in field.exponentials and len(factors) > 1:
             parts = Ratio(fmpq(1), dict.fromkeys(factors, 1))
             if len(whole := field.expand(parts)) == 2:
-                ratio = times(ratio, raised(over(field.ratio(whole), parts), exponent))
+                ratio = times(ratio, raised(field.ratio(whole).over(parts), exponent))
     return ratio
 
 
@@ -155,7 +155,7 @@ def _by_exponentials(field: Field, ratio: Ratio, domain: Domain) -> Expr | None:
     sums = [f for f, e in ratio.powers.items() if e == 1 and f not in field.atoms and len(field.by_powers(f)) in (2, 3)]
     if not powers or len(sums) != 1:
         return None
-    rest = over(ratio, single(sums[0]))
+    rest = ratio.over(single(sums[0]))
     return gathered(written(field, times(rest, field.add(group)), domain) for group in field.by_powers(sums[0]))
 
 
@@ -171,8 +171,8 @@ def _reduced(field: Field, ratio: Ratio) -> Ratio:
     ratio = field.split(ratio)
     sums = ratio.part(lambda f: f not in field.atoms and related & field.generators_in(field.factors[f]).keys())
     above = sums.part(lambda f: sums.powers[f] > 0)
-    top, bottom = (field.ratio(field.expand(side)) for side in (above, over(above, sums)))
-    other = field.split(times(over(ratio, sums), top, field.power(bottom, -1)))
+    top, bottom = (field.ratio(field.expand(side)) for side in (above, above.over(sums)))
+    other = field.split(times(ratio.over(sums), top, field.power(bottom, -1)))
     return min(ratio, other, key=lambda r: sum(len(field.factors[f]) for f in r.powers))
 
 
