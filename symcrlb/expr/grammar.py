@@ -201,7 +201,7 @@ class Parser:
         if isinstance(node, Token):
             if node.type == "NAME":
                 return self._name(node)
-            if (letter := re.search("[eE](?=[-+])", node)) and letter[0] in self.scope.names:
+            if (letter := re.search("[eE]([0-9]+|(?=[-+]))", node)) and letter[0] in self.scope.names:
                 self._fail(node, f"'{node}' is ambiguous, since {letter[0]} is declared. Put in a '*' or a space.")
             return exact_decimal(node)
         if depth > 4 * MAX_DEPTH:
@@ -258,6 +258,8 @@ class Parser:
                 self._fail(left, "This is ambiguous: a/b c may mean a/(b c) or (a/b) c. Add brackets.")
             if node.data == "factorial" and isinstance(left, Tree) and left.data == "factorial":
                 self._fail(right, "This is ambiguous: write (x!)! if that is meant.")
+            if node.data in ("power", "factorial") and isinstance(left, Tree) and left.data == "root":
+                self._fail(right, "This is ambiguous: the root may take all of it. Add brackets.")
             if node.data == "implied" and isinstance(first, Token):
                 joined = self._text[(first.start_pos or 0) - 1].isdigit()
                 # 2 3^x is a product, but 1.2.3^x and 1 000^x are mistyped numbers.

@@ -56,6 +56,12 @@ def test_formulas(typed, meant):
     assert read(typed) == meant
 
 
+@pytest.mark.parametrize(("name", "typed"), [("e", "2e-1"), ("e1", "1 - 2e1"), ("E2", "3E2")])
+def test_a_number_does_not_swallow_a_declared_name(name, typed):
+    with pytest.raises(sc.FormulaError, match="ambiguous"):
+        Parser(Scope({name: a})).formula(typed)
+
+
 @pytest.mark.parametrize(
     ("typed", "message"),
     [
@@ -65,6 +71,8 @@ def test_formulas(typed, meant):
         ("e^-2λ", "ambiguous"),
         ("λe^−λx", "ambiguous"),
         ("√2π", "ambiguous"),
+        ("√a²", "ambiguous"),
+        ("√x!", "ambiguous"),
         ("θₓ", "theta_x"),
         ("(a)ₓ", "Syntax error"),
         ("p₁₊ₓ", "p_"),
