@@ -11,7 +11,7 @@ from symcrlb.errors import UndecidedError
 from symcrlb.expr.conditions import Condition
 from symcrlb.kernel.existence import existence, require_well_formed
 from symcrlb.kernel.premises import Premises
-from symcrlb.kernel.step import Need, Step, Unproved, needing, require
+from symcrlb.kernel.step import Equation, Need, Step, Unproved, needing, require
 
 _NEEDS: WeakKeyDictionary[Step, list[Need]] = WeakKeyDictionary()
 _OBJECTIONS: WeakKeyDictionary[Step, list[Need] | str] = WeakKeyDictionary()
@@ -23,6 +23,7 @@ def _own_needs(step: Step, premises: Premises) -> Iterator[Need]:
     require(type(step).__module__.startswith("symcrlb.kernel.rules."), "This is no rule of the kernel.")
     require(step.takes_premises or not step.premises, "This rule leaves its domain, where a premise may not hold.")
     require(step.statement.signs and (step.relation != "exists" or step.rhs is S.Zero), "That is no statement.")
+    require(step.relation == "=" or not isinstance(step, Equation), "This rule gives only equalities.")
     require_well_formed(step.domain.definitions, step.lhs, step.rhs)
     if shapes := {premises.shape(side) for side in (step.lhs, step.rhs) if not side.is_commutative}:
         (rows, columns), *others = shapes

@@ -1,6 +1,7 @@
 """What a formula needs in order to have a value."""
 
 from collections.abc import Iterator
+from functools import partial
 from math import inf
 
 from sympy import Expr, S, oo
@@ -10,10 +11,9 @@ from symcrlb.expr.derivatives import differentiate
 from symcrlb.expr.matrices import array_rows, is_well_shaped
 from symcrlb.expr.names import Definitions, rewrite
 from symcrlb.expr.nodes import Array, Datum, Entry, Generic, Grid, Index, Partial, Total, is_sealed
-from symcrlb.kernel.points import point_needs
 from symcrlb.kernel.premises import Premises, almost_everywhere, needed_by
 from symcrlb.kernel.signs.domain import Domain, range_conditions
-from symcrlb.kernel.spaces import ProbabilityAt, Space, is_general_total, slope
+from symcrlb.kernel.spaces import MOVING, ProbabilityAt, Space, is_general_total, slope
 from symcrlb.kernel.step import Need, exists, needing, require
 
 _NO_NUMBERS = {S.NaN, S.ComplexInfinity, S.ImaginaryUnit, S.Infinity, S.NegativeInfinity}
@@ -54,14 +54,14 @@ def require_well_formed(definitions: Definitions, *formulas: Expr) -> None:
         require(known and _is_well_formed(node, definitions), "A formula is not in the kernel's language.")
 
 
-def derivatives(partial: Partial, definitions: Definitions) -> list[Expr]:
+def derivatives(node: Partial, definitions: Definitions) -> list[Expr]:
     """The formula, and what each derivative in turn makes of it."""
-    formulas = [differentiated(definitions.unfold(partial.args[0]), definitions)]
+    formulas = [differentiated(definitions.unfold(node.args[0]), definitions)]
     endless = any(total.is_endless for total in formulas[0].atoms(Total))
     stated = any(space.experiment.family for space in formulas[0].atoms(Space))
-    stated = stated or any(by.size < inf for by in partial.args[1:] if isinstance(by, Index))
+    stated = stated or any(by.size < inf for by in node.args[1:] if isinstance(by, Index))
     require(not endless and not stated, "A derivative is of a plain formula, or of one about any model.")
-    for by in partial.args[1:]:
+    for by in node.args[1:]:
         require(by.is_Symbol and by not in definitions, "A derivative is not by a free symbol.")
         formulas.append((slope if isinstance(by, Index) else differentiate)(formulas[-1], by))
     return formulas
@@ -88,6 +88,28 @@ def summand_existence(total: Total, domain: Domain, premises: Premises) -> Itera
     yield from existence(total.summand, almost_everywhere(total, domain, total.summand), premises)
 
 
+def _point_existence(node: ProbabilityAt, domain: Domain) -> Iterator[Need]:
+    """The point is one for all outcomes and rows, meets the model's conditions, and gives the same support."""
+    experiment, free = node.args[0].experiment, domain.definitions.free
+    family, there = experiment.family, partial(experiment.at_point, node.point)
+    require(family and experiment.definitions is domain.definitions, "The point is not one of this model.")
+    axes, probabilities = (*family.rows, *family.ranges.axes), {o.probability: 0 for o in family.support.outcomes}
+    stated = family.definitions.nodes(*probabilities, *(c.difference for c in family.conditions))
+    bound = {MOVING, *(axis.variable for axis in axes), *(u.variable for u in stated if isinstance(u, Total))}
+    plain = all(isinstance(u, Expr) and u.is_commutative for u in node.point)
+    varies = any(symbol in bound or isinstance(symbol, Index) for symbol in free(node.point))
+    require(plain and not varies, "A point varies with the outcome, the row or an index.")
+    require(experiment.fix(node.point) == node.point, "A point mentions a symbol that has been fixed.")
+    ends = (family.definitions.free(end) for axis in axes for end in (axis.low, axis.high))
+    require(all(symbols.isdisjoint(family.parameters) for symbols in ends), "The support moves with the parameters.")
+    yield from needing((condition.map(there) for condition in family.conditions), domain)
+    for probability in map(there, probabilities):
+        inside = domain
+        for axis in (*family.rows, *family.support.axes):
+            inside = almost_everywhere(experiment.fix(axis.total(probability)), inside, probability)
+        yield Need(Condition(probability, ">"), inside)
+
+
 def existence(formula: Expr, domain: Domain, premises: Premises) -> Iterator[Need]:
     """Needs under which the formula is defined, given that the premises are."""
     definitions, seen = domain.definitions, set[Expr]()
@@ -110,7 +132,7 @@ def existence(formula: Expr, domain: Domain, premises: Premises) -> Iterator[Nee
         elif isinstance(node, Space):
             yield from () if node.experiment.is_finite else [Need(exists(node), domain)]
         elif isinstance(node, ProbabilityAt):
-            yield from point_needs(node, domain)
+            yield from _point_existence(node, domain)
             yield from visit(node.point)
         elif isinstance(node, Array):
             require(node.args[1] != node.args[2], "An array has one index for its rows and its columns.")

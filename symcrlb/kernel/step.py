@@ -78,11 +78,19 @@ class Step:
         """The sides that are defined once the needs are met. The checker examines the others."""
         return ()
 
-    def require_equation(self) -> None:
-        require(self.relation == "=", "This rule gives only equalities.")
-
     def __repr__(self) -> str:
         return f"<{self.rule}: {self.lhs} {self.relation}{f' {self.rhs}' if self.relation != 'exists' else ''}>"
+
+
+class Equation(Step):
+    """Its rule gives only equalities."""
+
+
+class Evaluation(Equation):
+    """Its rule finds the value of the left side, and so shows that there is one."""
+
+    def shown_to_exist(self) -> tuple[Expr, ...]:
+        return (self.lhs,)
 
 
 def exists(formula: Expr) -> Condition:

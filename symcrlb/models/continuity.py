@@ -11,11 +11,11 @@ from symcrlb.expr.derivatives import differentiate
 from symcrlb.expr.names import substitute
 from symcrlb.expr.nodes import Abs
 from symcrlb.kernel.normal.field import is_zero
-from symcrlb.kernel.rules.endpoints import zero_of
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.support import Axis, Support, inside_axes
 from symcrlb.models.validation import unproved
 from symcrlb.printing.text import brief
+from symcrlb.symbolic.asymptotics.convergence import zero_of
 
 
 class _Approach:

@@ -280,6 +280,15 @@ def a_weight_that_is_positive_in_one_row():
 
 
 @false
+def a_row_that_is_repeated_a_negative_number_of_times():
+    family = Study(sc.Model(**DESIGN)).experiment.family._replace(repeats=t)
+    experiment = Experiment(family)
+    one, domain = experiment.x, Domain(definitions=experiment.definitions)
+    total = experiment.over_rows(one.total(one.p))
+    return step(Squares, total, ">=", 0, domain, space=one, weight=one.p, parts=[(S.One, Vector(S.One))])
+
+
+@false
 def a_sum_over_the_sample_as_a_function_of_no_draw():
     study = Study("bernoulli", {"n": 2})
     y = study.experiment.y

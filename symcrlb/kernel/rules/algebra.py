@@ -12,7 +12,8 @@ from symcrlb.kernel.definitions import Quantity
 from symcrlb.kernel.existence import differentiated, existence, summand_existence
 from symcrlb.kernel.premises import Premises
 from symcrlb.kernel.spaces import Likelihood, Space, is_general_total
-from symcrlb.kernel.step import Need, Step, exists, needing, require, rule
+from symcrlb.kernel.step import Equation, Need, Step, exists, needing, require, rule
+from symcrlb.kernel.support import inside_axes
 
 
 class Theorem(Enum):
@@ -33,11 +34,10 @@ THEOREM_OF = {
 
 
 @rule
-class Algebra(Step):
+class Algebra(Equation):
     """Both sides are the same, once derivatives are taken and the premises' equations are used."""
 
     def needs(self) -> Iterator[Need]:
-        self.require_equation()
         lhs, rhs = (differentiated(side, self.domain.definitions) for side in (self.lhs, self.rhs))
         Premises(self).require_equal(lhs, rhs, "The two sides are not shown to be the same.")
         return iter(())
@@ -55,8 +55,7 @@ class Definition(Step):
         return None
 
     def needs(self) -> Iterator[Need]:
-        self.require_equation()
-        require(isinstance(self.lhs, Quantity), "The left side is not a quantity.")
+        require(isinstance(self.lhs, Quantity) and self.relation == "=", "It is not the value of a quantity.")
         require(THEOREM_OF.get(self.lhs.name) is self.theorem, "The quantity rests on another theorem.")
         (_, problem, *arguments), definitions = self.lhs.args, self.domain.definitions
         experiment = problem.experiment
@@ -64,8 +63,8 @@ class Definition(Step):
         require(same, "The quantity is about another model.")
         bound = {index for array in self.lhs.formula.atoms(Array) for index in array.args[1:]}
         require(bound.isdisjoint(u for u in arguments if isinstance(u, Index)), "The definition binds that index.")
-        x, rows = experiment.x, [axis.total(self.lhs) for axis in experiment.rows]
-        yield Need(Condition(x.total(x.p), "=", S.One), self.domain.within(rows[0]) if rows else self.domain)
+        lawful = Condition(experiment.x.total(experiment.x.p), "=", S.One), Condition(experiment.repeats, ">")
+        yield from needing(lawful, inside_axes(experiment.rows, self.domain))
         yield Need(Condition(self.lhs.formula, "=", self.rhs), self.domain)
 
     def shown_to_exist(self) -> tuple[Expr, ...]:

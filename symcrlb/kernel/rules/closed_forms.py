@@ -22,7 +22,7 @@ from symcrlb.kernel.rules.endpoints import direction, image, same_end
 from symcrlb.kernel.rules.integral_table import Instance, U
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.spaces import MOVING
-from symcrlb.kernel.step import Need, Step, exists, needing, require, rule
+from symcrlb.kernel.step import Equation, Need, exists, needing, require, rule
 
 MAX_ROOT = 12
 
@@ -165,13 +165,12 @@ def _closing(total: Expr, closed: Closed, domain: Domain) -> Iterator[Need]:
 
 
 @rule
-class ClosedForm(Step):
+class ClosedForm(Equation):
     """A sum or an integral is reduced to classical ones."""
 
     evidence: Closed
 
     def needs(self) -> Iterator[Need]:
-        self.require_equation()
         require(isinstance(self.lhs, Total) and self.lhs.limits, "The left side is not a total over a range.")
         own = self.domain.definitions.free(self.lhs).isdisjoint({MOVING, U})
         require(own, "The summand is not the model's own formula.")
@@ -188,11 +187,10 @@ class ClosedForm(Step):
 
 
 @rule
-class TermByTerm(Step):
+class TermByTerm(Equation):
     """A sum or a product between two integers is written out."""
 
     def needs(self) -> Iterator[Need]:
-        self.require_equation()
         total = self.domain.definitions.unfold(self.lhs)
         listed = isinstance(total, Total) and total.is_listed and MOVING not in total.free_symbols
         require(listed, "The left side is not a sum or a product between two integers.")

@@ -8,11 +8,11 @@ from symcrlb.expr.conditions import Condition
 from symcrlb.expr.matrices import congruent, matrix_product
 from symcrlb.expr.nodes import Transpose
 from symcrlb.kernel.definitions import Quantity, gram_matrix
-from symcrlb.kernel.step import Need, Step, require, rule
+from symcrlb.kernel.step import Evaluation, Need, require, rule
 
 
 @rule
-class Redundant(Step):
+class Redundant(Evaluation):
     """Functions add nothing to a bound if they are `combinations` of its own, and the responses to them are too.
 
     The matrix has a row for each function on the left. Any generalised inverse of their Gram matrix gives this value.
@@ -21,7 +21,6 @@ class Redundant(Step):
     combinations: Expr
 
     def needs(self) -> Iterator[Need]:
-        self.require_equation()
         bounds = all(isinstance(side, Quantity) and side.name == "gram_bound" for side in (self.lhs, self.rhs))
         require(bounds and self.lhs.args[1] == self.rhs.args[1], "The sides are not bounds in one problem.")
         (problem, functions, slopes), (_, kept, own) = self.lhs.args[1:], self.rhs.args[1:]
@@ -30,6 +29,3 @@ class Redundant(Step):
         spanned = congruent(frame, gram_matrix(problem, kept), definitions)
         yield Need(Condition(gram_matrix(problem, functions), "=", spanned), self.domain)
         yield Need(Condition(slopes, "=", matrix_product((own, Transpose(frame)), definitions)), self.domain)
-
-    def shown_to_exist(self) -> tuple[Expr, ...]:
-        return (self.lhs,)

@@ -15,7 +15,7 @@ from symcrlb.kernel.normal.field import is_zero
 from symcrlb.kernel.premises import Premises
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.spaces import Probability, Space, is_general_total, slope
-from symcrlb.kernel.step import Need, Step, Unproved, exists, require, rule
+from symcrlb.kernel.step import Evaluation, Need, Unproved, exists, require, rule
 
 MAX_POLE_ORDER = 6
 
@@ -74,7 +74,7 @@ def _without(domain: Domain, variables: set[Symbol]) -> Domain:
 
 
 @rule
-class EguchiRule(Step):
+class EguchiRule(Evaluation):
     """Differentiate the divergence in each argument, and let the two meet.
 
     `general` is the result before any order is fixed. Premises may say that p sums to 1, and its derivatives to 0.
@@ -83,7 +83,6 @@ class EguchiRule(Step):
     general: Expr
 
     def needs(self) -> Iterator[Need]:
-        self.require_equation()
         require(isinstance(self.lhs, Eguchi | Weight), "The left side is not a derivative of the divergence.")
         (space, problem, *indices), premises = self.lhs.args, Premises(self)
         experiment, general = problem.experiment, self.domain.definitions.unfold(self.general)
@@ -101,17 +100,13 @@ class EguchiRule(Step):
         # Both are continuous in the orders, so they also agree where only the divergence divides by zero.
         for condition, where in existence(raw, domain, premises):
             if space in domain.definitions.nodes(condition.lhs):
-                yield Need(
-                    condition.map(lambda side: substitute(side, fixed)), self.domain if where is domain else where
-                )
+                there = condition.map(lambda side: substitute(side, fixed))
+                yield Need(there, self.domain if where is domain else where)
         for order, value in fixed.items():
             general = limit(general, order, value, domain)
         premises.require_equal(general, self.rhs, "That is not the value at these orders.")
         yield from existence(general, self.domain, premises)
         yield from () if experiment.is_finite else [Need(exists(experiment.x), self.domain)]
-
-    def shown_to_exist(self) -> tuple[Expr, ...]:
-        return (self.lhs,)
 
 
 class Limit(Generic):
@@ -129,11 +124,10 @@ class Limit(Generic):
 
 
 @rule
-class LHopital(Step):
+class LHopital(Evaluation):
     """A limit at a removable singularity."""
 
     def needs(self) -> Iterator[Need]:
-        self.require_equation()
         require(isinstance(self.lhs, Limit) and self.lhs.args[2].is_Rational, "The left side is not a limit.")
         (formula, variable, value), premises = self.lhs.args, Premises(self)
         definitions = self.domain.definitions
@@ -144,6 +138,3 @@ class LHopital(Step):
         others = existence(formula, self.domain, premises)
         yield from (need for need in others if variable not in definitions.free(need.condition.difference))
         yield from existence(found, self.domain, premises)
-
-    def shown_to_exist(self) -> tuple[Expr, ...]:
-        return (self.lhs,)

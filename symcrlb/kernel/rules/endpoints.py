@@ -1,12 +1,9 @@
-"""The ends of a range, the points at which to split it, and where a change of variable takes them."""
+"""The ends of a range, and where a change of variable takes them."""
 
 import sympy
 from sympy import Expr, S, Symbol, oo
 
 from symcrlb.expr.conditions import NEGATIVE, POSITIVE
-from symcrlb.expr.derivatives import differentiate
-from symcrlb.expr.names import substitute
-from symcrlb.expr.nodes import Abs
 from symcrlb.kernel.normal.field import is_zero
 from symcrlb.kernel.signs.domain import Domain
 
@@ -18,22 +15,6 @@ def direction(expr: Expr, domain: Domain) -> int | None:
 
 def same_end(first: Expr, second: Expr, domain: Domain) -> bool:
     return first == second or (not (first.is_infinite or second.is_infinite) and is_zero(first - second, domain))
-
-
-def lies_inside(point: Expr, span: tuple[Expr, Expr], domain: Domain) -> bool:
-    sides = zip((-1, 1), span, strict=True)
-    return all(end.is_infinite or domain.is_positive(side * (end - point)) for side, end in sides)
-
-
-def zero_of(formula: Expr, variable: Symbol) -> list[Expr]:
-    """The zero of a linear formula, and none of any other."""
-    slope = differentiate(formula, variable)
-    return [] if slope == 0 or slope.has_free(variable) else [-substitute(formula, {variable: S.Zero}) / slope]
-
-
-def corners(formula: Expr, variable: Symbol) -> list[Expr]:
-    """The zeros of the linear formulas that stand in an absolute value."""
-    return [zero for node in sorted(formula.atoms(Abs), key=str) for zero in zero_of(node.args[0], variable)]
 
 
 def image(formula: Expr, variable: Symbol, end: Expr, domain: Domain) -> Expr | None:

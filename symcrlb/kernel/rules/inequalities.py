@@ -21,7 +21,7 @@ from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.signs.fourier_motzkin import linear_part
 from symcrlb.kernel.signs.intervals import Cover, Cut
 from symcrlb.kernel.spaces import MOVING
-from symcrlb.kernel.step import Need, Step, needing, require, rule
+from symcrlb.kernel.step import Equation, Need, Step, needing, require, rule
 
 
 class Fibre:
@@ -48,10 +48,8 @@ class Fibre:
         self.base = Domain(others, order, domain.integers - {symbol}, domain.definitions)
 
     def onward(self, *conditions: Condition, integer: bool = False) -> Domain:
-        base, whole = self.base, {self.symbol} if integer else set()
-        return Domain(
-            [*base.conditions, *conditions], [*base.symbols, self.symbol], base.integers | whole, base.definitions
-        )
+        base, whole = self.base, self.base.integers | ({self.symbol} if integer else set())
+        return Domain([*base.conditions, *conditions], [*base.symbols, self.symbol], whole, base.definitions)
 
     def beyond(self, start: Expr, side: int, closed: bool) -> Domain:
         """The points between the start and a point of the domain on this side of it, with or without both ends."""
@@ -70,9 +68,8 @@ class _OfAFormula(Step):
     def formula(self) -> Expr:
         require(self.rhs is S.Zero and self.relation in (">", ">="), "It must say that a formula is not negative.")
         formula = self.domain.definitions.unfold(self.lhs)
-        known = (
-            not u.args or u.is_Add or u.is_Mul or u.is_Pow or u.is_Function for u in sympy.preorder_traversal(formula)
-        )
+        parts = self.domain.definitions.nodes(formula)
+        known = (not u.args or u.is_Add or u.is_Mul or u.is_Pow or u.is_Function for u in parts)
         require(formula.is_commutative and all(known), "The formula is not elementary.")
         return formula
 
@@ -93,10 +90,8 @@ class Signs(Step):
             forms = {statement, statement.map(premises.rewritten)}
             if is_writable(statement.difference, self.domain.definitions):
                 forms.add(statement.map(Entries(self.domain.definitions).scalar))
-            known = premises.domain
-            require(
-                known.is_proved_empty or any(known.states(c) or known.decide(c) for c in forms), "No sign is shown."
-            )
+            shown = (premises.domain.states(form) or premises.domain.decide(form) for form in forms)
+            require(premises.domain.is_proved_empty or any(shown), "No sign is shown.")
         return iter(())
 
     def shown_to_exist(self) -> tuple[Expr, ...]:
@@ -115,10 +110,8 @@ class Cases(Step):
         require(self.formula.is_commutative and not moving, "The cases may differ from outcome to outcome.")
         yield from [Need(Condition(self.formula, "!="), self.domain)] if self.strict else ()
         yield from existence(self.formula, self.domain, Premises(self))
-        for side in (1, -1):
-            yield Need(
-                self.statement, self.domain.assuming(Condition(side * self.formula, ">" if self.strict else ">="))
-            )
+        for case in (Condition(side * self.formula, ">" if self.strict else ">=") for side in (1, -1)):
+            yield Need(self.statement, self.domain.assuming(case))
 
     def shown_to_exist(self) -> tuple[Expr, ...]:
         return self.lhs, self.rhs
@@ -242,14 +235,11 @@ class Increasing(Step):
 
 
 @rule
-class Duplication(Step):
+class Duplication(Equation):
     """Legendre's formula, Gamma(u) Gamma(u + 1/2) = 2^(1 - 2u) sqrt(pi) Gamma(2u)."""
 
     def needs(self) -> Iterator[Need]:
-        self.require_equation()
-        require(
-            isinstance(self.lhs, sympy.gamma) and self.rhs == duplicated(self.lhs.args[0]), "It is not the formula."
-        )
+        require(isinstance(self.lhs, sympy.gamma) and self.rhs == duplicated(*self.lhs.args), "It is not the formula.")
         return iter(())
 
 

@@ -15,7 +15,7 @@ from symcrlb.kernel.existence import existence
 from symcrlb.kernel.premises import Premises
 from symcrlb.kernel.signs.domain import Domain, range_conditions
 from symcrlb.kernel.spaces import Case, Probability, Space, at_case, is_general_total
-from symcrlb.kernel.step import Need, Step, needing, require, rule
+from symcrlb.kernel.step import Equation, Need, Step, needing, require, rule
 from symcrlb.kernel.support import inside_axes
 
 
@@ -98,9 +98,11 @@ def residual(parts: Parts, definitions: Definitions) -> Expr:
     return Add(*(matrix_product((frame, array(*vector)), definitions) for frame, vector in parts))
 
 
-def _in_every_row(condition: Condition, space: Space, domain: Domain) -> Need:
-    """Those that `gram` sums over."""
-    return Need(condition, inside_axes(space.experiment.rows if space.size is None else (), domain))
+def _in_every_row(condition: Condition, space: Space, domain: Domain) -> Iterator[Need]:
+    """Those that `gram` sums over. Each counts as often as it is repeated."""
+    rows = inside_axes(space.experiment.rows, domain)
+    yield Need(Condition(space.experiment.repeats, ">"), rows)
+    yield Need(condition, rows if space.size is None else domain)
 
 
 class Draws(NamedTuple):
@@ -162,13 +164,12 @@ class Vanishing(_OfAResidual):
 
 
 @rule
-class Orthogonal(_OfAResidual):
+class Orthogonal(_OfAResidual, Equation):
     """The difference of the sides is a total of weight r s^T, and r is zero at every outcome."""
 
     against: Vector
 
     def needs(self) -> Iterator[Need]:
-        self.require_equation()
         yield from self._total_is(self.statement.difference, [(S.One, self.against)])
         yield from existence(self._vanishing().lhs, self.domain, Premises(self))
         yield Need(self._vanishing(), self.domain)
@@ -186,7 +187,7 @@ class Squares(_OfAResidual):
     def needs(self) -> Iterator[Need]:
         require(self.relation == ">=" or (self.relation == ">" and self.witnesses), "Squares are only not negative.")
         yield from self._total_is(self.statement.difference, self.parts)
-        yield _in_every_row(Condition(self.weight, self.relation), self.space, self.domain)
+        yield from _in_every_row(Condition(self.weight, self.relation), self.space, self.domain)
         if self.relation == ">":
             needs: list[Need] = []
             rows = [self._values(witness, needs) for witness in self.witnesses]
@@ -206,27 +207,19 @@ class Squares(_OfAResidual):
 
         definitions = self.domain.definitions
         places = {self.space, *(axis.variable for axis in self.space.experiment.rows)}
-        vectors = [column(list(map(combined, u.components))) for _, u in self.parts]
-        residual = Add(
-            *(
-                matrix_product((frame, vector), definitions)
-                for (frame, _), vector in zip(self.parts, vectors, strict=True)
-            )
-        )
-        return [Entry(residual, k, 0) for k in range(int(Premises(self).shape(self.statement.difference)[0]))]
+        parts = [(frame, Vector(column([*map(combined, u.components)]))) for frame, u in self.parts]
+        value, (order, _) = residual(parts, definitions), Premises(self).shape(self.statement.difference)
+        return [Entry(value, k, 0) for k in range(int(order))]
 
     def _case(self, sample: Sequence[Draws], needs: list[Need]) -> Case:
         experiment, size, domain = self.space.experiment, self.space.size, self.domain
         family = experiment.family
         require(family and (size is None or not experiment.rows), "These outcomes cannot be listed.")
         assert family
-        require(
-            Add(*(draws.count for draws in sample)) == (S.One if size is None else size), "The sample has another size."
-        )
-        axes = (*experiment.rows, *family.support.axes)
+        require(sum(draws.count for draws in sample) == (1 if size is None else size), "The sample has another size.")
+        axes, constants = (*experiment.rows, *family.support.axes), {*family.constants} - experiment.fixed.keys()
         for _, values, count in sample:
             require(values.keys() == {axis.variable for axis in axes}, "An outcome is not given in full.")
-            constants = {*family.constants} - experiment.fixed.keys()
             require(all(value.free_symbols <= constants for value in values.values()), "An outcome moves.")
             wholes = [count, *(values[axis.variable] for axis in axes if axis.discrete)]
             require(all(map(domain.is_whole, wholes)), "An outcome or a count is not a whole number.")
@@ -256,11 +249,9 @@ class Identified(Step):
         require(indices <= {experiment.i} - self.weight.free_symbols - weight.free_symbols, "A weight has an index.")
         own = gram(self.space, self.weight, *[gradient(self.space, self.centre)] * 2)
         require(self.statement == Condition(own, ">"), "It is not about such a total.")
-        x, rows = experiment.x, [axis.total(own) for axis in experiment.rows]
-        yield Need(
-            Condition(x.total(Probability(x, experiment.i)), "="), self.domain.within(*rows) if rows else self.domain
-        )
-        yield _in_every_row(Condition(self.weight, self.relation), self.space, self.domain)
+        x, rows = experiment.x, inside_axes(experiment.rows, self.domain)
+        yield Need(Condition(x.total(Probability(x, experiment.i)), "="), rows)
+        yield from _in_every_row(Condition(self.weight, self.relation), self.space, self.domain)
         yield from () if self.space.size is None else [Need(Condition(self.space.size, ">"), self.domain)]
         yield Need(Condition(Det(gram(space, weight, gradient(space), gradient(space))), "!="), self.domain)
 
@@ -313,11 +304,10 @@ class Sylvester(Step):
 
 
 @rule
-class Entrywise(Step):
+class Entrywise(Equation):
     """Two matrices are equal if their entries are."""
 
     def needs(self) -> Iterator[Need]:
-        self.require_equation()
         shapes = {Premises(self).shape(side) for side in (self.lhs, self.rhs) if side is not S.Zero}
         require(len(shapes) == 1 and max(size := shapes.pop()) < 10**6, "The shapes differ, or are not known.")
         places = [(i, j) for i in range(int(size[0])) for j in range(int(size[1]))]

@@ -11,11 +11,11 @@ from symcrlb.expr.nodes import Array, Det, Entry, Token, Trace
 from symcrlb.kernel.existence import existence
 from symcrlb.kernel.premises import Premises
 from symcrlb.kernel.spaces import Probability, Space, Statistic
-from symcrlb.kernel.step import Need, Step, needing, require, rule
+from symcrlb.kernel.step import Equation, Need, needing, require, rule
 
 
 @rule
-class Contraction(Step):
+class Contraction(Equation):
     """The trace of G^-1 F, or a product L G^-1 R, where G[r, m] = g(d_m p, d_r p) is an invertible form.
 
     The entry [m, r] of F, or L[., m] R[r, .], is a sum of `products` f(d_m p) g(Y, d_r p), each given as f and Y.
@@ -31,7 +31,6 @@ class Contraction(Step):
     weight: Expr = S.One
 
     def needs(self) -> Iterator[Need]:
-        self.require_equation()
         x, premises, definitions = self.space, Premises(self), self.domain.definitions
         experiment, family = x.experiment, x.experiment.family
         table = family and not (family.support.axes or family.rows) and experiment.definitions is definitions
@@ -83,9 +82,6 @@ class Contraction(Step):
             whole = whole and not (indices and isinstance(lhs, Entry))
             require(whole and {m, r}.isdisjoint(indices), "The right side has another shape.")
             row, column = indices or (S.Zero, S.Zero)
-            entries = [
-                general_entry(factors[0], row, m, definitions),
-                general_entry(factors[2], r, column, definitions),
-            ]
+            entries = [general_entry(*at, definitions) for at in ((factors[0], row, m), (factors[2], r, column))]
         require(None not in entries and lhs.free_symbols.isdisjoint({m, r, *indices}), "It has no general entries.")
         return Mul(*entries), indices

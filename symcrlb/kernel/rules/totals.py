@@ -17,7 +17,7 @@ from symcrlb.kernel.definitions import At
 from symcrlb.kernel.existence import existence
 from symcrlb.kernel.normal.field import is_zero
 from symcrlb.kernel.premises import Premises, almost_everywhere
-from symcrlb.kernel.signs.domain import Domain
+from symcrlb.kernel.signs.domain import Domain, range_conditions
 from symcrlb.kernel.spaces import (
     Case,
     Likelihood,
@@ -30,7 +30,7 @@ from symcrlb.kernel.spaces import (
     pointwise,
     slope,
 )
-from symcrlb.kernel.step import Need, Step, needing, require, rule
+from symcrlb.kernel.step import Equation, Evaluation, Need, Step, needing, require, rule
 from symcrlb.kernel.support import Axis, Outcome, Support, over_axes
 
 
@@ -80,9 +80,8 @@ def _listing(way: Way, space: Space) -> Listing:
     if way.ordered and axes:
         require(len(way.variables) == size * len(axes), "Each draw needs its own variables.")
         own = [replace(axis, variable=v) for axis, v in zip(axes * int(size), way.variables, strict=True)]
-        copies = [
-            {a.variable: b.variable for a, b in zip(axes, own[k:], strict=False)} for k in range(0, len(own), len(axes))
-        ]
+        names = iter(way.variables)
+        copies = [{axis.variable: next(names) for axis in axes} for _ in range(size)]
         return Listing([[(support.outcomes[0].at(copy, definitions), S.One) for copy in copies]], [S.One], (*own,))
     require(not axes, "The outcomes are not a table.")
     if way.ordered:
@@ -124,9 +123,7 @@ def _rows(space: Space, domain: Domain) -> Iterator[Need]:
     """A statement about one observation of a design is about one of its rows."""
     for axis in space.experiment.rows if space.size is None else ():
         require(axis.variable in domain.integers, "The row is not a whole number.")
-        yield from needing(
-            [Condition(axis.variable, ">=", axis.low), Condition(axis.variable, "<=", axis.high)], domain
-        )
+        yield from needing(range_conditions(axis.total(S.One)), domain)
 
 
 def _points(step: Step) -> Iterator[Need]:
@@ -139,11 +136,10 @@ def _points(step: Step) -> Iterator[Need]:
 
 
 @rule
-class Tabulation(Step):
+class Tabulation(Equation):
     """A probability, a derivative of it or a statistic at each outcome, from the model's own formulas."""
 
     def needs(self) -> Iterator[Need]:
-        self.require_equation()
         plain = isinstance(self.lhs, Likelihood | Statistic) and isinstance(self.rhs, Table)
         require(plain and self.lhs.args[0] == self.rhs.args[0], "It is not a table of a function of the outcome.")
         space, premises = _space_of(self, self.lhs.args[0]), Premises(self)
@@ -151,9 +147,8 @@ class Tabulation(Step):
         require(len(values) == len(listing.cases), "Outcomes are missing.")
         inside = listing.inside(self)
         yield from chain(_rows(space, self.domain), _points(self))
-        for raw, value in dict.fromkeys(
-            (at_case(self.lhs, space, c), v) for c, v in zip(listing.cases, values, strict=True)
-        ):
+        found = (at_case(self.lhs, space, case) for case in listing.cases)
+        for raw, value in dict.fromkeys(zip(found, values, strict=True)):
             premises.require_equal(raw, value, "An entry of the table is not what the model gives.", inside)
             yield from (need for formula in {raw, value} for need in existence(formula, inside, premises))
             yield from [Need(Condition(value, ">"), inside)] if self.lhs == space.p else ()
@@ -163,7 +158,7 @@ class Tabulation(Step):
 
 
 @rule
-class Outcomes(Step):
+class Outcomes(Evaluation):
     """A total is the sum of its terms. `terms` are short forms of those that are not zero, by their position.
 
     Premises may give a `Table` for a function of the outcome; the others are taken from the model's formulas.
@@ -173,7 +168,6 @@ class Outcomes(Step):
     terms: dict[int, Expr] | None = None
 
     def needs(self) -> Iterator[Need]:
-        self.require_equation()
         require(is_general_total(self.lhs), "The left side is not a total over a sample space.")
         space, summand = _space_of(self, self.lhs.variable), self.lhs.summand
         listing, others = self.way.listing(space), [p for p in self.premises if not isinstance(p.rhs, Table)]
@@ -215,9 +209,6 @@ class Outcomes(Step):
         premises.require_equal(terms, spread, "The terms do not add up to the right side.")
         return iter(())
 
-    def shown_to_exist(self) -> tuple[Expr, ...]:
-        return (self.lhs,)
-
 
 def _is_an_outcome(outcome: Outcome, space: Space, domain: Domain) -> Iterator[Need]:
     experiment, family = space.experiment, space.experiment.family
@@ -236,11 +227,10 @@ def _is_an_outcome(outcome: Outcome, space: Space, domain: Domain) -> Iterator[N
 
 
 @rule
-class AtOutcome(Step):
+class AtOutcome(Evaluation):
     """A function of the outcome, at one outcome."""
 
     def needs(self) -> Iterator[Need]:
-        self.require_equation()
         require(isinstance(self.lhs, At), "The left side is not a function at an outcome.")
         premises, (token, formula) = Premises(self), self.lhs.args
         spaces = [_space_of(self, symbol) for symbol in formula.free_symbols if isinstance(symbol, Space)]
@@ -251,9 +241,6 @@ class AtOutcome(Step):
         yield from chain(_is_an_outcome(token.meaning, spaces[0], self.domain), _points(self))
         yield from existence(raw, self.domain, premises)
         yield from needing((condition.map(there) for condition in requirements(formula)), self.domain)
-
-    def shown_to_exist(self) -> tuple[Expr, ...]:
-        return (self.lhs,)
 
 
 @rule
@@ -323,7 +310,6 @@ def factorised(total: Total, exponent: Expr, domain: Domain) -> Expr:
 
 
 def _require_a_sample(step: Step) -> Iterator[Need]:
-    step.require_equation()
     require(is_general_total(step.lhs), "The left side is not a total over a sample space.")
     size = _space_of(step, step.lhs.variable).size
     require(size is not None and (size.is_Integer or size in step.domain.integers), "It is not over a sample.")
@@ -331,7 +317,7 @@ def _require_a_sample(step: Step) -> Iterator[Need]:
 
 
 @rule
-class Independence(Step):
+class Independence(Equation):
     """Over independent observations, masses multiply and cumulants add."""
 
     exponent: Expr
@@ -363,7 +349,7 @@ def split(total: Total, draws: int) -> Expr:
 
 
 @rule
-class Split(Step):
+class Split(Equation):
     """A sample is the draws that a statistic uses, and the others."""
 
     draws: int

@@ -9,10 +9,10 @@ from sympy import Dummy, Expr, S, Symbol
 
 from symcrlb.errors import DivergentError
 from symcrlb.expr.conditions import NEGATIVE, NONNEGATIVE, POSITIVE, Cause, Condition, requirements
+from symcrlb.expr.derivatives import differentiate
 from symcrlb.expr.names import substitute
-from symcrlb.expr.nodes import InfimumOver, IntegralOver, SumOver, Total
+from symcrlb.expr.nodes import Abs, InfimumOver, IntegralOver, SumOver, Total
 from symcrlb.kernel.normal.field import is_zero
-from symcrlb.kernel.rules.endpoints import corners, lies_inside, zero_of
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.symbolic.asymptotics.expansions import ONE, Expansion, NoExpansion, iterated_log
 from symcrlb.symbolic.asymptotics.tails import Tail, Tightness
@@ -20,6 +20,22 @@ from symcrlb.symbolic.inequalities.simplify_conditions import simplest
 
 DEPTHS = (2, 4)
 MAX_SINGULAR_POINTS = 6
+
+
+def lies_inside(point: Expr, span: tuple[Expr, Expr], domain: Domain) -> bool:
+    sides = zip((-1, 1), span, strict=True)
+    return all(end.is_infinite or domain.is_positive(side * (end - point)) for side, end in sides)
+
+
+def zero_of(formula: Expr, variable: Symbol) -> list[Expr]:
+    """The zero of a linear formula, and none of any other."""
+    slope = differentiate(formula, variable)
+    return [] if slope == 0 or slope.has_free(variable) else [-substitute(formula, {variable: S.Zero}) / slope]
+
+
+def corners(formula: Expr, variable: Symbol) -> list[Expr]:
+    """The zeros of the linear formulas that stand in an absolute value."""
+    return [zero for node in sorted(formula.atoms(Abs), key=str) for zero in zero_of(node.args[0], variable)]
 
 
 class Convergence(NamedTuple):

@@ -11,8 +11,8 @@ from symcrlb.expr.derivatives import differentiate
 from symcrlb.expr.functions import heads
 from symcrlb.expr.names import substitute
 from symcrlb.expr.nodes import Total
-from symcrlb.kernel.rules.endpoints import zero_of
 from symcrlb.kernel.signs.domain import Domain
+from symcrlb.symbolic.asymptotics.convergence import zero_of
 from symcrlb.symbolic.simplify.factor import tidy
 
 MAX_CENTRES = 3
