@@ -45,12 +45,20 @@ class _Certificate:
     def __init__(self) -> None:
         self.script = Script()
         self._last: list[Point] = [{} for _ in WISHES]
+        self._few_rows: Point = {}
         self._point, self._plain = cache(self._point_of), cache(_plain_domain)
 
     def _point_of(self, domain: Domain, symbols: frozenset[Expr], k: int) -> Point | None:
         """The last point serves again if it can, since the script remembers its values there."""
         used, wish = {*domain.symbols, *symbols}, WISHES[k]
-        for given in (wish | self._last[k], wish, {N: wish[N]}, {ALPHA: wish[ALPHA]}, {}):
+        for given in (
+            wish | self._few_rows | self._last[k],
+            wish | self._few_rows,
+            wish,
+            {N: wish[N]},
+            {ALPHA: wish[ALPHA]},
+            {},
+        ):
             found = points(domain, symbols, {s: v for s, v in given.items() if s in used}, attempts=12)
             # The sampler always begins alike, so each wish takes a later point.
             for point in list(islice(found, k + 1))[-1:]:
@@ -69,6 +77,8 @@ class _Certificate:
         sides = [script.code(side, definitions) for side in (lhs, rhs)]
         tokens = [node for node in definitions.nodes(lhs, rhs) if isinstance(node, Problem | Space)]
         fixed = {symbol: value for token in tokens for symbol, value in token.experiment.fixed.items()}
+        for family in filter(None, (token.experiment.family for token in tokens)):
+            self._few_rows |= {s: S(len(family.parameters) + 1) for a in family.rows for s in a.high.free_symbols}
         instance = {index: S(k % 2) for k, index in enumerate(indices)}
         if any(token.experiment.family is None for token in tokens):
             instance |= EXAMPLE_POINT

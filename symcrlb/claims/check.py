@@ -20,6 +20,7 @@ from symcrlb.expr.nodes import Det
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.step import Need, Step
 from symcrlb.models.files import load
+from symcrlb.models.validation import for_every
 from symcrlb.models.values import given_values, name_of
 from symcrlb.numeric.sampler import Point
 from symcrlb.printing.display import stated
@@ -149,6 +150,7 @@ class _Trial:
             conditions=tuple(conditions),
             integers=tuple(integers),
             pieces=pieces.used_by(*integers, *(condition.difference for condition in conditions)),
+            row=next((axis.variable for axis in self.study.model.rows), None),
             notes=tuple(dict.fromkeys(notes)),
             agreements=self.search.held,
             read=Reading(self.vocabulary, self.claims, self.extent.region, remark),
@@ -181,6 +183,10 @@ def check(
         study = Study(model, {key: v for key, v in values.items() if name_of(key) not in forced} | forced, divergence)
     vocabulary = Vocabulary(study, options)
     statement, assumed = vocabulary.read_claim(claim), vocabulary.read_assumptions(assume)
+    # Unless the claim is about one row of a design, what is assumed of a row is assumed of all.
+    used = set().union(*(study.definitions.free(relation.difference) for relation in statement.relations))
+    rows = [axis for axis in study.experiment.rows if axis.variable not in used]
+    assumed = [for_every(condition, rows, study.domain) for condition in assumed]
     shown = (relation.map(vocabulary.shown) for relation in statement.relations)
     written = " ".join(claim.split()) if isinstance(claim, str) else listed(shown)
     return replace(_Trial(vocabulary, statement, assumed, written).judge(), origin=origin)

@@ -13,6 +13,7 @@ from symcrlb.expr.conditions import Condition
 from symcrlb.expr.names import Definitions
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.printing.boxes import Row
+from symcrlb.printing.designs import Rows
 from symcrlb.printing.display import Display, chains, piece_equations
 from symcrlb.printing.notebook import notebook_html
 from symcrlb.printing.statements import Span, closing_sentences, notation_for, piece_sentences, relation_line, series
@@ -44,6 +45,7 @@ class Judgement(Verdict):
     conditions: tuple[Condition, ...] = ()
     integers: tuple[Symbol, ...] = ()
     pieces: Definitions = field(default_factory=Definitions)
+    row: Symbol | None = None  # of a design
     notes: tuple[str, ...] = ()
     agreements: int = 0
     proof: Steps | None = field(default=None, compare=False)
@@ -71,8 +73,9 @@ class Judgement(Verdict):
         return (self.status is Status.PROVED and self.whole.proof) or Steps()
 
     def display(self) -> Display:
-        pieces = piece_equations(self.pieces)
-        return Display([], pieces, chains(self.conditions), self.integers, self.notes)
+        rows = Rows(self.pieces, self.row)
+        conditions = chains(condition.map(rows) for condition in self.conditions)
+        return Display([], piece_equations(rows.pieces), conditions, list(map(rows, self.integers)), self.notes)
 
     def latex(self) -> str:
         """The model, and the claim with its proof or counterexample, to paste into a paper. It needs only amsmath."""

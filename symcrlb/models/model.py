@@ -107,7 +107,8 @@ class Model(Portable):
         """The same model with its design listed."""
         assert self.design
         design = {"columns": [column.name for column in self.design.columns], "rows": rows, "repeats": repeats}
-        let = {**self.keys.get("let", {}), **{count.name: len(rows) for count in self.unknowns[:1]}}
+        count = {"N": len(rows)} if Symbol("N") in self.unknowns else {}
+        let = {**self.keys.get("let", {}), **count}
         model = Model(**{**self.keys, "design": design, "let": let})
         model.files = self.files
         return model

@@ -76,7 +76,7 @@ def notation_for(display: Display) -> Notation:
 def relation_of(condition: Condition) -> str:
     """Between matrices, an inequality is about their quadratic forms."""
     sign = condition.relation
-    return sign if condition.difference.is_commutative else _ORDERINGS.get(sign, sign)
+    return sign if sign == "=" or condition.difference.is_commutative else _ORDERINGS.get(sign, sign)
 
 
 def relation_line(condition: Condition, notation: Notation) -> Line:
