@@ -110,13 +110,19 @@ def masses(study: Context, *formulas: Expr) -> list[Step]:
     return [study.evaluate(study.x.total(kernel)) for kernel in kernels]
 
 
+def _plain_masses(formula: Expr) -> set[Expr]:
+    return {total for total in general_totals(formula) if isinstance(total.summand, Probability)}
+
+
 def identity(study: Context, lhs: Expr, rhs: Expr, samples: bool = True) -> Step:
     """An equation that holds in any model. That p totals 1 is used only if it is needed."""
     steps = [step for side in (lhs, rhs) if (step := opened(study, side, samples)).lhs != step.rhs]
     if len(steps) == 1 and steps[0].statement == study.equal(lhs, rhs).statement:
         return steps[0]
     plain = study.equal(lhs, rhs, *steps)
-    if not isinstance(objection(plain), str):
+    left, right = (_plain_masses(put_in(side, steps)) for side in (lhs, rhs))
+    # To find that two large matrices differ takes every entry. On a finite support the masses add no condition.
+    if not (left != right and study.experiment.is_finite) and not isinstance(objection(plain), str):
         return plain
     return study.equal(lhs, rhs, *steps, *masses(study, lhs, rhs, *values(steps)))
 
