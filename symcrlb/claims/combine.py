@@ -22,8 +22,8 @@ from symcrlb.kernel.step import Need, Step, exists
 from symcrlb.numeric.counterexample import counterexample
 from symcrlb.symbolic.inequalities.equations import applies
 from symcrlb.symbolic.inequalities.search import Prover, by, prove, with_needs
+from symcrlb.theory.context.context import outermost
 from symcrlb.theory.lemmas import orderings
-from symcrlb.theory.lemmas.general import outermost
 from symcrlb.theory.lemmas.gram import positive, quantities_in
 
 MAX_FACTS = 3  # in one sum

@@ -13,19 +13,10 @@ from symcrlb.kernel.signs.domain import range_conditions
 from symcrlb.kernel.spaces import MOVING, Space, Statistic, is_general_total
 from symcrlb.kernel.step import Step
 from symcrlb.symbolic.simplify.factor import merged, product_of
-from symcrlb.theory.context.context import Context, is_zero_matrix, values
+from symcrlb.theory.context.context import Context, is_zero_matrix, outermost, values
 from symcrlb.theory.divergences import weights
 from symcrlb.theory.divergences.forms import FIRST, general, is_slope, placed, power_of_p, split_constant
-from symcrlb.theory.lemmas.general import (
-    by_formula,
-    defined,
-    entries,
-    general_totals,
-    instance,
-    outermost,
-    put_in,
-    substituted,
-)
+from symcrlb.theory.lemmas.general import by_formula, defined, entries, general_totals, instance, put_in, substituted
 from symcrlb.theory.quantities.outliers import off_corners
 from symcrlb.theory.samples.base import Summand, Totaller
 from symcrlb.theory.samples.independent import Independent
@@ -187,7 +178,7 @@ class Study(Context):
         total, summand = node.args[0], Summand.of(node.args[0])
         if total.variable.size is not None:
             return self.totaller(total).array(node, self.axes(node))
-        if summand.statistics or [s.args[1:] for s in summand.slopes] != [(i,) for i in node.args[1:] if i]:
+        if not summand.has_only_slopes_of(node):
             return None
         tilt = product_of([(summand.kernel, S.One), (self.p, S(len(summand.slopes) - 1))], self.domain)
         moments = Moments(self, tilt)

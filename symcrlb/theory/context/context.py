@@ -132,6 +132,19 @@ class Context(Setting, ABC):
         return "_".join([stem, *filter(None, labels), *(axis.variable.name for axis in self.model.rows if rows)])
 
 
+def outermost(formula: Expr, wanted: Callable[[Expr], bool]) -> list[Expr]:
+    """The wanted parts that stand in no other, each once."""
+    found: dict[Expr, None] = {}
+    pending = [formula]
+    while pending:
+        node = pending.pop()
+        if wanted(node):
+            found[node] = None
+        else:
+            pending += reversed(node.args)
+    return list(found)
+
+
 def values(steps: Sequence[Step]) -> list[Expr]:
     return [step.rhs for step in steps]
 

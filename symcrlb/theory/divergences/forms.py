@@ -174,7 +174,9 @@ def as_one_sum(form: Expr) -> Expr | None:
 
 def parts(form: Expr) -> list[Expr]:
     """Each summand of a form, inner ones first, and then the form itself."""
-    return [*(total.summand for total in sorted(form.atoms(SumOver), key=lambda t: (size(t), text(t)))), form]
+    totals = form.atoms(SumOver)
+    ordered = sorted(totals, key=lambda total: (size(total), text(total))) if len(totals) > 1 else totals
+    return [*(total.summand for total in ordered), form]
 
 
 def required(form: Expr) -> list[Condition]:

@@ -17,12 +17,13 @@ from symcrlb.kernel.rules.order import Combination, Term
 from symcrlb.kernel.rules.totals import Independence, factorised
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.step import Step
+from symcrlb.theory.context.context import outermost
 from symcrlb.theory.divergences import weights
 from symcrlb.theory.divergences.forms import ANY, each_total, is_slope, placed, power_of_p, split_summand
 from symcrlb.theory.geometry.collapse import collapsed
 from symcrlb.theory.geometry.connections import METRIC, Mixture, form_of
 from symcrlb.theory.lemmas import definiteness
-from symcrlb.theory.lemmas.general import defined, general_totals, outermost, put_in, substituted
+from symcrlb.theory.lemmas.general import defined, general_totals, put_in, substituted
 from symcrlb.theory.lemmas.identifiability import invertibility
 from symcrlb.theory.quantities.bounds import is_positive
 from symcrlb.theory.samples.base import Summand

@@ -20,12 +20,13 @@ from symcrlb.kernel.spaces import Probability
 from symcrlb.kernel.step import Step
 from symcrlb.kernel.symmetries import Indices
 from symcrlb.symbolic.simplify.factor import product_of
+from symcrlb.theory.context.context import outermost
 from symcrlb.theory.divergences import weights
 from symcrlb.theory.divergences.forms import ANY, simplified, slope, split_constant
 from symcrlb.theory.geometry.collapse import with_common_exponents
 from symcrlb.theory.geometry.connections import Connection, bending, is_pointwise
 from symcrlb.theory.geometry.induced import Induced
-from symcrlb.theory.lemmas.general import defined, general_totals, instance, outermost
+from symcrlb.theory.lemmas.general import defined, general_totals, instance
 from symcrlb.theory.lemmas.identifiability import invertibility
 from symcrlb.theory.lemmas.simplex import cells_of_parameters
 from symcrlb.theory.samples.observation import observation

@@ -17,22 +17,9 @@ from symcrlb.kernel.rules.totals import Independence, factorised
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.spaces import MOVING, Probability, is_general_total
 from symcrlb.kernel.step import Step
-from symcrlb.theory.context.context import Context, values
+from symcrlb.theory.context.context import Context, outermost, values
 from symcrlb.theory.divergences.weights import derivative
 from symcrlb.theory.samples.base import Summand
-
-
-def outermost(formula: Expr, wanted: Callable[[Expr], bool]) -> list[Expr]:
-    """The wanted parts that stand in no other, each once."""
-    found: dict[Expr, None] = {}
-    pending = [formula]
-    while pending:
-        node = pending.pop()
-        if wanted(node):
-            found[node] = None
-        else:
-            pending += reversed(node.args)
-    return list(found)
 
 
 def general_totals(formula: Expr) -> list[Expr]:

@@ -14,9 +14,9 @@ from symcrlb.kernel.rules.order import Squares, Vector, gradient, gram
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.spaces import Likelihood, Probability, Space
 from symcrlb.kernel.step import Step
-from symcrlb.theory.context.context import Context
+from symcrlb.theory.context.context import Context, outermost
 from symcrlb.theory.lemmas.definiteness import weight_of
-from symcrlb.theory.lemmas.general import identity, opened, outermost
+from symcrlb.theory.lemmas.general import identity, opened
 
 _SYMMETRIC = ("metric", "sample_metric", "sensitivity", "variability", "sample_variability", "escort_variance")
 _SYMMETRIC += ("gram_matrix",)
@@ -99,10 +99,8 @@ def gram_lemma(
     else:
         scores = Vector(column([w * u for u in functions.components]))
     inverse = matrix**-1 if matrix.name == "gram_matrix" else definitions.inverse(problem, matrix)
-    parts, blocks = (
-        [(S.One, centred), (-slopes * inverse, scores)],
-        [variance, slopes / normalizer, matrix / normalizer],
-    )
+    parts = [(S.One, centred), (-slopes * inverse, scores)]
+    blocks = [variance, slopes / normalizer, matrix / normalizer]
     return projection(study, (variance, bound), domain, y, escort, parts, blocks, positive(study, normalizer, domain))
 
 
@@ -140,8 +138,6 @@ def above_classical(study: Context, covariance: Quantity, classical: Expr, domai
     study.evaluate(definitions.inverse(problem.classical, fisher))
     tilted, score = weight_of(study, problem, space) * Probability(space, i), Probability(space, i) / space.p
     parts = [(metric**-1, Vector(tilted - space.total(space.p * tilted), i)), (-(fisher**-1), Vector(score, i))]
-    blocks, adding = (
-        [meat(problem) / n, metric / n, fisher / n],
-        [identity(study, whole, n * fisher)] * (whole != fisher),
-    )
+    blocks = [meat(problem) / n, metric / n, fisher / n]
+    adding = [] if whole == fisher else [identity(study, whole, n * fisher)]
     return projection(study, (covariance, classical), domain, space, space.p / n, parts, blocks, *adding)

@@ -14,18 +14,17 @@ from symcrlb.expr.nodes import Det, Token, Total, grid
 from symcrlb.kernel import definitions
 from symcrlb.kernel.definitions import Problem
 from symcrlb.kernel.rules.inequalities import Signs
-from symcrlb.kernel.rules.order import Combination, Term
-from symcrlb.kernel.spaces import is_general_total
 from symcrlb.kernel.step import Step
 from symcrlb.models.reading import reading
 from symcrlb.models.values import read_formula
 from symcrlb.printing.text import text
 from symcrlb.symbolic.simplify.choose_form import doubtful_factors
 from symcrlb.symbolic.simplify.factor import product_of, tidy
+from symcrlb.theory.context.context import outermost
 from symcrlb.theory.divergences import weights
 from symcrlb.theory.divergences.forms import ANY, placed, reduced, simplified, split_summand
 from symcrlb.theory.lemmas import definiteness
-from symcrlb.theory.lemmas.general import outermost, substituted
+from symcrlb.theory.lemmas.general import combined, general_totals, substituted
 from symcrlb.theory.lemmas.identifiability import invertibility
 from symcrlb.theory.lemmas.simplex import simplex_bound
 from symcrlb.theory.quantities.base import Quantity, Request, outcome_axes
@@ -125,9 +124,8 @@ def _transformed(study: Study, quantity: Expr) -> Step:
     if is_unit_matrix(jacobian.rhs):
         return study.equal(quantity.formula, covariance.rhs, covariance, jacobian)
     jacobian = named_jacobian(study, jacobian.lhs)
-    return study.equal(
-        quantity.formula, congruent(jacobian.rhs, covariance.rhs, study.definitions), covariance, jacobian
-    )
+    value = congruent(jacobian.rhs, covariance.rhs, study.definitions)
+    return study.equal(quantity.formula, value, covariance, jacobian)
 
 
 def is_positive(study: Study) -> bool:
@@ -148,7 +146,7 @@ def _positivity(study: Study, space: Expr, value: Expr) -> list[Condition]:
     """What a divergence other than BHHJ needs of a sample's probability, and for its metric to be positive."""
     conditions = []
     for condition in weights.conditions_on_p(study) if space.size is not None else ():
-        if not (totals := outermost(placed(condition.difference, space), is_general_total)):
+        if not (totals := general_totals(placed(condition.difference, space))):
             continue  # Where a sample's own probability has to meet it, the sum over multisets says so.
         steps = list(map(study.evaluate, totals))
         special = condition.map(lambda side: substituted(study, placed(side, space), steps).rhs)  # noqa: B023
@@ -176,7 +174,7 @@ def _metric(study: Study, quantity: Expr) -> Step:
         return step
     # With one parameter a metric is no array, and is given its name here.
     plain, named = study.in_plain_totals(quantity.formula), definiteness.own_moments(study, quantity.args[1]).metric()
-    if outermost(plain.rhs, is_general_total) != [named.lhs]:
+    if general_totals(plain.rhs) != [named.lhs]:
         return step
     return study.equal(step.lhs, plain.rhs.xreplace({named.lhs: named.rhs}), step, named)
 
@@ -199,11 +197,9 @@ def _sample_metric(study: Study, quantity: Expr) -> Step | None:
 @method
 def _normalizer(study: Study, quantity: Expr) -> Step | None:
     plain = study.in_plain_totals(quantity.formula)
-    for total in outermost(plain.rhs, is_general_total):
-        if total.variable is study.x or isinstance(study.totaller(total), Multisets):
-            named = (
-                escort_mass(study, total) if total.variable is study.x else study.named("Z_n", study.evaluate(total))
-            )
+    for total in general_totals(plain.rhs):
+        if (of_one := total.variable is study.x) or isinstance(study.totaller(total), Multisets):
+            named = escort_mass(study, total) if of_one else study.named("Z_n", study.evaluate(total))
             study.once(("divisor", total), partial(_positive_total, study, named))
             return study.equal(plain.lhs, plain.rhs.xreplace({total: named.rhs}), plain, named)
     return None
@@ -214,7 +210,7 @@ def _positive_total(study: Study, value: Step) -> Step:
 
     def build() -> Step:
         total, term = value.lhs, Condition(value.lhs.summand, ">")
-        each = Combination(term.lhs, S.Zero, value.domain, relation=">", terms=[Term(term)])
+        each = combined(term.lhs, ">", S.Zero, [(term,)], domain=value.domain)
         return definiteness.transferred(value.rhs, Signs(total, S.Zero, value.domain, (each,), relation=">"), value)
 
     return study.postponed(value.rhs, S.Zero, build, value, relation=">")
@@ -222,18 +218,13 @@ def _positive_total(study: Study, value: Step) -> Step:
 
 @method
 def _escort(study: Study, quantity: Expr) -> Step:
-    (mass,) = outermost(quantity.formula, is_general_total)
+    (mass,) = general_totals(quantity.formula)
     plain = study.in_plain_totals(mass)
-    (total,) = outermost(plain.rhs, is_general_total)
+    (total,) = general_totals(plain.rhs)
     named = escort_mass(study, total)
     steps = [study.equal(mass, plain.rhs.xreplace({total: named.rhs}), plain, named)]
-    return substituted(
-        study, quantity.formula, steps + [study.evaluate(at) for at in outermost(quantity.formula, _is_at)]
-    )
-
-
-def _is_at(node: Expr) -> bool:
-    return isinstance(node, definitions.At)
+    steps += map(study.evaluate, outermost(quantity.formula, lambda node: isinstance(node, definitions.At)))
+    return substituted(study, quantity.formula, steps)
 
 
 def inverse_conditions(study: Study, problem: Problem) -> list[Condition]:
@@ -244,8 +235,7 @@ def inverse_conditions(study: Study, problem: Problem) -> list[Condition]:
 
 def nonsingular(study: Study, matrix: Expr) -> Step:
     """That the determinant of a metric's value is not zero. Its proof shows it to be positive."""
-    problem = matrix.args[1]
-    needing, step = inverse_conditions(study, problem), study.evaluate(matrix)
+    needing, step = inverse_conditions(study, matrix.args[1]), study.evaluate(matrix)
     needing += study.conditions(step)
     if matrix.name == "sample_metric":
         needing = _about_own_pieces(study, needing, step.rhs)
@@ -254,13 +244,10 @@ def nonsingular(study: Study, matrix: Expr) -> Step:
         domain = study.where(step.rhs, needing)
         if domain.decide(Condition(Det(step.rhs), "!=")):
             return Signs(Det(step.rhs), S.Zero, domain, relation="!=")
-        known = definiteness.identified(study, definiteness.own_moments(study, problem), domain)
-        whole = definiteness.definite_metric(study, matrix, known)
-        return definiteness.has_inverse(definiteness.transferred(step.rhs, whole, step))
+        return definiteness.positive_determinant(study, step, domain)
 
-    return study.once(
-        ("divisor", matrix), lambda: study.postponed(Det(step.rhs), S.Zero, build, needing=needing, relation="!=")
-    )
+    fact = study.postponed(Det(step.rhs), S.Zero, build, needing=needing, relation="!=")
+    return study.once(("divisor", matrix), lambda: fact)
 
 
 def _about_own_pieces(study: Study, conditions: list[Condition], value: Expr) -> list[Condition]:

@@ -13,7 +13,8 @@ from symcrlb.kernel.definitions import Problem
 from symcrlb.kernel.step import Step
 from symcrlb.models.values import exact
 from symcrlb.printing.text import text
-from symcrlb.theory.lemmas.general import general_totals, outermost, substituted
+from symcrlb.theory.context.context import outermost
+from symcrlb.theory.lemmas.general import general_totals, substituted
 from symcrlb.theory.quantities.base import Quantity, Request, outcome_axes
 from symcrlb.theory.quantities.outliers import Outliers
 from symcrlb.theory.study import Study, method

@@ -33,6 +33,11 @@ class Summand(NamedTuple):
         slopes, statistics = [u for u in counted if is_slope(u)], [u for u in counted if isinstance(u, Statistic)]
         return cls(joined(S.One, kernel), slopes, statistics, [u for u in counted if isinstance(u, ProbabilityAt)])
 
+    def has_only_slopes_of(self, array: Array) -> bool:
+        """Whether, beside its kernel, it has one first derivative at each of the array's indices and nothing else."""
+        indices = [(i,) for i in array.args[1:] if i]
+        return not (self.statistics or self.others) and [slope.args[1:] for slope in self.slopes] == indices
+
     def exponent(self, space: Space) -> Expr | None:
         """e, if the summand is c p^e times scores and statistics. Only such a one factorises over a sample."""
         varying = Mul(*(factor for factor in Mul.make_args(self.kernel) if space in factor.free_symbols))

@@ -52,13 +52,8 @@ class Independent(Totaller):
         return study.then(study.step(Independence, total, factorised(total, exponent, study.domain), exponent=exponent))
 
     def array(self, array: Array, axes: Axes) -> Step | None:
-        summand = Summand.of(array.args[0])
-        plain = (
-            not summand.statistics
-            and not summand.others
-            and [s.args[1:] for s in summand.slopes] == [(i,) for i in array.args[1:] if i]
-        )
-        return self._of_scores(array, array.args[0]) if plain else None
+        total = array.args[0]
+        return self._of_scores(array, total) if Summand.of(total).has_only_slopes_of(array) else None
 
     def _of_scores(self, node: Expr, total: Total) -> Step:
         moments = self._moments(total)

@@ -26,7 +26,7 @@ from symcrlb.symbolic.asymptotics.convergence import converges
 from symcrlb.symbolic.closed_forms.closing import close
 from symcrlb.symbolic.simplify.factor import gathered, product_of, tidy
 from symcrlb.symbolic.simplify.typed_terms import in_typed_terms
-from symcrlb.theory.context.context import Context
+from symcrlb.theory.context.context import Context, outermost
 from symcrlb.theory.context.outcome_derivatives import Cells
 from symcrlb.theory.divergences.forms import is_slope
 from symcrlb.theory.samples.base import Totaller
@@ -184,8 +184,8 @@ def closed(study: Context, total: Total, given: Sequence[Condition] = ()) -> Ste
         at = f" at {point_text(study.fixed)}" if study.fixed else ""
         raise DivergentError(f"This quantity does not exist{at}. {error}") from None
     needing, domain = [*given, *study.needed(*found.conditions)], study.row_domain.assuming(*given, *found.conditions)
-    doubtful = not study.support.is_finite and any(not converges(part, domain) for part in outermost(found.value))
-    notes = (UNDECIDED_CONVERGENCE,) if doubtful else ()
+    left = () if study.support.is_finite else outermost(found.value, lambda node: isinstance(node, Total))
+    notes = () if all(converges(part, domain) for part in left) else (UNDECIDED_CONVERGENCE,)
     if found.value == total:
         return study.step(Algebra, total, total, needing=needing, notes=notes)
     return study.step(ClosedForm, total, found.value, evidence=found, needing=needing, notes=notes)
@@ -199,7 +199,3 @@ def _cancels(total: Expr, domain: Domain) -> bool:
 
 def _has_symbolic_power(expr: Expr) -> bool:
     return (expr.is_Pow and not expr.exp.is_Rational) or any(map(_has_symbolic_power, expr.args))
-
-
-def outermost(expr: Expr) -> list[Total]:
-    return [expr] if isinstance(expr, Total) else [total for part in expr.args for total in outermost(part)]

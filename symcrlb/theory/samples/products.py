@@ -5,12 +5,12 @@ from sympy import Expr, Mul
 from symcrlb.expr.names import power, substitute
 from symcrlb.expr.nodes import Total
 from symcrlb.kernel.cumulants import Block, Product
-from symcrlb.kernel.spaces import Likelihood, is_general_total
+from symcrlb.kernel.spaces import Likelihood
 from symcrlb.kernel.step import Step
 from symcrlb.symbolic.simplify.closed_form import short_form
 from symcrlb.symbolic.simplify.factor import factored, shortest
 from symcrlb.theory.context.context import Context
-from symcrlb.theory.lemmas.general import by_formula, outermost
+from symcrlb.theory.lemmas.general import by_formula, general_totals, put_in
 from symcrlb.theory.samples.base import Summand
 from symcrlb.theory.samples.moments import has_closed
 from symcrlb.theory.samples.rows import summed
@@ -41,7 +41,7 @@ def _moment(study: Context, total: Total) -> Step:
 def _cumulant(study: Context, product: Product, block: Block) -> Step:
     """Of one replication. Where the moments are closed products, or polynomials, it is far shorter than they are."""
     general = product.cumulant(block)
-    totals = outermost(general, is_general_total)
+    totals = general_totals(general)
     steps = list(map(study.evaluate, totals))
     value, domain = substitute(general, {u.lhs: u.rhs for u in steps}), study.where(study.p, study.conditions(*steps))
     mass = study.evaluate(product.moment(()))
@@ -51,7 +51,7 @@ def _cumulant(study: Context, product: Product, block: Block) -> Step:
         value = shortest(value, factored(value, domain, budget=BUDGET))
     else:
         steps = [_moment(study, total) for total in totals]
-        value = substitute(general, {step.lhs: step.rhs for step in steps})
+        value = put_in(general, steps)
     name = study.subscripted("c", *_subscripts(study, product.moment(block)))
     return study.named(name, summed(study, study.equal(general, value, *steps)))
 
