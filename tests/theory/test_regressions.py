@@ -71,3 +71,12 @@ def test_a_column_named_z_leaves_the_vector_another_letter():
     design = {"columns": ["z"], "rows": [[0], [1], [3]]}
     model = sc.Model(parameters=["a", "b"], let={"m": "exp(a + b z)"}, design=design, **POISSON)
     assert "sum(m_i v_i v_i^T, i = 1..3)" in str(sc.metric(model, alpha=0))
+
+
+def test_a_divergence_that_is_no_sum_has_a_samples_metric():
+    """Rényi's metric is its order times Fisher's, which for the logistic model is X^T diag(r (1 - r)) X."""
+    model, rows = regression(2, **LOGISTIC)
+    metric = sc.sample_metric(model, divergence="renyi")
+    assert sc.check_steps(metric.steps).status == "proved"
+    found = metric.evaluate(b0=0, b1=0, r_D=3, n=2)
+    assert numpy.allclose(numpy.array(found.tolist(), dtype=float), 3 * 2 * rows.T @ rows / 4)

@@ -9,12 +9,11 @@ from sympy import Add, Expr, Mul, S
 from symcrlb.expr.conditions import Cause, Condition
 from symcrlb.expr.matrices import Entries
 from symcrlb.expr.names import substitute
-from symcrlb.expr.nodes import Det, ProductOver, SumOver, Total, grid
+from symcrlb.expr.nodes import Det, SumOver, Total, grid
 from symcrlb.kernel import definitions
 from symcrlb.kernel.definitions import Eguchi
 from symcrlb.kernel.rules.inequalities import Signs
 from symcrlb.kernel.rules.order import Combination, Term
-from symcrlb.kernel.rules.totals import Independence, factorised
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.step import Step
 from symcrlb.theory.context.context import outermost
@@ -23,12 +22,12 @@ from symcrlb.theory.divergences.forms import ANY, each_total, is_slope, placed, 
 from symcrlb.theory.geometry.collapse import collapsed
 from symcrlb.theory.geometry.connections import METRIC, Mixture, form_of
 from symcrlb.theory.lemmas import definiteness
-from symcrlb.theory.lemmas.general import defined, general_totals, put_in, substituted
+from symcrlb.theory.lemmas.general import defined, general_totals
 from symcrlb.theory.lemmas.identifiability import invertibility
 from symcrlb.theory.quantities.bounds import is_positive
 from symcrlb.theory.samples.base import Summand
 from symcrlb.theory.samples.observation import observed
-from symcrlb.theory.samples.rows import over_rows
+from symcrlb.theory.samples.products import by_cumulants
 from symcrlb.theory.study import Study
 
 # Positions of parameters, or indices that stand for any.
@@ -109,35 +108,15 @@ class Induced:
         study = self.study
         if not study.model.design:
             step = observed(study, total)
-        elif (exponent := Summand.of(total).exponent(self.space)) is None:
+        elif Summand.of(total).exponent(self.space) is None:
             step = study.evaluate(total)
         else:
-            step = self._by_cumulants(total, exponent)
+            step = study.once(("cumulants", total), lambda: by_cumulants(study, total))
         return study.named("_".join([stem, *self._labels(total)]), step) if stem else step
 
     def _labels(self, total: Total) -> list[str]:
         slopes = Summand.of(total).slopes or outermost(total.summand, is_slope)
         return [self.study.labels[i] for index in sorted(slope.args[1:] for slope in slopes) for i in index]
-
-    def _by_cumulants(self, total: Total, exponent: Expr) -> Step:
-        """In a design, a row's moments and their sums over the rows are named, as many components share them."""
-        study = self.study
-
-        def summed(whole: Total) -> Step:
-            moments = general_totals(whole.summand)
-            names = ["_".join(["m", *self._labels(moment), whole.variable.name]) for moment in moments]
-            steps = list(map(study.named, names, map(study.evaluate, moments)))
-            step = over_rows(study, whole, *steps, summand=put_in(whole.summand, steps))
-            labels = max(map(self._labels, moments), key=len)
-            return study.named("M" if isinstance(whole, ProductOver) else "_".join(["c", *labels]), step)
-
-        def derive() -> Step:
-            first = study.step(Independence, total, factorised(total, exponent, study.domain), exponent=exponent)
-            sums = outermost(first.rhs, lambda node: isinstance(node, Total))
-            second = substituted(study, first.rhs, [study.once(("summed", u), lambda: summed(u)) for u in sums])  # noqa: B023
-            return study.equal(total, second.rhs, first, second)
-
-        return study.once(("cumulants", total), derive)
 
     def _totals(self, mixture: Mixture, index: Places) -> tuple[Expr, list[Step]]:
         form = self.form(mixture)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from sympy import Expr, S
 
 from symcrlb.expr.names import Axes, multiplied, power
-from symcrlb.expr.nodes import Array, Total, Transpose
+from symcrlb.expr.nodes import Array, Index, Total, Transpose
 from symcrlb.kernel.rules.totals import Independence, factorised
 from symcrlb.kernel.step import Step
 from symcrlb.symbolic.simplify.factor import merged, product_of
@@ -46,7 +46,7 @@ class Independent(Totaller):
         first_slopes = all(slope.args[1:] == (0,) for slope in summand.slopes) and len(summand.slopes) < 3
         if first_slopes and not summand.statistics and len(study.labels) == 1:
             return self._of_scores(total, total)
-        if self.space is study.experiment.y and summand.slopes:
+        if self.space is study.experiment.y and summand.slopes and not total.has(Index):
             return by_cumulants(study, total)
         exponent = self._exponent(total)
         return study.then(study.step(Independence, total, factorised(total, exponent, study.domain), exponent=exponent))
