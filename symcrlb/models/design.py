@@ -65,7 +65,7 @@ class Design:
             return {}, dict(values)
         count, width = self.rows.high, len(self.columns)
         if "rows" in given:
-            columns = list(zip(*_rows(given["rows"], width), strict=True))
+            columns = list(map(list, zip(*_rows(given["rows"], width), strict=True)))
         elif all(column.name in own for column in self.unknowns):  # as in a counterexample
             columns = [_items(own[column.name]) for column in self.unknowns]
         elif given or count.name in own:

@@ -145,7 +145,7 @@ class Sampler:
             else:
                 (_, low), (_, high) = self.ends(symbol, point)
                 if symbol in self._lengths and high is None:  # Enough rows for the parameters, and few more.
-                    high = (low or 1) + len(self.symbols) + 1
+                    high = (low or Fraction(1)) + len(self.symbols) + 1
                 point[symbol] = Rational(_between(low, high, symbol in self.domain.integers, daring, self._rng))
         return self._with_columns(point, daring)
 

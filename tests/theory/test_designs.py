@@ -13,6 +13,11 @@ import sympy
 
 import symcrlb as sc
 from symcrlb.errors import DomainError, InputError, ModelError, SingularError
+from symcrlb.expr.conditions import Condition
+from symcrlb.expr.nodes import Column, Datum, ProductOver, SumOver
+from symcrlb.kernel import checker
+from symcrlb.kernel.rules.algebra import Algebra
+from symcrlb.kernel.signs.domain import Domain
 
 CASES = Path(__file__).parent.parent / "cases"
 ONE_SHOT = sc.load(CASES / "one-shot.toml")
@@ -161,6 +166,36 @@ def test_a_counterexample_is_a_design(claim):
     }
     assert not holds[claim]
     np.testing.assert_allclose(numbers(sc.metric(ONE_SHOT).evaluate(verdict.witness)), metric, rtol=1e-9)
+
+
+def test_what_is_assumed_of_a_column_holds_in_every_row():
+    verdict = sc.check(ONE_SHOT, "metric[a0, a1] > 0", "w > 0", alpha=0)
+    assert verdict.status == "proved"
+    assert "min(w_i, i = 1..N) > 0" in str(verdict)
+
+
+def test_a_model_may_have_an_n_of_its_own():
+    keys = {"pmf": "binomial(N, x) r^x (1 - r)^(N - x)", "support": "0..N", "let": {"r": "1/(1 + exp(-a z))"}}
+    model = sc.Model(**keys, parameters="a", constants="N", design={"columns": ["z"]})
+    given = {"a": 0, "N": 2, "rows": [1, 3]}
+    for result in (sc.classical_bound(model).evaluate(given), sc.classical_bound(model, **given).evaluate()):
+        assert result[0, 0] == pytest.approx(1 / (2 / 4 * (1 + 9)))
+
+
+def test_the_kernel_tells_rows_apart():
+    i, count, u = sympy.symbols("i N u")
+    w, ends = Column("w_i", count), (i, sympy.S.One, count)
+    domain = Domain([Condition(count, ">"), Condition(u, ">")], integers=[count])
+    entry, total = Datum(w, i), SumOver(Datum(w, i), *ends)
+    assert checker.is_proved(Algebra(ProductOver(u**entry, *ends), u**total, domain))
+    for lhs, rhs in [
+        (total, count * Datum(w, sympy.S.One)),
+        (ProductOver((1 + entry**2) ** u, *ends), SumOver(1 + entry**2, *ends) ** u),
+        (ProductOver(u**entry, *ends), u**count),
+    ]:
+        assert not checker.is_proved(Algebra(lhs, rhs, domain))
+    assert domain.sign(total) == {-1, 0, 1}
+    assert not domain.is_whole(entry)
 
 
 def test_a_fit_takes_its_rows_from_the_data():
