@@ -22,7 +22,7 @@ Block = tuple[int, ...]
 @cache
 def partitions(items: Block) -> Counter[tuple[Block, ...]]:
     """The partitions of sorted items, with how often each arises when equal items are told apart."""
-    found = Counter[tuple[Block, ...]]() if items else Counter({(): 1})
+    found = Counter[tuple[Block, ...]]({} if items else {(): 1})
     for blocks, count in partitions(items[:-1]).items() if items else ():
         for k, block in enumerate((*blocks, ())):
             found[tuple(sorted((*blocks[:k], (*block, items[-1]), *blocks[k + 1 :])))] += count

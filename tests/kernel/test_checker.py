@@ -37,7 +37,10 @@ RULES = {
     name: kind
     for module in MODULES
     for name, kind in vars(module).items()
-    if isinstance(kind, type) and issubclass(kind, Step) and kind is not Step and not name.startswith("_")
+    if isinstance(kind, type)
+    and issubclass(kind, Step)
+    and kind.__module__ == module.__name__
+    and not name.startswith("_")
 }
 
 
