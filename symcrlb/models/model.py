@@ -195,6 +195,9 @@ class Model(Portable):
         if not (new := [name for name in listed(names or ()) if name_of(name) not in known]):
             return self
         model = Model(**{**self.keys, "constants": [*listed(self.keys.get("constants", ())), *new]})
+        # They come last, so that each is bounded in terms of the parameters and not the other way round.
+        order = dict.fromkeys((*self.domain.symbols, *model.domain.symbols))
+        model.domain = Domain(model.domain.conditions, list(order), model.domain.integers, model.definitions)
         model.files = self.files
         return model
 

@@ -1,6 +1,7 @@
 """The Gram lemma: a total of squares is not negative. The bound (17) and the classical bound both come from it."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from sympy import Expr, S
 
@@ -122,8 +123,9 @@ def nested(study: Context, upper: Quantity, lower: Quantity, domain: Domain) -> 
     responses = Algebra(own, picked, domain, (study.evaluate(own), study.evaluate(slopes)))
     parts = [(slopes * large**-1, u), (-own * small**-1, v)]
     blocks = [large / normalizer, large * chosen / normalizer, small / normalizer]
-    facts = responses, positive(study, normalizer, domain)
-    return projection(study, (upper, lower), domain, y, 1 / (w * normalizer), parts, blocks, *facts)
+    sign = positive(study, normalizer, domain)
+    squares = projection(study, (upper, lower), domain, y, 1 / (w * normalizer), parts, blocks, sign)
+    return replace(squares, premises=(*(step for step in squares.premises if step.lhs != own), responses))
 
 
 def above_classical(study: Context, covariance: Quantity, classical: Expr, domain: Domain) -> Step:

@@ -22,8 +22,8 @@ from symcrlb.symbolic.inequalities.search import prove
 from symcrlb.theory.divergences import weights
 from symcrlb.theory.lemmas import definiteness
 from symcrlb.theory.lemmas.equality_case import strictly
-from symcrlb.theory.lemmas.general import combined, opened
-from symcrlb.theory.lemmas.gram import above_classical, cramer_rao, gram_lemma, in_totals, mass, positive
+from symcrlb.theory.lemmas.general import combined, identity, opened
+from symcrlb.theory.lemmas.gram import above_classical, cramer_rao, gram_lemma, in_totals, mass, nested, positive
 from symcrlb.theory.quantities.gram_bounds import reduced
 from symcrlb.theory.study import Study
 
@@ -132,18 +132,43 @@ def _of_an_estimator(study: Study, quantity: Quantity, others: Sequence[Quantity
             yield from _restated(study, fact, other, slopes, *other.args[3:])
 
 
+def _is_gram_bound(quantity: Quantity) -> bool:
+    return isinstance(quantity.formula, Quantity) and quantity.formula.name == "gram_bound"
+
+
+def _as_gram_bound(study: Study, bound: Quantity, domain: Domain) -> Step:
+    """That a bound is the `gram_bound` of functions that are independent."""
+    smaller = reduced(study, bound.formula)
+    return Definition(bound, smaller.rhs, domain, subproofs=() if smaller.lhs == smaller.rhs else (smaller,))
+
+
 def _above_gram_bound(study: Study, variance: Quantity, bound: Quantity, domain: Domain) -> Step:
     """The Gram lemma, for an estimator that responds to the bound's functions as an unbiased one does."""
-    (problem, estimator), smaller = variance.args[1:], reduced(study, bound.formula)
-    functions, slopes = smaller.rhs.args[2:]
+    (problem, estimator), written = variance.args[1:], _as_gram_bound(study, bound, domain)
+    functions, slopes = written.rhs.args[2:]
     own, matrix = definitions.mean_response(problem, functions, estimator), definitions.gram_matrix(problem, functions)
     lower = definitions.gram_bound(problem, functions, own)
     fact = gram_lemma(study, lower, estimator, Vector(column(functions)), matrix, own, domain)
     unbiased = Algebra(own, slopes, domain, (study.evaluate(own), study.evaluate(slopes)))
-    written = [Definition(bound, bound.formula, domain), smaller, *in_totals(study, domain, smaller.rhs)]
-    written += [u for u in in_totals(study, domain, lower) if u.lhs == lower]
-    same = Algebra(lower, bound, domain, (*(u for u in written if u.lhs != u.rhs), unbiased))
+    same = Algebra(lower, bound, domain, (written, unbiased, *in_totals(study, domain, lower, written.rhs)))
     return combined(variance, ">=", bound, [(fact,)], same)
+
+
+def _above_cramer_rao(study: Study, bound: Quantity, other: Quantity, domain: Domain) -> Iterator[Step]:
+    """A bound whose functions include the gradient is at least (17), which is the `gram_bound` of that alone."""
+    written = _as_gram_bound(study, bound, domain)
+    (problem, functions, slopes), fewer = written.rhs.args[1:], gradient(study.experiment.y).components
+    if {*fewer} <= {*functions} and shape(other, study.definitions) == shape(bound, study.definitions):
+        lower = definitions.unbiased_bound(problem, fewer, slopes.args[3])
+        metric = definitions.sample_metric(problem)
+        study.evaluate(definitions.inverse(problem, metric))
+        equal = identity(study, definitions.gram_matrix(problem, lower.args[2]), metric, samples=False)
+        study.once(("value", equal.lhs), lambda: study.then(equal))  # So it has an inverse where the metric does.
+        fact, values = nested(study, written.rhs, lower, domain), [lower.args[3], *other.args[3:]]
+        fact = replace(fact, premises=(equal, *fact.premises))
+        opening = [step for step in in_totals(study, domain, lower, other) if step.lhs not in values]
+        same = Algebra(lower, other, domain, (*opening, equal, *map(study.evaluate, values)))
+        yield combined(bound, ">=", other, [(fact,)], written, same)
 
 
 def _of_a_sandwich(study: Study, quantity: Quantity, others: Sequence[Quantity], domain: Domain) -> Iterator[Step]:
@@ -185,11 +210,14 @@ def _about(study: Study, quantity: Quantity, others: Sequence[Quantity], domain:
     if name in _SANDWICHES:
         yield from _of_a_sandwich(study, quantity, others, domain)
     elif name in ("escort_variance", "estimator_bound", "gap"):
-        for bound in (u for u in others if getattr(u.formula, "name", "") == "gram_bound"):
+        for bound in filter(_is_gram_bound, others):
             variance = definitions.escort_variance(*quantity.args[1:])
             if shape(variance, study.definitions) == shape(bound, study.definitions):
                 yield _above_gram_bound(study, variance, bound, domain)
         yield from _of_an_estimator(study, quantity, others, domain)
+    elif _is_gram_bound(quantity):
+        for other in (other for other in others if other.name in ("bound", "transformed")):
+            yield from _above_cramer_rao(study, quantity, other, domain)
     elif name == "transformed":
         yield from _of_functions(study, quantity, others, domain)
     elif name == "efficiency":
