@@ -50,7 +50,8 @@ def plain(text: str) -> str:
     text = re.sub(rf"(?<![\w.])(\d+)({fraction})", r"(\1+\2)", text)
     text = re.sub(rf"(?<!\d ){fraction}", r"(\g<0>)", text)
     text = unicodedata.normalize("NFKC", text).translate(_SIGNS)
-    for word in re.findall(r"(?:\^|\*\*|√)[-+\s]*([\w.]+)", text):
+    # θ^2λ is θ² λ, as stored model files have it. But e^-2λ and √2π are usually meant to take both factors.
+    for word in re.findall(r"(?:(?:\^|\*\*)\s*[-+]|√)[-+\s]*([\w.]+)", text):
         if " " in _GREEK_NAME.sub(_spell_greek, word):
-            raise FormulaError(f"This is ambiguous: '{word[:50]}' after ^ or √ needs brackets or a space.")
+            raise FormulaError(f"This is ambiguous: '{word[:50]}' after ^- or √ needs brackets or a space.")
     return " ".join(_GREEK_NAME.sub(_spell_greek, text).split())

@@ -46,6 +46,7 @@ def read(text):
         ("θ^⅒", theta ** sympy.Rational(1, 10)),
         ("(1 − θ)ˣ⁻ᵉ", (1 - theta) ** (x - sympy.E)),
         ("θᵉ", theta**sympy.E),
+        ("θ^2λ", theta**2 * NAMES["lambda"]),
         ("e^(-2λ) a^2 θ", sympy.exp(-2 * NAMES["lambda"]) * a**2 * theta),
         ("√a", sympy.sqrt(a)),
         ("exp(a)^2", sympy.exp(2 * a)),
