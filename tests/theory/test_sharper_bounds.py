@@ -193,7 +193,7 @@ def test_bad_orders_are_refused(order, error):
     [
         ("escort_variance >= bhattacharyya_bound >= bound", {}, "proved"),
         ("escort_variance >= barankin_bound", SHIFT, "proved"),
-        ("escort_variance >= barankin_bound", {"points": POINTS, "estimator": {"theta": "x/2"}}, "refuted"),
+        ("escort_variance >= barankin_bound", {"points": POINTS, "estimator": {"theta": ["1/2", "1/4", 0]}}, "refuted"),
         ("barankin_bound >= bound", SHIFT, "refuted"),
     ],
 )
@@ -224,7 +224,7 @@ def test_the_command_line_takes_orders_points_and_constants(command, tmp_path):
     points = "--point", "theta=theta+h", "--point", "theta=1/2", "--constant", "h"
     done = command("eval", "bernoulli", "barankin_bound", *points, "h=0.1", *at)
     assert "0.07965736606" in done.stdout and "unbiased" in done.stderr
-    for words in (("plot", "h=0.1..0.6", *at, "-o", "a.svg"), ("report", "-o", "a.md")):
+    for words in (("plot", "n=1..4", "h=0.1", *at[:2], "-o", "a.svg"), ("report", "-o", "a.md")):
         assert command(words[0], "bernoulli", "barankin_bound", *points, *words[1:]).returncode == 0
     assert "unbiased" in (tmp_path / "a.md").read_text("utf-8")
     assert "--order does not apply" in command("derive", "bernoulli", "bound", "--order", "2").stderr

@@ -19,8 +19,8 @@ from symcrlb.theory.context.context import Context, outermost
 from symcrlb.theory.lemmas.definiteness import weight_of
 from symcrlb.theory.lemmas.general import identity, opened
 
-_SYMMETRIC = ("metric", "sample_metric", "sensitivity", "variability", "sample_variability", "escort_variance")
-_SYMMETRIC += ("gram_matrix",)
+_SYMMETRIC = {"metric", "sample_metric", "sensitivity", "variability", "sample_variability", "escort_variance"}
+_SYMMETRIC |= {"gram_matrix"}
 
 
 def quantities_in(*formulas: Expr) -> list[Quantity]:

@@ -1,6 +1,6 @@
 """The bound h Gamma^-1 h^T of any list of functions of the sample, and the other points at which they may be taken."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import product
 from typing import Any
@@ -11,6 +11,7 @@ from symcrlb.errors import DivergentError, DomainError, InputError, UndecidedErr
 from symcrlb.expr.conditions import ZERO, Cause, Condition, requirements
 from symcrlb.expr.grammar import Parser, Scope
 from symcrlb.expr.matrices import Entries, congruent, matrix_product
+from symcrlb.expr.names import size
 from symcrlb.expr.nodes import Det, Index, Transpose, grid
 from symcrlb.kernel import definitions
 from symcrlb.kernel.definitions import Problem
@@ -30,6 +31,7 @@ from symcrlb.theory.divergences import weights
 from symcrlb.theory.study import Study, method
 
 BUDGET = 1_000_000
+MAX_SIZE = 2000
 TRIED_POINTS = 4
 
 
@@ -122,13 +124,16 @@ def _combinations(study: Study, problem: Problem, functions: Tuple, domain: Doma
         matrix = study.evaluate(definitions.gram_matrix(problem.classical, functions)).rhs
     except DivergentError:
         return {}
-    order, pivots, found = len(functions), dict[int, list[Expr]](), {}
+    order, pivots, found = len(functions), dict[int, list[Expr]](), dict[int, dict[int, Expr]]()
+
+    def short(row: Iterable[Expr]) -> list[Expr]:
+        return [u if (v := factored(u, domain, study.definitions, True, BUDGET)) is None else v for u in row]
+
     for k, row in enumerate(Entries(study.definitions).rows(matrix)):
-        row = [*row, *(S(int(j == k)) for j in range(order))]
-        for j, pivot in (*pivots.items(), (None, None)):
-            left = row if pivot is None else [u - row[j] / pivot[j] * v for u, v in zip(row, pivot, strict=True)]
-            row = [factored(u, domain, study.definitions, True, BUDGET) for u in left]
-            if None in row:
+        row = short([*row, *(S(int(j == k)) for j in range(order))])
+        for j, pivot in pivots.items():
+            row = short(u - row[j] / pivot[j] * v for u, v in zip(row, pivot, strict=True))
+            if max(size(u, MAX_SIZE) for u in row) >= MAX_SIZE:
                 return found
         if row[k] == 0:
             found[k] = {j: -row[order + j] for j in pivots}
