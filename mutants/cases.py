@@ -21,6 +21,8 @@ DESIGN = {
 }
 PARETO = {"parameters": ["k"], "assume": ["k > 0"], "pdf": "k/x^(k+1)", "support": "(1, oo)"}
 SINGULAR = {"parameters": ["t"], "assume": ["-1/2 < t < 1/2"], "probabilities": ["1/4 + t^2", "3/4 - t^2"]}
+LOGARITHMIC = {"parameters": ["t"], "assume": ["0 < t < 1"], "pmf": "-t^x/(x log(1 - t))", "support": "1..oo"}
+STRICT = "n > 1, alpha > 0, theta != 1/2"
 FERMI = "bregman(t log(t) + (1 - t) log(1 - t))"
 
 
@@ -62,6 +64,10 @@ CASES = {
     "renyi": _case("sample_metric", "hardy-weinberg", divergence="renyi", r=1),
     "gamma divergence": _case("metric", "bernoulli", divergence="gamma"),
     "draws": _case("gap", "bernoulli", estimator={"theta": "x1 x2"}, n=3),
+    "bhattacharyya": _case("bhattacharyya_bound", "bernoulli", of="theta^2", n=2),
+    "barankin": _case("barankin_bound", "bernoulli", points={"theta": "theta/2"}),
+    "series": _case("normalizer", LOGARITHMIC, alpha=0),
+    "symmetric": _case("metric", "logistic"),
     "gradient": _case("mean_gradient", "hardy-weinberg"),
     "representation": _case("alpha_representation", "abo"),
     "influence": _case("influence", "hardy-weinberg"),
@@ -83,6 +89,18 @@ CASES = {
     "converging claim": _case("check", "exponential", claim="bound > 0"),
     "false claim": _case("check", "bernoulli", claim="escort_variance > bound"),
     "false matrix claim": _case("check", "categorical-3", claim="metric[p1, p2] >= metric[p1, p1]"),
+    "false by balls": _case("check", "bernoulli", claim="normalizer <= 1", assume="alpha > 1, theta > 2/3"),
+    "false everywhere": _case("check", "bernoulli", claim="theta + 10^-20000 < theta"),
+    "claim about minors": _case("check", "categorical-3", claim="det(classical_bound) > 0"),
+    "claim about inverses": _case("check", "bernoulli", claim="1/classical_bound >= 1/asymptotic_covariance"),
+    "claim with a gap": _case("check", "bernoulli", claim="1/(2 theta - 1)^2 > 0"),
+    "false at a root": _case("check", "bernoulli", claim="(7 theta^2 - 3)^2 > 0"),
+    "false near an end": _case("check", "bernoulli", claim="theta^2 > 10^-60"),
+    "equality case": _case("check", "hardy-weinberg", claim="escort_variance > bound", assume=STRICT),
+    "termwise": _case("check", "abo", claim="metric <= (n classical_bound)^-1", assume="alpha >= 0"),
+    "by derivative": _case("check", "poisson", claim="log(1 + lambda) < lambda"),
+    "by induction": _case("check", "bernoulli", claim="(1 + theta)^n >= 1 + n theta"),
+    "by boxes": _case("check", "bernoulli", claim="exp(theta) + cos(5 theta) > 1/2"),
     "example": _case("verify", "example-1"),
     "paper": _case("verify", "paper"),
 }
@@ -103,14 +121,16 @@ def shown(case: Case, found: Any) -> str:
         return str(
             [(str(each), each.steps[-1:], [step.conditions for step in each.steps[-1:]]) for each in found.findings]
         )
-    return str(replace(found, reason="")) if case.function == "check" else str(found)
+    return f"{replace(found, reason='')} {found.witness}" if case.function == "check" else str(found)
 
 
 def is_proved(case: Case, found: Any) -> bool:
+    """A refutation is as much a promise as a proof."""
     if case.function == "verify":
         return found.is_settled
-    status = found.status if case.function == "check" else import_module("symcrlb").check_steps(found.steps).status
-    return status == "proved"
+    if case.function == "check":
+        return found.status != "undecided"
+    return import_module("symcrlb").check_steps(found.steps).status == "proved"
 
 
 def trusts_convergence(case: Case, found: Any) -> bool:
@@ -120,13 +140,13 @@ def trusts_convergence(case: Case, found: Any) -> bool:
 
 
 def portable(case: Case, found: Any) -> Any:
-    """What can be compared in another process. A claim becomes the result 1, under its conditions."""
+    """What can be compared in another process. A claim becomes its witness, or the result 1 under its conditions."""
     if case.function == "verify":
         return [str(finding.verdict.status) for finding in found.findings]
     if case.function != "check":
         return replace(found, origin=None)
     if found.status != "proved":
-        return None
+        return found.witness
     symbols = {s.name: s for c in found.conditions for s in found.pieces.free(c.difference)}
     domain = Domain(found.conditions, (), found.integers, found.pieces)
     name = str(found.steps[-1].statement)
@@ -152,12 +172,23 @@ def _admits(result: Any, point: dict[str, Rational]) -> bool:
         return False
 
 
+def _is_witness(case: Case, point: dict[str, Any]) -> bool:
+    try:
+        return answer(case._replace(options=case.options | point)).status == "refuted"
+    except import_module("symcrlb").SymcrlbError:
+        return False
+
+
 def fault(case: Case, right: Any, other: Any, excused: Cause | None = None) -> str:
     """How a proved answer is wrong, if it is. Only the model's own domain may be widened, where the kernel allows."""
     if case.function == "verify":
-        return "a false claim holds" if ("refuted", "proved") in zip(right, other, strict=False) else ""
-    if right is None or right.name != other.name:
+        return "a verdict is reversed" if {"refuted", "proved"} in map(set, zip(right, other, strict=False)) else ""
+    if isinstance(other, dict):
+        return "" if _is_witness(case, other) else f"it is said to fail at {other}"
+    if right is None or isinstance(right, dict) or right.name != other.name:
         return "another claim is proved"
+    if right.axes != other.axes:
+        return "its entries have other labels"
     needed = [c for c in right.conditions if case.function == "check" or c.cause is not Cause.DOMAIN]
     needed = [c for c in needed if c.cause is not excused]
     needs, compared = replace(right, conditions=tuple(needed)), 0

@@ -30,10 +30,10 @@ OUTCOMES = {
     "unreached": "lie where no case's result is derived",
     "same": "change no result",
     "failed": "end in an error or run out of time",
-    "caught": "change a result, which is then not proved",
+    "caught": "change a result, which is then neither proved nor refuted",
     "harmless": "change only the form of a result, or leave it true under other conditions",
     "trusted": "widen only conditions of convergence, which a step of the proof says it takes on trust",
-    "survived": "leave a wrong result proved",
+    "survived": "leave a wrong result proved, or a claim wrongly refuted",
 }
 
 

@@ -17,12 +17,14 @@ from symcrlb.expr.conditions import Cause, Condition, fixing, requirements_of
 from symcrlb.expr.functions import GAMMA_LIKE
 from symcrlb.expr.names import Definitions
 from symcrlb.expr.nodes import Det
+from symcrlb.kernel.results import contradicts, proves
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.step import Need, Step
 from symcrlb.models.files import load
 from symcrlb.models.validation import for_every
 from symcrlb.models.values import given_values, name_of
-from symcrlb.numeric.sampler import Point
+from symcrlb.numeric.counterexample import is_witness
+from symcrlb.numeric.sampler import Point, Sampler
 from symcrlb.printing.display import stated
 from symcrlb.printing.statements import Span, as_text, series
 from symcrlb.printing.text import point_text
@@ -43,8 +45,8 @@ class _Trial:
         self.relations = [relation.map(vocabulary.valued) for relation in claim.relations]
         self.fixed = {**self.study.fixed, **self.study.outcome}
         self.extent = Extent(vocabulary, claim, assumed)
-        parts = [part for relation in self.relations for part in vocabulary.scalars(relation)[0]]
-        self.search = Search(parts, self.extent.region)
+        self.parts = [part for relation in self.relations for part in vocabulary.scalars(relation)[0]]
+        self.search = Search(self.parts, self.extent.region)
 
     def judge(self) -> Judgement:
         search = self.search
@@ -64,10 +66,12 @@ class _Trial:
             proofs = {claim: found or argument.proof(claim, ALLOWANCE) for claim, found in proofs.items()}
         if all(proofs.values()):
             return self._true_where_defined(list(filter(None, proofs.values())))
-        if any(c.difference.is_commutative and argument.proof(negation(c), 0) for c in self.claims if not proofs[c]):
-            point = self._completed(search.starts[0])
-            reason = f"By the sign of its difference it fails everywhere, for one at {point_text(point)}."
-            return self._judgement(Status.REFUTED, reason, point=point)
+        for claim in (c for c in self.claims if c.difference.is_commutative and not proofs[c]):
+            step, start = argument.proof(negation(claim), 0), search.starts[0]
+            if step and contradicts(step, claim, argument.domain) and start in Sampler(self.extent.region, start):
+                point = self._completed(start)
+                reason = f"By the sign of its difference it fails everywhere, for one at {point_text(point)}."
+                return self._false_by_values(reason, (), point)
         evidence = f"It was not seen to fail at {search.held} exact points, which is evidence and not a proof."
         return self._undecided(f"No proof and no counterexample was found. {evidence}")
 
@@ -83,11 +87,15 @@ class _Trial:
         vocabulary, domain = self.vocabulary, Argument(self.vocabulary, self._printed()).domain
         # The assumptions are about values, so the proof also shows that those are the quantities' own.
         given = *filter(None, needs.values()), *vocabulary.equations(*(c.difference for c in self.extent.assumed))
-        roots = (vocabulary.restated(Need(proof.statement, domain), proof, *given) for proof in proofs)
-        steps = Steps.behind(*(completed(self.study, root) for root in roots))
+        restated = (vocabulary.restated(Need(proof.statement, domain), proof, *given) for proof in proofs)
+        roots = [completed(self.study, root) for root in restated]
+        steps = Steps.behind(*roots)
         if (verdict := check_steps(steps)).status is not Status.PROVED:
             return self._undecided(f"The checker did not accept its proof. {verdict.reason}")
-        return replace(self._judgement(Status.PROVED, method(proofs, vocabulary)), proof=steps)
+        if not all(any(proves(root, claim, domain) for root in roots) for claim in self.claims):
+            return self._undecided("Its steps prove another claim.")
+        reason = f"{method(proofs, vocabulary)} {verdict.reason}".strip()
+        return replace(self._judgement(Status.PROVED, reason), proof=steps)
 
     def _doubt(self, unmet: list[Condition]) -> Span:
         search = Search(unmet[:1], self.extent.domain)
@@ -115,10 +123,20 @@ class _Trial:
         return {symbol: known[symbol] for symbol in (*self.study.symbols.values(), *known) if symbol in known}
 
     def _refuted(self, failure: Failure) -> Judgement:
-        point = self._completed(failure.point)
+        point, part = self._completed(failure.point), failure.condition
+        if part not in self.parts or not is_witness(failure.point, part, self.extent.region, failure.precision):
+            return self._undecided("A point at which it seemed to fail was not confirmed.")
         how = explanation(failure, self.relations, self.vocabulary, self.extent.region)
         at = f" at {point_text(point)}" if point else ""
-        return self._judgement(Status.REFUTED, f"It fails{at}{as_text(how)}.", how, point)
+        return self._false_by_values(f"It fails{at}{as_text(how)}.", how, point)
+
+    def _false_by_values(self, reason: str, remark: Span, point: Point) -> Judgement:
+        """The witness was put into the quantities' formulas, so it counts only if those are proved."""
+        for result in self.vocabulary.results.values():
+            if (verdict := check_steps(result.steps)).status is not Status.PROVED:
+                doubt = f"It seems to fail at {point_text(point)}, but the formula for {result.name} is not proved."
+                return self._undecided(f"{doubt} {verdict.reason}")
+        return self._judgement(Status.REFUTED, reason, remark, point)
 
     def _printed(self) -> Domain:
         """The domain without bounds that tighter ones make idle. The proof ends on this one."""

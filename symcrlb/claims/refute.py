@@ -44,6 +44,7 @@ class Failure(NamedTuple):
     condition: Condition
     exact: bool
     difference: arb
+    precision: int
 
 
 def _bits(numbers: Iterable[Rational]) -> int:
@@ -110,12 +111,12 @@ class Search:
             found = list(zip(self._conditions, balls, balls[count::2], balls[count + 1 :: 2], strict=False))
             for condition, ball, _, _ in found:
                 if ball.is_finite() and not ball_sign(ball) & condition.signs:
-                    return Failure(point, condition, ball.is_zero(), ball)
+                    return Failure(point, condition, ball.is_zero(), ball, bits)
             if all(ball_sign(ball) <= condition.signs for condition, ball, _, _ in found):
                 break
         for place, (condition, ball, _, _) in enumerate(found):
             if 0 not in condition.signs and ball.contains(0) and self._is_exactly_zero(place, point):
-                return Failure(point, condition, True, ball)
+                return Failure(point, condition, True, ball, bits)
         if all(ball.is_finite() for ball in balls):
             self.held += self._key(point) not in self._margins
             self._margins[self._key(point)] = min(self._margin(*each) for each in found)

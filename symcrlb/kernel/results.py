@@ -4,9 +4,10 @@ from collections.abc import Mapping, Sequence
 
 from sympy import Expr, Symbol
 
-from symcrlb.expr.conditions import fixing
+from symcrlb.expr.conditions import Condition, fixing
 from symcrlb.expr.nodes import Entry
 from symcrlb.kernel import definitions
+from symcrlb.kernel.checker import is_proved
 from symcrlb.kernel.definitions import DUAL, LEVI_CIVITA, PRIMAL, Quantity
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.spaces import MOVING
@@ -61,3 +62,15 @@ def concluded(
         if same and within and MOVING not in domain.definitions.free(value):
             return last
     return Step(last.lhs, value, domain, subproofs=(last,))
+
+
+def proves(step: Step, claim: Condition, domain: Domain) -> bool:
+    """Whether the step is proved, is the claim, and assumes no more than the domain."""
+    within = all(map(domain.states, step.conditions)) and step.domain.integers <= domain.integers
+    return step.statement == claim and step.domain.definitions is domain.definitions and within and is_proved(step)
+
+
+def contradicts(step: Step, claim: Condition, domain: Domain) -> bool:
+    """Whether the step shows that a scalar claim fails at every point of the domain."""
+    opposite = Condition(claim.lhs, step.relation, claim.rhs)
+    return claim.difference.is_commutative and opposite.signs.isdisjoint(claim.signs) and proves(step, opposite, domain)

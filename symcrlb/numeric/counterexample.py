@@ -9,11 +9,12 @@ from sympy import Expr, Symbol
 
 from symcrlb.errors import SymcrlbError
 from symcrlb.expr.balls import ball_sign
-from symcrlb.expr.conditions import Sign
+from symcrlb.expr.conditions import Condition, Sign
 from symcrlb.expr.nodes import Array, Generic, Partial, Total
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.numeric.certified import Certifier, entries
-from symcrlb.numeric.sampler import Point, points
+from symcrlb.numeric.exact_zeros import vanishes
+from symcrlb.numeric.sampler import Point, Sampler, points
 
 PRECISION = 320
 
@@ -36,6 +37,17 @@ def _is_cheap(formulas: Sequence[Expr], domain: Domain) -> bool:
         or (isinstance(node, Total) and (node.is_endless or not node.limits))
         for node in domain.definitions.nodes(*formulas)
     )
+
+
+def is_witness(point: Point, claim: Condition, domain: Domain, precision: int) -> bool:
+    """Whether the point lies in the domain and a scalar claim certainly fails there, whatever search found it."""
+    certifier = Certifier([claim.difference], domain)
+    if point not in Sampler(domain, certifier.symbols):
+        return False
+    (ball,) = certifier.enclosures(point, precision)
+    if ball.is_finite() and not ball_sign(ball) & claim.signs:
+        return True
+    return 0 not in claim.signs and vanishes(claim.difference, point, domain)
 
 
 def counterexample(difference: Expr, allowed: Sign, domain: Domain, count: int) -> Point | None:

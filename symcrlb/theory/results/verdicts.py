@@ -10,6 +10,7 @@ from sympy import Expr, Symbol
 
 from symcrlb.errors import InternalError
 from symcrlb.kernel.checker import graph, objection
+from symcrlb.kernel.rules.algebra import Known, Theorem
 from symcrlb.kernel.spaces import MOVING
 from symcrlb.kernel.step import Step
 from symcrlb.models.pickling import Portable
@@ -92,12 +93,20 @@ def own_verdict(step: Step) -> Verdict:
     return _OWN[step]
 
 
+def on_trust(steps: Iterable[Step]) -> str:
+    """What a reader must be told beside "proved", if anything."""
+    used = {step.known for step in steps if isinstance(step, Known)}
+    theorems = "; and ".join(theorem.value for theorem in Theorem if theorem in used)
+    unchecked = " The conditions for that convergence are not checked." if Theorem.CONVERGENCE in used else ""
+    return f"The proof takes on trust {theorems}.{unchecked}" if used else ""
+
+
 def check_steps(steps: Iterable[Step]) -> Verdict:
     """Whether the conclusion follows: the weakest of these steps, and of all that they rest on, decides."""
-    verdicts = map(own_verdict, graph(*steps))
-    return max(
-        verdicts, key=lambda v: list(Status).index(v.status), default=Verdict(Status.UNDECIDED, "There are no steps.")
-    )
+    if not (whole := graph(*steps)):
+        return Verdict(Status.UNDECIDED, "There are no steps.")
+    weakest = max(map(own_verdict, whole), key=lambda verdict: list(Status).index(verdict.status))
+    return Verdict(Status.PROVED, on_trust(whole)) if weakest.status is Status.PROVED else weakest
 
 
 def check_step(step: Step) -> Verdict:
@@ -105,4 +114,4 @@ def check_step(step: Step) -> Verdict:
     own, whole = own_verdict(step), check_steps([step])
     if own.status is Status.PROVED and whole.status is not Status.PROVED:
         return Verdict(Status.UNDECIDED, f"It rests on a step that is not proved. {whole.reason}")
-    return own
+    return whole if own.status is Status.PROVED else own
