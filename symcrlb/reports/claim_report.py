@@ -20,11 +20,11 @@ from symcrlb.reports.composer import Composer, Layout
 from symcrlb.reports.glossary import Glossary, listing
 from symcrlb.reports.model_section import state_model, study_page, whole
 from symcrlb.reports.proof import Proofs
-from symcrlb.reports.theorem import on_trust, symbol_and_title, terms, to_be_estimated
+from symcrlb.reports.theorem import symbol_and_title, terms, to_be_estimated
 from symcrlb.symbolic.simplify.factor import factored
 from symcrlb.theory.results.derivation import Derivation
 from symcrlb.theory.results.tensors import Tensor
-from symcrlb.theory.results.verdicts import Status, check_steps
+from symcrlb.theory.results.verdicts import Status, check_steps, on_trust
 
 
 def _conclusions(verdict: Judgement) -> list[Step]:

@@ -7,16 +7,14 @@ from sympy import Expr, Symbol
 
 from symcrlb.expr.conditions import Condition
 from symcrlb.kernel.definitions import Quantity
-from symcrlb.kernel.step import Step
 from symcrlb.printing.designs import Rows
 from symcrlb.printing.display import piece_equations
 from symcrlb.printing.general import named
 from symcrlb.printing.repeats import with_repeats_named
 from symcrlb.printing.statements import Sentence, series
 from symcrlb.reports.glossary import MAX_LISTED, Glossary, listing
-from symcrlb.reports.reasons import trusted
 from symcrlb.theory.results.derivation import Derivation
-from symcrlb.theory.results.verdicts import Status, check_steps
+from symcrlb.theory.results.verdicts import Status, check_steps, on_trust
 
 
 def symbol_and_title(result: Derivation) -> tuple[str, str]:
@@ -36,11 +34,6 @@ def to_be_estimated(quantities: Iterable[Expr]) -> Sentence:
     slopes = (q for quantity in quantities for q in quantity.atoms(Quantity) if q.name == "jacobian")
     lists = dict.fromkeys(tuple(jacobian.args[2].meaning) for jacobian in slopes)
     return [["To be estimated: ", series(functions[:MAX_LISTED]), ". "] for functions in lists]
-
-
-def on_trust(steps: Iterable[Step]) -> Sentence:
-    theorems = series((theorem.value for theorem in trusted(steps)), "; and ")
-    return ["The proof takes on trust ", theorems, "."] if theorems else []
 
 
 def state_theorem(glossary: Glossary, results: Sequence[Derivation], standing: Sequence[Condition]) -> None:
@@ -78,6 +71,6 @@ def state_theorem(glossary: Glossary, results: Sequence[Derivation], standing: S
     for result in (result for result in results if statuses[result] is not Status.PROVED):
         remarks += ["The proof for ", names[result], f" rests on a step that is {statuses[result]}. "]
     remarks += to_be_estimated(result.steps[-1].lhs for result in results)
-    remarks += on_trust(step for result in results for step in result.steps)
+    remarks += filter(None, [on_trust(step for result in results for step in result.steps)])
     if remarks:
         page.say(remarks)
