@@ -137,6 +137,15 @@ def test_dependent_functions_give_the_bound_of_the_others():
     assert_right(sc.barankin_bound("bernoulli", points=POINTS, n=1), expected, **values)
 
 
+def test_a_short_design_may_have_dependent_derivatives_and_numeric_points():
+    model = sc.Model(**DOSES | {"design": {"columns": ["dose"], "rows": [[0], [1]]}})
+    at, laws = {a: Rational(1, 10), b: Rational(1, 5)}, [[1 - a, a], [1 - a - b, a + b]]
+    values = {"a": at[a], "b": at[b], "alpha": HALF}
+    assert_right(sc.bhattacharyya_bound(model, n=1), enumerated(laws, at, HALF, [a, b], derivatives(at, 2)), **values)
+    expected = enumerated(laws, at, HALF, [a, b], differences(at, [{a: Rational(1, 3), b: HALF}]))
+    assert_right(sc.barankin_bound(model, points={"a": "1/3", "b": "1/2"}), expected, n=1, **values)
+
+
 def test_a_test_point_that_is_the_parameter_itself_is_left_out():
     values = {"theta": "2/5", "alpha": HALF, "n": 3}
     alone = sc.barankin_bound("bernoulli", points=POINTS[1:]).evaluate(values)

@@ -11,11 +11,12 @@ from symcrlb.errors import DivergentError, DomainError, InputError, UndecidedErr
 from symcrlb.expr.conditions import ZERO, Cause, Condition, requirements
 from symcrlb.expr.grammar import Parser, Scope
 from symcrlb.expr.matrices import Entries, congruent, matrix_product
-from symcrlb.expr.names import size
-from symcrlb.expr.nodes import Det, Index, Transpose, grid
+from symcrlb.expr.names import rewrite, size, substitute, term_by_term
+from symcrlb.expr.nodes import Det, Index, Total, Transpose, grid
 from symcrlb.kernel import definitions
 from symcrlb.kernel.definitions import Problem
 from symcrlb.kernel.normal.field import is_zero
+from symcrlb.kernel.rules.closed_forms import TermByTerm
 from symcrlb.kernel.rules.dependence import Redundant
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.spaces import ALPHA, N
@@ -26,11 +27,12 @@ from symcrlb.numeric.counterexample import counterexample
 from symcrlb.printing.text import condition_text, point_text
 from symcrlb.symbolic.simplify.choose_form import doubtful_factors
 from symcrlb.symbolic.simplify.factor import factored, product_of, tidy
-from symcrlb.theory.context.context import values
+from symcrlb.theory.context.context import outermost, values
 from symcrlb.theory.divergences import weights
 from symcrlb.theory.study import Study, method
 
 BUDGET = 1_000_000
+MAX_ROWS = 6
 MAX_SIZE = 2000
 TRIED_POINTS = 4
 
@@ -38,12 +40,15 @@ TRIED_POINTS = 4
 def admitted(study: Study, point: Tuple, needs: Sequence[Condition] = ()) -> Tuple:
     """The point, once the study knows what it needs: the model's conditions there, and those of its own formulas."""
     there = (c.map(lambda side: study.experiment.at_point(point, side)) for c in study.model.domain.conditions)
-    conditions = [c for c in (*needs, *there) if not study.domain.states(c) and not study.domain.decide(c)]
+    new = [c for c in (*needs, *there) if not study.domain.states(c)]
+    conditions = [c for c in new if not study.domain.decide(c)]
     if conditions and study.domain.assuming(*conditions).is_proved_empty:
         stated = ", ".join(map(condition_text, study.model.domain.conditions[:12]))
         place = point_text(dict(zip(study.parameters, point, strict=True)))
         raise DomainError(f"The point {place} is outside the model's domain, which has {stated}. Choose another.")
-    study.points.setdefault(point, study.needed(*conditions))
+    # A step about one row cannot go through all the rows, so a condition on them is stated even if it is plain.
+    of_rows = [c for c in new if c not in conditions and c.difference.has(Total)]
+    study.points.setdefault(point, [*study.needed(*conditions), *of_rows])
     return point
 
 
@@ -110,6 +115,26 @@ def _response(study: Study, quantity: Expr) -> Step:
     return study.equal(quantity.formula, short, needing=needing)
 
 
+def _row_by_row(study: Study, matrix: Expr) -> Step:
+    """Its value with the sums over a short design written out, where a dependence can be seen."""
+    step, names = study.evaluate(matrix), study.definitions
+    if not study.model.rows or study.model.rows[0].count > MAX_ROWS:
+        return step
+
+    def opened(node: Expr) -> Expr | None:
+        return node if isinstance(node, Total) else rewrite(names[node], opened, {}) if node in names else None
+
+    def written(total: Total) -> Step:
+        terms = term_by_term(names.unfold(total))
+        needing = [*study.conditions(step), *study.needed(*requirements(terms))]
+        return study.step(TermByTerm, total, terms, needing=needing)
+
+    value = rewrite(step.rhs, opened, {})
+    terms = [written(u) for u in outermost(value, lambda node: isinstance(node, Total)) if u.is_listed]
+    listed = substitute(value, {u.lhs: u.rhs for u in terms})
+    return study.equal(matrix, listed, study.equal(matrix, value, step), *terms)
+
+
 def _combinations(study: Study, problem: Problem, functions: Tuple, domain: Domain) -> dict[int, dict[int, Expr]]:
     """For each function that is shown to depend on earlier ones, its coefficients on those that do not.
 
@@ -121,7 +146,7 @@ def _combinations(study: Study, problem: Problem, functions: Tuple, domain: Doma
     ):
         return {}
     try:
-        matrix = study.evaluate(definitions.gram_matrix(problem.classical, functions)).rhs
+        matrix = _row_by_row(study, definitions.gram_matrix(problem.classical, functions)).rhs
     except DivergentError:
         return {}
     order, pivots, found = len(functions), dict[int, list[Expr]](), dict[int, dict[int, Expr]]()
@@ -179,7 +204,8 @@ def reduced(study: Study, bound: Expr) -> Step:
         frame, own = grid(rows), Tuple(*(functions[k] for k in kept))
         smaller = definitions.gram_bound(problem, own, problem.quantity(slopes.name, own, *slopes.args[3:]))
         needing = _independence(study, *(c for row in rows for u in row for c in requirements(u)))
-        matrix, part = study.evaluate(definitions.gram_matrix(problem, own)), study.evaluate(smaller.args[3])
+        whole, matrix = (_row_by_row(study, definitions.gram_matrix(problem, each)) for each in (functions, own))
+        part = study.evaluate(smaller.args[3])
         spanned = congruent(frame, matrix.lhs, study.definitions)
         matching = matrix_product((part.lhs, Transpose(frame)), study.definitions)
         proofs = (
