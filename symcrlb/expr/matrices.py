@@ -12,7 +12,7 @@ from sympy import Add, Expr, Mul, Rational, S
 
 from symcrlb.errors import UndecidedError
 from symcrlb.expr.names import Definitions, rewrite, substitute
-from symcrlb.expr.nodes import Array, Det, Diagonal, Entry, Generic, Grid, Index, Sole, Trace, Transpose, grid
+from symcrlb.expr.nodes import Array, Component, Det, Diagonal, Entry, Generic, Grid, Index, Sole, Trace, Transpose, grid
 
 T = typing.TypeVar("T")
 Rows = list[list[Expr]]
@@ -188,6 +188,8 @@ def is_well_shaped(operation: Expr, definitions: Definitions) -> bool:
     if operation.is_Mul or not shapes or isinstance(operation, Transpose):
         return all(left[1] == right[0] for left, right in pairwise(shapes if operation.is_Mul else ()))
     rows, columns = shapes[0]
+    if isinstance(operation, Component):
+        return isinstance(operation.args[1], Index) and (rows, columns) == (operation.args[1].size, 1)
     if isinstance(operation, Entry):
         return operation.args[1] < rows and operation.args[2] < columns
     if operation.is_Add:

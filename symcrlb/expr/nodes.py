@@ -176,6 +176,10 @@ class Index(Dummy):
 
     size: float
     twin: "Index"
+    experiment: Any = None  # whose parameters it counts
+
+    def __getstate__(self) -> Any:
+        return {"size": self.size}
 
     @classmethod
     def family(cls, letters: str, size: float) -> list[Expr]:
@@ -284,6 +288,15 @@ class Sole(Entry):
     def __new__(cls, matrix: Expr, row: Any = 0, column: Any = 0) -> Any:
         scalars, matrices = matrix.args_cnc()
         return Mul(*scalars, Entry.__new__(cls, Mul(*matrices), 0, 0))
+
+
+class Component(Expr):
+    """Component(column, j): its entry at any index."""
+
+    is_commutative = True
+
+    def __new__(cls, vector: Expr, index: Expr) -> Any:
+        return Entry(vector, index, 0) if index.is_Integer else Expr.__new__(cls, vector, index)
 
 
 class Det(Expr):

@@ -151,6 +151,8 @@ class Experiment:
         self.i, self.j, self.k, self.l, self.m, self.r = Index.family(
             "ijklmr", len(family.parameters) if family else inf
         )
+        for index in (index for index in (self.i, self.j) if isinstance(index, Index)):
+            index.experiment = self
         self.x, self.sample = Space(x, self), cache(lambda size, name: Space(name, self, size))
         self.replication = self.sample(S.One, "y") if self.rows else self.x
         self.y = self.replication if self.n == 1 else self.sample(self.n, "y")
