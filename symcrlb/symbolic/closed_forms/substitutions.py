@@ -85,7 +85,8 @@ def suggested(summand: Summand, groups: list[Group], domain: Domain) -> Suggesti
         coefficients = {field.write(monomial): coefficient for monomial, coefficient in terms}
         own = list(_changes_to_ratio(summand, *terms, domain=domain)) if len(terms) == 2 else []
         if any(monomial.has(exp) for monomial in coefficients):
-            if not own:
+            # 1 - exp(-U^k) gives way once U^k is the variable.
+            if len(terms) != 2 or len(summand.by_kernel(field.log(terms[0][0].over(terms[1][0])))) > 1:
                 return Suggestions([], None)  # a mixture, which no substitution takes apart
             is_algebraic = False
         changes += own
