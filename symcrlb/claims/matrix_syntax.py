@@ -1,7 +1,6 @@
 """Matrices in a claim: their notation, and a relation between them as conditions on scalars."""
 
-from dataclasses import replace
-from itertools import combinations, pairwise, product
+from itertools import combinations, pairwise
 
 import sympy
 from sympy import Add, Expr, Mul, S, Symbol
@@ -11,7 +10,7 @@ from symcrlb.expr.conditions import Cause, Condition
 from symcrlb.expr.matrices import shape, unit_matrix
 from symcrlb.expr.names import Definitions
 from symcrlb.expr.nodes import Det, Diagonal, Entry, Generic, Grid, Transpose, column, grid
-from symcrlb.kernel.rules.order import principal_minors
+from symcrlb.kernel.rules.order import consequences
 
 MAX_POWER = 16
 # A semidefinite matrix has every principal minor >= 0. Past this order only some of them are listed.
@@ -124,17 +123,8 @@ class Notation:
         """Conditions that follow from the relation, and whether it follows from them too."""
         if relation.lhs.is_commutative and relation.rhs.is_commutative:
             return [relation], True
-        rows, columns = max(self.shape(relation.lhs), self.shape(relation.rhs))
-        entries = [
-            replace(relation, lhs=Entry(relation.lhs, i, j), rhs=Entry(relation.rhs, i, j))
-            for i, j in product(range(rows), range(columns))
-        ]
-        if relation.relation == "!=":
-            return [Condition(Add(*(entry.difference**2 for entry in entries)), ">")], True
-        if relation.relation == "=" or columns == 1:
-            return entries, True
-        strict = 0 not in relation.signs
+        rows, strict = self.shape(relation.difference)[0], 0 not in relation.signs
         sizes = () if strict or rows > MAX_PAIRED_ORDER else range(2, rows) if rows <= MAX_FULL_ORDER else [2]
         inner = [places for k in sizes for places in combinations(range(rows), k)]
-        minors = principal_minors(relation, rows, [*inner, *(range(k) for k in range(2, rows + 1))])
-        return [*entries[:: rows + 1], *dict.fromkeys(minors)], strict or rows <= MAX_FULL_ORDER
+        parts = consequences(relation, self.definitions, [*inner, *(range(k) for k in range(2, rows + 1))])
+        return parts, not self.is_ordering(relation) or strict or rows <= MAX_FULL_ORDER

@@ -1,14 +1,15 @@
 """Steps that order scalars and matrices: sums of what has a sign, totals of squares, and minors."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
-from itertools import combinations
+from itertools import combinations, product
 from typing import NamedTuple
 
 from sympy import Add, Expr, S, Symbol
 
 from symcrlb.expr.conditions import ZERO, Condition, sign_of_product, sign_of_sum, smoothness
-from symcrlb.expr.matrices import array, congruent, matrix_product
+from symcrlb.expr.matrices import array, congruent, matrix_product, shape
 from symcrlb.expr.names import Definitions, at_values, substitute
 from symcrlb.expr.nodes import Det, Entry, Grid, Index, Transpose, column, grid
 from symcrlb.kernel.existence import existence
@@ -282,12 +283,28 @@ class Minor(Step):
             yield Need(Condition(self.lower, ">="), self.domain)
 
 
-def principal_minors(relation: Condition, order: int, chosen: Iterable[Sequence[int]]) -> list[Condition]:
+def _principal_minors(relation: Condition, order: int, chosen: Iterable[Sequence[int]]) -> list[Condition]:
     """What an ordering of square matrices says of these minors. A quadratic form sees only the symmetric part."""
     half, strict, rows = S.Half if 1 in relation.signs else -S.Half, 0 not in relation.signs, range(order)
     entries = [[Entry(relation.lhs, i, j) - Entry(relation.rhs, i, j) for j in rows] for i in rows]
     form = grid([[half * (entries[i][j] + entries[j][i]) for j in rows] for i in rows])
     return [Condition(minor(form, places, order), ">" if strict else ">=") for places in chosen]
+
+
+def consequences(relation: Condition, definitions: Definitions, chosen: Iterable[Sequence[int]]) -> list[Condition]:
+    """What a relation between matrices says of scalars, so that a witness against one of these refutes it.
+
+    Those are its entries. For an ordering they are the diagonal and the chosen minors.
+    """
+    rows, columns = max(shape(side, definitions) for side in (relation.lhs, relation.rhs))
+    places = product(range(rows), range(columns))
+    entries = [replace(relation, lhs=Entry(relation.lhs, *at), rhs=Entry(relation.rhs, *at)) for at in places]
+    if relation.relation == "!=":
+        return [Condition(Add(*(entry.difference**2 for entry in entries)), ">")]
+    if relation.relation == "=" or columns == 1:
+        return entries
+    minors = _principal_minors(relation, rows, (sorted(set(each)) for each in chosen))
+    return [*entries[:: rows + 1], *dict.fromkeys(minors)]
 
 
 @rule
@@ -300,7 +317,7 @@ class Sylvester(Step):
         require(order < 100, "The order is not known.")
         rows, strict = range(int(order)), 0 not in self.statement.signs
         chosen = [rows[: k + 1] for k in rows] if strict else [c for k in rows for c in combinations(rows, k + 1)]
-        return needing(principal_minors(self.statement, len(rows), chosen), self.domain)
+        return needing(_principal_minors(self.statement, len(rows), chosen), self.domain)
 
 
 @rule
