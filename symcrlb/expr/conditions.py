@@ -59,6 +59,8 @@ class Cause(Enum):
     PROBABILITY = "for the probabilities to be positive and to sum to 1"
     WHOLE = "for a range of integers to end at an integer"
     CONTINUITY = "for the density not to jump at a point that moves with the parameters"
+    REGULARITY = "for the density to vanish fast enough at an end that moves with the parameters"
+    CONTAINMENT = "for the support at the other point to lie within the model's own"
     INVERTIBLE = "for the metric to have an inverse"
     INDEPENDENT = "for the functions of the bound to be linearly independent"
     POSITIVE = "for the divergence's metric to be positive"

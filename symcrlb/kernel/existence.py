@@ -7,14 +7,17 @@ from math import inf
 from sympy import Expr, S, oo
 
 from symcrlb.expr.conditions import Condition, smoothness, whole
+from symcrlb.expr.cuts import Cut, cut_of, uncut
 from symcrlb.expr.derivatives import differentiate
 from symcrlb.expr.matrices import array_rows, is_well_shaped
 from symcrlb.expr.names import Definitions, rewrite
 from symcrlb.expr.nodes import Array, Datum, Entry, Generic, Grid, Index, Partial, Total, is_sealed
+from symcrlb.kernel.other_supports import containment
 from symcrlb.kernel.premises import Premises, almost_everywhere, needed_by
 from symcrlb.kernel.signs.domain import Domain, range_conditions
 from symcrlb.kernel.spaces import MOVING, ProbabilityAt, Space, is_general_total, slope
 from symcrlb.kernel.step import Need, exists, needing, require
+from symcrlb.kernel.support import inside_axes
 
 _NO_NUMBERS = {S.NaN, S.ComplexInfinity, S.ImaginaryUnit, S.Infinity, S.NegativeInfinity}
 _OWN_MODULES = ("sympy.", "symcrlb.expr.", "symcrlb.kernel.")
@@ -22,9 +25,12 @@ _OWN_MODULES = ("sympy.", "symcrlb.expr.", "symcrlb.kernel.")
 
 def _is_over_a_range(total: Total, definitions: Definitions) -> bool:
     """Its summand has no derivative, limit or free outcome, in which a value for the variable would change meaning."""
-    variable, (low, high) = total.variable, total.limits
+    variable, (low, high) = total.variable, uncut(total.limits)
+    cuts = {end.args[1:] if isinstance(end, Cut) else () for end in total.limits}
+    if len(cuts) > 1 or (total.is_discrete and any(cuts)):
+        return False
     plain = variable.is_Symbol and variable not in definitions and not isinstance(variable, Index | Space)
-    ends = all(variable not in definitions.free(end) for end in (low, high))
+    ends = all(variable not in definitions.free(end) for end in total.limits)
     rising = (low is -oo or not low.is_infinite) and (high is oo or not high.is_infinite)
     outcome = any(isinstance(symbol, Space) for symbol in definitions.free(total))
     return plain and ends and rising and not outcome and not any(map(is_sealed, definitions.nodes(total)))
@@ -81,7 +87,9 @@ def summand_existence(total: Total, domain: Domain, premises: Premises) -> Itera
         yield from existence(experiment.x, domain, premises)
         rows = experiment.rows if space.size is None else ()
         yield from needing((c for axis in rows for c in range_conditions(axis.total(total))), domain)
-    for end in (end for end in total.limits if not end.is_infinite):
+    if cut := cut_of(total.limits):
+        yield from (need for part in cut.args[1:] for need in existence(part, domain, premises))
+    for end in (end for end in uncut(total.limits) if not end.is_infinite):
         yield from existence(end, domain, premises)
         yield from [Need(whole(end), domain)] if total.is_discrete and not domain.is_whole(end) else ()
     premises.enter(total)
@@ -89,7 +97,7 @@ def summand_existence(total: Total, domain: Domain, premises: Premises) -> Itera
 
 
 def _point_existence(node: ProbabilityAt, domain: Domain) -> Iterator[Need]:
-    """The point is one for all outcomes and rows, meets the model's conditions, and gives the same support."""
+    """The point is one for all outcomes and rows, meets the model's conditions, and has no larger support."""
     experiment, free = node.args[0].experiment, domain.definitions.free
     family, there = experiment.family, partial(experiment.at_point, node.point)
     require(family and experiment.definitions is domain.definitions, "The point is not one of this model.")
@@ -100,12 +108,12 @@ def _point_existence(node: ProbabilityAt, domain: Domain) -> Iterator[Need]:
     varies = any(symbol in bound or isinstance(symbol, Index) for symbol in free(node.point))
     require(plain and not varies, "A point varies with the outcome, the row or an index.")
     require(experiment.fix(node.point) == node.point, "A point mentions a symbol that has been fixed.")
-    ends = (family.definitions.free(end) for axis in axes for end in (axis.low, axis.high))
-    require(all(symbols.isdisjoint(family.parameters) for symbols in ends), "The support moves with the parameters.")
     yield from needing((condition.map(there) for condition in family.conditions), domain)
+    yield from needing(containment(experiment, node.point, domain), inside_axes(experiment.rows, domain))
+    ranges = experiment.axes_at(node.point) if experiment.moves_to(node.point) else family.support.axes
     for probability in map(there, probabilities):
         inside = domain
-        for axis in (*family.rows, *family.support.axes):
+        for axis in (*family.rows, *ranges):
             inside = almost_everywhere(experiment.fix(axis.total(probability)), inside, probability)
         yield Need(Condition(probability, ">"), inside)
 
@@ -122,7 +130,7 @@ def existence(formula: Expr, domain: Domain, premises: Premises) -> Iterator[Nee
         if node.is_Rational or node in seen or node in premises.defined:
             return
         seen.add(node)
-        require(node not in _NO_NUMBERS, "A formula has no value.")
+        require(node not in _NO_NUMBERS and not isinstance(node, Cut), "A formula has no value.")
         if node in definitions:
             yield from visit(definitions[node])
         elif is_open(node) or (isinstance(node, Total) and node.is_endless):

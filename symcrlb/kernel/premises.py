@@ -7,6 +7,7 @@ from itertools import product
 from sympy import Expr, Symbol
 
 from symcrlb.expr.conditions import Condition, requirements_of, whole
+from symcrlb.expr.cuts import cut_of
 from symcrlb.expr.matrices import shape
 from symcrlb.expr.names import Definitions, rewrite
 from symcrlb.expr.nodes import Abs, Array, Det, Generic, Index, Token, Total, is_sealed
@@ -34,7 +35,14 @@ def needed_by(operation: Expr) -> list[Condition]:
 
 def _has_a_point(total: Total, domain: Domain) -> Iterator[Need]:
     """On an empty range a premise would say nothing. Nor may the premise be what shows the ends to be defined."""
-    if ends := [end for end in total.limits if not end.is_infinite]:
+    if cut := cut_of(total.limits):
+        require(domain.has_room(total), "An inequality may leave a range empty.")
+        yield from (
+            Need(Condition(part, "=", part), domain)
+            for part in (*cut.args, total.limits[1].end)
+            if not part.is_infinite
+        )
+    elif ends := [end for end in total.limits if not end.is_infinite]:
         yield Need(Condition(ends[-1], ">" if ends[1:] and not total.is_discrete else ">=", ends[0]), domain)
         yield from [Need(whole(ends[0]), domain)] if total.is_discrete and not domain.is_whole(ends[0]) else ()
 

@@ -6,12 +6,13 @@ in such general terms, and the rules in `rules/totals.py` carry it to the model'
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from math import inf
 from typing import NamedTuple
 
 from sympy import Add, Dummy, Expr, Mul, S, Symbol, Tuple
 
+from symcrlb.errors import UndecidedError
 from symcrlb.expr.conditions import Condition
 from symcrlb.expr.derivatives import differentiator
 from symcrlb.expr.names import Definitions, at_values, power, rewrite, substitute
@@ -60,7 +61,8 @@ class Likelihood(Generic):
 
     @property
     def is_never_zero(self) -> bool:  # type: ignore[override]
-        return not self.indices
+        moves = isinstance(self, ProbabilityAt) and self.args[0].experiment.moves_to(self.point)
+        return not (self.indices or moves)
 
 
 class Probability(Likelihood):
@@ -127,8 +129,10 @@ class Family(NamedTuple):
         ends = [end for axis in support.axes for end in (axis.low, axis.high)]
         if not (known := {s: fixed[s] for end in ends for s in definitions.free(end) if s in fixed}):
             return self
-        outcome = Outcome("", at_values(support.outcomes[0].probability, known, definitions))
-        support = Support((outcome,), support.with_ends(known, definitions).axes)
+        constants = {symbol: value for symbol, value in known.items() if symbol not in self.parameters}
+        outcome = Outcome("", at_values(support.outcomes[0].probability, constants, definitions))
+        axes = support.with_ends(known, definitions).axes
+        support = Support((outcome,), tuple(axis.on(domain.at(fixed)) if axis.cut else axis for axis in axes))
         return self._replace(support=support.listed(definitions, most).possible(domain))
 
 
@@ -190,8 +194,23 @@ class Experiment:
         values = dict(zip(self.family.parameters, point, strict=True))
         return self.fix(at_values(formula, values, self.family.definitions))
 
+    def axes_at(self, point: Tuple | None) -> list[Axis]:
+        """The ranges at another point of the parameters, or at their own."""
+        there, family = self.fix if point is None else partial(self.at_point, point), self.family
+        return [axis.map(family.definitions.unfold).map(there) for axis in family.ranges.axes] if family else []
+
+    def moves_to(self, point: Tuple) -> bool:
+        """Whether the support is another at that point. The probability there is zero beyond it."""
+        return self.axes_at(point) != self.axes_at(None)
+
     def value(self, node: Generic, case: Case) -> Expr:
-        """A probability, one of its derivatives or a statistic at one sample, from the model's own formulas."""
+        """A probability, one of its derivatives or a statistic at one sample."""
+        if isinstance(node, ProbabilityAt) and self.moves_to(node.point):
+            raise UndecidedError("The support is another at that point, so its probabilities are only totalled.")
+        return self.formula(node, case)
+
+    def formula(self, node: Generic, case: Case) -> Expr:
+        """The same from the model's own formulas, which hold only on the support."""
         assert self.family
         definitions = self.family.definitions
         if isinstance(node, Likelihood):

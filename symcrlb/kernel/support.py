@@ -1,22 +1,24 @@
 """Where a model's outcomes lie, and what an estimator is at each of them."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from itertools import product
+from functools import partial
 from typing import NamedTuple
 
 from sympy import Add, Expr, Integer, S, Symbol
 
+from symcrlb.expr.cuts import Cut, cut_of, uncut
 from symcrlb.expr.names import Definitions, at_values, substitute
 from symcrlb.expr.nodes import InfimumOver, IntegralOver, MinimumOver, SumOver, Total
+from symcrlb.kernel.cuts import settled
 from symcrlb.kernel.normal.field import is_zero
 from symcrlb.kernel.signs.domain import Domain
 
 
 @dataclass(frozen=True)
 class Axis:
-    """The integers from low to high, or the interval between them."""
+    """The integers from low to high, or the interval between them. The ends may use the outcomes before it."""
 
     variable: Symbol
     low: Expr
@@ -28,6 +30,26 @@ class Axis:
 
     def least(self, value: Expr) -> Total:
         return (MinimumOver if self.discrete else InfimumOver)(value, self.variable, self.low, self.high)
+
+    @property
+    def cut(self) -> Cut | None:
+        return cut_of((self.low, self.high))
+
+    @property
+    def outer_ends(self) -> tuple[Expr, ...]:
+        """Those before any cut."""
+        return uncut((self.low, self.high))
+
+    def symbols(self, definitions: Definitions) -> frozenset[Symbol]:
+        """Those on which the ends depend."""
+        return definitions.free(self.low) | definitions.free(self.high)
+
+    def map(self, change: Callable[[Expr], Expr]) -> "Axis":
+        return replace(self, low=change(self.low), high=change(self.high))
+
+    def on(self, domain: Domain) -> "Axis":
+        """With plain ends, if the domain shows where a cut falls."""
+        return Axis(self.variable, *settled((self.low, self.high), domain), discrete=self.discrete)  # type: ignore[misc]
 
     @property
     def count(self) -> float:
@@ -85,7 +107,7 @@ class Support:
         def end(written: Expr) -> Expr:
             return substitute(definitions.unfold(written), values)
 
-        return replace(self, axes=tuple(replace(a, low=end(a.low), high=end(a.high)) for a in self.axes))
+        return replace(self, axes=tuple(axis.map(end) for axis in self.axes))
 
     def possible(self, domain: Domain) -> "Support":
         """Without the outcomes of a table, and the ends of a range of integers, whose probability is always zero."""
@@ -103,13 +125,19 @@ class Support:
 
     def listed(self, definitions: Definitions, most: int) -> "Support":
         """The same support as a table, if it has at most so many outcomes."""
-        if not self.axes or math.prod(axis.count for axis in self.axes) > most:
+        if not self.axes:
             return self
-        (formula,), variables = self.outcomes, [axis.variable for axis in self.axes]
-        points = product(*(map(Integer, range(axis.low, axis.high + 1)) for axis in self.axes))
-        return Support(
-            tuple(formula.at(dict(zip(variables, p, strict=True)), definitions, ",".join(map(str, p))) for p in points)
-        )
+        points: list[dict[Symbol, Expr]] = [{}]
+        for axis in self.axes:
+            spans = [axis.map(partial(at_values, values=point, definitions=definitions)) for point in points]
+            if sum(max(span.count, 0) for span in spans) > most:
+                return self
+            pairs = zip(points, spans, strict=True)
+            points = [
+                point | {axis.variable: Integer(k)} for point, span in pairs for k in range(span.low, span.high + 1)
+            ]
+        (formula,) = self.outcomes
+        return Support(tuple(formula.at(point, definitions, ",".join(map(str, point.values()))) for point in points))
 
 
 class Statistics(NamedTuple):

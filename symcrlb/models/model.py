@@ -12,23 +12,23 @@ from symcrlb.expr.grammar import Parser, Scope
 from symcrlb.expr.names import Definitions
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.spaces import ALPHA, N
-from symcrlb.kernel.support import Axis, Outcome, Support
+from symcrlb.kernel.support import Outcome, Support
 from symcrlb.models.admission import admit
 from symcrlb.models.design import read_design
 from symcrlb.models.estimator import Estimator, read_estimator
 from symcrlb.models.notebook import model_html
 from symcrlb.models.pickling import Portable
+from symcrlb.models.ranges import read_axes, room
 from symcrlb.models.reading import (
     Names,
     listed,
-    read_axis,
     read_let,
     read_table,
     reading,
     require_table,
 )
 from symcrlb.models.values import name_of, read_conditions, read_formula
-from symcrlb.printing.text import condition_text, text
+from symcrlb.printing.text import condition_text
 
 FORMAT = 1
 KEYS = "title parameters constants assume let probabilities pmf pdf support outcome estimator design format".split()  # noqa: SIM905
@@ -122,28 +122,19 @@ class Model(Portable):
 
     def _read_ranges(self, spans: list[Any], parser: Parser) -> Support:
         key = "pmf" if "pmf" in self.keys else "pdf"
+        assumed = Domain(self._assumed(), (*self.constants, *self.parameters), (), self.definitions)
         with reading("support"):
-            axes = tuple(read_axis(v, s, parser, key == "pmf") for v, s in zip(self.variables, spans, strict=True))
+            axes = read_axes(self.variables, spans, parser, key == "pmf", assumed)
         if not axes or all(axis.discrete for axis in axes) != (key == "pmf"):
             raise ModelError('A pmf lives on integers, such as "0..m", and a pdf on an interval, such as "(0, oo)".')
         for axis in axes:
-            self._check_ends(axis)
+            if axis.discrete and (moving := axis.symbols(self.definitions).intersection(self.parameters)):
+                raise ModelError(
+                    f"A range of integers cannot end at the parameter {min(map(str, moving))}, since parameters vary "
+                    "continuously. If it is known, make it a constant."
+                )
         with reading(key):
             return Support((Outcome("", read_formula(self.keys[key], parser)),), axes)
-
-    def _check_ends(self, axis: Axis) -> None:
-        if axis.low.is_number and axis.high.is_number and not axis.low < axis.high:
-            raise ModelError(f"A support must end above its start, not run from {text(axis.low)} to {text(axis.high)}.")
-        for end in (axis.low, axis.high):
-            used = self.definitions.free(end)
-            if moving := used.intersection(self.parameters):
-                raise ModelError(
-                    f"The support moves with the parameter {min(map(str, moving))}. No Cramér–Rao bound holds then, "
-                    "since the total probability cannot be differentiated term by term. "
-                    "If it is known, make it a constant."
-                )
-            if used.intersection(self.variables):
-                raise ModelError("The end of one range cannot depend on another outcome. Use a table, or fixed ranges.")
 
     def _assumed(self) -> list[Condition]:
         parser = Parser(Scope(self.names))
@@ -167,9 +158,7 @@ class Model(Portable):
         integers = set[Symbol]().union(*(count.free_symbols for count in counts))
         for axis in self.ranges.axes:
             if axis.discrete:
-                integers |= self.definitions.free(axis.low) | self.definitions.free(axis.high)
-            if not (axis.low.is_infinite or axis.high.is_infinite):
-                conditions.append(Condition(axis.high, *((">=", axis.low + 1) if axis.discrete else (">", axis.low))))
+                integers |= axis.symbols(self.definitions)
         for symbol in (*self.parameters, *self.constants):
             own = self.own_symbols.get(symbol, symbol)
             relation = next((r for name, r in _ASSUMPTIONS.items() if getattr(own, f"is_{name}")), None)
@@ -183,6 +172,7 @@ class Model(Portable):
         implied, integers = self._implied()
         empty = Domain((), (*self.constants, *self.unknowns, *self.parameters), integers, self.definitions)
         implied += [whole(u) for u in (self.design.counts if self.design else ()) if not empty.is_whole(u)]
+        implied += room(self.ranges.axes, empty.assuming(*self._assumed(), *implied))
         admitted = admit(self.ranges, self.rows, self.parameters, empty, self._assumed(), implied, written)
         self.support, self.domain = admitted.support, admitted.domain
         self.dropped, self.corners = admitted.dropped, admitted.corners
@@ -213,6 +203,11 @@ class Model(Portable):
         outcome = self.variables if self.ranges.axes else ()
         rows = (*(axis.variable for axis in self.rows), *self.unknowns[:1])
         return {symbol.name: symbol for symbol in (*outcome, *rows, *self.parameters, *self.constants, ALPHA, N)}
+
+    @property
+    def moving(self) -> frozenset[Symbol]:
+        """The parameters with which the support moves."""
+        return frozenset(p for axis in self.ranges.axes for p in axis.symbols(self.definitions) if p in self.parameters)
 
     @property
     def notes(self) -> tuple[str, ...]:

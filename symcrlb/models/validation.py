@@ -66,8 +66,10 @@ def whole_ends(ranges: Support, rows: Sequence[Axis], domain: Domain) -> list[Co
     """Conditions for each range of integers to end at integers, where the form of its ends does not show that."""
     conditions, definitions = [], domain.definitions
     for end in (end for axis in ranges.axes if axis.discrete for end in (axis.low, axis.high)):
-        if end.is_infinite or inside_axes(rows, domain).is_whole(end):
+        if end.is_infinite or inside_axes([*rows, *ranges.axes], domain).is_whole(end):
             continue
+        if any(axis.variable in definitions.free(end) for axis in ranges.axes):
+            raise ModelError(f"A range of integers cannot end at {text(end)}, which is not whole at every outcome.")
         if any(not axis.high.is_Integer for axis in rows):
             conditions.append(for_every(whole(end), rows, domain))
             continue

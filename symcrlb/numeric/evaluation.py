@@ -30,6 +30,10 @@ def refuse(condition: Condition, point: Point) -> NoReturn:
     if condition.cause is Cause.CONVERGENCE:
         needs = f" It needs {stated}." if stated else ""
         raise DivergentError(f"A sum or an integral diverges{place}, so this quantity does not exist.{needs}")
+    if condition.cause is Cause.REGULARITY:
+        raise DomainError(
+            f"The model is not regular{place}: {stated or 'another value'} is needed {condition.cause.value}."
+        )
     where = point_text(point) or "Every point"
     if condition.cause is Cause.WHOLE:
         raise DomainError(f"{where} is outside the domain: a range of integers must end at an integer.")

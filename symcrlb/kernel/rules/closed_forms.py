@@ -12,9 +12,11 @@ from typing import NamedTuple
 from sympy import Add, Expr, Integer, Pow, S, oo
 
 from symcrlb.expr.conditions import Condition, requirements, whole
+from symcrlb.expr.cuts import cut_of
 from symcrlb.expr.derivatives import differentiate
 from symcrlb.expr.names import substitute, term_by_term
 from symcrlb.expr.nodes import IntegralOver, SumOver, Total
+from symcrlb.kernel.cuts import sides
 from symcrlb.kernel.existence import summand_existence
 from symcrlb.kernel.normal.field import is_zero
 from symcrlb.kernel.premises import Premises
@@ -65,6 +67,7 @@ class Closed(NamedTuple):
     The pieces lie in rising order. If the summand is a total, `inner` closes it and the pieces are those of its value.
     A short sum within nested totals is written out instead, and `terms` close its terms. With a `centre`, the
     pieces are those of the even part about it. If the first term is taken apart, `rest` is the sum of the others.
+    If an inequality cuts the range, `sides` close the total for each sign of its slope.
     """
 
     value: Expr
@@ -74,6 +77,7 @@ class Closed(NamedTuple):
     terms: tuple["Closed", ...] = ()
     centre: Expr | None = None
     rest: "tuple[Total, Closed] | None" = None
+    sides: tuple["Closed", ...] = ()
 
 
 def _covered(total: Total, piece: Piece, domain: Domain) -> tuple[Expr, Expr]:
@@ -142,7 +146,13 @@ def _closing(total: Expr, closed: Closed, domain: Domain) -> Iterator[Need]:
         yield from _left_open(total, domain)
         return
     (low, high), x, summand = total.limits, total.variable, domain.definitions.unfold(total.summand)
-    if closed.terms:
+    if cut := cut_of(total.limits):
+        require(closed.sides, "The range is not taken apart by the sign of its cut.")
+        yield Need(Condition(cut.slope, "!="), domain)
+        for (sign, part), side in zip(sides(total, domain), closed.sides, strict=True):
+            require(is_zero(closed.value - side.value, domain.assuming(sign)), "The value depends on a sign.")
+            yield from _closing(part, side, domain.assuming(sign))
+    elif closed.terms:
         require(total.is_discrete and low.is_Integer and len(closed.terms) == high - low + 1, "Terms are missing.")
         for k, term in enumerate(closed.terms):
             yield from _closing(substitute(summand, {x: low + k}), term, domain)

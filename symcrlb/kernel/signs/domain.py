@@ -23,6 +23,7 @@ from symcrlb.expr.conditions import (
     sign_of_product,
     sign_of_sum,
 )
+from symcrlb.expr.cuts import cut_of, uncut
 from symcrlb.expr.functions import RECORDS
 from symcrlb.expr.names import Definitions, size, substitute
 from symcrlb.expr.nodes import Abs, Datum, Det, Entry, Generic, InfimumOver, MinimumOver, ProductOver, Total
@@ -41,8 +42,9 @@ _SIGN_OF_RANGE = {
 def range_conditions(total: Total) -> list[Condition]:
     """Where the variable of a total runs."""
     above, below = (">=", "<=") if total.is_discrete else (">", "<")
-    ends = zip((above, below), total.limits, strict=False)
-    return [Condition(total.variable, relation, end) for relation, end in ends if not end.is_infinite]
+    ends = zip((above, below), uncut(total.limits), strict=False)
+    kept = [Condition(cut.at(total.variable), ">")] if (cut := cut_of(total.limits)) else []
+    return [*(Condition(total.variable, relation, end) for relation, end in ends if not end.is_infinite), *kept]
 
 
 def _holds_throughout(condition: Condition, total: Total) -> bool:
@@ -185,6 +187,16 @@ class Domain:
     def is_positive(self, expr: Expr) -> bool:
         return self.sign(expr) == POSITIVE
 
+    def has_room(self, total: Total) -> bool:
+        """Whether its range is proved not to be empty. A cut leaves room if it keeps what is near an end."""
+        (low, high), cut = uncut(total.limits), cut_of(total.limits)
+        if not (low.is_infinite or high.is_infinite or self.is_positive(high - low + int(total.is_discrete))):
+            return False
+        if cut is None or (low.is_infinite and high.is_infinite):
+            return cut is None or 0 not in self.sign(cut.slope)
+        near = (side * cut.slope if end.is_infinite else cut.at(end) for side, end in ((-1, low), (1, high)))
+        return any(map(self.is_positive, near))
+
     def sign(self, expr: Expr) -> Sign:
         """The signs that a scalar may take at the points of the domain where it is defined."""
         if expr.is_Rational:
@@ -244,10 +256,7 @@ class Domain:
             sign = self.within(expr).sign(expr.summand)
             if isinstance(expr, ProductOver):
                 return sign | POSITIVE if sign <= NONNEGATIVE else ANY
-            if not expr.limits or any(end.is_infinite for end in expr.limits):
-                return sign_of_sum([sign, sign])
-            length = expr.limits[1] - expr.limits[0] + int(expr.is_discrete)
-            return sign_of_sum([sign, sign]) if self.is_positive(length) else ANY
+            return sign_of_sum([sign, sign]) if not expr.limits or self.has_room(expr) else ANY
         return self._sign_of_function(expr) if expr.args else ANY
 
     def _sign_by_terms(self, expr: Expr) -> Sign:

@@ -2,20 +2,24 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from itertools import pairwise
+from dataclasses import replace
+from itertools import pairwise, permutations
 from typing import NamedTuple
 
-from sympy import Dummy, Expr, S, Symbol
+from sympy import Dummy, Expr, Mul, S, Symbol, factor, fraction, together
 
 from symcrlb.errors import DivergentError
 from symcrlb.expr.conditions import NEGATIVE, NONNEGATIVE, POSITIVE, Cause, Condition, requirements
+from symcrlb.expr.cuts import cut_of
 from symcrlb.expr.derivatives import differentiate
-from symcrlb.expr.names import substitute
+from symcrlb.expr.names import Definitions, at_values, substitute
 from symcrlb.expr.nodes import Abs, InfimumOver, IntegralOver, SumOver, Total
+from symcrlb.kernel.cuts import sides
 from symcrlb.kernel.normal.field import is_zero
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.symbolic.asymptotics.expansions import ONE, Expansion, NoExpansion, iterated_log
 from symcrlb.symbolic.asymptotics.tails import Tail, Tightness
+from symcrlb.symbolic.inequalities.search import prove
 from symcrlb.symbolic.inequalities.simplify_conditions import simplest
 
 DEPTHS = (2, 4)
@@ -139,7 +143,61 @@ def _conditions_at(part: Total, end: Expr, side: int, domain: Domain) -> _End | 
     return None
 
 
+def _cleared(condition: Condition, domain: Domain) -> Condition:
+    """Without the factors and divisors whose sign is known."""
+    above, below = fraction(together(condition.difference))
+    if len(domain.sign(below)) > 1:
+        return condition
+    kept = Mul(*(u if len(domain.sign(u)) > 1 else min(domain.sign(u)) for u in (*Mul.make_args(above), below)))
+    return replace(condition, lhs=kept, rhs=S.Zero)
+
+
+def on_both_sides(found: Sequence[tuple[Condition, Sequence[Condition] | None]], domain: Domain) -> list[Condition]:
+    """Conditions that give those of each side of a cut on that side. A side that has None is left out.
+
+    One that would also narrow the other side is stated as max(its margin, the other side's) > 0.
+    """
+    kept = {sign: [_cleared(c, domain.assuming(sign)) for c in own] for sign, own in found if own is not None}
+    if len(kept) < 2:
+        return [replace(c, cause=Cause.CONVERGENCE) for sign in kept for c in (sign, *kept[sign])]
+
+    def margin(condition: Condition) -> Expr:
+        return condition.difference if 1 in condition.signs else -condition.difference
+
+    def one_sided(c: Condition, other: Condition) -> Condition:
+        there = domain.assuming(other, *kept[other])
+        if c.relation in ("=", "!=") or prove(c, there):
+            return c
+        return Condition(margin(c) + margin(other) + Abs(margin(c) - margin(other)), ">", cause=c.cause)
+
+    return simplest([one_sided(c, other) for sign, other in permutations(kept) for c in kept[sign]], domain)
+
+
+def _by_sides(total: Total, domain: Domain) -> Convergence:
+    found: dict[Condition, Convergence | None] = {}
+    for sign, part in sides(total, domain):
+        found[sign] = None
+        with suppress(DivergentError):
+            found[sign] = _single(part, domain.assuming(sign))
+    if found and not any(found.values()):
+        raise _divergence(total, "at one end or the other")
+    conditions = on_both_sides([(sign, side and side.conditions) for sign, side in found.items()], domain)
+    return Convergence(tuple(conditions), bool(found) and all(side.sufficient for side in found.values() if side))
+
+
+def vanishing(total: Total, side: int, order: int, domain: Domain) -> list[Condition] | None:
+    """Conditions for the summand to be smaller than that power of the distance from its lower (-1) or upper end (1).
+
+    If it is nowhere so small, that is a `DivergentError`. None means that its size is not known.
+    """
+    end = total.limits[side > 0]
+    found = _conditions_at(total.of(total.summand / (side * (end - total.variable)) ** (order + 1)), end, side, domain)
+    return found and found.conditions
+
+
 def _single(total: Total, domain: Domain) -> Convergence:
+    if cut_of(total.limits):
+        return _by_sides(total, domain)
     parts, is_continuous = _parts(total, domain)
     ends = [(part, end, side) for part in parts for end, side in zip(part.limits, (-1, 1), strict=True)]
     found = [_conditions_at(*end, domain) for end in ends if end[1].is_infinite or not total.is_discrete]
@@ -166,11 +224,32 @@ def axes_of(total: Expr) -> list[Total]:
     return [total, *axes_of(total.summand)] if isinstance(total, SumOver | IntegralOver) else []
 
 
+def on_fixed_ranges(total: Total, definitions: Definitions, outer: frozenset[Symbol] = frozenset()) -> Total:
+    """Nested integrals, in which a range that depends on an outer variable is shifted and scaled until it does not."""
+    x, (low, high), summand = total.variable, total.limits, total.summand
+    if axes_of(summand):
+        summand = on_fixed_ranges(summand, definitions, outer | {x})
+    if total.is_discrete or cut_of(total.limits) or outer.isdisjoint(definitions.free(total.of(S.One))):
+        return total.of(summand)
+    is_bounded = not (low.is_infinite or high.is_infinite)
+    start, step = (high, -1) if low.is_infinite else (low, high - low if is_bounded else 1)
+
+    def moved(formula: Expr) -> Expr:
+        if axes_of(formula):
+            return formula.of(moved(formula.summand))
+        there = at_values(formula, {x: start + step * x}, definitions) * (step if is_bounded else 1)
+        return there.replace(lambda u: u.is_Add and u.has(x) and u.is_polynomial(), factor)
+
+    return total.func(moved(summand), x, S.Zero, S.One if is_bounded else S.Infinity)
+
+
 def convergence(total: Total, domain: Domain) -> Convergence:
     """A total that diverges throughout the domain, but for where a leading coefficient vanishes, is an error."""
-    axes = axes_of(total)
+    axes = axes_of(on_fixed_ranges(total, domain.definitions))
     summand, free = axes[-1].summand, domain.definitions.free
     infinite = [axis for axis in axes if axis.is_endless]
+    if any(axis.variable in free(end) for axis in infinite for other in axes for end in other.limits):
+        return Convergence((), False)
     conditions, sufficient = [], len(infinite) < 2 or _separates(summand, axes, domain)
     for axis in infinite:
         held = domain

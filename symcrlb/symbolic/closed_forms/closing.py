@@ -6,9 +6,12 @@ from operator import itemgetter
 
 from sympy import Add, Expr, Integer, S, expand_mul
 
-from symcrlb.expr.conditions import Condition
+from symcrlb.expr.conditions import Condition, requirements
+from symcrlb.expr.cuts import cut_of
 from symcrlb.expr.names import rewrite, size, substitute
 from symcrlb.expr.nodes import SumOver, Total
+from symcrlb.kernel.cuts import sides
+from symcrlb.kernel.normal.field import is_zero
 from symcrlb.kernel.rules.closed_forms import Closed, Piece, even_part
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.symbolic.asymptotics.convergence import Convergence, axes_of, convergence, is_impossible
@@ -57,7 +60,25 @@ def _strongest(conditions: Sequence[Condition]) -> list[Condition]:
     return [condition for _, condition in kept.values()]
 
 
+def _by_sides(total: Total, domain: Domain) -> Closed:
+    """A total on a range with a cut closes if one formula serves for both signs of its slope."""
+    conditions = convergence(total, domain).conditions
+    narrowed = domain.assuming(*conditions)
+    cases = [(narrowed.assuming(sign), part) for sign, part in sides(total, narrowed)]
+    found = tuple(_single(part, where) for where, part in cases)
+    if all(side.pieces and not side.conditions for side in found):
+        for value in sorted((side.value for side in found), key=size):
+            is_defined = all(map(narrowed.decide, requirements(value)))
+            if is_defined and all(
+                is_zero(value - side.value, where) for (where, _), side in zip(cases, found, strict=True)
+            ):
+                return Closed(value, conditions, sides=found)
+    return Closed(total, conditions)
+
+
 def _single(total: Total, domain: Domain) -> Closed:
+    if cut_of(total.limits):
+        return _by_sides(total, domain)
     pieces, centre = _reduction(total, domain)
     needed = [c for piece in pieces or () for c in _strongest(piece.conditions) if not domain.decide(c)]
     is_settled = pieces is not None and centre is None and not needed

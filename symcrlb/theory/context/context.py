@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import Any, TypeVar
 
 from sympy import Expr, Tuple
@@ -12,12 +13,13 @@ from symcrlb.expr.names import Axes, size
 from symcrlb.expr.nodes import Grid, Total
 from symcrlb.kernel.rules.algebra import Algebra
 from symcrlb.kernel.signs.domain import Domain
-from symcrlb.kernel.spaces import ProbabilityAt
+from symcrlb.kernel.spaces import Likelihood, ProbabilityAt, is_general_total
 from symcrlb.kernel.step import Step, rule
 from symcrlb.models.validation import for_every
 from symcrlb.numeric.evaluation import refuse
 from symcrlb.numeric.sampler import points
 from symcrlb.printing.text import condition_text
+from symcrlb.theory.context.moving_ends import regularity
 from symcrlb.theory.context.setting import Setting
 
 T = TypeVar("T")
@@ -37,6 +39,7 @@ class Context(Setting, ABC):
         super().__init__(*arguments)
         self._known: dict[Any, Any] = {}
         self._added: dict[Domain, tuple[Condition, ...]] = {}
+        self._moving = self.model.moving
 
     @abstractmethod
     def evaluate(self, formula: Expr) -> Step:
@@ -61,9 +64,17 @@ class Context(Setting, ABC):
         return self.once("points", dict)
 
     def at_points(self, formula: Expr) -> list[Condition]:
-        """What is needed by the other points at which a formula takes probabilities."""
+        """What is needed by the other points at which a formula takes probabilities, and by a total's derivatives."""
         used = {node.point for node in formula.atoms(ProbabilityAt)} if self.points else ()
-        return [condition for point in self.points if point in used for condition in self.points[point]]
+        nodes = sorted(formula.atoms(Likelihood), key=str) if self._moving and is_general_total(formula) else ()
+        at_ends = [condition for node in nodes for condition in self.regularity(node)]
+        return [*(condition for point in self.points if point in used for condition in self.points[point]), *at_ends]
+
+    def regularity(self, node: Likelihood) -> list[Condition]:
+        """What a derivative of the probability needs at the ends of the support that move."""
+        by = tuple(self.parameters[i] for i in node.indices if i.is_Integer and self.parameters[i] in self._moving)
+        there = partial(self.experiment.at_point, node.point) if isinstance(node, ProbabilityAt) else self.put
+        return self.needed(*(c.map(there) for c in self.once(("regular", by), lambda: regularity(self.model, by))))
 
     def where(self, about: Expr, conditions: Iterable[Condition] = ()) -> Domain:
         """The domain of a statement, with the range of the row or the outcome if it is about one."""
