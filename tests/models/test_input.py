@@ -166,7 +166,7 @@ def test_files_as_people_save_them(saved, tmp_path):
         ({"let": {"u": "v", "v": "u"}}, "circle"),
         ({"probabilities": {"a": "t", "b": "1 - t", "assume": ["t > 0"]}}, "Move it above"),
         ({"probabilities": None, "pmf": "t"}, "needs a 'support'"),
-        ({"probabilities": None, "pdf": "1/t", "support": "(0, t)"}, "moves with the parameter"),
+        ({"probabilities": None, "pmf": "1/t", "support": "1..t"}, "cannot end at the parameter"),
         ({"probabilities": None, "pdf": "exp(-abs(x-t)) (2 + abs(x-t)/(x-t))/4", "support": "(-oo, oo)"}, "may jump"),
         ({"probabilities": None, "pmf": "t", "support": "1..0"}, "must end above"),
         (
