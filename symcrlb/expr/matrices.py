@@ -12,7 +12,20 @@ from sympy import Add, Expr, Mul, Rational, S
 
 from symcrlb.errors import UndecidedError
 from symcrlb.expr.names import Definitions, rewrite, substitute
-from symcrlb.expr.nodes import Array, Component, Det, Diagonal, Entry, Generic, Grid, Index, Sole, Trace, Transpose, grid
+from symcrlb.expr.nodes import (
+    Array,
+    Component,
+    Det,
+    Diagonal,
+    Entry,
+    Generic,
+    Grid,
+    Index,
+    Sole,
+    Trace,
+    Transpose,
+    grid,
+)
 
 T = typing.TypeVar("T")
 Rows = list[list[Expr]]

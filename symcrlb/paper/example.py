@@ -88,7 +88,8 @@ def findings(conjecture: Conjecture | None = None) -> list[Finding]:
     ratio = study.equal(variance.lhs / bound.lhs, value, variance, bound, positive)
     scope = "Every integer n >= 1, every real alpha and 0 < theta < 1."
     statement = (
-        "The sample mean's escort variance is (1 + delta)^(n-2) (1 + n delta) times the bound, with delta = Z M - 1."
+        "The sample mean's escort variance is (1 + delta)^(n-2) (1 + n delta) times the bound, with "
+        "delta = (theta (1 - theta))^(1-alpha) (theta^alpha - (1 - theta)^alpha)^2."
     )
     named = study.equal(spread.lhs, delta, *totals)
     exact = established(study, "Example 1, the exact ratio", statement, scope, named, excess, ratio)

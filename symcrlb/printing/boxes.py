@@ -133,6 +133,9 @@ def word(text: str) -> Glyphs:
     return Glyphs(Kind.WORD, text)
 
 
+DIFFERENTIAL = word("d")
+
+
 def mark(text: str) -> Glyphs:
     return Glyphs(Kind.MARK, text)
 

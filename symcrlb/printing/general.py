@@ -25,9 +25,9 @@ QUANTITIES = {
     "estimator_bound": ("CRB_T", "the bound for the estimator's mean"),
     "gap": ("Delta", "the excess of the estimator's variance over its bound"),
     "mean_gradient": ("Lambda", "the gradient of the estimator's mean"),
-    "gram_matrix": ("Gram", "the weighted Gram matrix of the bound's functions"),
-    "response": ("R_f", "the total of an unbiased estimator times the bound's functions"),
-    "mean_response": ("R_T", "the total of the estimator times the bound's functions"),
+    "gram_matrix": ("Gram", "the weighted Gram matrix of"),
+    "response": ("R_f", "the matrix of any unbiased estimator's inner products with"),
+    "mean_response": ("R_T", "the matrix of the estimator's inner products with"),
     "bhattacharyya_bound": ("BhB", "the Bhattacharyya bound"),
     "barankin_bound": ("BaB", "the Barankin bound"),
     "sample_variability": ("W_n", "the covariance of the sample's weighted score"),
@@ -49,6 +49,8 @@ QUANTITIES = {
     "scalar_curvature": ("scal", "the scalar curvature"),
     "volume_element": ("vol", "the volume element"),
 }
+# The words for these go on with their list of functions.
+OF_FUNCTIONS = ("gram_matrix", "response", "mean_response")
 _CLASSICAL = {
     "metric": ("I", "the Fisher information"),
     "sample_metric": ("I_n", "the Fisher information of the sample"),
@@ -118,13 +120,9 @@ def named(quantity: Quantity) -> tuple[str, str] | None:
     if name in _GEOMETRIC and name != "cubic_tensor":
         mark, kind = _CONNECTIONS.get(arguments[0], ("_mixed", "mixed"))
         symbol, words = symbol + mark, f"{words} of the {kind} connection"
-    if name in ("gram_matrix", "response", "mean_response"):  # A dependent list gives way to a shorter one.
-        symbol, words = f"{symbol}_{len(arguments[0])}", words.replace("functions", _functions(len(arguments[0])))
+    if name in OF_FUNCTIONS:  # A dependent list gives way to a shorter one.
+        symbol = f"{symbol}_{len(arguments[0])}"
     return _free(problem.experiment, symbol), words
-
-
-def _functions(count: int) -> str:
-    return f"{count} functions" if count > 1 else "function"
 
 
 def _quantity(node: Quantity) -> Expr:

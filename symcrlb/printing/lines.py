@@ -44,7 +44,8 @@ def _leads(box: Box) -> bool:
 
 def _trails(box: Box) -> bool:
     sign = box.base if isinstance(box, Script) else box
-    return box is boxes.COMMA or (isinstance(sign, Bracket) and not sign.opens)
+    is_differential = isinstance(box, Row) and any(item is boxes.DIFFERENTIAL for item in box.items[:1])
+    return box is boxes.COMMA or is_differential or (isinstance(sign, Bracket) and not sign.opens)
 
 
 def _is_indivisible(box: Box, width: float) -> bool:

@@ -1,6 +1,7 @@
 """A formula in the notation of print. LaTeX and MathML are both written from it."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
 
 import sympy
 from flint import fmpz
@@ -10,6 +11,7 @@ from sympy.core.function import AppliedUndef
 from symcrlb.expr import nodes
 from symcrlb.expr.functions import RECORDS
 from symcrlb.expr.names import Definitions
+from symcrlb.expr.spelling import GREEK
 from symcrlb.printing import boxes
 from symcrlb.printing.boxes import Box, Fence, Glyphs, Kind, Over, Row, Script, listing, mark, number, row, word
 from symcrlb.printing.display import Chain
@@ -31,6 +33,8 @@ _CONSTANTS: dict[Expr, Box] = {
 _NOTATIONS = {nodes.Det: "det", nodes.Diagonal: "diag", nodes.Trace: "tr"} | {
     head: record.notation for head, record in RECORDS.items()
 }
+# For a function whose letter has another meaning on the page.
+_SPELLED_OUT = {"Γ": "Gamma", "ψ^": "polygamma", "ζ": "zeta"}
 _TOTALS = {nodes.SumOver: "∑", nodes.ProductOver: "∏", nodes.IntegralOver: "∫", nodes.MinimumOver: "min"}
 
 
@@ -41,6 +45,11 @@ def names_in(formulas: Iterable[Expr]) -> set[str]:
 def _head(notation: str) -> Box:
     first, *rest = (Glyphs(Kind.LETTER, part) if len(part) == 1 else word(part) for part in notation.split())
     return Row([first, boxes.GAP, *rest]) if rest else first
+
+
+def _moves(value: Evaluated) -> bool:
+    """Whether it puts in t/2 for t, say, which is no equation."""
+    return not value.args[1].free_symbols.isdisjoint(value.args[2].free_symbols)
 
 
 def _first(box: Box) -> Box:
@@ -176,7 +185,7 @@ class Notation(Names):
         body = self(expr.summand, flat)
         body = Fence(body) if expr.summand.is_Add or is_negative(expr.summand) else body
         if isinstance(expr, nodes.IntegralOver):
-            return Row([Script(sign, *ends) if ends else sign, body, boxes.GAP, Row([word("d"), variable])])
+            return Row([Script(sign, *ends) if ends else sign, body, boxes.GAP, Row([boxes.DIFFERENTIAL, variable])])
         if not ends:
             return Row([Script(sign, variable), body])
         if isinstance(expr, nodes.SumOver | nodes.ProductOver):
@@ -212,13 +221,15 @@ class Notation(Names):
         if isinstance(expr, nodes.Held):
             return self._primary(first, flat)
         if isinstance(expr, Evaluated | Limit):
-            sign = boxes.relation("->" if isinstance(expr, Limit) else "=")
+            sign = boxes.relation("->" if isinstance(expr, Limit) or _moves(expr) else "=")
             place = Row([self(expr.args[1], True), sign, self(last, True)])
             if isinstance(expr, Limit):
                 return Row([Script(Glyphs(Kind.LARGE, "lim"), place), self._primary(first, flat)])
             return Script(Fence(self(first, flat), "[]"), place)
         if isinstance(expr, nodes.Partial):
-            return Row([*(Script(mark("∂"), self(v, True)) for v in expr.args[1:]), self._primary(first, flat)])
+            orders = ((self(v, True), len(list(run))) for v, run in groupby(expr.args[1:]))
+            signs = (Script(mark("∂"), v, number(order) if order > 1 else None) for v, order in orders)
+            return Row([*signs, self._primary(first, flat)])
         if isinstance(expr, nodes.Abs | sympy.Abs):
             return Fence(self(first, flat), "||")
         if isinstance(expr, sympy.factorial):
@@ -229,6 +240,13 @@ class Notation(Names):
             return Script(_E, sup=self(first, True))
         name = _NOTATIONS.get(expr.func) or expr.func.__name__
         head = self.name(name) if isinstance(expr, AppliedUndef) else _head(name.rstrip("^_"))
+        if expr.func in RECORDS and name in _SPELLED_OUT and GREEK[name[0]] in self.known:
+            name = _SPELLED_OUT[name]
+            head = word(name)
+        if isinstance(expr, nodes.Det) and isinstance(first, nodes.Grid):
+            return Row([head, self(first, flat)])
+        if name == "ψ^" and first in (0, 1):
+            return Row([Script(head, sup=mark("′")) if first else head, Fence(self(last, flat))])
         if expr.func in RECORDS and name.endswith(("^", "_")):
             order = self(first, True)
             head = Script(head, sup=Fence(order)) if name.endswith("^") else Script(head, order)

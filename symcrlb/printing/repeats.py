@@ -43,18 +43,23 @@ def with_repeats_named(
     done: dict[Expr, Expr] = {}
     fresh, numbers = Definitions(reserved=names.reserved).fresh, count(1)
 
-    def shorten(node: Expr) -> Expr:
+    def shorten(node: Expr, is_named: bool = False) -> Expr:
         if node.args and node not in done and not isinstance(node, Total):
             parts = tuple(map(shorten, node.args))
             done[node] = node if parts == node.args else _rebuilt(node, parts)
-            if node in repeats:
+            if node in repeats and not is_named:
                 defined.append(Equation(fresh(f"u_{next(numbers)}"), done[node]))
                 done[node] = Symbol(defined[-1].name)
         return done.get(node, node)
 
     for _, group in groupby(pieces, key=lambda equation: equation.name):
-        members = [equation._replace(value=shorten(equation.value)) for equation in group]
+        members = list(group)
+        name, value, index, _, otherwise = members[0]
+        # A repeat that is the whole of a piece has its name already.
+        is_named = value in repeats and value not in done and not (index or otherwise)
+        members = [equation._replace(value=shorten(equation.value, is_named)) for equation in members]
         defined += members
+        done |= {value: Symbol(name)} if is_named else {}
     return [equation._replace(value=shorten(equation.value)) for equation in results], defined
 
 

@@ -36,6 +36,7 @@ _NAMES = {
     nodes.MinimumOver: "min",
     nodes.InfimumOver: "min",
 }
+POLYGAMMAS = {S.Zero: "digamma", S.One: "trigamma"}
 _CONSTANTS = {S.Exp1: "exp(1)", S.Infinity: "oo", S.NegativeInfinity: "-oo"}
 
 
@@ -136,6 +137,8 @@ def text(expr: Expr) -> str:
         return _primary(expr.args[0])
     if not expr.args:
         return _CONSTANTS.get(expr) or str(expr)
+    if isinstance(expr, sympy.polygamma) and expr.args[0] in POLYGAMMAS:
+        return f"{POLYGAMMAS[expr.args[0]]}({_inner(expr.args[1])})"
     return f"{_NAMES.get(expr.func, expr.func.__name__)}({', '.join(map(_inner, expr.args))})"
 
 

@@ -18,7 +18,7 @@ from symcrlb.printing.general import spelled
 from symcrlb.printing.statements import Sentence, mapped, relation_line, series
 from symcrlb.reports.composer import Composer, Layout
 from symcrlb.reports.glossary import Glossary, listing
-from symcrlb.reports.model_section import state_model, study_page, whole
+from symcrlb.reports.model_section import state_divergence, state_model, study_page, whole
 from symcrlb.reports.proof import Proofs
 from symcrlb.reports.theorem import symbol_and_title, terms, to_be_estimated
 from symcrlb.symbolic.simplify.factor import factored
@@ -57,16 +57,20 @@ def _name_quantities(page: Composer, vocabulary: Vocabulary) -> None:
             page.notation.call(written, Symbol(symbol_and_title(tensor)[0]))
 
 
+def _is_classical(vocabulary: Vocabulary) -> bool:
+    return all(quantity.args[1].divergence is None for quantity in vocabulary.names)
+
+
 def _state_terms(glossary: Glossary, verdict: Judgement) -> None:
     page, vocabulary = glossary.page, verdict.reading.vocabulary
     study = vocabulary.study
     state_model(glossary, study, vocabulary.options)
     glossary.meanings(vocabulary.names)
-    is_classical = all(quantity.args[1].divergence is None for quantity in vocabulary.names)
+    if not _is_classical(vocabulary):
+        state_divergence(page, study)
     if vocabulary.results:
         page.say(
-            "Write " if is_classical else page.sentence(f"Under {study.divergence.title}, write "),
-            [terms(vocabulary.results.values()), ". "],
+            ["Write ", terms(vocabulary.results.values()), ". "],
             to_be_estimated(vocabulary.names),
             page.notes(note for note in verdict.notes if note not in study.model.notes),
         )
@@ -103,8 +107,10 @@ def _counterexample(glossary: Glossary, verdict: Judgement) -> None:
     results = [r for r in vocabulary.results.values() if check_steps(r.steps).status is Status.PROVED]
     if listed := [e._replace(name=symbol_and_title(result)[0]) for result in results for e in result.equations()]:
         glossary.define([equation.value for equation in listed], vocabulary.study.definitions)
-        page.say("The point is to be put in")
+        page.go_on("To check this, put the point in")
         glossary.show(listed)
+        if said := on_trust(step for result in results for step in result.steps):
+            page.say(said)
 
 
 def _show_factors(glossary: Glossary, conclusion: Step, verdict: Judgement) -> None:
@@ -119,9 +125,9 @@ def _show_factors(glossary: Glossary, conclusion: Step, verdict: Judgement) -> N
     if factors is None or factors.is_Add or factors.is_Atom:
         return
     is_right = is_zero(factors - excess, domain, budget=QUICK_BUDGET)
-    if is_right and domain.decide(Condition(factors, claim.relation.replace("<", ">"))):
+    if is_right and domain.decide(sign := Condition(factors, claim.relation.replace("<", ">"))):
         glossary.define([factors], domain.definitions)
-        glossary.page.go_on("Indeed, the greater side less the other is ", factors, ".")
+        glossary.page.go_on("Indeed, the greater side less the other is ", sign, ".")
 
 
 def compose_claim(verdict: Judgement, layout: Layout) -> Composer:
@@ -129,7 +135,8 @@ def compose_claim(verdict: Judgement, layout: Layout) -> Composer:
     study, conclusions = vocabulary.study, _conclusions(verdict)
     is_unfounded = verdict.status is Status.PROVED and not conclusions
     status = Status.UNDECIDED if is_unfounded else verdict.status
-    page = study_page(study, layout, f"A claim under {study.divergence.title}")
+    setting = "" if _is_classical(vocabulary) else f" under {study.divergence.title}"
+    page = study_page(study, layout, f"A claim{setting}")
     page.summary, proofs = f"The claim, as it was put to symcrlb: {verdict.claim}", Proofs(page)
     page.part("Statement")
     _name_quantities(page, vocabulary)

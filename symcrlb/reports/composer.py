@@ -37,6 +37,8 @@ T = TypeVar("T")
 _ASIDES = re.compile(
     r", and goes beyond the paper|^.* goes beyond the paper\. ?|^(Not read as data|Columns read):.*", re.S
 )
+_IN_THE_STATEMENT = re.compile(r" Differentiation under the sum .* assumed\.| Here n counts replications .*design\.")
+_BEYOND = "beyond arXiv:2507.21022"
 
 
 def abridged(items: Sequence[T], most: int) -> Sequence[T]:
@@ -130,7 +132,8 @@ class Composer:
 
     def notes(self, notes: Iterable[str]) -> Sentence:
         """A fragment keeps only what they say of the mathematics."""
-        kept = (_ASIDES.sub("", note) if self.is_fragment else note for note in notes)
+        new = (_IN_THE_STATEMENT.sub("", note) for note in notes)
+        kept = (_ASIDES.sub("", u) if self.is_fragment else u.replace("beyond the paper", _BEYOND) for u in new)
         return [span for note in kept if note for span in (" ", self.sentence(note))][1:]
 
     def say(self, *spans: Span, lead: str = "", status: str = "") -> None:

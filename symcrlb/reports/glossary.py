@@ -9,7 +9,7 @@ from symcrlb.expr.names import Definitions
 from symcrlb.kernel.definitions import Eguchi, Quantity, Weight
 from symcrlb.kernel.spaces import Likelihood, Space, Statistic
 from symcrlb.printing.display import Equation, chains, equations
-from symcrlb.printing.general import is_general, named, spelled, variable
+from symcrlb.printing.general import OF_FUNCTIONS, is_general, named, spelled, variable
 from symcrlb.printing.statements import Sentence, Span, equation_lines, series
 from symcrlb.reports.composer import SHOWN_OF_MANY, Composer, abridged, counted
 
@@ -40,7 +40,11 @@ def _meanings(node: Expr) -> Iterator[tuple[Span, ...]]:
         return
     if isinstance(node, Quantity):
         known = named(node)
-        yield from [(Symbol(known[0]), f" is {known[1]}")] if known else _meanings(node.formula)
+        if known and node.name in OF_FUNCTIONS:
+            yield from _meanings(node.args[2])
+            yield Symbol(known[0]), f" is {known[1]} ", *series(node.args[2])
+        else:
+            yield from [(Symbol(known[0]), f" is {known[1]}")] if known else _meanings(node.formula)
         return
     if isinstance(node, Likelihood | Eguchi | Weight | Statistic):
         space = node.args[0]

@@ -11,7 +11,7 @@ from symcrlb.kernel.spaces import N
 from symcrlb.kernel.step import Step
 from symcrlb.reports.composer import Composer, Layout
 from symcrlb.reports.glossary import listing
-from symcrlb.reports.model_section import state_model, study_page
+from symcrlb.reports.model_section import state_divergence, state_model, study_page
 from symcrlb.reports.numerical_check import choose_point, growth, numerical_check
 from symcrlb.reports.proof import Proofs
 from symcrlb.reports.reasons import trusted
@@ -95,8 +95,8 @@ def compose_model(derived: Derivations, layout: Layout) -> Composer:
     proofs = Proofs(page)
     page.part("Statement")
     state_model(proofs.glossary, study, derived.options)
-    if page.is_fragment and any(result.steps[-1].lhs.has(study.problem) for result in results):  # It has no subtitle.
-        page.go_on(page.sentence(f"We work with {study.divergence.title}."))
+    if any(result.steps[-1].lhs.has(study.problem) for result in results):
+        state_divergence(page, study)
     places = [*study.at_outcomes.conditions, *study.inner.conditions]
     standing = [*study.model.domain.conditions, *places]
     state_theorem(proofs.glossary, results, standing)

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from sympy import Expr, Integer, Symbol
+from sympy import Expr, Integer, Symbol, polygamma
 
 from symcrlb.expr.names import substitute
-from symcrlb.expr.nodes import Datum
+from symcrlb.expr.nodes import Datum, Phi, phi
 from symcrlb.kernel.spaces import N
 from symcrlb.kernel.support import Axis
 from symcrlb.models.estimator import Estimator
@@ -34,7 +34,17 @@ def study_page(study: Study, layout: Layout, subtitle: str) -> Composer:
 
 def whole(symbols: Iterable[Symbol]) -> Sentence:
     """What follows some conditions, if there are integers."""
-    return [", with ", names, " whole"] if (names := series(symbols)) else []
+    return [", with ", names, " integers" if names[1:] else " an integer"] if (names := series(symbols)) else []
+
+
+def _special_functions(study: Study) -> Sentence:
+    """Those whose letters have other uses in the field."""
+    probabilities = (outcome.probability for outcome in study.model.ranges.outcomes)
+    heads = {node.func for node in study.definitions.nodes(*probabilities, *study.definitions)}
+    x = variable(study.x)
+    normal = [" ", Phi(x), " is the standard normal distribution function, and ", phi(x), " its density."]
+    digamma = [" ", polygamma(0, x), " is the digamma function."]
+    return [normal if heads & {Phi, phi} else [], digamma if polygamma in heads else []]
 
 
 def _range(axis: Axis, page: Composer) -> Span:
@@ -114,6 +124,12 @@ def _observation(glossary: Glossary, study: Study) -> None:
     glossary.take_as_defined(study.definitions, own if study.fixed.keys().isdisjoint(model.names.values()) else [])
 
 
+def state_divergence(page: Composer, study: Study) -> None:
+    orders = [order for order in study.divergence.orders if order not in study.fixed]
+    of_order = [f", of real order{'s' if orders[1:] else ''} ", series(orders)] if orders else []
+    page.go_on(page.sentence(f"We work with {study.divergence.title}"), of_order, ".")
+
+
 def state_model(glossary: Glossary, study: Study, options: Mapping[str, Any]) -> None:
     page, model, given, fixed = glossary.page, study.model, options.get("estimator"), study.fixed | study.outcome
     page.say(
@@ -133,6 +149,7 @@ def state_model(glossary: Glossary, study: Study, options: Mapping[str, Any]) ->
         ["Throughout, ", listing(conditions)] if conditions else "The parameters take any real values",
         whole(symbol for symbol in model.domain.symbols if symbol in model.domain.integers),
         [". A sample has ", N, f" independent {'replications of the design' if model.design else 'observations'}."],
+        _special_functions(study),
         [" This report fixes ", point_spans(fixed), "."] if fixed else [],
         [" ", page.notes(model.notes)] if model.notes else [],
     )

@@ -20,7 +20,7 @@ from symcrlb.kernel.rules.totals import AtOutcome, Everywhere, Independence, Out
 from symcrlb.kernel.spaces import Probability, is_general_total
 from symcrlb.kernel.step import Step
 from symcrlb.printing.general import is_general, spelled
-from symcrlb.reports.working import after_substitution
+from symcrlb.reports.working import after_substitution, uncollected
 
 MAX_SHOWN_MINOR = 60
 MAX_PLAIN_PRODUCT = 24
@@ -115,15 +115,10 @@ class Outline:
         """The passage that shows the step, which is added unless an earlier one does."""
         if found := self._shown(step, step):
             return found
-        passage = Passage(step, [step.lhs, step.rhs], _is_lemma(step))
-        links = [Link(step.rhs, step, supports(step))] if passage.is_lemma else self._links(step)
-        if not passage.is_lemma:
-            passage.sides = _worth_showing(step.lhs, links)
-        is_matrix = any(isinstance(side, Array) for side in passage.sides)
-        for link in links:
-            passage.rules |= dict.fromkeys([link.rule] if link.rule else [])
-            for used in link.used:
-                self._ground(used, passage, is_matrix and isinstance(link.side, Grid))
+        earlier = len(self.passages)
+        passage, links = self._draft(step)
+        if len(self.passages) > earlier:  # What it rests on may now show a part of its chain.
+            passage, links = self._draft(step)
         # A claim's proof has a name for the value of each quantity. A reader is shown the formula.
         formulas = step.domain.definitions
         passage.sides = [substitute(side, {v: formulas[v] for v in side.atoms(Value)}) for side in passage.sides]
@@ -134,11 +129,23 @@ class Outline:
         self.passages.append(passage)
         return passage
 
+    def _draft(self, step: Step) -> tuple[Passage, list[Link]]:
+        passage = Passage(step, [step.lhs, step.rhs], _is_lemma(step))
+        links = [Link(step.rhs, step, supports(step))] if passage.is_lemma else self._links(step)
+        if not passage.is_lemma:
+            passage.sides = _worth_showing(step.lhs, links)
+        is_matrix = any(isinstance(side, Array) for side in passage.sides)
+        for link in links:
+            passage.rules |= dict.fromkeys([link.rule] if link.rule else [])
+            for used in link.used:
+                self._ground(used, passage, is_matrix and isinstance(link.side, Grid))
+        return passage, links
+
     def _shown(self, step: Step, user: Step) -> Passage | None:
         """An earlier passage that has both sides, under conditions that hold where the step is used."""
         if step in self._of:
             return self._of[step]
-        for passage, sides in self._with_side[step.lhs]:
+        for passage, sides in () if step.lhs.is_Number else self._with_side[step.lhs]:
             other = passage.step
             same = step.relation == other.relation and (step.relation == "=" or step.lhs == other.lhs)
             same &= step.rhs in sides and (step.relation == "=" or step.rhs == other.rhs)
@@ -159,8 +166,8 @@ class Outline:
         elif not isinstance(step, Algebra | Combination) or step.relation != "=":
             if isinstance(step, Solved):
                 used = [each for each in used if type(each) is not Algebra or each.premises]
-            substituted = after_substitution(step)
-            return [*([] if substituted is None else [Link(substituted, step)]), Link(step.rhs, step, used)]
+            between = (side for side in (after_substitution(step), uncollected(step)) if side is not None)
+            return [*(Link(side, step) for side in between), Link(step.rhs, step, used)]
         side = links[-1].side if links else step.lhs
         while side != step.rhs and (onward := next((p for p in used if (p.lhs, p.relation) == (side, "=")), None)):
             used.remove(onward)
@@ -188,7 +195,7 @@ class Outline:
             return spelled(step.lhs) == spelled(step.lhs.formula) and not any(link.rule for link in links[1:])
         moving = [link for link in links if link.rule or link.is_cited]
         plain = is_general(step.lhs) and not any(link.rule or link.side != step.rhs for link in moving)
-        return plain or _is_side_condition(step) or (is_entry and isinstance(step, Outcomes) and len(links) == 1)
+        return plain or _is_side_condition(step) or (is_entry and isinstance(step, Outcomes) and links[-1].rule is step)
 
     def _ground(self, step: Step, passage: Passage, is_entry: bool) -> None:
         """Record that the passage rests on the step."""

@@ -5,17 +5,16 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import count, groupby, pairwise
 from typing import NamedTuple
 
-from sympy import Expr, Symbol
+from sympy import Expr, Mul, Symbol
 
 from symcrlb.expr.conditions import Condition
 from symcrlb.expr.names import Axes, rewrite, size
 from symcrlb.expr.nodes import Array, Grid, Total, is_sealed
 from symcrlb.kernel.checker import graph
 from symcrlb.kernel.definitions import P, Q, Quantity, X
-from symcrlb.kernel.rules.algebra import Theorem
 from symcrlb.kernel.rules.eguchi import EguchiRule
 from symcrlb.kernel.rules.inequalities import Solved
-from symcrlb.kernel.rules.totals import Tabulation, Way
+from symcrlb.kernel.rules.totals import Outcomes, Tabulation, Way
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.spaces import Space, is_general_total
 from symcrlb.kernel.step import Step
@@ -28,7 +27,7 @@ from symcrlb.printing.statements import Sentence, Span, equation_lines, flattene
 from symcrlb.reports.composer import SHOWN_OF_MANY, Composer, abridged
 from symcrlb.reports.glossary import MAX_IN_SENTENCE, MAX_LISTED, Glossary, listing
 from symcrlb.reports.outline import Outline, Passage, is_mass
-from symcrlb.reports.reasons import Number, reason, references, trusted
+from symcrlb.reports.reasons import Number, reason, references
 from symcrlb.reports.working import working
 from symcrlb.theory.results.verdicts import Status, check_steps, own_verdict
 
@@ -55,6 +54,7 @@ class Proofs:
         self._tabulated: dict[Expr, Expr] = {}
         self._names: dict[Expr, tuple[Expr, Passage]] = {}
         self._written: set[Passage] = set()
+        self._said: set[tuple[object, ...]] = set()
         self._given = Domain()
         self._folded = Proofs(page.aside()) if page.unfolds and not page.in_full else None
         self._letters: dict[Expr, Symbol] = {}
@@ -121,12 +121,10 @@ class Proofs:
         return step.rhs if is_naming and not isinstance(step.lhs, Quantity) and passage not in self._stepwise else None
 
     def open(self, steps: Sequence[Step]) -> None:
-        """What the proofs of these steps start from: regularity, and the model's formulas."""
+        """The model's formulas, from which the proofs of these steps start."""
         if self.page.in_full:
             return
         tables = [s for s in steps if isinstance(s, Tabulation) and own_verdict(s).status is Status.PROVED]
-        if Theorem.REGULARITY in trusted(steps):
-            self.page.say(f"We assume {Theorem.REGULARITY.value}.")
         for space in dict.fromkeys(step.lhs.args[0] for step in tables):
             columns = {spelled(s.lhs): s.rhs.args[1:] for s in tables if s.lhs.args[0] is space}
             columns = {name: columns[name] for name in sorted(columns, key=lambda u: (u != spelled(space.p), size(u)))}
@@ -212,29 +210,39 @@ class Proofs:
 
     def _write_alike(self, group: list[Passage], grounds: Grounds, axes: dict[Passage, Axes]) -> None:
         page, shown, (words, conditions, status) = self.page, abridged(group, MAX_ALIKE), grounds
-        sides = {passage: self._sides(passage) for passage in shown}
+        rest, sides = group[len(shown) :], {passage: self._sides(passage) for passage in shown}
+        said = {p: (self._given, conditions, p.step.relation, *sides[p]) for p in shown}
+        if not (shown := [p for p in shown if p in self._numbers or p in self._stepwise or said[p] not in self._said]):
+            return
+        self._said.update(said.values())
         mentioned = [*(c.difference for c in conditions), *(word for word in words if isinstance(word, Expr))]
+        if words == ("So",) and all(self._is_new_name(p, sides[p]) for p in shown):
+            words = ("Put",)
         for passage in shown:
             piece, definitions = passage.step.rhs, passage.step.domain.definitions
             if piece in definitions and spelled(definitions[piece]) in sides[passage]:
                 self.glossary.take_as_defined(definitions, [piece])
             self.glossary.define([*sides[passage], *mentioned], definitions)
         proviso = [" for ", listing(conditions)] if conditions else []
-        brief = [box for p in group[:MAX_IN_SENTENCE] if (box := self._in_words(p, sides[p]))]
-        if len(brief) == len(group):
+        brief = [box for p in shown[:MAX_IN_SENTENCE] if (box := self._in_words(p, sides[p]))]
+        if len(brief) == len(shown):
             page.go_on(words, " ", series(brief), proviso, ".")
         else:
-            said = [words, "" if words[-1] == "," else ",", proviso, ","] if proviso else words
+            lead_in = [words, "" if words[-1] == "," else ",", proviso, ","] if proviso else words
             if self._stepwise.isdisjoint(group):
-                page.go_on(said)
+                page.go_on(lead_in)
             else:
-                page.say(said, status="" if status is Status.PROVED else status.value)
+                page.say(lead_in, status="" if status is Status.PROVED else status.value)
             page.show(line for p in shown for line in self._lines(p, sides[p], axes.get(p)))
         for passage in (p for p in shown if len(sides[p]) == 2 and p not in self._stepwise and not self._piece(p)):
             self._show_working(passage.step, len(group) > 1)
-        if rest := group[len(shown) :]:
+        if rest:
             numbers = self._cited(rest)
             page.say(f"and likewise for {len(rest):,} more", [": ", numbers] if numbers else [], ".")
+
+    def _is_new_name(self, passage: Passage, sides: Sequence[Expr]) -> bool:
+        piece, definitions = self._piece(passage), passage.step.domain.definitions
+        return piece is not None and len(sides) == 2 and not self.glossary.is_defined(piece, definitions)
 
     def _in_words(self, passage: Passage, sides: Sequence[Expr]) -> Box | None:
         if passage in self._numbers or passage in self._stepwise or passage.step.relation == "exists":
@@ -273,12 +281,16 @@ class Proofs:
         elif not self.page.fits(*map(self.page.notation, passage.sides), INDENT, INDENT):
             # The lemmas show the sums over a sample, so these are not repeated after a definition.
             before[2:] = [s for prior, s in pairwise(before[1:]) if not (is_general(prior) and _is_on_sample(s))]
+        is_name_first = bool(self._piece(passage))
         if last in definitions and last != step.lhs:
             value = definitions[last]
             before = [side for side in before if side not in (last, value) or side == step.lhs]
             is_known = self.glossary.is_defined(last, definitions)
-            before += [] if is_known and (isinstance(value, Grid) or size(value) > MAX_REPEATED) else [value]
-        listed = [last, *before] if self._piece(passage) else [*before, last]
+            if not is_known or not (isinstance(value, Grid) or size(value) > MAX_REPEATED):
+                before.append(value)
+            elif not is_general(before[-1]) and not isinstance(value, Grid):
+                is_name_first = False  # The working ends in the value that the theorem gives.
+        listed = [last, *before] if is_name_first else [*before, last]
         sides: list[Expr] = []
         for side in (spelled(self._by_names(side)) for side in listed):
             if sides and isinstance(side, Total) and isinstance(sides[-1], Total) and side.args[:2] == sides[-1].args:
@@ -288,6 +300,12 @@ class Proofs:
             if side not in sides and not (isinstance(side, Grid) and side not in (listed[-1], definitions.get(last))):
                 sides.append(side)
         return sides if len(sides) > 1 else [spelled(step.lhs), spelled(step.rhs)]
+
+    def _is_left_as_stated(self, passage: Passage, sides: Sequence[Expr]) -> bool:
+        """Whether it sums a table to a matrix whose entries were given before."""
+        piece, is_summed = self._piece(passage), any(isinstance(rule, Outcomes) for rule in passage.rules)
+        is_matrix = piece is not None and isinstance(passage.step.domain.definitions[piece], Grid)
+        return is_matrix and is_summed and isinstance(sides[-1], Array)
 
     def _lines(self, passage: Passage, sides: list[Expr], axes: Axes | None) -> Iterator[Line]:
         """A chain, on one line if it fits. A large matrix follows by its entries, unless the theorem has them."""
@@ -312,10 +330,14 @@ class Proofs:
             entries = entries if entries[0].value != table else []
             sides = [side for side in sides if side != table or not entries]
         is_stated = bool(entries) and axes is not None and passage not in self._stepwise
+        if axes is not None and passage not in self._stepwise and sides[2:] and _has_column(sides[-1]):
+            sides, is_stated = sides[:-1], True
         left, *links = (notation(side) for side in sides)
         links = [Row([boxes.relation(relation_of(step.statement)), link]) for link in links]
         if is_stated:
-            links.append(Row([boxes.WORD_SPACE, boxes.prose(f"{'with' if links else 'has'} the stated entries.")]))
+            links.append(_AS_STATED if links else boxes.prose(" is as stated."))
+        elif table is None and self._is_left_as_stated(passage, sides):
+            links.append(_AS_STATED)
         rows: list[list[Box]] = []
         for link in links:
             if not (rows and self.page.fits(left, *rows[-1], link)):
@@ -363,19 +385,25 @@ class Proofs:
         self.page.say("and likewise on any other space. At an order where this has no value, take its limit.")
 
 
+_AS_STATED = boxes.prose(" as stated")
 _EGUCHI = (
     "Differentiate under the sum in each argument, and then let the two arguments be equal. The weight is the factor "
     "of the two first derivatives in the metric."
 )
 _INDEPENDENCE = (
     "The sample's probability is a product over the draws, and its score, like a sample mean, is a sum over them. "
-    "Expand the summand into products over the draws, sum each draw by itself, and collect the terms."
+    "Multiplied out, each term sums to a product of sums over one observation. Terms in which the same factors "
+    "share a draw are equal, and are counted."
 )
 
 
 def _is_sum(side: Expr) -> bool:
     """Over the outcomes, in general terms, or a matrix of such."""
     return is_general_total(side.args[0] if isinstance(side, Array) else side)
+
+
+def _has_column(side: Expr) -> bool:
+    return any(isinstance(factor, Grid) and len(factor.rows) > 2 for factor in Mul.make_args(side))
 
 
 def _is_on_sample(side: Expr) -> bool:

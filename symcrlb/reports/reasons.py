@@ -4,15 +4,16 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import NamedTuple
 
-from sympy import Add, Expr, Symbol
+from sympy import Add, Expr, Symbol, Tuple
 
 from symcrlb.expr.matrices import array
 from symcrlb.expr.names import substitute
+from symcrlb.expr.nodes import Grid
 from symcrlb.kernel.rules.algebra import Known, Theorem
 from symcrlb.kernel.rules.closed_forms import Closed, ClosedForm
 from symcrlb.kernel.rules.inequalities import Cases, Induction, MeanValue
 from symcrlb.kernel.rules.integral_table import U
-from symcrlb.kernel.rules.order import Identified, Squares
+from symcrlb.kernel.rules.order import Squares
 from symcrlb.kernel.step import Step
 from symcrlb.printing.document import Reference
 from symcrlb.printing.statements import Sentence, Span, series
@@ -34,6 +35,7 @@ PHRASES = {
     "split": "summing first over the draws that the estimator does not use",
     "redundant": "leaving out the functions that are combinations of the others",
     "term by term": "writing out the terms",
+    "identified": "local identifiability",
     "minor": "the order of principal minors",
     "sylvester": "Sylvester's criterion",
     "solved": "putting in the values",
@@ -95,7 +97,7 @@ def _classical(evidence: Closed, variable: Expr, u: Symbol) -> Iterator[Span]:
 def _phrases(step: Step) -> Iterable[Span]:
     match step:
         case Known():
-            return [f"{step.known.value} (taken on trust)"]
+            return [f"{step.known.value.partition(',')[0]} (taken on trust)"]
         case ClosedForm():
             return list(_classical(step.evidence, step.lhs.variable, new_variable(step))) or ["direct summation"]
         case Cases():
@@ -104,21 +106,30 @@ def _phrases(step: Step) -> Iterable[Span]:
             return [("induction on ", step.symbol)]
         case MeanValue():
             return [("the mean value theorem in ", step.symbol, " from ", step.start)]
-        case Squares() | Identified():
+        case Squares():
             return []
     return [PHRASES.get(step.rule) or UNSAID.get(step.rule) or f"the rule “{step.rule}”"]
 
 
 def _argument(step: Step) -> Sentence:
-    """For the rules that need a sentence of their own."""
-    if isinstance(step, Identified):
-        return ["The next matrix is singular only in a direction in which no probability changes, and there is none. "]
+    """A sum of squares needs a clause of its own."""
     if not isinstance(step, Squares):
         return []
     residual = Add(*(frame * array(vector.entry, vector.index) for frame, vector in step.parts))
-    sides = "The next left side is" if step.rhs == 0 else "The next two sides differ by"
-    end = ", and these vectors span every direction. " if step.relation == ">" else ". "
-    return [sides, " the sum of the squares of ", residual, ", weighted by ", step.weight, end]
+    residual = Tuple(*(row[0] for row in residual.rows)) if isinstance(residual, Grid) else residual
+    is_scalar = step.lhs.is_commutative
+    squares = "squares" if is_scalar else "outer products"
+    if step.relation != ">":
+        what = "the next left side is" if step.rhs == 0 else "the next two sides differ by"
+        return [what, f" the sum of the {squares} of ", residual, ", weighted by ", step.weight]
+    spans, sign = ("are not all zero", "positive") if is_scalar else ("span every direction", "definite")
+    return [
+        "the values of ",
+        residual,
+        f" {spans}, so the sum of their {squares}, weighted by ",
+        step.weight,
+        f", is {sign}",
+    ]
 
 
 def reason(rules: Iterable[Step], in_full: bool, follows: bool, above: bool, cited: Sentence) -> Sentence:
@@ -126,8 +137,10 @@ def reason(rules: Iterable[Step], in_full: bool, follows: bool, above: bool, cit
     said = [step for step in rules if in_full or not _goes_without_saying(step)]
     phrases = list(dict.fromkeys(phrase for step in said for phrase in _phrases(step)))
     phrases += filter(None, ["the above" if above and (phrases or cited) else "", cited])
-    arguments = [span for step in said for span in _argument(step)]
-    return [*arguments, *(["By ", *series(phrases), ","] if phrases else ["So" if arguments or follows else "We have"])]
+    by = ["By ", *series(phrases), ","] if phrases else []
+    if arguments := series(filter(None, map(_argument, said)), "; and "):
+        return [*([*by, " "] if by else ["Now "]), *arguments, ". Thus"]
+    return by or ["So" if follows else "We have"]
 
 
 def _goes_without_saying(step: Step) -> bool:

@@ -8,13 +8,15 @@ from sympy import Expr, Symbol
 from symcrlb.expr.conditions import Condition
 from symcrlb.kernel.definitions import Quantity
 from symcrlb.printing.designs import Rows
-from symcrlb.printing.display import piece_equations
+from symcrlb.printing.display import Equation, piece_equations
 from symcrlb.printing.general import named
 from symcrlb.printing.repeats import with_repeats_named
 from symcrlb.printing.statements import Sentence, series
 from symcrlb.reports.glossary import MAX_LISTED, Glossary, listing
 from symcrlb.theory.results.derivation import Derivation
 from symcrlb.theory.results.verdicts import Status, check_steps, on_trust
+
+_WITH_TARGETS = ("jacobian", "bhattacharyya_bound", "barankin_bound")
 
 
 def symbol_and_title(result: Derivation) -> tuple[str, str]:
@@ -31,8 +33,8 @@ def terms(results: Iterable[Derivation]) -> Sentence:
 
 
 def to_be_estimated(quantities: Iterable[Expr]) -> Sentence:
-    slopes = (q for quantity in quantities for q in quantity.atoms(Quantity) if q.name == "jacobian")
-    lists = dict.fromkeys(tuple(jacobian.args[2].meaning) for jacobian in slopes)
+    aimed = (q for quantity in quantities for q in quantity.atoms(Quantity) if q.name in _WITH_TARGETS)
+    lists = dict.fromkeys(tuple(quantity.args[-1].meaning) for quantity in aimed)
     return [["To be estimated: ", series(functions[:MAX_LISTED]), ". "] for functions in lists]
 
 
@@ -47,16 +49,21 @@ def state_theorem(glossary: Glossary, results: Sequence[Derivation], standing: S
     is_proved = all(status is Status.PROVED for status in statuses.values())
     page.lead, status = ("Theorem", Status.PROVED) if is_proved else ("Claim", Status.UNDECIDED)
     page.say("Write ", terms(results), [". For ", listing(shared), ","] if shared else ". Then", status=status.value)
-    # A result that others use under a name is given by that name.
+    # A result that others use under a name has its formula here, and the name is defined by the result.
     known = {value: name for name, value in definitions.used_by(*(r.value for r in results)).items()}
     short = {r: replace(r, value=known[r.value]) if r.value in known and len(r.axes) < 3 else r for r in results}
     formulas = [*(r.value for r in short.values()), *(c.difference for conditions in own.values() for c in conditions)]
     symbols, pieces = glossary.undefined(formulas, definitions), definitions.used_by(*formulas)
     rows = Rows(pieces, results[-1].row, indexed=False)
     shown = {result: replace(each, value=rows(each.value, each.axes)) for result, each in short.items()}
-    main = [e._replace(name=names[result].name) for result in results for e in shown[result].equations()]
     given = {symbol.name for symbol in pieces if symbol not in symbols}
     listed = [e for e in piece_equations(rows.pieces) if e.name not in given]
+    main: list[Equation] = []
+    for result in results:
+        value, stated = shown[result].value, shown[result].equations()
+        if value in pieces and (meant := [e for e in listed if e.name == value.name and e.value not in names.values()]):
+            stated, listed = meant, [Equation(value.name, names[result]), *(e for e in listed if e not in meant)]
+        main += [e._replace(name=names[result].name) for e in stated]
     glossary.take_as_defined(definitions, symbols)
     main, listed = with_repeats_named(main, listed, rows.pieces)
     glossary.show(main)

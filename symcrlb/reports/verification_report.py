@@ -1,18 +1,22 @@
 """The report on a paper's claims: a table of verdicts, then each claim with its scope and its proof."""
 
+import re
 from collections.abc import Sequence
 from itertools import groupby
 
-from symcrlb.expr.conditions import fixing
+from symcrlb.expr.conditions import Condition, fixing
+from symcrlb.expr.names import substitute
 from symcrlb.kernel.checker import graph
 from symcrlb.kernel.signs.domain import Domain
+from symcrlb.kernel.spaces import N
 from symcrlb.kernel.step import Step
 from symcrlb.paper.finding import Finding, Verification
+from symcrlb.printing.display import Chain, chains
 from symcrlb.printing.general import experiment_of
 from symcrlb.printing.notation import names_in
 from symcrlb.printing.statements import Sentence, series
+from symcrlb.printing.text import chain_text
 from symcrlb.reports.composer import Composer, Layout
-from symcrlb.reports.glossary import listing
 from symcrlb.reports.model_section import whole
 from symcrlb.reports.numerical_check import point_spans
 from symcrlb.reports.outline import conclusions
@@ -33,18 +37,29 @@ def _verdict(finding: Finding) -> Verdict:
     return Verdict(Status.UNDECIDED, "Its steps do not establish it.")
 
 
-def _prove(proofs: Proofs, steps: Sequence[Step]) -> None:
-    """Conclusions about one model. The conditions that they share are said once."""
+def _unsaid(conditions: Sequence[Condition], scope: str) -> list[Chain]:
+    def is_said(chain: Chain) -> bool:
+        return bool(re.search(rf"(?:^|[a-z,] ){re.escape(chain_text(chain))}(?:[,.](?!\d)| and )", scope))
+
+    values = {c.lhs: c.rhs for c in conditions if c.relation == "=" and c.rhs.is_number}
+    needed = (c for c in conditions if c.relation == "=" or not Domain().decide(c.map(lambda u: substitute(u, values))))
+    return [chain for chain in chains(needed) if not is_said(chain)]
+
+
+def _prove(proofs: Proofs, steps: Sequence[Step], scope: str) -> None:
+    """Conclusions about one model. The conditions that they share are said once, unless the `scope` has them."""
     page, domain = proofs.page, steps[0].domain
     experiment = next(filter(None, (experiment_of(side) for s in graph(*steps) for side in (s.lhs, s.rhs))), None)
     shared = [c for c in domain.conditions if all(c in step.conditions for step in steps)]
     fixed = fixing(experiment.fixed) if experiment else []
     proofs.glossary.define([condition.difference for condition in shared], domain.definitions)
     integers = [symbol for symbol in domain.symbols if any(symbol in step.domain.integers for step in steps)]
+    if re.search(r"\b[Ee]very (integer )?n\b", scope):  # It counts draws.
+        integers, scope = [symbol for symbol in integers if symbol != N], f"{scope} Here n >= 1."
     opening: Sentence = ["Let ", series(integers), " be whole. "] if integers else []
-    if fixed or shared:
-        opening = ["Let ", listing([*fixed, *shared]), whole(integers), ". "]
-    if experiment and not experiment.family:
+    if unsaid := _unsaid([*fixed, *shared], scope):
+        opening = ["Let ", series(unsaid), whole(integers), ". "]
+    if experiment and not experiment.family and "finite support" not in scope:
         opening += ["Take any model on a finite set. "]
     if opening:
         page.go_on(*opening)
@@ -61,8 +76,9 @@ def _finding(proofs: Proofs, finding: Finding) -> None:
     remark = page.sentence(f" {verdict.reason}" * bool(verdict.reason))
     remark = [" It fails at ", point_spans(verdict.point), "."] if verdict.point else remark
     page.say(page.sentence(finding.scope), remark, lead=verdict.status.value.capitalize())
+    page.lead = "Proof" if finding.steps and verdict.status is not Status.UNDECIDED else ""
     for _, steps in groupby(conclusions(finding.steps), lambda step: id(step.domain.definitions)):
-        _prove(proofs, list(steps))
+        _prove(proofs, list(steps), finding.scope)
     proofs.write_lemmas()
 
 

@@ -1,8 +1,9 @@
-"""The working of a step: the form that both sides of an identity reach, and an integral after its substitution."""
+"""The working of a step: the form that both sides of an identity reach, a sum's terms, an integral's substitution."""
 
+from collections import Counter
 from typing import NamedTuple
 
-from sympy import Dummy, Expr, Mul, Symbol, collect, factor_terms
+from sympy import Add, Dummy, Expr, Mul, Symbol, collect, factor_terms
 
 from symcrlb.expr.names import size, substitute
 from symcrlb.expr.nodes import IntegralOver
@@ -13,13 +14,16 @@ from symcrlb.kernel.premises import Premises
 from symcrlb.kernel.rules.algebra import Algebra
 from symcrlb.kernel.rules.closed_forms import ClosedForm
 from symcrlb.kernel.rules.integral_table import U
+from symcrlb.kernel.rules.totals import Outcomes, Table, Way
 from symcrlb.kernel.signs.domain import Domain
+from symcrlb.kernel.spaces import at_case, pointwise
 from symcrlb.kernel.step import Step
 from symcrlb.printing.general import is_general
 from symcrlb.symbolic.simplify.factor import tidy
 
 MAX_FORM = 120
 MAX_ATOMS = 4
+MAX_TERMS = 8
 
 
 class Working(NamedTuple):
@@ -72,6 +76,26 @@ def working(step: Step) -> Working | None:
         meant = found.form.xreplace({letter: atom for atom, letter in found.atoms.items()})
         return found if all(is_zero(side - meant, domain, budget=QUICK_BUDGET) for side in (lhs, rhs)) else None
     return None
+
+
+def uncollected(step: Step) -> Expr | None:
+    """A sum over a few outcomes before its terms are collected, as the checker had them."""
+    if not (isinstance(step, Outcomes) and step.way == Way() and step.lhs.variable.size is None):
+        return None
+    space, summand = step.lhs.variable, step.lhs.summand
+    listing = step.way.listing(space)
+    if listing.axes or len(listing.cases) > MAX_TERMS:
+        return None
+    tables = {p.lhs: p.rhs.args[1:] for p in step.premises if isinstance(p.rhs, Table)}
+
+    def term(k: int) -> Expr:
+        case = listing.cases[k]
+        return pointwise(summand, space, lambda u: tables[u][k] if u in tables else at_case(u, space, case))
+
+    terms = [u for u in map(term, range(len(listing.cases))) if u != 0]
+    written = Add(*terms, evaluate=False)
+    is_plain = Counter(terms) == Counter(Add.make_args(step.domain.definitions.get(step.rhs, step.rhs)))
+    return None if is_plain or len(terms) < 2 or size(written) > MAX_FORM or is_general(written) else written
 
 
 def new_variable(step: Step) -> Symbol:

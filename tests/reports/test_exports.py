@@ -41,7 +41,7 @@ def test_a_proved_claim_is_a_proposition_after_its_model(tmp_path):
 
 def test_a_proof_by_signs_shows_the_factors(tmp_path):
     text = markdown(tmp_path, sc.check("bernoulli", "classical_bound <= 1/(4 n)"))
-    assert re.search(r"less the other is \$`\((2\\theta - 1|1 - 2\\theta)\)\^\{2\}/\(4n\)`", text)
+    assert re.search(r"less the other is \$`\((2\\theta - 1|1 - 2\\theta)\)\^\{2\}/\(4n\) \\geq? 0`", text)
 
 
 def test_a_refuted_claim_has_its_counterexample(tmp_path):
@@ -186,7 +186,7 @@ def test_a_fragment_has_no_chatter_and_keeps_its_assumptions(fragments, tmp_path
         body = re.sub(r"^%.*", "", fragment, flags=re.M)
         assert not re.search(r"beyond the paper|Not read as|symcrlb|A derivation under|\\tag|\(L\d|\\usepack", body)
     assert "BHHJ" in fragments[0] and "Hellinger" in fragments[1] and "number in a heading" in fragments[6]
-    assert "assume" in fragments[1] and "undecided" in fragments[5]
+    assert "differentiated under the sign" in fragments[1] and "undecided" in fragments[5]
 
 
 @needs_tex

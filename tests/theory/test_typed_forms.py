@@ -24,7 +24,7 @@ def first_line(result):
 
 @pytest.mark.parametrize(
     ("model", "label", "expected"),
-    [(CASES / "qubit.toml", "rx", "(3-rx^2)/n"), ("gamma", "k", "k/(n (k polygamma(1, k) - 1))")],
+    [(CASES / "qubit.toml", "rx", "(3-rx^2)/n"), ("gamma", "k", "k/(n (k trigamma(k) - 1))")],
 )
 def test_an_entry_is_simplified_by_itself(command, model, label, expected):
     entry = sc.classical_bound(model)[label, label]

@@ -52,7 +52,9 @@ class _Scores:
         """A derivative of log p, before any value is fixed."""
         if not indices:
             return self._logarithm(self.outcome.probability)
-        return differentiate(self.log_slope(*indices[1:]), self.study.parameters[indices[0]], self.study.model.definitions)
+        return differentiate(
+            self.log_slope(*indices[1:]), self.study.parameters[indices[0]], self.study.model.definitions
+        )
 
     def ratio(self, slope: Probability) -> Expr:
         """A derivative of p over p, by Faa di Bruno's formula."""
@@ -67,7 +69,9 @@ class _Scores:
             sums[function] += coefficient
             if len(sums) > MAX_TERMS:
                 raise _TooLong
-        return {u: c for u, c in sums.items() if not (c is S.Zero or (c.is_Add and is_zero(c, self.domain, budget=BUDGET)))}
+        return {
+            u: c for u, c in sums.items() if not (c is S.Zero or (c.is_Add and is_zero(c, self.domain, budget=BUDGET)))
+        }
 
     def _terms(self, formula: Expr) -> Terms:
         definitions = self.study.definitions
