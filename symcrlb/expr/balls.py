@@ -11,6 +11,7 @@ import sympy
 from flint import arb, ctx, fmpq
 from sympy import Expr
 
+from symcrlb.expr.choice import GAP, Choice
 from symcrlb.expr.conditions import ANY, NEGATIVE, POSITIVE, ZERO, Sign
 from symcrlb.expr.functions import RECORDS, Function
 from symcrlb.expr.nodes import Held
@@ -41,16 +42,28 @@ def _on_balls(record: Function) -> Callable[..., Any]:
     return methodcaller(ball) if record.arity == 1 else lambda *arguments: getattr(arguments[-1], ball)(*arguments[:-1])
 
 
+def _chosen(test: Any, *branches: Any) -> Any:
+    """A ball around zero may choose any branch."""
+    if not isinstance(test, arb) or test.is_nan():
+        return arb.nan()
+    taken = [u for u, is_out in zip(branches, (test >= 0, not test.contains(0), test <= 0), strict=True) if not is_out]
+    if len(taken) == 1:
+        return taken[0]
+    return reduce(arb.union, taken) if all(isinstance(u, arb) and u.is_finite() for u in taken) else arb.nan()
+
+
 FUNCTIONS: dict[type, Callable[..., Any]] = {
     **{head: _on_balls(record) for head, record in RECORDS.items()},
     Held: lambda u: u,
     sympy.Pow: pow,
+    Choice: _chosen,
 }
 CONSTANTS: dict[Expr, Callable[[], arb]] = {
     sympy.pi: arb.pi,
     sympy.E: arb.const_e,
     sympy.EulerGamma: arb.const_euler,
     sympy.Catalan: arb.const_catalan,
+    GAP: arb.nan,
     sympy.oo: arb.pos_inf,
     -sympy.oo: arb.neg_inf,
 }

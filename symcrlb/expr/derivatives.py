@@ -6,6 +6,7 @@ import sympy
 from sympy import Add, Expr, S, Symbol
 
 from symcrlb.errors import UndecidedError
+from symcrlb.expr.choice import GAP, Choice
 from symcrlb.expr.functions import RECORDS
 from symcrlb.expr.names import Definitions, multiplied, power
 from symcrlb.expr.nodes import Generic, IntegralOver, SumOver, Total
@@ -40,6 +41,9 @@ def differentiator(
             if not isinstance(expr, SumOver | IntegralOver) or any(map(derivative, expr.limits)):
                 raise UndecidedError("Only a sum or an integral with fixed ends is differentiated.")
             return expr.of(derivative(expr.summand))
+        if isinstance(expr, Choice):
+            below, at, above = (branch if branch == GAP else derivative(branch) for branch in expr.args[1:])
+            return Choice(expr.test, below, GAP if variable in definitions.free(expr.test) else at, above)
         if isinstance(expr, Generic) and generic:
             return generic(expr)
         slopes = [(i, slope) for i, argument in enumerate(expr.args) if (slope := derivative(argument)) is not S.Zero]

@@ -8,8 +8,9 @@ import sympy
 from sympy import Add, Expr, Mul, Pow, S, Symbol
 
 from symcrlb.errors import UndecidedError
+from symcrlb.expr.choice import Choice
 from symcrlb.expr.functions import GAMMA_LIKE, GAMMA_LIKE_ATOMS
-from symcrlb.expr.nodes import Array, Det, Generic, Held, Index, Phi, ProductOver, Total, Trace, as_power, phi
+from symcrlb.expr.nodes import Array, Det, Generic, Held, Index, Partial, Phi, ProductOver, Total, Trace, as_power, phi
 
 MAX_EXACT_BITS = 20_000
 _INERT = (Add, sympy.sin, sympy.cos, sympy.log, sympy.erf, Phi, phi, Generic)
@@ -186,6 +187,7 @@ class Definitions(dict[Symbol, Expr]):
         self.axes: dict[Symbol, Axes] = dict(pieces.axes) if isinstance(pieces, Definitions) else {}
         self._free: dict[Expr, frozenset[Symbol]] = {}
         self._unfolded: dict[Expr, Expr] = {}
+        self._tests: dict[Expr, tuple[Expr, ...]] = {}
 
     def __setitem__(self, name: Symbol, formula: Expr) -> None:
         if name in self:
@@ -225,11 +227,20 @@ class Definitions(dict[Symbol, Expr]):
             elif isinstance(expr, Array):
                 symbols = self.free(expr.args[0]).difference(expr.args[1:])
             elif isinstance(expr, Total):
-                symbols = (self.free(expr.summand) - {expr.variable}).union(*map(self.free, expr.limits))
+                symbols = (self.free(expr.summand) - {expr.variable}).union(*map(self.free, expr.args[2:]))
             else:
                 symbols = frozenset(chain.from_iterable(map(self.free, expr.args)))
             self._free[expr] = symbols
         return symbols
+
+    def tests(self, expr: Expr) -> tuple[Expr, ...]:
+        """What chooses among a formula's branches, outside its totals. The first has a value wherever it has."""
+        if expr.is_Atom or isinstance(expr, Total | Generic | Array | Partial):
+            return self.tests(self[expr]) if expr in self else ()
+        if expr not in self._tests:
+            own = (*self.tests(expr.test), expr.test) if isinstance(expr, Choice) else ()
+            self._tests[expr] = tuple(dict.fromkeys(chain(own, *map(self.tests, expr.args))))
+        return self._tests[expr]
 
     def nodes(self, *formulas: Expr) -> set[Expr]:
         """Every subformula, those of the pieces included."""

@@ -8,6 +8,7 @@ from sympy import Expr, S, Symbol
 from symcrlb.expr.matrices import Entries, general_entry, is_listable, is_writable, shape
 from symcrlb.expr.names import size
 from symcrlb.expr.nodes import Array, Det, Entry, Index, Total, Trace
+from symcrlb.kernel.cases import cases, has_cases
 from symcrlb.kernel.normal.field import PROOF_BUDGET, Field, in_field
 from symcrlb.kernel.normal.lowest_terms import LowestTerms
 from symcrlb.kernel.normal.matrix_words import Words
@@ -68,6 +69,9 @@ class Identities:
         short = {name: formula for name, formula in names.items() if size(formula, LONG) < LONG}
         yield is_zero(scalar, opened={})
         yield 0 < len(short) < len(names) and is_zero(scalar, opened=short)
+        if has_cases(scalar, self._domain):
+            each = cases(scalar, self._domain)
+            yield all(any(Identities(part, self._rewritten, self._totals)._forms(u, budget)) for u, part in each)
         if not any(isinstance(node, Entry | Det | Trace) for node in nodes):
             yield is_zero(scalar, budget)
             return

@@ -12,6 +12,7 @@ from flint import arb
 from sympy import Expr, Mul, Symbol
 
 from symcrlb.errors import DivergentError, LimitError, SymcrlbError
+from symcrlb.expr.choice import Choice, MixedOver
 from symcrlb.expr.names import Definitions
 from symcrlb.expr.nodes import Abs, Datum, InfimumOver, IntegralOver, MinimumOver, ProductOver, SumOver, Total
 from symcrlb.numeric.enclosures.base import Enclosure, NoBound
@@ -101,6 +102,8 @@ class Totals:
             return [arb.nan()] * len(self.summands)
         if not self.first.is_endless:
             return self._finite(int(places[0].unique_fmpz()), int(places[1].unique_fmpz()), known)
+        if self._has_parts():
+            raise Unproved("it is not known where the formula's pieces lie")
         _require_balls(known)
         values = iter(places)
         rays = [rays_of(a, ps, [next(values) for _ in ps]) for a, ps in zip(self.axes, self._points, strict=True)]
@@ -141,7 +144,13 @@ class Totals:
         nodes = self.definitions.nodes(*self.summands)
         return [node for node in nodes if any(axis.variable in self.definitions.free(node) for axis in self.axes)]
 
+    def _has_parts(self) -> bool:
+        inner = set(self._inner_nodes)
+        return MixedOver in self.kinds or any(isinstance(node, Choice) and node.test in inner for node in inner)
+
     def _is_smooth(self) -> bool:
+        if self._has_parts():
+            return False
         return not has_endless_total(self._inner_nodes) and not any(isinstance(n, Datum) for n in self._inner_nodes)
 
     def _finite(self, first: int, last: int, known: Sequence[Any]) -> list[Any]:
