@@ -179,6 +179,8 @@ class Script:
             position = 0 if family.ranges.axes else [o.label for o in family.ranges.outcomes].index(outcome.label)
             values = {a.variable: a.variable for a in (*family.rows, *family.ranges.axes)} | dict(outcome.values)
             return f"at({self.codes((expr.args[1], S(position), Tuple(*values.items())), definitions)})"
+        if isinstance(expr, nodes.Component):
+            return f"entry({self.codes((*expr.args, S.Zero), definitions)})"
         if isinstance(expr, nodes.Array):
             axes = [Tuple(index, _count(index)) for index in expr.args[1:]]
             return f"array({self.codes((expr.args[0], *axes), definitions)})"

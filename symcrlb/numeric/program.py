@@ -12,15 +12,31 @@ from sympy import Expr, Mul, S, Symbol
 
 from symcrlb.errors import UndecidedError
 from symcrlb.expr.balls import CONSTANTS, FUNCTIONS
+from symcrlb.expr.matrices import MAX_COFACTOR_ORDER, Entries
 from symcrlb.expr.names import Definitions, substitute
-from symcrlb.expr.nodes import Datum, Det, Diagonal, Entry, Grid, IntegralOver, SumOver, Total, Transpose
+from symcrlb.expr.nodes import (
+    Array,
+    Datum,
+    Det,
+    Diagonal,
+    Entry,
+    Grid,
+    Index,
+    IntegralOver,
+    SumOver,
+    Total,
+    Transpose,
+    grid,
+)
 from symcrlb.numeric.compiler import CONSTANT, INPUT, VARIABLE, Compiler
 from symcrlb.numeric.enclosures.base import Rising, erf_between, rising
 from symcrlb.numeric.enclosures.mean_value import enclose_difference
 from symcrlb.numeric.quadrature.methods import Journal, Totals, inner_total
 from symcrlb.symbolic.asymptotics.differences import Difference, slope_of
+from symcrlb.symbolic.simplify.regressors import OuterSum, outer_sum
 
 MAX_PRECISIONS = 16
+ROWS_AT_ONCE = 500
 
 
 def _unpacked(function: Callable[..., Any], out: int, operands: tuple[int, ...]) -> tuple[Any, ...]:
@@ -87,6 +103,7 @@ class Program(Compiler):
         for_bounds: bool = False,
     ) -> None:
         self.journal, self._for_bounds, self.variable = journal or Journal(), for_bounds, variable
+        self._entries = Entries(definitions)
         super().__init__(outputs, inputs, [variable], definitions)
         self._stages: tuple[list[tuple[Any, ...]], ...] = ([], [], [])
         for function, out, operands in self._operations:
@@ -141,6 +158,9 @@ class Program(Compiler):
         if isinstance(expr, Grid):
             shape = len(expr.rows), len(expr.rows[0])
             return self._apply(lambda *entries: arb_mat(*shape, entries), *(u for row in expr.rows for u in row))
+        if isinstance(expr, Array) and (parts := outer_sum(expr)):
+            written = self._written(expr)
+            return self._outer_sum(parts, expr.shape) if written is None else self._slot(written)
         if isinstance(expr, Entry):
             return self._apply(itemgetter((int(expr.args[1]), int(expr.args[2]))), expr.args[0])
         if isinstance(expr, Datum):
@@ -150,6 +170,32 @@ class Program(Compiler):
         if function is None:
             raise UndecidedError(f"{expr} has no numerical value here.")
         return self._apply(function, *expr.args)
+
+    def _written(self, array: Array) -> Expr | None:
+        """Entry by entry, unless it is large and its rows are listed: a long range is not summed term by term."""
+        if array.shape[0] > MAX_COFACTOR_ORDER and any(isinstance(u, Datum) for u in self.definitions.nodes(array)):
+            return None
+        return grid(self._entries.rows(array))
+
+    def _outer_sum(self, parts: OuterSum, shape: tuple[Any, Any]) -> int:
+        """The sum of w_i u_i v_i^T is one product of two matrices, which have a row for each i."""
+        front, total, weights = parts
+        symbols = sorted(self.definitions.free(total) - total.atoms(Index), key=str)
+        sides = [side for (u, *v), weight in weights.items() for side in (weight * u, v[0] if v else S.One)]
+        program = Program(sides, symbols, self.definitions, total.variable, self.journal)
+
+        def run(low: arb, high: arb, *values: arb) -> arb_mat:
+            if not (low.is_integer() and high.is_integer() and low <= high):
+                return arb_mat(*shape, [arb.nan()] * (shape[0] * shape[1]))
+            at, found, end = program.bind(values), arb_mat(*shape), int(high.unique_fmpz()) + 1
+            for start in range(int(low.unique_fmpz()), end, ROWS_AT_ONCE):
+                batch = range(start, min(start + ROWS_AT_ONCE, end))
+                rows = [[u.entries() if isinstance(u, arb_mat) else [u] for u in at(arb(i))] for i in batch]
+                left, right = ([u for row in rows for u in row[k::2]] for k in (0, 1))
+                found += arb_mat(left).transpose() * arb_mat(right)
+            return found
+
+        return self._emit(mul, self._slot(front), self._apply(run, *total.limits, *symbols))
 
     def _line(self, expr: Expr) -> tuple[Expr, ...]:
         """(a, b x) for a + b x."""
@@ -250,6 +296,8 @@ class Program(Compiler):
                 seen.add(node)
                 if isinstance(node, Total):
                     found.append(self._without_constant(node)[1])
+                elif isinstance(node, Array):
+                    pending += filter(None, [outer_sum(node) and self._written(node)])
                 else:
                     pending += [self.definitions[node]] if node in self.definitions else node.args
         return list(dict.fromkeys(found))

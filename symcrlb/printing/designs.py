@@ -2,32 +2,23 @@
 
 from collections.abc import Sequence
 
-from sympy import Expr, Mul, S, Symbol, fraction
+from sympy import Add, Expr, Mul, S, Symbol
 
 from symcrlb.expr.names import Definitions, rewrite
-from symcrlb.expr.nodes import Datum, Grid, SumOver, Transpose, grid
+from symcrlb.expr.nodes import Datum, Grid, Transpose, grid
+from symcrlb.symbolic.simplify.regressors import outer_sum
 
 
-def _summands(matrix: Grid, row: Symbol) -> list[list[Expr]] | None:
-    """If each entry is a multiple of a sum over all the rows, its summand with that factor."""
-    found = []
-    for entries in matrix.rows:
-        sums = [[u for u in Mul.make_args(entry) if isinstance(u, SumOver) and u.variable == row] for entry in entries]
-        if any(len(each) != 1 for each in sums):
-            return None
-        found.append([entry / total * total.summand for entry, (total,) in zip(entries, sums, strict=True)])
-    return found
-
-
-def _regressors(summands: list[list[Expr]]) -> tuple[Expr, list[Expr]] | None:
-    """w and z, if the summands are w z z^T, or w z for a column. They are multiplied out again to be sure."""
-    ratios = [each[0] / summands[0][0] for each in summands]
-    divisors = {factor for ratio in ratios for factor in Mul.make_args(fraction(ratio)[1])}
-    z, is_column = [ratio * Mul(*divisors) for ratio in ratios], len(summands[0]) == 1
-    weight = summands[0][0] / z[0] ** (1 if is_column else 2)
-    rebuilt = [[weight * u * v for v in ([S.One] if is_column else z)] for u in z]
-    divides_anew = fraction(weight)[1] != fraction(summands[0][0])[1] or any(fraction(u)[1] != 1 for u in z)
-    return (weight, z) if rebuilt == summands and not divides_anew else None
+def in_vectors(matrix: Expr) -> Expr | None:
+    """The sum of w z z^T, for the array of the sums of w z[j] z[k]."""
+    if not (parts := outer_sum(matrix)):
+        return None
+    shared = set.intersection(*({*Mul.make_args(weight)} for weight in parts.weights.values()))
+    terms: dict[Expr, Expr] = {}
+    for (u, *v), weight in parts.weights.items():
+        own = Mul(*(factor for factor in Mul.make_args(weight) if factor not in shared))
+        terms[own] = terms.get(own, S.Zero) + u * Mul(*map(Transpose, v))
+    return parts.front * parts.total.of(Mul(*shared) * Add(*(own * vectors for own, vectors in terms.items())))
 
 
 def indexed_names(pieces: Definitions, row: Symbol | None) -> dict[str, str]:
@@ -47,22 +38,14 @@ class Rows:
         names = indexed_names(pieces, row) if indexed else {}
         self._row, self.pieces = row, Definitions(reserved={*pieces.reserved, *names.values()})
         self._names = {u: Symbol(names[u.name], commutative=u.is_commutative) for u in pieces if u.name in names}
-        self._vectors: dict[Sequence[Expr], Symbol] = {}
         for name, formula in pieces.items():
             if not isinstance(formula, Datum) or formula.values:  # Any column is written as its name.
                 shown, own = self(formula), self._names.get(name, name)
+                if row and isinstance(shown, Grid) and not pieces.axes.get(name) and len(shown.rows[0]) == 1:
+                    shown = Transpose(grid([[entry for (entry,) in shown.rows]]))  # Regressors take one line.
                 self.pieces[own], self.pieces.axes[own] = shown, pieces.axes.get(name, ())
 
     def __call__(self, formula: Expr, axes: Sequence[Sequence[str]] = ()) -> Expr:
         if self._row is None:
             return formula
-        formula = rewrite(formula, self._names.get, {})
-        summands = _summands(formula, self._row) if isinstance(formula, Grid) and len(axes) < 3 else None
-        if not summands or len(summands) < 2 or not (found := _regressors(summands)):
-            return formula
-        weight, z = found[0], tuple(found[1])
-        if z not in self._vectors:
-            letter = self.pieces.unused("z", "v", "h")
-            self._vectors[z] = self.pieces.define(f"{letter}_{self._row}", Transpose(grid([z])))
-        vector, (total,) = self._vectors[z], {u.of(S.One) for u in formula.atoms(SumOver) if u.variable == self._row}
-        return total.of(weight * vector * (Transpose(vector) if len(summands[0]) > 1 else 1))
+        return rewrite(rewrite(formula, in_vectors, {}), self._names.get, {})

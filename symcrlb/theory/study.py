@@ -6,7 +6,7 @@ from sympy import Add, Expr, Mul, S, expand_mul
 
 from symcrlb.expr.matrices import array
 from symcrlb.expr.names import Axes, at_values, multiplied, size, substitute
-from symcrlb.expr.nodes import Array, Generic, Index, Total, Transpose, grid
+from symcrlb.expr.nodes import Array, Component, Generic, Index, Total, Transpose, grid
 from symcrlb.kernel.definitions import At, Eguchi, Estimator, Quantity, Weight
 from symcrlb.kernel.rules.totals import AtOutcome
 from symcrlb.kernel.signs.domain import range_conditions
@@ -43,7 +43,9 @@ class Study(Context):
         return self.once(("value", formula), lambda: self._evaluate(formula))
 
     def _is_general(self, node: Expr) -> bool:
-        return isinstance(node, Generic | Array) or (isinstance(node, Total) and MOVING in self.definitions.free(node))
+        if isinstance(node, Array):
+            return not node.has(Component)
+        return isinstance(node, Generic) or (isinstance(node, Total) and MOVING in self.definitions.free(node))
 
     def general_parts(self, formula: Expr) -> list[Expr]:
         return outermost(formula, self._is_general)
@@ -57,7 +59,7 @@ class Study(Context):
             return self.then(self.differentiated(formula))
         if isinstance(formula, At):
             return self._at_outcome(formula)
-        if isinstance(formula, Array):
+        if isinstance(formula, Array) and self._is_general(formula):
             return self._array(formula)
         if is_general_total(formula):
             return self._total(formula)

@@ -59,7 +59,7 @@ def test_the_printed_sum_is_the_sandwichs_meat():
 
 def test_several_predictors_keep_the_probabilities():
     result = sc.metric(Path(__file__).parents[1] / "cases" / "three-choices.toml", alpha=0)
-    assert "G_a1_a1_i = p_mid_i (1-p_mid_i)" in str(result)
+    assert "G_11_i = p_mid_i (1-p_mid_i)" in str(result)
     z, point = numpy.arange(4), {"a1": 0.1, "b1": 0.2, "a2": -0.3, "b2": 0.4}
     odds = numpy.exp(0.1 + 0.2 * z), numpy.exp(-0.3 + 0.4 * z)
     middle = odds[0] / (1 + sum(odds))

@@ -12,7 +12,7 @@ from flint import fmpq
 from sympy import Add, Expr, S, Symbol, UnevaluatedExpr
 
 from symcrlb.expr.names import substitute
-from symcrlb.expr.nodes import Abs, IntegralOver, ProductOver, SumOver, Total, as_power
+from symcrlb.expr.nodes import Abs, Component, IntegralOver, ProductOver, SumOver, Total, as_power
 from symcrlb.kernel.normal.atoms import FinerUnit
 from symcrlb.kernel.normal.ratios import OutOfGenerators, Ratio, TooLarge, Undefined, constant, grouped, single, times
 from symcrlb.kernel.normal.special import SpecialFunctions
@@ -90,7 +90,8 @@ class Field(SpecialFunctions):
                     return self._raise(u, SumOver(k, *expr.args[1:]))
         if self.relations and expr.is_Function:
             return self._function(expr)
-        return single(self._atom(expr, lambda: self._spelled_out(expr)))
+        key = self.domain.definitions.unfold(expr) if isinstance(expr, Component) else expr
+        return single(self._atom(key, lambda: self._spelled_out(expr)))
 
     def _spelled_out(self, expr: Expr) -> Expr:
         written = substitute(expr, self.unfolded)

@@ -14,7 +14,7 @@ from sympy import Add, Expr, Integer, Pow, S, oo
 from symcrlb.expr.conditions import Condition, requirements, whole
 from symcrlb.expr.cuts import cut_of
 from symcrlb.expr.derivatives import differentiate
-from symcrlb.expr.names import substitute, term_by_term
+from symcrlb.expr.names import at_values, substitute, term_by_term
 from symcrlb.expr.nodes import IntegralOver, SumOver, Total
 from symcrlb.kernel.cuts import sides
 from symcrlb.kernel.existence import summand_existence
@@ -96,12 +96,13 @@ def _covered(total: Total, piece: Piece, domain: Domain) -> tuple[Expr, Expr]:
     sign = direction(slope := differentiate(outcome, U), inside)
     is_smooth = all(inside.decide(c) for c in requirements(outcome) if c.lhs.has_free(U))
     require(sign and is_smooth and (slope == sign or not total.is_discrete), "The substitution is not one to one.")
-    difference = substitute(unfold(total.summand), {total.variable: outcome}) * slope * sign - piece.summand
+    difference = at_values(total.summand, {total.variable: outcome}, domain.definitions) * slope * sign - piece.summand
     if (piece.low, piece.high) in ((0, 1), (0, oo)) and not total.is_discrete:
         # U^q runs over the same range, and in it 1 - U has the factors 1 - sqrt(U) and 1 + sqrt(U).
         roots = (p.exp.q for p in outcome.atoms(Pow) if p.exp.is_Rational and p.exp.q <= MAX_ROOT)
         difference = substitute(difference, {U: U ** lcm(*roots)})
-    require(is_zero(difference, inside), "The summand is not the stated sum of classical ones.")
+    same = is_zero(difference, inside, {}) or is_zero(unfold(difference), inside)  # A name may hide a divisor.
+    require(same, "The summand is not the stated sum of classical ones.")
     low, high = [image(outcome, U, end, inside) for end in (piece.low, piece.high)][::sign]
     require(low is not None and high is not None, "The ends of a substitution's range were not found.")
     return low, high

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from sympy import Add, Dummy, Expr, Integer, Mul, S, Symbol, binomial, expand
 
 from symcrlb.expr.conditions import Condition, requirements
+from symcrlb.expr.matrices import Entries
 from symcrlb.expr.names import added, multiplied, power, rewrite, substitute
 from symcrlb.expr.nodes import Generic, Index, Total
 from symcrlb.kernel.cumulants import Product
@@ -137,7 +138,10 @@ def _points(step: Step) -> Iterator[Need]:
 
 @rule
 class Tabulation(Equation):
-    """A probability, a derivative of it or a statistic at each outcome, from the model's own formulas."""
+    """A probability, a derivative of it or a statistic at each outcome, from the model's own formulas.
+
+    A derivative at any index is compared at each.
+    """
 
     def needs(self) -> Iterator[Need]:
         plain = isinstance(self.lhs, Likelihood | Statistic) and isinstance(self.rhs, Table)
@@ -147,8 +151,15 @@ class Tabulation(Equation):
         require(len(values) == len(listing.cases), "Outcomes are missing.")
         inside = listing.inside(self)
         yield from chain(_rows(space, self.domain), _points(self))
-        found = (at_case(self.lhs, space, case) for case in listing.cases)
-        for raw, value in dict.fromkeys(zip(found, values, strict=True)):
+        indices, entries = sorted(self.lhs.atoms(Index), key=Index.order), Entries(self.domain.definitions)
+        require(all(index.size < math.inf for index in indices), "The index has no end.")
+        pairs: dict[tuple[Expr, Expr], None] = {}
+        for at in (dict(zip(indices, each, strict=True)) for each in product(*map(Index.values, indices))):
+            found = (at_case(substitute(self.lhs, at), space, case) for case in listing.cases)
+            given = (entries.scalar(substitute(value, at)) for value in values) if at else values
+            pairs |= dict.fromkeys(zip(found, given, strict=True))
+        yield from (need for value in values if indices for need in existence(value, inside, premises))
+        for raw, value in pairs:
             premises.require_equal(raw, value, "An entry of the table is not what the model gives.", inside)
             yield from (need for formula in {raw, value} for need in existence(formula, inside, premises))
             yield from [Need(Condition(value, ">"), inside)] if self.lhs == space.p else ()

@@ -10,7 +10,7 @@ from symcrlb.expr.conditions import ANY, ZERO, requirements
 from symcrlb.expr.derivatives import differentiate
 from symcrlb.expr.functions import heads
 from symcrlb.expr.names import substitute
-from symcrlb.expr.nodes import Total
+from symcrlb.expr.nodes import Component, Datum, Total
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.symbolic.asymptotics.convergence import zero_of
 from symcrlb.symbolic.simplify.factor import tidy
@@ -35,7 +35,7 @@ def _candidates(total: Total, domain: Domain) -> list[Expr]:
 def _may_be_odd(total: Total, centre: Expr, domain: Domain) -> bool:
     """False if the even part is not zero at one arbitrary point, which is far cheaper to see than a normal form."""
     x, unfold = total.variable, domain.definitions.unfold
-    symbols = sorted(domain.definitions.free(total), key=str)
+    symbols = sorted({*domain.definitions.free(total), *unfold(total).atoms(Datum, Component)}, key=str)
     point = {symbol: Rational(1, k + 2) for k, symbol in enumerate(symbols)}
     middle, summand = (substitute(unfold(formula), point) for formula in (centre, total.summand))
     mirrored = (substitute(summand, {x: middle + side * Rational(1, 7)}) for side in (1, -1))

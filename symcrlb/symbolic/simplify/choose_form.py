@@ -7,7 +7,7 @@ from sympy import Dummy, Expr, Mul, S, Symbol, expand_mul
 from symcrlb.expr.conditions import Condition
 from symcrlb.expr.matrices import Entries, Rows, is_listable, shape
 from symcrlb.expr.names import Axes, Definitions, size, substitute
-from symcrlb.expr.nodes import Det, Entry, Grid, Sole, Total, as_power, grid
+from symcrlb.expr.nodes import Component, Det, Entry, Grid, Sole, Total, as_power, grid
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.spaces import N
 from symcrlb.symbolic.simplify.factor import factored, is_surd, merged, product_of, scaled, shortest
@@ -81,6 +81,8 @@ def _written_out(value: Expr, domain: Domain, users: Collection[Symbol], most: i
     nodes = definitions.nodes(value)
     grids = (node for node in nodes if isinstance(node, Grid))
     if most > MAX_WRITTEN_SIZE or any(max(shape(node, definitions)) > MAX_WRITTEN_ORDER for node in grids):
+        return
+    if any(isinstance(node, Component) for node in nodes):
         return
     hopeless = any(_stays_long(node, definitions) for node in nodes)
     inverts = any(node.is_Pow and not node.is_commutative for node in nodes)

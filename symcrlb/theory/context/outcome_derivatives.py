@@ -20,25 +20,31 @@ MAX_PLAIN_SLOPE = 12
 MAX_UNNAMED_SLOPE = 20
 
 
-def _in_terms_of_itself(name: Symbol, slope: Expr, domain: Domain) -> Expr:
-    """r = 1/(1 + exp(-u)) has the slope r (1 - r) u'. That works whenever r is a linear fraction of one exponential."""
-    formula = domain.definitions[name]
-    if size(formula) > MAX_SOLVED or len(powers := formula.atoms(sympy.exp)) != 1:
-        return slope
-    (power,), unknown = powers, sympy.Dummy()
-    above, below = sympy.fraction(sympy.together(formula.xreplace({power: unknown})))
+def _solved_power(name: Symbol, domain: Domain) -> dict[Expr, Expr]:
+    """The exponential in a name, in terms of the name, if that is a linear fraction of it."""
+    formula, unknown = domain.definitions[name], sympy.Dummy()
+    if len(powers := formula.atoms(sympy.exp)) != 1:
+        return {}
+    (power,) = powers
+    if size(masked := formula.xreplace({power: unknown})) > MAX_SOLVED:
+        return {}
+    above, below = sympy.fraction(sympy.together(masked))
     equation = (above - name * below).as_poly(unknown)
     if equation is None or equation.degree() != 1:
-        return slope
+        return {}
     linear, constant = equation.all_coeffs()
-    if 0 in domain.sign(linear):
-        return slope
-    solved = factored(slope.xreplace({power: -constant / linear}), domain)
+    return {} if 0 in domain.sign(linear) else {power: -constant / linear}
+
+
+def _in_terms_of_itself(slope: Expr, power: dict[Expr, Expr], domain: Domain) -> Expr:
+    """r = 1/(1 + exp(-u)) has the slope r (1 - r) u'."""
+    solved = factored(slope.xreplace(power), domain) if power else None
     return slope if solved is None or size(solved) > size(slope) else solved
 
 
 def slopes(domain: Domain) -> Callable[[Symbol], Callable[[Expr], Expr]]:
     """For each parameter, a differentiator that keeps the user's names in its results."""
+    power_in = cache(partial(_solved_power, domain=domain))
 
     @cache
     def by(parameter: Symbol) -> Callable[[Expr], Expr]:
@@ -46,7 +52,7 @@ def slopes(domain: Domain) -> Callable[[Symbol], Callable[[Expr], Expr]]:
         derivative = differentiator(parameter, domain.definitions, known)
         for name, formula in domain.definitions.items():
             if parameter in domain.definitions.free(name):
-                known[name] = _in_terms_of_itself(name, derivative(formula), domain)
+                known[name] = _in_terms_of_itself(derivative(formula), power_in(name), domain)
         return derivative
 
     return by

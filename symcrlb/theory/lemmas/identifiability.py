@@ -4,14 +4,14 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import chain, combinations, islice, product
 
 from flint import arb, arb_mat, fmpq, fmpq_mat
-from sympy import Expr, Rational, S
+from sympy import Expr, Mul, Rational, S
 
 from symcrlb.errors import SingularError, UndecidedError
 from symcrlb.expr.balls import working_precision
 from symcrlb.expr.conditions import Cause, Condition, requirements
 from symcrlb.expr.matrices import Rows, determinant
 from symcrlb.expr.names import at_values, size
-from symcrlb.expr.nodes import Det
+from symcrlb.expr.nodes import Det, as_power
 from symcrlb.kernel.normal.field import is_zero
 from symcrlb.kernel.rules.order import Draws, Witness
 from symcrlb.kernel.spaces import Probability
@@ -171,6 +171,15 @@ def spanning(study: Context, holds: Decide, effort: tuple[int, int, int] = QUICK
     return None
 
 
+def _are_free(study: Context, regressors: list[Expr]) -> bool:
+    """Whether they are distinct monomials in the columns of any design, which some design then tells apart."""
+    design, used = study.model.design, list(filter(None, regressors))
+    if not (design and design.unknowns and study.experiment.rows[0].high.is_Symbol):
+        return False
+    powers = (as_power(factor) for regressor in used for factor in Mul.make_args(regressor) if factor != 1)
+    return len(set(used)) == len(used) and all(base in design.columns and k.is_Integer for base, k in powers)
+
+
 def invertibility(study: Context, metric: Expr) -> list[Condition]:
     """Refuses a metric that is singular everywhere, and gives det G != 0 unless that is proved."""
 
@@ -178,7 +187,12 @@ def invertibility(study: Context, metric: Expr) -> list[Condition]:
         if spanning(study, study.domain.decide) or (metric.is_commutative and 0 not in study.domain.sign(metric)):
             return []
         each, order = observation(study), range(len(study.parameters))
-        gradients = [[each.term(Probability(study.x, i), k) for i in order] for k in each.positions]
+        if len(order) <= MAX_SYMBOLIC_ORDER or not each.predictors:
+            gradients = [[each.term(Probability(study.x, i), k) for i in order] for k in each.positions]
+        else:  # The gradients lie in the span of the regressors, which are far cheaper.
+            gradients = [list(predictor.regressors) for predictor in each.predictors]
+            if all(_are_free(study, regressors) for regressors in gradients):
+                return [Condition(Det(metric), "!=", cause=Cause.INVERTIBLE)]
         basis, columns = _sampled(study, gradients)
         if len(columns) < len(order):
             _refuse(study, gradients, basis, columns)

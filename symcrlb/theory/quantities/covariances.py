@@ -18,8 +18,7 @@ from symcrlb.theory.lemmas.orderings import positive_variance
 from symcrlb.theory.quantities.base import Quantity, Request
 from symcrlb.theory.quantities.bounds import nonzero_gradients, of_functions, square
 from symcrlb.theory.samples.independent import outer
-from symcrlb.theory.samples.moments import Moments, symmetric
-from symcrlb.theory.samples.rows import summed
+from symcrlb.theory.samples.moments import Moments, moment_matrix
 from symcrlb.theory.study import Study, method
 
 
@@ -77,22 +76,17 @@ def _sensitivity(study: Study, quantity: Expr) -> Step:
 @method
 def _variability(study: Study, quantity: Expr) -> Step:
     """K = G(2 alpha) - xi xi^T, summed over a design's observations."""
-    problem, experiment = quantity.args[1], study.experiment
+    problem = quantity.args[1]
     scale, once = scale_of(study, problem), Moments(study, study.tilt(problem))
-    twice, i, j = Moments(study, study.tilt(problem) ** 2), experiment.i, experiment.j
+    twice = Moments(study, study.tilt(problem) ** 2)
 
     def spread(second: Expr, first: Expr, other: Expr) -> Expr:
         return second - first * other
 
-    def entry(a: int, b: int) -> Step:
-        facts = twice.row(a, b), once.row(a), once.row(b)
-        general, value = spread(*(fact.lhs for fact in facts)), once.of_weights(spread, facts, a, b)
-        return summed(study, study.equal(general, value, *dict.fromkeys(facts)))
-
     if once.tilt == 1:
         unit = once.metric()
     elif study.model.design:
-        unit = symmetric(study, experiment.over_rows(spread(twice.total(i, j), once.total(i), once.total(j))), i, entry)
+        unit = moment_matrix(study, 2, lambda i, j: [(twice, (i, j)), (once, (i,)), (once, (j,))], spread)
     else:
         metric, drift = twice.metric(), once.drift()
         unit = study.equal(metric.lhs - outer(drift.lhs), metric.rhs - outer(drift.rhs), metric, drift)

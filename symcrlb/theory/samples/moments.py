@@ -2,21 +2,30 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
+from itertools import combinations_with_replacement
+from typing import Any
 
-from sympy import Add, Expr, Mul, S, fraction
+from sympy import Add, Expr, Mul, S
 
+from symcrlb.expr.conditions import Condition
 from symcrlb.expr.matrices import array
-from symcrlb.expr.names import multiplied
-from symcrlb.expr.nodes import Index, Phi, Total, column, grid
+from symcrlb.expr.names import multiplied, substitute
+from symcrlb.expr.nodes import Index, Phi, SumOver, Total, as_power, column, grid
+from symcrlb.kernel.rules.totals import Outcomes
 from symcrlb.kernel.spaces import Probability
 from symcrlb.kernel.step import Step
+from symcrlb.symbolic.simplify.choose_form import MAX_WRITTEN_ORDER
 from symcrlb.symbolic.simplify.closed_form import short_form
-from symcrlb.symbolic.simplify.factor import merged, product_of
+from symcrlb.symbolic.simplify.factor import factored, merged, product_of, shortest, tidy
 from symcrlb.symbolic.simplify.typed_terms import in_typed_terms
 from symcrlb.theory.context.context import Context, values
-from symcrlb.theory.samples.observation import observed
-from symcrlb.theory.samples.predictors import in_probabilities, predictors, without
+from symcrlb.theory.samples.observation import observation, observed
+from symcrlb.theory.samples.predictors import chained
 from symcrlb.theory.samples.rows import summed
+
+MAX_OUTCOMES = 12
+Indices = tuple[Expr | int, ...]
 
 
 def vector(study: Context, entry: Expr, index: Expr, value: Callable[[int], Step]) -> Step:
@@ -31,6 +40,77 @@ def symmetric(study: Context, entry: Expr, index: Expr, value: Callable[[int, in
     upper = {(i, j): value(i, j) for i in order for j in order[i:]}
     rows = [[upper[min(i, j), max(i, j)].rhs for j in order] for i in order]
     return study.equal(array(entry, index, Index.partner(index)), grid(rows), *dict.fromkeys(upper.values()))
+
+
+def _itself(value: Expr) -> Expr:
+    return value
+
+
+def moment_matrix(
+    study: Context,
+    rank: int,
+    rows: Callable[..., list[tuple["Moments", Indices]]],
+    formula: Callable[..., Expr],
+    shortened: Callable[[Expr], Expr] = _itself,
+    needing: Sequence[Condition] = (),
+) -> Step:
+    """The column or the symmetric matrix of a formula in one observation's totals, summed over a design.
+
+    `rows` says which totals those are at some indices, and the formula is linear in the score at each. With
+    predictors it is derived once, at any indices. It is written out only if it is small and all its sums close.
+    """
+    predictors, experiment = observation(study).predictors, study.experiment
+    letters, order = (experiment.i, experiment.j)[:rank], range(len(study.labels))
+
+    def facts(*indices: Expr | int) -> list[Step]:
+        return [moments.row(*own) for moments, own in rows(*indices)]
+
+    def general(*indices: Expr | int) -> Expr:
+        return formula(*(moments.total(*own) for moments, own in rows(*indices)))
+
+    @cache
+    def weight(*indices: int) -> Expr:
+        return shortened(formula(*values(facts(*indices))))
+
+    @cache
+    def entry(*indices: Expr | int) -> Step:
+        value = chained(predictors, weight, *indices) if predictors else weight(*indices)
+        return summed(study, study.equal(general(*indices), value, *dict.fromkeys(facts(*indices)), needing=needing))
+
+    places = combinations_with_replacement(order, rank)
+    if predictors and (len(order) > MAX_WRITTEN_ORDER or any(entry(*place).rhs.has(SumOver) for place in places)):
+        whole = entry(*letters)
+        value = array(whole.rhs, *letters) if whole.rhs else grid([[S.Zero] * len(order) ** (rank - 1)] * len(order))
+        return study.equal(array(whole.lhs, *letters), value, whole)
+    return (vector, symmetric)[rank - 1](study, experiment.over_rows(general(*letters)), letters[0], entry)
+
+
+def in_probabilities(study: Context, value: Expr) -> Expr:
+    """Written in the outcomes' probabilities, if those determine the model's own names and that is shorter."""
+
+    def solved() -> dict[Expr, Expr]:
+        each, found = observation(study), dict[Expr, Expr]()
+        names = [each.term(study.p, k) for k in each.positions]
+        unnamed = [name for name in names if not name.is_Symbol]
+        if study.support.axes or len(names) > MAX_OUTCOMES or len(unnamed) != 1:
+            return {}
+        others = [name for name in names if name.is_Symbol]
+        for formula, chance in ((unnamed[0], 1 - Add(*others)), *((study.definitions.get(u, u), u) for u in others)):
+            factors = Mul.make_args(formula := substitute(formula, found))
+            own = (f for f in factors if as_power(f)[0] in study.model.definitions and abs(as_power(f)[1]) == 1)
+            if (factor := next(own, None)) is None:
+                return {}
+            found[as_power(factor)[0]] = (chance * factor / formula) ** as_power(factor)[1]
+        return found
+
+    if not (values := study.once("in probabilities", solved)) or not value.has(*values):
+        return value
+    return shortest(value, tidy(substitute(value, values), study.row_domain))
+
+
+def _is_open(node: Expr) -> bool:
+    """A total, or a power that a common denominator would tear apart."""
+    return isinstance(node, Total) or (node.is_Pow and not node.exp.is_Integer)
 
 
 def has_closed(study: Context, total: Step) -> bool:
@@ -63,45 +143,43 @@ class Moments:
         kernel = study.once(("kernel", self.tilt, count), lambda: product_of(powers, study.domain))
         return x.total(multiplied(kernel, *(Probability(x, i) for i in indices)))
 
-    def row(self, *indices: int) -> Step:
+    def row(self, *indices: Expr | int) -> Step:
         return self.study.once(("row", self.tilt, indices), lambda: self._row(*indices))
 
-    def _row(self, *indices: int) -> Step:
-        """In a design it is the row's regressors times a weight. That has a name, unless it is a closed product."""
-        study = self.study
+    def _row(self, *indices: Expr | int) -> Step:
+        """In a design it has a name, unless it is a closed product. By the chain rule, its weights have."""
+        study, total, predictors = self.study, self.total(*indices), observation(self.study).predictors
         if not study.model.design:
-            return observed(study, self.total(*indices))
-        leaders = sorted(predictors(study)[i].leader for i in indices)
-        step = observed(study, self.total(*leaders))
-        weight = without(step.rhs, self.regressors(*leaders), study.where(study.p, study.conditions(step)))
-        if weight is None:
-            leaders, step = list(indices), observed(study, self.total(*indices))
-        value = step.rhs if weight is None else weight
-        if not has_closed(study, step):
-            alone = len({each.leader for each in predictors(study)}) == 1 and weight is not None
-            stem = self._stem(("M", "xi", "G")[len(indices)])
-            value = study.name(
-                study.subscripted(stem, *(() if alone else leaders), rows=True), in_probabilities(study, value)
-            )
-        value = value if weight is None else multiplied(self.regressors(*indices), value)
+            return observed(study, total)
+        if predictors and not all(isinstance(i, int) and i < 0 for i in indices):
+            return self._by_chain_rule(*indices)
+        if has_closed(study, step := observed(study, total)):
+            return step
+        labels = ["".join(predictors[~a].label for a in indices)] if predictors else indices
+        name = study.subscripted(self._stem(("M", "xi", "G")[len(indices)]), *labels, rows=True)
+        forms = [in_probabilities(study, step.rhs)]
+        if not any(_is_open(node) for node in study.definitions.nodes(step.rhs)):
+            own = {u: formula for u, formula in study.definitions.items() if u not in study.model.definitions}
+            forms += filter(None, [factored(step.rhs, study.where(study.p, study.conditions(step)), own)])
+        return study.equal(total, study.name(name, shortest(*forms)), step)
+
+    def _by_chain_rule(self, *indices: Expr | int) -> Step:
+        study, total, each = self.study, self.total(*indices), observation(self.study)
+        value, weights = chained(each.predictors, lambda *a: self.row(*a).rhs, *indices), self._rows(len(indices))
+
+        def ranged(*inner: int) -> Expr:
+            return next((u.lhs for u in observed(study, self.total(*inner)).premises), self.row(*inner).rhs)
 
         def build() -> Step:
-            return study.equal(total, value, observed(study, total))
+            """Where a weight stays a sum or an integral, the total is first split into those of the weights."""
+            if not any(observed(study, weight.lhs).rhs.has(Total) for weight in weights):
+                return study.equal(total, value, observed(study, total))
+            closings = [u for weight in weights for u in observed(study, weight.lhs).premises if u.lhs != u.rhs]
+            tables = map(each.table, sorted(total.summand.atoms(Probability), key=str))
+            parts, needing = chained(each.predictors, ranged, *indices), study.conditions(*weights)
+            return study.equal(total, value, study.step(Outcomes, total, parts, *tables, needing=needing), *closings)
 
-        total = self.total(*indices)
-        return study.postponed(total, value, build, step)
-
-    def regressors(self, *indices: int) -> Expr:
-        return Mul(*(predictors(self.study)[i].regressor for i in indices)) if self.study.model.design else S.One
-
-    def of_weights(self, formula: Callable[..., Expr], steps: Sequence[Step], *indices: int) -> Expr:
-        """A formula in rows' totals that is homogeneous in the regressors, with those in front."""
-        value, regressors = formula(*values(steps)), self.regressors(*indices)
-        terms = [term / regressors for term in Add.make_args(value)]
-        cancels = all(
-            fraction(new)[1] == fraction(old)[1] for new, old in zip(terms, Add.make_args(value), strict=True)
-        )
-        return multiplied(regressors, Add(*terms)) if cancels else value
+        return study.postponed(total, value, build, *weights)
 
     def _whole(self, stem: str, derive: Callable[[], Step], rank: int) -> Step:
         study = self.study
@@ -119,42 +197,40 @@ class Moments:
         return self.study.experiment.i
 
     def metric(self) -> Step:
-        study, entry = self.study, self.study.experiment.over_rows(self.total(self._i, Index.partner(self._i)))
-        return self._whole("G", lambda: symmetric(study, entry, self._i, lambda i, j: summed(study, self.row(i, j))), 2)
+        return self._whole("G", lambda: moment_matrix(self.study, 2, lambda i, j: [(self, (i, j))], _itself), 2)
 
-    def _rows(self) -> list[Step]:
-        order = range(len(self.study.labels))
-        return [self.row(), *map(self.row, order), *(self.row(i, j) for i in order for j in order[i:])]
+    def _rows(self, *ranks: int) -> list[Step]:
+        """All those with so many scores: in the predictors, if there are any."""
+        order = [~a for a in range(len(observation(self.study).predictors))] or list(range(len(self.study.labels)))
+        return [self.row(*each) for rank in ranks for each in combinations_with_replacement(order, rank)]
 
     @property
     def all_closed(self) -> bool:
         """Whether M has closed to a product. It then divides xi and G, and mu and C are far shorter than they are."""
-        return has_closed(self.study, self.row()) and not any(step.rhs.has(Total) for step in self._rows())
+        return has_closed(self.study, self.row()) and not any(step.rhs.has(Total) for step in self._rows(0, 1, 2))
 
-    def _normalised(self, formula: Callable[..., Expr], *indices: tuple[int, ...]) -> Step:
-        study, steps = self.study, [self.row(*each) for each in ((), *indices)]
-        value = self.of_weights(formula, steps, *indices[-1])
-        needing = study.conditions(*self._rows()) if self.all_closed else []
-        if self.all_closed:
-            domain, density = study.where(study.p, needing), study.support.outcomes[0].probability
+    def _normalised(self, rank: int, rows: Callable[..., list[Any]], formula: Callable[..., Expr]) -> Step:
+        study = self.study
+        if not self.all_closed:
+            return moment_matrix(study, rank, rows, formula)
+        needing, density = study.conditions(*self._rows(0, 1, 2)), study.support.outcomes[0].probability
+        domain = study.where(study.p, needing)
+
+        def shortened(value: Expr) -> Expr:
             if any(isinstance(node, Phi) for node in study.definitions.nodes(value)):
                 value = study.definitions.unfold(value)  # The names of its arguments would hide what cancels.
-            value = in_typed_terms(short_form(value, domain), density, domain, not study.experiment.rows)
-        general = formula(*(step.lhs for step in steps))
-        return summed(study, study.equal(general, value, *dict.fromkeys(steps), needing=needing))
+            return in_typed_terms(short_form(value, domain), density, domain, not study.experiment.rows)
+
+        return moment_matrix(study, rank, rows, formula, shortened, needing)
 
     def score_mean(self) -> Step:
-        study, entry = self.study, self.study.experiment.over_rows(_mean(self.total(), self.total(self._i)))
-        return self._whole("mu", lambda: vector(study, entry, self._i, lambda i: self._normalised(_mean, (i,))), 1)
+        return self._whole("mu", lambda: self._normalised(1, lambda i: [(self, ()), (self, (i,))], _mean), 1)
 
     def score_covariance(self) -> Step:
-        study, i, j = self.study, self._i, Index.partner(self._i)
-        entry = study.experiment.over_rows(_covariance(self.total(), self.total(i), self.total(j), self.total(i, j)))
+        def rows(i: int, j: int) -> list[tuple[Moments, Indices]]:
+            return [(self, own) for own in ((), (i,), (j,), (i, j))]
 
-        def value(a: int, b: int) -> Step:
-            return self._normalised(_covariance, (a,), (b,), (a, b))
-
-        return self._whole("C", lambda: symmetric(study, entry, i, value), 2)
+        return self._whole("C", lambda: self._normalised(2, rows, _covariance), 2)
 
 
 def _mean(mass: Expr, drift: Expr) -> Expr:

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Sequence
-from functools import cache, partial
+from functools import cache, cached_property, partial
 
 from sympy import Add, Expr, Mul, S, Tuple
 
@@ -17,7 +17,7 @@ from symcrlb.kernel.rules.closed_forms import ClosedForm, TermByTerm
 from symcrlb.kernel.rules.inequalities import Signs
 from symcrlb.kernel.rules.totals import Everywhere, Outcomes, Table, Tabulation
 from symcrlb.kernel.signs.domain import Domain
-from symcrlb.kernel.spaces import Likelihood, ProbabilityAt, Statistic, pointwise
+from symcrlb.kernel.spaces import Likelihood, Probability, ProbabilityAt, Statistic, pointwise
 from symcrlb.kernel.step import Step
 from symcrlb.kernel.support import Outcome, over_axes
 from symcrlb.models.validation import MAX_SUMMED_OUTCOMES
@@ -30,6 +30,7 @@ from symcrlb.theory.context.context import Context, outermost
 from symcrlb.theory.context.outcome_derivatives import Cells
 from symcrlb.theory.divergences.forms import is_slope
 from symcrlb.theory.samples.base import Totaller
+from symcrlb.theory.samples.predictors import Predictor, chained, find_predictors
 
 UNDECIDED_CONVERGENCE = (
     "This holds only where its sums and integrals converge, which may need more than the conditions shown. "
@@ -55,11 +56,24 @@ class Observation(Totaller):
         mark = "" if point is None else f"_u{list(study.points).index(point) + 1}"
         return Cells(model.ranges.inside(study.in_rows(model.domain)), fix, study.definitions, model.variables, mark)
 
+    @cached_property
+    def predictors(self) -> list[Predictor]:
+        """Without a design, fewer predictors than parameters would leave those unidentified."""
+        order = range(len(self.study.parameters))
+        if not self.study.model.design or len(order) < 2:
+            return []
+        slopes = [[self._value(k, Probability(self.space, j)) for k in self.positions] for j in order]
+        return find_predictors(self.study, [self._value(k, self.space.p) for k in self.positions], slopes)
+
     def _value_at(self, place: Place, node: Generic) -> Expr:
+        """The negative index ~a stands for the slope in predictor a. It finds values, and is in no proof."""
         study, corners = self.study, self.study.model.corners
         outcome = study.support.outcomes[place] if isinstance(place, int) else place or study.model.ranges.outcomes[0]
         if not isinstance(node, Likelihood):
             return study.experiment.value(node, [(outcome, S.One)])
+        if node.indices and (isinstance(index := node.indices[0], Index) or index < 0):
+            slopes = {~a: predictor.slopes[place] for a, predictor in enumerate(self.predictors)}  # type: ignore[index]
+            return chained(self.predictors, slopes.__getitem__, index) if index.is_Symbol else slopes[int(index)]
         if len(node.indices) > 1 and corners:
             raise ModelError(
                 f"The density has a corner at {text(corners[0])} = 0, which moves with the parameters. "

@@ -1,86 +1,115 @@
-"""The chain rule in a design. Parameters that enter through one predictor move p alike, but for their regressors."""
+"""The chain rule. If the parameters enter through a few predictors, then d_j p = sum_a z_a[j] g_a.
 
+The vectors z_a are the columns of the predictors' Jacobian, and g_a is the slope of p in predictor a. So a total of
+slopes is a small matrix of weights, the totals of the g_a, between those vectors.
+"""
+
+from collections.abc import Callable, Sequence
+from itertools import product
 from typing import NamedTuple
 
-from sympy import Add, Expr, Mul, S, fraction
+from sympy import Add, Expr, Mul, S, Symbol, fraction
 
-from symcrlb.expr.names import size, substitute
-from symcrlb.expr.nodes import Total, as_power
-from symcrlb.kernel.signs.domain import Domain
-from symcrlb.kernel.spaces import Probability
-from symcrlb.symbolic.simplify.factor import factored, merged, shortest, tidy
+from symcrlb.expr.names import multiplied, size
+from symcrlb.expr.nodes import Component, Index, as_power, column
+from symcrlb.symbolic.simplify.factor import factored, merged, product_of
 from symcrlb.theory.context.context import Context
-from symcrlb.theory.samples.observation import observation
 
-MAX_REGRESSOR_SIZE = 12
-MAX_OUTCOMES = 12
+MAX_REGRESSOR_SIZE = 40
+Slopes = Sequence[Expr]  # at each outcome
 
 
 class Predictor(NamedTuple):
-    """The slope of p in a parameter is its `regressor` times a function that it shares with its `leader`."""
+    """`label` names its weights, and `vector` its `regressors`, of which each parameter has one."""
 
-    leader: int
-    regressor: Expr
+    label: str
+    vector: Symbol
+    regressors: Sequence[Expr]
+    slopes: Slopes
+
+    def at(self, index: Expr) -> Expr:
+        return Component(self.vector, index) if isinstance(index, Index) else self.regressors[index]
 
 
-def _ratio(study: Context, a: int, b: int) -> Expr | None:
-    """The slope in b over that in a, if it is one short formula in the columns and parameters at every outcome."""
-    assert study.model.design
-    each, columns = observation(study), study.model.design.columns
-    slopes = [[each.term(Probability(study.x, i), k) for i in (a, b)] for k in each.positions]
-    opened = {name: formula for name, formula in study.definitions.items() if name not in columns}
+def _quotient(study: Context, above: Expr, below: Expr) -> Expr | None:
+    """The names of long slopes are opened, and the user's too if that is shorter."""
+    quotient, definitions = product_of([(above, S.One), (below, -S.One)], study.inner), study.definitions
+    names = definitions.nodes(quotient) & definitions.keys() - {*study.model.design.columns}  # type: ignore[union-attr]
+    if not names and fraction(quotient)[1] == 1:
+        return quotient
+    choices = dict.fromkeys(map(frozenset, (names - study.model.definitions.keys(), names)))
+    forms = (factored(quotient, study.inner, {name: definitions[name] for name in opened}) for opened in choices)
+    return min(filter(None, forms), key=size, default=None)
+
+
+def _ratio(study: Context, first: Slopes, second: Slopes) -> Expr | None:
+    """The second over the first, if that is one short formula at every outcome."""
     found: set[Expr] = set()
-    for first, second in (pair for pair in slopes if any(pair)):
-        ratio = factored(second / first, study.inner, opened) if first and second else None
+    for below, above in (pair for pair in zip(first, second, strict=True) if any(pair)):
+        ratio = _quotient(study, above, below) if above and below else None
         if ratio is None or found - {ratio} or size(ratio) > MAX_REGRESSOR_SIZE:
             return None
         found.add(ratio)
     return next((ratio for ratio in found if study.definitions.free(ratio).isdisjoint(study.model.variables)), None)
 
 
-def predictors(study: Context) -> list[Predictor]:
-    def derive() -> list[Predictor]:
-        found: list[Predictor] = []
-        for b in range(len(study.parameters)):
-            ratios = ((a, _ratio(study, a, b)) for a in dict.fromkeys(each.leader for each in found))
-            found.append(next((Predictor(a, ratio) for a, ratio in ratios if ratio), Predictor(b, S.One)))
-        divisors = {a: {f for own, z in found if own == a for f in Mul.make_args(fraction(z)[1])} for a, _ in found}
-        return [Predictor(a, z * Mul(*divisors[a])) for a, z in found]
-
-    return study.once("predictors", derive)
+def _doubtful_divisors(study: Context, formulas: Sequence[Expr]) -> dict[Expr, Expr]:
+    """The highest power of each divisor that may be zero, as a covariate may."""
+    found: dict[Expr, Expr] = {}
+    for base, count in (as_power(u) for u in _factors([fraction(formula)[1] for formula in formulas])):
+        if count.is_Rational and 0 in study.inner.sign(base):
+            found[base] = max(count, found.get(base, count))
+    return found
 
 
-def without(value: Expr, regressors: Expr, domain: Domain) -> Expr | None:
-    """The value over its regressors, if they cancel: a regressor may be zero."""
-    if regressors == 1:
-        return value
-    if isinstance(value, Total):
-        summand = without(value.summand, regressors, domain)
-        return summand and value.of(summand)
-    weight = merged(value / regressors, domain)
-    divisors = {as_power(factor)[0] for factor in Mul.make_args(fraction(weight)[1])}
-    own = {as_power(factor)[0] for factor in Mul.make_args(regressors)}
-    return weight if all(0 not in domain.sign(base) for base in divisors & own) else None
+def _factors(formulas: Sequence[Expr]) -> list[Expr]:
+    return [factor for formula in formulas for factor in Mul.make_args(formula)]
 
 
-def in_probabilities(study: Context, value: Expr) -> Expr:
-    """Written in the outcomes' probabilities, if those determine the model's own names and that is shorter."""
+def _groups(study: Context, gradient: Sequence[Slopes]) -> dict[int, dict[int, Expr]]:
+    """The parameters whose slopes are multiples of a leader's, with those multiples. The simplest slope leads."""
+    groups: dict[int, dict[int, Expr]] = {}
+    for j in sorted(
+        range(len(gradient)), key=lambda j: sum(size(study.definitions.get(u, u)) for u in _factors(gradient[j]))
+    ):
+        ratios = ((a, _ratio(study, gradient[a], gradient[j])) for a in groups)
+        leader, ratio = next(((a, ratio) for a, ratio in ratios if ratio), (j, S.One))
+        groups.setdefault(leader, {})[j] = ratio
+    return dict(sorted(groups.items(), key=lambda pair: min(pair[1])))
 
-    def solved() -> dict[Expr, Expr]:
-        each, found = observation(study), dict[Expr, Expr]()
-        names = [each.term(study.p, k) for k in each.positions]
-        unnamed = [name for name in names if not name.is_Symbol]
-        if study.support.axes or len(names) > MAX_OUTCOMES or len(unnamed) != 1:
-            return {}
-        others = [name for name in names if name.is_Symbol]
-        for formula, chance in ((unnamed[0], 1 - Add(*others)), *((study.definitions.get(u, u), u) for u in others)):
-            factors = Mul.make_args(formula := substitute(formula, found))
-            own = (f for f in factors if as_power(f)[0] in study.model.definitions and abs(as_power(f)[1]) == 1)
-            if (factor := next(own, None)) is None:
-                return {}
-            found[as_power(factor)[0]] = (chance * factor / formula) ** as_power(factor)[1]
-        return found
 
-    if not (values := study.once("in probabilities", solved)) or not value.has(*values):
-        return value
-    return shortest(value, tidy(substitute(value, values), study.row_domain))
+def _unscaled(study: Context, slope: Expr, p: Expr, scale: Expr) -> Expr | None:
+    """p times a score stays so."""
+    if not slope or scale == 1:
+        return slope
+    front = p if p in Mul.make_args(slope) else S.One
+    return (rest := _quotient(study, slope, front * scale)) and multiplied(front, rest)
+
+
+def find_predictors(study: Context, probabilities: Slopes, gradient: Sequence[Slopes]) -> list[Predictor]:
+    """None, unless they are fewer than the parameters."""
+    found: list[tuple[dict[int, Expr], Slopes]] = []
+    for leader, ratios in _groups(study, gradient).items():
+        scale = Mul(*(base**count for base, count in _doubtful_divisors(study, list(ratios.values())).items()))
+        slopes = [_unscaled(study, *pair, scale) for pair in zip(gradient[leader], probabilities, strict=True)]
+        if None in slopes or _doubtful_divisors(study, slopes) != _doubtful_divisors(study, gradient[leader]):
+            found += [({j: S.One}, gradient[j]) for j in ratios]
+        else:
+            found.append(({j: merged(u * scale, study.row_domain) for j, u in ratios.items()}, slopes))
+    if len(found) == len(gradient):
+        return []
+    predictors, letter = [], study.definitions.unused("z", "v", "h")
+    for a, (ratios, slopes) in enumerate(found):
+        label, regressors = str(a + 1) if found[1:] else "", [ratios.get(j, S.Zero) for j in range(len(gradient))]
+        vector = study.definitions.define(study.subscripted(letter + label, rows=True), column(regressors))
+        predictors.append(Predictor(label, vector, regressors, slopes))
+    return predictors
+
+
+def chained(predictors: Sequence[Predictor], weight: Callable[..., Expr], *indices: Expr) -> Expr:
+    """The sum of weight(~a, ~b) z_a[j] z_b[k], for any number of indices. The weight is symmetric."""
+    terms = []
+    for chosen in product(range(len(predictors)), repeat=len(indices)):
+        if all(regressors := [predictors[a].at(index) for a, index in zip(chosen, indices, strict=True)]):
+            terms.append(multiplied(weight(*(~a for a in sorted(chosen))), *regressors))
+    return Add(*terms)

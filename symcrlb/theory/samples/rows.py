@@ -3,7 +3,7 @@
 from sympy import Expr, Mul, S
 
 from symcrlb.expr.names import size, term_by_term
-from symcrlb.expr.nodes import Datum, ProductOver, SumOver, Total, as_power
+from symcrlb.expr.nodes import Component, Datum, ProductOver, SumOver, Total, as_power
 from symcrlb.kernel.rules.closed_forms import ClosedForm, TermByTerm
 from symcrlb.kernel.step import Step
 from symcrlb.symbolic.closed_forms.closing import close
@@ -15,6 +15,8 @@ MAX_POLYNOMIAL_SIZE = 60
 def _polynomial_sum(study: Context, total: Total) -> Step | None:
     """The sum of a polynomial in listed columns, as in X^T X, or of one in a column that runs over a range."""
     assert study.model.design
+    if total.has(Component):
+        return None
     opened, row = study.definitions.unfold(total.summand), total.variable
     if data := opened.atoms(Datum):
         plain = total.summand.free_symbols <= {*study.model.design.columns, study.experiment.repeats}
