@@ -4,6 +4,18 @@ import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+# What functions are called in books and in other languages, where the spelling would not suggest ours.
+_ELSEWHERE = {
+    r"I_?\d?|i[v01]": "besseli",
+    r"K_?\d?|k[vn01]": "besselk",
+    "gammainc|igamma|pgamma": "lowergamma",
+    "gammaincc": "uppergamma",
+    "lgamma|gammaln": "loggamma",
+    "choose|comb|C": "binomial",
+    "pnorm|normcdf": "Phi",
+    "B": "beta",
+}
+
 
 class SymcrlbError(Exception):
     """The base of all of symcrlb's errors."""
@@ -72,6 +84,9 @@ def undeclared(name: str, names: Iterable[str], calls: Iterable[str], functions:
         hint = f"Did you mean the product '{' '.join(parts)}'?"
     elif name in functions and not called:
         hint = f"Declare it, or write the function as {name}(...)."
+    elif called and not get_close_matches(name, declared, n=1, cutoff=0.8):
+        meant = next((meant for pattern, meant in _ELSEWHERE.items() if re.fullmatch(pattern, name)), name)
+        return f"'{name}' is an unknown function. {suggestion(meant, [*calls, *functions])}"
     else:
-        hint = suggestion(name, [*names, *calls, *(functions if called else ())])
+        hint = suggestion(name, [*names, *calls])
     return f"'{name}' is not declared. {hint}"

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from math import inf
 from typing import Any
 
@@ -10,7 +10,9 @@ import sympy
 from flint import acb, arb, ctx, fmpz
 from sympy import Add, Expr, Mul, S, cos, erf, exp, factorial, gamma, log, oo, pi, polygamma, sin, sqrt
 
+from symcrlb.expr import special
 from symcrlb.expr.nodes import Abs, Phi, phi
+from symcrlb.expr.special import besseli, besselk, betainc, lowergamma, uppergamma, zetaderiv
 
 MAX_PRODUCT = 300
 LINE = (-inf, inf)
@@ -34,6 +36,7 @@ class Function:
     names: tuple[str, ...] | None = None  # in formulas, if not the head's own
     notation: str | None = None  # in print; a last ^ or _ places the order
     arity: int = 1
+    usage: str = ""  # for whoever gives it the wrong number of arguments
     has_order: bool = False  # the first argument is a whole number
     signs: Callable[..., Iterable[Case]] | None = None
     range: tuple[Expr, Expr] = (-oo, oo)
@@ -44,6 +47,8 @@ class Function:
     synonym: Callable[..., Expr] | None = None  # what the normal form puts in its place
     step: Callable[..., Expr] | None = None  # f(u + 1) - f(u)
     far: Callable[..., tuple[Expr, Expr]] | None = None  # as u -> oo, the main part and the size of the rest
+    near: Callable[..., tuple[Expr, Expr]] | None = None  # the same as u -> 0+, where Taylor's formula fails
+    reduced: Callable[..., list[Expr]] | None = None  # the normal form takes the first of these that is defined
     holomorphic_beyond: float = inf  # poles aside, wherever the real part exceeds this
     exponential: bool = False  # it grows or levels off at least exponentially
     gamma_like: bool = False  # SymPy writes out its values at any cost, and continues it beyond the domain
@@ -86,6 +91,22 @@ def _far_polygamma(k: Expr, u: Expr) -> tuple[Expr, Expr]:
     first = factorial(k - 1) / u**k if k else -log(u)
     rest = factorial(k) / (2 * u ** (k + 1)) + factorial(k + 1) / (12 * u ** (k + 2))
     return (-1) ** (k + 1) * (first + rest), u ** (-4 - k)
+
+
+def _far_bessel(side: int, nu: Expr, u: Expr) -> tuple[Expr, Expr]:
+    size = exp(side * u) / sqrt(2 * pi**side * u)
+    return size * (1 - side * (4 * nu**2 - 1) / (8 * u)), size / u**2
+
+
+def _far_uppergamma(a: Expr, u: Expr) -> tuple[Expr, Expr]:
+    return u ** (a - 1) * exp(-u) * (1 + (a - 1) / u), u ** (a - 3) * exp(-u)
+
+
+def _near_besselk(nu: Expr, u: Expr) -> tuple[Expr, Expr]:
+    if nu is S.Zero:
+        return -log(u), S.One
+    gain = min(nu, S.One) if nu.is_Rational else Abs(nu) / (1 + Abs(nu))
+    return gamma(Abs(nu)) * (2 / u) ** Abs(nu) / 2, u ** (gain - Abs(nu))
 
 
 def _polygamma_ball(order: arb, u: Any) -> Any:
@@ -176,8 +197,35 @@ RECORDS = {record.head: record for record in [
              lambda m, k: sympy.binomial(m, k) * (polygamma(0, m - k + 1) - polygamma(0, k + 1)), _binomial_ball,
              "scipy.special.binom", arity=2, gamma_like=True, synonym=_binomial_as_product,
              signs=lambda m, k: [(_positive(m + 1, k + 1, m - k + 1), [])]),
-    Function(sympy.zeta, lambda u: _positive(u - 1), None, "zeta", "scipy.special.zeta", names=(), notation="ζ",
-             holomorphic_beyond=-inf),
+    Function(sympy.zeta, lambda u: _positive(u - 1), lambda u: zetaderiv(1, u), "zeta", "scipy.special.zeta",
+             names=("zeta", "Zeta"), notation="ζ", range=(S.One, oo), gamma_like=True, holomorphic_beyond=-inf),
+    Function(zetaderiv, lambda k, u: _positive(u - 1), lambda k, u: zetaderiv(k + 1, u), special.zetaderiv_ball, None,
+             notation="ζ^", arity=2, has_order=True, signs=lambda k, u: [([], [(-1) ** k])] if k.is_Integer else []),
+    Function(besseli, lambda nu, u: [] if nu.is_Integer else _positive(u), special.besseli_slope, "bessel_i",
+             "scipy.special.iv", notation="I_", arity=2, usage="Write besseli(order, u).", exponential=True,
+             signs=lambda nu, u: [([], [] if nu == 0 else [u] * (2 - nu % 2))] if nu.is_Integer else [
+                 (_positive(nu + 1), []), ([(sin(pi * nu), "=")], [])],
+             far=partial(_far_bessel, 1), reduced=special.besseli_reduced,
+             near=lambda nu, u: ((u / 2) ** nu / gamma(nu + 1), u ** (nu + 2))),
+    Function(besselk, lambda nu, u: _positive(u), lambda nu, u: -(besselk(nu - 1, u) + besselk(nu + 1, u)) / 2,
+             special.besselk_ball, "scipy.special.kv", notation="K_", arity=2, usage="Write besselk(order, u).",
+             range=(S.Zero, oo), exponential=True, far=partial(_far_bessel, -1), near=_near_besselk,
+             reduced=special.besselk_reduced),
+    Function(lowergamma, lambda a, u: [(a, ">"), (u, ">=")], lambda a, u: u ** (a - 1) * exp(-u), "gamma_lower", None,
+             notation="γ", arity=2, usage="Write lowergamma(a, u).", signs=lambda a, u: [([], [u])], exponential=True,
+             far=lambda a, u: (gamma(a) - _far_uppergamma(a, u)[0], _far_uppergamma(a, u)[1]),
+             near=lambda a, u: (u**a / a - u ** (a + 1) / (a + 1), u ** (a + 2)),
+             reduced=special.lowergamma_reduced),
+    Function(uppergamma, lambda a, u: _positive(u), lambda a, u: -(u ** (a - 1)) * exp(-u), "gamma_upper", None,
+             notation="Γ", arity=2, usage="Write uppergamma(a, u).", range=(S.Zero, oo), exponential=True,
+             far=_far_uppergamma, near=lambda a, u: (gamma(a) - u**a / a, u ** (a + 1)),
+             reduced=special.uppergamma_reduced),
+    Function(betainc, lambda a, b, *ends: [*_positive(a, b), *((v, ">=") for u in ends for v in (u, 1 - u))],
+             lambda a, b, _, u: u ** (a - 1) * (1 - u) ** (b - 1), lambda a, b, _, u: u.beta_lower(a, b), None,
+             notation="B", arity=4, signs=lambda a, b, _, u: [([], [u])], reduced=special.betainc_reduced,
+             near=lambda a, b, _, u: (u**a / a, u ** (a + 1)),
+             usage="betainc(a, b, u, v) integrates t^(a-1) (1-t)^(b-1) from u to v. SciPy's betainc(a, b, x), R's "
+                   "pbeta and I_x(a, b) are betainc(a, b, 0, x)/beta(a, b)."),
 ]}
 # fmt: on
 

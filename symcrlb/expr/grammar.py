@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cache
 from itertools import accumulate, pairwise
@@ -10,12 +10,13 @@ from typing import Any, NoReturn, Protocol
 
 import sympy
 from lark import Lark, Token, Tree, UnexpectedInput
-from sympy import Add, Expr, Mul, Rational, S
+from sympy import Add, Expr, Mul, Rational, S, Symbol
 
 from symcrlb.errors import FormulaError, LimitError, undeclared
 from symcrlb.expr.conditions import Condition, requirements_of
 from symcrlb.expr.functions import ABBREVIATIONS, GAMMA_LIKE, RECORDS
 from symcrlb.expr.names import MAX_EXACT_BITS, multiplied, power
+from symcrlb.expr.nodes import Abs, InfimumOver, IntegralOver, MinimumOver, ProductOver, SumOver
 from symcrlb.expr.spelling import plain
 
 MAX_LENGTH = 100_000
@@ -38,6 +39,8 @@ chain: sum (RELATION sum)*
      | "{" sum "}" -> group
      | "[" sum ("," sum)* "]" -> brackets
      | FUNCTION "(" sum ("," sum)* ")" -> call
+     | TOTAL "(" sum "," NAME RELATION sum ".." sum ")" -> total
+     | TOTAL "(" sum "," NAME NAME "(" sum "," sum ")" ")" -> total
      | ROOT atom -> root
 ?index: NAME | NUMBER
 RELATION.2: /<=|>=|!=|==|<|>|=/
@@ -46,14 +49,15 @@ POWER.2: /\^|\*\*/
 TIMES: /[*\/]/
 BANG: "!"
 ROOT: "√"
-NUMBER: /([0-9]+\.[0-9]*|\.[0-9]+|[0-9]+)([eE][-+]?[0-9]+)?/
-NAME: /[^\W\d_]\w*/
-%declare FUNCTION _SUBSCRIPT
+NUMBER: /([0-9]+\.(?!\.)[0-9]*|\.[0-9]+|[0-9]+)([eE][-+]?[0-9]+)?/
+NAME: /[^\W\d_]\w*'*/
+%declare FUNCTION TOTAL _SUBSCRIPT
 %ignore " "
 """
 
 _RECORDS = {name: f for f in RECORDS.values() for name in ((f.head.__name__,) if f.names is None else f.names)}
-_FUNCTIONS = [*_RECORDS, *ABBREVIATIONS]
+_TOTALS = {"sum": SumOver, "product": ProductOver, "integral": IntegralOver}
+_FUNCTIONS = [*_RECORDS, *ABBREVIATIONS, *_TOTALS]
 _CONSTANTS = {"pi": sympy.pi, "Pi": sympy.pi, "e": sympy.E, "EulerGamma": sympy.EulerGamma}
 
 
@@ -83,7 +87,22 @@ class Scope:
 
 @cache
 def _grammar() -> Lark:
-    return Lark(_GRAMMAR, start="chain", parser="lalr", lexer="basic")
+    return Lark(_GRAMMAR, start="chain", parser="lalr", lexer="basic", propagate_positions=True)
+
+
+def _span(node: Any) -> tuple[int, int]:
+    place = node.meta if isinstance(node, Tree) else node
+    return place.start_pos, place.end_pos
+
+
+def _base(node: Any) -> Any:
+    while isinstance(node, Tree) and node.data in ("power", "factorial"):
+        node = node.children[0]
+    return node
+
+
+def _form_of(total: str) -> str:
+    return f"Write {total}(f, {'t in (0, oo)' if total == 'integral' else 'k = 0..m'})."
 
 
 def exact_decimal(text: str) -> Rational:
@@ -115,6 +134,7 @@ class Parser:
         self.scope = scope
         self.requirements: list[Condition] = []
         self._text = ""
+        self._bound: list[str] = []
 
     def formula(self, text: str) -> Expr:
         sides = self._parse(text)
@@ -145,11 +165,12 @@ class Parser:
         if max(accumulate((c in "([{") - (c in ")]}") for c in text), default=0) > MAX_DEPTH:
             raise LimitError(f"Brackets may nest at most {MAX_DEPTH} deep. Name inner parts under [let].")
         parser = _grammar().parse_interactive(text)
-        token = None
+        token, totals = None, list[str]()
         try:
             for token in parser.lexer_thread.lex(parser.parser_state):
                 if token.type == "NAME":
                     token.type = self._kind(token)
+                    totals += [token] if token.type == "TOTAL" else []
                 elif token == "[" and self._opens_subscript(token.start_pos):
                     token.type = "_SUBSCRIPT"
                 parser.feed_token(token)
@@ -159,6 +180,7 @@ class Parser:
                 self._fail(len(text), "The formula ends too soon: a term or a closing bracket is missing.")
             position = error.pos_in_stream or 0
             hint = " A decimal is written with a point." if re.match(r"\d,\d", text[position - 1 :]) else ""
+            hint = f" {_form_of(totals[-1])}" if totals else hint
             self._fail(position, f"Syntax error: '{text[position]}' cannot stand here.{hint}")
 
     def _opens_subscript(self, place: int) -> bool:
@@ -172,11 +194,17 @@ class Parser:
 
     def _kind(self, name: Token) -> str:
         following = self._text[name.end_pos : (name.end_pos or 0) + 2].lstrip()[:1]
-        if name in self.scope.functions or (name in _FUNCTIONS and name not in self.scope.names):
-            return "FUNCTION" if following == "(" else "NAME"
+        if following != "(" or (name in self.scope.names and name not in self.scope.functions):
+            return "NAME"
+        if name in self.scope.functions or name in _FUNCTIONS:
+            return "TOTAL" if name in _TOTALS and name not in self.scope.functions else "FUNCTION"
+        if name not in ("in", *_CONSTANTS) and not re.search(rf", ?{name}( ?=| in )", self._text):
+            self._name(name)  # An unknown function is named before the commas in its call are met.
         return "NAME"
 
     def _name(self, name: Token) -> Expr:
+        if name in self._bound:
+            return Symbol(str(name))
         if name in self.scope.names:
             return self.scope.names[str(name)]
         if name in _CONSTANTS:
@@ -210,6 +238,10 @@ class Parser:
         if node.data == "entry":
             assert self.scope.matrices
             return self.scope.matrices.entry(self._build(children[0], depth + 1), list(map(str, children[1:])))
+        if node.data == "total":
+            return self._total(depth + 1, *children)
+        if node.data == "product":
+            node.children = children = [part for pair in pairwise([None, *children]) for part in self._divisor(*pair)]
         self._refuse_ambiguity(node)
         operators = [c for c in children if isinstance(c, Token) and c.type not in ("NAME", "NUMBER")]
         operands = [self._build(c, depth + 1) for c in children if isinstance(c, Tree) or c.type in ("NAME", "NUMBER")]
@@ -238,16 +270,69 @@ class Parser:
                 return self._call(operators[0], operands)
         return operands[0]
 
+    def _divisor(self, operator: Any, operand: Any) -> list[Any]:
+        """A divisor in brackets, or a call, ends at a space: c/(a b) exp(x). But 1/gamma(a) gamma(b) may mean both."""
+        if operator != "/" or not isinstance(operand, Tree) or operand.data != "implied":
+            return [operand]
+        divisor, *rest = operand.children
+        first, second = _base(divisor), _base(rest[0])
+        is_closed = isinstance(first, Tree) and first.data in ("group", "brackets", "call", "total")
+        is_twin = is_closed and first.data == getattr(second, "data", "") == "call"
+        is_twin = is_twin and first.children[0] == second.children[0]
+        if not is_closed or is_twin or self._text[_span(divisor)[1]] != " ":
+            return [operand]
+        return [divisor, Token("TIMES", "*"), Tree("implied", rest)]
+
+    def _end(self, end: Any, depth: int) -> Expr:
+        written = self._text[slice(*_span(end))].replace(" ", "")
+        if written in ("oo", "+oo", "-oo") and "oo" not in self.scope.names:
+            return -sympy.oo if written == "-oo" else sympy.oo
+        return self._build(end, depth)
+
+    def _total(self, depth: int, name: Token, body: Any, variable: Token, link: Token, *span: Any) -> Expr:
+        """What the summand needs, it needs throughout the range."""
+        if link != ("in" if name == "integral" else "="):
+            self._fail(link, _form_of(name))
+        x, ends, start = Symbol(str(variable)), [self._end(end, depth) for end in span], len(self.requirements)
+        self._bound.append(variable)
+        try:
+            total = _TOTALS[name](summand := self._build(body, depth), x, *ends)
+        finally:
+            self._bound.pop()
+        if not all(part.is_commutative for part in (summand, *ends)):
+            self._fail(name, f"A matrix cannot stand in this {name}.")
+        if any(end.has_free(x) for end in ends) or (ends[0] is sympy.oo or ends[1] is -sympy.oo):
+            self._fail(span[0], f"The ends must rise, and be free of {x}.")
+        if all(end.is_number for end in ends) and ends[0] > ends[1]:
+            self._fail(span[0], "The range ends below its start.")
+        if name != "integral" and any(end.is_Rational and not end.is_Integer for end in ends):
+            self._fail(span[0], f"The ends of a {name} must be integers.")
+        if name == "product" and any(end.is_infinite for end in ends):
+            self._fail(span[0], "A product must have finitely many factors.")
+        least = InfimumOver if name == "integral" else MinimumOver
+        for k, need in enumerate(self.requirements[start:], start):
+            if need.lhs.has_free(x):
+                value, relation = (Abs(need.lhs), ">") if need.relation == "!=" else (need.lhs, need.relation)
+                self.requirements[k] = replace(need, lhs=least(value, x, *ends), relation=relation)
+        return total
+
     def _call(self, name: Token, arguments: list[Expr]) -> Expr:
         if name in self.scope.functions:
             return self.scope.functions[name](*arguments)
         record = _RECORDS.get(name)
         count = record.arity if record else ABBREVIATIONS[name][0]
         if len(arguments) != count:
-            self._fail(name, f"{name} takes {count} argument{'s' * (count > 1)}, not {len(arguments)}.")
+            usage = f" {record.usage}" if record and record.usage else ""
+            self._fail(name, f"{name} takes {count} argument{'s' * (count > 1)}, not {len(arguments)}.{usage}")
         if record and record.has_order and not (arguments[0].is_Integer and arguments[0] >= 0):
             self._fail(name, f"The order of {name} must be a whole number.")
         return self._apply(record.head, *arguments) if record else ABBREVIATIONS[name][1](self._apply, *arguments)
+
+    def _readings(self, product: Tree[Token], divisor: Tree[Token]) -> str:
+        first, *rest = (self._text[slice(*_span(factor))] for factor in divisor.children)
+        (start, end), (left, right) = _span(product), _span(divisor)
+        before, others, after = self._text[start:left], " ".join(rest), self._text[right:end]
+        return f"'{before}({first} {others}){after}' or '({before}{first}) {others}{after}'"
 
     def _refuse_ambiguity(self, node: Tree[Token]) -> None:
         for left, right in pairwise(node.children):
@@ -255,7 +340,7 @@ class Parser:
             while isinstance(first, Tree) and first.data in ("power", "signed"):
                 first = first.children[first.data == "signed"]
             if node.data == "product" and left == "/" and isinstance(first, Tree) and first.data == "implied":
-                self._fail(left, "This is ambiguous: a/b c may mean a/(b c) or (a/b) c. Add brackets.")
+                self._fail(left, f"This is ambiguous. Write {self._readings(node, first)}.")
             if node.data == "factorial" and isinstance(left, Tree) and left.data == "factorial":
                 self._fail(right, "This is ambiguous: write (x!)! if that is meant.")
             if node.data in ("power", "factorial") and isinstance(left, Tree) and left.data == "root":

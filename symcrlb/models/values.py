@@ -3,7 +3,9 @@
 import math
 import numbers
 import re
+from collections import ChainMap
 from collections.abc import Mapping
+from dataclasses import replace
 from decimal import Decimal
 from itertools import accumulate
 from typing import Any
@@ -17,7 +19,8 @@ from symcrlb.expr.balls import CONSTANTS, FUNCTIONS
 from symcrlb.expr.conditions import Condition, requirements
 from symcrlb.expr.grammar import Parser, Scope, exact_decimal, guard_size
 from symcrlb.expr.names import rewrite
-from symcrlb.expr.nodes import Abs
+from symcrlb.expr.nodes import Abs, IntegralOver, ProductOver, SumOver, Total
+from symcrlb.expr.special import Ordered
 from symcrlb.expr.spelling import plain
 
 MAX_BINARY_EXPONENT = 1_000_000
@@ -25,6 +28,8 @@ MAX_BINARY_EXPONENT = 1_000_000
 _SIMPLE_NUMBER = re.compile(r"(-?[0-9]{1,200})(?:/([1-9][0-9]{0,200})|\.([0-9]{1,200}))?")
 # The comma of "t < 0,5" separates nothing, and is refused as a decimal comma.
 _SEPARATOR = re.compile(r"\band\b|;|,(?!(?<=\d,)\d+\s*(?:$|[,;]))")
+_OWN_NODES = {getattr(sympy, own.__name__): own for own in Ordered.__subclasses__()}
+_TOTALS = {sympy.Sum: SumOver, sympy.Integral: IntegralOver, sympy.Product: ProductOver}
 _RELATIONS = {"==": "="}
 
 
@@ -56,6 +61,14 @@ def _number(value: Any) -> Expr | None:
     return None
 
 
+def _read_total(total: Expr, parser: Parser) -> Expr:
+    *inner, (variable, *span) = total.limits
+    x, scope = Symbol(name_of(variable)), parser.scope
+    inside = Parser(replace(scope, names=ChainMap({x.name: x}, scope.names)))  # type: ignore[arg-type]
+    summand = read_formula(total.func(total.function, *inner) if inner else total.function, inside)
+    return _TOTALS[total.func](summand, x, *(end if end.is_infinite else read_formula(end, parser) for end in span))
+
+
 def read_formula(value: Any, parser: Parser) -> Expr:
     """Text, a number or a SymPy expression, over the parser's names. A float means its shortest decimal."""
     if isinstance(value, str):
@@ -73,6 +86,10 @@ def read_formula(value: Any, parser: Parser) -> Expr:
             return names[name_of(node)]
         if isinstance(node, sympy.Abs):
             return Abs(rewrite(node.args[0], adopt, {}))
+        if node.func in _OWN_NODES:
+            return _OWN_NODES[node.func](*(rewrite(argument, adopt, {}) for argument in node.args))
+        if isinstance(node, sympy.Sum | sympy.Integral | sympy.Product) and all(len(u) == 3 for u in node.limits):
+            return _read_total(node, parser)
         if isinstance(node, sympy.beta):
             return rewrite(node.rewrite(sympy.gamma), adopt, {})
         if node.is_Float:
@@ -115,7 +132,9 @@ def exact(value: Any, name: str) -> Expr:
     if (number := _number(value)) is not None:
         return number
     try:
-        return read_formula(value, Parser(Scope({})))
+        if (formula := read_formula(value, Parser(Scope({})))).has(Total):
+            raise FormulaError("A sum or an integral cannot stand in it.")
+        return formula
     except FormulaError as error:
         raise InputError(f"The value of {name} must be a number, such as 0.3 or 1/3. {error}") from None
 

@@ -6,15 +6,20 @@ from typing import Any
 
 import numpy as np
 import sympy
+from flint import arb
 from scipy import special
 from sympy import Expr, S, Symbol
 
 from symcrlb.errors import FitError
+from symcrlb.expr.balls import FUNCTIONS, working_precision
 from symcrlb.expr.functions import RECORDS
 from symcrlb.expr.names import Definitions
-from symcrlb.expr.nodes import Datum, Held
+from symcrlb.expr.nodes import Datum, Held, IntegralOver, SumOver
+from symcrlb.expr.special import Ordered, betainc, lowergamma, uppergamma, zetaderiv
+from symcrlb.numeric.array_totals import on_arrays, overflow_free
 from symcrlb.numeric.compiler import Compiler
-from symcrlb.numeric.logarithms import LogErfc, LogErfGap, LogGap, LogSum
+from symcrlb.numeric.logarithms import LogBessel, LogErfc, LogErfGap, LogGap, LogSum
+from symcrlb.numeric.quadrature.rays import opened
 from symcrlb.printing.text import brief
 
 Array = Any
@@ -31,7 +36,23 @@ def _log_gap(u: Array, v: Array) -> Array:
     return u + np.log(-np.expm1(v - u))
 
 
+def _through_balls(head: type) -> Callable[..., Array]:
+    def value(*arguments: float) -> float:
+        with working_precision(100):
+            return float(FUNCTIONS[head](*(arb(float(u)) for u in arguments)))
+
+    return np.vectorize(value, otypes=[float])
+
+
+def _uppergamma(a: Array, u: Array) -> Array:
+    return special.gammaincc(a, u) * special.gamma(a) if np.all(a > 0) else _through_balls(uppergamma)(a, u)
+
+
 _FUNCTIONS: dict[type, Callable[..., Array]] = {
+    lowergamma: lambda a, u: special.gammainc(a, u) * special.gamma(a),
+    uppergamma: _uppergamma,
+    betainc: lambda a, b, _, u: special.betainc(a, b, u) * special.beta(a, b),
+    zetaderiv: _through_balls(zetaderiv),
     **{head: resolve_name(record.array) for head, record in RECORDS.items() if record.array},
     # SciPy's polygamma would also compute a zeta function, at many times the cost.
     sympy.polygamma: lambda order, u: special.polygamma(order, u) if order else special.digamma(u),
@@ -40,6 +61,7 @@ _FUNCTIONS: dict[type, Callable[..., Array]] = {
     LogSum: np.logaddexp,
     LogGap: _log_gap,
     LogErfc: _log_erfc,
+    LogBessel: lambda side, nu, u: np.log((special.ive if side > 0 else special.kve)(nu, u)) + side * u,
     # By symmetry, the difference is taken in the nearer tail.
     LogErfGap: lambda u, v: _log_gap(_log_erfc(np.maximum(v, -u)), _log_erfc(np.maximum(u, -v))),
 }
@@ -67,6 +89,8 @@ class ArrayProgram(Compiler):
         self, outputs: Sequence[Expr], short: Sequence[Symbol], long: Sequence[Symbol], definitions: Definitions
     ) -> None:
         self._rounded: list[int] = []
+        # Relative errors. Those of the special functions with an order and of totals are not known.
+        self._inexact = {_FUNCTIONS[head]: np.inf for head in (LogBessel, *Ordered.__subclasses__())}
         super().__init__(outputs, short, long, definitions)
         self._start: list[Array] = [None] * len(self._levels)
         for function, out, operands in self._operations:
@@ -109,7 +133,7 @@ class ArrayProgram(Compiler):
             bounds[slot] = EPSILON * abs(slots[slot])
         for function, out, operands in self._operations:
             rounding = EPSILON if function in (np.add, np.multiply, np.square) else 4 * EPSILON
-            bounds[out] = rounding * abs(slots[out]) + TINY
+            bounds[out] = self._inexact.get(function, rounding) * abs(slots[out]) + TINY
             arguments = [slots[operand] for operand in operands]
             for k, operand in enumerate(operands):
                 if bounds[operand] is not None:
@@ -129,6 +153,12 @@ class ArrayProgram(Compiler):
         if isinstance(expr, Datum):
             column = np.array([np.nan, *map(float, expr.args[0].values)])
             return self._apply(column.__getitem__, expr.args[1])
+        if isinstance(expr, SumOver | IntegralOver):
+            x, definitions = expr.variable, self.definitions
+            symbols = sorted(definitions.free(expr.summand) - {x}, key=str)
+            inner = ArrayProgram([overflow_free(opened(expr.summand, x, definitions))], symbols, [x], definitions)
+            self._inexact[total := on_arrays(inner, expr.is_discrete)] = np.inf
+            return self._apply(total, *expr.limits, *symbols)
         if (record := RECORDS.get(expr.func)) and record.synonym and not record.array:
             return self._slot(record.synonym(*expr.args))
         if expr.func not in _FUNCTIONS:

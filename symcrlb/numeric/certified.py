@@ -26,7 +26,7 @@ GUARD_BITS = 16
 # What the first attempt allows for rounding.
 MARGIN_BITS = 40
 TEST_BITS = 24
-_COSTLY = heads(lambda record: record.gamma_like or (record.array or "").startswith("scipy"))
+_COSTLY = heads(lambda record: record.gamma_like or record.arity > 1 or (record.array or "").startswith("scipy"))
 
 
 class Uncertain(Exception):

@@ -10,6 +10,7 @@ from sympy import Add, Expr, Function, Mul, S, exp, log, loggamma
 from symcrlb.expr.conditions import NEGATIVE, NONNEGATIVE
 from symcrlb.expr.functions import through_erf
 from symcrlb.expr.names import rewrite, size, substitute
+from symcrlb.expr.special import besseli, besselk
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.symbolic.simplify.factor import factored
 
@@ -45,12 +46,27 @@ class LogErfGap(Function):
         return (6 - 4 * argindex) * height / sympy.sqrt(sympy.pi)
 
 
+class LogBessel(Function):
+    """LogBessel(side, nu, u) is log(I_nu(u)) for the side 1, and log(K_nu(u)) for -1."""
+
+    def fdiff(self, argindex: int = 3) -> Expr:
+        side, nu, u = self.args
+        if argindex == 2:
+            return _bessel(side, nu, u).fdiff(1) / _bessel(side, nu, u)
+        return side * exp(LogBessel(side, nu + 1, u) - self, evaluate=False) + nu / u
+
+
+def _bessel(side: Expr, nu: Expr, u: Expr) -> Expr:
+    return (besseli if side > 0 else besselk)(nu, u)
+
+
 _exp = partial(exp, evaluate=False)
 # What each stands for the logarithm of.
 _MEANINGS: dict[type, Callable[..., Expr]] = {
     LogSum: lambda u, v: _exp(u) + _exp(v),
     LogGap: lambda u, v: 2 * _exp((u + v) / 2) * sympy.sinh((u - v) / 2, evaluate=False),
     LogErfc: sympy.erfc,
+    LogBessel: _bessel,
     LogErfGap: lambda u, v: sympy.erf(u) - sympy.erf(v),
 }
 _DIFFERENCES: dict[type, Callable[[Expr, Expr], Expr]] = {
@@ -90,6 +106,8 @@ def logarithm(formula: Expr, domain: Domain) -> Expr:
         whole = loggamma(top if isinstance(formula, sympy.gamma) else top + 1, evaluate=False)
         parts = [bottom, top - bottom] if isinstance(formula, sympy.binomial) else []
         return whole - Add(*(loggamma(part + 1, evaluate=False) for part in parts))
+    if isinstance(formula, besseli | besselk) and domain.is_positive(formula) and domain.is_positive(formula.args[1]):
+        return LogBessel(1 if isinstance(formula, besseli) else -1, *formula.args)
     if isinstance(formula, sympy.erfc):
         return LogErfc(*formula.args)
     return _of_sum(formula, domain) if formula.is_Add else log(formula, evaluate=formula.is_Rational)

@@ -1,15 +1,18 @@
 """Trigonometric and special functions in the normal form, with the relations that are known among them."""
 
+from collections.abc import Callable
+
 import sympy
 from flint import fmpq
 from sympy import Expr
 
-from symcrlb.expr.conditions import POSITIVE
+from symcrlb.expr.conditions import POSITIVE, requirements
 from symcrlb.expr.functions import RECORDS
 from symcrlb.kernel.normal.powers import Powers
 from symcrlb.kernel.normal.ratios import Ratio, constant, negated, raised, single, times
 
 MAX_SHIFT = 300
+MAX_ORDER = 12
 MAX_MULTIPLE_ANGLE = 24
 
 
@@ -18,6 +21,8 @@ class SpecialFunctions(Powers):
         record = RECORDS.get(expr.func)
         if record and record.synonym:
             return self.convert(record.synonym(*expr.args))
+        if record and record.reduced and (same := self._reduced(expr, record.reduced)) is not None:
+            return self.convert(same)
         last = self.convert(expr.args[-1])
         if isinstance(expr, sympy.log):
             return self.log(last)
@@ -28,6 +33,18 @@ class SpecialFunctions(Powers):
         if record and record.odd:
             return self._odd(expr.func, self.split(last))
         return self._applied(expr.func, *map(self.convert, expr.args))
+
+    def _reduced(self, expr: Expr, recurrence: Callable[..., list[Expr]]) -> Expr | None:
+        """The function in terms of its first orders, if that is defined throughout the domain."""
+        *orders, u = (self.write(self.split(self.convert(argument))) for argument in expr.args)
+        node = expr.func(*map(sympy.expand_mul, orders), u)
+        if node.func is not expr.func or abs(whole := int(node.args[0].as_coeff_Add()[0] // 1)) > MAX_ORDER:
+            return None
+        given = requirements(node)
+        for same in recurrence(whole, *node.args):
+            if all(need in given or self.domain.decide(need) for need in requirements(same)):
+                return same
+        return None
 
     def _odd(self, function: type, argument: Ratio) -> Ratio:
         """Of u and -u, the atom takes the one that SymPy will not turn round again."""

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import sympy
 from sympy import Expr, S, Symbol
 
-from symcrlb.expr.conditions import NONNEGATIVE, NONPOSITIVE, requirements_of
+from symcrlb.expr.conditions import NONNEGATIVE, NONPOSITIVE, requirements, requirements_of
 from symcrlb.expr.derivatives import differentiate
 from symcrlb.expr.functions import RECORDS, Function, heads
 from symcrlb.expr.names import size, substitute
@@ -103,6 +103,8 @@ class Tail(Arithmetic):
         orders, z = expr.args[:-1], expr.args[-1]
         if point is S.Zero and record.step:
             return self.expand(expr.func(*orders, z + 1) - record.step(*orders, z))
+        if point is S.Zero and record.near and record.domain(*expr.args):
+            return self._asymptotic(*record.near(*expr.args))
         needed = requirements_of(expr.func, (*orders, point))
         if not record.derivative or not all(self.domain.is_positive(c.difference) for c in needed):
             raise NoExpansion
@@ -117,8 +119,14 @@ class Tail(Arithmetic):
         if not record.far or not (sign > 0 or record.odd):
             raise NoExpansion
         main, error = record.far(*expr.args[:-1], sign * expr.args[-1])
+        return self._asymptotic(sign * main, error)
+
+    def _asymptotic(self, main: Expr, error: Expr) -> Expansion:
+        constant = (need for need in requirements(main) if not self._varies(need.lhs))
+        if main.has(S.ComplexInfinity, S.NaN) or not all(map(self.domain.decide, constant)):
+            raise NoExpansion
         neglected = self.expand(error)
-        return self.add(self.expand(sign * main), Expansion({}, neglected.errors.union(neglected.terms)))
+        return self.add(self.expand(main), Expansion({}, neglected.errors.union(neglected.terms)))
 
     def _rough(self, *logarithms: Expansion) -> Expansion:
         return self.add(*logarithms, Expansion({}, frozenset({ONE})))

@@ -1,0 +1,110 @@
+"""Sums and integrals within a formula, on arrays. They guide a search; no printed digit rests on them."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import sympy
+from sympy import Add, Expr, Mul
+
+from symcrlb.expr.functions import RECORDS
+
+Array = Any
+# The summand at nodes, which run along the last axis, for the chosen ones of many totals.
+Summand = Callable[[Array, Array], Array]
+
+TOLERANCE = 1e-12
+FIRST_TERMS, MAX_TERMS = 64, 4096
+REACH, MAX_HALVINGS = 6.0, 7
+
+
+def overflow_free(summand: Expr) -> Expr:
+    """With each product of powers and gamma functions as one exponential, since r^k and k! overflow by themselves."""
+    if summand.is_Add:
+        return Add(*map(overflow_free, summand.args))
+    logarithms, others = [], []
+    for factor in Mul.make_args(summand):
+        base, exponent = factor.args if factor.is_Pow else (factor, 1)
+        if isinstance(base, sympy.factorial | sympy.binomial) and (same := RECORDS[base.func].synonym):
+            parts = [part.as_base_exp() for part in Mul.make_args(same(*base.args))]
+            if all(isinstance(u, sympy.gamma) for u, _ in parts):
+                logarithms += [exponent * k * sympy.loggamma(u.args[0], evaluate=False) for u, k in parts]
+                continue
+        if isinstance(base, sympy.exp | sympy.gamma):
+            is_exp = isinstance(base, sympy.exp)
+            logarithms.append(exponent * (base.args[0] if is_exp else sympy.loggamma(base.args[0], evaluate=False)))
+        elif factor.is_Pow and not exponent.is_Integer and not base.is_nonpositive:
+            logarithms.append(exponent * sympy.log(base, evaluate=False))
+        else:
+            others.append(overflow_free(factor) if factor.is_Add else factor)
+    return Mul(*others, sympy.exp(Add(*logarithms), evaluate=False), evaluate=False) if logarithms else Mul(*others)
+
+
+def _substitution(t: Array, low: Array, high: Array) -> tuple[Array, Array]:
+    """The double-exponential map of the line onto the range, and its slope."""
+    s, slope = np.pi / 2 * np.sinh(t), np.pi / 2 * np.cosh(t)
+    if np.isinf(low).all() and np.isinf(high).all():
+        return np.sinh(s) + 0 * np.isinf(low), np.cosh(s) * slope
+    if np.isinf(high - low).all():
+        return np.where(np.isinf(high), low + np.exp(s), high - np.exp(s)), np.exp(s) * slope
+    return low + (high - low) / (1 + np.exp(-2 * s)), (high - low) * slope / (2 * np.cosh(s) ** 2)
+
+
+def integrals(summand: Summand, chosen: Array, low: Array, high: Array) -> Array:
+    """By the trapezoidal rule, whose step is halved until a value stands still."""
+    values, sizes, left = np.zeros(len(chosen)), np.zeros(len(chosen)), np.arange(len(chosen))
+    for halving in range(MAX_HALVINGS):
+        step = 0.25 / 2**halving
+        t = np.arange(step - REACH, REACH, 2 * step if halving else step)
+        x, slope = _substitution(t, low[left, None], high[left, None])
+        terms = summand(chosen[left], x) * slope * step
+        terms = np.where(np.isfinite(terms) | (abs(t) < 1), terms, 0)  # Far out, 0 times infinity is met.
+        change = terms.sum(-1) - values[left] / 2
+        values[left] += change
+        sizes[left] = sizes[left] / 2 + abs(terms).sum(-1)
+        if not len(left := left[abs(change) >= np.sqrt(TOLERANCE) / 100 * sizes[left]]):
+            break
+    return values
+
+
+def sums(summand: Summand, chosen: Array, low: Array, high: Array) -> Array:
+    """Term by term while terms matter, and the rest by the formula of Euler and Maclaurin."""
+    if np.isinf(low).all():
+        turn = np.where(np.isinf(high), -1.0, high)
+        back = sums(lambda some, x: summand(some, -x), chosen, -turn, -low)
+        return back + sums(summand, chosen, turn + 1, high) if np.isinf(high).all() else back
+    values, sizes, left = np.zeros(len(chosen)), np.zeros(len(chosen)), np.arange(len(chosen))
+    start, stop = 0, FIRST_TERMS
+    while len(left) and stop <= MAX_TERMS:
+        x = low[left, None] + np.arange(start, stop)
+        terms = np.where(x <= high[left, None], summand(chosen[left], x), 0)
+        values[left] += terms.sum(-1)
+        sizes[left] += abs(terms).sum(-1)
+        matters = abs(terms[:, -8:]).sum(-1) >= TOLERANCE * sizes[left] / stop**2
+        left = left[(x[:, -1] < high[left]) & (matters | np.isfinite(high[left]))]
+        start, stop = stop, 4 * stop
+    if len(left):
+        edge = low[left] + start
+        slope = np.diff(summand(chosen[left], edge[:, None] + [-1, 0]))[:, 0]
+        values[left] += integrals(summand, chosen[left], edge - 0.5, high[left] + 0.5) + slope / 24
+    return values
+
+
+def on_arrays(program: Callable[..., list[Array]], is_discrete: bool) -> Callable[..., Array]:
+    """The total as a function of its ends and the program's inputs but the last. Equal ones are computed once."""
+
+    def total(*arguments: Array) -> Array:
+        arguments = tuple(np.broadcast_arrays(*arguments))
+        distinct, places = np.unique(np.reshape(arguments, (len(arguments), -1)), axis=1, return_inverse=True)
+        low, high = distinct[:2].astype(float)
+        inputs = [row.astype(given.dtype) for row, given in zip(distinct[2:], arguments[2:], strict=True)]
+
+        def summand(chosen: Array, x: Array) -> Array:
+            return np.broadcast_to(program([*(row[chosen, None] for row in inputs), x])[0], x.shape)
+
+        blocks = np.array_split(np.arange(len(low)), len(low) // 500 + 1)
+        with np.errstate(all="ignore"):
+            values = [(sums if is_discrete else integrals)(summand, b, low[b], high[b]) for b in blocks]
+        return np.concatenate(values)[places].reshape(arguments[0].shape)
+
+    return total
