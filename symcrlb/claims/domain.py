@@ -8,7 +8,7 @@ from symcrlb.claims.parse import Statement, Vocabulary
 from symcrlb.claims.prove import Argument
 from symcrlb.errors import DivergentError, DomainError, InputError, SingularError
 from symcrlb.expr.conditions import Cause, Condition
-from symcrlb.expr.nodes import Total
+from symcrlb.expr.nodes import Det, Total
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.step import Step
 from symcrlb.printing.text import condition_text, point_text
@@ -53,6 +53,9 @@ class Extent:
         natural = [c for c in needs if c.cause not in _SINGULARITIES and ranged.isdisjoint(free(c.difference))]
         # No assumption can speak of a Gram matrix, so the claim keeps to where it has an inverse.
         natural += [c for c in needs if c.cause is Cause.INDEPENDENT and c not in natural]
+        # Some designs always have too few rows. One metric with an inverse gives the others theirs.
+        if vocabulary.study.model.unknowns and not any(isinstance(c.lhs, Det) for c in self.assumed):
+            natural += [c for c in needs if c.cause is Cause.INVERTIBLE and isinstance(c.lhs, Det)][:1]
         self._needs = [need for need in needs if need not in natural]
         self.domain = self.given.assuming(*natural)
         self.region = self.domain.assuming(*self._needs)

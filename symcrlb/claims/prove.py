@@ -113,10 +113,19 @@ class Argument:
             goal = Need(Condition(Det(matrix), "!="), self.domain)
             return by(Combination, goal, *premises, terms=[Term(fact.statement)], subproofs=(fact, *shown))
 
+        def from_assumed(matrix: Expr) -> Step | None:
+            return next(filter(None, (self.checked(from_fact(matrix, fact)) for fact in assumed)), None)
+
+        # These are totals over several observations, and G over one.
+        for quantity in (u for u in self._vocabulary.names if u.name in ("metric", "sample_metric")):
+            if (quantity.name != "metric" or study.model.design) and (
+                own := from_assumed(study.evaluate(quantity).rhs)
+            ):
+                shown, domain = [*shown, own], domain.assuming(replace(own.statement, cause=Cause.INVERTIBLE))
         used = {quantity.args[1] for quantity in self._vocabulary.names} | {study.problem}
         for problem in (p for p in (study.problem, study.problem.classical) if p in used and weights.is_sum(study)):
             metric = (moments := own_moments(study, problem)).metric()
-            known = next(filter(None, (self.checked(from_fact(metric.rhs, fact)) for fact in assumed)), None)
+            known = from_assumed(metric.rhs)
             if own := known or self.checked(from_fact(metric.rhs, identified(study, moments, domain), metric)):
                 yield own
                 shown, domain = [*shown, own], domain.assuming(replace(own.statement, cause=Cause.INVERTIBLE))

@@ -16,7 +16,7 @@ from symcrlb.fitting.corners import CornerSearch
 from symcrlb.fitting.inference import infer
 from symcrlb.fitting.interval_newton import number, zero_notes
 from symcrlb.fitting.multistart import MultiStart
-from symcrlb.fitting.observations import Sample, read_sample
+from symcrlb.fitting.observations import Sample, read_sample, row_counter
 from symcrlb.fitting.results import Fit, Fits, Numbers
 from symcrlb.kernel.spaces import ALPHA
 from symcrlb.models.files import load
@@ -42,13 +42,15 @@ def read_alpha(alpha: Any) -> Expr:
     return value
 
 
-def read_constants(model: Model, given: Mapping[Any, Any]) -> dict[Any, Any]:
+def read_constants(model: Model, given: Mapping[Any, Any], counted: bool = False) -> dict[Any, Any]:
+    """If there are data, the rows of a design can be `counted`."""
     fixed = Study(model, given)
     for symbol in (*fixed.fixed, *fixed.outcome):
         if symbol not in model.constants:
             reason = "the data give it" if symbol not in model.parameters else "to fix it, declare it a constant"
             raise InputError(f"A fit takes no value for {symbol.name}: {reason}.")
-    if missing := [symbol.name for symbol in model.constants if symbol not in fixed.fixed]:
+    known = {*fixed.fixed, row_counter(model, fixed.fixed) if counted else None}
+    if missing := [symbol.name for symbol in model.constants if symbol not in known]:
         raise InputError(f"No value is given for the constant {', '.join(missing)}. Give one, such as {missing[0]}=2.")
     return fixed.fixed
 
@@ -111,7 +113,7 @@ def fit(
     alphas = list(map(read_alpha, alpha if several else [alpha]))
     digits = None if digits is None else read_digits(digits)
     model, constants = load(model).given({**(at or {}), **constants})
-    sample = read_sample(model, data, read_constants(model, constants), column, counts, decimal)
+    sample = read_sample(model, data, read_constants(model, constants, True), column, counts, decimal)
     fits: dict[Expr, Fit] = {}
     with np.errstate(all="ignore"):
         search = (CornerSearch if model.corners else MultiStart)(sample.study, sample.points)

@@ -11,13 +11,14 @@ from typing import Any
 
 import numpy as np
 from flint import arb, fmpq
-from sympy import Rational
+from sympy import Rational, Symbol
 
 from symcrlb.data.column_roles import COUNT_NAMES, OUTCOME_NAMES, Roles, assign_roles, covariate_names, labels_of
 from symcrlb.data.csv import read_csv
 from symcrlb.data.numerals import cleaned, numeral
 from symcrlb.data.table import MAX_CHARACTERS, Column, Dataset, fraction_of, table_of
 from symcrlb.errors import InputError, suggestion
+from symcrlb.expr.names import substitute
 from symcrlb.fitting.weighted_sample import Points, range_ends
 from symcrlb.models.model import Model
 from symcrlb.models.reading import reading
@@ -71,6 +72,31 @@ def _counted(roles: Roles) -> tuple[Roles, Array]:
     (rows,) = np.nonzero(counts)
     outcomes, covariates = ([column.at(rows) for column in part] for part in (roles.outcomes, roles.covariates))
     return Roles(table.at(rows), outcomes, None, covariates), counts[rows]
+
+
+def row_counter(model: Model, constants: Mapping[Any, Any]) -> Symbol | None:
+    """A constant without a value that the number of rows gives, as N in 0..N-1."""
+    if not model.design or model.design.unknowns:
+        return None
+    count = substitute(model.design.rows.high, constants)
+    return next((symbol for symbol in count.free_symbols if (count - symbol).is_Integer), None)
+
+
+def _with_row_count(roles: Roles, model: Model, constants: Mapping[Any, Any]) -> Mapping[Any, Any]:
+    """The rows end at the greatest covariate. Without covariates, the observations fill them in order."""
+    if not model.design or not (symbol := row_counter(model, constants)):
+        return constants
+    design, table = model.design, roles.table
+    if roles.covariates:
+        (column,), (formula,) = roles.covariates, design.columns.values()
+        count = Rational(max(map(fraction_of, table.numbers(column)[1]))) - formula + design.rows.variable
+    else:
+        count = len(table) / design.repeats
+    value = substitute(count - design.rows.high + symbol, constants)
+    if not (value.is_Integer and substitute(count, constants) > 0):
+        raise InputError(f"The data do not give the constant {symbol}. Give a value, such as {symbol}={len(table)}.")
+    table.notes.append(f"{symbol} = {value} is taken from the data.")
+    return {**constants, symbol: value}
 
 
 def _design_rows(roles: Roles, model: Model, counts: Array, constants: Mapping[Any, Any]) -> tuple[Model, Array]:
@@ -169,6 +195,7 @@ def _ball(value: Any) -> arb:
 def _sample(roles: Roles, model: Model, constants: Mapping[Any, Any]) -> Sample:
     roles, row_counts = _counted(roles)
     table, columns = roles.table, roles.outcomes
+    constants = _with_row_count(roles, model, constants)
     model, rows = _design_rows(roles, model, row_counts, constants)
     study = Study(model, constants)
     labelled = None if model.ranges.axes else _cells(table, columns[0], study)

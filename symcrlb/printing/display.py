@@ -5,17 +5,18 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from sympy import Expr, S, Symbol
+from sympy import Add, Expr, S, Symbol
 
 from symcrlb.expr.conditions import Cause, Condition, whole
 from symcrlb.expr.names import Axes, Definitions, size
-from symcrlb.expr.nodes import Grid
+from symcrlb.expr.nodes import Grid, MinimumOver
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.symbolic.inequalities.simplify_conditions import turned
 
 MAX_INLINE_ROW = 24
 MAX_INLINE_ORDER = 4
 MAX_COMPARED = 50
+EVERY = "for every"
 
 
 class Equation(NamedTuple):
@@ -78,7 +79,29 @@ def _is_tighter(first: Condition, second: Condition) -> bool:
     return bool(first.rhs.is_Rational and second.rhs.is_Rational and side * (first.rhs - second.rhs) > 0)
 
 
+def _of_each_row(condition: Condition) -> Condition | None:
+    """What a lower bound on the least value in rows 1..N says of each."""
+    least = condition.lhs
+    is_over_rows = isinstance(least, MinimumOver) and least.limits[0] == 1 and not least.limits[1].is_infinite
+    if not (is_over_rows and condition.relation in (">", ">=") and condition.rhs.is_number):
+        return None
+    number, rest = least.summand.as_coeff_Add()
+    each = Condition(rest, condition.relation, condition.rhs - number)
+    is_negated = all(term.could_extract_minus_sign() for term in Add.make_args(rest))
+    return Condition(-rest, each.relation.replace(">", "<"), -each.rhs) if is_negated else each
+
+
 def chains(conditions: Iterable[Condition]) -> list[Chain]:
+    """A least value over the rows is stated of every row, and then not again of one."""
+    rows = {c: _of_each_row(c) for c in conditions}
+    found = _joined(c for c, each in rows.items() if not each and c not in rows.values())
+    for row in dict.fromkeys(c.lhs.variable for c, each in rows.items() if each):
+        joined = _joined(each for c, each in rows.items() if each and c.lhs.variable == row)
+        found += [Chain((*chain.sides, row), (*chain.relations, EVERY)) for chain in joined]
+    return found
+
+
+def _joined(conditions: Iterable[Condition]) -> list[Chain]:
     """Conditions, with a lower and an upper bound on the same thing joined."""
     pending = [turned(c) if c.lhs.is_number and not c.rhs.is_number else c for c in dict.fromkeys(conditions)]
     pending = [c for c in pending if not any(_is_tighter(other, c) for other in pending[:MAX_COMPARED])]

@@ -9,7 +9,7 @@ from symcrlb.expr.conditions import Condition
 from symcrlb.printing import boxes
 from symcrlb.printing.boxes import Box, Row, Script, prose
 from symcrlb.printing.decimals import Rounded, decimal
-from symcrlb.printing.display import Chain, Display, Equation
+from symcrlb.printing.display import EVERY, Chain, Display, Equation
 from symcrlb.printing.document import Reference
 from symcrlb.printing.lines import Line
 from symcrlb.printing.notation import Notation, names_in
@@ -64,7 +64,12 @@ def as_boxes(span: Span, notation: Notation) -> list[str | Box]:
                 return notation(part, flat=True)
         return "—" if part is None else part
 
-    return list(map(boxed, flattened(span)))
+    def worded(part: Any) -> Sentence:
+        if isinstance(part, Chain) and part.relations[-1] == EVERY:
+            return [Chain(part.sides[:-1], part.relations[:-1]), f" {EVERY} ", part.sides[-1]]
+        return [part]
+
+    return [boxed(each) for part in flattened(span) for each in worded(part)]
 
 
 def notation_for(display: Display) -> Notation:

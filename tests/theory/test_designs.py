@@ -171,7 +171,7 @@ def test_a_counterexample_is_a_design(claim):
 def test_what_is_assumed_of_a_column_holds_in_every_row():
     verdict = sc.check(ONE_SHOT, "metric[a0, a1] > 0", "w > 0", alpha=0)
     assert verdict.status == "proved"
-    assert "min(w_i, i = 1..N) > 0" in str(verdict)
+    assert "w_i > 0 for every i" in str(verdict)
 
 
 def test_a_model_may_have_an_n_of_its_own():
@@ -224,3 +224,36 @@ def test_the_certificate_fails_without_the_repeats(tmp_path):
     for source, status in ((head, 0), (wrong, 1)):
         script.write_text(source + "finish()\n", "utf-8")
         assert subprocess.run([sys.executable, script], capture_output=True, check=False).returncode == status
+
+
+@pytest.mark.parametrize(
+    ("assume", "shown"), [((), "det(G) != 0"), ("det(metric) != 0", "det(metric) != 0")], ids=["added", "assumed"]
+)
+def test_an_ordering_holds_for_every_design_of_full_rank(assume, shown):
+    verdict = sc.check(ONE_SHOT, "asymptotic_covariance >= classical_bound", assume)
+    assert verdict.status == "proved"
+    assert shown in str(verdict)
+    assert str(verdict).count("det(") == 1
+
+
+@pytest.mark.parametrize(
+    ("claim", "status"),
+    [("exp(w) >= 1 + w", "proved"), ("log(t) <= t - 1", "proved"), ("exp(w) >= 1 + t", "refuted")],
+)
+def test_a_claim_about_columns_is_one_about_any_numbers(claim, status):
+    verdict = sc.check(ONE_SHOT, claim)
+    assert verdict.status == status
+    assert str(verdict).count("t_i > 0") == 1
+    assert "t_i > 0 for every i" in " ".join(str(verdict).split())
+
+
+def test_a_fit_counts_a_range_of_rows():
+    model, x = line("N", "N >= 2", rows="0..N-1"), [0.5, 1.0, 2.5, 2.0, 4.5]
+    slope, level = np.polyfit(range(5), x, 1)
+    for data in (x, {"z": [4, 3, 2, 1, 0], "x": x[::-1]}):
+        fit = sc.fit(model, data, alpha=0)
+        assert [float(u) for u in fit.estimate.values()] == pytest.approx([level, slope])
+        assert float(fit.standard_errors["b"]) == pytest.approx((12 / (5 * 24)) ** 0.5)
+        assert "N = 5 is taken from the data." in fit.notes
+    with pytest.raises(InputError, match="do not give the constant N"):
+        sc.fit(model, {"z": [0, 1, 1.5], "x": x[:3]}, alpha=0)

@@ -9,13 +9,13 @@ from functools import partial
 from typing import Any, TypeVar
 
 import sympy
-from sympy import Add, Expr, Mul, S
+from sympy import Add, Expr, Mul, S, Symbol
 
 from symcrlb.expr.conditions import NEGATIVE, NONNEGATIVE, NONPOSITIVE, NONZERO, POSITIVE, Cause, Condition
 from symcrlb.expr.names import size, substitute
-from symcrlb.expr.nodes import Abs
+from symcrlb.expr.nodes import Abs, Datum, Total
 from symcrlb.kernel.normal.field import is_zero
-from symcrlb.kernel.rules.algebra import Algebra
+from symcrlb.kernel.rules.algebra import Algebra, Instance
 from symcrlb.kernel.rules.inequalities import (
     BetweenRoots,
     Boxes,
@@ -239,12 +239,28 @@ def _forms(goal: Need) -> list[tuple[Expr, Callable[[Step | None], Step | None]]
     return forms
 
 
+def _of_any_numbers(need: Need, allowance: int) -> Step | None:
+    """What holds of any numbers holds of those in a design's row."""
+    (condition, domain), definitions = need, need.domain.definitions
+    data = sorted(condition.lhs.atoms(Datum), key=str)
+    symbols = {datum: Symbol(definitions.unused(f"u{k}")) for k, datum in enumerate(data, 1)}
+    known = (c.map(lambda side: substitute(definitions.unfold(side), symbols)) for c in domain.conditions)
+    kept = [c for c in known if _is_elementary(c.difference)]
+    general = prove(
+        condition.map(partial(substitute, values=symbols)), Domain(kept, (), domain.integers, definitions), allowance
+    )
+    values = {symbol: datum for datum, symbol in symbols.items()}
+    return general and by(Instance, need, general=general, values=values, subproofs=(general,))
+
+
 def prove(condition: Condition, domain: Domain, allowance: int = ALLOWANCE) -> Step | None:
     """A proof of a scalar condition, but for what its formulas need in order to be defined. None says nothing."""
     need = Need(condition, domain)
     if (verdict := domain.decide(condition)) is not None or not allowance:
         return by(Signs, need) if verdict else None
     formula, relation = domain.definitions.unfold(condition.difference), ">=" if 0 in condition.signs else ">"
+    if formula.has(Datum) and not formula.has(Total) and formula.is_commutative:
+        return as_multiple(need, _of_any_numbers(Need(Condition(formula, condition.relation), domain), allowance))
     for side in (side for side in (1, -1) if side in condition.signs):
         for depth, boxes in ((1, 0), (MAX_DEPTH, BOX_ALLOWANCE * allowance // ALLOWANCE)):
             if proof := _Search(allowance).prove(Need(Condition(side * formula, relation), domain), depth, boxes):

@@ -84,19 +84,27 @@ def by_another_weight(study: Context, determinant: Expr, domain: Domain) -> Iter
     own = next((step for step in study.remembered("G") if Det(step.rhs) == determinant), None)
     if own is None:
         return
-    x, y, own_weight = study.x, study.experiment.y, Summand.of(*general_totals(own.lhs)).kernel
+    x, own_weight = study.x, Summand.of(*general_totals(own.lhs)).kernel
+    samples = {"sample_metric": study.experiment.y} | (
+        {"metric": study.experiment.replication} if study.model.design else {}
+    )
     for problem in (study.problem, study.problem.classical):
-        moments, whole = own_moments(study, problem), problem.quantity("sample_metric")
+        moments = own_moments(study, problem)
         if moments.metric() is not own and domain.states(Condition(Det(moments.metric().rhs), "!=")):
             known, inverse = (x, _weight(moments)), identified(study, moments, domain)
-        elif domain.states(stated := Condition(Det((value := study.evaluate(whole)).rhs), "!=")):
-            known = y, weight_of(study, problem, y)
+        elif name := next((u for u in samples if domain.states(_invertible(study, problem.quantity(u)))), None):
+            whole, y = problem.quantity(name), samples[name]
+            known, value = (y, weight_of(study, problem, y)), study.evaluate(whole)
             total = gram(*known, gradient(y), gradient(y))
             same = combined(total, "=", value.rhs, [(value,)], opened(study, whole, False), domain=domain)
-            inverse = combined(Det(total), "!=", S.Zero, [(stated,)], same, domain=domain)
+            inverse = combined(Det(total), "!=", S.Zero, [(_invertible(study, whole),)], same, domain=domain)
         else:
             continue
         yield has_inverse(transferred(own.rhs, _definite(study, x, own_weight, known, inverse), own))
+
+
+def _invertible(study: Context, metric: Expr) -> Condition:
+    return Condition(Det(study.evaluate(metric).rhs), "!=")
 
 
 def _cross_term(study: Context, space: Space, weight: Expr) -> tuple[Expr, list[tuple[Any, ...]]]:
