@@ -70,6 +70,25 @@ class product(total):
     """The product over those integers."""
 
 
+class choice(sp.Function):
+    """choice(test, below, at, above): a branch for each sign of the test."""
+
+    is_real = True
+
+    @classmethod
+    def eval(cls, test: Expr, *branches: Expr) -> Any:
+        if test.is_number and test.is_comparable:
+            return branches[1 + int(sp.sign(test))]
+        return branches[0] if len(set(branches)) == 1 else None
+
+    def _eval_derivative(self, by: Expr) -> Expr:
+        return choice(self.args[0], *(branch.diff(by) for branch in self.args[1:]))
+
+
+class put(Node):
+    """put(f, x, value): f at that value of x."""
+
+
 class piece(Node):
     """A named part of a result. SymPy does not look inside it, which would take long."""
 
@@ -120,4 +139,4 @@ def free(f: Expr) -> frozenset[Expr]:
     if f.is_Symbol:
         return frozenset() if isinstance(f, Record) else frozenset([f])
     symbols = frozenset().union(*map(free, f.args))
-    return symbols - {f.args[1]} if isinstance(f, total) and len(f.args) > 2 else symbols
+    return symbols - {f.args[1]} if isinstance(f, total | put) and len(f.args) > 2 else symbols

@@ -9,6 +9,7 @@ import sympy
 from sympy import Expr, S
 
 from symcrlb.errors import UndecidedError
+from symcrlb.expr.choice import GAP, RELATION_OF, Choice
 from symcrlb.expr.functions import RECORDS
 from symcrlb.expr.nodes import Abs, Generic, Total
 
@@ -61,6 +62,7 @@ class Cause(Enum):
     CONTINUITY = "for the density not to jump at a point that moves with the parameters"
     REGULARITY = "for the density to vanish fast enough at an end that moves with the parameters"
     CONTAINMENT = "for the support at the other point to lie within the model's own"
+    ORDER = "for the breaks and the atoms to lie in this order"
     INVERTIBLE = "for the metric to have an inverse"
     INDEPENDENT = "for the functions of the bound to be linearly independent"
     POSITIVE = "for the divergence's metric to be positive"
@@ -103,7 +105,7 @@ def whole(number: Expr) -> Condition:
 
 
 # Like the nodes of our own, these have a value wherever their arguments do.
-_TOTAL_OPERATIONS = (sympy.Add, sympy.Mul, sympy.Tuple)
+_TOTAL_OPERATIONS = (sympy.Add, sympy.Mul, sympy.Tuple, Total)
 
 
 def _needs(expr: Expr, relation: str) -> Condition:
@@ -119,6 +121,9 @@ def requirements_of(function: type, arguments: tuple[Expr, ...]) -> list[Conditi
         if first is S.Zero:
             return [_needs(last, ">=")]
         return [_needs(first, ">=" if last.is_Rational and last.p > 0 else ">")]
+    if function is Choice:
+        signs = frozenset(side for side in ANY if arguments[2 + side] != GAP)
+        return [] if signs == ANY else [_needs(first, RELATION_OF[signs])]
     if function in RECORDS and len(arguments) == RECORDS[function].arity:
         return [_needs(*need) for need in RECORDS[function].domain(*arguments)]
     if issubclass(function, _TOTAL_OPERATIONS) or function.__module__ == Total.__module__:
@@ -129,18 +134,32 @@ def requirements_of(function: type, arguments: tuple[Expr, ...]) -> list[Conditi
 def _operations(expr: Expr, seen: set[Expr]) -> Iterator[Expr]:
     if expr.args and expr not in seen and not isinstance(expr, Total | Generic):
         seen.add(expr)
-        for argument in expr.args:
+        for argument in expr.args[:1] if isinstance(expr, Choice) else expr.args:
             yield from _operations(argument, seen)
         yield expr
+
+
+def only_where(test: Expr, signs: Sign, condition: Condition) -> Condition:
+    """A condition that has to hold only where the test has one of these signs."""
+    met = S(max(condition.signs))
+    return replace(condition, lhs=Choice.where(test, signs, condition.difference, met), rhs=S.Zero)
+
+
+def _of_branches(expr: Expr, needs: Callable[[Expr], list[Condition]]) -> Iterator[Condition]:
+    for node in (node for node in _operations(expr, set()) if isinstance(node, Choice)):
+        for branch, signs in node.cases().items():
+            yield from (only_where(node.test, signs, condition) for condition in needs(branch))
 
 
 def requirements(expr: Expr) -> list[Condition]:
     """Conditions under which a scalar formula is defined, innermost first. Summands are not entered."""
     operations = (node for node in _operations(expr, set()) if node.is_commutative)
-    return list(dict.fromkeys(c for node in operations for c in requirements_of(node.func, node.args)))
+    own = [c for node in operations for c in requirements_of(node.func, node.args)]
+    return list(dict.fromkeys([*own, *_of_branches(expr, requirements)]))
 
 
 def smoothness(expr: Expr) -> list[Condition]:
-    """What differentiating adds to `requirements`: no corner of |u| and no end of a root's domain."""
-    corners = [_needs(node.args[0], "!=") for node in _operations(expr, set()) if isinstance(node, Abs)]
+    """What differentiating adds to `requirements`: no corner of |u|, no break and no end of a root's domain."""
+    corners = [_needs(node.args[0], "!=") for node in _operations(expr, set()) if isinstance(node, Abs | Choice)]
+    corners += _of_branches(expr, smoothness)
     return corners + [replace(c, relation=">") for c in requirements(expr) if c.relation == ">="]

@@ -11,6 +11,7 @@ from flint import acb, arb, ctx, fmpz
 from sympy import Add, Expr, Mul, S, cos, erf, exp, factorial, gamma, log, oo, pi, polygamma, sin, sqrt
 
 from symcrlb.expr import special
+from symcrlb.expr.choice import Choice
 from symcrlb.expr.nodes import Abs, Phi, phi
 from symcrlb.expr.special import besseli, besselk, betainc, lowergamma, uppergamma, zetaderiv
 
@@ -232,6 +233,7 @@ RECORDS = {record.head: record for record in [
 # Names for formulas in these. Each is written through `apply`, which records the domain before SymPy can cancel it.
 ABBREVIATIONS: dict[str, tuple[int, Callable[..., Expr]]] = {
     "sqrt": (1, lambda apply, u: apply(sympy.Pow, u, S.Half)),
+    "sign": (1, lambda apply, u: apply(Choice, u, S.NegativeOne, S.Zero, S.One)),
     "digamma": (1, lambda apply, u: apply(polygamma, S.Zero, u)),
     "trigamma": (1, lambda apply, u: apply(polygamma, S.One, u)),
     "beta": (2, lambda apply, a, b: apply(gamma, a) * apply(gamma, b) / apply(gamma, a + b)),

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
-from functools import cache
+from functools import cache, reduce
 from itertools import accumulate, pairwise
 from typing import Any, NoReturn, Protocol
 
@@ -13,7 +13,8 @@ from lark import Lark, Token, Tree, UnexpectedInput
 from sympy import Add, Expr, Mul, Rational, S, Symbol
 
 from symcrlb.errors import FormulaError, LimitError, undeclared
-from symcrlb.expr.conditions import Condition, requirements_of
+from symcrlb.expr.choice import GAP, Choice, greater, smaller
+from symcrlb.expr.conditions import RELATIONS, Condition, only_where, requirements_of
 from symcrlb.expr.functions import ABBREVIATIONS, GAMMA_LIKE, RECORDS
 from symcrlb.expr.names import MAX_EXACT_BITS, multiplied, power
 from symcrlb.expr.nodes import Abs, InfimumOver, IntegralOver, MinimumOver, ProductOver, SumOver
@@ -23,6 +24,7 @@ MAX_LENGTH = 100_000
 MAX_DEPTH = 50
 MAX_EXPONENT = 100_000
 MAX_DIGITS = 4000
+MAX_COMPARED = 5
 
 _GRAMMAR = r"""
 chain: sum (RELATION sum)*
@@ -41,7 +43,9 @@ chain: sum (RELATION sum)*
      | FUNCTION "(" sum ("," sum)* ")" -> call
      | TOTAL "(" sum "," NAME RELATION sum ".." sum ")" -> total
      | TOTAL "(" sum "," NAME NAME "(" sum "," sum ")" ")" -> total
+     | PIECEWISE "(" piece ("," piece)* ")" -> piecewise
      | ROOT atom -> root
+piece: "(" sum "," chain ")"
 ?index: NAME | NUMBER
 RELATION.2: /<=|>=|!=|==|<|>|=/
 SIGN: /[-+]/
@@ -51,13 +55,14 @@ BANG: "!"
 ROOT: "√"
 NUMBER: /([0-9]+\.(?!\.)[0-9]*|\.[0-9]+|[0-9]+)([eE][-+]?[0-9]+)?/
 NAME: /[^\W\d_]\w*'*/
-%declare FUNCTION TOTAL _SUBSCRIPT
+%declare PIECEWISE FUNCTION TOTAL _SUBSCRIPT
 %ignore " "
 """
 
 _RECORDS = {name: f for f in RECORDS.values() for name in ((f.head.__name__,) if f.names is None else f.names)}
 _TOTALS = {"sum": SumOver, "product": ProductOver, "integral": IntegralOver}
-_FUNCTIONS = [*_RECORDS, *ABBREVIATIONS, *_TOTALS]
+_EXTREMES = {"min": smaller, "max": greater, "Min": smaller, "Max": greater}
+_FUNCTIONS = ["Piecewise", *_EXTREMES, *_RECORDS, *ABBREVIATIONS, *_TOTALS]
 _CONSTANTS = {"pi": sympy.pi, "Pi": sympy.pi, "e": sympy.E, "EulerGamma": sympy.EulerGamma}
 
 
@@ -193,6 +198,8 @@ class Parser:
         return bool(before and re.match(r"\[ ?\w+ ?(, ?\w+ ?)*\]", self._text[place:]))
 
     def _kind(self, name: Token) -> str:
+        if name == "Piecewise" and name not in self.scope.names:
+            return "PIECEWISE"
         following = self._text[name.end_pos : (name.end_pos or 0) + 2].lstrip()[:1]
         if following != "(" or (name in self.scope.names and name not in self.scope.functions):
             return "NAME"
@@ -242,6 +249,8 @@ class Parser:
             return self._total(depth + 1, *children)
         if node.data == "product":
             node.children = children = [part for pair in pairwise([None, *children]) for part in self._divisor(*pair)]
+        if node.data == "piecewise":
+            return self._pieces(children[1:], depth + 1)
         self._refuse_ambiguity(node)
         operators = [c for c in children if isinstance(c, Token) and c.type not in ("NAME", "NUMBER")]
         operands = [self._build(c, depth + 1) for c in children if isinstance(c, Tree) or c.type in ("NAME", "NUMBER")]
@@ -316,9 +325,43 @@ class Parser:
                 self.requirements[k] = replace(need, lhs=least(value, x, *ends), relation=relation)
         return total
 
+    def _pieces(self, pieces: list[Any], depth: int) -> Expr:
+        """The first piece whose comparisons hold. What a piece needs in order to be defined, it needs only there."""
+        if not pieces:
+            return GAP
+        formula, chain = pieces[0].children
+        if chain.children in (["True"], ["otherwise"]):
+            if pieces[1:]:
+                self._fail(pieces[1], "No piece can follow the one that always holds.")
+            return self._build(formula, depth + 1)
+        if len(chain.children) == 1:
+            self._fail(chain, "A piece holds under a comparison, such as x < c, or under True.")
+        sides = [self._build(side, depth + 1) for side in chain.children[::2]]
+        tests = [
+            (a - b, RELATIONS[r.replace("==", "=")])
+            for (a, b), r in zip(pairwise(sides), chain.children[1::2], strict=True)
+        ]
+        outside, self.requirements = self.requirements, []
+        value = self._build(formula, depth + 1)
+        needs, self.requirements = self.requirements, []
+        rest, holds = self._pieces(pieces[1:], depth + 4), S.One
+        for test, signs in reversed(tests):
+            value, holds = Choice.where(test, signs, value, rest), Choice.where(test, signs, holds, S.Zero)
+        guarded = [
+            only_where(holds, RELATIONS[r], c) for r, each in ((">", needs), ("=", self.requirements)) for c in each
+        ]
+        self.requirements = outside + guarded
+        if not all(u.is_commutative for u in (*sides, *value.args)):
+            self._fail(formula, "The pieces of a Piecewise are numbers, not matrices.")
+        return value
+
     def _call(self, name: Token, arguments: list[Expr]) -> Expr:
         if name in self.scope.functions:
             return self.scope.functions[name](*arguments)
+        if name in _EXTREMES:
+            if not 2 <= len(arguments) <= MAX_COMPARED or not all(u.is_commutative for u in arguments):
+                self._fail(name, f"{name} takes from 2 to {MAX_COMPARED} numbers.")
+            return reduce(_EXTREMES[name], arguments)
         record = _RECORDS.get(name)
         count = record.arity if record else ABBREVIATIONS[name][0]
         if len(arguments) != count:

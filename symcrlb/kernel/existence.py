@@ -6,12 +6,14 @@ from math import inf
 
 from sympy import Expr, S, oo
 
+from symcrlb.expr.choice import GAP, Choice
 from symcrlb.expr.conditions import Condition, smoothness, whole
 from symcrlb.expr.cuts import Cut, cut_of, uncut
 from symcrlb.expr.derivatives import differentiate
 from symcrlb.expr.matrices import array_rows, is_well_shaped
 from symcrlb.expr.names import Definitions, rewrite
 from symcrlb.expr.nodes import Array, Datum, Entry, Generic, Grid, Index, Partial, Total, is_sealed
+from symcrlb.kernel.cases import in_case
 from symcrlb.kernel.other_supports import containment
 from symcrlb.kernel.premises import Premises, almost_everywhere, needed_by
 from symcrlb.kernel.signs.domain import Domain, range_conditions
@@ -19,7 +21,7 @@ from symcrlb.kernel.spaces import MOVING, ProbabilityAt, Space, is_general_total
 from symcrlb.kernel.step import Need, exists, needing, require
 from symcrlb.kernel.support import inside_axes
 
-_NO_NUMBERS = {S.NaN, S.ComplexInfinity, S.ImaginaryUnit, S.Infinity, S.NegativeInfinity}
+_NO_NUMBERS = {GAP, S.NaN, S.ComplexInfinity, S.ImaginaryUnit, S.Infinity, S.NegativeInfinity}
 _OWN_MODULES = ("sympy.", "symcrlb.expr.", "symcrlb.kernel.")
 
 
@@ -151,6 +153,12 @@ def existence(formula: Expr, domain: Domain, premises: Premises) -> Iterator[Nee
             formulas = derivatives(node, definitions)
             yield from (need for each in (node.args[0], *formulas) for need in visit(each))
             yield from needing((condition for each in formulas[:-1] for condition in smoothness(each)), domain)
+        elif isinstance(node, Choice):
+            yield from visit(node.test)
+            yield from needing(needed_by(node), domain)
+            for branch, signs in node.cases().items():
+                if branch != GAP and (inside := in_case(node.test, signs, domain)):
+                    yield from existence(branch, inside, premises)
         elif isinstance(node, Datum):
             require(domain.is_whole(node.args[1]), "A row is not a whole number.")
             last = [Condition(node.args[1], "<=", S(len(node.values)))] if node.values else []

@@ -7,9 +7,9 @@ from sympy import Dummy, Expr, S, Symbol, exp, log, sqrt
 
 from symcrlb.expr.choice import Choice, MixedOver, atoms_of
 from symcrlb.expr.conditions import NONNEGATIVE, NONPOSITIVE, Condition, whole
-from symcrlb.expr.names import at_values, rewrite, substitute
+from symcrlb.expr.names import Definitions, at_values, rewrite, substitute
 from symcrlb.expr.nodes import Abs, Total
-from symcrlb.kernel.signs.domain import Domain
+from symcrlb.kernel.signs.domain import Domain, range_conditions
 from symcrlb.kernel.signs.fourier_motzkin import affine_parts
 
 
@@ -58,6 +58,16 @@ def almost_everywhere(total: Total, domain: Domain, *formulas: Expr) -> Domain:
         and not any(0 in domain.sign(at_values(u, {x: atom}, definitions)) for atom in atoms_of(total))
     ]
     return inside.assuming(*unseen) if unseen else inside
+
+
+def weighty(total: Total, point: Expr, definitions: Definitions) -> list[Condition]:
+    """Conditions on the variable under which the summand's value at a point counts: as a term, or as a limit."""
+    if point in atoms_of(total):
+        return []
+    nodes = () if total.is_discrete else definitions.nodes(total.summand)
+    lone = (u.test for u in nodes if isinstance(u, Choice) and u.branch(0) not in (u.branch(-1), u.branch(1)))
+    off = [Condition(u, "!=") for u in sorted(lone, key=str) if total.variable in definitions.free(u)]
+    return [*range_conditions(ranges(total, ())[0]), *off]
 
 
 def is_mark(node: Expr) -> bool:

@@ -6,25 +6,17 @@ from itertools import product
 
 from sympy import Expr, Symbol
 
+from symcrlb.expr.choice import Choice
 from symcrlb.expr.conditions import Condition, requirements_of, whole
 from symcrlb.expr.cuts import cut_of
 from symcrlb.expr.matrices import shape
 from symcrlb.expr.names import Definitions, rewrite
-from symcrlb.expr.nodes import Abs, Array, Det, Generic, Index, Token, Total, is_sealed
+from symcrlb.expr.nodes import Array, Det, Generic, Index, Token, Total, is_sealed
 from symcrlb.kernel.normal.identities import Identities
+from symcrlb.kernel.parts import almost_everywhere
 from symcrlb.kernel.signs.domain import Domain
-from symcrlb.kernel.signs.fourier_motzkin import affine_parts
 from symcrlb.kernel.spaces import Space, is_general_total
 from symcrlb.kernel.step import Need, Step, require
-
-
-def almost_everywhere(total: Total, domain: Domain, *formulas: Expr) -> Domain:
-    """The inside of a total. An integral does not see the one point at which a linear |u| has its corner."""
-    inside, definitions = domain.within(total), domain.definitions
-    moduli = [] if total.is_discrete else [node.args[0] for node in definitions.nodes(*formulas) if type(node) is Abs]
-    slopes = {u: affine_parts(definitions.unfold(u), total.variable) for u in sorted(moduli, key=str)}
-    corners = [Condition(u, "!=") for u, parts in slopes.items() if parts and 0 not in inside.sign(parts[0])]
-    return inside.assuming(*corners) if corners else inside
 
 
 def needed_by(operation: Expr) -> list[Condition]:
@@ -118,7 +110,8 @@ class Premises:
             if (node := pending.pop()) not in found:
                 found.add(node)
                 closed = isinstance(node, Total | Array | Generic)
-                pending += () if closed else (self._definitions[node],) if node in self._definitions else node.args
+                parts = node.args[:1] if isinstance(node, Choice) else node.args
+                pending += () if closed else (self._definitions[node],) if node in self._definitions else parts
         return found
 
     @cached_property

@@ -126,7 +126,7 @@ class Family(NamedTuple):
     def at(self, fixed: Mapping[Symbol, Expr], domain: Domain, most: int) -> "Family":
         """With values for the ends of its ranges. If they then have at most so many outcomes, those are listed."""
         support, definitions = self.support, self.definitions
-        ends = [end for axis in support.axes for end in (axis.low, axis.high)]
+        ends = [end for axis in support.axes for end in (axis.low, axis.high, *axis.atoms)]
         if not (known := {s: fixed[s] for end in ends for s in definitions.free(end) if s in fixed}):
             return self
         constants = {symbol: value for symbol, value in known.items() if symbol not in self.parameters}

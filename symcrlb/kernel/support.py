@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from sympy import Add, Expr, Integer, S, Symbol
 
+from symcrlb.expr.choice import MixedOver
 from symcrlb.expr.cuts import Cut, cut_of, uncut
 from symcrlb.expr.names import Definitions, at_values, substitute
 from symcrlb.expr.nodes import InfimumOver, IntegralOver, MinimumOver, SumOver, Total
@@ -24,11 +25,17 @@ class Axis:
     low: Expr
     high: Expr
     discrete: bool = True
+    atoms: tuple[Expr, ...] = ()  # points with a mass of their own, in rising order
+    reach: tuple[bool, bool] = (False, False)  # whether the first is at or below low, and the last at or above high
 
     def total(self, summand: Expr) -> Total:
+        if self.atoms:
+            first, last = self.atoms[0] if self.reach[0] else self.low, self.atoms[-1] if self.reach[1] else self.high
+            return MixedOver(summand, self.variable, first, last, self.low, self.high, *self.atoms)
         return (SumOver if self.discrete else IntegralOver)(summand, self.variable, self.low, self.high)
 
     def least(self, value: Expr) -> Total:
+        """The atoms are left out."""
         return (MinimumOver if self.discrete else InfimumOver)(value, self.variable, self.low, self.high)
 
     @property
@@ -45,10 +52,12 @@ class Axis:
         return definitions.free(self.low) | definitions.free(self.high)
 
     def map(self, change: Callable[[Expr], Expr]) -> "Axis":
-        return replace(self, low=change(self.low), high=change(self.high))
+        return replace(self, low=change(self.low), high=change(self.high), atoms=tuple(map(change, self.atoms)))
 
     def on(self, domain: Domain) -> "Axis":
         """With plain ends, if the domain shows where a cut falls."""
+        if self.atoms:
+            return self
         return Axis(self.variable, *settled((self.low, self.high), domain), discrete=self.discrete)  # type: ignore[misc]
 
     @property

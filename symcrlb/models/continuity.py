@@ -1,7 +1,8 @@
 """Whether a density is continuous at a corner. If a jump moves with the parameters, no Cramér–Rao bound holds."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 from sympy import Add, Expr, Mul, Pow, S, Symbol
 
@@ -13,6 +14,7 @@ from symcrlb.expr.nodes import Abs
 from symcrlb.kernel.normal.field import is_zero
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.support import Axis, Support, inside_axes
+from symcrlb.models.pieces import parts_along
 from symcrlb.models.validation import unproved
 from symcrlb.printing.text import brief
 from symcrlb.symbolic.asymptotics.convergence import zero_of
@@ -54,6 +56,41 @@ class _Approach:
         return formula.func(*limits), S.Zero
 
 
+def _meeting(x: Symbol, place: Expr, formulas: Sequence[Expr], inside: Domain) -> list[Condition] | None:
+    """Conditions under which the formulas below and above a point have one limit there, if any are found."""
+    sides = [_Approach(x, place, side, inside) for side in (-1, 1)]
+    below, above = (side.limit(inside.definitions.unfold(u)) for side, u in zip(sides, formulas, strict=True))
+    needs = [replace(need, cause=Cause.CONTINUITY) for side in sides for need in side.needs if not inside.decide(need)]
+    meet = not any(inside.decide(need) is False for need in needs) and is_zero(above - below, inside.assuming(*needs))
+    return needs if meet else None
+
+
+def _jump(corner: Expr) -> ModelError:
+    return ModelError(
+        f"The density may jump where {brief(corner)} = 0, a point that moves with the parameters. No Cramér–Rao "
+        "bound holds then. Make that point a constant, or write the density so that it has a value there."
+    )
+
+
+def moving_breaks(
+    support: Support, rows: Sequence[Axis], parameters: Sequence[Symbol], domain: Domain
+) -> Iterator[tuple[Expr, list[Condition], bool]]:
+    """What vanishes at each, conditions for the density to be continuous there, and whether its gradient is too."""
+    definitions = domain.definitions
+    for k, axis in enumerate(support.axes):
+        x, others = axis.variable, [*rows, *support.axes[:k], *support.axes[k + 1 :]]
+        spans = [part for part in parts_along(support, k, rows, domain) if not part.outcomes[0].values]
+        for left, right in () if axis.discrete else pairwise(spans):
+            place, formulas = left.axes[k].high, [part.outcomes[0].probability for part in (left, right)]
+            if definitions.free(place).isdisjoint(parameters):
+                continue
+            if (needs := _meeting(x, place, formulas, inside := inside_axes(others, domain))) is None:
+                raise _jump(x - place)
+            gradients = ([differentiate(u, parameter, definitions) for u in formulas] for parameter in parameters)
+            is_smooth = all(_meeting(x, place, slopes, inside.assuming(*needs)) == [] for slopes in gradients)
+            yield x - place, unproved(needs, others, domain), is_smooth
+
+
 def continuity(corner: Expr, support: Support, rows: Sequence[Axis], domain: Domain) -> list[Condition]:
     """Conditions under which the density has the same limit on both sides of the zero of a linear formula."""
     unfold = domain.definitions.unfold
@@ -63,12 +100,6 @@ def continuity(corner: Expr, support: Support, rows: Sequence[Axis], domain: Dom
     inside = inside_axes(others, domain).assuming(*ends)
     if inside.is_proved_empty:
         return []
-    sides = [_Approach(axis.variable, place, side, inside) for side in (1, -1)]
-    above, below = (side.limit(unfold(support.outcomes[0].probability)) for side in sides)
-    needs = [replace(need, cause=Cause.CONTINUITY) for side in sides for need in side.needs if not inside.decide(need)]
-    if any(inside.decide(need) is False for need in needs) or not is_zero(above - below, inside.assuming(*needs)):
-        raise ModelError(
-            f"The density may jump where {brief(corner)} = 0, a point that moves with the parameters. No Cramér–Rao "
-            "bound holds then. Make that point a constant, or write the density so that it has a value there."
-        )
+    if (needs := _meeting(axis.variable, place, [support.outcomes[0].probability] * 2, inside)) is None:
+        raise _jump(corner)
     return unproved(needs, others, domain)

@@ -18,6 +18,7 @@ from symcrlb.models.design import read_design
 from symcrlb.models.estimator import Estimator, read_estimator
 from symcrlb.models.notebook import model_html
 from symcrlb.models.pickling import Portable
+from symcrlb.models.pieces import with_atoms
 from symcrlb.models.ranges import read_axes, room
 from symcrlb.models.reading import (
     Names,
@@ -31,7 +32,10 @@ from symcrlb.models.values import name_of, read_conditions, read_formula
 from symcrlb.printing.text import condition_text
 
 FORMAT = 1
-KEYS = "title parameters constants assume let probabilities pmf pdf support outcome estimator design format".split()  # noqa: SIM905
+KEYS = [
+    *"title parameters constants assume let probabilities".split(),  # noqa: SIM905
+    *"pmf pdf support atoms outcome estimator design format".split(),  # noqa: SIM905
+]
 
 _ASSUMPTIONS = {"positive": ">", "negative": "<", "nonnegative": ">=", "nonpositive": "<="}
 
@@ -51,7 +55,7 @@ def _check_keys(keys: Mapping[str, Any]) -> None:
     for key in keys:
         if key not in KEYS:
             raise ModelError(f"A model has no key '{key}'. {suggestion(key, KEYS)}")
-    for table in ("probabilities", "let", "estimator"):
+    for table in ("probabilities", "let", "estimator", "atoms"):
         inner = keys.get(table)
         for key in inner.keys() & KEYS if isinstance(inner, Mapping) else ():
             if key in ("parameters", "constants", "assume", "probabilities", "pmf", "pdf", "support", "title"):
@@ -100,6 +104,8 @@ class Model(Portable):
             self.ranges = read_table(keys["probabilities"], self.variables[0], parser)
         else:
             self.ranges = self._read_ranges(list(spans.values()) if isinstance(spans, Mapping) else [spans], parser)
+        if keys.get("atoms"):
+            self.ranges = with_atoms(keys["atoms"], self.ranges, parser, self.parameters, self.definitions)
         self._admit(in_constants.requirements + parser.requirements)
         self.estimator = self.read_estimator(keys["estimator"]) if "estimator" in keys else None
 
@@ -176,6 +182,7 @@ class Model(Portable):
         admitted = admit(self.ranges, self.rows, self.parameters, empty, self._assumed(), implied, written)
         self.support, self.domain = admitted.support, admitted.domain
         self.dropped, self.corners = admitted.dropped, admitted.corners
+        self.joins: list[Expr] = []
         if self.support.axes:
             self.ranges = self.support
 
@@ -214,6 +221,8 @@ class Model(Portable):
         notes = [f"Left out of the support, having probability zero: {', '.join(self.dropped)}."] * bool(self.dropped)
         if self.design:
             notes.append("A design goes beyond the paper. Here n counts replications of the whole design.")
+        if any(axis.atoms for axis in self.support.axes):
+            notes.append("With atoms, a result for alpha other than 0 depends on the outcome's unit.")
         if not self.support.is_finite:
             notes.append(
                 "An infinite support goes beyond the paper. Differentiation under the sum or integral is assumed."

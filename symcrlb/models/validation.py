@@ -2,11 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import reduce
 from itertools import islice
 
 from sympy import Expr, Mul, S, Symbol
 
 from symcrlb.errors import DivergentError, ModelError, UndecidedError
+from symcrlb.expr.choice import smaller
 from symcrlb.expr.conditions import NONZERO, POSITIVE, ZERO, Cause, Condition, whole
 from symcrlb.expr.names import at_values, substitute
 from symcrlb.expr.nodes import Abs, Total
@@ -46,7 +48,10 @@ def for_every(condition: Condition, axes: Sequence[Axis], domain: Domain) -> Con
                 value, relation = -Abs(value), "="
             elif 1 not in condition.signs:
                 value, relation = -value, relation.replace("<", ">")
-            condition = replace(condition, lhs=axis.least(value), relation=relation, rhs=S.Zero)
+            at_atoms = (at_values(value, {axis.variable: atom}, domain.definitions) for atom in axis.atoms)
+            condition = replace(
+                condition, lhs=reduce(smaller, at_atoms, axis.least(value)), relation=relation, rhs=S.Zero
+            )
     return condition
 
 

@@ -12,6 +12,7 @@ from sympy import Expr, S, Symbol
 
 from symcrlb.errors import FitError
 from symcrlb.expr.balls import FUNCTIONS, working_precision
+from symcrlb.expr.choice import GAP, Choice
 from symcrlb.expr.functions import RECORDS
 from symcrlb.expr.names import Definitions
 from symcrlb.expr.nodes import Datum, Held, IntegralOver, SumOver
@@ -57,6 +58,7 @@ _FUNCTIONS: dict[type, Callable[..., Array]] = {
     # SciPy's polygamma would also compute a zeta function, at many times the cost.
     sympy.polygamma: lambda order, u: special.polygamma(order, u) if order else special.digamma(u),
     Held: np.positive,
+    Choice: lambda test, *branches: np.select([test < 0, test == 0, test > 0], branches, np.nan),
     sympy.Pow: np.power,
     LogSum: np.logaddexp,
     LogGap: _log_gap,
@@ -71,6 +73,8 @@ _EXPONENTS = {function: float(exponent) for exponent, function in _POWERS.items(
 
 def _passed_on(function: Callable[..., Array], operands: list[Array], k: int, error: Array, result: Array) -> Array:
     """What an error in the k-th operand does to the result."""
+    if function is _FUNCTIONS[Choice] and k:
+        return np.where(np.sign(operands[0]) == k - 2, error, 0)
     if function is np.add:
         return error
     if function is np.multiply:
@@ -146,6 +150,8 @@ class ArrayProgram(Compiler):
             if not (expr.is_Integer and abs(expr) < 2**53):
                 self._rounded.append(slot)
             return slot
+        if expr == GAP:
+            return self._emit(lambda: np.float64(np.nan))
         if expr.is_Add or expr.is_Mul:
             return self._fold(np.add if expr.is_Add else np.multiply, expr.args)
         if expr.is_Pow and expr.exp in _POWERS:

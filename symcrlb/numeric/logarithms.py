@@ -7,10 +7,12 @@ from operator import itemgetter
 import sympy
 from sympy import Add, Expr, Function, Mul, S, exp, log, loggamma
 
+from symcrlb.expr.choice import GAP, Choice
 from symcrlb.expr.conditions import NEGATIVE, NONNEGATIVE
 from symcrlb.expr.functions import through_erf
 from symcrlb.expr.names import rewrite, size, substitute
 from symcrlb.expr.special import besseli, besselk
+from symcrlb.kernel.cases import in_case
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.symbolic.simplify.factor import factored
 
@@ -93,6 +95,9 @@ def logarithm(formula: Expr, domain: Domain) -> Expr:
     if formula in domain.definitions:
         return logarithm(domain.definitions[formula], domain)
     formula = through_erf(formula)
+    if isinstance(formula, Choice):
+        inside = {u: in_case(formula.test, signs, domain) or domain for u, signs in formula.cases().items()}
+        return Choice(formula.test, *(u if u == GAP else logarithm(u, inside[u]) for u in formula.args[1:]))
     if formula.is_Mul:
         return _of_product(formula, domain)
     if formula.is_Pow:

@@ -124,8 +124,8 @@ class Root(Box):
 
 
 class Matrix(Box):
-    def __init__(self, rows: Sequence[Sequence[Box]]) -> None:
-        self.rows, self.height = rows, 2
+    def __init__(self, rows: Sequence[Sequence[Box]], is_cases: bool = False) -> None:
+        self.rows, self.height, self.is_cases = rows, 2, is_cases
         self.width = self.small = 1.2 + sum(1 + max(e.width for e in column) for column in zip(*rows, strict=True))
 
 

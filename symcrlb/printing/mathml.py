@@ -57,6 +57,8 @@ def _element(box: Box) -> str:
             return f"<msqrt>{_element(box.body)}</msqrt>"
         case Matrix():
             rows = ("<mtr>" + "".join(f"<mtd>{_element(e)}</mtd>" for e in entries) + "</mtr>" for entries in box.rows)
+            if box.is_cases:
+                return f'<mrow><mo stretchy="true">{{</mo><mtable displaystyle="true">{"".join(rows)}</mtable></mrow>'
             return _fenced(f'<mtable displaystyle="true">{"".join(rows)}</mtable>', "[]", True)
     assert isinstance(box, Space)
     return f'<mspace width="{box.width}em"></mspace>'

@@ -9,6 +9,7 @@ from sympy import Expr, S, Symbol
 from sympy.core.function import AppliedUndef
 
 from symcrlb.expr import nodes
+from symcrlb.expr.choice import Choice, MixedOver, atoms_of
 from symcrlb.expr.functions import RECORDS
 from symcrlb.expr.names import Definitions
 from symcrlb.expr.spelling import GREEK
@@ -18,6 +19,7 @@ from symcrlb.printing.display import Chain
 from symcrlb.printing.general import Evaluated, Limit, is_general, spelled
 from symcrlb.printing.names import Names
 from symcrlb.printing.order import fraction, is_negative, terms
+from symcrlb.printing.pieces import known_as, pieces_of
 
 MAX_SHOWN_DATA = 24
 MAX_EXPONENT_OF_E = 6.0
@@ -105,6 +107,8 @@ class Notation(Names):
             return word("pi") if "pi" in self.known else self.name("pi")
         if isinstance(expr, nodes.Total):
             return self._total(expr, flat)
+        if isinstance(expr, Choice):
+            return self._choice(expr, flat)
         if not expr.args:
             return _CONSTANTS.get(expr) or word(str(expr))
         return self._matrix_operation(expr, flat) or self._function(expr, flat)
@@ -179,7 +183,25 @@ class Notation(Names):
             box = Row([box, boxes.GAP, self._factors(beside, flat)], product=True) if beside else box
         return Row([boxes.NEGATIVE, box]) if negative else box
 
+    def _choice(self, expr: Choice, flat: bool) -> Box:
+        if known := known_as(expr):
+            return Row([word(known[0]), Fence(listing(self(u, flat) for u in known[1]))])
+        rows = [
+            [
+                self(u),
+                Row([boxes.prose("if "), self(c.lhs, True), boxes.relation(c.relation), self(c.rhs, True)])
+                if c
+                else boxes.prose("otherwise"),
+            ]
+            for u, c in pieces_of(expr)
+        ]
+        return boxes.Matrix(rows, is_cases=True)
+
     def _total(self, expr: nodes.Total, flat: bool) -> Box:
+        if isinstance(expr, MixedOver):
+            points = listing(self(atom, True) for atom in atoms_of(expr))
+            masses = Script(Glyphs(Kind.LARGE, "∑"), Row([self(expr.variable), boxes.EQUALS, points]))
+            return Fence(Row([self(expr.integral, flat), boxes.PLUS, masses, self._factors([expr.summand], flat)]))
         sign, variable = Glyphs(Kind.LARGE, _TOTALS.get(expr.func, "inf")), self(expr.variable)
         ends = [self(end, True) for end in expr.limits]
         body = self(expr.summand, flat)

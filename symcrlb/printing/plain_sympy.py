@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import sympy
 from sympy import Expr, Mul, Symbol
 
+from symcrlb.expr.choice import GAP, Choice
 from symcrlb.expr.functions import through_erf
 from symcrlb.expr.names import term_by_term
 from symcrlb.expr.nodes import Abs, Datum, Held, IntegralOver, Partial, Phi, ProductOver, SumOver, Total, phi
@@ -27,6 +28,9 @@ _PLAIN_NODES = {
     zetaderiv: _zeta_derivative,
     Held: lambda value: value,
     Abs: sympy.Abs,
+    Choice: lambda u, *each: sympy.Piecewise(
+        *((branch, sympy.Rel(u, 0, r)) for branch, r in zip(each, ("<", "==", ">"), strict=True) if branch != GAP)
+    ),
     Phi: lambda u: through_erf(Phi(u)),
     phi: lambda u: through_erf(phi(u)),
     Partial: sympy.Derivative,

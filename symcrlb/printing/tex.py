@@ -66,6 +66,8 @@ class Tex:
                 )
                 rows = (" & ".join(f"{style}{{{self(e)}}}" for e in entries) for entries in box.rows)
                 body, columns = rf" \\{skip} ".join(rows), len(box.rows[0])
+                if box.is_cases:
+                    return rf"\begin{{cases}} {body} \end{{cases}}"
                 if columns > MAX_BMATRIX_COLUMNS:
                     return rf"\left[\begin{{array}}{{{'c' * columns}}} {body} \end{{array}}\right]"
                 return rf"\begin{{bmatrix}} {body} \end{{bmatrix}}"

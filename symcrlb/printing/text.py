@@ -12,11 +12,13 @@ from flint import fmpz
 from sympy import Expr, S, Symbol
 
 from symcrlb.expr import nodes
+from symcrlb.expr.choice import Choice, MixedOver, atoms_of
 from symcrlb.expr.conditions import Condition
 from symcrlb.expr.names import Definitions, rewrite
 from symcrlb.printing.display import Chain, Display, Equation
 from symcrlb.printing.general import Evaluated, Limit, is_general, spelled
 from symcrlb.printing.order import fraction, is_negative, terms
+from symcrlb.printing.pieces import known_as, pieces_of
 
 WIDTH = 110
 MAX_CLOSED_UP = 14
@@ -83,7 +85,18 @@ def _product(expr: Expr) -> str:
     return "-" * negative + top
 
 
+def _choice(expr: Choice) -> str:
+    if known := known_as(expr):
+        return f"{known[0]}({', '.join(map(text, known[1]))})"
+    pieces = (
+        f"({text(u)}, {f'{text(c.lhs)} {c.relation} {text(c.rhs)}' if c else 'True'})" for u, c in pieces_of(expr)
+    )
+    return f"Piecewise({', '.join(pieces)})"
+
+
 def _total(expr: nodes.Total) -> str:
+    if isinstance(expr, MixedOver):
+        return f"{_total(expr.integral)[:-1]} and at {', '.join(map(text, atoms_of(expr)))})"
     ends = [text(end) for end in expr.limits]
     span = "" if not ends else f" = {'..'.join(ends)}" if expr.is_discrete else f" in ({', '.join(ends)})"
     return f"{_NAMES[expr.func]}({text(expr.summand)}, {expr.variable.name}{span})"
@@ -107,6 +120,8 @@ def text(expr: Expr) -> str:
         return f"{_primary(expr.base)}^{'-1' if expr.exp == -1 else _primary(expr.exp)}"
     if isinstance(expr, nodes.Total):
         return _total(expr)
+    if isinstance(expr, Choice):
+        return _choice(expr)
     if isinstance(expr, nodes.Grid):
         return f"[{', '.join('[' + ', '.join(map(text, row)) + ']' for row in expr.rows)}]"
     if isinstance(expr, nodes.Transpose):

@@ -51,7 +51,8 @@ def _range(axis: Axis, page: Composer) -> Span:
     if axis.discrete:
         return ["an integer ", axis.variable, " from ", axis.low, " to ", axis.high]
     ends = boxes.listing(page.notation(end, True) for end in (axis.low, axis.high))
-    return ["a real ", axis.variable, " in ", Fence(ends)]
+    atoms = [" or at ", series(axis.atoms), ", where the formula gives a point mass"] if axis.atoms else []
+    return ["a real ", axis.variable, " in ", Fence(ends), atoms]
 
 
 def _by_outcome(page: Composer, function: Box, formulas: Sequence[tuple[str, Expr]]) -> None:

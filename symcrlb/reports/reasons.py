@@ -83,6 +83,8 @@ def trusted(steps: Iterable[Step]) -> list[Theorem]:
 
 
 def _classical(evidence: Closed, variable: Expr, u: Symbol) -> Iterator[Span]:
+    if evidence.parts:
+        yield "adding the parts of the support"
     if evidence.centre is not None:
         yield "symmetry about ", evidence.centre
     for piece in evidence.pieces[:MAX_SUBSTITUTIONS]:
@@ -90,7 +92,7 @@ def _classical(evidence: Closed, variable: Expr, u: Symbol) -> Iterator[Span]:
             yield "substituting ", substitute(piece.outcome, {U: u}), " for ", variable
     for piece in evidence.pieces:
         yield from (instance.rule.__doc__ or "a classical formula" for _, instance in piece.terms)
-    for part in filter(None, (evidence.inner, *evidence.terms, evidence.rest and evidence.rest[1])):
+    for part in filter(None, (evidence.inner, *evidence.terms, *(closed for _, closed in evidence.parts))):
         yield from (phrase for phrase in _classical(part, variable, u) if isinstance(phrase, str))
 
 

@@ -11,8 +11,10 @@ import sympy
 from flint import fmpq
 from sympy import Add, Expr, S, Symbol, UnevaluatedExpr
 
+from symcrlb.expr.choice import GAP
 from symcrlb.expr.names import substitute
 from symcrlb.expr.nodes import Abs, Component, IntegralOver, ProductOver, SumOver, Total, as_power
+from symcrlb.kernel.cases import cases, has_cases
 from symcrlb.kernel.normal.atoms import FinerUnit
 from symcrlb.kernel.normal.ratios import OutOfGenerators, Ratio, TooLarge, Undefined, constant, grouped, single, times
 from symcrlb.kernel.normal.special import SpecialFunctions
@@ -77,7 +79,7 @@ class Field(SpecialFunctions):
             return times(*[self.exp(self.convert(term)) for term in Add.make_args(expr.as_base_exp()[1])])
         if isinstance(expr, UnevaluatedExpr):
             return self.convert(expr.args[0])
-        if expr in (S.NaN, S.ComplexInfinity, S.Infinity, S.NegativeInfinity, S.ImaginaryUnit):
+        if expr in (GAP, S.NaN, S.ComplexInfinity, S.Infinity, S.NegativeInfinity, S.ImaginaryUnit):
             raise Undefined
         if isinstance(expr, Abs):
             return self._modulus(self.convert(expr.args[0]))
@@ -158,4 +160,7 @@ def is_zero(
     expr: Expr, domain: "Domain", unfolded: Mapping[Symbol, Expr] | None = None, budget: int = PROOF_BUDGET
 ) -> bool:
     """True if the scalar is proved to vanish wherever it is defined. False means only "not proved"."""
-    return expr is S.Zero or bool(in_field(lambda f: not f.convert(expr).coefficient, domain, unfolded, budget=budget))
+    if expr is S.Zero or in_field(lambda f: not f.convert(expr).coefficient, domain, unfolded, budget=budget):
+        return True
+    is_split = unfolded is None and has_cases(expr, domain)
+    return is_split and all(is_zero(case, part, budget=budget) for case, part in cases(expr, domain))

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from sympy import Add, Expr, Integer, Pow, S, oo
 
+from symcrlb.expr.choice import MixedOver
 from symcrlb.expr.conditions import Condition, requirements, whole
 from symcrlb.expr.cuts import cut_of
 from symcrlb.expr.derivatives import differentiate
@@ -19,6 +20,7 @@ from symcrlb.expr.nodes import IntegralOver, SumOver, Total
 from symcrlb.kernel.cuts import sides
 from symcrlb.kernel.existence import summand_existence
 from symcrlb.kernel.normal.field import is_zero
+from symcrlb.kernel.parts import in_order, parts
 from symcrlb.kernel.premises import Premises
 from symcrlb.kernel.rules.endpoints import direction, image, same_end
 from symcrlb.kernel.rules.integral_table import Instance, U
@@ -66,7 +68,7 @@ class Closed(NamedTuple):
 
     The pieces lie in rising order. If the summand is a total, `inner` closes it and the pieces are those of its value.
     A short sum within nested totals is written out instead, and `terms` close its terms. With a `centre`, the
-    pieces are those of the even part about it. If the first term is taken apart, `rest` is the sum of the others.
+    pieces are those of the even part about it. A total may be taken apart at `cuts` and at its atoms, into `parts`.
     If an inequality cuts the range, `sides` close the total for each sign of its slope.
     """
 
@@ -76,7 +78,8 @@ class Closed(NamedTuple):
     inner: "Closed | None" = None
     terms: tuple["Closed", ...] = ()
     centre: Expr | None = None
-    rest: "tuple[Total, Closed] | None" = None
+    cuts: tuple[Expr, ...] = ()
+    parts: "tuple[tuple[Expr, Closed], ...]" = ()
     sides: tuple["Closed", ...] = ()
 
 
@@ -120,7 +123,7 @@ def _by_table(total: Total, closed: Closed, domain: Domain) -> Iterator[Need]:
         require(is_mirrored and is_fixed and not total.is_discrete, "The range is not symmetric about the centre.")
         yield from needing([*requirements(centre), exists(total)], domain)
         total = even_part(total.of(definitions.unfold(total.summand)), centre)
-    require(closed.pieces, "No reduction to classical totals is recorded.")
+    require(closed.pieces and not isinstance(total, MixedOver), "No reduction to classical totals is recorded.")
     spans = [_covered(total, piece, domain) for piece in closed.pieces]
     joints = [(total.limits[0], spans[0][0]), (total.limits[1], spans[-1][1])]
     for (_, end), (start, _) in pairwise(spans):
@@ -141,8 +144,28 @@ def _left_open(formula: Expr, domain: Domain) -> list[Need]:
     return [Need(exists(formula), domain)] if isinstance(formula, Total) and formula.is_endless else []
 
 
+def _by_parts(total: Total, closed: Closed, domain: Domain) -> Iterator[Need]:
+    x, free = total.variable, domain.definitions.free
+    bound = {x, *(node.variable for node in domain.definitions.nodes(total.summand) if isinstance(node, Total))}
+    points = (*closed.cuts, *total.args[6:])
+    require(all(bound.isdisjoint(free(u)) and not u.is_infinite for u in points), "A cut is not one point.")
+    yield from needing((c for point in points for c in requirements(domain.definitions.unfold(point))), domain)
+    yield from needing(in_order(total, closed.cuts, domain), domain)
+    own = parts(total, closed.cuts, domain)
+    require(len(own) == len(closed.parts), "Parts are missing.")
+    for raw, (part, evidence) in zip(own, closed.parts, strict=True):
+        if isinstance(raw, Total) and raw.variable == x:
+            require(part == 0 or (part.func is raw.func and part.args[1:] == raw.args[1:]), "A part has another range.")
+            same = is_zero(raw.summand - (part and part.summand), domain.within(raw))
+        else:
+            same = raw == part or (not raw.has(Total) and is_zero(raw - part, domain))
+        require(same, "A part is not as stated.")
+        yield from _closing(part, evidence, domain)
+    require(is_zero(closed.value - Add(*(u.value for _, u in closed.parts)), domain), "The value is not their sum.")
+
+
 def _closing(total: Expr, closed: Closed, domain: Domain) -> Iterator[Need]:
-    if closed.value == total or not isinstance(total, SumOver | IntegralOver):
+    if closed.value == total or not isinstance(total, SumOver | IntegralOver | MixedOver):
         require(is_zero(closed.value - total, domain), "A term is not the summand's value.")
         yield from _left_open(total, domain)
         return
@@ -158,15 +181,8 @@ def _closing(total: Expr, closed: Closed, domain: Domain) -> Iterator[Need]:
         for k, term in enumerate(closed.terms):
             yield from _closing(substitute(summand, {x: low + k}), term, domain)
         require(is_zero(closed.value - Add(*(t.value for t in closed.terms)), domain), "The value is not their sum.")
-    elif closed.rest:
-        others, rest = closed.rest
-        require(isinstance(total, SumOver) and others == SumOver(others.summand, x, low + 1, high), "Another range.")
-        require(not low.is_infinite, "The sum has no first term.")
-        require(is_zero(summand - others.summand, domain.within(others)), "The other terms are not as stated.")
-        require(is_zero(closed.value - substitute(summand, {x: low}) - rest.value, domain), "The first term differs.")
-        yield from [] if high.is_infinite else [Need(Condition(high, ">=", low), domain)]
-        yield from _left_open(total.summand, domain.within(total))
-        yield from _closing(others if others.summand != 0 else S.Zero, rest, domain)
+    elif closed.parts:
+        yield from _by_parts(total, closed, domain)
     elif closed.inner:
         yield from _closing(total.summand, closed.inner, domain.within(total))
         yield from _closing(total.of(closed.inner.value), closed._replace(inner=None), domain)

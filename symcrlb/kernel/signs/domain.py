@@ -9,6 +9,7 @@ import sympy
 from sympy import Add, Expr, S, Symbol, UnevaluatedExpr
 
 from symcrlb.expr.balls import constant_sign
+from symcrlb.expr.choice import atoms_of
 from symcrlb.expr.conditions import (
     ANY,
     NEGATIVE,
@@ -27,6 +28,7 @@ from symcrlb.expr.cuts import cut_of, uncut
 from symcrlb.expr.functions import RECORDS
 from symcrlb.expr.names import Definitions, size, substitute
 from symcrlb.expr.nodes import Abs, Datum, Det, Entry, Generic, InfimumOver, MinimumOver, ProductOver, Total
+from symcrlb.kernel.cases import cases, has_cases
 from symcrlb.kernel.signs.fourier_motzkin import Bound, Bounds, affine_parts, eliminate
 from symcrlb.kernel.signs.polynomial import polynomial_sign
 
@@ -44,7 +46,8 @@ def range_conditions(total: Total) -> list[Condition]:
     above, below = (">=", "<=") if total.is_discrete else (">", "<")
     ends = zip((above, below), uncut(total.limits), strict=False)
     kept = [Condition(cut.at(total.variable), ">")] if (cut := cut_of(total.limits)) else []
-    return [*(Condition(total.variable, relation, end) for relation, end in ends if not end.is_infinite), *kept]
+    closed = ((r + "=" if end in atoms_of(total) else r, end) for r, end in ends if not end.is_infinite)
+    return [*(Condition(total.variable, relation, end) for relation, end in closed), *kept]
 
 
 def _holds_throughout(condition: Condition, total: Total) -> bool:
@@ -212,6 +215,8 @@ class Domain:
             settled = expr in self.definitions or (expr.is_Pow and expr.exp.is_Integer and expr.base in self._signs)
             if len(sign) > 1 and expr.is_commutative and not settled:
                 self._signs[expr] = sign & polynomial_sign(expr, self) or ANY
+            if len(sign := self._signs[expr]) > 1 and expr.is_commutative and has_cases(expr, self):
+                self._signs[expr] = sign & frozenset().union(*(part.sign(u) for u, part in cases(expr, self))) or ANY
         return self._signs[expr]
 
     def _sign_of_shifted_fact(self, total: Expr) -> Sign:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from sympy import Dummy, Expr, Mul, S, Symbol, factor, fraction, together
 
 from symcrlb.errors import DivergentError
+from symcrlb.expr.choice import MixedOver
 from symcrlb.expr.conditions import NEGATIVE, NONNEGATIVE, POSITIVE, Cause, Condition, requirements
 from symcrlb.expr.cuts import cut_of
 from symcrlb.expr.derivatives import differentiate
@@ -17,6 +18,7 @@ from symcrlb.expr.nodes import Abs, InfimumOver, IntegralOver, SumOver, Total
 from symcrlb.kernel.cuts import sides
 from symcrlb.kernel.normal.field import is_zero
 from symcrlb.kernel.signs.domain import Domain
+from symcrlb.symbolic.asymptotics.breaks import split
 from symcrlb.symbolic.asymptotics.expansions import ONE, Expansion, NoExpansion, iterated_log
 from symcrlb.symbolic.asymptotics.tails import Tail, Tightness
 from symcrlb.symbolic.inequalities.search import prove
@@ -196,6 +198,8 @@ def vanishing(total: Total, side: int, order: int, domain: Domain) -> list[Condi
 
 
 def _single(total: Total, domain: Domain) -> Convergence:
+    if any(total.variable in domain.definitions.free(u) for u in domain.definitions.tests(total.summand)):
+        return Convergence((), False)
     if cut_of(total.limits):
         return _by_sides(total, domain)
     parts, is_continuous = _parts(total, domain)
@@ -245,7 +249,12 @@ def on_fixed_ranges(total: Total, definitions: Definitions, outer: frozenset[Sym
 
 def convergence(total: Total, domain: Domain) -> Convergence:
     """A total that diverges throughout the domain, but for where a leading coefficient vanishes, is an error."""
+    if found := split(total, domain):
+        each = [convergence(part, domain) for part in found[1] if isinstance(part, Total) and part.summand != 0]
+        return Convergence(tuple(dict.fromkeys(c for u in each for c in u.conditions)), all(u.sufficient for u in each))
     axes = axes_of(on_fixed_ranges(total, domain.definitions))
+    if axes[-1].summand.has(MixedOver):
+        return Convergence((), False)
     summand, free = axes[-1].summand, domain.definitions.free
     infinite = [axis for axis in axes if axis.is_endless]
     if any(axis.variable in free(end) for axis in infinite for other in axes for end in other.limits):

@@ -63,7 +63,13 @@ def _difference(outcomes: tuple[Draws, ...], n: Expr, orders: list[int]) -> Witn
 def independent_derivatives(study: Context, gram: Expr, needing: list[Condition]) -> Step | None:
     """That their Gram matrix has an inverse, where the conditions give enough draws."""
     (problem, functions), y, d = gram.args[1:], study.experiment.y, len(study.labels)
-    if study.model.design or study.model.corners or len(functions) > MAX_FUNCTIONS or not (found := _outcomes(study)):
+    if (
+        study.model.design
+        or study.model.corners
+        or study.model.joins
+        or len(functions) > MAX_FUNCTIONS
+        or not (found := _outcomes(study))
+    ):
         return None
     (outcomes, spread), value = found, study.evaluate(gram)
     orders = [[Counter(function.indices)[i] for i in range(d)] for function in functions]

@@ -138,7 +138,9 @@ def _vectors(study: Context, count: int, holds: Decide) -> Iterator[tuple[list[E
         row = [at_values(entry, at, definitions) for entry in general]
         witness = [(at_values(each.term(scale, k), at, definitions), [Draws(k, at)])]
         needed = (
-            (c for entry in general for c in requirements(definitions.unfold(entry))) if study.model.corners else ()
+            (c for entry in general for c in requirements(definitions.unfold(entry)))
+            if study.model.corners or study.model.joins
+            else ()
         )
         if not all(holds(c.map(lambda side: at_values(side, at, definitions))) for c in needed):  # noqa: B023
             continue
