@@ -5,11 +5,12 @@ from functools import lru_cache
 from sympy import Dummy, Expr, Function, S, Symbol, Tuple
 
 from symcrlb.expr.names import joined, rewrite
-from symcrlb.expr.nodes import Array, Generic, Grid, Index, IntegralOver, Partial, Token, Transpose, column
+from symcrlb.expr.nodes import Array, Component, Generic, Grid, Index, IntegralOver, Partial, Token, Transpose, column
 from symcrlb.kernel.definitions import At, Eguchi, Estimator, Problem, Quantity, Weight
 from symcrlb.kernel.rules.eguchi import Limit
 from symcrlb.kernel.rules.totals import Table
 from symcrlb.kernel.spaces import Experiment, Likelihood, ProbabilityAt, Space, Statistic, is_general_total
+from symcrlb.printing.designs import in_vectors
 
 # Each quantity's symbol, and what it is called. Those that are not here are written as their formulas.
 QUANTITIES = {
@@ -224,8 +225,10 @@ def _change(node: Expr) -> Expr | None:
             return _quantity(node)
         case At():
             return _at_outcome(node)
+        case Component(args=(Symbol() as vector, Index() as index)):
+            return Symbol(f"{vector.name}[{_letter(index.experiment or Experiment(), index)}]")
         case Array():
-            return _array(node)
+            return in_vectors(node) or _array(node)
         case Grid():
             return _over_outcomes(node)
         case Partial() if experiment := experiment_of(node):
