@@ -221,6 +221,8 @@ class Point:
         where, *point = u.args[0].args if isinstance(u.args[0], elsewhere) else u.args[:1]
         model = where.args[0]
         sample = [(k, values | dict(zip(model.parameters, point, strict=False))) for k, values in sample]
+        if point and any(free(sp.Tuple(*ends)) & {*model.parameters} for _, _, *ends in model.ranges):
+            raise Unsure("the support is another at that point")
         if isinstance(u, p):
             return sp.Mul(*(self(model.probabilities[k], values) for k, values in sample))
         if isinstance(u, score):
@@ -236,13 +238,15 @@ class Point:
         """Those of one observation that are possible, and the ranges that are too long to list."""
         listed, ranges = [(k, {model.row: row, **dict(map(tuple, v))}) for k, v in enumerate(model.values)], []
         for kind, x, *ends in model.ranges:
-            low, high = (self(end, {model.row: row}) for end in ends)
-            if self.is_short(low, high, MAX_TERMS, kind):
-                values = list(map(sp.S, range(int(low), int(high) + 1)))
+            spans = [tuple(self(end, known) for end in ends) for _, known in listed]
+            if all(self.is_short(low, high, MAX_TERMS, kind) for low, high in spans):
+                values = [list(map(sp.S, range(int(low), int(high) + 1))) for low, high in spans]
+            elif len(set(spans)) == 1:
+                values = [[sp.Symbol(x.name + "#" * draw, real=True)]] * len(spans)
+                ranges.append(kind(1, *values[0], *spans[0]))
             else:
-                values = [sp.Symbol(x.name + "#" * draw, real=True)]
-                ranges.append(kind(1, *values, low, high))
-            listed = [(k, {**known, x: value}) for k, known in listed for value in values]
+                raise Unsure("one range depends on another")
+            listed = [(k, {**known, x: u}) for (k, known), own in zip(listed, values, strict=True) for u in own]
         return [(k, known) for k, known in listed if not self(model.probabilities[k], known).is_zero], ranges
 
     def over_space(self, f: Expr, where: Expr) -> Expr:

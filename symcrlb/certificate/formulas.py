@@ -89,6 +89,10 @@ class put(Node):
     """put(f, x, value): f at that value of x."""
 
 
+class cut(Node):
+    """cut(end, slope, offset), at both ends of an interval: only the x with slope x + offset > 0 are kept."""
+
+
 class piece(Node):
     """A named part of a result. SymPy does not look inside it, which would take long."""
 

@@ -9,7 +9,7 @@ import mpmath
 import sympy as sp
 from sympy import Expr
 
-from symcrlb.certificate.formulas import Unsure, integral, total
+from symcrlb.certificate.formulas import Unsure, cut, integral, total
 
 DIGITS = 80
 ACCURACY = 1e-15
@@ -32,7 +32,7 @@ def from_end(f: Any, end: Any, other: Any) -> tuple[Any, Any]:
             height = f(end + mpmath.sign(other - end) * mpmath.exp(t)) * mpmath.exp(t)
         except ZeroDivisionError:
             return 0
-        return height if mpmath.isfinite(height) else 0
+        return height if mpmath.isfinite(height) and not height.imag else 0  # A rounded end may lie just outside.
 
     top = min(mpmath.log(abs(other - end)), REACH)
     scan = [top - 4 * k for k in range(int(top + REACH) // 4)]
@@ -67,7 +67,7 @@ def integrated(f: Any, cuts: Any) -> list[tuple[Any, Any]]:
 
 def summed(f: Any, cuts: Any) -> list[tuple[Any, Any]]:
     """Term by term near each cut, and between those by the formula of Euler and Maclaurin."""
-    near = {int(cut) + k for cut in cuts if mpmath.isfinite(cut) for k in range(-WINDOW, WINDOW + 1)}
+    near = {int(u) + k for u in cuts if mpmath.isfinite(u) for k in range(-WINDOW, WINDOW + 1)}
     direct = sorted(mpmath.mpf(k) for k in near if cuts[0] <= k <= cuts[-1])
     parts = [(term, abs(term)) for term in map(f, direct)]
     for before, after in itertools.pairwise([cuts[0] - 1, *direct, cuts[-1] + 1]):
@@ -99,6 +99,12 @@ def on_plane(outer: Expr) -> tuple[Expr, Expr]:
     inner = outer.args[0]
     if not isinstance(inner, total) or inner.args[0].has(total):
         raise Unsure("a total runs over too many variables")
+    summand, y, low, high = inner.args
+    if sp.Tuple(low, high).has(outer.args[1], cut) or outer.has(cut):
+        if not isinstance(inner, integral) or outer.has(cut) or (high - low).has(sp.oo):
+            raise Unsure("one range depends on another")
+        scaled = summand.subs(y, low + (high - low) * y).replace(lambda u: u.is_Add and u.is_polynomial(), sp.factor)
+        inner = integral(scaled * (high - low), y, 0, 1)
     both = outer, inner
     f = sp.lambdify([t.args[1] for t in both], inner.args[0].rewrite(sp.gamma), "math", dummify=True, cse=True)
 
@@ -133,13 +139,16 @@ def total_value(t: Expr) -> tuple[Expr, Expr]:
     summand, x, low, high = t.args
     if summand.has(total):
         return on_plane(t)
+    if isinstance(low, cut):
+        (low, slope, offset), high = low.args, high.args[0]
+        low, high = (max(low, -offset / slope), high) if slope > 0 else (low, min(high, -offset / slope))
     parts = (u for u in (x, *summand.atoms(sp.Add), *(v.args[0] for v in summand.atoms(sp.Abs, sp.log))) if u.has(x))
     exact = (sp.nsimplify(u, rational=True, rational_conversion="exact").as_poly(x) for u in parts)
     quadratics = (u for u in exact if u is not None and u.degree() <= 2)
     roots = {place for u in quadratics for place in map(sp.re, sp.roots(u)) if low < place < high}
     f = sp.lambdify(x, summand, [{"exp": exp}, "mpmath"], dummify=True, cse=True)
     with mpmath.workdps(DIGITS):
-        cuts = [mpmath.mpf(cut.evalf(DIGITS) if cut.is_finite else float(cut)) for cut in (low, *sorted(roots), high)]
+        cuts = [mpmath.mpf(u.evalf(DIGITS) if u.is_finite else float(u)) for u in (low, *sorted(roots), high)]
         inner = (b for a, b in itertools.pairwise(cuts[:-1]) if min(b - a, cuts[-1] - b) > 1e-30 * abs(b))
         cuts = [cuts[0], *inner, cuts[-1]]  # Rounding may have parted a root from itself.
         found = (integrated if isinstance(t, integral) else summed)(f, cuts)

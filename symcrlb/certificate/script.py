@@ -16,6 +16,7 @@ from sympy import Dummy, Expr, S, Symbol, Tuple
 
 from symcrlb.certificate import checks, evaluator, formulas, prover, quadrature
 from symcrlb.expr import nodes
+from symcrlb.expr.cuts import Cut
 from symcrlb.expr.functions import through_erf
 from symcrlb.expr.names import Definitions, rewrite
 from symcrlb.kernel.definitions import At, Eguchi, P, Problem, Q, Quantity, Weight
@@ -34,6 +35,7 @@ _CALLS = {
     nodes.SumOver: "total",
     nodes.IntegralOver: "integral",
     nodes.ProductOver: "product",
+    Cut: "cut",
     nodes.Held: "held",
     nodes.Grid: "grid",
     nodes.Transpose: "transposed",

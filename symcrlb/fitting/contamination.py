@@ -18,7 +18,7 @@ from symcrlb.fitting.interval_newton import DEFAULT_DIGITS, number, precisions, 
 from symcrlb.fitting.multistart import MultiStart
 from symcrlb.fitting.quadrature import Quadrature
 from symcrlb.fitting.results import SHOWN_DIGITS, Numbers, written
-from symcrlb.fitting.weighted_sample import Points, joined, range_ends, row_symbol
+from symcrlb.fitting.weighted_sample import Points, joined, margins, range_ends, row_symbol
 from symcrlb.kernel.definitions import mean_under
 from symcrlb.kernel.spaces import ALPHA
 from symcrlb.kernel.support import Support
@@ -116,10 +116,12 @@ class _Contaminated:
 
     def _nodes(self, support: Support, rows: Array) -> Points:
         formula = support.outcomes[0].probability
-        density = self._program([logarithm(formula, support.inside(self.study.row_domain))], support)
+        level = logarithm(formula, support.inside(self.study.row_domain))
+        density = self._program([level, *margins(self.study, support.axes)], support)
 
         def levels(owners: Array, values: tuple[Array, ...]) -> Array:
-            return density([rows[owners, None], *values])[0] + 0 * values[0]
+            height, *edges = (u + 0 * values[0] for u in density([rows[owners, None], *values]))
+            return np.where(np.all([edge > 0 for edge in edges], 0), height, -np.inf)
 
         ends = range_ends(self.study, rows, support.axes)
         sizes = [1.0, *(abs(float(number)) for number in formula.atoms(Rational) if number)]
@@ -201,6 +203,8 @@ def contamination_limit(
     model, alpha, digits = load(model), read_alpha(alpha), None if digits is None else read_digits(digits)
     if model.corners:
         raise FitError(f"The limit needs a smooth density, and this has a corner at {text(model.corners[0])} = 0.")
+    if model.moving:
+        raise FitError(f"The limit needs a fixed support, and this one moves with {min(map(str, model.moving))}.")
     model, values = model.given(given_values(at, values))
     given = read_point(values, model.symbols)
     missing = [p.name for p in model.parameters if p not in given] + ["epsilon"] * (epsilon is None)

@@ -16,6 +16,7 @@ from sympy import Expr, Mul, Rational, Symbol, log
 
 from symcrlb.expr.conditions import Condition
 from symcrlb.expr.derivatives import differentiator
+from symcrlb.expr.nodes import IntegralOver
 from symcrlb.fitting.scores import Scores, Tilted, symmetric_places
 from symcrlb.fitting.weighted_sample import Points, every_outcome, row_symbol
 from symcrlb.kernel.spaces import Probability
@@ -53,6 +54,11 @@ def require_conditions(study: Study, conditions: Sequence[Condition], box: Balls
     relevant = [c for c in conditions if study.definitions.free(c.difference) <= point.keys()]
     for tester in testers(relevant, study.domain):
         enforce(tester, point, study.domain)
+
+
+def _under_the_sign(formula: Expr, derivative: Callable[[Expr], Expr]) -> Expr:
+    is_total = isinstance(formula, IntegralOver)
+    return formula.of(_under_the_sign(formula.summand, derivative)) if is_total else derivative(formula)
 
 
 @dataclass
@@ -130,9 +136,13 @@ class Stated(_Side):
     def _with_jacobian(self) -> Program:
         """The slope of p(x) is written as p(x) times the score, so that a summand's tail stays plain."""
         study, drift, term, by = self.study, list(self._drift[0].outputs), observation(self.study).term, []
+        moving = [u for u in study.definitions.nodes(*drift) if isinstance(u, IntegralOver) and study.model.moving]
         for k, parameter in enumerate(study.parameters):
             known = {term(study.p, 0): term(Probability(study.x, k), 0)} if study.support.axes else {}
             by.append(differentiator(parameter, study.definitions, known))
+            # The drift's summand vanishes at an end that moves, wherever the total of its slope converges.
+            for total in moving:
+                known[total] = _under_the_sign(total, by[-1])
         return self._program([*drift, *(by[j](drift[i]) for i, j in zip(*np.triu_indices(len(by)), strict=True))])
 
     def _in_rows(self, program: Program, box: Balls) -> Array:

@@ -13,6 +13,7 @@ from symcrlb.fitting.quadrature import Quadrature
 from symcrlb.fitting.reparametrise import ParameterRegion
 from symcrlb.fitting.scores import Scores, Tilted
 from symcrlb.fitting.weighted_sample import Points, every_outcome, range_ends
+from symcrlb.kernel.spaces import Probability
 from symcrlb.numeric.arrays import Array
 from symcrlb.theory.study import Study
 
@@ -42,15 +43,16 @@ class Objective:
         axes, self._exponent = study.support.axes, float(alpha)
         guides = list(map(guide.centre_and_spread, range(len(axes))))
         self.shift = -sum(np.log(guides[k][1]) for k, axis in enumerate(axes) if not axis.discrete)
-        if alpha <= -1 and any(end.is_infinite for axis in axes for end in (axis.low, axis.high)):
+        if alpha <= -1 and any(end.is_infinite for axis in axes for end in axis.outer_ends):
             raise DivergentError("On an infinite support the total of p^(1+alpha) diverges. Choose alpha above -1.")
         self._closed: Scores | None = None
         self._quadrature: Quadrature | None = None
-        self.conditions: list[Condition] = []
+        slopes = (Probability(study.x, k) for k in range(len(study.parameters)))
+        self.conditions: list[Condition] = [condition for slope in slopes for condition in study.regularity(slope)]
         self._support = every_outcome(study)
         if alpha and self._support is None:
             step = study.evaluate(study.x.total(study.p ** (1 + alpha)))
-            mass, self.conditions = step.rhs, study.conditions(step)
+            mass, self.conditions = step.rhs, [*self.conditions, *study.conditions(step)]
             if alpha == -1 or any(isinstance(node, Total) for node in study.definitions.nodes(mass)):
                 self._quadrature = Quadrature(axes, guides)
             else:

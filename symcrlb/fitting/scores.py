@@ -11,7 +11,7 @@ from sympy import Expr
 from symcrlb.expr.conditions import Condition
 from symcrlb.expr.derivatives import differentiator
 from symcrlb.fitting.frame import Frame
-from symcrlb.fitting.weighted_sample import Points, row_symbol
+from symcrlb.fitting.weighted_sample import Points, margins, row_symbol
 from symcrlb.numeric.arrays import EPSILON, MAGNIFICATION, Array, ArrayProgram
 from symcrlb.numeric.logarithms import logarithm, plainly
 from symcrlb.numeric.program import Program
@@ -61,7 +61,7 @@ class Scores:
     """A formula for each cell, positive under the conditions; by default the study's probabilities.
 
     At a point there are `width` terms: the logarithm, its gradient, and the upper triangle of its Hessian.
-    With a `frame`, the parameters are its coordinates.
+    With a `frame`, the parameters are its coordinates. Beyond an end that varies, p is zero whatever its formula.
     """
 
     def __init__(
@@ -86,6 +86,9 @@ class Scores:
             slopes = [derivative(level) for derivative in by]
             terms = [level, *slopes, *(by[j](slopes[i]) for i, j in zip(*upper, strict=True))]
             self._terms.append({place: term for place, term in enumerate(terms) if term != 0 or not place})
+        edges = margins(study, study.support.axes) if formulas is None else []
+        self._edges = [frame.rewritten(edge) if frame else edge for edge in edges]
+        self._margins = self._on_arrays(self._edges) if edges else None
         self._programs = [self._on_arrays(list(terms.values())) for terms in self._terms]
         self._levels = [self._on_arrays([terms[0]]) for terms in self._terms]
 
@@ -102,12 +105,21 @@ class Scores:
                 (chosen,) = np.nonzero(points.cells == cell)
                 yield cell, chosen, [*parameters, points.rows[chosen]]
 
+    def _outside(self, theta: Array, points: Points) -> Array:
+        inputs = [*theta.T[:, :, None], points.rows, *points.values]
+        outside = np.zeros((len(theta), len(points)), bool)
+        return (
+            reduce(np.logical_or, (~(margin > 0) for margin in self._margins(inputs)), outside)
+            if self._margins
+            else outside
+        )
+
     def levels(self, theta: Array, points: Points) -> Array:
         """log p, for each row of theta and each point."""
         levels = np.empty((len(theta), len(points)))
         for cell, chosen, inputs in self._by_cell(theta, points):
             (levels[:, chosen],) = self._levels[cell](inputs, _is_extreme(theta))
-        return levels
+        return np.where(self._outside(theta, points), -np.inf, levels) if self._margins else levels
 
     def slopes(self, theta: Array, points: Points) -> tuple[Array, Array]:
         """log p and the score, at one point of the domain."""
@@ -125,6 +137,9 @@ class Scores:
                 outputs = self._programs[cell].errors(inputs, [*radii, None, *rounding])
             for place, output in zip(self._terms[cell], outputs, strict=True):
                 terms[:, place, chosen] = output
+        if self._margins and radii is None:
+            beyond = np.where(np.arange(self.width), 0, -np.inf)[:, None]
+            terms = np.where(self._outside(theta, points)[:, None], beyond, terms)
         return terms
 
     def _totals(self, tilts: Array, terms: Array, exponent: Any, value: Array = None) -> Tilted:
@@ -160,6 +175,19 @@ class Scores:
 
         return reduce(Tilted.plus, map(block, self._blocks(len(theta), points)))
 
+    def _clear_of_ends(self, theta: Array, radii: list[float], points: Points, exponents: Sequence[arb]) -> Points:
+        """Without the points that lie outside for the whole box, and so have no tilt. A doubtful one has no weight."""
+        assert self._margins
+        inputs = [*theta.T[:, :, None], points.rows, *points.values]
+        errors = self._margins.errors(inputs, [*radii, None, *(EPSILON / 2 * abs(u) for u in points.values)])
+        pairs = [
+            (u + 0 * points.weights[None], MAGNIFICATION * e)
+            for u, e in zip(self._margins(inputs), errors, strict=True)
+        ]
+        (inside,), (outside,) = np.all([u > e for u, e in pairs], 0), np.any([u < -e for u, e in pairs], 0)
+        outside &= all(exponent > 0 for exponent in exponents)
+        return points.weighted(np.where(inside, points.weights, np.nan))[~outside]
+
     def rounded(self, box: Sequence[arb], points: Points, exponents: Sequence[arb]) -> list[Tilted]:
         """The totals over a box of parameters, for each exponent: from floating point, widened by its errors."""
         theta = np.array([[float(ball) for ball in box]])
@@ -167,6 +195,7 @@ class Scores:
         as_balls = np.frompyfunc(arb, 2, 1)
 
         def block(points: Points) -> Iterator[Tilted]:
+            points = self._clear_of_ends(theta, radii, points, exponents) if self._margins else points
             terms, errors = self._all_terms(theta, points), MAGNIFICATION * self._all_terms(theta, points, radii)
             sizes = abs(terms)
             for exponent in map(float, exponents):
@@ -184,12 +213,17 @@ class Scores:
         done: dict[Expr, Expr] = {}
         *others, last = [self._row, *self._variables]
         return [
-            Program([plainly(t, done) for t in terms.values()], [*self._parameters, *others], self._definitions, last)
+            Program(
+                [*(plainly(t, done) for t in terms.values()), *self._edges],
+                [*self._parameters, *others],
+                self._definitions,
+                last,
+            )
             for terms in self._terms
         ]
 
-    def _ball_terms(self, box: Sequence[arb], points: Points) -> tuple[Array, Array]:
-        """The exact weights, and the terms over a box of parameters."""
+    def _ball_terms(self, box: Sequence[arb], points: Points, exponents: Sequence[arb]) -> tuple[Array, Array]:
+        """The exact weights, and the terms over a box of parameters. A point outside the support has no tilt."""
         assert points.exact is not None
         weights, terms = np.empty(len(points), object), np.full((self.width, len(points)), arb(0), object)
         places = [np.array(list(cell)) for cell in self._terms]
@@ -200,12 +234,17 @@ class Scores:
             key = (cell, row if values else 0, k if len(values) > 1 else 0)
             if key not in bound:
                 bound = {key: self._on_balls[cell].bind([*box, *others])}
-            terms[places[cell], k] = bound[key](last)
+            found, count = bound[key](last), len(places[cell])
+            if all(margin > 0 for margin in found[count:]):
+                terms[places[cell], k] = found[:count]
+            else:
+                is_idle = any(margin < 0 for margin in found[count:]) and all(exponent > 0 for exponent in exponents)
+                weights[k] = arb(0) if is_idle else arb.nan()
         return weights, terms
 
     def enclosed(self, box: Sequence[arb], points: Points, exponents: Sequence[arb]) -> list[Tilted]:
         """The totals over a box of parameters, for each exponent, in balls."""
-        weights, terms = self._ball_terms(box, points)
+        weights, terms = self._ball_terms(box, points, exponents)
         return [
             self._totals((weights * np.exp(terms[0] * exponent))[None], terms[None], exponent).map(lambda a: a[0])
             for exponent in exponents
@@ -213,7 +252,7 @@ class Scores:
 
     def row_drifts(self, box: Sequence[arb], points: Points, exponent: arb) -> Array:
         """The drift in balls, a row for each design row that occurs."""
-        weights, terms = self._ball_terms(box, points)
+        weights, terms = self._ball_terms(box, points, [exponent])
         order = np.argsort(points.rows, kind="stable")
         tilted = terms[1 : 1 + self.order] * (weights * np.exp(terms[0] * exponent))
         return np.add.reduceat(tilted.T[order], np.unique(points.rows[order], return_index=True)[1])

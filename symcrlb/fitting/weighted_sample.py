@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 from flint import arb
-from sympy import Symbol
+from sympy import Expr, S, Symbol, oo
 
+from symcrlb.kernel.signs.domain import range_conditions
 from symcrlb.kernel.support import Axis
 from symcrlb.numeric.arrays import Array, ArrayProgram
 from symcrlb.theory.study import Study
@@ -89,10 +90,28 @@ def joined(parts: Sequence[Points]) -> Points:
     return Points(cells, rows, tuple(values), weights)
 
 
+def _varies(end: Expr, study: Study) -> bool:
+    return not study.definitions.free(end).isdisjoint((*study.parameters, *study.model.variables))
+
+
+def margins(study: Study, axes: Sequence[Axis]) -> list[Expr]:
+    """Formulas that are positive inside the ends that vary with the parameters or with earlier outcomes."""
+    return [
+        (c.difference if c.relation[0] == ">" else -c.difference) + S.Half * int(axis.discrete)
+        for axis in axes
+        for c in range_conditions(axis.total(S.One))
+        if c.lhs != axis.variable or _varies(c.rhs, study)
+    ]
+
+
 def range_ends(study: Study, rows: Array, axes: Sequence[Axis] | None = None) -> Array:
-    """ends[row, axis] is the low and the high end of a variable's range, which a design's column may give."""
+    """ends[row, axis] is the low and the high end of a variable's range, which a design's column may give.
+
+    An end that is left to the `margins` counts as infinite.
+    """
     axes = axes or study.support.axes
-    formulas = [end for axis in axes for end in (axis.low, axis.high)]
+    pairs = (pair for axis in axes for pair in zip(axis.outer_ends, (-oo, oo), strict=True))
+    formulas = [far if _varies(end, study) else end for end, far in pairs]
     program = ArrayProgram(formulas, [], [row_symbol(study)], study.definitions)
     ends = np.array([end + np.zeros(len(rows)) for end in program([rows])])
     return ends.T.reshape(len(rows), len(axes), 2)

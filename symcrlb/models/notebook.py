@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from sympy import Expr
+from sympy import Expr, S
 
 from symcrlb.kernel.support import Axis
 from symcrlb.printing.display import Chain, Display, chains, piece_equations
@@ -22,13 +22,17 @@ def _below(axis: Axis, end: Expr) -> str:
     return "<=" if axis.discrete and not end.is_infinite else "<"
 
 
+def _range(axis: Axis) -> list[Chain]:
+    low, high = axis.outer_ends
+    kept = [Chain((S.Zero, axis.cut.at(axis.variable)), ("<",))] if axis.cut else []
+    return [Chain((low, axis.variable, high), (_below(axis, low), _below(axis, high))), *kept]
+
+
 def model_html(model: "Model") -> str:
     notation, axes, outcomes = Notation(model.names, MAX_TERMS), model.ranges.axes, model.ranges.outcomes
     known = [", with ", series(model.constants), " known"] if model.constants else []
     opening: Sentence = [model.title or "A model", " in ", series(model.parameters), known, "."]
-    ranges = series(
-        Chain((axis.low, axis.variable, axis.high), (_below(axis, axis.low), _below(axis, axis.high))) for axis in axes
-    )
+    ranges = series(chain for axis in axes for chain in _range(axis))
     shown = outcomes[:MAX_OUTCOMES]
     rows: list[Sentence] = [[ranges or notation.label(o.label), notation(o.probability)] for o in shown]
     if len(outcomes) > len(shown):

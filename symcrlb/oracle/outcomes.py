@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from itertools import count, product
+from itertools import count, islice
 from typing import Any
 
 import mpmath
@@ -15,6 +15,7 @@ from symcrlb.kernel.support import Axis, Outcome
 from symcrlb.models.model import Model
 
 MAX_NODES = 4000
+CLEARANCE = 100
 
 _OPERATIONS: dict[Any, Callable[..., Any]] = {
     Phi: mpmath.ncdf,
@@ -119,24 +120,37 @@ def _interval(density: Callable[[mpf], mpf], low: mpf, high: mpf) -> list[tuple[
     return [*_half_line(density, mode, low), *_half_line(density, mode, high)]
 
 
-def nodes(model: Model, known: Values) -> list[tuple[Outcome, Values, mpf]]:
+def _ends(axis: Axis, known: Values, pieces: Mapping[Symbol, Expr]) -> tuple[mpf, mpf]:
+    low, high = (value(end, dict(known), pieces) for end in axis.outer_ends)
+    if axis.cut is None:
+        return low, high
+    slope, offset = (value(part, dict(known), pieces) for part in axis.cut.args[1:])
+    return (max(low, -offset / slope), high) if slope > 0 else (low, min(high, -offset / slope))
+
+
+def _clear_of(ends: Sequence[mpf], inward: int) -> mpf:
+    """An end that moves is left by many of its steps, so that every node has a density before and after each."""
+    return ends[0] + inward * CLEARANCE * max((abs(end - ends[0]) for end in ends if end != ends[0]), default=0)
+
+
+def nodes(model: Model, known: Values, moved: Sequence[Values]) -> list[tuple[Outcome, Values, mpf]]:
     """Each outcome or node of quadrature, with the values of the outcome's variables and its weight."""
     support, pieces = model.support, model.definitions
     if not support.axes:
         return [(o, {v: value(x, {}, {}) for v, x in o.values.items()}, mpf(1)) for o in support.outcomes]
     (outcome,) = support.outcomes
 
-    def along(axis: Axis) -> Sequence[tuple[mpf, mpf]]:
-        low, high = (value(end, dict(known), pieces) for end in (axis.low, axis.high))
+    def along(axis: Axis, earlier: Values) -> Sequence[tuple[mpf, mpf]]:
+        lows, highs = zip(*(_ends(axis, at | earlier, pieces) for at in (known, *moved)), strict=True)
+        low, high = _clear_of(lows, 1), _clear_of(highs, -1)
         if len(support.axes) > 1 and not (axis.discrete and high - low < MAX_NODES):
             raise OutOfReach("the outcome has several coordinates, not all of them on short ranges")
         place = _integers if axis.discrete else _interval
         return place(lambda x: value(outcome.probability, {**known, axis.variable: x}, pieces), low, high)
 
-    lines = list(map(along, support.axes))
-    if math.prod(map(len, lines)) > 2 * MAX_NODES:
-        raise OutOfReach("there are too many outcomes")
-    return [
-        (outcome, dict(zip(model.variables, (x for x, _ in point), strict=True)), math.prod(w for _, w in point))
-        for point in product(*lines)
-    ]
+    found: list[tuple[Outcome, Values, mpf]] = [(outcome, {}, mpf(1))]
+    for axis in support.axes:
+        longer = ((outcome, at | {axis.variable: x}, weight * w) for _, at, weight in found for x, w in along(axis, at))
+        if len(found := list(islice(longer, 2 * MAX_NODES + 1))) > 2 * MAX_NODES:
+            raise OutOfReach("there are too many outcomes")
+    return found

@@ -74,7 +74,11 @@ class Reference:
     def _tabulated(self, row: int, repeats: int) -> Draw:
         model, pieces = self._model, self._model.definitions
         known = self._point | {axis.variable: mpf(row) for axis in model.rows}
-        places = nodes(model, known)
+        moved = [
+            known | {p: known[p] + move.count(i) * self._steps[i - 1] for i, p in enumerate(model.parameters, 1)}
+            for move in self.moves
+        ]
+        places = nodes(model, known, moved)
         self._outcomes = [values for _, values, _ in places]
         self._spent += len(places) * len(self.moves)
         if self._spent > MAX_EVALUATIONS * fineness() / 20:
@@ -87,10 +91,6 @@ class Reference:
                 for f, x in zip(formulas, self._outcomes, strict=True)
             ]
 
-        moved = [
-            known | {p: known[p] + move.count(i) * self._steps[i - 1] for i, p in enumerate(model.parameters, 1)}
-            for move in self.moves
-        ]
         laws = [column([outcome.probability for outcome, _, _ in places], at) for at in moved]
         of_one_draw = self._statistics if model.estimator and not model.estimator.draws else ()
         statistics = [

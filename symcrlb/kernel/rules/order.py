@@ -6,7 +6,7 @@ from functools import partial
 from itertools import combinations, product
 from typing import NamedTuple
 
-from sympy import Add, Expr, S, Symbol
+from sympy import Add, Dummy, Expr, S, Symbol
 
 from symcrlb.expr.conditions import ZERO, Condition, sign_of_product, sign_of_sum, smoothness
 from symcrlb.expr.matrices import array, congruent, matrix_product, shape
@@ -197,10 +197,15 @@ class Squares(_OfAResidual):
 
     def _values(self, witness: Witness, needs: list[Need]) -> list[Expr]:
         """The combination of the values of r."""
-        samples = [(coefficient, self._case(draws, needs)) for coefficient, draws in witness]
+        family = self.space.experiment.family
+        twins = {parameter: Dummy() for parameter in (family.parameters if family else ())}
+        samples = [(coefficient, self._case(draws, needs, twins)) for coefficient, draws in witness]
 
         def combined(entry: Expr) -> Expr:
-            values = [(coefficient, at_case(entry, self.space, case)) for coefficient, case in samples]
+            back = {twin: parameter for parameter, twin in twins.items()}
+            values = [
+                (coefficient, substitute(at_case(entry, self.space, case), back)) for coefficient, case in samples
+            ]
             for _, value in values:
                 require(definitions.free(value).isdisjoint(places), "A witness does not settle the outcome.")
                 needs.extend(needing(smoothness(definitions.unfold(value)), self.domain))
@@ -212,22 +217,24 @@ class Squares(_OfAResidual):
         value, (order, _) = residual(parts, definitions), Premises(self).shape(self.statement.difference)
         return [Entry(value, k, 0) for k in range(int(order))]
 
-    def _case(self, sample: Sequence[Draws], needs: list[Need]) -> Case:
+    def _case(self, sample: Sequence[Draws], needs: list[Need], twins: dict[Symbol, Symbol]) -> Case:
+        """An outcome may be given in the parameters. Their `twins` hold it still while p is differentiated."""
         experiment, size, domain = self.space.experiment, self.space.size, self.domain
         family = experiment.family
         require(family and (size is None or not experiment.rows), "These outcomes cannot be listed.")
         assert family
         require(sum(draws.count for draws in sample) == (1 if size is None else size), "The sample has another size.")
-        axes, constants = (*experiment.rows, *family.support.axes), {*family.constants} - experiment.fixed.keys()
+        axes = (*experiment.rows, *family.support.axes)
         for _, values, count in sample:
             require(values.keys() == {axis.variable for axis in axes}, "An outcome is not given in full.")
-            require(all(value.free_symbols <= constants for value in values.values()), "An outcome moves.")
+            require(all(value.free_symbols <= experiment.symbols for value in values.values()), "An outcome varies.")
             wholes = [count, *(values[axis.variable] for axis in axes if axis.discrete)]
             require(all(map(domain.is_whole, wholes)), "An outcome or a count is not a whole number.")
             inside = (c.map(experiment.fix) for axis in axes for c in range_conditions(axis.total(S.One)))
             there = partial(at_values, values=values, definitions=domain.definitions)
             needs += needing([Condition(count, ">="), *(c.map(there) for c in inside)], domain)
-        return [(family.support.outcomes[k].at(values, family.definitions), count) for k, values, count in sample]
+        held = [(k, {x: substitute(u, twins) for x, u in values.items()}, count) for k, values, count in sample]
+        return [(family.support.outcomes[k].at(values, family.definitions), count) for k, values, count in held]
 
 
 @rule

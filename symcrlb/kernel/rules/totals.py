@@ -11,12 +11,13 @@ from sympy import Add, Dummy, Expr, Integer, Mul, S, Symbol, binomial, expand
 
 from symcrlb.expr.conditions import Condition, requirements
 from symcrlb.expr.matrices import Entries
-from symcrlb.expr.names import added, multiplied, power, rewrite, substitute
+from symcrlb.expr.names import added, at_values, multiplied, power, rewrite, substitute
 from symcrlb.expr.nodes import Generic, Index, Total
 from symcrlb.kernel.cumulants import Product
 from symcrlb.kernel.definitions import At
 from symcrlb.kernel.existence import existence
 from symcrlb.kernel.normal.field import is_zero
+from symcrlb.kernel.other_supports import common_axes, narrowing
 from symcrlb.kernel.premises import Premises, almost_everywhere
 from symcrlb.kernel.signs.domain import Domain, range_conditions
 from symcrlb.kernel.spaces import (
@@ -80,9 +81,15 @@ def _listing(way: Way, space: Space) -> Listing:
     require(size.is_Integer and size > 0, "The sample has no fixed size.")
     if way.ordered and axes:
         require(len(way.variables) == size * len(axes), "Each draw needs its own variables.")
-        own = [replace(axis, variable=v) for axis, v in zip(axes * int(size), way.variables, strict=True)]
         names = iter(way.variables)
         copies = [{axis.variable: next(names) for axis in axes} for _ in range(size)]
+        own = [
+            replace(axis, variable=copy[axis.variable]).map(
+                partial(at_values, values=copy, definitions=experiment.definitions)
+            )
+            for copy in copies
+            for axis in axes
+        ]
         return Listing([[(support.outcomes[0].at(copy, definitions), S.One) for copy in copies]], [S.One], (*own,))
     require(not axes, "The outcomes are not a table.")
     if way.ordered:
@@ -185,6 +192,8 @@ class Outcomes(Evaluation):
         tables = {p.lhs: p.rhs.args[1:] for p in self.premises if isinstance(p.rhs, Table) and p.relation == "="}
         own = all(p.rhs.args[0] == space for p in self.premises if isinstance(p.rhs, Table))
         require(not tables or (own and self.way == Way() and space.size is None), "The tables are of other outcomes.")
+        if narrow := narrowing(summand):
+            listing = listing._replace(axes=common_axes(narrow, self.domain))
         premises, inside = Premises(self, others), listing.inside(self, self.lhs)
         sparse = [tables[factor] for factor in Mul.make_args(summand) if factor in tables]
         varies = space in summand.free_symbols
@@ -196,6 +205,8 @@ class Outcomes(Evaluation):
                 continue
 
             def value(node: Generic) -> Expr:
+                if node in narrow:
+                    return space.experiment.formula(node, case)  # noqa: B023
                 return tables[node][k] if node in tables else at_case(node, space, case)  # noqa: B023
 
             raw = multiplied(count, pointwise(summand, space, value))
@@ -233,8 +244,11 @@ def _is_an_outcome(outcome: Outcome, space: Space, domain: Domain) -> Iterator[N
     for axis in family.ranges.axes:
         value = outcome.values.get(axis.variable, axis.variable)
         require(not axis.discrete or domain.is_whole(value), "The outcome is not a whole number.")
-        ends = ((">=", axis.low), ("<=", axis.high))
-        yield from needing((Condition(value, r, experiment.fix(end)) for r, end in ends if not end.is_infinite), domain)
+        # A fixed end of an interval counts as an outcome. At one that moves, p has no derivative.
+        is_fixed = axis.symbols(family.definitions).isdisjoint(family.parameters)
+        for condition in range_conditions(axis.total(S.One)):
+            there = condition.map(lambda side: experiment.fix(at_values(side, outcome.values, family.definitions)))
+            yield Need(replace(there, relation=there.relation[0] + "=") if is_fixed else there, domain)
 
 
 @rule

@@ -19,7 +19,18 @@ from symcrlb.numeric.enclosures.base import Enclosure, NoBound
 from symcrlb.numeric.quadrature.adaptive import enclose
 from symcrlb.numeric.quadrature.minimum_sign import least_sign
 from symcrlb.numeric.quadrature.planes import Quadrant, enclose_plane
-from symcrlb.numeric.quadrature.rays import Ray, Summands, Unproved, corners, opened, rays_of, shifted, with_rising
+from symcrlb.numeric.quadrature.rays import (
+    Ray,
+    Summands,
+    Unproved,
+    corners,
+    ends_of,
+    opened,
+    rays_of,
+    shifted,
+    with_rising,
+)
+from symcrlb.symbolic.asymptotics.convergence import on_fixed_ranges
 from symcrlb.symbolic.asymptotics.differences import with_differences
 
 MAX_TERMS = 10_000_000
@@ -56,9 +67,12 @@ def inner_total(total: Total, definitions: Definitions) -> Total | None:
         return None
     factors = Mul.make_args(opened(total.summand, x, definitions))
     inner = next((f for f in factors if isinstance(f, kinds) and f.is_endless and f.has(x)), None)
-    if inner is None or any(end.has(x) for end in inner.limits):
+    if inner is None:
         return None
     rest = Mul(*(factor for factor in factors if factor is not inner))
+    inner = on_fixed_ranges(inner, definitions, frozenset({x}))
+    if any(x in definitions.free(end) for end in inner.limits):
+        return None
     return None if inner.variable in definitions.free(rest) else inner.of(rest * inner.summand)
 
 
@@ -77,7 +91,7 @@ class Totals:
         self.axes = [self.first]
         if inner := [total for peer in peers if (total := inner_total(peer, definitions)) is not None]:
             self.axes, self.summands = [self.first, inner[0]], [total.summand for total in inner]
-        self._points = [[*axis.limits, *self._corners(axis)] for axis in self.axes]
+        self._points = [[*ends_of(axis), *self._corners(axis)] for axis in self.axes]
         self.places = [point for points in self._points for point in points]
         self._compiled: dict[Any, Callable[[Sequence[Any]], Summands]] = {}
 

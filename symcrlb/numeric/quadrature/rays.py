@@ -13,6 +13,7 @@ from flint import arb
 from sympy import Expr, Mul, S, Symbol
 
 from symcrlb.errors import UndecidedError
+from symcrlb.expr.cuts import cut_of, uncut
 from symcrlb.expr.names import Definitions, at_values, rewrite, substitute
 from symcrlb.expr.nodes import Abs, Total
 from symcrlb.numeric.enclosures.base import Rising
@@ -46,8 +47,27 @@ class Ray:
         return function if self.length == 1 else lambda u: function(u * self.length)
 
 
+def ends_of(total: Total) -> list[Expr]:
+    """Its two ends and, if an inequality cuts the range, that one's zero and slope."""
+    cut = cut_of(total.limits)
+    return [*uncut(total.limits), *([cut.zero, cut.slope] if cut else [])]
+
+
+def _after_cut(places: Sequence[arb]) -> list[int]:
+    """The positions of the ends that are left, and of the corners."""
+    ends, (zero, slope), k = [0, 1], places[2:4], int(places[3] < 0)
+    is_inside = not places[k].is_finite() or slope * (zero - places[k]) > 0
+    if not (abs(slope) > 0 and (is_inside or slope * (zero - places[k]) <= 0)):
+        raise Unproved("it is not known where an inequality cuts the range")
+    ends[k] = 2 if is_inside else k
+    return [*ends, *range(4, len(places))]
+
+
 def rays_of(total: Total, points: Sequence[Expr], places: Sequence[arb]) -> list[Ray]:
-    """`points` are the ends of the range and then any corners, and `places` are their values."""
+    """`points` are `ends_of` the total and then any corners, and `places` are their values."""
+    if cut_of(total.limits):
+        kept = _after_cut(places)
+        points, places = [points[i] for i in kept], [places[i] for i in kept]
     low, high, discrete, one = places[0], places[1], total.is_discrete, arb(1)
     inner = [i for i in range(2, len(places)) if low < places[i] < high]
     order = [0, *sorted(inner, key=lambda i: places[i].mid()), 1]

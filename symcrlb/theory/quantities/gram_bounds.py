@@ -16,11 +16,12 @@ from symcrlb.expr.nodes import Det, Index, Total, Transpose, grid
 from symcrlb.kernel import definitions
 from symcrlb.kernel.definitions import Problem
 from symcrlb.kernel.normal.field import is_zero
+from symcrlb.kernel.other_supports import containment
 from symcrlb.kernel.rules.closed_forms import TermByTerm
 from symcrlb.kernel.rules.dependence import Redundant
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.spaces import ALPHA, N
-from symcrlb.kernel.step import Step
+from symcrlb.kernel.step import Step, Unproved
 from symcrlb.models.reading import reading
 from symcrlb.models.values import name_of, read_formula
 from symcrlb.numeric.counterexample import counterexample
@@ -42,13 +43,21 @@ def admitted(study: Study, point: Tuple, needs: Sequence[Condition] = ()) -> Tup
     there = (c.map(lambda side: study.experiment.at_point(point, side)) for c in study.model.domain.conditions)
     new = [c for c in (*needs, *there) if not study.domain.states(c)]
     conditions = [c for c in new if not study.domain.decide(c)]
+    place = point_text(dict(zip(study.parameters, point, strict=True)))
     if conditions and study.domain.assuming(*conditions).is_proved_empty:
         stated = ", ".join(map(condition_text, study.model.domain.conditions[:12]))
-        place = point_text(dict(zip(study.parameters, point, strict=True)))
         raise DomainError(f"The point {place} is outside the model's domain, which has {stated}. Choose another.")
+    try:
+        inside = containment(study.experiment, point, study.domain.assuming(*conditions))
+    except Unproved as reason:
+        raise DomainError(f"{reason} Choose a point whose support lies within the model's own.") from None
+    if any(study.row_domain.decide(condition) is False for condition in inside):
+        raise DomainError(
+            f"The support at {place} reaches beyond the model's own. Choose a point where it lies within."
+        )
     # A step about one row cannot go through all the rows, so a condition on them is stated even if it is plain.
     of_rows = [c for c in new if c not in conditions and c.difference.has(Total)]
-    study.points.setdefault(point, [*study.needed(*conditions), *of_rows])
+    study.points.setdefault(point, [*study.needed(*conditions, *inside), *of_rows])
     return point
 
 

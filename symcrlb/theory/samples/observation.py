@@ -6,20 +6,21 @@ from functools import cache, cached_property, partial
 
 from sympy import Add, Expr, Mul, S, Tuple
 
-from symcrlb.errors import DivergentError, ModelError
+from symcrlb.errors import DivergentError, ModelError, UndecidedError
 from symcrlb.expr.conditions import Cause, Condition
 from symcrlb.expr.names import size
 from symcrlb.expr.nodes import Generic, Index, Total, as_power
 from symcrlb.kernel.checker import objection
 from symcrlb.kernel.normal.field import is_zero
+from symcrlb.kernel.other_supports import common_axes, narrowing
 from symcrlb.kernel.rules.algebra import Algebra, Known, Theorem
 from symcrlb.kernel.rules.closed_forms import ClosedForm, TermByTerm
 from symcrlb.kernel.rules.inequalities import Signs
 from symcrlb.kernel.rules.totals import Everywhere, Outcomes, Table, Tabulation
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.spaces import Likelihood, Probability, ProbabilityAt, Statistic, pointwise
-from symcrlb.kernel.step import Step
-from symcrlb.kernel.support import Outcome, over_axes
+from symcrlb.kernel.step import Step, Unproved
+from symcrlb.kernel.support import Axis, Outcome, over_axes
 from symcrlb.models.validation import MAX_SUMMED_OUTCOMES
 from symcrlb.printing.text import brief, point_text, text
 from symcrlb.symbolic.asymptotics.convergence import converges
@@ -79,6 +80,7 @@ class Observation(Totaller):
                 f"The density has a corner at {text(corners[0])} = 0, which moves with the parameters. "
                 "It has a metric but no second derivatives, so this quantity does not exist."
             )
+        study.regularity(node)  # It refuses a model that has no such derivative.
         parameters = sorted((study.parameters[i] for i in node.indices), key=lambda symbol: symbol.name)
         cells = self._cells(node.point if isinstance(node, ProbabilityAt) else None)
         return cells.cell(outcome, place if isinstance(place, int) else 0, tuple(parameters))
@@ -109,9 +111,19 @@ class Observation(Totaller):
     def total(self, total: Total) -> Step:
         return self._mass(total) if isinstance(total.summand, Likelihood) else self._added(total)
 
+    def _axes(self, total: Total) -> Sequence[Axis]:
+        """The ranges outside which its summand is zero."""
+        study = self.study
+        if not (narrow := narrowing(total.summand)):
+            return study.support.axes
+        try:
+            return common_axes(narrow, study.row_domain.assuming(*study.at_points(total)))
+        except Unproved as reason:
+            raise UndecidedError(f"{reason} Give the test points as numbers, or as multiples of one step.") from None
+
     def _added(self, total: Total) -> Step:
         study, terms = self.study, self._terms(total.summand)
-        value = over_axes(study.support.axes, gathered(terms.values()))
+        value = over_axes(self._axes(total), gathered(terms.values()))
         closing = [closed(study, value, study.at_points(total))] if isinstance(value, Total) else []
         if not closing and size(value, MAX_TIDIED_TOTAL) < MAX_TIDIED_TOTAL and not _has_symbolic_power(value):
             value = tidy(value, study.row_domain)
@@ -121,7 +133,7 @@ class Observation(Totaller):
             value = in_typed_terms(closing[0].rhs, value, study.row_domain, with_names=not study.experiment.rows)
 
         def build() -> Step:
-            functions = sorted(total.summand.atoms(Likelihood, Statistic), key=text)
+            functions = sorted(total.summand.atoms(Likelihood, Statistic) - {*narrowing(total.summand)}, key=text)
             used, conditions = [step for step in closing if step.lhs != step.rhs], study.conditions(*closing)
             return study.step(
                 Outcomes, total, value, *map(self.table, functions), *used, needing=conditions, terms=terms
@@ -138,18 +150,19 @@ class Observation(Totaller):
         conditions, is_dominated = ([], False) if value or study.support.is_finite else self._zero_total(total)
 
         def build() -> Step:
-            if is_dominated:
-                mass = study.evaluate(total.of(total.summand.on(self.space)))
-                return study.step(Known, total, value, known=Theorem.REGULARITY, subproofs=(mass,))
-            attempts = self._proofs_of_mass(total, value, conditions)
-            return next((step for step in attempts if not isinstance(objection(step), str)), study.equal(total, value))
+            # Where an end moves, the closed form is preferred: it shows that nothing is lost there.
+            attempts = () if is_dominated and not study.model.moving else self._proofs_of_mass(total, value, conditions)
+            found = next((step for step in attempts if not isinstance(objection(step), str)), None)
+            if found or not is_dominated:
+                return found or study.equal(total, value)
+            mass = study.evaluate(total.of(total.summand.on(self.space)))
+            return study.step(Known, total, value, known=Theorem.REGULARITY, subproofs=(mass,))
 
         return study.postponed(total, value, build, needing=conditions)
 
     def _proofs_of_mass(self, total: Total, value: Expr, conditions: list[Condition]) -> Iterator[Step]:
         study, table = self.study, [self.table(self.space.p), self.table(total.summand)]
-        written = study.support.total(table[1].rhs.args[1:])
-        if not isinstance(written, Total):
+        if not isinstance(study.support.total(table[1].rhs.args[1:]), Total) and not narrowing(total.summand):
             yield study.step(Outcomes, total, value, *dict.fromkeys(table))
         added = self._added(total)
         yield Algebra(total, value, domain := study.where(total, [*study.at_points(total), *conditions]), (added,))
@@ -163,7 +176,7 @@ class Observation(Totaller):
         p has no moving jump, so bounds on the derivative's tails show it. Failing those, the closed form does, or it
         becomes a condition that each evaluation tests.
         """
-        study, written = self.study, over_axes(self.study.support.axes, self.term(total.summand, 0))
+        study, written = self.study, over_axes(self._axes(total), self.term(total.summand, 0))
         domain = study.row_domain.assuming(*study.at_points(total))
         if not isinstance(written, Total) or converges(written, domain):
             return [], isinstance(written, Total)
