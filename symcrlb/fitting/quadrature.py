@@ -60,7 +60,7 @@ class Quadrature:
 
     def __init__(self, axes: Sequence[Axis], guides: Sequence[tuple[float, float]]) -> None:
         self._discrete = np.array([axis.discrete for axis in axes])
-        spans = []
+        spans, self._has_atoms = [], any(axis.atoms for axis in axes)
         for axis, (centre, spread) in zip(axes, guides, strict=True):
             reach = 2 * spread * 8.0 ** np.arange(12 if len(axes) == 1 else 3)
             ends = np.concatenate([centre - reach, centre + reach])
@@ -78,8 +78,10 @@ class Quadrature:
             nodes = low + width * rule[:, 0] - discrete / 2
             # A panel's ends are integers exactly, so that a mark such as 0^x is seen there.
             whole = (width <= NODES) | (rule[:, 1] == 0)
-            values.append(np.where(whole, np.round(nodes), nodes) if discrete else nodes)
-            rules.append(rule[:, 1:] * width[:, None])
+            # The ends of an interval's panel are seen from within, since the formula may jump there.
+            inner = low + width * np.clip(rule[:, 0], 1e-9, 1 - 1e-9) if self._has_atoms else nodes
+            values.append(np.where(whole, np.round(nodes), nodes) if discrete else inner)
+            rules.append(rule[:, 1:] * np.where(width > 0, width, 1)[:, None])
         others = [np.prod([r[:, :1] for r in rules if r is not rule], axis=0) for rule in rules]
         roughness = [rule[:, 1:] * rest for rule, rest in zip(rules, others, strict=True)]
         return tuple(values), (rules[0][:, :1] * others[0])[:, 0], roughness
@@ -105,10 +107,13 @@ class Quadrature:
 
     def nodes(self, levels: Levels, ends: Array) -> tuple[Nodes, Array]:
         """Nodes for distributions whose ranges have these ends, and for each whether they found all its probability."""
-        count = len(ends)
+        count, (ends, atoms) = len(ends), np.split(ends, [len(self._discrete)], axis=1)
         panels = np.clip(self._first, ends[:, None, :, :1], ends[:, None, :, 1:] + self._discrete[:, None])
         inside = (np.diff(panels) > 0).all((2, 3))
         owners, panels = np.nonzero(inside)[0], panels[inside]
+        if atoms.size:  # Each is a panel of no length, whose weights total 1.
+            owners = np.concatenate([owners, np.repeat(np.arange(count), atoms.shape[1])])
+            panels = np.concatenate([panels, atoms.reshape(-1, 1, 2)])
         sizes = self._measure(levels, owners, panels)
         for remaining in reversed(range(ROUNDS)):
             # Measured against the mass found so far, a peak that is barely seen is rough, and is closed in on.

@@ -7,6 +7,7 @@ from collections import ChainMap
 from collections.abc import Mapping
 from dataclasses import replace
 from decimal import Decimal
+from functools import reduce
 from itertools import accumulate
 from typing import Any
 
@@ -16,6 +17,7 @@ from sympy import Expr, Rational, Symbol
 
 from symcrlb.errors import FormulaError, InputError, LimitError, suggestion
 from symcrlb.expr.balls import CONSTANTS, FUNCTIONS
+from symcrlb.expr.choice import GAP, Choice, greater, smaller
 from symcrlb.expr.conditions import Condition, requirements
 from symcrlb.expr.grammar import Parser, Scope, exact_decimal, guard_size
 from symcrlb.expr.names import rewrite
@@ -90,6 +92,18 @@ def read_formula(value: Any, parser: Parser) -> Expr:
             return _OWN_NODES[node.func](*(rewrite(argument, adopt, {}) for argument in node.args))
         if isinstance(node, sympy.Sum | sympy.Integral | sympy.Product) and all(len(u) == 3 for u in node.limits):
             return _read_total(node, parser)
+        if isinstance(node, sympy.Min | sympy.Max):
+            return reduce(smaller if node.func is sympy.Min else greater, (rewrite(u, adopt, {}) for u in node.args))
+        if isinstance(node, sympy.sign):
+            return Choice(rewrite(node.args[0], adopt, {}), *map(sympy.S, (-1, 0, 1)))
+        if isinstance(node, sympy.Piecewise):
+            rest: Expr = GAP
+            for branch, holds in reversed(node.args):
+                chosen = rewrite(branch, adopt, {})
+                for c in read_conditions(holds, parser):
+                    chosen = Choice.where(c.difference, c.signs, chosen, rest)
+                rest = chosen
+            return rest
         if isinstance(node, sympy.beta):
             return rewrite(node.rewrite(sympy.gamma), adopt, {})
         if node.is_Float:

@@ -6,14 +6,16 @@ from operator import itemgetter
 
 from sympy import Add, Expr, Integer, S, expand_mul
 
+from symcrlb.expr.choice import MixedOver
 from symcrlb.expr.conditions import Condition, requirements
 from symcrlb.expr.cuts import cut_of
 from symcrlb.expr.names import rewrite, size, substitute
-from symcrlb.expr.nodes import SumOver, Total
+from symcrlb.expr.nodes import IntegralOver, SumOver, Total
 from symcrlb.kernel.cuts import sides
 from symcrlb.kernel.normal.field import is_zero
 from symcrlb.kernel.rules.closed_forms import Closed, Piece, even_part
 from symcrlb.kernel.signs.domain import Domain
+from symcrlb.symbolic.asymptotics.breaks import split
 from symcrlb.symbolic.asymptotics.convergence import Convergence, axes_of, convergence, is_impossible
 from symcrlb.symbolic.closed_forms.integrals import integral_pieces
 from symcrlb.symbolic.closed_forms.series import series_pieces
@@ -114,7 +116,7 @@ def _nested(total: Total, domain: Domain) -> Closed:
     if _is_short(total):
         return _written_out(total, domain)
     if not isinstance(total.summand, Total):
-        return _single(total, domain)
+        return close(total, domain)
     inner = _nested(total.summand, domain.within(total))
     if not inner.value.has(Total) and not any(
         total.variable in domain.definitions.free(c.difference) for c in inner.conditions
@@ -125,21 +127,18 @@ def _nested(total: Total, domain: Domain) -> Closed:
     return Closed(total, convergence(total, domain).conditions)
 
 
-def _first_term_and_rest(total: Total, domain: Domain) -> tuple[Expr, Total] | None:
-    """A sum with a mark, as its first term and the sum of the others, in which there is no mark.
-
-    0^x is 1 at x = 0 and 0 beyond, which is how a zero-inflated or a hurdle model marks its first outcome.
-    """
-    definitions = domain.definitions
-    marks = {node for node in definitions.nodes(total.summand) if node.is_Pow and node.base is S.Zero}
-    if not (marks and isinstance(total, SumOver) and total.limits) or total.limits[0].is_infinite:
-        return None
-    (low, high), summand = total.limits, definitions.unfold(total.summand)
-    rest = SumOver(S.One, total.variable, low + 1, high)
-    if not all(domain.within(rest).is_positive(mark.exp) for mark in marks):
-        return None
-    unmarked = rewrite(summand, lambda node: S.Zero if node.is_Pow and node.base is S.Zero else None, {})
-    return substitute(summand, {total.variable: low}), rest.of(merged(unmarked, domain.within(rest)))
+def _by_parts(total: Total, cuts: Sequence[Expr], parts: Sequence[Expr], domain: Domain) -> Closed:
+    closed = []
+    for part in parts:
+        if isinstance(part, Total):
+            part = part if part.summand.has(Total) else part.of(merged(part.summand, domain.within(part)))
+            part = S.Zero if part.summand == 0 and part.variable == total.variable else part
+        closed.append((part, close(part, domain) if isinstance(part, Total) else Closed(tidy(part, domain))))
+    conditions = tuple(dict.fromkeys(condition for _, found in closed for condition in found.conditions))
+    value = Add(*(found.value for _, found in closed))
+    if not value.has(Total):
+        value = min(value, short_form(value, domain.assuming(*conditions)), key=size)
+    return Closed(value, conditions, cuts=tuple(cuts), parts=tuple(closed))
 
 
 def close(total: Total, domain: Domain) -> Closed:
@@ -147,13 +146,11 @@ def close(total: Total, domain: Domain) -> Closed:
 
     A total that stays open converges under its conditions if `converges` says so. Nested totals are iterated.
     """
+    if total.limits and isinstance(total, SumOver | IntegralOver | MixedOver) and (found := split(total, domain)):
+        return _by_parts(total, *found, domain)
     axes = axes_of(total)
     if not axes or not total.limits or axes[-1].summand.has(Total):
         return Closed(total)
-    if len(axes) == 1 and (parts := _first_term_and_rest(total, domain)):
-        first, others = parts
-        rest = _single(others, domain) if others.summand != 0 else Closed(others.summand)
-        return Closed(tidy(first, domain) + rest.value, rest.conditions, rest=(others, rest))
     if len(axes) == 1:
         return _single(total, domain)
     closed = _nested(total, domain)
