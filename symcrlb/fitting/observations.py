@@ -19,10 +19,10 @@ from symcrlb.data.numerals import cleaned, numeral
 from symcrlb.data.table import MAX_CHARACTERS, Column, Dataset, fraction_of, table_of
 from symcrlb.errors import InputError, suggestion
 from symcrlb.expr.names import substitute
-from symcrlb.fitting.weighted_sample import Points, range_ends
+from symcrlb.fitting.weighted_sample import Points, margins, range_ends, row_symbol
 from symcrlb.models.model import Model
 from symcrlb.models.reading import reading
-from symcrlb.numeric.arrays import Array
+from symcrlb.numeric.arrays import Array, ArrayProgram
 from symcrlb.numeric.certified import Certifier
 from symcrlb.numeric.sampler import points as exact_points
 from symcrlb.printing.text import text
@@ -167,10 +167,14 @@ def _require_in_ranges(table: Dataset, columns: list[Column], examples: Array, p
         outside = (values < ends[:, k, 0]) | (values > ends[:, k, 1])
         for end in () if axis.discrete else np.unique(values[(values == ends[:, k, 0]) | (values == ends[:, k, 1])]):
             outside |= (values == end) & (not _has_density_at(study, k, float(end)))
+        if known := [u for u in margins(study, [axis]) if study.definitions.free(u).isdisjoint(study.parameters)]:
+            edges = ArrayProgram(known, [], [row_symbol(study), *study.model.variables], study.definitions)
+            outside |= np.any([margin + 0 * values <= 0 for margin in edges([points.rows, *points.values])], 0)
         if outside.any():
-            span = f"{text(axis.low)}..{text(axis.high)}" if axis.discrete else f"({text(axis.low)}, {text(axis.high)})"
+            low, high = map(text, axis.outer_ends)
+            span = f"{low}..{high}" if axis.discrete else f"({low}, {high})"
             wrong = column.codes[examples[outside]]
-            if study.model.design:  # The same value may be in range in another row.
+            if study.model.design or known:  # The same value may be in range in another row.
                 table, column, wrong = table.at(examples[outside]), column.at(examples[outside]), range(len(wrong))
             table.refuse(column, wrong, f"is outside the support, {span}. Correct or remove it, or change the model.")
 

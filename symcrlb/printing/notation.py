@@ -10,6 +10,7 @@ from sympy.core.function import AppliedUndef
 
 from symcrlb.expr import nodes
 from symcrlb.expr.choice import Choice, MixedOver, atoms_of
+from symcrlb.expr.cuts import cut_of, uncut
 from symcrlb.expr.functions import RECORDS
 from symcrlb.expr.names import Definitions
 from symcrlb.expr.spelling import GREEK
@@ -203,9 +204,15 @@ class Notation(Names):
             masses = Script(Glyphs(Kind.LARGE, "∑"), Row([self(expr.variable), boxes.EQUALS, points]))
             return Fence(Row([self(expr.integral, flat), boxes.PLUS, masses, self._factors([expr.summand], flat)]))
         sign, variable = Glyphs(Kind.LARGE, _TOTALS.get(expr.func, "inf")), self(expr.variable)
-        ends = [self(end, True) for end in expr.limits]
+        ends = [self(end, True) for end in uncut(expr.limits)]
         body = self(expr.summand, flat)
         body = Fence(body) if expr.summand.is_Add or is_negative(expr.summand) else body
+        if cut := cut_of(expr.limits):
+            pairs = zip("><", ends, uncut(expr.limits), strict=True)
+            kept = [Row([variable, boxes.relation(r), shown]) for r, shown, end in pairs if not end.is_infinite]
+            kept.append(Row([self(cut.at(expr.variable), True), boxes.relation(">"), self(S.Zero)]))
+            measure = [boxes.GAP, Row([boxes.DIFFERENTIAL, variable])] if isinstance(expr, nodes.IntegralOver) else []
+            return Row([Script(sign, listing(kept)), body, *measure])
         if isinstance(expr, nodes.IntegralOver):
             return Row([Script(sign, *ends) if ends else sign, body, boxes.GAP, Row([boxes.DIFFERENTIAL, variable])])
         if not ends:

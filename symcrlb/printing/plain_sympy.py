@@ -6,6 +6,7 @@ import sympy
 from sympy import Expr, Mul, Symbol
 
 from symcrlb.expr.choice import GAP, Choice
+from symcrlb.expr.cuts import cut_of, uncut
 from symcrlb.expr.functions import through_erf
 from symcrlb.expr.names import term_by_term
 from symcrlb.expr.nodes import Abs, Datum, Held, IntegralOver, Partial, Phi, ProductOver, SumOver, Total, phi
@@ -65,6 +66,9 @@ def to_sympy(expr: Expr, own_symbols: Mapping[Symbol, Symbol], done: dict[Expr, 
         if isinstance(node, Datum):
             data, row = node.args
             return sympy.Add(*(value * sympy.KroneckerDelta(row, k) for k, value in enumerate(data.values, 1)))
+        if isinstance(node, IntegralOver) and (cut := cut_of(node.limits)):
+            kept = sympy.Piecewise((settled(node.summand), settled(cut.at(node.variable)) > 0), (0, True))
+            return sympy.Integral(kept, tuple(map(settled, (node.variable, *uncut(node.limits)))))
         parts = [_released(settled(part), node) if isinstance(part, Held) else settled(part) for part in node.args]
         if isinstance(node, Total):
             return _PLAIN_NODES[node.func](parts[0], parts[1:])

@@ -14,6 +14,7 @@ from sympy import Expr, S, Symbol
 from symcrlb.expr import nodes
 from symcrlb.expr.choice import Choice, MixedOver, atoms_of
 from symcrlb.expr.conditions import Condition
+from symcrlb.expr.cuts import cut_of, uncut
 from symcrlb.expr.names import Definitions, rewrite
 from symcrlb.printing.display import Chain, Display, Equation
 from symcrlb.printing.general import Evaluated, Limit, is_general, spelled
@@ -97,9 +98,12 @@ def _choice(expr: Choice) -> str:
 def _total(expr: nodes.Total) -> str:
     if isinstance(expr, MixedOver):
         return f"{_total(expr.integral)[:-1]} and at {', '.join(map(text, atoms_of(expr)))})"
-    ends = [text(end) for end in expr.limits]
+    ends, body = [text(end) for end in uncut(expr.limits)], text(expr.summand)
+    if cut := cut_of(expr.limits):
+        kept, is_integral = text(cut.at(expr.variable)), isinstance(expr, nodes.IntegralOver)
+        body = f"Piecewise(({body}, {kept} > 0), ({0 if is_integral else 'oo'}, True))"
     span = "" if not ends else f" = {'..'.join(ends)}" if expr.is_discrete else f" in ({', '.join(ends)})"
-    return f"{_NAMES[expr.func]}({text(expr.summand)}, {expr.variable.name}{span})"
+    return f"{_NAMES[expr.func]}({body}, {expr.variable.name}{span})"
 
 
 @lru_cache(maxsize=1 << 16)

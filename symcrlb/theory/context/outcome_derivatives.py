@@ -71,6 +71,7 @@ class Cells:
     ) -> None:
         self._domain, self._fix, self._definitions = model_domain, fix, definitions
         self._arguments = f"({', '.join(variable.name for variable in variables)})"
+        self._variables = variables
         self._mark = mark  # in the names of what is taken at another point
         self._by = slopes(model_domain)
         self._tidy = cache(partial(tidy, domain=model_domain))
@@ -105,6 +106,8 @@ class Cells:
         formula = self._fix(self._formula(outcome.probability, ()))
         factors = sum(not factor.is_number for factor in Mul.make_args(formula))
         long = size(formula) > MAX_UNNAMED_PROBABILITY or (factors > 1 and size(formula) > 4)
+        if not outcome.label and self._definitions.free(formula).isdisjoint(self._variables):
+            return formula  # A uniform density, whose name would speak of an outcome that its totals no longer have.
         stem = "p" if outcome.label else self._definitions.unused("p", "f")
         return self._named(stem, outcome, position, formula) if long or (factors and not outcome.label) else formula
 
