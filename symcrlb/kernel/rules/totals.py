@@ -16,7 +16,7 @@ from symcrlb.expr.nodes import Generic, Index, Total
 from symcrlb.kernel.cumulants import Product
 from symcrlb.kernel.definitions import At
 from symcrlb.kernel.existence import existence
-from symcrlb.kernel.normal.field import is_zero
+from symcrlb.kernel.normal.field import in_field, is_zero
 from symcrlb.kernel.other_supports import common_axes, narrowing
 from symcrlb.kernel.premises import Premises, almost_everywhere
 from symcrlb.kernel.signs.domain import Domain, range_conditions
@@ -166,8 +166,11 @@ class Tabulation(Equation):
             given = (entries.scalar(substitute(value, at)) for value in values) if at else values
             pairs |= dict.fromkeys(zip(found, given, strict=True))
         yield from (need for value in values if indices for need in existence(value, inside, premises))
+        # The derivatives share nearly all their parts, which one field converts once.
+        agree = indices and in_field(lambda field: not any(field.convert(u - v).coefficient for u, v in pairs), inside)
         for raw, value in pairs:
-            premises.require_equal(raw, value, "An entry of the table is not what the model gives.", inside)
+            if not agree:
+                premises.require_equal(raw, value, "An entry of the table is not what the model gives.", inside)
             yield from (need for formula in {raw, value} for need in existence(formula, inside, premises))
             yield from [Need(Condition(value, ">"), inside)] if self.lhs == space.p else ()
 

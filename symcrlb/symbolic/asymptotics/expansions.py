@@ -9,14 +9,15 @@ from itertools import chain, product
 from math import factorial
 from typing import NamedTuple, Union
 
-from sympy import Expr, Rational, S, exp, log
+from sympy import Dummy, Expr, Rational, S, exp, log
 
-from symcrlb.expr.names import power
+from symcrlb.expr.names import Definitions, power, size
 from symcrlb.kernel.rules.endpoints import direction
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.symbolic.simplify.factor import factored
 
 MAX_TERMS = 60
+LONG = 40
 
 Scale = Union[int, "Monomial"]
 Monomial = frozenset[tuple[Scale, Expr]]
@@ -66,9 +67,17 @@ class Arithmetic:
         if value.is_Atom:
             return value
         if value not in self._simplified:
-            simple = factored(value, self.domain, self.domain.definitions, relations=True)
+            simple = factored(value, self.domain, self._opened(value), relations=True)
             self._simplified[value] = value if simple is None else simple
         return self._simplified[value]
+
+    def _opened(self, value: Expr) -> Definitions:
+        """All names but a long predictor with a symbol that stands nowhere else, so that nothing cancels it."""
+        definitions = self.domain.definitions
+        long = [name for name in value.free_symbols if size(definitions.get(name, name), LONG) >= LONG]
+        if len(long) != 1 or definitions.free(long[0]) <= definitions.free(value.xreplace({long[0]: Dummy()})):
+            return definitions
+        return Definitions({name: formula for name, formula in definitions.items() if name != long[0]})
 
     def _summed(self, pairs: Iterable[tuple[Scale, Expr]]) -> dict:
         sums: dict[Scale, Expr] = {}

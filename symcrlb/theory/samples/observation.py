@@ -144,10 +144,13 @@ class Observation(Totaller):
     def _mass(self, total: Total) -> Step:
         """That p totals 1, and a derivative of it 0."""
         study, value = self.study, S.Zero if total.summand.indices else S.One
-        if index := next((i for i in total.summand.indices if isinstance(i, Index)), None):
+        index = next((i for i in total.summand.indices if isinstance(i, Index)), None)
+        if index and not self._has_regular_predictors(total, index):
             each = tuple(study.evaluate(total.xreplace({index: k})) for k in Index.values(index))
             return study.step(Everywhere, total, value, variable=index, subproofs=each)
-        conditions, is_dominated = ([], False) if value or study.support.is_finite else self._zero_total(total)
+        conditions, is_dominated = list[Condition](), bool(index) and not study.support.is_finite
+        if not (index or value or study.support.is_finite):
+            conditions, is_dominated = self._zero_total(total)
 
         def build() -> Step:
             # Where an end moves, the closed form is preferred: it shows that nothing is lost there.
@@ -159,6 +162,14 @@ class Observation(Totaller):
             return study.step(Known, total, value, known=Theorem.REGULARITY, subproofs=(mass,))
 
         return study.postponed(total, value, build, needing=conditions)
+
+    def _has_regular_predictors(self, total: Total, index: Index) -> bool:
+        """Whether the slope in each predictor totals zero with no condition. Then one step serves every parameter."""
+        support = self.study.support
+        if not self.predictors or total.summand != Probability(self.space, index) or self.study.model.moving:
+            return False
+        slopes = (total.of(Probability(self.space, ~a)) for a in range(len(self.predictors)))
+        return not support.axes or (not support.is_finite and all(self._zero_total(slope)[1] for slope in slopes))
 
     def _proofs_of_mass(self, total: Total, value: Expr, conditions: list[Condition]) -> Iterator[Step]:
         study, table = self.study, [self.table(self.space.p), self.table(total.summand)]
