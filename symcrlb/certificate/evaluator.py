@@ -15,6 +15,7 @@ from sympy.utilities.iterables import multiset_partitions
 from symcrlb.certificate.formulas import (
     Unsure,
     call,
+    choice,
     elsewhere,
     free,
     integral,
@@ -23,6 +24,7 @@ from symcrlb.certificate.formulas import (
     p,
     piece,
     product,
+    put,
     q,
     score,
     space,
@@ -69,6 +71,8 @@ def on_diagonal(divergence: Expr, first: int, second: int) -> Expr:
 
 @cache
 def log_derivative(f: Expr, *parameters: Expr) -> Expr:
+    if isinstance(f, choice):
+        return choice(f.args[0], *(log_derivative(branch, *parameters) for branch in f.args[1:]))
     if not parameters:
         return sp.expand_log(sp.log(f), force=True)
     return log_derivative(f, *parameters[:-1]).diff(parameters[-1])
@@ -115,6 +119,11 @@ class Point:
             return f.evalf(self.digits) if self.digits and f.is_Integer and abs(f) > 1000 else f
         if isinstance(f, piece):
             return self(f.args[0], bound)
+        if isinstance(f, put):
+            return self(f.args[0], bound | {f.args[1]: self(f.args[2], bound)})
+        if isinstance(f, choice) and (test := self(f.args[0], bound)).is_Number:
+            # Two roundings of one number differ in their last digits.
+            return self(f.args[2 + (0 if self.digits and abs(test) < 1e-200 else int(sp.sign(test)))], bound)
         if isinstance(f, total):
             summand, x, *ends = f.args
             if not ends:
@@ -271,7 +280,9 @@ class Point:
             raise Unsure("there are too many samples")
         value = sp.Add(*(self.at_sample(f, sample) for sample in itertools.product(*draws)))
         for t in reversed(ranges):
-            value = self.over_range(t.func(value, *t.args[1:]))
+            row = {model.row: next(known[model.row] for (_, known), *_ in draws if t.args[1] in known.values())}
+            masses = (self(value, {t.args[1]: self(atom, row)}) for atom in model.atoms)
+            value = sp.Add(self.over_range(t.func(value, *t.args[1:])), *masses)
         return value
 
     def _moment(self, model: Any, row: Expr, law: Expr, sums: Sequence[Expr]) -> Expr:

@@ -9,7 +9,7 @@ import mpmath
 import sympy as sp
 from sympy import Expr
 
-from symcrlb.certificate.formulas import Unsure, cut, integral, total
+from symcrlb.certificate.formulas import Unsure, choice, cut, integral, total
 
 DIGITS = 80
 ACCURACY = 1e-15
@@ -21,6 +21,10 @@ WINDOW = 300
 def exp(u: Any) -> Any:
     """mpmath would try to write down exp(-exp(10^9))."""
     return mpmath.exp(u) if abs(u) < 1e300 else mpmath.mpf(0) if u.real < 0 else mpmath.inf
+
+
+def chosen(test: Any, below: Any, at: Any, above: Any) -> Any:
+    return below if test < 0 else above if test > 0 else at
 
 
 def from_end(f: Any, end: Any, other: Any) -> tuple[Any, Any]:
@@ -142,15 +146,17 @@ def total_value(t: Expr) -> tuple[Expr, Expr]:
     if isinstance(low, cut):
         (low, slope, offset), high = low.args, high.args[0]
         low, high = (max(low, -offset / slope), high) if slope > 0 else (low, min(high, -offset / slope))
-    parts = (u for u in (x, *summand.atoms(sp.Add), *(v.args[0] for v in summand.atoms(sp.Abs, sp.log))) if u.has(x))
+    inner = {v.args[0] for v in summand.atoms(sp.Abs, sp.log, choice)}
+    inner |= {u.replace(sp.Abs, lambda v: side * v) for u in inner for side in (1, -1)}  # noqa: B023
+    parts = (u for u in (x, *summand.atoms(sp.Add), *inner) if u.has(x))
     exact = (sp.nsimplify(u, rational=True, rational_conversion="exact").as_poly(x) for u in parts)
     quadratics = (u for u in exact if u is not None and u.degree() <= 2)
     roots = {place for u in quadratics for place in map(sp.re, sp.roots(u)) if low < place < high}
-    f = sp.lambdify(x, summand, [{"exp": exp}, "mpmath"], dummify=True, cse=True)
+    f = sp.lambdify(x, summand, [{"exp": exp, "choice": chosen}, "mpmath"], dummify=True, cse=True)
     with mpmath.workdps(DIGITS):
         cuts = [mpmath.mpf(u.evalf(DIGITS) if u.is_finite else float(u)) for u in (low, *sorted(roots), high)]
-        inner = (b for a, b in itertools.pairwise(cuts[:-1]) if min(b - a, cuts[-1] - b) > 1e-30 * abs(b))
-        cuts = [cuts[0], *inner, cuts[-1]]  # Rounding may have parted a root from itself.
+        apart = (b for a, b in itertools.pairwise(cuts[:-1]) if min(b - a, cuts[-1] - b) > 1e-30 * abs(b))
+        cuts = [cuts[0], *apart, cuts[-1]]  # Rounding may have parted a root from itself.
         found = (integrated if isinstance(t, integral) else summed)(f, cuts)
         value, size = (sp.Float(abs(u), DIGITS) * sp.sign(u) for u in map(mpmath.fsum, zip(*found, strict=True)))
     return value, 100 * ACCURACY * size

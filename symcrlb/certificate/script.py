@@ -16,6 +16,7 @@ from sympy import Dummy, Expr, S, Symbol, Tuple
 
 from symcrlb.certificate import checks, evaluator, formulas, prover, quadrature
 from symcrlb.expr import nodes
+from symcrlb.expr.choice import GAP, Choice, MixedOver, atoms_of
 from symcrlb.expr.cuts import Cut
 from symcrlb.expr.functions import through_erf
 from symcrlb.expr.names import Definitions, rewrite
@@ -32,6 +33,7 @@ MAX_CHAINED_TERMS = 20
 _WRAPPER = textwrap.TextWrapper(WIDTH, " " * 4, " " * 8, break_long_words=False, break_on_hyphens=False)
 _CALLS = {
     nodes.Abs: "sp.Abs",
+    Choice: "choice",
     nodes.SumOver: "total",
     nodes.IntegralOver: "integral",
     nodes.ProductOver: "product",
@@ -46,7 +48,7 @@ _CALLS = {
     nodes.Trace: "trace",
     Probability: "p",
 }
-_CONSTANTS = {S.Exp1: "sp.E", S.Infinity: "sp.oo", S.NegativeInfinity: "-sp.oo"}
+_CONSTANTS = {GAP: "sp.nan", S.Exp1: "sp.E", S.Infinity: "sp.oo", S.NegativeInfinity: "-sp.oo"}
 _PLAIN = Definitions()
 _S, _T = Symbol("s#"), Symbol("t#")
 _TABLE = Support(tuple(Outcome(str(k), p) for k, p in enumerate((_S, _T**2, _S * _T, 1 - _S - _T**2 - _S * _T))))
@@ -131,6 +133,7 @@ class Script:
                 "probabilities": self._tuple((outcome.probability for outcome in outcomes), own),
                 "values": self._tuple((Tuple(*outcome.values.items()) for outcome in outcomes), own),
                 "ranges": f"[{', '.join(ranges)}]",
+                "atoms": self._tuple((atom for a in family.ranges.axes for atom in a.atoms), own),
                 "row": self.code(family.rows[0].variable, own) if family.rows else "None",
                 "rows": self._formula(family.rows[0].high if family.rows else S.One, own),
                 "repeats": self._formula(family.repeats, own),
@@ -247,6 +250,9 @@ class Script:
             return f"{f'R({base})' if expr.base.is_Integer else base}**{self._primary(expr.exp, definitions)}"
         if not expr.args:
             return _CONSTANTS.get(expr) or f"sp.{expr}"
+        if isinstance(expr, MixedOver):
+            masses = (f"put({self.codes((*expr.args[:2], atom), definitions)})" for atom in atoms_of(expr))
+            return f"({' + '.join([self.code(expr.integral, definitions), *masses])})"
         if isinstance(expr, nodes.Phi | nodes.phi):
             return f"({self.code(through_erf(expr), definitions)})"
         if expr.func not in _CALLS and getattr(sympy, expr.func.__name__, None) is not expr.func:

@@ -126,7 +126,7 @@ class _Contaminated:
         ends = range_ends(self.study, rows, support.axes)
         sizes = [1.0, *(abs(float(number)) for number in formula.atoms(Rational) if number)]
         for spread in (1.0, max(sizes), 1 / min(sizes), min(sizes)):
-            centres = np.clip(0, ends[0, :, 0], ends[0, :, 1])
+            centres = np.clip(0, *ends[0, : len(support.axes)].T)
             nodes, complete = Quadrature(support.axes, [(centre, spread) for centre in centres]).nodes(levels, ends)
             if complete.all():
                 weights = np.nan_to_num(nodes.weights * np.exp(levels(nodes.owners, nodes.values)))

@@ -7,18 +7,21 @@ Its `drift` is the slope of its `value`. Its `informations` total p^e s s^T and 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 from flint import arb, arb_mat
-from sympy import Expr, Mul, Rational, Symbol, log
+from sympy import Add, Expr, Mul, Rational, Symbol, log
 
 from symcrlb.expr.conditions import Condition
+from symcrlb.expr.cuts import cut_of
 from symcrlb.expr.derivatives import differentiator
+from symcrlb.expr.names import at_values
 from symcrlb.expr.nodes import IntegralOver
 from symcrlb.fitting.scores import Scores, Tilted, symmetric_places
 from symcrlb.fitting.weighted_sample import Points, every_outcome, row_symbol
+from symcrlb.kernel.normal.field import is_zero
 from symcrlb.kernel.spaces import Probability
 from symcrlb.numeric.arrays import Array
 from symcrlb.numeric.certified import enclosure
@@ -59,6 +62,16 @@ def require_conditions(study: Study, conditions: Sequence[Condition], box: Balls
 def _under_the_sign(formula: Expr, derivative: Callable[[Expr], Expr]) -> Expr:
     is_total = isinstance(formula, IntegralOver)
     return formula.of(_under_the_sign(formula.summand, derivative)) if is_total else derivative(formula)
+
+
+def _at_breaks(total: IntegralOver, by: Callable[[Expr], Expr], breaks: Sequence[Expr], study: Study) -> Expr:
+    """What Leibniz's rule adds for the ends of a part that are breaks of the density."""
+    terms = []
+    for side, end in zip((-1, 1), total.limits, strict=True):
+        there = partial(at_values, values={total.variable: end}, definitions=study.definitions)
+        if not (end.is_infinite or cut_of(total.limits)) and any(is_zero(there(u), study.row_domain) for u in breaks):
+            terms.append(side * by(end) * there(total.summand))
+    return Add(*terms)
 
 
 @dataclass
@@ -136,13 +149,15 @@ class Stated(_Side):
     def _with_jacobian(self) -> Program:
         """The slope of p(x) is written as p(x) times the score, so that a summand's tail stays plain."""
         study, drift, term, by = self.study, list(self._drift[0].outputs), observation(self.study).term, []
-        moving = [u for u in study.definitions.nodes(*drift) if isinstance(u, IntegralOver) and study.model.moving]
+        breaks = [study.put(u) for u in (*study.model.corners, *study.model.joins)]
+        moves = study.model.moving or breaks
+        moving = [u for u in study.definitions.nodes(*drift) if isinstance(u, IntegralOver) and moves]
         for k, parameter in enumerate(study.parameters):
             known = {term(study.p, 0): term(Probability(study.x, k), 0)} if study.support.axes else {}
             by.append(differentiator(parameter, study.definitions, known))
             # The drift's summand vanishes at an end that moves, wherever the total of its slope converges.
             for total in moving:
-                known[total] = _under_the_sign(total, by[-1])
+                known[total] = _under_the_sign(total, by[-1]) + _at_breaks(total, by[-1], breaks, study)
         return self._program([*drift, *(by[j](drift[i]) for i, j in zip(*np.triu_indices(len(by)), strict=True))])
 
     def _in_rows(self, program: Program, box: Balls) -> Array:

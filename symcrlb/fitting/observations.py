@@ -19,7 +19,7 @@ from symcrlb.data.numerals import cleaned, numeral
 from symcrlb.data.table import MAX_CHARACTERS, Column, Dataset, fraction_of, table_of
 from symcrlb.errors import InputError, suggestion
 from symcrlb.expr.names import substitute
-from symcrlb.fitting.weighted_sample import Points, margins, range_ends, row_symbol
+from symcrlb.fitting.weighted_sample import Points, margins, marked, range_ends, row_symbol
 from symcrlb.models.model import Model
 from symcrlb.models.reading import reading
 from symcrlb.numeric.arrays import Array, ArrayProgram
@@ -170,9 +170,11 @@ def _require_in_ranges(table: Dataset, columns: list[Column], examples: Array, p
         if known := [u for u in margins(study, [axis]) if study.definitions.free(u).isdisjoint(study.parameters)]:
             edges = ArrayProgram(known, [], [row_symbol(study), *study.model.variables], study.definitions)
             outside |= np.any([margin + 0 * values <= 0 for margin in edges([points.rows, *points.values])], 0)
+        outside &= ~(values[:, None] == ends[:, len(points.values) :, 0]).any(1)
         if outside.any():
             low, high = map(text, axis.outer_ends)
             span = f"{low}..{high}" if axis.discrete else f"({low}, {high})"
+            span += f" and {', '.join(map(text, axis.atoms))}" if axis.atoms else ""
             wrong = column.codes[examples[outside]]
             if study.model.design or known:  # The same value may be in range in another row.
                 table, column, wrong = table.at(examples[outside]), column.at(examples[outside]), range(len(wrong))
@@ -212,7 +214,7 @@ def _sample(roles: Roles, model: Model, constants: Mapping[Any, Any]) -> Sample:
     points = Points(np.zeros_like(examples), in_rows, values, counts / (size := int(counts.sum())))
     if study.support.axes:
         _require_in_ranges(table, columns, examples, points, study)
-        cells = points.cells
+        cells = marked(study, points)
     else:
         cells = _listed_cells(table, columns, examples, points, study) if labelled is None else labelled[codes[0]]
         numbers, values = [], ()

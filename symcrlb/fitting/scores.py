@@ -10,8 +10,10 @@ from sympy import Expr
 
 from symcrlb.expr.conditions import Condition
 from symcrlb.expr.derivatives import differentiator
+from symcrlb.expr.names import at_values
 from symcrlb.fitting.frame import Frame
-from symcrlb.fitting.weighted_sample import Points, margins, row_symbol
+from symcrlb.fitting.weighted_sample import Points, margins, marks, row_symbol
+from symcrlb.kernel.parts import resolved
 from symcrlb.numeric.arrays import EPSILON, MAGNIFICATION, Array, ArrayProgram
 from symcrlb.numeric.logarithms import logarithm, plainly
 from symcrlb.numeric.program import Program
@@ -80,7 +82,10 @@ class Scores:
         self.width = 1 + order + len(upper[0])
         by = [differentiator(parameter, study.definitions) for parameter in study.parameters]
         self._terms: list[dict[int, Expr]] = []
-        for formula in formulas or [study.put(outcome.probability) for outcome in study.support.outcomes]:
+        own = formulas or [study.put(outcome.probability) for outcome in study.support.outcomes]
+        x = self._variables[:1]
+        at_marks = [at_values(own[0], {x[0]: u}, study.definitions) for u in marks(study)] if x else []
+        for formula in [*own, *(resolved(u, study.row_domain) for u in at_marks)]:
             level = logarithm(formula, study.inner.assuming(*conditions) if conditions else study.inner)
             level = frame.rewritten(level) if frame else level
             slopes = [derivative(level) for derivative in by]
@@ -98,12 +103,12 @@ class Scores:
     def _by_cell(self, theta: Array, points: Points) -> Iterator[tuple[int, Any, list[Array]]]:
         """Each cell, the positions of its points, and its program's inputs."""
         parameters = list(theta.T[:, :, None])
-        if len(self._terms) == 1:
+        if len(self._terms) == 1 or not points.cells.any():
             yield 0, slice(None), [*parameters, points.rows, *points.values]
         else:
             for cell in set(points.cells.tolist()):
                 (chosen,) = np.nonzero(points.cells == cell)
-                yield cell, chosen, [*parameters, points.rows[chosen]]
+                yield cell, chosen, [*parameters, points.rows[chosen], *(values[chosen] for values in points.values)]
 
     def _outside(self, theta: Array, points: Points) -> Array:
         inputs = [*theta.T[:, :, None], points.rows, *points.values]

@@ -12,6 +12,7 @@ from sympy import Expr, S, Symbol, oo
 from symcrlb.kernel.signs.domain import range_conditions
 from symcrlb.kernel.support import Axis
 from symcrlb.numeric.arrays import Array, ArrayProgram
+from symcrlb.symbolic.asymptotics.breaks import breaks
 from symcrlb.theory.study import Study
 
 MAX_LISTED_OUTCOMES = 200
@@ -24,7 +25,7 @@ Exact = Callable[[int], tuple[Sequence[arb], arb]]
 
 @dataclass(frozen=True)
 class Points:
-    """For each point its outcome's position in a table (else 0), its design row from 1, and its variables.
+    """For each point its outcome's position in a table or among the marks (else 0), its row from 1, and its variables.
 
     The last axis runs over the points. A first axis, where there is one, runs over parameter points.
     """
@@ -107,14 +108,34 @@ def margins(study: Study, axes: Sequence[Axis]) -> list[Expr]:
 def range_ends(study: Study, rows: Array, axes: Sequence[Axis] | None = None) -> Array:
     """ends[row, axis] is the low and the high end of a variable's range, which a design's column may give.
 
-    An end that is left to the `margins` counts as infinite.
+    An end that is left to the `margins` counts as infinite. After the axes come the atoms, as ranges of no length.
     """
     axes = axes or study.support.axes
     pairs = (pair for axis in axes for pair in zip(axis.outer_ends, (-oo, oo), strict=True))
     formulas = [far if _varies(end, study) else end for end, far in pairs]
+    formulas += [end for axis in axes for atom in axis.atoms for end in (atom, atom)]
     program = ArrayProgram(formulas, [], [row_symbol(study)], study.definitions)
     ends = np.array([end + np.zeros(len(rows)) for end in program([rows])])
-    return ends.T.reshape(len(rows), len(axes), 2)
+    return ends.T.reshape(len(rows), -1, 2)
+
+
+def marks(study: Study) -> list[Expr]:
+    """The atoms and the fixed breaks of a density. Rounding must not decide on which side of one a value lies."""
+    axes = study.support.axes
+    if len(axes) != 1 or axes[0].discrete:
+        return []
+    found = breaks(axes[0].total(study.put(study.support.outcomes[0].probability)), study.row_domain)
+    fixed = (u for u in found if study.definitions.free(u).isdisjoint(study.parameters))
+    return list(dict.fromkeys([*axes[0].atoms, *fixed]))
+
+
+def marked(study: Study, points: Points) -> Array:
+    """For each point the number of the mark at which it lies, or else 0."""
+    cells = np.zeros_like(points.cells)
+    places = ArrayProgram(marks(study), [], [row_symbol(study)], study.definitions)([points.rows])
+    for k, place in reversed(list(enumerate(places, 1))):
+        cells[points.values[0] == place] = k
+    return cells
 
 
 def row_symbol(study: Study) -> Symbol:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from itertools import count, islice
+from itertools import count, islice, pairwise
 from typing import Any
 
 import mpmath
@@ -10,9 +10,11 @@ import sympy
 from mpmath import mpf
 from sympy import Expr, Symbol
 
+from symcrlb.expr.choice import GAP, Choice
 from symcrlb.expr.nodes import Abs, Datum, Held, Phi, phi
-from symcrlb.kernel.support import Axis, Outcome
+from symcrlb.kernel.support import Axis, Outcome, inside_axes
 from symcrlb.models.model import Model
+from symcrlb.symbolic.asymptotics.breaks import breaks
 
 MAX_NODES = 4000
 CLEARANCE = 100
@@ -54,6 +56,10 @@ def value(expr: Expr, known: Values, pieces: Mapping[Symbol, Expr]) -> Any:
             result = value(pieces[expr], known, pieces)
         elif isinstance(expr, Datum):
             result = value(expr.args[0].values[int(known[expr.args[1]]) - 1], known, pieces)
+        elif isinstance(expr, Choice):
+            result = value(expr.branch(int(mpmath.sign(value(expr.test, known, pieces)))), known, pieces)
+        elif expr == GAP:
+            result = mpmath.nan
         elif not expr.args:
             result = +getattr(mpmath, _CONSTANTS[expr]) if expr in _CONSTANTS else mpf(float(expr))
         else:
@@ -145,8 +151,16 @@ def nodes(model: Model, known: Values, moved: Sequence[Values]) -> list[tuple[Ou
         low, high = _clear_of(lows, 1), _clear_of(highs, -1)
         if len(support.axes) > 1 and not (axis.discrete and high - low < MAX_NODES):
             raise OutOfReach("the outcome has several coordinates, not all of them on short ranges")
-        place = _integers if axis.discrete else _interval
-        return place(lambda x: value(outcome.probability, {**known, axis.variable: x}, pieces), low, high)
+
+        def density(x: mpf) -> mpf:
+            return value(outcome.probability, {**known, axis.variable: x}, pieces)
+
+        if axis.discrete:
+            return _integers(density, low, high)
+        marks = breaks(axis.total(outcome.probability), inside_axes(model.rows, model.domain))
+        cuts = sorted({u for u in (value(mark, dict(known), pieces) for mark in marks) if low < u < high})
+        atoms = [(value(atom, dict(known), pieces), mpf(1)) for atom in axis.atoms]
+        return [*(node for span in pairwise([low, *cuts, high]) for node in _interval(density, *span)), *atoms]
 
     found: list[tuple[Outcome, Values, mpf]] = [(outcome, {}, mpf(1))]
     for axis in support.axes:

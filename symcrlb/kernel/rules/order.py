@@ -13,8 +13,9 @@ from symcrlb.expr.matrices import array, congruent, matrix_product, shape
 from symcrlb.expr.names import Definitions, at_values, substitute
 from symcrlb.expr.nodes import Det, Entry, Grid, Index, Transpose, column, grid
 from symcrlb.kernel.existence import existence
+from symcrlb.kernel.parts import weighty
 from symcrlb.kernel.premises import Premises
-from symcrlb.kernel.signs.domain import Domain, range_conditions
+from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.spaces import Case, Probability, Space, at_case, is_general_total
 from symcrlb.kernel.step import Equation, Need, Step, needing, require, rule
 from symcrlb.kernel.support import inside_axes
@@ -230,7 +231,12 @@ class Squares(_OfAResidual):
             require(all(value.free_symbols <= experiment.symbols for value in values.values()), "An outcome varies.")
             wholes = [count, *(values[axis.variable] for axis in axes if axis.discrete)]
             require(all(map(domain.is_whole, wholes)), "An outcome or a count is not a whole number.")
-            inside = (c.map(experiment.fix) for axis in axes for c in range_conditions(axis.total(S.One)))
+            formula = family.support.outcomes[0].probability
+            inside = (
+                c.map(experiment.fix)
+                for a in axes
+                for c in weighty(a.total(formula), values[a.variable], family.definitions)
+            )
             there = partial(at_values, values=values, definitions=domain.definitions)
             needs += needing([Condition(count, ">="), *(c.map(there) for c in inside)], domain)
         held = [(k, {x: substitute(u, twins) for x, u in values.items()}, count) for k, values, count in sample]

@@ -6,6 +6,7 @@ from functools import cmp_to_key
 from sympy import Expr, S, Symbol, ceiling
 
 from symcrlb.expr.choice import Choice, MixedOver
+from symcrlb.expr.cuts import cut_of
 from symcrlb.expr.derivatives import differentiate
 from symcrlb.expr.nodes import Total
 from symcrlb.kernel.normal.field import is_zero
@@ -46,6 +47,8 @@ def precedes(first: Expr, second: Expr, domain: Domain) -> bool:
 
 def cuts_of(total: Total, domain: Domain) -> list[Expr]:
     """The breaks that are shown to lie in the range, in order, but for those across which the formula stays."""
+    if cut_of(total.limits):
+        return []
     points, step = breaks(total, domain), int(total.is_discrete)
     if total.is_discrete:
         starts = ([ceiling(u), ceiling(u) + 1] if u.is_Rational else [u, u + 1] for u in points)
