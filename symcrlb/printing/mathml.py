@@ -44,7 +44,10 @@ def _element(box: Box) -> str:
         case Script():
             below, above = ("under", "over") if box.has_limits else ("sub", "sup")
             tag = "m" + below * (box.sub is not None) + above * (box.sup is not None)
-            return f"<{tag}>{''.join(_element(b) for b in (box.base, box.sub, box.sup) if b is not None)}</{tag}>"
+            # Browsers space a script's operators as widely as those on the line.
+            scripts = "".join(_element(b) for b in (box.sub, box.sup) if b is not None)
+            scripts = scripts.replace('<mo form="infix">', '<mo form="infix" lspace="0" rspace="0">')
+            return f"<{tag}>{_element(box.base)}{scripts}</{tag}>"
         case Fence():
             return _fenced(_element(box.body), box.pair, box.body.height > 1)
         case Bracket():

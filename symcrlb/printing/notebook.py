@@ -21,7 +21,7 @@ def notebook_html(blocks: Iterable[Span | Table[Span]], notation: Notation | Non
         if not isinstance(block, Table):
             return f"<p>{sentence(block)}</p>"
         rows = (
-            "".join(f'<{tag} style="text-align: left">{sentence(cell)}</{tag}>' for cell in row)
+            "".join(f'<{tag} style="text-align: left; padding: 0.2em 0.6em">{sentence(cell)}</{tag}>' for cell in row)
             for tag, row in [("th", block.header), *(("td", row) for row in block.rows)]
         )
         return "<table>" + "".join(f"<tr>{row}</tr>" for row in rows) + "</table>"

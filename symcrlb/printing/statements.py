@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeAlias, cast
 
-from sympy import Expr
+from sympy import Expr, Tuple
 
 from symcrlb.expr.conditions import Condition
 from symcrlb.printing import boxes
@@ -60,7 +60,7 @@ def as_boxes(span: Span, notation: Notation) -> list[str | Box]:
                 return notation.chain(part, flat=True)
             case Rounded():
                 return decimal(*part)
-            case Expr():
+            case Expr() | Tuple():
                 return notation(part, flat=True)
         return "—" if part is None else part
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from sympy import Expr, Integer, Symbol, polygamma
 
-from symcrlb.expr.names import substitute
+from symcrlb.expr.names import Definitions, substitute
 from symcrlb.expr.nodes import Datum, Phi, phi
 from symcrlb.kernel.spaces import N
 from symcrlb.kernel.support import Axis
@@ -29,7 +29,12 @@ MAX_OUTCOMES = 64
 
 def study_page(study: Study, layout: Layout, subtitle: str) -> Composer:
     names = {*study.model.names, *names_in(study.definitions)}
-    return Composer(names, layout, study.model.title or "A statistical model", subtitle)
+    page = Composer(names, layout, study.model.title or "A statistical model", subtitle)
+    # A letter that labels an outcome names nothing else. The sample's P, D and T are always followed by arguments.
+    labels = {o.label for o in study.model.ranges.outcomes if len(o.label) == 1 and o.label.isupper()} - {*"PDT"}
+    free = Definitions(reserved={*study.definitions.reserved, *labels})
+    page.notation.written_as |= {label: free.unused(label) for label in labels - {*study.model.names}}
+    return page
 
 
 def whole(symbols: Iterable[Symbol]) -> Sentence:

@@ -12,7 +12,9 @@ from symcrlb.claims.parse import Value
 from symcrlb.expr.names import size, substitute
 from symcrlb.expr.nodes import Array, Det, Grid, Total
 from symcrlb.kernel.definitions import Quantity
+from symcrlb.kernel.normal.field import is_zero
 from symcrlb.kernel.rules.algebra import Algebra, Definition, Instance, Known
+from symcrlb.kernel.rules.closed_forms import ClosedForm
 from symcrlb.kernel.rules.eguchi import EguchiRule
 from symcrlb.kernel.rules.inequalities import Signs, Solved
 from symcrlb.kernel.rules.order import Combination, Minor
@@ -92,6 +94,12 @@ def _is_side_condition(step: Step) -> bool:
     return isinstance(step, Signs) or (isinstance(step, Minor) and step.rhs == 0) or is_long_minor
 
 
+def _closed_otherwise(step: Step) -> Step | None:
+    """The premise that closes its sum or integral, to the same value in a form that need not be shown."""
+    closed = (premise for premise in step.premises if isinstance(premise, ClosedForm))
+    return next((p for p in closed if is_zero(p.rhs - step.rhs, step.domain)), None)
+
+
 class Outline:
     """`passages` grows as steps are asked for. Each stands after those that it uses."""
 
@@ -163,6 +171,9 @@ class Outline:
             links.append(Link(step.lhs.formula, step))
         elif isinstance(step, Outcomes) and closing:
             links.append(Link(closing[0].lhs, step))
+        elif isinstance(step, Outcomes) and (untidy := _closed_otherwise(step)):
+            used = [each for each in (*used, *supports(untidy)) if each is not untidy]
+            return [Link(untidy.lhs, step), *self._links(untidy)[:-1], Link(step.rhs, untidy, used)]
         elif not isinstance(step, Algebra | Combination) or step.relation != "=":
             if isinstance(step, Solved):
                 used = [each for each in used if type(each) is not Algebra or each.premises]

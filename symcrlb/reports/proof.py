@@ -34,6 +34,7 @@ from symcrlb.theory.results.verdicts import Status, check_steps, own_verdict
 MAX_ALIKE = 40
 MAX_COLUMNS = 4
 MAX_REPEATED = 30
+MAX_WORKING = 120
 
 
 class Grounds(NamedTuple):
@@ -216,8 +217,9 @@ class Proofs:
             return
         self._said.update(said.values())
         mentioned = [*(c.difference for c in conditions), *(word for word in words if isinstance(word, Expr))]
-        if words == ("So",) and all(self._is_new_name(p, sides[p]) for p in shown):
-            words = ("Put",)
+        if words == ("So",) and all(self._only_defines(p, sides[p]) for p in shown):
+            known = all(self.glossary.is_defined(p.step.rhs, p.step.domain.definitions) for p in shown)
+            words = ("Recall that" if known else "Put",)
         for passage in shown:
             piece, definitions = passage.step.rhs, passage.step.domain.definitions
             if piece in definitions and spelled(definitions[piece]) in sides[passage]:
@@ -240,14 +242,15 @@ class Proofs:
             numbers = self._cited(rest)
             page.say(f"and likewise for {len(rest):,} more", [": ", numbers] if numbers else [], ".")
 
-    def _is_new_name(self, passage: Passage, sides: Sequence[Expr]) -> bool:
+    def _only_defines(self, passage: Passage, sides: Sequence[Expr]) -> bool:
         piece, definitions = self._piece(passage), passage.step.domain.definitions
-        return piece is not None and len(sides) == 2 and not self.glossary.is_defined(piece, definitions)
+        return piece is not None and list(sides) == [piece, spelled(definitions[piece])]
 
     def _in_words(self, passage: Passage, sides: Sequence[Expr]) -> Box | None:
         if passage in self._numbers or passage in self._stepwise or passage.step.relation == "exists":
             return None
-        return self.page.in_words(*sides, relation=relation_of(passage.step.statement))
+        box = self.page.in_words(*sides, relation=relation_of(passage.step.statement))
+        return Row([box, _AS_STATED]) if box and self._is_left_as_stated(passage, sides) else box
 
     def _show_working(self, step: Step, is_one_of_many: bool) -> None:
         if (found := working(step)) is None:
@@ -281,16 +284,13 @@ class Proofs:
         elif not self.page.fits(*map(self.page.notation, passage.sides), INDENT, INDENT):
             # The lemmas show the sums over a sample, so these are not repeated after a definition.
             before[2:] = [s for prior, s in pairwise(before[1:]) if not (is_general(prior) and _is_on_sample(s))]
-        is_name_first = bool(self._piece(passage))
+        before[1:] = [side for side in before[1:] if side.has(Space) or size(side) <= MAX_WORKING]
         if last in definitions and last != step.lhs:
             value = definitions[last]
             before = [side for side in before if side not in (last, value) or side == step.lhs]
             is_known = self.glossary.is_defined(last, definitions)
-            if not is_known or not (isinstance(value, Grid) or size(value) > MAX_REPEATED):
-                before.append(value)
-            elif not is_general(before[-1]) and not isinstance(value, Grid):
-                is_name_first = False  # The working ends in the value that the theorem gives.
-        listed = [last, *before] if is_name_first else [*before, last]
+            before += [] if is_known and _is_long(value) else [value]
+        listed = [last, *before] if self._piece(passage) else [*before, last]
         sides: list[Expr] = []
         for side in (spelled(self._by_names(side)) for side in listed):
             if sides and isinstance(side, Total) and isinstance(sides[-1], Total) and side.args[:2] == sides[-1].args:
@@ -302,10 +302,10 @@ class Proofs:
         return sides if len(sides) > 1 else [spelled(step.lhs), spelled(step.rhs)]
 
     def _is_left_as_stated(self, passage: Passage, sides: Sequence[Expr]) -> bool:
-        """Whether it sums a table to a matrix whose entries were given before."""
+        """Whether it works out a sum whose value was given before, and is too long to repeat."""
         piece, is_summed = self._piece(passage), any(isinstance(rule, Outcomes) for rule in passage.rules)
-        is_matrix = piece is not None and isinstance(passage.step.domain.definitions[piece], Grid)
-        return is_matrix and is_summed and isinstance(sides[-1], Array)
+        value = passage.step.domain.definitions[piece] if piece and is_summed else None
+        return value is not None and _is_long(value) and spelled(value) not in sides
 
     def _lines(self, passage: Passage, sides: list[Expr], axes: Axes | None) -> Iterator[Line]:
         """A chain, on one line if it fits. A large matrix follows by its entries, unless the theorem has them."""
@@ -334,15 +334,15 @@ class Proofs:
             sides, is_stated = sides[:-1], True
         left, *links = (notation(side) for side in sides)
         links = [Row([boxes.relation(relation_of(step.statement)), link]) for link in links]
-        if is_stated:
-            links.append(_AS_STATED if links else boxes.prose(" is as stated."))
-        elif table is None and self._is_left_as_stated(passage, sides):
-            links.append(_AS_STATED)
+        links = links or ([boxes.prose(" is as stated.")] if is_stated else [])
         rows: list[list[Box]] = []
         for link in links:
             if not (rows and self.page.fits(left, *rows[-1], link)):
                 rows.append([])
             rows[-1].append(link)
+        is_earlier = is_stated or (not entries and self._is_left_as_stated(passage, sides))
+        if is_earlier and sides[1:] and self.page.fits(left, *rows[-1], _AS_STATED):
+            rows[-1].append(_AS_STATED)
         yield from (Line(GOING_ON, Row(row)) if k else Line(left, Row(row), tag) for k, row in enumerate(rows))
         if is_stated:
             return
@@ -400,6 +400,10 @@ _INDEPENDENCE = (
 def _is_sum(side: Expr) -> bool:
     """Over the outcomes, in general terms, or a matrix of such."""
     return is_general_total(side.args[0] if isinstance(side, Array) else side)
+
+
+def _is_long(value: Expr) -> bool:
+    return isinstance(value, Grid) or size(value) > MAX_REPEATED
 
 
 def _has_column(side: Expr) -> bool:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from sympy import Add, Expr, Symbol, Tuple
 
+from symcrlb.expr.conditions import Condition
 from symcrlb.expr.matrices import array
 from symcrlb.expr.names import substitute
 from symcrlb.expr.nodes import Grid
@@ -89,7 +90,7 @@ def _classical(evidence: Closed, variable: Expr, u: Symbol) -> Iterator[Span]:
         yield "symmetry about ", evidence.centre
     for piece in evidence.pieces[:MAX_SUBSTITUTIONS]:
         if piece.outcome != U and not (evidence.inner or evidence.terms):
-            yield "substituting ", substitute(piece.outcome, {U: u}), " for ", variable
+            yield "the substitution ", Condition(variable, "=", substitute(piece.outcome, {U: u}))
     for piece in evidence.pieces:
         yield from (instance.rule.__doc__ or "a classical formula" for _, instance in piece.terms)
     for part in filter(None, (evidence.inner, *evidence.terms, *(closed for _, closed in evidence.parts))):
@@ -98,6 +99,8 @@ def _classical(evidence: Closed, variable: Expr, u: Symbol) -> Iterator[Span]:
 
 def _phrases(step: Step) -> Iterable[Span]:
     match step:
+        case Known(known=Theorem.CONVERGENCE):
+            return ["convergence (taken on trust)"]
         case Known():
             return [f"{step.known.value.partition(',')[0]} (taken on trust)"]
         case ClosedForm():

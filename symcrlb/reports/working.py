@@ -1,6 +1,5 @@
 """The working of a step: the form that both sides of an identity reach, a sum's terms, an integral's substitution."""
 
-from collections import Counter
 from typing import NamedTuple
 
 from sympy import Add, Dummy, Expr, Mul, Symbol, collect, factor_terms
@@ -94,7 +93,7 @@ def uncollected(step: Step) -> Expr | None:
 
     terms = [u for u in map(term, range(len(listing.cases))) if u != 0]
     written = Add(*terms, evaluate=False)
-    is_plain = Counter(terms) == Counter(Add.make_args(step.domain.definitions.get(step.rhs, step.rhs)))
+    is_plain = len(terms) == len(Add.make_args(step.rhs)) and len(set(terms)) == len(terms)
     return None if is_plain or len(terms) < 2 or size(written) > MAX_FORM or is_general(written) else written
 
 

@@ -96,7 +96,7 @@ def test_a_false_identity_has_no_working():
 def test_an_integral_shows_its_substitution(tmp_path):
     model = sc.Model(**RAYLEIGH)
     text = written(tmp_path, model, quantities="normalizer")
-    assert "substituting" in text and r"\mathrm{d}u" in text
+    assert "the substitution" in text and r"\mathrm{d}u" in text
     steps = [step for step in sc.normalizer(model).steps if after_substitution(step) is not None]
     at = {Symbol("b"): 3, Symbol("alpha"): Rational(1, 3)}
     for step in steps:
