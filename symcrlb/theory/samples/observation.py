@@ -81,6 +81,11 @@ class Observation(Totaller):
                 "It has a metric but no second derivatives, so this quantity does not exist."
             )
         study.regularity(node)  # It refuses a model that has no such derivative.
+        if len(node.indices) > 2 and study.model.joins:
+            raise UndecidedError(
+                f"The density has a break at {text(study.model.joins[0])} = 0, which moves with the parameters. "
+                "This quantity needs third derivatives, and only the first are shown to be continuous there."
+            )
         parameters = sorted((study.parameters[i] for i in node.indices), key=lambda symbol: symbol.name)
         cells = self._cells(node.point if isinstance(node, ProbabilityAt) else None)
         return cells.cell(outcome, place if isinstance(place, int) else 0, tuple(parameters))
