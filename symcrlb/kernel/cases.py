@@ -7,7 +7,7 @@ from sympy import Expr
 
 from symcrlb.expr.choice import GAP, RELATION_OF, Choice
 from symcrlb.expr.conditions import Condition
-from symcrlb.expr.names import rewrite
+from symcrlb.expr.names import Definitions, rewrite
 from symcrlb.expr.nodes import Total
 
 if TYPE_CHECKING:
@@ -35,25 +35,25 @@ def has_cases(formula: Expr, domain: "Domain") -> bool:
     return 0 < len(domain.definitions.tests(formula)) <= MAX_TESTS
 
 
+def taken(formula: Expr, test: Expr, side: int, definitions: Definitions) -> Expr:
+    """The formula where the test has this sign."""
+
+    def change(node: Expr) -> Expr | None:
+        if test not in definitions.tests(node):
+            return node
+        if node in definitions or (isinstance(node, Choice) and node.test == test):
+            return rewrite(definitions[node] if node in definitions else node.branch(side), change, done)
+        return None
+
+    done: dict[Expr, Expr] = {}
+    return GAP if _has_gap(value := rewrite(formula, change, done)) else value
+
+
 def cases(formula: Expr, domain: "Domain") -> Iterator[tuple[Expr, "Domain"]]:
     """The formula for each sign of one of its tests. Together they cover the points at which it is defined."""
-    definitions = domain.definitions
-    formula = definitions.unfold(formula)
-    if not (tests := definitions.tests(formula)):
-        yield formula, domain
-        return
-    test = tests[0]
-
-    def taken(side: int) -> Expr:
-        def change(node: Expr) -> Expr | None:
-            if isinstance(node, Choice) and node.test == test:
-                return rewrite(node.branch(side), change, {})
-            return None if test in definitions.tests(node) else node
-
-        return rewrite(formula, change, {})
-
-    each = {side: taken(side) for side in (-1, 0, 1)}
+    test = domain.definitions.tests(formula)[0]
+    each = {side: taken(formula, test, side, domain.definitions) for side in (-1, 0, 1)}
     for value in dict.fromkeys(each.values()):
         signs = frozenset(side for side in each if each[side] == value)
-        if not _has_gap(value) and (inside := domain if len(signs) == 3 else in_case(test, signs, domain)):
+        if value != GAP and (inside := domain if len(signs) == 3 else in_case(test, signs, domain)):
             yield value, inside

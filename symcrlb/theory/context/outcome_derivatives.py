@@ -7,9 +7,11 @@ from functools import cache, partial
 import sympy
 from sympy import Add, Expr, Mul, S, Symbol
 
+from symcrlb.expr.choice import GAP, SIDES, Choice
 from symcrlb.expr.derivatives import differentiator
 from symcrlb.expr.names import Definitions, added, multiplied, size
 from symcrlb.expr.nodes import Phi
+from symcrlb.kernel.cases import taken
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.support import Outcome
 from symcrlb.symbolic.simplify.factor import factored, product_of, tidy
@@ -117,6 +119,11 @@ class Cells:
 
     def _score(self, probability: Expr, parameters: tuple[Symbol, ...]) -> Expr:
         """The derivative over p. The first one of a product is a sum over its factors."""
+        definitions = self._domain.definitions
+        for test in (u for u in definitions.tests(probability) if definitions.free(u).intersection(self._variables)):
+            branches = (taken(probability, test, side, definitions) for side in SIDES)
+            below, at, above = (u if u == GAP else self._score(u, parameters) for u in branches)
+            return Choice(test, below, at if definitions.free(test).isdisjoint(parameters) else GAP, above)
         if len(parameters) > 1:
             return self._tidy(self._formula(probability, parameters) / self._formula(probability, ()))
         factors = Mul.make_args(self._formula(probability, ()))
