@@ -172,11 +172,11 @@ class _Prover:
                     yield sign_of_product([sign, others])
 
     def _less_a_fact(self, poly: fmpq_mpoly) -> Iterator[Sign]:
-        """poly = quotient * fact + remainder."""
+        """poly = quotient * fact + remainder. Then the same with constant multiples of several facts."""
         if self._subtracting:
             return
         self._subtracting = True
-        signs = []
+        signs, taken, rest = [], [], poly
         for fact, sign in self._facts[:12]:
             if fact.powers and min(fact.powers.values()) > 0:
                 stated = self.field.expand(fact)
@@ -185,6 +185,11 @@ class _Prover:
                     if not quotient.is_zero():
                         multiple = sign_of_product([self._poly_sign(quotient), sign])
                         signs.append(sign_of_sum([multiple, self._poly_sign(remainder)]))
+                        quotient, remainder = divmod(rest, stated)
+                        if quotient.total_degree() == 0:
+                            taken, rest = [*taken, sign_of_product([self._poly_sign(quotient), sign])], remainder
+        if len(taken) > 1:
+            signs.append(sign_of_sum([*taken, self._poly_sign(rest)]))
         self._subtracting = False
         yield from signs
 

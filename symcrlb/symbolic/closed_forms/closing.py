@@ -7,7 +7,7 @@ from operator import itemgetter
 from sympy import Add, Expr, Integer, S, expand_mul
 
 from symcrlb.expr.choice import MixedOver
-from symcrlb.expr.conditions import Condition, requirements
+from symcrlb.expr.conditions import NEGATIVE, POSITIVE, Cause, Condition, requirements
 from symcrlb.expr.cuts import cut_of
 from symcrlb.expr.names import rewrite, size, substitute
 from symcrlb.expr.nodes import IntegralOver, SumOver, Total
@@ -70,11 +70,17 @@ def _by_sides(total: Total, domain: Domain) -> Closed:
     found = tuple(_single(part, where) for where, part in cases)
     if all(side.pieces and not side.conditions for side in found):
         for value in sorted((side.value for side in found), key=size):
-            is_defined = all(map(narrowed.decide, requirements(value)))
+            # The sign of a divisor or a base is stated, if it is shown only side by side.
+            needs = [c for c in requirements(value) if not narrowed.decide(c)]
+            signs = [frozenset().union(*(where.sign(c.lhs) for where, _ in cases)) for c in needs]
+            stated = [
+                Condition(min(s) * c.lhs, ">", cause=Cause.CONVERGENCE) for c, s in zip(needs, signs, strict=True)
+            ]
+            is_defined = all(s in (POSITIVE, NEGATIVE) and s <= c.signs for c, s in zip(needs, signs, strict=True))
             if is_defined and all(
                 is_zero(value - side.value, where) for (where, _), side in zip(cases, found, strict=True)
             ):
-                return Closed(value, conditions, sides=found)
+                return Closed(value, (*conditions, *simplest(stated, narrowed)), sides=found)
     return Closed(total, conditions)
 
 
