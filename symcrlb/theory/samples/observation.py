@@ -22,6 +22,7 @@ from symcrlb.kernel.spaces import Likelihood, Probability, ProbabilityAt, Statis
 from symcrlb.kernel.step import Step, Unproved
 from symcrlb.kernel.support import Axis, Outcome, over_axes
 from symcrlb.models.validation import MAX_SUMMED_OUTCOMES
+from symcrlb.numeric.certified import is_normalisation
 from symcrlb.printing.text import brief, point_text, text
 from symcrlb.symbolic.asymptotics.convergence import converges
 from symcrlb.symbolic.closed_forms.closing import close
@@ -32,6 +33,7 @@ from symcrlb.theory.context.outcome_derivatives import Cells
 from symcrlb.theory.divergences.forms import is_slope
 from symcrlb.theory.samples.base import Totaller
 from symcrlb.theory.samples.predictors import Predictor, chained, find_predictors
+from symcrlb.theory.samples.scores import by_scores
 
 UNDECIDED_CONVERGENCE = (
     "This holds only where its sums and integrals converge, which may need more than the conditions shown. "
@@ -114,7 +116,10 @@ class Observation(Totaller):
         return self.study.step(Tabulation, node, Table(self.space, *(self._value(i, node) for i in self.positions)))
 
     def total(self, total: Total) -> Step:
-        return self._mass(total) if isinstance(total.summand, Likelihood) else self._added(total)
+        if isinstance(total.summand, Likelihood):
+            return self._mass(total)
+        added = self._added(total)
+        return (by_scores(self.study, total) if added.rhs.has(Total) else None) or added
 
     def _axes(self, total: Total) -> Sequence[Axis]:
         """The ranges outside which its summand is zero."""
@@ -184,6 +189,8 @@ class Observation(Totaller):
         yield Algebra(total, value, domain := study.where(total, [*study.at_points(total), *conditions]), (added,))
         if isinstance(added.rhs, Total) and added.rhs.is_listed and study.support.axes[0].count <= MAX_SUMMED_OUTCOMES:
             yield Algebra(total, value, domain, (added, TermByTerm(added.rhs, value, domain)))
+        for stated in (c.lhs for c in domain.conditions if is_normalisation(c) and value is S.One):
+            yield Algebra(total, value, domain, (Outcomes(total, stated, domain), Signs(stated, value, domain)))
         yield Algebra(total, value, domain, (added, Signs(added.rhs, value, domain)))
 
     def _zero_total(self, total: Total) -> tuple[list[Condition], bool]:

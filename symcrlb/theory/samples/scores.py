@@ -127,10 +127,10 @@ def _as_slopes(study: Context, summand: Summand) -> Terms | None:
 def by_scores(study: Context, total: Total) -> Step | None:
     """The value of a total of one observation, if the score identities give it."""
     summand, model, x = Summand.of(total), study.model, study.x
-    ends = (model.definitions.free(end) for axis in study.support.axes for end in (axis.low, axis.high))
-    is_smooth = not model.corners and all(symbols.isdisjoint(study.parameters) for symbols in ends)
     is_mean = summand.kernel == x.p ** (1 - len(summand.slopes)) and not summand.others
-    if study.support.is_finite or len(study.support.outcomes) > 1 or not (is_smooth and is_mean):
+    by_parameters = all(i.is_Integer and i >= 0 for slope in summand.slopes for i in slope.indices)
+    # A corner or an end that moves adds a term of its own to the second derivative's total.
+    if study.support.is_finite or model.corners or model.moving or not (is_mean and by_parameters):
         return None
     if not (found := _as_slopes(study, summand)) or any(study.definitions.unfold(c).has(Total) for c in found.values()):
         return None
