@@ -141,6 +141,11 @@ def _by_parts(total: Total, cuts: Sequence[Expr], parts: Sequence[Expr], domain:
             part = S.Zero if part.summand == 0 and part.variable == total.variable else part
         closed.append((part, close(part, domain) if isinstance(part, Total) else Closed(tidy(part, domain))))
     conditions = tuple(dict.fromkeys(condition for _, found in closed for condition in found.conditions))
+    for k, (part, found) in enumerate(closed):
+        # What one part needs in order to converge may let another close.
+        if found.value.has(Total) and {*conditions} - {*found.conditions}:
+            closed[k] = part, close(part, domain.assuming(*conditions))
+    conditions = tuple(dict.fromkeys(chain(conditions, *(found.conditions for _, found in closed))))
     value = Add(*(found.value for _, found in closed))
     if not value.has(Total):
         value = min(value, short_form(value, domain.assuming(*conditions)), key=size)
