@@ -5,6 +5,7 @@ from typing import Any
 
 from sympy import Expr, Integer, Symbol, polygamma
 
+from symcrlb.expr.conditions import Condition
 from symcrlb.expr.names import Definitions, substitute
 from symcrlb.expr.nodes import Datum, Phi, phi
 from symcrlb.kernel.spaces import N
@@ -55,9 +56,10 @@ def _special_functions(study: Study) -> Sentence:
 def _range(axis: Axis, page: Composer) -> Span:
     if axis.discrete:
         return ["an integer ", axis.variable, " from ", axis.low, " to ", axis.high]
-    ends = boxes.listing(page.notation(end, True) for end in (axis.low, axis.high))
+    ends = boxes.listing(page.notation(end, True) for end in axis.outer_ends)
     atoms = [" or at ", series(axis.atoms), ", where the formula gives a point mass"] if axis.atoms else []
-    return ["a real ", axis.variable, " in ", Fence(ends), atoms]
+    kept = [" for which ", Condition(axis.cut.at(axis.variable), ">")] if axis.cut else []
+    return ["a real ", axis.variable, " in ", Fence(ends), kept, atoms]
 
 
 def _by_outcome(page: Composer, function: Box, formulas: Sequence[tuple[str, Expr]]) -> None:
