@@ -86,6 +86,8 @@ def trusted(steps: Iterable[Step]) -> list[Theorem]:
 def _classical(evidence: Closed, variable: Expr, u: Symbol) -> Iterator[Span]:
     if evidence.parts:
         yield "adding the parts of the support"
+    if evidence.primitive is not None:
+        yield "the primitive ", evidence.primitive
     if evidence.centre is not None:
         yield "symmetry about ", evidence.centre
     for piece in evidence.pieces[:MAX_SUBSTITUTIONS]:

@@ -24,6 +24,7 @@ from symcrlb.kernel.parts import in_order, parts
 from symcrlb.kernel.premises import Premises
 from symcrlb.kernel.rules.endpoints import direction, image, same_end
 from symcrlb.kernel.rules.integral_table import Instance, U
+from symcrlb.kernel.rules.primitives import rise
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.spaces import MOVING
 from symcrlb.kernel.step import Equation, Need, exists, needing, require, rule
@@ -70,6 +71,7 @@ class Closed(NamedTuple):
     A short sum within nested totals is written out instead, and `terms` close its terms. With a `centre`, the
     pieces are those of the even part about it. A total may be taken apart at `cuts` and at its atoms, into `parts`.
     If an inequality cuts the range, `sides` close the total for each sign of its slope.
+    An integral with a `primitive` needs no pieces.
     """
 
     value: Expr
@@ -81,6 +83,7 @@ class Closed(NamedTuple):
     cuts: tuple[Expr, ...] = ()
     parts: "tuple[tuple[Expr, Closed], ...]" = ()
     sides: tuple["Closed", ...] = ()
+    primitive: Expr | None = None
 
 
 def _covered(total: Total, piece: Piece, domain: Domain) -> tuple[Expr, Expr]:
@@ -186,6 +189,9 @@ def _closing(total: Expr, closed: Closed, domain: Domain) -> Iterator[Need]:
     elif closed.inner:
         yield from _closing(total.summand, closed.inner, domain.within(total))
         yield from _closing(total.of(closed.inner.value), closed._replace(inner=None), domain)
+    elif closed.primitive is not None:
+        value = rise(total, closed.primitive, domain)
+        require(value is not None and is_zero(closed.value - value, domain), "That is not what the primitive gives.")
     else:
         yield from _left_open(total.summand, domain.within(total))
         yield from _by_table(total, closed, domain)

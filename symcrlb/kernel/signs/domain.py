@@ -240,7 +240,8 @@ class Domain:
             if len(sign := self._sign_of_shifted_fact(expr)) == 1:
                 return sign
             sign = sign_of_sum(map(self.sign, expr.args))
-            return self._sign_of_power_less_one(expr) if sign == ANY and len(expr.args) == 2 else sign
+            sign = self._sign_of_power_less_one(expr) if sign == ANY and len(expr.args) == 2 else sign
+            return self._sign_of_logarithm_less(expr) if sign == ANY else sign
         if expr.is_Mul:
             signs = list(takewhile(ANY.__ne__, map(self.sign, expr.args)))
             return sign_of_product(signs) if len(signs) == len(expr.args) else ANY
@@ -290,6 +291,15 @@ class Domain:
         if not (term.is_Pow and self.is_positive(term.base)):
             return ANY
         return sign_of_product([self.sign(-number), self.sign(term.exp), self.sign(term.base - 1)])
+
+    def _sign_of_logarithm_less(self, expr: Expr) -> Sign:
+        """log(u + v) - w has the sign of u + v - exp(w), which shows what it is if v is exp(w)."""
+        logarithms = [term for term in expr.args if term.has(sympy.log)]
+        number, logarithm = logarithms[0].as_coeff_Mul() if len(logarithms) == 1 else (S.One, S.One)
+        if not (isinstance(logarithm, sympy.log) and logarithm.args[0].is_Add and logarithm.has(sympy.exp)):
+            return ANY
+        excess = logarithm.args[0] - sympy.exp((logarithms[0] - expr) / number)
+        return sign_of_product([self.sign(number), self.sign(excess)])
 
     def _sign_by_bounds(self, symbol: Symbol) -> Sign:
         sign = ANY

@@ -18,6 +18,7 @@ from symcrlb.kernel.signs.domain import Domain
 from symcrlb.symbolic.asymptotics.breaks import split
 from symcrlb.symbolic.asymptotics.convergence import Convergence, axes_of, convergence, is_impossible
 from symcrlb.symbolic.closed_forms.integrals import integral_pieces
+from symcrlb.symbolic.closed_forms.primitives import by_primitive
 from symcrlb.symbolic.closed_forms.series import series_pieces
 from symcrlb.symbolic.closed_forms.symmetry import centres
 from symcrlb.symbolic.inequalities.simplify_conditions import simplest
@@ -88,6 +89,8 @@ def _single(total: Total, domain: Domain) -> Closed:
     if cut_of(total.limits):
         return _by_sides(total, domain)
     pieces, centre = _reduction(total, domain)
+    if pieces is None and (found := by_primitive(_opened(total, domain), domain)):
+        return found
     needed = [c for piece in pieces or () for c in _strongest(piece.conditions) if not domain.decide(c)]
     is_settled = pieces is not None and centre is None and not needed
     conditions, sufficient = Convergence() if is_settled else convergence(total, domain)

@@ -129,8 +129,8 @@ def by_scores(study: Context, total: Total) -> Step | None:
     summand, model, x = Summand.of(total), study.model, study.x
     is_mean = summand.kernel == x.p ** (1 - len(summand.slopes)) and not summand.others
     by_parameters = all(i.is_Integer and i >= 0 for slope in summand.slopes for i in slope.indices)
-    # A corner or an end that moves adds a term of its own to the second derivative's total.
-    if study.support.is_finite or model.corners or model.moving or not (is_mean and by_parameters):
+    # A corner, a break or an end that moves adds a term of its own to a higher derivative's total.
+    if study.support.is_finite or model.corners or model.joins or model.moving or not (is_mean and by_parameters):
         return None
     if not (found := _as_slopes(study, summand)) or any(study.definitions.unfold(c).has(Total) for c in found.values()):
         return None
