@@ -74,7 +74,9 @@ def _design(glossary: Glossary, study: Study) -> None:
         return
     row, count, repeats = design.rows.variable, design.rows.high, study.experiment.repeats
     formulas = {**design.columns, **({repeats: design.repeats} if repeats in study.definitions else {})}
-    page.notation.written_as |= indexed_names(study.model.definitions, row)
+    indexed = indexed_names(study.model.definitions, row)
+    ours = (name.name for name in study.definitions if name.name in indexed.values())
+    page.notation.written_as |= indexed | {name: study.definitions.unused(name) for name in ours}
     glossary.take_as_defined(study.definitions, [name for name in formulas if name in study.definitions])
     for name, formula in formulas.items():
         if isinstance(formula, Datum):
@@ -118,15 +120,16 @@ def _observation(glossary: Glossary, study: Study) -> None:
     page, model, x = glossary.page, study.model, variable(study.x)
     outcomes, axes, p = model.ranges.outcomes, model.ranges.axes, page.notation.name(law(study.x))
     glossary.define([o.probability for o in outcomes[:MAX_OUTCOMES]], model.definitions)
+    one = ["In row ", model.design.rows.variable, ", an observation "] if model.design else "An observation "
     if axes:
         kind = "probability" if all(axis.discrete for axis in axes) else "density"
-        page.go_on("An observation is ", series(_range(axis, page) for axis in axes), f", with the {kind}")
+        page.go_on(one, "is ", series(_range(axis, page) for axis in axes), f", with the {kind}")
         variables = Fence(boxes.listing(map(page.notation, model.variables)))
         page.show([equality(Row([p, variables]), page.notation(outcomes[0].probability))])
         if len(axes) > 1:
             page.say("Below, ", x, " stands for ", variables, ".")
     else:
-        page.go_on("An observation ", x, f" has {counted(len(outcomes), 'outcome')}, with the probabilities")
+        page.go_on(one, x, f" has {counted(len(outcomes), 'outcome')}, with the probabilities")
         _by_outcome(page, p, [(outcome.label, outcome.probability) for outcome in outcomes])
     own = [name for name in study.definitions if name.name.startswith(f"{law(study.x)}(")]
     glossary.take_as_defined(study.definitions, own if study.fixed.keys().isdisjoint(model.names.values()) else [])

@@ -10,7 +10,7 @@ from sympy import Expr
 
 from symcrlb.claims.parse import Value
 from symcrlb.expr.names import size, substitute
-from symcrlb.expr.nodes import Array, Det, Grid, Total
+from symcrlb.expr.nodes import Array, Det, Grid, Index, Total
 from symcrlb.kernel.definitions import Quantity
 from symcrlb.kernel.normal.field import is_zero
 from symcrlb.kernel.rules.algebra import Algebra, Definition, Instance, Known
@@ -66,6 +66,14 @@ def conclusions(steps: Sequence[Step]) -> list[Step]:
 def is_mass(step: Step) -> bool:
     """Whether it says that the probabilities sum to 1, or their derivatives to 0."""
     return is_general_total(step.lhs) and isinstance(step.lhs.summand, Probability) and bool(step.rhs.is_Integer)
+
+
+def with_row_index(subject: Expr, formula: Expr) -> Expr:
+    """What is said of a `subject` with one free index is the same under either letter of a pair."""
+    indices = [symbol for symbol in subject.free_symbols if isinstance(symbol, Index)]
+    if len(indices) != 1 or indices[0].name < indices[0].twin.name or formula.has(indices[0].twin):
+        return formula
+    return substitute(formula, {indices[0]: indices[0].twin})
 
 
 def _is_about_samples(step: Step, outermost: bool = True) -> bool:
@@ -130,7 +138,7 @@ class Outline:
         # A claim's proof has a name for the value of each quantity. A reader is shown the formula.
         formulas = step.domain.definitions
         passage.sides = [substitute(side, {v: formulas[v] for v in side.atoms(Value)}) for side in passage.sides]
-        sides = {step.lhs, *(link.side for link in links)}
+        sides = {with_row_index(step.lhs, side) for side in (step.lhs, *(link.side for link in links))}
         for side in sides:
             self._with_side[side].append((passage, sides))
         self._of[step] = passage
@@ -153,10 +161,11 @@ class Outline:
         """An earlier passage that has both sides, under conditions that hold where the step is used."""
         if step in self._of:
             return self._of[step]
-        for passage, sides in () if step.lhs.is_Number else self._with_side[step.lhs]:
+        lhs, rhs = (with_row_index(step.lhs, side) for side in (step.lhs, step.rhs))
+        for passage, sides in () if lhs.is_Number else self._with_side[lhs]:
             other = passage.step
-            same = step.relation == other.relation and (step.relation == "=" or step.lhs == other.lhs)
-            same &= step.rhs in sides and (step.relation == "=" or step.rhs == other.rhs)
+            same = step.relation == other.relation and (step.relation == "=" or lhs == other.lhs)
+            same &= rhs in sides and (step.relation == "=" or rhs == other.rhs)
             alike = (
                 other.domain.definitions is step.domain.definitions and other.domain.integers <= step.domain.integers
             )
@@ -206,7 +215,8 @@ class Outline:
             return spelled(step.lhs) == spelled(step.lhs.formula) and not any(link.rule for link in links[1:])
         moving = [link for link in links if link.rule or link.is_cited]
         plain = is_general(step.lhs) and not any(link.rule or link.side != step.rhs for link in moving)
-        return plain or _is_side_condition(step) or (is_entry and isinstance(step, Outcomes) and links[-1].rule is step)
+        is_summed = {type(link.rule) for link in moving} == {Outcomes}
+        return plain or _is_side_condition(step) or (is_entry and is_summed)
 
     def _ground(self, step: Step, passage: Passage, is_entry: bool) -> None:
         """Record that the passage rests on the step."""

@@ -26,7 +26,7 @@ from symcrlb.printing.lines import GOING_ON, INDENT, Line, equality
 from symcrlb.printing.statements import Sentence, Span, equation_lines, flattened, relation_of, series
 from symcrlb.reports.composer import SHOWN_OF_MANY, Composer, abridged
 from symcrlb.reports.glossary import MAX_IN_SENTENCE, MAX_LISTED, Glossary, listing
-from symcrlb.reports.outline import Outline, Passage, is_mass
+from symcrlb.reports.outline import Outline, Passage, is_mass, with_row_index
 from symcrlb.reports.reasons import Number, reason, references
 from symcrlb.reports.working import working
 from symcrlb.theory.results.verdicts import Status, check_steps, own_verdict
@@ -52,7 +52,7 @@ class Proofs:
         self._plans: dict[Step, tuple[Passage, list[Passage]]] = {}
         self._citing: dict[Passage, set[Passage]] = defaultdict(set)
         self._stepwise: set[Passage] = set()
-        self._tabulated: dict[Expr, Expr] = {}
+        self._tabulated: dict[Expr, Sequence[Expr]] = {}
         self._names: dict[Expr, tuple[Expr, Passage]] = {}
         self._written: set[Passage] = set()
         self._said: set[tuple[object, ...]] = set()
@@ -127,14 +127,16 @@ class Proofs:
             return
         tables = [s for s in steps if isinstance(s, Tabulation) and own_verdict(s).status is Status.PROVED]
         for space in dict.fromkeys(step.lhs.args[0] for step in tables):
-            columns = {spelled(s.lhs): s.rhs.args[1:] for s in tables if s.lhs.args[0] is space}
+            own = (step for step in tables if step.lhs.args[0] is space)
+            listed = ([with_row_index(step.lhs, u) for u in (step.lhs, *step.rhs.args[1:])] for step in own)
+            columns = {spelled(name): values for name, *values in listed}
             columns = {name: columns[name] for name in sorted(columns, key=lambda u: (u != spelled(space.p), size(u)))}
             if any(self._tabulated.get(name) != values for name, values in columns.items()):
                 self._tabulated |= columns
                 sums = any(is_mass(step) and step.lhs.summand == space.p for step in steps)
                 self._tabulate(space, columns, sums)
 
-    def _tabulate(self, space: Space, columns: dict[Expr, Sequence[Expr]], sums: bool) -> None:
+    def _tabulate(self, space: Space, columns: dict[Expr, list[Expr]], sums: bool) -> None:
         page, listed, definitions = self.page, Way().listing(space), space.experiment.definitions
         labels = abridged([case[0][0].label for case in listed.cases], MAX_ALIKE)
         self.glossary.define([v for values in columns.values() for v in values[: len(labels)]], definitions)

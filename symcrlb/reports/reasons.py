@@ -103,6 +103,8 @@ def _phrases(step: Step) -> Iterable[Span]:
     match step:
         case Known(known=Theorem.CONVERGENCE):
             return ["convergence (taken on trust)"]
+        case Known(known=Theorem.REGULARITY):
+            return [f"the assumption {step.known.value}"]
         case Known():
             return [f"{step.known.value.partition(',')[0]} (taken on trust)"]
         case ClosedForm():

@@ -11,7 +11,7 @@ from symcrlb.kernel.rules.algebra import Algebra
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.printing.names import Names
 from symcrlb.reports.pdf import compile_tex
-from symcrlb.reports.working import after_substitution, working
+from symcrlb.reports.working import after_substitution, uncollected, working
 
 ONE_BIT = {
     "parameters": "A",
@@ -23,6 +23,16 @@ RAYLEIGH = {"parameters": "b", "assume": "b > 0", "pdf": "2 b x exp(-b x^2)", "s
 KINDS = {
     "table": lambda u: sc.Model(parameters=u, probabilities=[f"{u}^2", f"1 - {u}^2"], estimator={f"{u}^2": [1, 0]}),
     "density": lambda u: sc.Model(parameters=u, assume=f"{u} > 0", pdf=f"{u} exp(-{u} s)", support={"s": "(0, oo)"}),
+    "constant": lambda u: sc.Model(
+        parameters="eta", constants=u, assume=f"0 < {u} < 1", probabilities=[f"{u} eta", f"1 - {u} eta"]
+    ),
+    "let": lambda u: sc.Model(parameters="eta", let={u: "eta^2"}, assume="0 < eta < 1", probabilities=[u, f"1 - {u}"]),
+    "design": lambda u: sc.Model(
+        parameters="eta",
+        let={"rho": f"1/(1 + exp(eta {u}))"},
+        probabilities=["rho", "1 - rho"],
+        design={"columns": [u], "rows": [[1], [2]]},
+    ),
     "two parameters": lambda u: sc.Model(parameters=[u, "eta"], probabilities=[u, f"{u} eta", f"1 - {u} - {u} eta"]),
 }
 
@@ -48,9 +58,9 @@ def test_lengths_at_eleven_points(tmp_path, subject, options, most):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_no_symbol_has_two_meanings(tmp_path, monkeypatch, kind):
-    """If a parameter's name met one of ours, the page would have fewer names than under a name that we never use."""
+    """If a user's name met one of ours, the page would have fewer names than under a name that we never use."""
     seen, name = set(), Names.name
-    monkeypatch.setattr(Names, "name", lambda self, text: seen.add(text) or name(self, text))
+    monkeypatch.setattr(Names, "name", lambda self, u: seen.add(self.written_as.get(u, u)) or name(self, u))
     monkeypatch.setattr("symcrlb.reports.model_report.numerical_check", lambda *_: None)
 
     def letters(parameter):
@@ -59,7 +69,44 @@ def test_no_symbol_has_two_meanings(tmp_path, monkeypatch, kind):
         return {text.partition("(")[0] for text in seen}
 
     expected = len(letters("zeta"))
-    assert dict.fromkeys("awtATpgNixyPGZD", expected) == {u: len(letters(u)) for u in "awtATpgNixyPGZD"}
+    ours = "wpgNMGZ" if kind in ("constant", "let", "design") else "awtATpgNixyPGZD"
+    assert dict.fromkeys(ours, expected) == {u: len(letters(u)) for u in ours}
+
+
+def test_an_outcome_s_letter_names_nothing_else(tmp_path):
+    model = sc.Model(parameters="t", probabilities={"Z": "t^2", "N": "1 - t^2"})
+    text = written(tmp_path, model, quantities="bound")
+    assert "p(Z)" in text and "p(N)" in text and not re.search(r"(?<![({])[ZN](?!'|\^\{\\prime|[a-z`])", text)
+
+
+@pytest.mark.parametrize("model", ["abo", "bernoulli"])
+def test_the_theorem_gives_each_result_a_formula(tmp_path, model):
+    theorem = written(tmp_path, model).split("**Theorem.**")[1].split("where")[0]
+    assert r"\alpha" in theorem and not re.search(r"g(_\{n\})? &?= G(_\{n\})?(,| \\\\|\n)", theorem)
+
+
+def test_a_sum_shows_its_terms_before_they_are_collected(tmp_path):
+    model = sc.Model(parameters="t", probabilities=["(2 + t)/4", "(1 - t)/4", "(1 - t)/4", "t/4"])
+    (total,) = filter(None, (uncollected(s) for s in sc.classical_bound(model).steps if s.rhs != 1 and s.rhs != 0))
+    at = {Symbol("t"): Rational(1, 2)}
+    assert sorted(term.subs(at) for term in total.args) == [Rational(1, 10), *[Rational(1, 2)] * 3]
+    assert written(tmp_path, model, quantities="classical_bound").count(r"\frac{1}{4(1 - t)}") == 2
+
+
+def test_a_verification_states_its_conditions_once(tmp_path):
+    ratio = written(tmp_path, sc.verify("example-1")).split("\n## ")[1]
+    assert ratio.count(r"0 \lt \theta") + ratio.count(r"0 < \theta") == 1
+
+
+def test_a_sharper_bound_says_what_is_estimated_and_by_which_functions(tmp_path):
+    text = written(tmp_path, sc.Model(**RAYLEIGH), quantities="bhattacharyya_bound", of="1/b^2", alpha=0)
+    assert "To be estimated: $`1/b^{2}`$" in text and r"Gram matrix of $`\partial_{b}" in text
+    assert "Probability" not in text and "total" not in text
+
+
+def test_trigamma_is_written_as_it_is_typed():
+    bound = sc.classical_bound("gamma")["k", "k"]
+    assert "trigamma(k)" in str(bound) and re.search(r"\\psi('|\^\{\\prime\})", bound.latex())
 
 
 @pytest.mark.parametrize("detail", ["short", "full"])

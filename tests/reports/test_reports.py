@@ -198,7 +198,11 @@ def test_a_classical_bound_needs_no_divergence(tmp_path):
 
 def test_what_is_taken_on_trust_is_named_in_the_theorem_and_where_it_is_used(tmp_path):
     statement, proof = markdown(tmp_path, "exponential", quantities="asymptotic_covariance").split("## 2. Proof")
-    assert all(known.value in part for known in (Theorem.NORMALITY, Theorem.REGULARITY) for part in (statement, proof))
+    assert Theorem.NORMALITY.value in statement and "normality of M-estimators (taken on trust)" in proof
+    assert (
+        Theorem.REGULARITY.value in statement
+        and len(re.findall("(?i)differentiat(?:ed|ion) under", statement + proof)) == 1
+    )
 
 
 @pytest.mark.parametrize("name", QUANTITIES)
