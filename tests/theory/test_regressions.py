@@ -1,5 +1,7 @@
 """A regression's matrices are one weight times z z^T, summed over the rows, whatever the number of coefficients."""
 
+import pickle
+from dataclasses import replace
 from pathlib import Path
 
 import numpy
@@ -7,7 +9,8 @@ import pytest
 import sympy
 
 import symcrlb as sc
-from symcrlb.expr.nodes import Datum, Transpose
+from symcrlb.expr.nodes import Component, Datum, Transpose, column
+from symcrlb.kernel.checker import objection
 from symcrlb.theory.results.derivation import display
 
 
@@ -80,3 +83,53 @@ def test_a_divergence_that_is_no_sum_has_a_samples_metric():
     assert sc.check_steps(metric.steps).status == "proved"
     found = metric.evaluate(b0=0, b1=0, r_D=3, n=2)
     assert numpy.allclose(numpy.array(found.tolist(), dtype=float), 3 * 2 * rows.T @ rows / 4)
+
+
+def any_design(parameters, columns, **law):
+    return sc.Model(parameters=parameters, design={"columns": columns}, **law)
+
+
+def test_the_proof_does_not_grow_and_the_numbers_are_numpys():
+    few, (model, z) = regression(2, **LOGISTIC)[0], regression(12, **LOGISTIC)
+    short, long = sc.metric(few, alpha=0), sc.metric(model, alpha=0)
+    assert len(long.steps) == len(short.steps) and sc.check_steps(long.steps).status == "proved"
+    coefficients = numpy.linspace(-0.5, 0.5, 12)
+    r, point = 1 / (1 + numpy.exp(-z @ coefficients)), {f"b{k}": b for k, b in enumerate(coefficients)}
+    found = numpy.array(pickle.loads(pickle.dumps(long)).evaluate(point).tolist(), float)
+    assert found == pytest.approx(z.T @ numpy.diag(r * (1 - r)) @ z)
+
+
+def test_the_kernel_refuses_a_wrong_regressor():
+    steps = sc.metric(regression(3, **LOGISTIC)[0], alpha=0).steps
+    table = next(step for step in steps if step.rule == "tabulation" and step.rhs.has(Component))
+    (vector,) = {u.args[0] for u in table.rhs.atoms(Component)}
+    right = [u for (u,) in table.domain.definitions[vector].rows]
+    assert not objection(replace(table, rhs=table.rhs.xreplace({vector: column(right)})))
+    for wrong in ([right[0], right[2], right[1]], [*right[:2], 2 * right[2]], [*right, right[0]], right[:2]):
+        assert objection(replace(table, rhs=table.rhs.xreplace({vector: column(wrong)})))
+
+
+def test_a_nonlinear_mean_gives_its_gradient():
+    law = {"pdf": "exp(-(x - m)^2/2)/sqrt(2 pi)", "support": "(-oo, oo)", "let": {"m": "c + v d/(k + d)"}}
+    metric = sc.metric(any_design(["c", "v", "k"], ["d"], assume=["k > 0", "d > 0"], **law), alpha=0)
+    assert "metric = sum(n_i z_i z_i^T, i = 1..N)" in str(metric) and sc.check_steps(metric.steps).status == "proved"
+    d = numpy.array([1, 2, 5])
+    z = numpy.column_stack([d**0, d / (3 + d), -2 * d / (3 + d) ** 2])
+    assert numpy.array(metric.evaluate(c=0, v=2, k=3, rows=d[:, None]).tolist(), float) == pytest.approx(z.T @ z)
+
+
+def test_weights_that_stay_integrals_are_proved():
+    pdf = "(w exp(-(x - a - b t)^2/2) + (1 - w) exp(-x^2/2))/sqrt(2 pi)"
+    model = any_design(["w", "a", "b"], ["t"], assume=["0 < w < 1"], pdf=pdf, support="(-oo, oo)")
+    metric = sc.metric(model, alpha=0)
+    assert str(metric).count("integral(") == 3 and sc.check_steps(metric.steps).status == "proved"
+
+
+def test_a_reparametrised_family_has_its_own_metric_between_jacobians():
+    law = {"pdf": "l^k x^(k-1) exp(-l x)/gamma(k)", "support": "(0, oo)"}
+    moments = sc.Model(parameters=["m", "v"], assume=["m > 0", "v > 0"], let={"k": "m^2/v", "l": "m/v"}, **law)
+    metric, plain = sc.metric(moments), sc.metric(sc.Model(parameters=["k", "l"], assume=["k > 0", "l > 0"], **law))
+    assert "metric = A^T H_k_l A" in str(metric) and sc.check_steps(metric.steps).status == "proved"
+    jacobian, inner = numpy.array([[4, -4], [1, -2]]), numpy.array(plain.evaluate(k=4, l=2, alpha=0.5).tolist(), float)
+    found = numpy.array(metric.evaluate(m=2, v=1, alpha=0.5).tolist(), float)
+    assert found == pytest.approx(jacobian.T @ inner @ jacobian)

@@ -19,6 +19,7 @@ ENTRY_BUDGET = 60_000
 MAX_MULTIPLIED_SIZE = 16
 ALLOWANCE = 1.4
 SHORT = 12
+MAX_ALLOWED = 40
 MIN_SHARED_SIZE = 30
 MAX_CONDITION_SIZE = 30
 COST_OF_A_NAME = 4
@@ -55,7 +56,7 @@ def _cost(candidate: Expr, definitions: Definitions) -> float:
     """A formula that stands alone reads better than its length says, unless it spells out sums of powers."""
     spelled_out = any(_unlike_powers(node) > 1 for node in Definitions().nodes(candidate))
     shown = length(candidate, definitions)
-    return 1.5 * shown if spelled_out else (shown - SHORT) / ALLOWANCE
+    return 1.5 * shown if spelled_out else max((shown - SHORT) / ALLOWANCE, shown - MAX_ALLOWED)
 
 
 def _each(rows: Rows, domain: Domain, unfolded: dict[Symbol, Expr], relations: bool, most: int) -> Expr | None:

@@ -10,12 +10,12 @@ from sympy import Add, Expr, Mul, S
 
 from symcrlb.expr.conditions import Condition
 from symcrlb.expr.matrices import array
-from symcrlb.expr.names import multiplied, substitute
-from symcrlb.expr.nodes import Index, Phi, SumOver, Total, as_power, column, grid
+from symcrlb.expr.names import multiplied, size, substitute
+from symcrlb.expr.nodes import Index, Phi, SumOver, Total, Transpose, as_power, column, grid
 from symcrlb.kernel.rules.totals import Outcomes
 from symcrlb.kernel.spaces import Probability
 from symcrlb.kernel.step import Step
-from symcrlb.symbolic.simplify.choose_form import MAX_WRITTEN_ORDER
+from symcrlb.symbolic.simplify.choose_form import MAX_WRITTEN_ORDER, length
 from symcrlb.symbolic.simplify.closed_form import short_form
 from symcrlb.symbolic.simplify.factor import factored, merged, product_of, shortest, tidy
 from symcrlb.symbolic.simplify.typed_terms import in_typed_terms
@@ -25,6 +25,8 @@ from symcrlb.theory.samples.predictors import chained
 from symcrlb.theory.samples.rows import summed
 
 MAX_OUTCOMES = 12
+MIN_REPARAMETRISED = 100
+SAVING = 0.8
 Indices = tuple[Expr | int, ...]
 
 
@@ -58,6 +60,7 @@ def moment_matrix(
 
     `rows` says which totals those are at some indices, and the formula is linear in the score at each. With
     predictors it is derived once, at any indices. It is written out only if it is small and all its sums close.
+    A reparametrised family's is A^T H A, with the Jacobian A of the user's names, where that is far shorter.
     """
     predictors, experiment = observation(study).predictors, study.experiment
     letters, order = (experiment.i, experiment.j)[:rank], range(len(study.labels))
@@ -82,7 +85,18 @@ def moment_matrix(
         whole = entry(*letters)
         value = array(whole.rhs, *letters) if whole.rhs else grid([[S.Zero] * len(order) ** (rank - 1)] * len(order))
         return study.equal(array(whole.lhs, *letters), value, whole)
-    return (vector, symmetric)[rank - 1](study, experiment.over_rows(general(*letters)), letters[0], entry)
+    written = (vector, symmetric)[rank - 1](study, experiment.over_rows(general(*letters)), letters[0], entry)
+    longest = length(written.rhs, study.definitions) if rank == 2 <= len(order) <= MAX_WRITTEN_ORDER else 0
+    if longest < MIN_REPARAMETRISED or study.model.design or not (inner := observation(study).inner):
+        return written
+    small = [[weight(~min(a, b), ~max(a, b)) for b in range(len(inner))] for a in range(len(inner))]
+    jacobian, labels = grid([each.regressors for each in inner]), tuple(each.label for each in inner)
+    if len(inner) < 2 or length(grid(small), study.definitions, jacobian) + size(jacobian) > SAVING * longest:
+        return written
+    frame = study.name(study.definitions.unused("A", "L"), jacobian, (labels, study.labels))
+    value = Transpose(frame) * study.name("_".join(["H", *labels]), grid(small), (labels, labels)) * frame
+    whole = study.equal(general(*letters), chained(inner, weight, *letters), *facts(*letters), needing=needing)
+    return study.equal(written.lhs, value, whole, needing=study.conditions(written))
 
 
 def in_probabilities(study: Context, value: Expr) -> Expr:

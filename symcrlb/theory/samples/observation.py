@@ -32,7 +32,7 @@ from symcrlb.theory.context.context import Context, outermost
 from symcrlb.theory.context.outcome_derivatives import Cells
 from symcrlb.theory.divergences.forms import is_slope
 from symcrlb.theory.samples.base import Totaller
-from symcrlb.theory.samples.predictors import Predictor, chained, find_predictors
+from symcrlb.theory.samples.predictors import Predictor, chained, find_predictors, named_predictors
 from symcrlb.theory.samples.scores import by_scores
 
 UNDECIDED_CONVERGENCE = (
@@ -68,6 +68,11 @@ class Observation(Totaller):
         slopes = [[self._value(k, Probability(self.space, j)) for k in self.positions] for j in order]
         return find_predictors(self.study, [self._value(k, self.space.p) for k in self.positions], slopes)
 
+    @cached_property
+    def inner(self) -> list[Predictor]:
+        """A design's predictors, or else the user's names for functions of the parameters."""
+        return self.predictors or named_predictors(self.study, [self._value(k, self.space.p) for k in self.positions])
+
     def _value_at(self, place: Place, node: Generic) -> Expr:
         """The negative index ~a stands for the slope in predictor a. It finds values, and is in no proof."""
         study, corners = self.study, self.study.model.corners
@@ -75,8 +80,8 @@ class Observation(Totaller):
         if not isinstance(node, Likelihood):
             return study.experiment.value(node, [(outcome, S.One)])
         if node.indices and (isinstance(index := node.indices[0], Index) or index < 0):
-            slopes = {~a: predictor.slopes[place] for a, predictor in enumerate(self.predictors)}  # type: ignore[index]
-            return chained(self.predictors, slopes.__getitem__, index) if index.is_Symbol else slopes[int(index)]
+            slopes = {~a: predictor.slopes[place] for a, predictor in enumerate(self.inner)}  # type: ignore[index]
+            return chained(self.inner, slopes.__getitem__, index) if index.is_Symbol else slopes[int(index)]
         if len(node.indices) > 1 and corners:
             raise ModelError(
                 f"The density has a corner at {text(corners[0])} = 0, which moves with the parameters. "

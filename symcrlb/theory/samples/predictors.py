@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 from sympy import Add, Expr, Mul, S, Symbol, fraction
 
-from symcrlb.expr.names import multiplied, size
+from symcrlb.expr.derivatives import differentiate
+from symcrlb.expr.names import Definitions, multiplied, size
 from symcrlb.expr.nodes import Component, Index, as_power, column
 from symcrlb.symbolic.simplify.factor import factored, merged, product_of
 from symcrlb.theory.context.context import Context
@@ -104,6 +105,35 @@ def find_predictors(study: Context, probabilities: Slopes, gradient: Sequence[Sl
         vector = study.definitions.define(study.subscripted(letter + label, rows=True), column(regressors))
         predictors.append(Predictor(label, vector, regressors, slopes))
     return predictors
+
+
+def _inner_formulas(study: Context) -> list[Symbol]:
+    """The parameters and the user's names for functions of them, as far as the probabilities are written in those."""
+    model, definitions = study.model, study.model.definitions
+    in_outcome = Definitions({u: v for u, v in definitions.items() if definitions.free(u) & {*model.variables}})
+    used = in_outcome.nodes(*(outcome.probability for outcome in study.support.outcomes)) - in_outcome.keys()
+    return [u for u in (*definitions, *study.parameters) if u in used and definitions.free(u) & {*study.parameters}]
+
+
+def named_predictors(study: Context, probabilities: Slopes) -> list[Predictor]:
+    """Those of a reparametrised family. None, unless there are no more of them than parameters."""
+    inner, definitions = _inner_formulas(study), study.model.definitions
+    if len(inner) > len(study.parameters) or definitions.keys().isdisjoint(inner):
+        return []
+    outer, found = Definitions({u: formula for u, formula in definitions.items() if u not in inner}), []
+    for u in inner:
+        slopes = []
+        for outcome, p in zip(study.support.outcomes, probabilities, strict=True):
+            score = Add(*(differentiate(f, u, outer) / f for f in Mul.make_args(outcome.probability)))
+            slopes.append(multiplied(p, study.put(score)))
+        row = [study.put(differentiate(u, parameter, definitions)) for parameter in study.parameters]
+        row = [min(_forms(study, entry), key=size) for entry in row]
+        found.append(Predictor(u.name, study.definitions.define(f"grad_{u}", column(row)), row, slopes))
+    return found
+
+
+def _forms(study: Context, formula: Expr) -> list[Expr]:
+    return [formula, *filter(None, (factored(formula, study.domain, opened) for opened in ({}, study.definitions)))]
 
 
 def chained(predictors: Sequence[Predictor], weight: Callable[..., Expr], *indices: Expr) -> Expr:
