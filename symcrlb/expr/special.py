@@ -138,10 +138,14 @@ def betainc_reduced(whole: int, a: Expr, b: Expr, _start: Expr, u: Expr) -> list
 
 
 def besselk_ball(nu: arb, u: arb) -> arb:
-    """K rises with |nu| and falls with u. On the balls themselves, FLINT's formula would cancel."""
-    if not u.lower() > 0:
+    """From the middle, since on the balls themselves FLINT's formula would cancel.
+
+    K_(nu+1)/K_nu is at most 1 + (2 nu + 1)/u, which bounds the slopes of log(K), a convex function of nu.
+    """
+    if not u > 0:
         return arb.nan()
-    return u.upper().bessel_k(nu.abs_lower()).union(u.lower().bessel_k(nu.abs_upper()))
+    ratio = 1 + (2 * nu.abs_upper() + 1) / u.lower()
+    return u.mid().bessel_k(nu.mid()) * arb(0, (ratio * u.rad() + ratio.log() * nu.rad()).abs_upper()).exp()
 
 
 def zetaderiv_ball(k: arb, s: arb) -> arb:

@@ -10,12 +10,14 @@ from symcrlb.errors import ModelError, suggestion
 from symcrlb.expr.conditions import Condition, whole
 from symcrlb.expr.grammar import Parser, Scope
 from symcrlb.expr.names import Definitions
+from symcrlb.expr.nodes import Total
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.spaces import ALPHA, N
 from symcrlb.kernel.support import Outcome, Support
 from symcrlb.models.admission import admit
 from symcrlb.models.design import read_design
 from symcrlb.models.estimator import Estimator, read_estimator
+from symcrlb.models.normalisers import Normalisers
 from symcrlb.models.notebook import model_html
 from symcrlb.models.pickling import Portable
 from symcrlb.models.pieces import with_atoms
@@ -28,13 +30,14 @@ from symcrlb.models.reading import (
     reading,
     require_table,
 )
+from symcrlb.models.validation import for_every, unproved
 from symcrlb.models.values import name_of, read_conditions, read_formula
 from symcrlb.printing.text import condition_text
 
 FORMAT = 1
 KEYS = [
     *"title parameters constants assume let probabilities".split(),  # noqa: SIM905
-    *"pmf pdf support atoms outcome estimator design format".split(),  # noqa: SIM905
+    *"pmf pdf support atoms normalize outcome estimator design format".split(),  # noqa: SIM905
 ]
 
 _ASSUMPTIONS = {"positive": ">", "negative": "<", "nonnegative": ">=", "nonpositive": "<="}
@@ -55,11 +58,15 @@ def _check_keys(keys: Mapping[str, Any]) -> None:
     for key in keys:
         if key not in KEYS:
             raise ModelError(f"A model has no key '{key}'. {suggestion(key, KEYS)}")
+    above = ("parameters", "constants", "assume", "probabilities", "pmf", "pdf", "support", "title")
     for table in ("probabilities", "let", "estimator", "atoms"):
         inner = keys.get(table)
         for key in inner.keys() & KEYS if isinstance(inner, Mapping) else ():
-            if key in ("parameters", "constants", "assume", "probabilities", "pmf", "pdf", "support", "title"):
+            is_switch = key == "normalize" and isinstance(keys[table][key], bool)
+            if is_switch or key in above:
                 raise ModelError(f"'{key}' stands under [{table}]. Move it above the first [heading].")
+    if not isinstance(keys.get("normalize", False), bool):
+        raise ModelError("'normalize' is true or false, without quotes.")
     if not listed(keys.get("parameters", ())):
         raise ModelError('A model needs its parameters, such as parameters = ["theta"].')
     if sum(key in keys for key in ("probabilities", "pmf", "pdf")) != 1:
@@ -179,6 +186,15 @@ class Model(Portable):
         empty = Domain((), (*self.constants, *self.unknowns, *self.parameters), integers, self.definitions)
         implied += [whole(u) for u in (self.design.counts if self.design else ()) if not empty.is_whole(u)]
         implied += room(self.ranges.axes, empty.assuming(*self._assumed(), *implied))
+        formulas = (*self.definitions.values(), *(outcome.probability for outcome in self.ranges.outcomes))
+        if self.keys.get("normalize") or any(formula.has(Total) for formula in formulas):
+            stated = [for_every(condition, self.rows, empty) for condition in (*self._assumed(), *implied)]
+            needed = unproved(written, [*self.rows, *self.ranges.axes], empty.assuming(*stated))
+            totals = Normalisers(self.ranges, self.rows, self.parameters, empty.assuming(*stated, *needed))
+            if self.keys.get("normalize"):
+                totals.divide()
+            self.ranges, self.definitions, implied = totals.ranges, totals.definitions, implied + totals.conditions
+            empty = Domain((), empty.symbols, integers, self.definitions)
         admitted = admit(self.ranges, self.rows, self.parameters, empty, self._assumed(), implied, written)
         self.support, self.domain = admitted.support, admitted.domain
         self.dropped, self.corners = admitted.dropped, admitted.corners

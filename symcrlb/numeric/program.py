@@ -31,6 +31,7 @@ from symcrlb.expr.nodes import (
 from symcrlb.numeric.compiler import CONSTANT, INPUT, VARIABLE, Compiler
 from symcrlb.numeric.enclosures.base import Rising, erf_between, rising
 from symcrlb.numeric.enclosures.mean_value import enclose_difference
+from symcrlb.numeric.enclosures.special import SPECIAL
 from symcrlb.numeric.quadrature.methods import Journal, Totals, inner_total
 from symcrlb.symbolic.asymptotics.differences import Difference, slope_of
 from symcrlb.symbolic.simplify.regressors import OuterSum, outer_sum
@@ -83,6 +84,7 @@ _OPERATIONS: dict[type, Callable[..., Any]] = {
     Det: methodcaller("det"),
     Diagonal: _diagonal,
     Rising: rising,
+    **SPECIAL,
 }
 
 
@@ -166,7 +168,7 @@ class Program(Compiler):
         if isinstance(expr, Datum):
             column = Program(expr.args[0].values, [], self.definitions)
             return self._emit(_datum, self._emit(lambda: column([])), self._slot(expr.args[1]))
-        function = FUNCTIONS.get(expr.func) or _OPERATIONS.get(expr.func)
+        function = _OPERATIONS.get(expr.func) or FUNCTIONS.get(expr.func)
         if function is None:
             raise UndecidedError(f"{expr} has no numerical value here.")
         return self._apply(function, *expr.args)

@@ -15,12 +15,15 @@ from sympy import Rational, S, Symbol, exp, oo
 
 import symcrlb as sc
 from symcrlb.expr.conditions import Condition
+from symcrlb.expr.names import Definitions
 from symcrlb.expr.nodes import Abs, IntegralOver
 from symcrlb.kernel.checker import objection
 from symcrlb.kernel.rules import integral_table as classical
 from symcrlb.kernel.rules.closed_forms import ClosedForm
 from symcrlb.kernel.rules.integral_table import Instance, U
 from symcrlb.kernel.signs.domain import Domain
+from symcrlb.numeric.program import Program
+from symcrlb.printing.plain_sympy import to_sympy
 from symcrlb.symbolic.closed_forms.closing import close
 
 
@@ -96,7 +99,17 @@ def test_the_checker_catches_corrupted_evidence():
     assert status(1 / b, (left, right), lhs=IntegralOver(total.summand, x, S.One, oo)) != "proved"
 
 
-ARGUMENTS = {"a": "7/3", "b": "5/4", "c": "23/2", "d": "-12", "r": "2/5", "m": "4"}
+ARGUMENTS = {
+    "a": "7/3",
+    "b": "5/4",
+    "c": "23/2",
+    "d": "-12",
+    "r": "2/5",
+    "m": "4",
+    "nu": "2/3",
+    "z": "3/5",
+    "start": -2,
+}
 
 
 @pytest.mark.parametrize("rule", classical.TABLE, ids=lambda rule: rule.__name__)
@@ -105,15 +118,20 @@ def test_the_trusted_table(rule, degree):
     given = ARGUMENTS | ({"a": "16/3"} if rule is classical.vandermonde_sum else {})
     arguments = tuple(Rational(given[name]) for name in list(signature(rule).parameters)[1:])
     logarithms = (1,) if degree == 1 and "_integral" in rule.__name__ else ()
+    logarithms = {classical.circular_integral: (0, 2), classical.weber_integral: ()}.get(rule, logarithms)
     instance = Instance(rule, arguments, degree, logarithms)
     assert all(Domain().decide(condition) for condition in instance.conditions)
-    term, (low, high) = sympy.lambdify(U, instance.total.summand, "mpmath"), map(float, instance.total.limits)
+    term, (low, high) = (
+        sympy.lambdify(U, to_sympy(instance.total.summand, {}, {}), "mpmath"),
+        map(float, instance.total.limits),
+    )
     with mpmath.workdps(20):
         if instance.total.is_discrete:
             expected = mpmath.fsum(term(mpmath.mpf(k)) for k in range(int(min(high, 1500)) + 1))
         else:
-            expected = mpmath.quad(term, [low, 0.5, high] if high == 1 else [low, 1, 10, high])
-    assert float(instance.value) == pytest.approx(float(expected), rel=1e-9)
+            expected = mpmath.quad(term, [low, 0.5, high] if high < 10 else [low, 1, 10, high])
+    (value,) = Program([instance.value], [], Definitions())([])
+    assert float(value) == pytest.approx(float(expected), rel=1e-9)
 
 
 @pytest.mark.parametrize(

@@ -10,12 +10,13 @@ from inspect import signature
 from math import comb, prod
 from typing import NamedTuple
 
-from sympy import Add, Dummy, Expr, Mul, S, Symbol, erf, erfc, exp, gamma, log, oo, pi, sqrt
+from sympy import Add, Dummy, Expr, Mul, S, Symbol, cos, erf, erfc, exp, gamma, log, oo, pi, sin, sqrt, zeta
 
 from symcrlb.expr.conditions import Cause, Condition
 from symcrlb.expr.derivatives import differentiate
 from symcrlb.expr.names import substitute
 from symcrlb.expr.nodes import IntegralOver, SumOver, Total
+from symcrlb.expr.special import besseli, besselk, betainc, lowergamma, uppergamma
 
 U = Dummy("u")
 
@@ -99,6 +100,44 @@ def schloemilch_integral(k: int, a: Symbol, b: Symbol) -> Identity:
     return Identity(total, S.NegativeOne**k * _derivative(mass, a if k > 0 else b, abs(k)), _positive(a, b))
 
 
+def bessel_integral(k: int, c: Symbol, a: Symbol, b: Symbol) -> Identity:
+    """the integral for Bessel's function K"""
+    total = IntegralOver(U ** (c + k - 1) * exp(-a * U - b / U), U, S.Zero, oo)
+    return Identity(total, 2 * (b / a) ** ((c + k) / 2) * besselk(c + k, 2 * sqrt(a * b)), _positive(a, b))
+
+
+def circular_integral(k: int, a: Symbol, b: Symbol, start: Symbol) -> Identity:
+    """the integral for Bessel's function I"""  # its polynomials are the powers of cos(U)
+    total = IntegralOver(cos(U) ** k * exp(a * cos(U) + b * sin(U)), U, start, start + 2 * pi)
+    mass = 2 * pi * besseli(0, sqrt(a**2 + b**2))
+    return Identity(total, _derivative(mass, a, k), (Condition(a**2 + b**2, ">", cause=Cause.DEFINED),))
+
+
+def weber_integral(k: int, nu: Symbol, a: Symbol, b: Symbol) -> Identity:
+    """Weber's exponential integral"""  # its polynomials are the powers of U^2
+    total = IntegralOver(U ** (nu + 1 + 2 * k) * exp(-a * U**2) * besseli(nu, b * U), U, S.Zero, oo)
+    mass = b**nu * exp(b**2 / (4 * a)) / (2 * a) ** (nu + 1)
+    return Identity(total, (-1) ** k * _derivative(mass, a, k), _positive(nu + 1, a, b))
+
+
+def lower_gamma_integral(k: int, c: Symbol, b: Symbol) -> Identity:
+    """the lower incomplete gamma integral"""
+    total = IntegralOver(U ** (c + k - 1) * exp(-b * U), U, S.Zero, S.One)
+    return Identity(total, lowergamma(c + k, b) / b ** (c + k), _positive(c + k, b))
+
+
+def upper_gamma_integral(k: int, c: Symbol, b: Symbol) -> Identity:
+    """the upper incomplete gamma integral"""
+    total = IntegralOver(U**k * (1 + U) ** (c - 1) * exp(-b * U), U, S.Zero, oo)
+    return Identity(total, (-1) ** k * _derivative(exp(b) * uppergamma(c, b) / b**c, b, k), _positive(b))
+
+
+def incomplete_beta_integral(k: int, a: Symbol, b: Symbol, z: Symbol) -> Identity:
+    """the incomplete beta integral"""
+    total = IntegralOver(U ** (a + k - 1) * (1 - z * U) ** (b - 1), U, S.Zero, S.One)
+    return Identity(total, betainc(a + k, b, 0, z) / z ** (a + k), _positive(a + k, b, z, 1 - z))
+
+
 def _series(k: int, weight: Expr, high: Expr = oo) -> Total:
     return SumOver(_falling(U, k) * weight, U, S.Zero, high)
 
@@ -131,6 +170,12 @@ def gauss_series(k: int, a: Symbol, b: Symbol, c: Symbol) -> Identity:
     total = _series(k, gamma(U + a) * gamma(U + b) / (gamma(U + 1) * gamma(U + c)))
     value = gamma(a + k) * gamma(b + k) * gamma(c - a - b - k) / (gamma(c - a) * gamma(c - b))
     return Identity(total, value, _positive(a, b, c - a - b - k))
+
+
+def zeta_series(k: int, d: Symbol) -> Identity:
+    """the series of Riemann's zeta function"""  # its polynomials are the powers of U
+    value = Add(*((-1) ** (k - i) * comb(k, i) * zeta(-d - i) for i in range(k + 1)))
+    return Identity(SumOver(U**k * (1 + U) ** d, U, S.Zero, oo), value, _positive(-d - k - 1))
 
 
 def power_sum(k: int, m: Symbol) -> Identity:
@@ -168,7 +213,9 @@ def polya_sum(k: int, m: Symbol, a: Symbol, b: Symbol) -> Identity:
 TABLE: tuple[Classical, ...] = (
     *(gamma_integral, beta_integral, beta_prime_integral, exponential_integral, schloemilch_integral),
     *(gaussian_integral, half_gaussian_integral, truncated_gaussian_integral),
-    *(exponential_series, geometric_series, binomial_series, logarithmic_series, gauss_series),
+    *(bessel_integral, circular_integral, weber_integral),
+    *(lower_gamma_integral, upper_gamma_integral, incomplete_beta_integral),
+    *(exponential_series, geometric_series, binomial_series, logarithmic_series, gauss_series, zeta_series),
     *(power_sum, geometric_sum, binomial_theorem, vandermonde_sum, polya_sum),
 )
 

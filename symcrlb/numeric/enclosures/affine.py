@@ -81,7 +81,7 @@ class Disc(Enclosure):
     def _exp(self, exponent: Affine) -> Affine:
         return exponent.exp()
 
-    def _flat(self) -> Affine:
+    def flat(self) -> Affine:
         return self.factor if self.exponent is NOUGHT else self._exp(self.exponent).times(self.factor)
 
     def __add__(self, other: Any) -> Self:
@@ -105,7 +105,7 @@ class Disc(Enclosure):
         return type(self)(self.factor.times(other.factor), self.exponent.plus(other.exponent))
 
     def exp(self) -> Self:
-        return type(self)(UNIT, self._flat())
+        return type(self)(UNIT, self.flat())
 
     def log(self) -> Self:
         return type(self)(self.exponent.plus(self.factor.log()))
@@ -137,7 +137,7 @@ class Disc(Enclosure):
         return type(self)(self.factor.times(unknown.exp()), Affine(centre.mid(), slope.mid()))
 
     def is_large(self) -> bool:
-        flat = self._flat()
+        flat = self.flat()
         return flat.centre - flat.radius > 0.5 and flat.centre > 1.5 * flat.radius
 
     def rising(self, count: arb) -> Self:
@@ -150,7 +150,7 @@ class Disc(Enclosure):
         return super().rising(count)
 
     def through(self, name: str, *parameters: arb) -> Self:
-        flat = self._flat()
+        flat = self.flat()
         reach = arb(0, flat.radius.abs_upper())
         box = acb(flat.centre + reach, reach)
         clear_of_cuts = name == "atan" and (reach < 1 or not box.real.contains(0))
@@ -198,7 +198,7 @@ class Segment(Disc):
     def through(self, name: str, *parameters: arb) -> Self:
         if parameters:
             return super().through(name, *parameters)
-        flat = self._flat()
+        flat = self.flat()
         value = getattr(arb(flat.centre, flat.radius.abs_upper()), name)()
         if not value.is_finite():
             raise NoBound

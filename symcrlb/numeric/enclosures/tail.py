@@ -264,6 +264,10 @@ class Tail(Enclosure):
         terms = tuple(tuple(ball.fmpq() for ball in term[:3]) for term in self.terms)
         return type(self)(_exact_gamma(terms, self.start.lower().fmpq(), ctx.prec), self.start)
 
+    def reach(self) -> arb:
+        """A ball that holds every value."""
+        return self._range(self.terms)
+
     def sign(self) -> int:
         try:
             return 1 if self._relative()[0].c > 0 else -1

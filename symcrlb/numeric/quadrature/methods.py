@@ -29,6 +29,7 @@ from symcrlb.numeric.quadrature.rays import (
     rays_of,
     shifted,
     with_rising,
+    with_rising_orders,
 )
 from symcrlb.symbolic.asymptotics.convergence import on_fixed_ranges
 from symcrlb.symbolic.asymptotics.differences import with_differences
@@ -136,6 +137,7 @@ class Totals:
             formulas, definitions, variables = self.summands, self.definitions, [axis.variable for axis in self.axes]
             for x, ray in zip(variables, rays, strict=False):
                 formulas = [shifted(f, x, definitions, ray.anchor, ray.direction) for f in formulas]
+                formulas = [with_rising_orders(f, x) for f in formulas] if ray.discrete else formulas
             for change in (with_differences, with_rising)[: 1 + for_bounds]:
                 for x in variables[: len(rays)]:
                     formulas = [change(f, x, definitions) for f in formulas]

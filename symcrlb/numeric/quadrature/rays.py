@@ -16,6 +16,7 @@ from symcrlb.errors import UndecidedError
 from symcrlb.expr.cuts import cut_of, uncut
 from symcrlb.expr.names import Definitions, at_values, rewrite, substitute
 from symcrlb.expr.nodes import Abs, Total
+from symcrlb.expr.special import besseli
 from symcrlb.numeric.enclosures.base import Rising
 from symcrlb.symbolic.asymptotics.differences import slope_of
 
@@ -120,6 +121,21 @@ def shifted(summand: Expr, variable: Symbol, definitions: Definitions, anchor: E
 
     done: dict[Expr, Expr] = {}
     return rewrite(opened(summand, variable, definitions), change, done)
+
+
+def with_rising_orders(summand: Expr, variable: Symbol) -> Expr:
+    """At the integers I_(-k) is I_k. Between them it is not, and does not fall."""
+
+    def change(node: Expr) -> Expr | None:
+        if not node.has_free(variable):
+            return node
+        if isinstance(node, besseli):
+            start, rest = sympy.expand_mul(node.args[0]).as_coeff_Add()
+            if start.is_Integer and (rest / variable).is_Integer and rest / variable < 0:
+                return besseli(-node.args[0], node.args[1])
+        return None
+
+    return rewrite(summand, change, {})
 
 
 def _gammas(factor: Expr) -> list[tuple[Expr, Expr]]:

@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from sympy import Expr, S, log, oo
+from sympy import Expr, S, cos, expand_mul, log, oo, pi, sin
 
 from symcrlb.expr.derivatives import differentiate
 from symcrlb.expr.names import substitute
 from symcrlb.expr.nodes import IntegralOver, Total
-from symcrlb.kernel.normal.ratios import Ratio, constant
+from symcrlb.expr.special import besseli
+from symcrlb.kernel.normal.ratios import Ratio, constant, single
 from symcrlb.kernel.rules import integral_table as classical
 from symcrlb.kernel.rules.closed_forms import Piece
 from symcrlb.kernel.rules.endpoints import direction, image, same_end
@@ -26,7 +27,7 @@ Terms = list[tuple[Expr, Instance]]
 Span = tuple[Expr, Expr]
 
 
-def _with_logarithms(
+def with_logarithms(
     summand: Summand, group: Group, rule: Classical, bases: Sequence[Expr], offsets: Sequence[int], *others: Expr
 ) -> Terms | None:
     """For a rule whose first arguments are the exponents of the bases plus the offsets."""
@@ -50,6 +51,58 @@ def _terms(
     ]
 
 
+def _is_full_turn(span: Span) -> bool:
+    return span[1] - span[0] == 2 * pi
+
+
+def _with_bessel(summand: Summand, group: Group, a: Expr) -> Terms | None:
+    """A multiple of U^(nu + 1 + 2k) exp(-a U^2) I_nu(b U), for each k."""
+    field = summand.field
+    for factor in filter(summand.varies, group.rest.powers):
+        if isinstance(atom := field.atoms.get(factor), besseli) and not (b := atom.args[1] / U).has_free(U):
+            rest, whole = summand.without(group.rest.over(single(factor)), U)
+            least = expand_mul(summand.written(group.slopes.get(log(U))) + whole - atom.args[0] - 1) / 2
+            powers = summand.polynomial(rest, [U]) or {}
+            degrees = {least + S(k) / 2: summand.written(c) for (k,), c in powers.items()}
+            if degrees and all(k.is_Integer and k >= 0 for k in degrees):
+                return [
+                    (c, Instance(classical.weber_integral, (atom.args[0], a, b), int(k))) for k, c in degrees.items()
+                ]
+    return None
+
+
+def _incomplete_beta(summand: Summand, group: Group, base: Expr) -> Terms | None:
+    """For powers of U and of another linear base."""
+    if (slope := differentiate(base, U)).has_free(U) or (start := substitute(base, {U: S.Zero})) == 0:
+        return None
+    terms = with_logarithms(summand, group, classical.incomplete_beta_integral, [U, base], [1, 1], -slope / start)
+    return terms and [(c * start ** (term.arguments[1] - 1), term) for c, term in terms]
+
+
+def _special(summand: Summand, group: Group, span: Span) -> Terms | None:
+    """The integrals that define functions with an order. A logarithm would only lead to another integral."""
+    kernels, half_line, unit, terms = set(group.slopes), span == (0, oo), span == (0, 1), None
+
+    def slope(kernel: Expr) -> Expr:
+        return summand.written(group.slopes.get(kernel))
+
+    if _is_full_turn(span) and kernels and kernels <= {cos(U), sin(U)}:
+        rule, arguments = classical.circular_integral, (slope(cos(U)), slope(sin(U)), span[0])
+        powers = summand.polynomial(group.rest, [cos(U), sin(U)]) or {}
+        return [(summand.written(c), Instance(rule, arguments, i, (0, j))) for (i, j), c in powers.items()] or None
+    if half_line and kernels - {log(U)} == {U**2}:
+        terms = _with_bessel(summand, group, -slope(U**2))
+    elif half_line and kernels - {log(U)} == {U, 1 / U}:
+        terms = with_logarithms(summand, group, classical.bessel_integral, [U], [1], -slope(U), -slope(1 / U))
+    elif unit and kernels == {log(U), U}:
+        terms = with_logarithms(summand, group, classical.lower_gamma_integral, [U], [1], -slope(U))
+    elif half_line and kernels == {log(1 + U), U}:
+        terms = with_logarithms(summand, group, classical.upper_gamma_integral, [1 + U], [1], -slope(U))
+    elif unit and len(others := kernels - {log(U)}) == 1 and isinstance(other := others.pop(), log):
+        terms = _incomplete_beta(summand, group, other.args[0])
+    return None if terms is None or any(any(term.orders) for _, term in terms) else terms
+
+
 def _fitted(summand: Summand, group: Group, span: Span) -> Terms | None:
     """The group as a combination of classical integrals over the span, if its exponent is of their kind."""
     kernels, half_line, unit = group.slopes.keys(), span == (0, oo), span == (0, 1)
@@ -58,11 +111,11 @@ def _fitted(summand: Summand, group: Group, span: Span) -> Terms | None:
         return summand.written(group.slopes.get(kernel))
 
     if unit and kernels <= {log(U), log(1 - U)}:
-        return _with_logarithms(summand, group, classical.beta_integral, [U, 1 - U], [1, 1])
+        return with_logarithms(summand, group, classical.beta_integral, [U, 1 - U], [1, 1])
     if half_line and kernels <= {log(U), log(1 + U)}:
-        return _with_logarithms(summand, group, classical.beta_prime_integral, [U, 1 + U], [1, 0])
+        return with_logarithms(summand, group, classical.beta_prime_integral, [U, 1 + U], [1, 0])
     if half_line and kernels <= {log(U), U}:
-        return _with_logarithms(summand, group, classical.gamma_integral, [U], [1], -slope(U))
+        return with_logarithms(summand, group, classical.gamma_integral, [U], [1], -slope(U))
     if half_line and kernels == {log(U), U, 1 / U} and (least := slope(log(U)) + S.Half).is_Integer:
         rest, whole = summand.without(group.rest, U)
         return _terms(summand, rest, classical.schloemilch_integral, [-slope(U), -slope(1 / U)], (), int(least) + whole)
@@ -88,8 +141,9 @@ class _State(NamedTuple):
 
 
 class _Search:
-    def __init__(self, total: Total, domain: Domain) -> None:
+    def __init__(self, total: Total, domain: Domain, takes_special: bool = False) -> None:
         self.total, self.domain, self.attempts = total, domain, 0
+        self.takes_special, self.met_special = takes_special, False
 
     def _inside(self, span: Span) -> Domain:
         return self.domain.within(IntegralOver(S.One, U, *span))
@@ -127,7 +181,10 @@ class _Search:
     def _read(self, summand: Summand, state: _State) -> Piece | Suggestions:
         groups, terms = summand.groups(), []
         for group in groups:
-            if (fitted := _fitted(summand, group, state.span)) is None:
+            fitted = _fitted(summand, group, state.span)
+            if fitted is None and (special := _special(summand, group, state.span)) is not None:
+                self.met_special, fitted = True, special if self.takes_special else None
+            if fitted is None:
                 return suggested(summand, groups, self.domain)
             terms += fitted
         return Piece(state.outcome, *state.span, tuple(terms))
@@ -137,7 +194,7 @@ class _Search:
         for corner in corners(formula, U):
             if lies_inside(corner, span, self.domain):
                 return self._split(state, tidy(corner, self.domain))
-        is_standard = span in ((-oo, oo), (0, oo), (0, 1))
+        is_standard = span in ((-oo, oo), (0, oo), (0, 1)) or (_is_full_turn(span) and formula.has(sin, cos))
         if not is_standard and (pieces := self._after(state, to_standard_span(*span), 0)) is not None:
             return pieces
         self.attempts += 1
@@ -157,4 +214,7 @@ class _Search:
 def integral_pieces(total: Total, domain: Domain) -> list[Piece] | None:
     """The integral in terms of classical ones. Named pieces in it must be free of its variable."""
     total = total.of(rejoined(total.summand, total.variable))
-    return _Search(total, domain).pieces(_State(U, (total.limits[0], total.limits[1])))
+    search, start = _Search(total, domain), _State(U, (total.limits[0], total.limits[1]))
+    pieces = search.pieces(start)
+    # A special function is the last resort, since a substitution may lead to an elementary one.
+    return _Search(total, domain, True).pieces(start) if pieces is None and search.met_special else pieces

@@ -14,6 +14,7 @@ from symcrlb.kernel.rules import integral_table as classical
 from symcrlb.kernel.rules.closed_forms import Piece
 from symcrlb.kernel.rules.integral_table import Classical, Instance, U
 from symcrlb.kernel.signs.domain import Domain
+from symcrlb.symbolic.closed_forms.integrals import with_logarithms
 from symcrlb.symbolic.closed_forms.summand import Group, Summand, examined
 
 MAX_SKIPPED = 12
@@ -146,7 +147,11 @@ def _newton(summand: Summand, coefficients: list[Ratio], node: int) -> Iterator[
 
 
 def _fitted(summand: Summand, group: Group, high: Expr, domain: Domain) -> Terms | None:
-    field = summand.field
+    field, kernels = summand.field, list(group.slopes)
+    if high is oo and len(kernels) == 1 and isinstance(kernels[0], sympy.log):
+        if (offset := kernels[0].args[0] - U).is_Integer and offset > 1:
+            raise _StartsEarlier(int(offset) - 1)
+        return with_logarithms(summand, group, classical.zeta_series, [U + 1], [0]) if offset == 1 else None
     if group.slopes.keys() - {U} or (gammas := _gammas(summand, group.rest, domain)) is None:
         return None
     r = summand.written(field.exp(group.slopes.get(U, constant(0))))
