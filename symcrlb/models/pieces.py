@@ -8,7 +8,7 @@ from typing import Any
 from sympy import Expr, Symbol
 
 from symcrlb.errors import InputError, LimitError, ModelError
-from symcrlb.expr.choice import Choice
+from symcrlb.expr.choice import GAP, Choice
 from symcrlb.expr.conditions import ZERO, Cause, Condition
 from symcrlb.expr.grammar import Parser
 from symcrlb.expr.names import Definitions, at_values
@@ -47,6 +47,8 @@ def with_atoms(
                     f"It moves with the parameter {min(map(str, moving))}. One observation there would give that away, "
                     "so no Cramér–Rao bound holds. If it is known, make it a constant."
                 )
+            if place in places:
+                raise InputError("It is given twice. Keep one.")
             there = at_values(read_formula(mass, parser), {axis.variable: place}, definitions)
         formula, places = Choice.where(axis.variable - place, ZERO, there, formula), [*places, place]
     return Support((Outcome("", formula),), (replace(axis, atoms=tuple(places)),))
@@ -127,4 +129,7 @@ def parts_of(support: Support, rows: Sequence[Axis], domain: Domain) -> list[Sup
             f"It was not found where {brief(test)} changes its sign. Compare the outcome itself with something, as in "
             "x < c, and say under 'assume' where that lies."
         )
+    formulas = (part.outcomes[0].probability for part in parts)
+    if any(u.has(GAP) and not domain.definitions.tests(u) for u in formulas):
+        raise ModelError("On a part of the support no piece holds. Add one, or end with a piece under True.")
     return parts

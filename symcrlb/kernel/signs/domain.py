@@ -9,7 +9,7 @@ import sympy
 from sympy import Add, Expr, S, Symbol, UnevaluatedExpr
 
 from symcrlb.expr.balls import constant_sign
-from symcrlb.expr.choice import atoms_of
+from symcrlb.expr.choice import Choice, atoms_of
 from symcrlb.expr.conditions import (
     ANY,
     NEGATIVE,
@@ -46,6 +46,12 @@ def range_conditions(total: Total) -> list[Condition]:
     above, below = (">=", "<=") if total.is_discrete else (">", "<")
     ends = zip((above, below), uncut(total.limits), strict=False)
     kept = [Condition(cut.at(total.variable), ">")] if (cut := cut_of(total.limits)) else []
+    if atoms := atoms_of(total):  # One beyond an end of the interval leaves a gap.
+        for side, outer, end in zip((1, -1), total.limits, total.args[4:6], strict=True):
+            margin = side * (total.variable - end)
+            for atom in atoms:
+                margin = Choice.where(total.variable - atom, ZERO, S.One, margin)
+            kept += [] if outer == end or end.is_infinite else [Condition(margin, ">")]
     closed = ((r + "=" if end in atoms_of(total) else r, end) for r, end in ends if not end.is_infinite)
     return [*(Condition(total.variable, relation, end) for relation, end in closed), *kept]
 
@@ -153,6 +159,11 @@ class Domain:
         return stated
 
     @cached_property
+    def _not_zero(self) -> set[Expr]:
+        """A condition on every row states u != 0 as |u| > 0."""
+        return {u.args[0] for u, sign in self.facts.items() if isinstance(u, Abs) and 0 not in sign}
+
+    @cached_property
     def _elimination(self) -> tuple[dict[Symbol, Bounds], bool]:
         inequalities = [
             Bound(side * expr, 0 not in sign)
@@ -207,6 +218,8 @@ class Domain:
         if expr not in self._signs:
             # What is known so far answers a question that leads back to this one.
             sign = self._signs[expr] = self._stated.get(expr, ANY)
+            if self._not_zero and self.definitions.unfold(expr) in self._not_zero:
+                sign = self._signs[expr] = sign - ZERO or ANY
             if len(sign) > 1:
                 sign = self._signs[expr] = sign & self._sign_by_shape(expr) or ANY
             if len(sign) > 1 and expr.is_Add and len(expr.args) > 2:

@@ -225,7 +225,7 @@ def _separates(summand: Expr, axes: list[Total], domain: Domain) -> bool:
 
 def axes_of(total: Expr) -> list[Total]:
     """Directly nested sums and integrals, outermost first."""
-    return [total, *axes_of(total.summand)] if isinstance(total, SumOver | IntegralOver) else []
+    return [total, *axes_of(total.summand)] if isinstance(total, SumOver | IntegralOver | MixedOver) else []
 
 
 def on_fixed_ranges(total: Total, definitions: Definitions, outer: frozenset[Symbol] = frozenset()) -> Total:
@@ -253,7 +253,7 @@ def convergence(total: Total, domain: Domain) -> Convergence:
         each = [convergence(part, domain) for part in found[1] if isinstance(part, Total) and part.summand != 0]
         return Convergence(tuple(dict.fromkeys(c for u in each for c in u.conditions)), all(u.sufficient for u in each))
     axes = axes_of(on_fixed_ranges(total, domain.definitions))
-    if axes[-1].summand.has(MixedOver):
+    if total.has(MixedOver):
         return Convergence((), False)
     summand, free = axes[-1].summand, domain.definitions.free
     infinite = [axis for axis in axes if axis.is_endless]

@@ -124,7 +124,7 @@ def _nested(total: Total, domain: Domain) -> Closed:
     """One of several nested totals, with those inside it."""
     if _is_short(total):
         return _written_out(total, domain)
-    if not isinstance(total.summand, Total):
+    if not isinstance(total.summand, Total) or split(total, domain):
         return close(total, domain)
     inner = _nested(total.summand, domain.within(total))
     if not inner.value.has(Total) and not any(
