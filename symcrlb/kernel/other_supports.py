@@ -44,6 +44,7 @@ def common_axes(nodes: list[ProbabilityAt], domain: Domain) -> tuple[Axis, ...]:
     for each in zip(*(node.args[0].experiment.axes_at(node.point) for node in nodes), strict=True):
         spans = list(dict.fromkeys(axis.on(domain) for axis in each))
         if len(spans) > 1:
+            require(not any(span.atoms for span in spans), "Supports with atoms are not compared.")
             require(not any(span.cut for span in spans), "It is not known at which end the support is cut.")
             ends = innermost([span.low for span in spans], 1), innermost([span.high for span in spans], -1)
             spans = [Axis(spans[0].variable, *ends, spans[0].discrete)]

@@ -9,21 +9,27 @@ from symcrlb.errors import ModelError
 from symcrlb.expr.conditions import Condition, requirements, smoothness
 from symcrlb.expr.derivatives import differentiate
 from symcrlb.expr.nodes import Abs, as_power
+from symcrlb.kernel.normal.field import is_zero
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.support import Axis, Support
 from symcrlb.models import validation
-from symcrlb.models.continuity import continuity
+from symcrlb.models.continuity import continuity, moving_breaks
+from symcrlb.models.pieces import in_order, is_in_pieces, parts_of
 from symcrlb.models.validation import MAX_LISTED
 
 
 @dataclass(frozen=True)
 class Admitted:
-    """`dropped` are the impossible outcomes. `corners` vanish where a density is continuous but not smooth."""
+    """`dropped` are the impossible outcomes. `corners` vanish where a density is continuous but not smooth.
+
+    `joins` vanish where it changes its formula with a continuous gradient.
+    """
 
     support: Support
     domain: Domain
     dropped: list[str]
     corners: list[Expr]
+    joins: list[Expr]
 
 
 def _is_linear(u: Expr, x: Symbol, domain: Domain) -> bool:
@@ -71,10 +77,13 @@ def _needs(
 ) -> list[Condition]:
     """Where the probabilities are defined, and smooth in the parameters. `written` has what SymPy cancelled."""
     free = domain.definitions.free
-    if support is not ranges:  # At an integer x, a base need not be positive.
+    if support is not ranges:  # At an integer x, or on a part of the range, a base need not be positive.
         variables = [axis.variable for axis in ranges.axes]
         written = [c for c in written if c.relation == "!=" and free(c.lhs).isdisjoint(variables)]
     formulas = dict.fromkeys(outcome.probability for outcome in support.outcomes)
+    if any(map(domain.definitions.tests, formulas)):  # A name in a branch has to be defined only there.
+        formulas = dict.fromkeys(map(domain.definitions.unfold, formulas))
+        written = [c for c in written if c.relation == "!="]
     formulas |= dict.fromkeys(domain.definitions.used_by(*formulas).values())
     defined = [*written, *(c for formula in formulas for c in requirements(formula))]
     smooth = [
@@ -113,20 +122,32 @@ def admit(
     if domain.is_proved_empty:
         validation.require_a_point(domain, assumed)
     support = ranges.listed(domain.definitions, MAX_LISTED)
-    relaxed = [_almost_everywhere(c, support, domain) for c in _needs(ranges, support, written, parameters, domain)]
-    needed = [condition for condition, _ in relaxed]
-    domain = _narrowed(domain, validation.unproved(needed, [*rows, *support.axes], domain))
+    if in_pieces := is_in_pieces(support, domain):
+        support, domain = in_order(support, rows, parameters, domain)
+    parts, corners = parts_of(support, rows, domain) if in_pieces else [support], list[Expr]()
+    for part in parts:
+        relaxed = [_almost_everywhere(c, part, domain) for c in _needs(ranges, part, written, parameters, domain)]
+        domain = _narrowed(domain, validation.unproved([c for c, _ in relaxed], [*rows, *part.axes], domain))
+        corners += _moving(list(dict.fromkeys(u for _, found in relaxed for u in found)), part, parameters, domain)
     support, dropped = validation.without_impossible(support, domain)
     if not support.axes and len(support.outcomes) < 2:
         raise ModelError("A model needs at least two outcomes whose probability is not zero.")
     bounded = any(not domain.definitions.free(c.difference).isdisjoint(parameters) for c in assumed)
     positive = validation.positivity if bounded else validation.natural_domain
-    corners = _moving(list(dict.fromkeys(u for _, found in relaxed for u in found)), support, parameters, domain)
-    conditions = positive(_off_corners(support, corners), rows, domain)
-    validation.require_possible(conditions, domain)
-    domain = _narrowed(domain, [c for c in conditions if domain.definitions.free(c.difference)])
-    domain = _narrowed(domain, [c for corner in corners for c in continuity(corner, support, rows, domain)])
+    for part in parts_of(support, rows, domain) if in_pieces else [support]:
+        if in_pieces and is_zero(part.outcomes[0].probability, domain):
+            raise ModelError("A piece or an atom has probability zero. Leave it out of the support.")
+        conditions = positive(_off_corners(part, corners), rows, domain)
+        validation.require_possible(conditions, domain)
+        domain = _narrowed(domain, [c for c in conditions if domain.definitions.free(c.difference)])
+        nodes = domain.definitions.nodes(part.outcomes[0].probability)
+        own = [u for u in corners if not in_pieces or Abs(u) in nodes]
+        domain = _narrowed(domain, [c for corner in own for c in continuity(corner, part, rows, domain)])
+    joins = list[Expr]()
+    for place, needs, is_smooth in moving_breaks(support, rows, parameters, domain) if in_pieces else ():
+        domain = _narrowed(domain, needs)
+        (joins if is_smooth else corners).append(place)
     validation.require_a_point(domain, assumed)
     _require_room(parameters, domain)
     domain = _narrowed(domain, validation.normalisation(support, rows, domain))
-    return Admitted(support, domain, dropped, corners)
+    return Admitted(support, domain, dropped, corners, joins)

@@ -198,7 +198,7 @@ class Model(Portable):
         admitted = admit(self.ranges, self.rows, self.parameters, empty, self._assumed(), implied, written)
         self.support, self.domain = admitted.support, admitted.domain
         self.dropped, self.corners = admitted.dropped, admitted.corners
-        self.joins: list[Expr] = []
+        self.joins = admitted.joins
         if self.support.axes:
             self.ranges = self.support
 

@@ -145,6 +145,8 @@ class Notation(Names):
         if isinstance(expr, nodes.Held):
             return self(expr, flat)
         compound = nodes.Total | nodes.Partial | nodes.Transpose | nodes.Sole | Limit | sympy.exp | sympy.factorial
+        if isinstance(expr, Choice) and not known_as(expr):
+            return Fence(self(expr, flat))
         bare = not (expr.is_Add or expr.is_Mul or expr.is_Pow or isinstance(expr, compound) or is_negative(expr))
         return self(expr, flat) if bare and not (expr.is_Rational and expr.q > 1) else Fence(self(expr, flat))
 
@@ -156,6 +158,7 @@ class Notation(Names):
             later = factors[i + 1 :]
             reaches = isinstance(factor, nodes.Total | Limit) and bool(later or followed or totals > 1)
             reaches |= isinstance(factor, nodes.Partial) and any(not isinstance(f, nodes.Partial) for f in later)
+            reaches |= isinstance(factor, Choice) and not known_as(factor) and bool(later or followed)
             is_sum_inside = isinstance(factor, nodes.Sole) and factor.args[0].is_Add
             box = Fence(self(factor, flat)) if factor.is_Add or reaches or is_sum_inside else self(factor, flat)
             if items and isinstance(first := _first(box), Glyphs) and first.kind is Kind.NUMBER:

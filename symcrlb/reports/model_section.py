@@ -57,7 +57,9 @@ def _range(axis: Axis, page: Composer) -> Span:
     if axis.discrete:
         return ["an integer ", axis.variable, " from ", axis.low, " to ", axis.high]
     ends = boxes.listing(page.notation(end, True) for end in axis.outer_ends)
-    atoms = [" or at ", series(axis.atoms), ", where the formula gives a point mass"] if axis.atoms else []
+    atoms = (
+        [", or one of the atoms" if axis.atoms[1:] else ", or the atom", " ", series(axis.atoms)] if axis.atoms else []
+    )
     kept = [" for which ", Condition(axis.cut.at(axis.variable), ">")] if axis.cut else []
     return ["a real ", axis.variable, " in ", Fence(ends), kept, atoms]
 
@@ -123,9 +125,12 @@ def _observation(glossary: Glossary, study: Study) -> None:
     one = ["In row ", model.design.rows.variable, ", an observation "] if model.design else "An observation "
     if axes:
         kind = "probability" if all(axis.discrete for axis in axes) else "density"
+        kind += " or, at an atom, the probability" if axes[0].atoms else ""
         page.go_on(one, "is ", series(_range(axis, page) for axis in axes), f", with the {kind}")
         variables = Fence(boxes.listing(map(page.notation, model.variables)))
         page.show([equality(Row([p, variables]), page.notation(outcomes[0].probability))])
+        if axes[0].atoms:
+            page.say("Below, an integral without ends also adds its integrand at each atom.")
         if len(axes) > 1:
             page.say("Below, ", x, " stands for ", variables, ".")
     else:

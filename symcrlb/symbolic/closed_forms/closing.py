@@ -139,9 +139,8 @@ def _nested(total: Total, domain: Domain) -> Closed:
 def _by_parts(total: Total, cuts: Sequence[Expr], parts: Sequence[Expr], domain: Domain) -> Closed:
     closed = []
     for part in parts:
-        if isinstance(part, Total):
-            part = part if part.summand.has(Total) else part.of(merged(part.summand, domain.within(part)))
-            part = S.Zero if part.summand == 0 and part.variable == total.variable else part
+        if isinstance(part, Total) and part.variable == total.variable and not part.summand.has(Total):
+            part = part.of(summand) if (summand := merged(part.summand, domain.within(part))) != 0 else S.Zero
         closed.append((part, close(part, domain) if isinstance(part, Total) else Closed(tidy(part, domain))))
     conditions = tuple(dict.fromkeys(condition for _, found in closed for condition in found.conditions))
     for k, (part, found) in enumerate(closed):

@@ -12,11 +12,13 @@ from symcrlb.errors import DivergentError, ModelError, UndecidedError
 from symcrlb.expr.conditions import Cause, Condition
 from symcrlb.expr.nodes import Total
 from symcrlb.kernel.cuts import sides
+from symcrlb.kernel.parts import on_range, ranges
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.support import inside_axes
 from symcrlb.models.model import Model
 from symcrlb.models.validation import unproved
 from symcrlb.printing.text import brief
+from symcrlb.symbolic.asymptotics.breaks import split
 from symcrlb.symbolic.asymptotics.convergence import is_impossible, on_both_sides, vanishing
 
 
@@ -34,12 +36,16 @@ def _irregular(place: str, order: int) -> ModelError:
 
 
 def _at_ends(total: Total, by: tuple[Symbol, ...], domain: Domain) -> list[Condition]:
-    conditions = []
-    for side, end in zip((-1, 1), total.limits, strict=True):
+    conditions, outermost = [], [total, total]
+    if pieces := split(total, domain):
+        spans = ranges(total, pieces[0])
+        outermost = [span.of(on_range(span, domain)) for span in (spans[0], spans[-1])]
+    for side, part in zip((-1, 1), outermost, strict=True):
+        end = part.limits[side > 0]
         if moving := [parameter for parameter in by if parameter in domain.definitions.free(end)]:
             place = f"at {total.variable} = {brief(end)}, an end that moves with {moving[0]}"
             try:
-                found = vanishing(total, side, len(moving) - 1, domain)
+                found = vanishing(part, side, len(moving) - 1, domain)
             except DivergentError:
                 raise _irregular(place, len(moving)) from None
             if found is None:
