@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial, reduce
+from itertools import product
 from operator import add, itemgetter, methodcaller, mul, neg, sub, truediv
 from typing import Any
 
@@ -67,8 +68,21 @@ def _diagonal(column: arb_mat) -> arb_mat:
     return matrix
 
 
+def _inverse(matrix: arb_mat) -> arb_mat:
+    """Between blocks that no entry joins it is exactly zero, which rounding would hide."""
+    inverse, order = matrix.inv(nonstop=True), range(matrix.nrows())
+    blocks = list(order)
+    for i, j in product(order, order):
+        if blocks[i] != blocks[j] and not matrix[i, j].is_zero():
+            blocks = [blocks[i] if block == blocks[j] else block for block in blocks]
+    for i, j in product(order, order):
+        if blocks[i] != blocks[j] and inverse[i, j].is_finite():
+            inverse[i, j] = 0
+    return inverse
+
+
 def _matrix_power(matrix: arb_mat, exponent: int) -> arb_mat:
-    return reduce(mul, [matrix.inv(nonstop=True) if exponent < 0 else matrix] * abs(exponent))
+    return reduce(mul, [_inverse(matrix) if exponent < 0 else matrix] * abs(exponent))
 
 
 def _linear(exponent: Expr) -> tuple[int, int, Expr]:
@@ -160,9 +174,9 @@ class Program(Compiler):
         if isinstance(expr, Grid):
             shape = len(expr.rows), len(expr.rows[0])
             return self._apply(lambda *entries: arb_mat(*shape, entries), *(u for row in expr.rows for u in row))
-        if isinstance(expr, Array) and (parts := outer_sum(expr)):
+        if isinstance(expr, Array) and (outer := outer_sum(expr)):
             written = self._written(expr)
-            return self._outer_sum(parts, expr.shape) if written is None else self._slot(written)
+            return self._outer_sum(outer, expr.shape) if written is None else self._slot(written)
         if isinstance(expr, Entry):
             return self._apply(itemgetter((int(expr.args[1]), int(expr.args[2]))), expr.args[0])
         if isinstance(expr, Datum):

@@ -135,7 +135,8 @@ def _by_table(total: Total, closed: Closed, domain: Domain) -> Iterator[Need]:
         yield from [Need(whole(start), domain)] if total.is_discrete and not domain.is_whole(start) else ()
     require(all(same_end(*pair, domain) for pair in joints), "The pieces do not cover the range.")
     classical = Add(*(piece.value for piece in closed.pieces))
-    require(is_zero(closed.value - classical, domain), "The value is not that of the classical totals.")
+    same = is_zero(closed.value - classical, domain, {}) or is_zero(closed.value - classical, domain)
+    require(same, "The value is not that of the classical totals.")
     for piece in closed.pieces:
         yield from needing(piece.conditions, domain)
         if piece.high is not oo and piece.low is not -oo:

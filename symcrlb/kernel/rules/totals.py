@@ -167,7 +167,7 @@ class Tabulation(Equation):
             pairs |= dict.fromkeys(zip(found, given, strict=True))
         yield from (need for value in values if indices for need in existence(value, inside, premises))
         # The derivatives share nearly all their parts, which one field converts once.
-        agree = indices and in_field(lambda field: not any(field.convert(u - v).coefficient for u, v in pairs), inside)
+        agree = bool(indices) and in_field(lambda f: not any(f.convert(u - v).coefficient for u, v in pairs), inside)
         for raw, value in pairs:
             if not agree:
                 premises.require_equal(raw, value, "An entry of the table is not what the model gives.", inside)

@@ -13,7 +13,7 @@ from sympy import Add, Expr, Mul, S, Symbol, fraction
 from symcrlb.expr.derivatives import differentiate
 from symcrlb.expr.names import Definitions, multiplied, size
 from symcrlb.expr.nodes import Component, Index, as_power, column
-from symcrlb.symbolic.simplify.factor import factored, merged, product_of
+from symcrlb.symbolic.simplify.factor import factored, merged, product_of, shortest
 from symcrlb.theory.context.context import Context
 
 MAX_REGRESSOR_SIZE = 40
@@ -100,10 +100,10 @@ def find_predictors(study: Context, probabilities: Slopes, gradient: Sequence[Sl
     if len(found) == len(gradient):
         return []
     predictors, letter = [], study.definitions.unused("z", "v", "h")
-    for a, (ratios, slopes) in enumerate(found):
+    for a, (ratios, own) in enumerate(found):
         label, regressors = str(a + 1) if found[1:] else "", [ratios.get(j, S.Zero) for j in range(len(gradient))]
         vector = study.definitions.define(study.subscripted(letter + label, rows=True), column(regressors))
-        predictors.append(Predictor(label, vector, regressors, slopes))
+        predictors.append(Predictor(label, vector, regressors, own))
     return predictors
 
 
@@ -127,13 +127,13 @@ def named_predictors(study: Context, probabilities: Slopes) -> list[Predictor]:
             score = Add(*(differentiate(f, u, outer) / f for f in Mul.make_args(outcome.probability)))
             slopes.append(multiplied(p, study.put(score)))
         row = [study.put(differentiate(u, parameter, definitions)) for parameter in study.parameters]
-        row = [min(_forms(study, entry), key=size) for entry in row]
+        row = [shortest(*_forms(study, entry)) for entry in row]
         found.append(Predictor(u.name, study.definitions.define(f"grad_{u}", column(row)), row, slopes))
     return found
 
 
-def _forms(study: Context, formula: Expr) -> list[Expr]:
-    return [formula, *filter(None, (factored(formula, study.domain, opened) for opened in ({}, study.definitions)))]
+def _forms(study: Context, formula: Expr) -> list[Expr | None]:
+    return [formula, factored(formula, study.domain), factored(formula, study.domain, study.definitions)]
 
 
 def chained(predictors: Sequence[Predictor], weight: Callable[..., Expr], *indices: Expr) -> Expr:
