@@ -131,9 +131,11 @@ class Powers(Atoms):
         return grouped(self.monomials(self.factors[factor]), lambda f: f in self.exponentials)
 
     def exp(self, ratio: Ratio) -> Ratio:
-        if self.cosines:  # exp(cos^2) and exp(1 - sin^2) must have the same atoms.
-            ratio = self.add(map(self.least_roots, self.terms(ratio)))
-        return times(*[self._exp_term(term) for term in self.terms(ratio)])
+        # exp(cos^2) and exp(1 - sin^2) must have the same atoms, and so must exp(sqrt(u)^2) and exp(u).
+        terms = self.terms(ratio)
+        if self.cosines or any(abs(term.powers.get(root, 0)) > 1 for term in terms for root in self._roots):
+            terms = self.terms(self.add(map(self.least_roots, terms)))
+        return times(*map(self._exp_term, terms))
 
     def _exp_term(self, term: Ratio) -> Ratio:
         log = next((f for f, e in term.powers.items() if e == 1 and f in self.logarithms), None)

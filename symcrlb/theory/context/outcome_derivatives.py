@@ -14,7 +14,7 @@ from symcrlb.expr.nodes import Phi
 from symcrlb.kernel.cases import taken
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.support import Outcome
-from symcrlb.symbolic.simplify.factor import factored, product_of, tidy
+from symcrlb.symbolic.simplify.factor import factored, merged, product_of, tidy
 
 MAX_UNNAMED_PROBABILITY = 9
 MAX_SOLVED = 40
@@ -85,7 +85,11 @@ class Cells:
         return self._by(parameters[-1])(self._formula(probability, parameters[:-1])) if parameters else probability
 
     def _formula(self, probability: Expr, parameters: tuple[Symbol, ...]) -> Expr:
-        return self._tidy(self._raw(probability, parameters))
+        """The normal form would turn (1 - exp(-t))^a into (exp(t) - 1)^a exp(-a t)."""
+        raw = self._raw(probability, parameters)
+        bases = (u.base for u in Mul.make_args(raw) if u.is_Pow and u.base.is_Add and not u.exp.is_Rational)
+        is_kept = not parameters and any(base.has(sympy.exp) for base in bases)
+        return merged(raw, self._domain) if is_kept else self._tidy(raw)
 
     def _named(self, stem: str, outcome: Outcome, position: int, formula: Expr) -> Symbol:
         if formula not in self._names:
@@ -115,6 +119,9 @@ class Cells:
 
     def _factor_score(self, factor: Expr, parameter: Symbol) -> Expr:
         slope = self._by(parameter)(factor)
+        if slope and factor.is_Pow and not factor.exp.is_Integer:  # (e log b)' keeps the power out of the quotient.
+            (base, exponent), rate = factor.args, self._by(parameter)(factor.exp)
+            return added(rate and rate * sympy.log(base), multiplied(exponent, self._log_slope(base, parameter)))
         return slope and self._tidy(product_of([(slope, S.One), (factor, -S.One)], self._domain))
 
     def _score(self, probability: Expr, parameters: tuple[Symbol, ...]) -> Expr:
