@@ -16,6 +16,7 @@ from symcrlb.certificate.formulas import (
     Unsure,
     call,
     choice,
+    cut,
     elsewhere,
     free,
     integral,
@@ -76,6 +77,20 @@ def log_derivative(f: Expr, *parameters: Expr) -> Expr:
     if not parameters:
         return sp.expand_log(sp.log(f), force=True)
     return log_derivative(f, *parameters[:-1]).diff(parameters[-1])
+
+
+def on_support(f: Expr, model: Any) -> Expr:
+    """A formula of the model, and zero beyond each end that moves with the parameters."""
+    for _, x, *ends in model.ranges:
+        for side, end in zip((1, -1), ends[:2], strict=True):
+            margins = (
+                [end.args[1] * x + end.args[2], side * (x - end.args[0])]
+                if isinstance(end, cut)
+                else [side * (x - end)]
+            )
+            for margin in (u for u in margins if free(u) & {*model.parameters}):
+                f = choice(margin, 0, 0, f)
+    return f
 
 
 def partitions(items: Sequence[Any]) -> list[list[tuple[Any, ...]]]:
@@ -230,13 +245,12 @@ class Point:
         where, *point = u.args[0].args if isinstance(u.args[0], elsewhere) else u.args[:1]
         model = where.args[0]
         sample = [(k, values | dict(zip(model.parameters, point, strict=False))) for k, values in sample]
-        if point and any(free(sp.Tuple(*ends)) & {*model.parameters} for _, _, *ends in model.ranges):
-            raise Unsure("the support is another at that point")
+        formulas = [on_support(f, model) for f in model.probabilities] if point else model.probabilities
         if isinstance(u, p):
-            return sp.Mul(*(self(model.probabilities[k], values) for k, values in sample))
+            return sp.Mul(*(self(formulas[k], values) for k, values in sample))
         if isinstance(u, score):
             by = [model.parameters[i] for i in u.args[1:]]
-            return sp.Add(*(self(log_derivative(model.probabilities[k], *by), values) for k, values in sample))
+            return sp.Add(*(self(log_derivative(formulas[k], *by), values) for k, values in sample))
         estimator = u.args[1]
         rules = estimator.rules[u.args[2]]
         if estimator.draws:

@@ -25,7 +25,7 @@ from symcrlb.symbolic.simplify.factor import factored
 from symcrlb.theory.context.context import Context
 from symcrlb.theory.lemmas.definiteness import has_inverse, transferred, weight_of
 from symcrlb.theory.lemmas.general import opened
-from symcrlb.theory.lemmas.identifiability import inner_values
+from symcrlb.theory.lemmas.identifiability import inner_points
 from symcrlb.theory.samples.observation import observation
 
 MAX_FUNCTIONS = 5
@@ -35,8 +35,7 @@ MAX_CHOICES = 10
 def _outcomes(study: Context) -> tuple[tuple[Draws, ...], Expr] | None:
     """a and each b_j, with that determinant, if it is never zero."""
     order, axes = len(study.labels), study.support.axes
-    ranges = product(*(inner_values(study, axis, order + 1, study.domain.decide) for axis in axes))
-    values = [dict(zip((axis.variable for axis in axes), each, strict=True)) for each in islice(ranges, MAX_CHOICES)]
+    values = list(islice(inner_points(study, axes, order + 1, study.domain.decide), MAX_CHOICES))
     outcomes = [Draws(k, each) for k in range(len(study.support.outcomes))[:MAX_CHOICES] for each in values]
 
     def score(outcome: Draws, i: int) -> Expr:

@@ -1,10 +1,11 @@
 """Whether the metric has an inverse. It has one exactly where the outcomes' gradients span the parameter space."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import chain, combinations, islice, product
 
 from flint import arb, arb_mat, fmpq, fmpq_mat
-from sympy import Expr, Mul, Rational, S
+from sympy import Expr, Mul, Rational, S, Symbol
 
 from symcrlb.errors import SingularError, UndecidedError
 from symcrlb.expr.balls import working_precision
@@ -115,8 +116,7 @@ def _refuse(study: Context, gradients: Rows, basis: Rows, columns: list[int]) ->
     )
 
 
-def inner_values(study: Context, axis: Axis, count: int, holds: Decide) -> list[Expr]:
-    """Values that lie in the range at every point of the domain."""
+def _inner_values(study: Context, axis: Axis, count: int, holds: Decide) -> list[Expr]:
     low, high = study.put(axis.low), study.put(axis.high)
     step = S.One if axis.discrete or low.is_infinite or high.is_infinite else (high - low) / (count + 1)
     start = high - count - 1 if low.is_infinite and not high.is_infinite else S.Zero if low.is_infinite else low
@@ -126,14 +126,24 @@ def inner_values(study: Context, axis: Axis, count: int, holds: Decide) -> list[
     return [v for v in dict.fromkeys(values) if all(holds(Condition(v, relation, end)) for relation, end in ends)]
 
 
+def inner_points(study: Context, axes: Sequence[Axis], count: int, holds: Decide) -> Iterator[dict[Symbol, Expr]]:
+    """Values that lie in the ranges at every point of the domain."""
+    if not axes:
+        yield {}
+    elif not axes[0].cut:
+        for value in _inner_values(study, axes[0], count, holds):
+            there = partial(at_values, values={axes[0].variable: value}, definitions=study.model.definitions)
+            later = inner_points(study, [axis.map(there) for axis in axes[1:]], count, holds)
+            yield from ({axes[0].variable: value} | point for point in later)
+
+
 def _vectors(study: Context, count: int, holds: Decide) -> Iterator[tuple[list[Expr], Witness]]:
     """Vectors in the span of the gradients. For a formula they are differences of scores, in which much cancels."""
     axes, each, definitions = (*study.experiment.rows, *study.support.axes), observation(study), study.definitions
     scale = 1 / study.p if study.support.axes else S.One
-    places = product(*(inner_values(study, axis, count if len(axes) < 2 else QUICK[1], holds) for axis in axes))
+    places = inner_points(study, axes, count if len(axes) < 2 else QUICK[1], holds)
     first = None
-    for numbers, k in product(islice(places, count**2 if count > QUICK[1] else count), each.positions):
-        at = {axis.variable: number for axis, number in zip(axes, numbers, strict=True)}
+    for at, k in product(islice(places, count**2 if count > QUICK[1] else count), each.positions):
         general = [each.term(scale * Probability(study.x, i), k) for i in range(len(study.parameters))]
         row = [at_values(entry, at, definitions) for entry in general]
         witness = [(at_values(each.term(scale, k), at, definitions), [Draws(k, at)])]

@@ -131,6 +131,8 @@ class Outliers:
         model, axes = self.study.model, self._axes(spans)
         if isinstance(written, str) and written.strip() == "uniform" and "uniform" not in model.names:
             sizes = [axis.high - axis.low + int(axis.discrete) for axis in axes] or [len(model.support.outcomes)]
+            if any(axis.cut or axis.symbols(model.definitions).intersection(model.variables) for axis in axes):
+                raise InputError("Give their density, or a range with fixed ends, as in 'uniform on (5, 10)'.")
             if Mul(*sizes).has(S.Infinity):
                 raise InputError(
                     "No distribution is uniform on an infinite range. Give one, as in 'uniform on (5, 10)'."
@@ -148,18 +150,24 @@ class Outliers:
 
     def _within_support(self) -> list[Condition]:
         """The outliers lie where the model's density is positive; a range of theirs may share an end with it."""
-        conditions = []
-        for k, own in enumerate(self.study.model.ranges.axes):
+        conditions, model = [], self.study.model
+        for k, own in enumerate(model.ranges.axes if self.support.axes != model.ranges.axes else ()):
+            if self.support.axes and not own.symbols(model.definitions).isdisjoint(model.variables):
+                raise InputError(f"The range of {own.variable} depends on another outcome, so theirs must be the same.")
             points = [outcome.values[own.variable] for outcome in self.support.outcomes if outcome.values]
             if own.discrete and not all(point.is_Integer for point in points):
                 raise InputError(f"{own.variable} takes only whole numbers.")
             spans = [(self.support.axes[k].low, self.support.axes[k].high)] if self.support.axes else []
             strict = "" if points and not own.discrete else "="
             for low, high in spans or [(point, point) for point in points]:
-                for end, relation, limit in ((low, ">", own.low), (high, "<", own.high)):
+                for end, relation, limit in zip((low, high), "><", own.outer_ends, strict=True):
+                    if own.cut:
+                        kept = (1 if end > 0 else -1) * own.cut.slope if end.is_infinite else own.cut.at(end)
+                        conditions.append(Condition(self.study.put(kept), ">" + strict))
                     condition = Condition(end, relation + strict, limit).map(self.study.put)
-                    if limit.is_infinite or (end == limit and strict):
-                        continue
+                    is_dependent = not model.definitions.free(limit).isdisjoint(model.variables)
+                    if limit.is_infinite or is_dependent or (end == limit and strict):
+                        continue  # An end that depends on the outcome is asked for where the score is taken.
                     if end.is_infinite or self.study.row_domain.decide(condition) is False:
                         raise InputError(f"{text(end)} is outside the model's support, which ends at {text(limit)}.")
                     conditions.append(condition)
