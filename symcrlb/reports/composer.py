@@ -10,6 +10,7 @@ from typing import NamedTuple, TypeVar
 from sympy import Expr
 
 from symcrlb import __version__
+from symcrlb.expr.choice import Choice
 from symcrlb.expr.nodes import Array, Grid
 from symcrlb.printing.boxes import COMMA, EMPTY, Box, Row, prose
 from symcrlb.printing.display import Chain
@@ -160,7 +161,7 @@ class Composer:
     def in_words(self, *sides: Expr, relation: str = "=") -> Box | None:
         """A chain as it stands in a sentence, if it is brief enough for that."""
         box = self.notation.chain(Chain(sides, (relation,) * (len(sides) - 1)), flat=True)
-        return box if box.width < MAX_IN_WORDS and not any(side.has(Array, Grid) for side in sides) else None
+        return box if box.width < MAX_IN_WORDS and not any(side.has(Array, Choice, Grid) for side in sides) else None
 
     def fits(self, *parts: Box) -> bool:
         """Whether these go on one displayed line."""

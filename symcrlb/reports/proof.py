@@ -307,7 +307,7 @@ class Proofs:
         """Whether it works out a sum whose value was given before, and is too long to repeat."""
         piece, is_summed = self._piece(passage), any(isinstance(rule, Outcomes) for rule in passage.rules)
         value = passage.step.domain.definitions[piece] if piece and is_summed else None
-        return value is not None and _is_long(value) and spelled(value) not in sides
+        return value is not None and _is_long(value) and spelled(value) not in sides and not sides[-1].is_Add
 
     def _lines(self, passage: Passage, sides: list[Expr], axes: Axes | None) -> Iterator[Line]:
         """A chain, on one line if it fits. A large matrix follows by its entries, unless the theorem has them."""
@@ -384,7 +384,9 @@ class Proofs:
         formula = formula.replace(lambda u: isinstance(u, Total), lambda u: spelled(space.total(u.summand)))
         self.page.say("Let the divergence be")
         self.page.show([equality(self.page.notation(divergence(space)), self.page.notation(formula))])
-        self.page.say("and likewise on any other space. At an order where this has no value, take its limit.")
+        has_order = bool(problem.divergence.free_symbols - {P, Q, X})
+        limit = " At an order where this has no value, take its limit." if has_order else ""
+        self.page.say("and likewise on any other space.", limit)
 
 
 _AS_STATED = boxes.prose(" as stated")

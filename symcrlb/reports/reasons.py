@@ -129,8 +129,9 @@ def _argument(step: Step) -> Sentence:
     is_scalar = step.lhs.is_commutative
     squares = "squares" if is_scalar else "outer products"
     if step.relation != ">":
-        what = "the next left side is" if step.rhs == 0 else "the next two sides differ by"
-        return [what, f" the sum of the {squares} of ", residual, ", weighted by ", step.weight]
+        total = [f"the sum of the {squares} of ", residual, ", weighted by ", step.weight]
+        sign = ", is not negative" if is_scalar else ", is semidefinite"
+        return [*total, sign] if step.rhs == 0 else ["the next two sides differ by ", *total]
     spans, sign = ("are not all zero", "positive") if is_scalar else ("span every direction", "definite")
     return [
         "the values of ",

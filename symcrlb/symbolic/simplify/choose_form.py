@@ -139,7 +139,10 @@ def _with_common_factor(matrix: Expr, axes: Axes, domain: Domain) -> Expr:
         return matrix
     divisors = [(base, -exponent) for base, exponent in common]
     rest = [[entry and product_of([(entry, S.One), *divisors], domain) for entry in row] for row in matrix.rows]
-    return front * domain.definitions.define("B", grid(rest), axes)
+    definitions = domain.definitions
+    same = (name for name, value in definitions.items() if name.name[0] == "B" and value == grid(rest))
+    earlier = next((name for name in same if definitions.axes.get(name) == axes), None)
+    return front * (definitions.define("B", grid(rest), axes) if earlier is None else earlier)
 
 
 def shortened(value: Expr, axes: Axes, domain: Domain, users: Collection[Symbol]) -> Expr:
