@@ -17,6 +17,7 @@ from symcrlb.kernel.parts import resolved
 from symcrlb.numeric.arrays import EPSILON, MAGNIFICATION, Array, ArrayProgram
 from symcrlb.numeric.logarithms import logarithm, plainly
 from symcrlb.numeric.program import Program
+from symcrlb.symbolic.asymptotics.breaks import with_plain_tests
 from symcrlb.theory.study import Study
 
 # Numbers in one block of work, chosen so that it stays in the processor's cache.
@@ -84,6 +85,7 @@ class Scores:
         self._terms: list[dict[int, Expr]] = []
         own = formulas or [study.put(outcome.probability) for outcome in study.support.outcomes]
         x = self._variables[:1]
+        own = [with_plain_tests(own[0], x[0], study.inner)] if x and study.model.corners else own
         at_marks = [at_values(own[0], {x[0]: u}, study.definitions) for u in marks(study)] if x else []
         for formula in [*own, *(resolved(u, study.row_domain) for u in at_marks)]:
             level = logarithm(formula, study.inner.assuming(*conditions) if conditions else study.inner)

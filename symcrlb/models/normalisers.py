@@ -6,7 +6,7 @@ from dataclasses import replace
 from sympy import Expr, S, Symbol
 
 from symcrlb.errors import DivergentError, ModelError
-from symcrlb.expr.choice import Choice
+from symcrlb.expr.choice import Choice, MixedOver
 from symcrlb.expr.conditions import Condition
 from symcrlb.expr.names import Definitions, multiplied, rewrite, size, substitute, term_by_term
 from symcrlb.expr.nodes import IntegralOver, SumOver, Total
@@ -77,7 +77,7 @@ class Normalisers:
         definitions = self.definitions
         if total.is_listed and total.limits[1] - total.limits[0] < MAX_LISTED:
             return self._closed(term_by_term(total.of(definitions.unfold(total.summand))))
-        if not isinstance(total, SumOver | IntegralOver):
+        if not isinstance(total, SumOver | IntegralOver | MixedOver):
             return total
         axes = [axis for axis in self._axes if axis.variable in definitions.free(total)]
         domain = inside_axes(axes, self._domain)

@@ -5,7 +5,6 @@ from typing import Any
 
 from sympy import Expr, Integer, Symbol, polygamma
 
-from symcrlb.expr.conditions import Condition
 from symcrlb.expr.names import Definitions, substitute
 from symcrlb.expr.nodes import Datum, Phi, phi
 from symcrlb.kernel.spaces import N
@@ -57,10 +56,9 @@ def _range(axis: Axis, page: Composer) -> Span:
     if axis.discrete:
         return ["an integer ", axis.variable, " from ", axis.low, " to ", axis.high]
     ends = boxes.listing(page.notation(end, True) for end in axis.outer_ends)
-    atoms = (
-        [", or one of the atoms" if axis.atoms[1:] else ", or the atom", " ", series(axis.atoms)] if axis.atoms else []
-    )
     kept = [" for which ", Condition(axis.cut.at(axis.variable), ">")] if axis.cut else []
+    named = ", or one of the atoms " if axis.atoms[1:] else ", or the atom "
+    atoms = [named, series(axis.atoms)] if axis.atoms else []
     return ["a real ", axis.variable, " in ", Fence(ends), kept, atoms]
 
 

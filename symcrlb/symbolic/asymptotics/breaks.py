@@ -8,10 +8,12 @@ from sympy import Expr, S, Symbol, ceiling
 from symcrlb.expr.choice import Choice, MixedOver
 from symcrlb.expr.cuts import cut_of
 from symcrlb.expr.derivatives import differentiate
+from symcrlb.expr.names import rewrite
 from symcrlb.expr.nodes import Total
 from symcrlb.kernel.normal.field import is_zero
 from symcrlb.kernel.parts import at_point, is_mark, is_point, on_range, opened, parts, ranges, zeros
 from symcrlb.kernel.signs.domain import Domain
+from symcrlb.kernel.signs.fourier_motzkin import affine_parts
 from symcrlb.symbolic.simplify.factor import tidy
 
 
@@ -36,6 +38,19 @@ def breaks(total: Total, domain: Domain) -> list[Expr]:
     inner = {node.variable for node in domain.definitions.nodes(total.summand) if isinstance(node, Total)}
     found = (tidy(point, domain) for test in tests for point in zeros(test, x, inside) or ())
     return [point for point in dict.fromkeys(found) if inner.isdisjoint(domain.definitions.free(point))]
+
+
+def with_plain_tests(formula: Expr, x: Symbol, domain: Domain) -> Expr:
+    """With x - mu for a test such as (x - mu)/s, so that there is a derivative by s at x = mu."""
+
+    def change(node: Expr) -> Expr | None:
+        line = affine_parts(node.test, x) if isinstance(node, Choice) else None
+        if line is None or len(sign := domain.sign(line[0])) > 1:
+            return None
+        test = min(sign) * (x + tidy(line[1] / line[0], domain))
+        return Choice(test, *(rewrite(branch, change, {}) for branch in node.args[1:]))
+
+    return rewrite(opened(formula, x, domain), change, {}) if domain.definitions.tests(formula) else formula
 
 
 def precedes(first: Expr, second: Expr, domain: Domain) -> bool:
