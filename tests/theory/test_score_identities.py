@@ -1,5 +1,7 @@
 """Totals that only the score identities close, against sums and integrals of numerical derivatives."""
 
+from functools import partial
+
 import mpmath
 import pytest
 import sympy
@@ -59,3 +61,16 @@ def test_a_statistic_that_is_linear_in_the_scores_has_a_mean():
     assert sc.check_steps(result.steps).status == "proved"
     expected = mpmath.fsum(negative_binomial(x, 2, 0.75) * mpmath.digamma(x + 2) for x in range(100))
     assert float(result.expr[0]) == pytest.approx(float(expected))
+
+
+def test_a_regression_is_orthogonal_to_its_dispersion():
+    pmf = "gamma(x + r) (r/(r + mu))^r (mu/(r + mu))^x/(gamma(r) x!)"
+    keys = {"let": {"mu": "exp(a + b z)"}, "design": {"columns": ["z"]}, "pmf": pmf, "support": "0..oo"}
+    result = sc.metric(sc.Model(parameters="a b r", assume="r > 0", **keys), alpha=0)
+    assert str(result).count("x = 0..oo") == 1
+    assert "log(r + " not in str(result)
+    assert sc.check_steps(result.steps).status == "proved"
+    found = result.evaluate(a=0, b=0, r=2, rows=[3])
+    slopes = [[mpmath.diff(partial(by_its_mean, x), (2.0, 1.0), by) for by in ((1, 0), (0, 1))] for x in range(50)]
+    expected = mpmath.fsum(u * v / by_its_mean(x, 2.0, 1.0) for x, (u, v) in enumerate(slopes))
+    assert [found[0, 2], found[1, 2]] == pytest.approx([expected, 3 * expected], abs=1e-12)

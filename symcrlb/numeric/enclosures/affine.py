@@ -10,6 +10,8 @@ from flint import acb, arb
 
 from symcrlb.numeric.enclosures.base import HOLOMORPHIC_BEYOND, ONE, ZERO, Enclosure, NoBound
 
+MAX_SPREAD = 1 << 20
+
 
 class Affine(NamedTuple):
     """centre + slope t, to within `error` in modulus."""
@@ -96,8 +98,11 @@ class Disc(Enclosure):
         return (self.exponent.centre + (abs(self.factor.centre) + self.factor.radius).upper().log()).mid()
 
     def _sum_of(self, major: "Disc", minor: "Disc") -> Self:
-        ratio = self._exp(minor.exponent.plus(major.exponent.scaled(-ONE)))
-        return type(self)(major.factor.plus(ratio.times(minor.factor)), major.exponent)
+        excess = minor.exponent.plus(major.exponent.scaled(-ONE))
+        if excess.radius > MAX_SPREAD and not excess.centre + excess.radius < 0:
+            # Under exp(-exp(x)) the ratio of two terms may be unknown, although both are tiny.
+            return type(self)(Affine(ZERO, ZERO, major.ceiling() + minor.ceiling()))
+        return type(self)(major.factor.plus(self._exp(excess).times(minor.factor)), major.exponent)
 
     def __mul__(self, other: Any) -> Self:
         if not isinstance(other, Disc):

@@ -186,7 +186,7 @@ class Moments:
 
         def build() -> Step:
             """Where a weight stays a sum or an integral, the total is first split into those of the weights."""
-            if not any(observed(study, weight.lhs).rhs.has(Total) for weight in weights):
+            if not any(observed(study, u).rhs.has(Total) for u in (*(weight.lhs for weight in weights), total)):
                 return study.equal(total, value, observed(study, total))
             closings = [u for weight in weights for u in observed(study, weight.lhs).premises if u.lhs != u.rhs]
             tables = map(each.table, sorted(total.summand.atoms(Probability), key=str))

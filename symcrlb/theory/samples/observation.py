@@ -16,6 +16,7 @@ from symcrlb.kernel.other_supports import common_axes, narrowing
 from symcrlb.kernel.rules.algebra import Algebra, Known, Theorem
 from symcrlb.kernel.rules.closed_forms import ClosedForm, TermByTerm
 from symcrlb.kernel.rules.inequalities import Signs
+from symcrlb.kernel.rules.order import Combination, Term
 from symcrlb.kernel.rules.totals import Everywhere, Outcomes, Table, Tabulation
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.spaces import Likelihood, Probability, ProbabilityAt, Statistic, pointwise
@@ -126,6 +127,25 @@ class Observation(Totaller):
         added = self._added(total)
         return (by_scores(self.study, total) if added.rhs.has(Total) else None) or added
 
+    def _weight_by_scores(self, total: Total, written: Expr) -> Step | None:
+        """The slope in a predictor is that in its intercept, about which the score identities speak."""
+        study, slopes = self.study, {}
+        for slope in (u for u in total.summand.atoms(Probability) if u.indices):
+            index = slope.indices[0]
+            if not (index.is_Integer and index < 0 and 1 in (regressors := self.predictors[~int(index)].regressors)):
+                return None
+            slopes[slope] = Probability(self.space, regressors.index(S.One))
+        if not slopes or not (found := by_scores(study, own := total.xreplace(slopes))):
+            return None
+
+        def build() -> Step:
+            tables = map(self.table, sorted(own.summand.atoms(Probability), key=text))
+            same = study.step(Outcomes, own, written, *tables)
+            terms = [Term(found.statement), Term(same.statement, S.NegativeOne)]
+            return study.step(Combination, written, found.rhs, terms=terms, subproofs=(found, same))
+
+        return study.postponed(written, found.rhs, build)
+
     def _axes(self, total: Total) -> Sequence[Axis]:
         """The ranges outside which its summand is zero."""
         study = self.study
@@ -140,6 +160,8 @@ class Observation(Totaller):
         study, terms = self.study, self._terms(total.summand)
         value = over_axes(self._axes(total), gathered(terms.values()))
         closing = [closed(study, value, study.at_points(total))] if isinstance(value, Total) else []
+        if closing and closing[0].rhs.has(Total):
+            closing = [self._weight_by_scores(total, value) or closing[0]]
         if not closing and size(value, MAX_TIDIED_TOTAL) < MAX_TIDIED_TOTAL and not _has_symbolic_power(value):
             value = tidy(value, study.row_domain)
         if not closing and len(terms) > 1 and _cancels(value, study.row_domain):
