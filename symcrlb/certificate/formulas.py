@@ -3,6 +3,7 @@
 from functools import cache
 from typing import Any
 
+import mpmath
 import sympy as sp
 from sympy import Expr
 
@@ -60,6 +61,14 @@ class statistic(Node):
 
 class total(Node):
     """total(f, space) runs over all outcomes, and total(f, x, low, high) over those integers."""
+
+    def _eval_derivative(self, by: Expr) -> Any:
+        summand, x, *ends = self.args
+        if isinstance(self, product):
+            return self * total(summand.diff(by) / summand, x, *ends)
+        moving = ((side, end) for side, end in zip((-1, 1), ends, strict=False) if end.has(by))
+        edges = (side * end.diff(by) * put(summand, x, end) for side, end in moving)
+        return sp.Add(self.func(summand.diff(by), x, *ends), *edges)
 
 
 class integral(total):
@@ -121,6 +130,39 @@ def data(*values: Any) -> Any:
     """A column of a design, as a function of the row."""
     look_up = classmethod(lambda _, row: sp.S(values[row - 1]) if row.is_Integer else None)
     return type(f"data_{id(look_up)}", (sp.Function,), {"eval": look_up, "is_real": True})
+
+
+SPECIAL = {
+    "lowergamma": lambda a, u: mpmath.gammainc(a, 0, u),
+    "uppergamma": mpmath.gammainc,
+    **{name: getattr(mpmath, name) for name in ("besseli", "besselk", "betainc", "zeta")},
+}
+
+
+@cache
+def special(name: str, *counts: int) -> Any:
+    """SymPy's function, differentiated so often by each argument. mpmath takes the derivatives that SymPy has not."""
+
+    def value(*arguments: Any) -> Any:
+        if name == "zeta":
+            return mpmath.zeta(*arguments, derivative=counts[0])
+        return mpmath.re(mpmath.diff(SPECIAL[name], arguments, counts) if any(counts) else SPECIAL[name](*arguments))
+
+    def fdiff(self: Any, place: int = 1) -> Expr:
+        if place < len(counts) or any(counts) or name == "zeta":
+            return special(name, *(k + (i + 1 == place) for i, k in enumerate(counts)))(*self.args)
+        own, symbols = getattr(sp, name), [sp.Dummy() for _ in counts]
+        slope = own(*symbols).fdiff(place).replace(own, type(self))
+        return slope.xreplace(dict(zip(symbols, self.args, strict=True)))
+
+    def evalf(self: Any, bits: int) -> Any:
+        if not self.is_number:
+            return None
+        with mpmath.workprec(bits + 20):
+            return sp.Float(value(*(u._to_mpmath(bits + 20) for u in self.args)), precision=bits)
+
+    methods = {"_imp_": staticmethod(value), "fdiff": fdiff, "_eval_evalf": evalf, "is_real": True}
+    return type("_".join([name, *map(str, counts)]), (sp.Function,), methods)
 
 
 class datum(sp.Function):

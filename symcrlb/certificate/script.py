@@ -20,6 +20,7 @@ from symcrlb.expr.choice import GAP, Choice, MixedOver, atoms_of
 from symcrlb.expr.cuts import Cut
 from symcrlb.expr.functions import through_erf
 from symcrlb.expr.names import Definitions, rewrite
+from symcrlb.expr.special import zetaderiv
 from symcrlb.kernel.definitions import At, Eguchi, P, Problem, Q, Quantity, Weight
 from symcrlb.kernel.spaces import Experiment, Family, Probability, ProbabilityAt, Space, Statistic
 from symcrlb.kernel.support import Outcome, Statistics, Support
@@ -255,6 +256,12 @@ class Script:
             return f"({' + '.join([self.code(expr.integral, definitions), *masses])})"
         if isinstance(expr, nodes.Phi | nodes.phi):
             return f"({self.code(through_erf(expr), definitions)})"
+        if isinstance(expr, zetaderiv) or expr.func.__name__ in formulas.SPECIAL:
+            name, counts, arguments = expr.func.__name__, [0] * len(expr.args), expr.args
+            if isinstance(expr, zetaderiv):
+                name, counts, arguments = "zeta", [int(expr.args[0])], expr.args[1:]
+            head = self.declare((name, *counts), name, f"special{(name, *counts)}", has_string=True)
+            return f"{head}({self.codes(arguments, definitions)})"
         if expr.func not in _CALLS and getattr(sympy, expr.func.__name__, None) is not expr.func:
             raise Unwritable
         return f"{_CALLS.get(expr.func) or 'sp.' + expr.func.__name__}({self.codes(expr.args, definitions)})"

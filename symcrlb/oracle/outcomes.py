@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
 from itertools import count, islice, pairwise
 from typing import Any
 
@@ -11,7 +12,9 @@ from mpmath import mpf
 from sympy import Expr, Symbol
 
 from symcrlb.expr.choice import GAP, Choice
-from symcrlb.expr.nodes import Abs, Datum, Held, Phi, phi
+from symcrlb.expr.names import Definitions
+from symcrlb.expr.nodes import Abs, Datum, Held, IntegralOver, Phi, ProductOver, SumOver, Total, phi
+from symcrlb.expr.special import lowergamma, uppergamma, zetaderiv
 from symcrlb.kernel.support import Axis, Outcome, inside_axes
 from symcrlb.models.model import Model
 from symcrlb.symbolic.asymptotics.breaks import breaks
@@ -27,6 +30,9 @@ _OPERATIONS: dict[Any, Callable[..., Any]] = {
     sympy.Pow: pow,
     Held: lambda u: u,
     Abs: abs,
+    lowergamma: lambda a, u: mpmath.gammainc(a, 0, u),
+    uppergamma: mpmath.gammainc,
+    zetaderiv: lambda k, s: mpmath.zeta(s, derivative=int(k)),
 }
 _CONSTANTS = {sympy.pi: "pi", sympy.E: "e", sympy.EulerGamma: "euler", sympy.Catalan: "catalan"}
 
@@ -58,6 +64,9 @@ def value(expr: Expr, known: Values, pieces: Mapping[Symbol, Expr]) -> Any:
             result = value(expr.args[0].values[int(known[expr.args[1]]) - 1], known, pieces)
         elif isinstance(expr, Choice):
             result = value(expr.branch(int(mpmath.sign(value(expr.test, known, pieces)))), known, pieces)
+        elif isinstance(expr, Total):
+            opened = pieces.unfold(expr) if isinstance(pieces, Definitions) else expr
+            result = _total(opened, frozenset((s, known[s]) for s in opened.free_symbols), mpmath.mp.prec)
         elif expr == GAP:
             result = mpmath.nan
         elif not expr.args:
@@ -124,6 +133,22 @@ def _interval(density: Callable[[mpf], mpf], low: mpf, high: mpf) -> list[tuple[
     margin = min(high - low, 1) / mpf(64) ** ((fineness() / 20) ** 2)
     mode = _peak(density, start, min(high - low, 1) / 64, low + margin, high - margin, mpf(5) ** -fineness())
     return [*_half_line(density, mode, low), *_half_line(density, mode, high)]
+
+
+@lru_cache(maxsize=1024)
+def _total(total: Total, given: frozenset[tuple[Expr, Any]], _precision: int) -> mpf:
+    """One within a model's formula."""
+    low, high = (value(end, dict(given), {}) for end in total.limits)
+
+    def term(x: mpf) -> mpf:
+        return value(total.summand, {**dict(given), total.variable: x}, {})
+
+    if isinstance(total, ProductOver):
+        return mpmath.fprod(term(low + k) for k in range(int(high - low) + 1))
+    if not isinstance(total, SumOver | IntegralOver) or total.summand.has(Total, Choice):
+        raise OutOfReach("the model has a total within a total, or one in pieces")
+    place = _integers if total.is_discrete else _interval
+    return mpmath.fsum(weight * term(x) for x, weight in place(lambda x: abs(term(x)), low, high))
 
 
 def _ends(axis: Axis, known: Values, pieces: Mapping[Symbol, Expr]) -> tuple[mpf, mpf]:

@@ -106,8 +106,14 @@ def bessel_integral(k: int, c: Symbol, a: Symbol, b: Symbol) -> Identity:
     return Identity(total, 2 * (b / a) ** ((c + k) / 2) * besselk(c + k, 2 * sqrt(a * b)), _positive(a, b))
 
 
-def circular_integral(k: int, a: Symbol, b: Symbol, start: Symbol) -> Identity:
+def cosine_integral(k: int, c: Symbol, r: Symbol, start: Symbol) -> Identity:
     """the integral for Bessel's function I"""  # its polynomials are the powers of cos(U)
+    total = IntegralOver((1 + c * sin(U)) * cos(U) ** k * exp(r * cos(U)), U, start, start + 2 * pi)
+    return Identity(total, _derivative(2 * pi * besseli(0, r), r, k), ())
+
+
+def circular_integral(k: int, a: Symbol, b: Symbol, start: Symbol) -> Identity:
+    """the integral for Bessel's function I, with a phase"""
     total = IntegralOver(cos(U) ** k * exp(a * cos(U) + b * sin(U)), U, start, start + 2 * pi)
     mass = 2 * pi * besseli(0, sqrt(a**2 + b**2))
     return Identity(total, _derivative(mass, a, k), (Condition(a**2 + b**2, ">", cause=Cause.DEFINED),))
@@ -213,7 +219,7 @@ def polya_sum(k: int, m: Symbol, a: Symbol, b: Symbol) -> Identity:
 TABLE: tuple[Classical, ...] = (
     *(gamma_integral, beta_integral, beta_prime_integral, exponential_integral, schloemilch_integral),
     *(gaussian_integral, half_gaussian_integral, truncated_gaussian_integral),
-    *(bessel_integral, circular_integral, weber_integral),
+    *(bessel_integral, cosine_integral, circular_integral, weber_integral),
     *(lower_gamma_integral, upper_gamma_integral, incomplete_beta_integral),
     *(exponential_series, geometric_series, binomial_series, logarithmic_series, gauss_series, zeta_series),
     *(power_sum, geometric_sum, binomial_theorem, vandermonde_sum, polya_sum),

@@ -324,6 +324,8 @@ class Domain:
     def _sign_of_function(self, expr: Expr) -> Sign:
         if isinstance(expr, UnevaluatedExpr):
             return self.sign(expr.args[0])
+        if isinstance(expr, sympy.sin) and self.is_whole(expr.args[0] / sympy.pi):
+            return ZERO
         if (record := RECORDS.get(expr.func)) is None:
             return ANY
         if record.odd and record.increasing:

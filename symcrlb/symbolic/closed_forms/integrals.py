@@ -1,6 +1,7 @@
 """A search for the splits and substitutions that turn an integral into classical ones."""
 
 from collections.abc import Sequence
+from math import comb
 from typing import NamedTuple
 
 from sympy import Expr, S, cos, expand_mul, log, oo, pi, sin
@@ -15,7 +16,7 @@ from symcrlb.kernel.rules.closed_forms import Piece
 from symcrlb.kernel.rules.endpoints import direction, image, same_end
 from symcrlb.kernel.rules.integral_table import Classical, Instance, U
 from symcrlb.kernel.signs.domain import Domain
-from symcrlb.symbolic.asymptotics.convergence import corners, lies_inside
+from symcrlb.symbolic.asymptotics.convergence import corners, lies_inside, zero_of
 from symcrlb.symbolic.closed_forms.substitutions import Change, Suggestions, rejoined, suggested, to_standard_span
 from symcrlb.symbolic.closed_forms.summand import Group, Summand, examined
 from symcrlb.symbolic.simplify.factor import tidy
@@ -55,6 +56,20 @@ def _is_full_turn(span: Span) -> bool:
     return span[1] - span[0] == 2 * pi
 
 
+def _circular(summand: Summand, group: Group, a: Expr, b: Expr, start: Expr) -> Terms:
+    """For exp(a cos(U) + b sin(U)) times a polynomial in both."""
+    terms: Terms = []
+    for (i, j), ratio in (summand.polynomial(group.rest, [cos(U), sin(U)]) or {}).items():
+        c, half = summand.written(ratio), j // 2
+        if b != 0:
+            terms.append((c, Instance(classical.circular_integral, (a, b, start), i, (0, j))))
+            continue
+        for k in range(half + 1):  # sin^2 = 1 - cos^2
+            instance = Instance(classical.cosine_integral, (S.Zero, a, start), i + 2 * k, (j % 2,))
+            terms.append(((-1) ** k * comb(half, k) * c, instance))
+    return terms
+
+
 def _with_bessel(summand: Summand, group: Group, a: Expr) -> Terms | None:
     """A multiple of U^(nu + 1 + 2k) exp(-a U^2) I_nu(b U), for each k."""
     field = summand.field
@@ -87,9 +102,7 @@ def _special(summand: Summand, group: Group, span: Span) -> Terms | None:
         return summand.written(group.slopes.get(kernel))
 
     if _is_full_turn(span) and kernels and kernels <= {cos(U), sin(U)}:
-        rule, arguments = classical.circular_integral, (slope(cos(U)), slope(sin(U)), span[0])
-        powers = summand.polynomial(group.rest, [cos(U), sin(U)]) or {}
-        return [(summand.written(c), Instance(rule, arguments, i, (0, j))) for (i, j), c in powers.items()] or None
+        return _circular(summand, group, slope(cos(U)), slope(sin(U)), span[0]) or None
     if half_line and kernels - {log(U)} == {U**2}:
         terms = _with_bessel(summand, group, -slope(U**2))
     elif half_line and kernels - {log(U)} == {U, 1 / U}:
@@ -194,6 +207,9 @@ class _Search:
         for corner in corners(formula, U):
             if lies_inside(corner, span, self.domain):
                 return self._split(state, tidy(corner, self.domain))
+        phases = {tidy(zero, self.domain) for wave in formula.atoms(cos, sin) for zero in zero_of(wave.args[0], U)}
+        if _is_full_turn(span) and len(phases) == 1 and (phase := phases.pop()) != 0 and not state.substitutions:
+            return self._after(state, Change(U - phase, U + phase))
         is_standard = span in ((-oo, oo), (0, oo), (0, 1)) or (_is_full_turn(span) and formula.has(sin, cos))
         if not is_standard and (pieces := self._after(state, to_standard_span(*span), 0)) is not None:
             return pieces
