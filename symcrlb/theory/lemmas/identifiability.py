@@ -63,7 +63,8 @@ def _sampled(study: Context, gradients: Rows) -> tuple[Rows, list[int]]:
         )
         for axis in study.experiment.rows if attempt == 1 else ():
             count = int(at_values(axis.high, point, study.definitions))
-            draws = [draws[i % len(draws)] | {axis.variable: S(i // width + 1)} for i in range(width * count)]
+            each = width if {*study.model.variables} & {*certifier.symbols} else 1
+            draws = [draws[i % len(draws)] | {axis.variable: S(i // each + 1)} for i in range(each * count)]
         balls = [ball for draw in draws for ball in certifier.enclosures(draw, PRECISION)]
         with working_precision(PRECISION):
             rows, columns = _pivots([balls[i : i + width] for i in range(0, len(balls), width)])
