@@ -26,7 +26,7 @@ class AnyModel(Context):
     """It has no formulas of its own, so a value is a formula in totals. G_n may be supposed `invertible`."""
 
     def __init__(self, fixed: Mapping[Symbol, Expr] | None = None, invertible: bool = False) -> None:
-        self._known, self._added, self._moving = {}, {}, ()
+        self._known, self._added, self._moving = {}, {}, frozenset()
         self.experiment = experiment = Experiment(None, fixed)
         self.fixed, self.definitions, self.n = experiment.fixed, experiment.definitions, experiment.n
         self.x, self.y, self.p, self.alpha = experiment.x, experiment.y, experiment.x.p, experiment.fix(ALPHA)

@@ -23,8 +23,6 @@ def _glyphs(box: Glyphs) -> str:
             return f"<mtext>{text}</mtext>"
         case Kind.NUMBER:
             return f"<mn>{text}</mn>"
-        case Kind.MARK if text.startswith("′"):
-            return f'<mi style="font-feature-settings: &quot;ssty&quot;">{text}</mi>'
         case Kind.MARK:
             return "<mo>,</mo>" if text == "," else f"<mi>{text}</mi>" if text == "∂" else f"<mtext>{text}</mtext>"
     return f"<mo>{text}</mo>" if box.kind is Kind.LARGE else f'<mo form="infix">{text}</mo>'
@@ -41,6 +39,9 @@ def _element(box: Box) -> str:
             return _glyphs(box)
         case Row():
             return f"<mrow>{''.join(map(_element, box.items))}</mrow>"
+        case Script(sup=Glyphs() as primes) if primes.text.startswith("′"):  # The font has raised them already.
+            marked = Row([box.base, primes])
+            return _element(marked if box.sub is None else Script(marked, box.sub))
         case Script():
             below, above = ("under", "over") if box.has_limits else ("sub", "sup")
             tag = "m" + below * (box.sub is not None) + above * (box.sup is not None)
