@@ -72,7 +72,9 @@ def _as_keys(given: Any) -> Any:
 
 def off_corners(study: Context, place: Outcome) -> list[Condition]:
     """The score is not defined at a corner of the density."""
-    corners = (study.put(at_values(u, place.values, study.model.definitions)) for u in study.model.corners)
+    corners = (
+        study.put(at_values(u, place.values, study.model.definitions)) for u in study.model.corners + study.model.joins
+    )
     return [Condition(u, "!=", cause=Cause.DEFINED) for u in corners]
 
 
@@ -114,7 +116,7 @@ class Outliers:
     def _axes(self, spans: Any) -> tuple[Axis, ...]:
         own = self.study.model.ranges.axes
         if spans is None:
-            return own
+            return tuple(replace(axis, atoms=()) for axis in own)
         by_name = spans if isinstance(spans, Mapping) else {axis.variable.name: spans for axis in own[:1]}
         if not own or by_name.keys() != {axis.variable.name for axis in own}:
             raise InputError("A range of their own needs a pmf or a pdf, and a range for each of its variables.")
@@ -158,6 +160,7 @@ class Outliers:
             if own.discrete and not all(point.is_Integer for point in points):
                 raise InputError(f"{own.variable} takes only whole numbers.")
             spans = [(self.support.axes[k].low, self.support.axes[k].high)] if self.support.axes else []
+            points = [u for u in points if not any(self.study.put(u - atom) == 0 for atom in own.atoms)]
             strict = "" if points and not own.discrete else "="
             for low, high in spans or [(point, point) for point in points]:
                 for end, relation, limit in zip((low, high), "><", own.outer_ends, strict=True):
