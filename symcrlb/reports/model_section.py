@@ -5,6 +5,7 @@ from typing import Any
 
 from sympy import Expr, Integer, Symbol, polygamma
 
+from symcrlb.expr.conditions import Condition
 from symcrlb.expr.names import Definitions, substitute
 from symcrlb.expr.nodes import Datum, Phi, phi
 from symcrlb.kernel.spaces import N
