@@ -4,9 +4,11 @@ The nodes are our own, since SymPy's would write themselves out at any cost, and
 """
 
 from itertools import count
+from typing import Any
 
+import mpmath
 from flint import acb_series, arb
-from sympy import Expr, Function, S, Symbol, erf, exp, gamma, log, oo, pi, polygamma, sinh, sqrt, zeta
+from sympy import Expr, Float, Function, S, Symbol, erf, exp, gamma, log, oo, pi, polygamma, sinh, sqrt, zeta
 
 from symcrlb.expr.nodes import IntegralOver, SumOver
 
@@ -91,6 +93,20 @@ class zetaderiv(Function):
     @classmethod
     def eval(cls, k: Expr, s: Expr) -> Expr | None:
         return zeta(s) if k is S.Zero else None
+
+    # SymPy has no such function that it can evaluate, so users get this one.
+    @staticmethod
+    def _imp_(k: Any, s: Any) -> Any:
+        return mpmath.zeta(s, derivative=int(k))
+
+    def _eval_evalf(self, bits: int) -> Expr | None:
+        if not self.is_number:
+            return None
+        with mpmath.workprec(bits + 20):
+            return Float(self._imp_(*(u._to_mpmath(bits + 20) for u in self.args)), precision=bits)
+
+    def fdiff(self, _argindex: int = 2) -> Expr:
+        return zetaderiv(self.args[0] + 1, self.args[1])
 
 
 def besseli_slope(nu: Expr, u: Expr) -> Expr:

@@ -140,7 +140,7 @@ def existence(formula: Expr, domain: Domain, premises: Premises) -> Iterator[Nee
         elif isinstance(node, Total):
             yield from summand_existence(node, domain, premises)
         elif isinstance(node, Space):
-            yield from () if node.experiment.is_finite else [Need(exists(node), domain)]
+            yield from () if node.experiment.is_elementary else [Need(exists(node), domain)]
         elif isinstance(node, ProbabilityAt):
             yield from _point_existence(node, domain)
             yield from visit(node.point)

@@ -166,6 +166,14 @@ class Experiment:
     def is_finite(self) -> bool:
         return self.family is None or self.family.support.is_finite
 
+    @cached_property
+    def is_elementary(self) -> bool:
+        """Whether nothing is differentiated under an endless total: neither the support's nor one in a formula."""
+        if self.family is None or not self.is_finite:
+            return self.is_finite
+        nodes = self.family.definitions.nodes(*(outcome.probability for outcome in self.family.ranges.outcomes))
+        return not any(isinstance(node, Total) and node.is_endless for node in nodes)
+
     def fix(self, formula: Expr) -> Expr:
         """A formula of the model at the fixed values."""
         return substitute(formula, self._values)

@@ -10,23 +10,10 @@ from symcrlb.expr.cuts import cut_of, uncut
 from symcrlb.expr.functions import through_erf
 from symcrlb.expr.names import term_by_term
 from symcrlb.expr.nodes import Abs, Datum, Held, IntegralOver, Partial, Phi, ProductOver, SumOver, Total, phi
-from symcrlb.expr.special import Ordered, zetaderiv
-
-
-def _zeta_derivative(order: Expr, s: Expr) -> Expr:
-    """Of Hermite's formula, which SymPy can evaluate, as it cannot a Derivative of zeta or the series."""
-    t = sympy.Dummy("t", dummy_index=1)
-    below = sympy.exp(2 * sympy.pi * t) - 1
-    angle, size = sympy.atan(t), sympy.log(1 + t**2) / 2
-    turns = (sympy.binomial(order, k) * angle**k * (-size) ** (order - k) * sympy.sin(s * angle + k * sympy.pi / 2)
-             for k in range(order + 1))  # fmt: skip
-    rest = sympy.Integral(sympy.Add(*turns) * sympy.exp(-s * size) / below, (t, 0, sympy.oo))
-    return (-1) ** order * sympy.factorial(order) / (s - 1) ** (order + 1) + 2 * rest
-
+from symcrlb.expr.special import Ordered
 
 _PLAIN_NODES = {
     **{own: getattr(sympy, own.__name__) for own in Ordered.__subclasses__()},
-    zetaderiv: _zeta_derivative,
     Held: lambda value: value,
     Abs: sympy.Abs,
     Choice: lambda u, *each: sympy.Piecewise(

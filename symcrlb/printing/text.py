@@ -27,7 +27,7 @@ MAX_UNBROKEN = 50
 MAX_SHOWN_DATA = 8
 
 _ANY_SPACE = r"(?<![-+/]) "
-_OTHER_NAMES = {"gamma": "Gamma", "phi": "normal_pdf"}
+_OTHER_NAMES = {"gamma": "Gamma", "phi": "normal_pdf", "zeta": "Zeta"}
 _NAMES = {
     nodes.Abs: "abs",
     nodes.Det: "det",
