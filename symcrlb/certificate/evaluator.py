@@ -75,7 +75,8 @@ def log_derivative(f: Expr, *parameters: Expr) -> Expr:
     if isinstance(f, choice):
         return choice(f.args[0], *(log_derivative(branch, *parameters) for branch in f.args[1:]))
     if not parameters:
-        return sp.expand_log(sp.log(f), force=True)
+        # SymPy takes each factor to be positive, and so finds log(-1) in (-log(x))^k.
+        return sp.log(f) if (terms := sp.expand_log(sp.log(f), force=True)).has(sp.I) else terms
     return log_derivative(f, *parameters[:-1]).diff(parameters[-1])
 
 

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import mpmath
@@ -137,17 +137,37 @@ def on_plane(outer: Expr) -> tuple[Expr, Expr]:
     raise Unsure("a total in two variables does not settle")
 
 
+def by_branch(f: Expr, x: Expr, low: Expr, high: Expr) -> list[Expr]:
+    """Integrals between the zeros of one test, each with the branch that holds there."""
+    test = min((u.args[0] for u in f.atoms(choice)), key=lambda u: (u.count(choice), str(u)))
+    exact = sp.nsimplify(test, rational=True, rational_conversion="exact")
+    roots = {root for side in (1, -1) for root in sp.solve(exact.replace(sp.Abs, partial(sp.Mul, side)), x)}
+    margin = sp.Rational(1, 10**40)  # Rounding may have parted a root from an end.
+    ends = [low, *sorted(u for u in roots if u.is_real and low + margin * abs(u) < u < high - margin * abs(u)), high]
+    parts = []
+    for a, b in itertools.pairwise(ends):
+        inside = (a + b) / 2 if a.is_finite and b.is_finite else a + 1 if a.is_finite else b - 1 if b.is_finite else 0
+        side = int(sp.sign(exact.subs(x, inside)))
+        branch = f.replace(lambda u: isinstance(u, choice) and u.args[0] == test, lambda u: u.args[2 + side])  # noqa: B023
+        parts.append(integral(branch, x, a, b))
+    return parts
+
+
 @cache
 def total_value(t: Expr) -> tuple[Expr, Expr]:
     """With its error. The range is cut where a part of the summand vanishes: at its centres and its corners."""
     summand, x, low, high = t.args
+    if summand.is_zero:
+        return sp.S.Zero, sp.S.Zero
     if summand.has(total):
         return on_plane(t)
     if isinstance(low, cut):
         (low, slope, offset), high = low.args, high.args[0]
         low, high = (max(low, -offset / slope), high) if slope > 0 else (low, min(high, -offset / slope))
-    inner = {v.args[0] for v in summand.atoms(sp.Abs, sp.log, choice)}
-    inner |= {u.replace(sp.Abs, lambda v: side * v) for u in inner for side in (1, -1)}  # noqa: B023
+    if isinstance(t, integral) and summand.has(choice):
+        values, errors = zip(*(total_value(part) for part in by_branch(summand, x, low, high)), strict=True)
+        return sp.Add(*values), sp.Add(*errors)
+    inner = (v.args[0] for v in summand.atoms(sp.Abs, sp.log, choice))
     parts = (u for u in (x, *summand.atoms(sp.Add), *inner) if u.has(x))
     exact = (sp.nsimplify(u, rational=True, rational_conversion="exact").as_poly(x) for u in parts)
     quadratics = (u for u in exact if u is not None and u.degree() <= 2)
