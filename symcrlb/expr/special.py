@@ -135,12 +135,15 @@ def besselk_reduced(whole: int, nu: Expr, u: Expr) -> list[Expr]:
 def lowergamma_reduced(whole: int, a: Expr, u: Expr) -> list[Expr]:
     if a in (S.Half, S.One):
         return [1 - exp(-u) if a == 1 else sqrt(pi) * erf(sqrt(u))]
-    return [(a - 1) * lowergamma(a - 1, u) - u ** (a - 1) * exp(-u)] if whole > 0 else []
+    lower = [(a - 1) * lowergamma(a - 1, u) - u ** (a - 1) * exp(-u)] if whole > 0 else []
+    return [*lower, gamma(a) - uppergamma(a, u)]
 
 
 def uppergamma_reduced(whole: int, a: Expr, u: Expr) -> list[Expr]:
+    if a in (S.Half, S.One):
+        return [exp(-u) if a == 1 else sqrt(pi) * (1 - erf(sqrt(u)))]
     lower = [(a - 1) * uppergamma(a - 1, u) + u ** (a - 1) * exp(-u)] if whole > 0 else []
-    return [gamma(a) - lowergamma(a, u), *lower] if not a.is_Rational or a > 0 else []
+    return [*lower, gamma(a) - lowergamma(a, u)] if not a.is_Rational or a > 0 else []
 
 
 def betainc_reduced(whole: int, a: Expr, b: Expr, _start: Expr, u: Expr) -> list[Expr]:

@@ -20,11 +20,15 @@ REACH, MAX_HALVINGS = 6.0, 7
 
 def overflow_free(summand: Expr) -> Expr:
     """With each product of powers and gamma functions as one exponential, since r^k and k! overflow by themselves."""
+    for node in summand.atoms(sympy.log):
+        if isinstance(u := node.args[0], sympy.gamma | sympy.factorial):
+            argument = u.args[0] + int(u.func is sympy.factorial)
+            summand = summand.xreplace({node: sympy.loggamma(argument, evaluate=False)})
     if summand.is_Add:
         return Add(*map(overflow_free, summand.args))
     logarithms, others = [], []
     for factor in Mul.make_args(summand):
-        base, exponent = factor.args if factor.is_Pow else (factor, 1)
+        base, exponent = factor.args if factor.is_Pow else (factor, sympy.S.One)
         if isinstance(base, sympy.factorial | sympy.binomial) and (same := RECORDS[base.func].synonym):
             parts = [part.as_base_exp() for part in Mul.make_args(same(*base.args))]
             if all(isinstance(u, sympy.gamma) for u, _ in parts):
@@ -62,7 +66,7 @@ def integrals(summand: Summand, chosen: Array, low: Array, high: Array) -> Array
         change = terms.sum(-1) - values[left] / 2
         values[left] += change
         sizes[left] = sizes[left] / 2 + abs(terms).sum(-1)
-        if not len(left := left[abs(change) >= np.sqrt(TOLERANCE) / 100 * sizes[left]]):
+        if not len(left := left[abs(change) > np.sqrt(TOLERANCE) / 100 * sizes[left]]):
             break
     return values
 
@@ -80,7 +84,7 @@ def sums(summand: Summand, chosen: Array, low: Array, high: Array) -> Array:
         terms = np.where(x <= high[left, None], summand(chosen[left], x), 0)
         values[left] += terms.sum(-1)
         sizes[left] += abs(terms).sum(-1)
-        matters = abs(terms[:, -8:]).sum(-1) >= TOLERANCE * sizes[left] / stop**2
+        matters = abs(terms[:, -8:]).sum(-1) > TOLERANCE * sizes[left] / stop**2
         left = left[(x[:, -1] < high[left]) & (matters | np.isfinite(high[left]))]
         start, stop = stop, 4 * stop
     if len(left):

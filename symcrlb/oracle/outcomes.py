@@ -14,7 +14,7 @@ from sympy import Expr, Symbol
 from symcrlb.expr.choice import GAP, Choice
 from symcrlb.expr.names import Definitions
 from symcrlb.expr.nodes import Abs, Datum, Held, IntegralOver, Phi, ProductOver, SumOver, Total, phi
-from symcrlb.expr.special import lowergamma, uppergamma, zetaderiv
+from symcrlb.expr.special import Ordered, lowergamma, uppergamma, zetaderiv
 from symcrlb.kernel.support import Axis, Outcome, inside_axes
 from symcrlb.models.model import Model
 from symcrlb.symbolic.asymptotics.breaks import breaks
@@ -73,7 +73,9 @@ def value(expr: Expr, known: Values, pieces: Mapping[Symbol, Expr]) -> Any:
             result = +getattr(mpmath, _CONSTANTS[expr]) if expr in _CONSTANTS else mpf(float(expr))
         else:
             operation = _OPERATIONS.get(expr.func) or getattr(mpmath, expr.func.__name__)
-            result = operation(*(value(argument, known, pieces) for argument in expr.args))
+            arguments = tuple(value(argument, known, pieces) for argument in expr.args)
+            is_costly = isinstance(expr, Ordered | sympy.zeta)
+            result = _remembered(operation, arguments, mpmath.mp.prec) if is_costly else operation(*arguments)
         known[expr] = result
     return result
 
@@ -92,20 +94,30 @@ def _peak(density: Callable[[mpf], mpf], start: mpf, step: mpf, low: mpf, high: 
     return start
 
 
+def _falls_like_a_power(density: Callable[[mpf], mpf], x: mpf) -> bool:
+    first, second, third = (density(x * k) for k in (1, 2, 4))
+    return first > 2 * second and abs(first * third - second**2) < second**2 / 100 and density(x + 0.5) < first
+
+
 def _integers(density: Callable[[mpf], mpf], low: mpf, high: mpf) -> list[tuple[mpf, mpf]]:
     """All of a short range; of a long one, those round the mode whose probability is not negligible."""
     if high - low < MAX_NODES:
         return [(low + k, mpf(1)) for k in range(int(high - low) + 1)]
     mode = _peak(density, min(max(low, mpf(0)), high), mpf(1), low - 1, high + 1, mpf(1))
     floor, found = mpmath.eps * density(mode), [mode]
+    rest: list[tuple[mpf, mpf]] = []
     for direction in (1, -1):
         for k in count(1):
             if not low <= (x := mode + direction * k) <= high or density(x) < floor:
                 break
             found.append(x)
+            if k > MAX_NODES / 4 and mpmath.isinf(high) and direction > 0 and _falls_like_a_power(density, x):
+                # The formula of Euler and Maclaurin, with a difference for the slope.
+                rest = [(x, -mpf(1) / 24), (x + 1, mpf(1) / 24), *_half_line(density, x + 0.5, high)]
+                break
             if k > MAX_NODES:
                 raise OutOfReach("too many outcomes are likely")
-    return [(x, mpf(1)) for x in found]
+    return [*((x, mpf(1)) for x in found), *rest]
 
 
 def _half_line(density: Callable[[mpf], mpf], mode: mpf, end: mpf) -> list[tuple[mpf, mpf]]:
@@ -133,6 +145,12 @@ def _interval(density: Callable[[mpf], mpf], low: mpf, high: mpf) -> list[tuple[
     margin = min(high - low, 1) / mpf(64) ** ((fineness() / 20) ** 2)
     mode = _peak(density, start, min(high - low, 1) / 64, low + margin, high - margin, mpf(5) ** -fineness())
     return [*_half_line(density, mode, low), *_half_line(density, mode, high)]
+
+
+@lru_cache(maxsize=1024)
+def _remembered(operation: Callable[..., Any], arguments: tuple[Any, ...], _precision: int) -> Any:
+    """A normalising constant is the same at every outcome."""
+    return operation(*arguments)
 
 
 @lru_cache(maxsize=1024)

@@ -8,6 +8,7 @@ from sympy import Expr
 
 from symcrlb.expr.conditions import POSITIVE, requirements
 from symcrlb.expr.functions import RECORDS
+from symcrlb.expr.special import Ordered
 from symcrlb.kernel.normal.powers import Powers
 from symcrlb.kernel.normal.ratios import Ratio, constant, negated, raised, single, times
 
@@ -40,8 +41,12 @@ class SpecialFunctions(Powers):
         node = expr.func(*map(sympy.expand_mul, orders), u)
         if node.func is not expr.func or abs(whole := int(node.args[0].as_coeff_Add()[0] // 1)) > MAX_ORDER:
             return None
-        given = requirements(node)
+        given, met = requirements(node), {atom.func for atom in self.atoms.values()}
         for same in recurrence(whole, *node.args):
+            # Of the lower and the upper gamma function, the one that was met first is kept.
+            others = {part.func for part in same.atoms(Ordered) - node.atoms(Ordered)} - {node.func}
+            if others and (node.func in met or not others <= met):
+                continue
             if all(need in given or self.domain.decide(need) for need in requirements(same)):
                 return same
         return None

@@ -11,6 +11,7 @@ from symcrlb.expr.conditions import NEGATIVE, POSITIVE, Cause, Condition, requir
 from symcrlb.expr.cuts import cut_of
 from symcrlb.expr.names import rewrite, size, substitute
 from symcrlb.expr.nodes import IntegralOver, SumOver, Total
+from symcrlb.expr.special import Ordered
 from symcrlb.kernel.cuts import sides
 from symcrlb.kernel.normal.field import is_zero
 from symcrlb.kernel.rules.closed_forms import Closed, Piece, even_part
@@ -27,6 +28,7 @@ from symcrlb.symbolic.simplify.factor import merged, tidy
 
 MAX_WRITTEN_TERMS = 6
 MAX_TABLE_SIZE = 40
+MAX_SPECIAL_SIZE = 150
 
 
 def _opened(total: Total, domain: Domain) -> Total:
@@ -103,6 +105,8 @@ def _single(total: Total, domain: Domain) -> Closed:
     if not all(map(narrowed.decide, needed)):
         return Closed(total, conditions)
     value = short_form(Add(*(piece.value for piece in pieces)), narrowed)
+    if value.has(Ordered) and size(value) > MAX_SPECIAL_SIZE:
+        return Closed(total, conditions)  # The integral says it better.
     return Closed(value, conditions, tuple(pieces), centre=centre)
 
 
