@@ -113,3 +113,8 @@ def test_the_fisher_information_is_proved_with_no_condition_left(name):
     assert sc.check_steps(result.steps).status == "proved"
     found = np.array(result.evaluate(point, digits=8).tolist(), float)
     np.testing.assert_allclose(found, information(density, np.array(list(point.values())), bool(support)), atol=1e-6)
+
+
+def test_a_bound_in_incomplete_gamma_functions_is_proved():
+    model = sc.Model(parameters="a", assume="a > 0", pdf=MODELS["Lindley"][0], support="(0, oo)")
+    assert sc.check_steps(sc.bound(model).steps).status == "proved"

@@ -28,6 +28,7 @@ from symcrlb.expr.cuts import cut_of, uncut
 from symcrlb.expr.functions import RECORDS
 from symcrlb.expr.names import Definitions, size, substitute
 from symcrlb.expr.nodes import Abs, Datum, Det, Entry, Generic, InfimumOver, MinimumOver, ProductOver, Total
+from symcrlb.expr.special import lowergamma, uppergamma
 from symcrlb.kernel.cases import cases, has_cases
 from symcrlb.kernel.signs.fourier_motzkin import Bound, Bounds, affine_parts, eliminate
 from symcrlb.kernel.signs.polynomial import polynomial_sign
@@ -254,6 +255,7 @@ class Domain:
                 return sign
             sign = sign_of_sum(map(self.sign, expr.args))
             sign = self._sign_of_power_less_one(expr) if sign == ANY and len(expr.args) == 2 else sign
+            sign = self._sign_with_gamma_tails(expr) if sign == ANY else sign
             return self._sign_of_logarithm_less(expr) if sign == ANY else sign
         if expr.is_Mul:
             signs = list(takewhile(ANY.__ne__, map(self.sign, expr.args)))
@@ -304,6 +306,14 @@ class Domain:
         if not (term.is_Pow and self.is_positive(term.base)):
             return ANY
         return sign_of_product([self.sign(-number), self.sign(term.exp), self.sign(term.base - 1)])
+
+    def _sign_with_gamma_tails(self, expr: Expr) -> Sign:
+        """gamma(a) - lowergamma(a, u) is an integral of a positive function."""
+        lower = (u for u in expr.atoms(lowergamma) if self.is_positive(u.args[1]))
+        if not (tails := {u: sympy.gamma(u.args[0]) - uppergamma(*u.args) for u in lower}):
+            return ANY
+        terms = Add(*(sympy.expand_mul(substitute(term, tails), deep=False) for term in expr.args))
+        return ANY if terms.has(lowergamma) else sign_of_sum(map(self.sign, Add.make_args(terms)))
 
     def _sign_of_logarithm_less(self, expr: Expr) -> Sign:
         """log(u + v) - w has the sign of u + v - exp(w), which shows what it is if v is exp(w)."""
