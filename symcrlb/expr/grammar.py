@@ -16,7 +16,7 @@ from symcrlb.errors import FormulaError, LimitError, undeclared
 from symcrlb.expr.choice import GAP, Choice, greater, smaller
 from symcrlb.expr.conditions import RELATIONS, Condition, only_where, requirements_of
 from symcrlb.expr.functions import ABBREVIATIONS, GAMMA_LIKE, RECORDS
-from symcrlb.expr.names import MAX_EXACT_BITS, multiplied, power
+from symcrlb.expr.names import MAX_EXACT_BITS, multiplied, power, size
 from symcrlb.expr.nodes import Abs, InfimumOver, IntegralOver, MinimumOver, ProductOver, SumOver
 from symcrlb.expr.spelling import plain
 
@@ -25,6 +25,7 @@ MAX_DEPTH = 50
 MAX_EXPONENT = 100_000
 MAX_DIGITS = 4000
 MAX_COMPARED = 5
+MAX_BRANCHED = 50_000
 
 _GRAMMAR = r"""
 chain: sum (RELATION sum)*
@@ -130,6 +131,13 @@ def guard_size(function: type, arguments: tuple[Expr, ...]) -> None:
             )
     if function in GAMMA_LIKE and any(a.is_Rational and abs(a) > MAX_EXPONENT // 10 for a in arguments):
         raise LimitError(f"The {function.__name__} of a number above {MAX_EXPONENT // 10:,} is too large to write out.")
+
+
+def _bounded(formula: Expr) -> Expr:
+    """A choice holds a branch once for each sign, so nested ones multiply."""
+    if size(formula, MAX_BRANCHED) >= MAX_BRANCHED:
+        raise LimitError("There are too many pieces, or min and max nest too deep. About ten is the most.")
+    return formula
 
 
 class Parser:
@@ -353,7 +361,7 @@ class Parser:
         self.requirements = outside + guarded
         if not all(u.is_commutative for u in (*sides, *value.args)):
             self._fail(formula, "The pieces of a Piecewise are numbers, not matrices.")
-        return value
+        return _bounded(value)
 
     def _call(self, name: Token, arguments: list[Expr]) -> Expr:
         if name in self.scope.functions:
@@ -361,7 +369,7 @@ class Parser:
         if name in _EXTREMES:
             if not 2 <= len(arguments) <= MAX_COMPARED or not all(u.is_commutative for u in arguments):
                 self._fail(name, f"{name} takes from 2 to {MAX_COMPARED} numbers.")
-            return reduce(_EXTREMES[name], arguments)
+            return _bounded(reduce(_EXTREMES[name], arguments))
         record = _RECORDS.get(name)
         count = record.arity if record else ABBREVIATIONS[name][0]
         if len(arguments) != count:

@@ -32,7 +32,9 @@ def in_case(test: Expr, signs: frozenset[int], domain: "Domain") -> "Domain | No
 
 
 def has_cases(formula: Expr, domain: "Domain") -> bool:
-    return 0 < len(domain.definitions.tests(formula)) <= MAX_TESTS
+    """Tests of one symbol mostly settle each other, so there may be more of them."""
+    tests = [domain.definitions.free(test) for test in domain.definitions.tests(formula)]
+    return bool(tests) and len(tests) <= MAX_TESTS * (2 if frozenset.intersection(*tests) else 1)
 
 
 def taken(formula: Expr, test: Expr, side: int, definitions: Definitions) -> Expr:

@@ -34,7 +34,7 @@ def with_atoms(
         raise ModelError("Atoms stand beside a pdf of one outcome, on an interval. In a pmf, use Piecewise.")
     if len(table) > MAX_ATOMS:
         raise LimitError(f"A model may have at most {MAX_ATOMS} atoms.")
-    (axis,), formula, places = support.axes, support.outcomes[0].probability, []
+    (axis,), formula, places = support.axes, support.outcomes[0].probability, list[Expr]()
     for key, mass in table.items():
         with reading(f"the atom at {key}"):
             if isinstance(mass, dict):
@@ -88,7 +88,7 @@ def in_order(
                 sign = inside_axes(rows, domain).sign(point - other)
                 if sign == ZERO and point in axis.atoms and other in axis.atoms and point != other:
                     raise ModelError(f"The atom at {brief(point)} is given twice. Keep one.")
-                is_strict = moves or {point, other} <= {*axis.atoms} or not free(other).isdisjoint(parameters)
+                is_strict = moves or not {point, other}.isdisjoint(axis.atoms) or not free(other).isdisjoint(parameters)
                 if len(sign) == 3 or (len(sign) == 2 and (is_strict or 0 not in sign)):
                     above = 1 in sign and (-1 not in sign or other != axis.high)
                     order = Condition(point, (">" if above else "<") + "=" * axis.discrete, other, Cause.ORDER)

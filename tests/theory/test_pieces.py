@@ -21,6 +21,7 @@ from symcrlb.expr.nodes import IntegralOver
 from symcrlb.kernel.checker import is_proved
 from symcrlb.kernel.rules.algebra import Algebra
 from symcrlb.kernel.rules.closed_forms import Closed, ClosedForm
+from symcrlb.kernel.rules.inequalities import MeanValue
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.symbolic.closed_forms.closing import close
 
@@ -340,6 +341,13 @@ def test_the_kernel_holds_parts_to_their_order_and_branches_to_their_cases():
     guarded, unguarded = (Choice(c, c, c, sympy.log(u)) for u in (c, c - 1))
     assert is_proved(Algebra(guarded, guarded, anywhere))
     assert not is_proved(Algebra(unguarded, unguarded, anywhere))
+
+
+def test_the_mean_value_theorem_does_not_cross_a_jump_at_its_start():
+    t, one = sympy.Symbol("t"), sympy.S.One
+    for formula, holds in ((t, True), (t + Choice(t, one, 0 * one, -one), False)):
+        step = MeanValue(formula, 0 * one, Domain([Condition(t, ">=")]), relation=">=", symbol=t, start=0 * one)
+        assert is_proved(step) is holds
 
 
 def minimum(law, data, alpha, start):

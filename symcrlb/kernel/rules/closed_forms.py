@@ -101,6 +101,7 @@ def _covered(total: Total, piece: Piece, domain: Domain) -> tuple[Expr, Expr]:
     outcome = unfold(piece.outcome)
     sign = direction(slope := differentiate(outcome, U), inside)
     is_smooth = all(inside.decide(c) for c in requirements(outcome) if c.lhs.has_free(U))
+    is_smooth &= not any(test.has_free(U) for test in domain.definitions.tests(outcome))
     require(sign and is_smooth and (slope == sign or not total.is_discrete), "The substitution is not one to one.")
     difference = at_values(total.summand, {total.variable: outcome}, domain.definitions) * slope * sign - piece.summand
     if (piece.low, piece.high) in ((0, 1), (0, oo)) and not total.is_discrete:
