@@ -202,3 +202,11 @@ def test_fit_on_a_dependent_range():
 def test_bad_supports(support, message):
     with pytest.raises(sc.InputError, match=message):
         sc.Model(parameters="t", pdf="1", support=support)
+
+
+def test_a_threshold_that_follows_a_design():
+    design = {"columns": ["d"]}
+    model = sc.Model(parameters="a b", pdf="(x - a - b d)^3 exp(a + b d - x)/6", support="x > a + b d", design=design)
+    metric = proved(sc.metric(model, alpha=0))
+    assert "exp" not in str(metric)
+    assert floats(metric.evaluate(a=1, b=2, rows=[[1], [3]])) == pytest.approx(np.array([[2, 4], [4, 10]]) / 2)

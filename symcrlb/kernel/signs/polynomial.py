@@ -176,7 +176,7 @@ class _Prover:
         if self._subtracting:
             return
         self._subtracting = True
-        signs, taken, rest = [], [], poly
+        signs, taken, rest = list[Sign](), list[Sign](), poly
         for fact, sign in self._facts[:12]:
             if fact.powers and min(fact.powers.values()) > 0:
                 stated = self.field.expand(fact)

@@ -10,7 +10,7 @@ from symcrlb.expr.choice import MixedOver
 from symcrlb.expr.conditions import NEGATIVE, POSITIVE, Cause, Condition, requirements
 from symcrlb.expr.cuts import cut_of
 from symcrlb.expr.names import rewrite, size, substitute
-from symcrlb.expr.nodes import IntegralOver, SumOver, Total
+from symcrlb.expr.nodes import Datum, IntegralOver, SumOver, Total
 from symcrlb.expr.special import Ordered
 from symcrlb.kernel.cuts import sides
 from symcrlb.kernel.normal.field import is_zero
@@ -32,8 +32,10 @@ MAX_SPECIAL_SIZE = 150
 
 
 def _opened(total: Total, domain: Domain) -> Total:
-    """The total without the named pieces that depend on its variable."""
+    """The total without the named pieces that depend on its variable, or without any if a design gives an end."""
     definitions = domain.definitions
+    if not total.is_discrete and any(isinstance(node, Datum) for node in definitions.nodes(*total.limits)):
+        return definitions.unfold(total)
     done: dict[Expr, Expr] = {}
 
     def change(node: Expr) -> Expr | None:

@@ -57,7 +57,7 @@ def _at_ends(total: Total, by: tuple[Symbol, ...], domain: Domain) -> list[Condi
 
 
 def _by_sides(total: Total, by: tuple[Symbol, ...], domain: Domain) -> list[Condition]:
-    found, errors = list[tuple[Condition, list[Condition] | None]](), []
+    found, errors = list[tuple[Condition, list[Condition] | None]](), list[ModelError]()
     for sign, part in sides(total, domain):
         try:
             found.append((sign, _at_ends(part, by, domain.assuming(sign))))
