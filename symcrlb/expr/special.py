@@ -7,7 +7,7 @@ from itertools import count
 from typing import Any
 
 import mpmath
-from flint import acb_series, arb
+from flint import acb_series, arb, ctx
 from sympy import Expr, Float, Function, S, Symbol, erf, exp, gamma, log, oo, pi, polygamma, sinh, sqrt, zeta
 
 from symcrlb.expr.nodes import IntegralOver, SumOver
@@ -164,7 +164,10 @@ def besselk_ball(nu: arb, u: arb) -> arb:
     if not u > 0:
         return arb.nan()
     ratio = 1 + (2 * nu.abs_upper() + 1) / u.lower()
-    return u.mid().bessel_k(nu.mid()) * arb(0, (ratio * u.rad() + ratio.log() * nu.rad()).abs_upper()).exp()
+    # Until its asymptotic form applies, the series loses three bits for each unit of u.
+    with ctx.workprec(ctx.prec + 30 + (6 * int(float(u)) if u < ctx.prec / 2 + 20 else 0)):
+        middle = u.mid().bessel_k(nu.mid())
+    return middle * arb(0, (ratio * u.rad() + ratio.log() * nu.rad()).abs_upper()).exp()
 
 
 def zetaderiv_ball(k: arb, s: arb) -> arb:
