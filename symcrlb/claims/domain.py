@@ -46,6 +46,8 @@ class Extent:
     def __init__(self, vocabulary: Vocabulary, claim: Statement, assumed: list[Condition]) -> None:
         self._vocabulary, free = vocabulary, vocabulary.study.definitions.free
         model = vocabulary.domain([c.difference for c in (*claim.relations, *claim.needs, *assumed)])
+        sides = (vocabulary.valued(side) for c in claim.relations for side in (c.lhs, c.rhs))
+        self._typed = {total for side in sides for total in side.atoms(Total) if total.is_endless}
         self.assumed = [condition for condition in dict.fromkeys(assumed) if condition not in model.conditions]
         self.given = model.assuming(*self.assumed)
         needs = [need for need in claim.needs if need not in self.given.conditions]
@@ -97,4 +99,5 @@ class Extent:
         }
 
     def converges(self) -> bool:
-        return all(_converges(result.value, self.region) for result in self._vocabulary.results.values())
+        values = (result.value for result in self._vocabulary.results.values())
+        return all(_converges(formula, self.region) for formula in (*values, *self._typed))

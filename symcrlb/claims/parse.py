@@ -15,7 +15,7 @@ from symcrlb.expr.conditions import Condition
 from symcrlb.expr.grammar import Parser, Scope
 from symcrlb.expr.matrices import unit_matrix
 from symcrlb.expr.names import at_values, substitute
-from symcrlb.expr.nodes import Det, Entry, Transpose, column, grid
+from symcrlb.expr.nodes import Det, Entry, Total, Transpose, column, grid
 from symcrlb.kernel.rules.algebra import Algebra
 from symcrlb.kernel.rules.inequalities import Solved, at_point
 from symcrlb.kernel.rules.order import Combination, Term
@@ -195,6 +195,11 @@ class Vocabulary(Notation, Mapping[str, Expr]):
     def _refuse_misuse(self, relation: Condition) -> None:
         if TRANSPOSED in self.definitions.free(relation.difference) and "T" not in self.study.model.names:
             raise FormulaError("'T' is not declared. Only a matrix has a transpose.")
+        for total in relation.lhs.atoms(Total) | relation.rhs.atoms(Total):
+            x, model, valued = total.variable, self.study.model, self.valued(total.summand)
+            is_named = x not in model.variables and not valued.free_symbols.isdisjoint(self.definitions)
+            if x in model.symbols.values() and (valued != total.summand or is_named):
+                raise FormulaError(f"A total over {x} cannot hold a quantity, which has its own conditions on {x}.")
         matrices = [side for side in (relation.lhs, relation.rhs) if not side.is_commutative]
         if relation.relation not in ("=", "!=") and any(side.has(*self.tensors) for side in matrices):
             raise FormulaError("Tensors are not ordered. Compare a component, such as connection[a, b, a].")

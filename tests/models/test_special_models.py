@@ -189,3 +189,11 @@ def test_a_report_is_confirmed_from_the_definition(pmf, tmp_path):
     source = sc.Model(parameters="s", assume="s > 2", pmf=pmf, support="1..oo", normalize=True)
     sc.report(source, tmp_path / "a.md", quantities=["metric"], alpha="1/2", detail="full")
     assert r"\lt\,10^{-10}" in (tmp_path / "a.md").read_text()
+
+
+def test_a_claim_with_a_sum_that_may_diverge_is_not_proved():
+    assert sc.check("bernoulli", "sum(theta^k, k = 0..oo) = 1/(1 - theta)").status == "proved"
+    assert sc.check("bernoulli", "sum(1/k, k = 1..oo) > 0").status != "proved"
+    assert sc.check("bernoulli", "sum((2 theta)^k, k = 0..oo) > 0").status != "proved"
+    with pytest.raises(sc.FormulaError, match="cannot hold a quantity"):
+        sc.check("bernoulli", "integral(metric, theta in (0, 2)) > 0")
