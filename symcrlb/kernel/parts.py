@@ -6,7 +6,7 @@ from itertools import pairwise
 from sympy import Dummy, Expr, S, Symbol, exp, log, sqrt
 
 from symcrlb.expr.choice import Choice, MixedOver, atoms_of
-from symcrlb.expr.conditions import NONNEGATIVE, NONPOSITIVE, Condition, whole
+from symcrlb.expr.conditions import NONNEGATIVE, NONPOSITIVE, Condition, Sign, sign_of_product, whole
 from symcrlb.expr.names import Definitions, at_values, rewrite, substitute
 from symcrlb.expr.nodes import Abs, Total
 from symcrlb.kernel.signs.domain import Domain, range_conditions
@@ -75,12 +75,22 @@ def is_mark(node: Expr) -> bool:
     return bool(node.is_Pow) and node.base is S.Zero
 
 
+def _sign(test: Expr, domain: Domain) -> Sign:
+    """a log(u) + b has the sign of a (u - exp(-b/a))."""
+    sign = domain.sign(test)
+    for node in sorted(test.atoms(log), key=str) if len(sign) > 1 and not test.has(Total, Choice) else ():
+        line = affine_parts(substitute(test, {node: (unknown := Dummy())}), unknown)
+        if line is not None and 0 not in domain.sign(line[0]):
+            sign &= sign_of_product(map(domain.sign, (line[0], node.args[0] - exp(-line[1] / line[0]))))
+    return sign or domain.sign(test)
+
+
 def resolved(formula: Expr, domain: Domain) -> Expr:
     """With the branches that the domain settles."""
     done: dict[Expr, Expr] = {}
 
     def change(node: Expr) -> Expr | None:
-        if isinstance(node, Choice) and len(taken := {node.branch(side) for side in domain.sign(node.test)}) == 1:
+        if isinstance(node, Choice) and len(taken := {node.branch(side) for side in _sign(node.test, domain)}) == 1:
             return rewrite(taken.pop(), change, done)
         if isinstance(node, Abs) and ((sign := domain.sign(node.args[0])) <= NONNEGATIVE or sign <= NONPOSITIVE):
             return rewrite(node.args[0] if sign <= NONNEGATIVE else -node.args[0], change, done)

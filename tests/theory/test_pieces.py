@@ -209,6 +209,25 @@ def test_a_censored_life_test_has_the_known_information():
     assert sc.check(built("censored"), "classical_bound = r^2/n").status == "refuted"
 
 
+def test_atoms_help_to_identify_the_parameters():
+    keys = model("w v a", "w > 0, v > 0, w + v < 1, a > 0", "(1 - w - v) a x^(a - 1)", "(0, 1)", atoms={0: "w", 1: "v"})
+    bound = proved(sc.classical_bound(sc.Model(**keys), n=1)).evaluate(w=0.25, v=0.5, a=2)
+    assert [float(bound[k, k]) for k in range(3)] == pytest.approx([3 / 16, 1 / 4, 16])
+
+
+@pytest.mark.parametrize("fixed", [{}, {"tau": 100}, {"tau": "1/100"}])
+def test_each_piece_helps_to_identify_the_parameters(fixed):
+    bound = proved(sc.classical_bound(built("step-stress"), n=1, **fixed))
+    tau = float(sympy.S(fixed.get("tau", 1)))
+    value = bound.evaluate(a=0.01, b=2, **({} if fixed else {"tau": 1}))
+    assert float(value[1, 1]) == pytest.approx(4 * np.exp(tau / 100))
+
+
+def test_a_break_may_be_in_the_logarithm():
+    keys = model("mu b", "b > 0", "exp(-max(log(x) - mu, mu - log(x))/b)/(2 b x)", "(0, oo)")
+    assert proved(sc.metric(sc.Model(**keys), alpha=0)).evaluate(mu=1, b=2) == mpmath.eye(2) / 4
+
+
 def test_several_draws_each_have_the_atom():
     mean = proved(sc.estimator_mean(built("censored"), estimator={"r": "x1 x2 x3"}, n=3, c=1))
     assert float(mean.evaluate(r=2)[0]) == pytest.approx(((1 - np.exp(-2)) / 2) ** 3)

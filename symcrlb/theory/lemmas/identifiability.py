@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from itertools import chain, combinations, islice, product
+from itertools import chain, combinations, islice, product, zip_longest
 
 from flint import arb, arb_mat, fmpq, fmpq_mat
 from sympy import Expr, Mul, Rational, S, Symbol
@@ -14,12 +14,14 @@ from symcrlb.expr.matrices import Rows, determinant
 from symcrlb.expr.names import at_values, size
 from symcrlb.expr.nodes import Det, as_power
 from symcrlb.kernel.normal.field import is_zero
+from symcrlb.kernel.parts import ranges
 from symcrlb.kernel.rules.order import Draws, Witness
 from symcrlb.kernel.spaces import Probability
 from symcrlb.kernel.support import Axis
 from symcrlb.numeric.certified import Certifier
 from symcrlb.numeric.sampler import points
 from symcrlb.printing.text import brief, point_text
+from symcrlb.symbolic.asymptotics.breaks import cuts_of
 from symcrlb.symbolic.simplify.factor import factored
 from symcrlb.theory.context.context import Context
 from symcrlb.theory.samples.observation import observation
@@ -127,12 +129,27 @@ def _inner_values(study: Context, axis: Axis, count: int, holds: Decide) -> list
     return [v for v in dict.fromkeys(values) if all(holds(Condition(v, relation, end)) for relation, end in ends)]
 
 
+def _in_each_part(study: Context, axis: Axis, count: int, holds: Decide) -> list[Expr]:
+    """The atoms, then a value from each piece in turn, since a parameter may show in only one."""
+    formula = study.put(study.support.outcomes[0].probability)
+    total = axis.map(study.put).total(formula)
+    cuts = cuts_of(total, study.row_domain) if axis in study.support.axes and study.definitions.tests(formula) else []
+    fixed = [u for u in cuts if study.definitions.free(u).isdisjoint(study.parameters)]
+    spans = (
+        [Axis(axis.variable, u.limits[0], u.limits[1], axis.discrete) for u in ranges(total, fixed)]
+        if fixed
+        else [axis]
+    )
+    turns = zip_longest(*(_inner_values(study, span, count, holds) for span in spans))
+    return list(dict.fromkeys([*map(study.put, axis.atoms), *(u for turn in turns for u in turn if u is not None)]))
+
+
 def inner_points(study: Context, axes: Sequence[Axis], count: int, holds: Decide) -> Iterator[dict[Symbol, Expr]]:
     """Values that lie in the ranges at every point of the domain."""
     if not axes:
         yield {}
     elif not axes[0].cut:
-        for value in _inner_values(study, axes[0], count, holds):
+        for value in _in_each_part(study, axes[0], count, holds):
             there = partial(at_values, values={axes[0].variable: value}, definitions=study.model.definitions)
             later = inner_points(study, [axis.map(there) for axis in axes[1:]], count, holds)
             yield from ({axes[0].variable: value} | point for point in later)
