@@ -118,6 +118,24 @@ class _AtPoints(Protocol):
 
 barankin_bound: _AtPoints
 
+class _AtAPoint(Protocol):
+    def __call__(
+        self,
+        model: Any,
+        /,
+        *,
+        to: Any = None,
+        constants: Any = None,
+        of: Any = None,
+        alpha: Any = None,
+        n: Any = None,
+        at: _At = None,
+        divergence: Any = None,
+        **values: Any,
+    ) -> Derivation: ...
+
+shifted_bound: _AtAPoint
+
 class _OfEstimator(Protocol):
     def __call__(
         self,

@@ -40,7 +40,7 @@ def _point(written: str) -> dict[str, str]:
     """a=1/2,b=b+h. A comma between a function's arguments has no name and equals sign after it."""
     stray, formulas = split_words(re.split(r",(?=\s*\w+\s*=)", written))
     if stray:
-        raise InputError("--point takes NAME=FORMULA for one or more parameters, such as a=1/2,b=b+h.")
+        raise InputError("A point is NAME=FORMULA for one or more parameters, such as a=1/2,b=b+h.")
     return formulas
 
 
@@ -51,9 +51,11 @@ class Options(argparse.Namespace):
         return {name: getattr(self, name) for name in names if getattr(self, name) is not None}
 
     def for_quantities(self) -> dict[str, Any]:
-        given = self._given("of", "estimator", "connection", "outliers", "order", "points", "constants")
+        given = self._given("of", "estimator", "connection", "outliers", "order", "points", "to", "constants")
         if "points" in given:
             given["points"] = list(map(_point, given["points"]))
+        if "to" in given:
+            given["to"] = _point(given["to"])
         if "estimator" in given:
             stray, given["estimator"] = split_words(given["estimator"])
             if stray:
@@ -95,6 +97,7 @@ class Command(argparse.ArgumentParser):
         add("--outliers", help="the outliers' distribution, for contamination_bias")
         add("--order", metavar="R", help="of the derivatives in bhattacharyya_bound; 2 by default")
         add("--point", action="append", dest="points", metavar="NAME=FORMULA,...", help="for barankin_bound")
+        add("--to", metavar="NAME=FORMULA,...", help="for shifted_bound; by default the point nearest the escort")
         add("--constant", action="append", dest="constants", metavar="NAME", help="a new symbol that the points use")
         add("--divergence", help="a name from 'symcrlb list', or a formula in p and q; BHHJ by default")
 

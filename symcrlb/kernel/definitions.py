@@ -324,6 +324,12 @@ def barankin_bound(problem: Problem, points: Tuple, targets: Token) -> Expr:
     return unbiased_bound(problem, [ProbabilityAt(y, point) - y.p for point in points], targets)
 
 
+@definition
+def shifted_bound(problem: Problem, point: Tuple, targets: Token) -> Expr:
+    y, positions = problem.experiment.y, Index.values(problem.experiment.i)
+    return unbiased_bound(problem, [ProbabilityAt(y, point, i) for i in positions], targets)
+
+
 # The tilted score w grad(p), and the estimator (4) that it gives.
 
 

@@ -31,6 +31,7 @@ QUANTITIES = {
     "mean_response": ("R_T", "the matrix of the estimator's inner products with"),
     "bhattacharyya_bound": ("BhB", "the Bhattacharyya bound"),
     "barankin_bound": ("BaB", "the Barankin bound"),
+    "shifted_bound": ("ShB", "the shifted bound"),
     "sample_variability": ("W_n", "the covariance of the sample's weighted score"),
     "attaining_covariance": ("Omega", "the covariance of an unbiased estimator that attains the bound"),
     "sensitivity": ("J", "the sensitivity matrix"),

@@ -65,17 +65,18 @@ def _atom_values(field: Field, expr: Expr, symbol: Symbol) -> list[tuple[Expr, E
     return found
 
 
-def roots(expr: Expr, symbol: Symbol, domain: Domain, depth: int = 3) -> list[Expr]:
+def roots(expr: Expr, symbol: Symbol, domain: Domain, depth: int = 3, symbolic: bool = False) -> list[Expr]:
     """Real numbers at or near the zeros and turning points of the factors of a formula in this symbol alone.
 
     A zero is exact if its factor is linear, quadratic or of two terms, in the symbol or in one invertible function.
+    If they may be `symbolic`, they are formulas in the other symbols, which need not be real.
     """
     found = []
     for atom, value in in_field(lambda field: _atom_values(field, expr, symbol), domain, budget=ROOT_BUDGET) or ():
-        if constant_sign(value) == ANY:
+        if not symbolic and constant_sign(value) == ANY:
             continue
         if atom == symbol:
             found.append(value)
         elif depth:
-            found += [root for inner in _arguments(atom, value) for root in roots(inner, symbol, domain, depth - 1)]
+            found += [u for inner in _arguments(atom, value) for u in roots(inner, symbol, domain, depth - 1, symbolic)]
     return list(dict.fromkeys(found))
