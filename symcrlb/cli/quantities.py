@@ -3,9 +3,11 @@
 import json
 import textwrap
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from decimal import Context, Decimal
 from typing import Any, TypeVar
 
 import mpmath
+from sympy import Rational
 
 from symcrlb.cli.arguments import Command, Options, split_words
 from symcrlb.cli.reply import Reply
@@ -21,6 +23,7 @@ from symcrlb.theory.divergences.catalogue import DESCRIPTIONS, read_divergence
 from symcrlb.theory.geometry.quantities import dually_flat
 from symcrlb.theory.quantities.registry import QUANTITIES, Wanted, find_entry
 from symcrlb.theory.results.derivation import Derivation, display
+from symcrlb.theory.results.searched import Searched
 from symcrlb.theory.results.tensors import Tensor
 from symcrlb.theory.study import Study
 
@@ -136,13 +139,22 @@ def _decimals(value: Any, digits: int) -> list[list[str]]:
     return [[decimal_text(entry, digits) for entry in row] for row in rows]
 
 
-def _written(numbers: Sequence[tuple[Derivation, Any]], form: str, digits: int) -> str:
+def _in_full(point: Rational) -> str:
+    """A test point that was found is a decimal, and the value is certified at exactly that."""
+    return str(Context(prec=point.p.bit_length() + point.q.bit_length()).divide(point.p, point.q)).lower()
+
+
+def _written(numbers: Sequence[tuple[Derivation, Any]], found: Mapping[str, Rational], form: str, digits: int) -> str:
+    points = {name: _in_full(point) for name, point in found.items()}
     if form == "latex":
-        return numbers_latex([(result.name, value, result.axes) for result, value in numbers], digits)
+        shown = numbers_latex([(result.name, value, result.axes) for result, value in numbers], digits)
+        return "\n".join([shown, *(f"at ${name} = {Decimal(point):f}$" for name, point in points.items())])
     decimals = [(result, _decimals(value, digits)) for result, value in numbers]
     if form == "json":
-        return json.dumps({result.name: rows if result.axes else rows[0][0] for result, rows in decimals}, indent=2)
-    return "\n".join(numbers_text(result.name, rows, result.axes) for result, rows in decimals)
+        named = {result.name: rows if result.axes else rows[0][0] for result, rows in decimals}
+        return json.dumps(named | points, indent=2)
+    lines = [numbers_text(result.name, rows, result.axes) for result, rows in decimals]
+    return "\n".join([*lines, *(f"at {name} = {u}, the best test point found" for name, u in points.items())])
 
 
 def run_eval(command: Command) -> Reply:
@@ -156,13 +168,20 @@ def run_eval(command: Command) -> Reply:
     names, values = split_words(options.words)
     model, values = load(options.model).given(values)
     results, missing = _derive_all(model, names, _fixed_first(model, values, options), options)
-    numbers, failure = _as_far_as_possible(
-        lambda result: (result, result.evaluate(values, digits=options.digits)),
-        [part for result in results for part in _singly(result)],
-    )
+    found: dict[str, Rational] = {}
+
+    def evaluated(result: Derivation) -> tuple[Derivation, Any]:
+        own = {name: v for name, v in values.items() if name_of(name) in result.symbols or name_of(name) not in tested}
+        if isinstance(result, Searched) and result.point.name not in map(name_of, values):
+            own[result.point.name] = found[result.point.name] = result.test_point(own)
+        return result, result.evaluate(own, digits=options.digits)
+
+    tested = {result.point.name for result in results if isinstance(result, Searched)}
+    numbers, failure = _as_far_as_possible(evaluated, [part for result in results for part in _singly(result)])
     _, status, error = max(missing, failure)
     notes = dict.fromkeys(note for result, _ in numbers for note in result.notes)
-    return Reply(_written(numbers, options.format, options.digits), status, "\n".join(filter(None, [*notes, error])))
+    written = _written(numbers, found, options.format, options.digits)
+    return Reply(written, status, "\n".join(filter(None, [*notes, error])))
 
 
 def run_plot(command: Command) -> Reply:

@@ -161,6 +161,7 @@ class Experiment:
         self.replication = self.sample(S.One, "y") if self.rows else self.x
         self.y = self.replication if self.n == 1 else self.sample(self.n, "y")
         self._by = cache(self._differentiator)
+        self.letters: dict[Expr, str] = {}  # For printing: the quantities that go by the names of their values.
 
     @property
     def is_finite(self) -> bool:

@@ -26,9 +26,9 @@ QUANTITIES = {
     "estimator_bound": ("CRB_T", "the bound for the estimator's mean"),
     "gap": ("Delta", "the excess of the estimator's variance over its bound"),
     "mean_gradient": ("Lambda", "the gradient of the estimator's mean"),
-    "gram_matrix": ("Gram", "the weighted Gram matrix of"),
-    "response": ("R_f", "the matrix of any unbiased estimator's inner products with"),
-    "mean_response": ("R_T", "the matrix of the estimator's inner products with"),
+    "gram_matrix": ("Gamma", "the weighted Gram matrix of"),
+    "response": ("H", "the matrix of any unbiased estimator's inner products with"),
+    "mean_response": ("H_T", "the matrix of the estimator's inner products with"),
     "bhattacharyya_bound": ("BhB", "the Bhattacharyya bound"),
     "barankin_bound": ("BaB", "the Barankin bound"),
     "shifted_bound": ("ShB", "the shifted bound"),
@@ -124,7 +124,7 @@ def named(quantity: Quantity) -> tuple[str, str] | None:
         symbol, words = symbol + mark, f"{words} of the {kind} connection"
     if name in OF_FUNCTIONS:  # A dependent list gives way to a shorter one.
         symbol = f"{symbol}_{len(arguments[0])}"
-    return _free(problem.experiment, symbol), words
+    return problem.experiment.letters.get(quantity) or _free(problem.experiment, symbol), words
 
 
 def _quantity(node: Quantity) -> Expr:

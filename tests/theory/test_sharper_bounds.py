@@ -168,7 +168,7 @@ def test_one_draw_may_allow_no_unbiased_estimator(quantity, model, options):
 @pytest.mark.parametrize(
     ("options", "error"),
     [
-        ({}, sc.InputError),
+        ({"points": []}, sc.InputError),
         ({"points": ["theta"]}, sc.InputError),
         ({"points": {"rho": 1}}, sc.InputError),
         ({"points": {"theta": "theta + h"}}, sc.SymcrlbError),

@@ -11,7 +11,7 @@ from symcrlb.errors import DivergentError, DomainError, InputError, UndecidedErr
 from symcrlb.expr.conditions import ZERO, Cause, Condition, requirements
 from symcrlb.expr.grammar import Parser, Scope
 from symcrlb.expr.matrices import Entries, congruent, matrix_product
-from symcrlb.expr.names import rewrite, size, substitute, term_by_term
+from symcrlb.expr.names import Axes, rewrite, size, substitute, term_by_term
 from symcrlb.expr.nodes import Det, Index, Total, Transpose, grid
 from symcrlb.kernel import definitions
 from symcrlb.kernel.definitions import Problem
@@ -25,7 +25,7 @@ from symcrlb.kernel.step import Step, Unproved
 from symcrlb.models.reading import reading
 from symcrlb.models.values import name_of, read_formula
 from symcrlb.numeric.counterexample import counterexample
-from symcrlb.printing.text import condition_text, point_text
+from symcrlb.printing.text import brief, condition_text, point_text
 from symcrlb.symbolic.simplify.choose_form import doubtful_factors
 from symcrlb.symbolic.simplify.factor import factored, product_of, tidy
 from symcrlb.theory.context.context import outermost, values
@@ -38,12 +38,18 @@ MAX_SIZE = 2000
 TRIED_POINTS = 4
 
 
+def place_text(point: Sequence[Expr]) -> str:
+    """By its coordinates alone, since theta = theta/2 would read as an equation."""
+    listed = ", ".join(brief(coordinate, 80) for coordinate in point)
+    return listed if len(point) == 1 else f"({listed})"
+
+
 def admitted(study: Study, point: Tuple, needs: Sequence[Condition] = ()) -> Tuple:
     """The point, once the study knows what it needs: the model's conditions there, and those of its own formulas."""
     there = (c.map(lambda side: study.experiment.at_point(point, side)) for c in study.model.domain.conditions)
     new = [c for c in (*needs, *there) if not study.domain.states(c)]
     conditions = [c for c in new if not study.domain.decide(c)]
-    place = point_text(dict(zip(study.parameters, point, strict=True)))
+    place = place_text(point)
     if conditions and study.domain.assuming(*conditions).is_proved_empty:
         stated = ", ".join(map(condition_text, study.model.domain.conditions[:12]))
         raise DomainError(f"The point {place} is outside the model's domain, which has {stated}. Choose another.")
@@ -89,6 +95,14 @@ def _matrix(study: Study, formula: Expr, rows: list[list[Step]]) -> Step:
     return study.equal(formula, grid(list(map(values, rows))), *dict.fromkeys(step for row in rows for step in row))
 
 
+def _lettered(study: Study, letter: str, quantity: Expr, step: Step, axes: Axes) -> Step:
+    """The step with a name for its value, by which a report also calls the quantity."""
+    named = study.named(letter, step, axes)
+    if named.rhs != step.rhs:
+        study.experiment.letters[quantity] = named.rhs.name
+    return named
+
+
 @method
 def _gram_matrix(study: Study, quantity: Expr) -> Step:
     (problem, functions), y = quantity.args[1:], study.experiment.y
@@ -101,7 +115,7 @@ def _gram_matrix(study: Study, quantity: Expr) -> Step:
         return study.once(("gram", total), lambda: _by_terms(study, total, w, u, v))
 
     step = _matrix(study, quantity.formula, [[entry(u, v) for v in functions] for u in functions])
-    return study.named("Gamma", step, (_labels(functions),) * 2)
+    return _lettered(study, "Gamma", quantity, step, (_labels(functions),) * 2)
 
 
 def _labels(functions: Tuple) -> tuple[str, ...]:
@@ -239,7 +253,7 @@ def _gram_bound(study: Study, quantity: Expr) -> Step:
         study.evaluate, (definitions.gram_matrix(problem, functions), definitions.normalizer(problem))
     )
     response = study.evaluate(slopes)
-    response = study.named("H", response, (slopes.args[3].labels, _labels(functions)))
+    response = _lettered(study, "H", slopes, response, (slopes.args[3].labels, _labels(functions)))
     known, domain = _known_inverse(study, matrix), study.where(quantity, study.conditions(matrix))
     doubtful = [] if known else doubtful_factors(Det(matrix.rhs), domain)
     needing = [*study.conditions(matrix), *_independence(study, *(Condition(u, "!=") for u in doubtful))]

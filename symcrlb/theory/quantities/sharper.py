@@ -4,18 +4,20 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from sympy import Expr, Tuple
+from sympy import Expr, Symbol, Tuple
 
 from symcrlb.errors import InputError, LimitError
 from symcrlb.expr.conditions import Cause, Condition
 from symcrlb.kernel import definitions
 from symcrlb.kernel.step import Step
 from symcrlb.models.values import exact
-from symcrlb.printing.text import point_text, text
+from symcrlb.printing.text import text
 from symcrlb.theory.lemmas.derivatives import independent_derivatives
-from symcrlb.theory.quantities.base import Quantity, Request
+from symcrlb.theory.quantities.base import Options, Quantity, Request
 from symcrlb.theory.quantities.bounds import read_functions
-from symcrlb.theory.quantities.gram_bounds import read_other_point
+from symcrlb.theory.quantities.gram_bounds import admitted, place_text, read_other_point
+from symcrlb.theory.results.derivation import Derivation
+from symcrlb.theory.results.searched import Searched
 from symcrlb.theory.study import Study, method
 
 MAX_ORDER = 6
@@ -54,18 +56,38 @@ def _bhattacharyya_bound(study: Study, quantity: Expr) -> Step | None:
     return study.equal(step.lhs, step.rhs, step, needing=needing)
 
 
-@Quantity
+def _test_point(study: Study) -> Symbol:
+    return study.once("test point", lambda: Symbol(study.definitions.fresh(study.definitions.unused("u", "v"))))
+
+
+class _AtTestPoints(Quantity[Options]):
+    def of(self, study: Study, **options: Any) -> Derivation:
+        result = super().of(study, **options)
+        return Searched.of(result, study.parameters[0], _test_point(study)) if options.get("points") is None else result
+
+
+@_AtTestPoints
 def barankin_bound(study: Study, points: Any = None, constants: Any = None, of: Any = None) -> Request:
     """The bound from the sample's probability at test points. With one, it is Chapman and Robbins's.
 
-    A point is such as {"theta": "theta + h"}, where h is among the new `constants`.
+    A point is such as {"theta": "theta + h"}, where h is among the new `constants`. Without points, a model with one
+    parameter has the test point u, and evaluation searches for the best.
     """
     given = [points] if isinstance(points, Mapping) else points
-    if not isinstance(given, list | tuple) or not given:
-        raise InputError('barankin_bound needs test points, such as points=[{"theta": "2/5"}] or --point theta=2/5.')
-    if len(given) > MAX_FUNCTIONS:
+    if points is None and len(study.parameters) == 1:
+        read = [admitted(study, Tuple(_test_point(study)))]
+    elif not isinstance(given, list | tuple) or not given:
+        name = study.labels[0]
+        raise InputError(
+            f'barankin_bound needs test points, such as points=[{{"{name}": "2/5"}}] or --point {name}=2/5. '
+            "It searches for one only where a model has one parameter and no points are given."
+        )
+    elif len(given) > MAX_FUNCTIONS:
         raise LimitError(f"The bound takes at most {MAX_FUNCTIONS} test points.")
-    read = Tuple(*dict.fromkeys(read_other_point(study, point) for point in given))
-    places = "; ".join(point_text(dict(zip(study.parameters, point, strict=True))) for point in read)
-    unbiased = f"that are unbiased at the parameters' own value and at {places}"
-    return _request(study, "barankin_bound", read, of, unbiased)
+    else:
+        read = list(dict.fromkeys(read_other_point(study, point) for point in given))
+    places = f"the test point{'s' if read[1:] else ''} {' and '.join(map(place_text, read))}"
+    unbiased = f"that are unbiased at {place_text(study.parameters)} and at {places}"
+    if points is None:
+        unbiased += ", which is free. Evaluation searches for its best value, unless one is given"
+    return _request(study, "barankin_bound", Tuple(*read), of, unbiased)

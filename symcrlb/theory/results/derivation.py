@@ -154,16 +154,20 @@ class Derivation(Portable):
         """An mpmath number or matrix that is off by less than one unit in the last of `digits` digits."""
         return self._at({**(at or {}), **values.pop("at", {}), **values}, bits_for(digits))
 
+    @property
+    def _needed(self) -> list[str]:
+        needed = [name for name, symbol in self.symbols.items() if symbol in self._evaluation.symbols]
+        if self.design and self.design.unknowns:
+            return ["rows" if name == self.design.rows.high.name else name for name in needed]
+        return needed
+
     def function(self, *arguments: Any) -> Callable[..., Any]:
         """A plain function on mpmath numbers, right to mpmath's current precision.
 
         It takes the given symbols, or else those that the result needs: parameters, constants, alpha, n. Its
         attribute `arguments` names them.
         """
-        needed = [name for name, symbol in self.symbols.items() if symbol in self._evaluation.symbols]
-        if self.design and self.design.unknowns:
-            needed = ["rows" if name == self.design.rows.high.name else name for name in needed]
-        names = [name_of(argument) for argument in arguments] or needed
+        names = [name_of(argument) for argument in arguments] or self._needed
         function = partial(self._called, names)
         vars(function).update(arguments=tuple(names), __name__=self.name, __doc__=f"{self.name}({', '.join(names)})")
         return function
