@@ -28,8 +28,9 @@ def bayesian_information(problem: Problem, prior: Token) -> Expr:
 
     Each of its three parts must converge. By the last, nothing is lost at the ends in integrating by parts.
     """
-    y, positions, density = problem.experiment.y, Index.values(problem.experiment.i), prior.meaning.outcomes[0].probability
-    rho = [differentiate(density, axis.variable, problem.experiment.definitions) / density for axis in prior.meaning.axes]
+    experiment, density = problem.experiment, prior.meaning.outcomes[0].probability
+    y, positions = experiment.y, Index.values(experiment.i)
+    rho = [differentiate(density, axis.variable, experiment.definitions) / density for axis in prior.meaning.axes]
 
     def inner(u: Expr, v: Expr) -> Expr:
         return y.total(problem.weight(y) * u * v)

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from sympy import Add, Expr, Mul, S
+from sympy import Expr, Mul
 
 from symcrlb.errors import DivergentError
-from symcrlb.expr.conditions import Cause, Condition, requirements
+from symcrlb.expr.conditions import Cause, Condition
 from symcrlb.expr.matrices import congruent, is_unit_matrix
 from symcrlb.expr.nodes import Det, Total
 from symcrlb.kernel import bayesian

@@ -19,8 +19,9 @@ from symcrlb.models.ranges import room
 from symcrlb.models.reading import read_axis, reading
 from symcrlb.models.values import name_of, read_formula
 from symcrlb.numeric.sampler import point_where
-from symcrlb.printing.text import brief, condition_text, point_text, text
-from symcrlb.symbolic.asymptotics.convergence import axes_of, is_impossible, on_fixed_ranges, vanishing
+from symcrlb.printing.text import brief, condition_text, text
+from symcrlb.symbolic.asymptotics.convergence import axes_of, converges, is_impossible, on_fixed_ranges, vanishing
+from symcrlb.symbolic.closed_forms.closing import close
 from symcrlb.theory.context.context import Context
 
 EXAMPLE = 'such as prior={"pdf": "30 theta^2 (1-theta)^2"} or --prior "30 theta^2 (1-theta)^2 on (0, 1)"'
@@ -32,7 +33,10 @@ def _as_keys(given: Any) -> Mapping[str, Any]:
     if isinstance(given, str) and " on " in given:
         formula, _, spans = given.rpartition(" on ")
         pairs = [part.partition("=") for part in re.split(r",(?=\s*\w+\s*=)", spans)]
-        return {"pdf": formula, "support": {x.strip(): span.strip() for x, _, span in pairs} if "=" in spans else spans.strip()}
+        return {
+            "pdf": formula,
+            "support": {x.strip(): span.strip() for x, _, span in pairs} if "=" in spans else spans.strip(),
+        }
     keys = given if isinstance(given, Mapping) else {"pdf": given}
     if keys.get("pdf") is None or keys.keys() - {"pdf", "support"}:
         raise InputError(f"bayesian_bound needs a prior, which has a 'pdf' and may have a 'support', {EXAMPLE}.")
@@ -125,15 +129,20 @@ class Prior:
         own = [c for c in study.domain.conditions if self.moves(c.difference)]
         self._assume(self.throughout(own, "The prior needs a 'support' within the model's domain"))
         corners = {Condition(node.args[0], "!=") for node in density.atoms(Abs)}  # It is continuous at those.
-        smooth = [*written, *requirements(density), *(c for c in smoothness(density) if self.moves(c.lhs) and c not in corners)]
+        smooth = [
+            *written,
+            *requirements(density),
+            *(c for c in smoothness(density) if self.moves(c.lhs) and c not in corners),
+        ]
         self._assume(self.throughout(dict.fromkeys(smooth), "The prior is not smooth"))
         self._assume(self._at_ends(support.total([density])))
         self._assume(self.throughout([Condition(density, ">", cause=Cause.PROBABILITY)], "The prior is not positive"))
         try:
             self._assume(validation.normalisation(support, (), self.outer))
-        except ModelError as error:
-            found = str(error).split(". ")[0].replace("The probabilities sum", "it integrates").replace("The probabilities have", "it has")
-            raise InputError(f"The prior is not a density: {found}. Correct its constant or its support.") from None
+        except ModelError:
+            total = support.total([density])
+            mass = "infinite" if converges(total, self.outer) is False else brief(close(total, self.outer).value)
+            raise InputError(f"The prior's integral is {mass}, not 1. Correct its constant or its support.") from None
 
     def _at_ends(self, mass: Total) -> list[Condition]:
         """Conditions for it to vanish at each finite end. At an infinite one, that it has a finite mass is enough."""
