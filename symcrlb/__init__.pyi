@@ -118,6 +118,24 @@ class _AtPoints(Protocol):
 
 barankin_bound: _AtPoints
 
+class _UnderPrior(Protocol):
+    def __call__(
+        self,
+        model: Any,
+        /,
+        *,
+        prior: Any = None,
+        constants: Any = None,
+        of: Any = None,
+        alpha: Any = None,
+        n: Any = None,
+        at: _At = None,
+        divergence: Any = None,
+        **values: Any,
+    ) -> Derivation: ...
+
+bayesian_bound: _UnderPrior
+
 class _AtAPoint(Protocol):
     def __call__(
         self,

@@ -51,7 +51,7 @@ class Options(argparse.Namespace):
         return {name: getattr(self, name) for name in names if getattr(self, name) is not None}
 
     def for_quantities(self) -> dict[str, Any]:
-        given = self._given("of", "estimator", "connection", "outliers", "order", "points", "to", "constants")
+        given = self._given("of", "estimator", "connection", "outliers", "order", "points", "prior", "to", "constants")
         if "points" in given:
             given["points"] = list(map(_point, given["points"]))
         if "to" in given:
@@ -98,7 +98,8 @@ class Command(argparse.ArgumentParser):
         add("--order", metavar="R", help="of the derivatives in bhattacharyya_bound; 2 by default")
         add("--point", action="append", dest="points", metavar="NAME=FORMULA,...", help="for barankin_bound")
         add("--to", metavar="NAME=FORMULA,...", help="for shifted_bound; by default the point nearest the escort")
-        add("--constant", action="append", dest="constants", metavar="NAME", help="a new symbol that the points use")
+        add("--prior", metavar="DENSITY", help="for bayesian_bound; it may end in a range, as in ' on (0, 1)'")
+        add("--constant", action="append", dest="constants", metavar="NAME", help="a new symbol, for points or a prior")
         add("--divergence", help="a name from 'symcrlb list', or a formula in p and q; BHHJ by default")
 
     def add_document(self, required: bool = False) -> None:

@@ -16,7 +16,7 @@ from symcrlb.printing.files import destination, spare, write_atomically
 SUFFIXES = (".png", ".svg", ".pdf")
 SCALES = ("auto", "linear", "log")
 # The options that are not numbers, and so can be neither a range nor a list of curves.
-_OPTIONS = ("of", "estimator", "connection", "outliers", "points", "to", "constants")
+_OPTIONS = ("of", "estimator", "connection", "outliers", "points", "prior", "to", "constants")
 
 
 class GapWarning(UserWarning):

@@ -5,12 +5,21 @@ from typing import NamedTuple
 
 from symcrlb.errors import InputError, suggestion
 from symcrlb.theory.geometry import quantities as geometry
-from symcrlb.theory.quantities import bounds, covariances, estimators, representations, robustness, sharper, shifted
+from symcrlb.theory.quantities import (
+    bayesian,
+    bounds,
+    covariances,
+    estimators,
+    representations,
+    robustness,
+    sharper,
+    shifted,
+)
 from symcrlb.theory.quantities.base import Quantity
 
 QUANTITIES: dict[str, Quantity] = {
     member.name: member
-    for module in (bounds, sharper, shifted, estimators, covariances, representations, robustness, geometry)
+    for module in (bounds, sharper, bayesian, shifted, estimators, covariances, representations, robustness, geometry)
     for member in vars(module).values()
     if isinstance(member, Quantity)
 }
