@@ -219,8 +219,8 @@ def transformed(problem: Problem, covariance: Expr, slopes: Expr) -> Expr:
 class Estimator(Token):
     """Its meaning is its `Statistics`, or None for any function of the sample."""
 
-    def __new__(cls, experiment: Experiment, statistics: Statistics | None, order: float) -> "Estimator":
-        estimator = super().__new__(cls, "T", statistics, experiment.symbols | experiment.n.free_symbols)
+    def __new__(cls, experiment: Experiment, statistics: Statistics | None, order: float, name: str = "T") -> "Estimator":
+        estimator = super().__new__(cls, name, statistics, experiment.symbols | experiment.n.free_symbols)
         estimator.experiment, (estimator.a, estimator.b) = experiment, Index.family("ab", order)
         return estimator
 

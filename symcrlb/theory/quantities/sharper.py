@@ -9,6 +9,7 @@ from sympy import Expr, Symbol, Tuple
 from symcrlb.errors import InputError, LimitError
 from symcrlb.expr.conditions import Cause, Condition
 from symcrlb.kernel import definitions
+from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.step import Step
 from symcrlb.models.values import exact
 from symcrlb.printing.text import text
@@ -57,7 +58,14 @@ def _bhattacharyya_bound(study: Study, quantity: Expr) -> Step | None:
 
 
 def _test_point(study: Study) -> Symbol:
-    return study.once("test point", lambda: Symbol(study.definitions.fresh(study.definitions.unused("u", "v"))))
+    def declared() -> Symbol:
+        u, old = Symbol(study.definitions.fresh(study.definitions.unused("u", "v"))), study.domain
+        # It ranks as a constant does, so that a condition for convergence is solved for alpha.
+        symbols = sorted((u, *old.symbols), key=lambda s: (s not in study.model.domain.symbols, s != u))
+        study.domain = Domain(old.conditions, symbols, old.integers, old.definitions)
+        return u
+
+    return study.once("test point", declared)
 
 
 class _AtTestPoints(Quantity[Options]):
