@@ -1,23 +1,28 @@
 """The paper's Example 1: the sample mean of Bernoulli draws against the bound, for every n, alpha and theta."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 
-from sympy import Expr, Rational, S, Symbol
+from sympy import Expr, Rational, S, Symbol, Tuple
 
 from symcrlb.expr.conditions import Condition
 from symcrlb.expr.names import substitute
+from symcrlb.expr.nodes import column
 from symcrlb.kernel import definitions
 from symcrlb.kernel.rules.algebra import Instance
 from symcrlb.kernel.rules.inequalities import Signs
-from symcrlb.kernel.rules.order import Combination, Term
+from symcrlb.kernel.rules.order import Combination, Term, Vector
 from symcrlb.kernel.spaces import ALPHA as alpha
 from symcrlb.kernel.spaces import N as n
+from symcrlb.kernel.spaces import ProbabilityAt
 from symcrlb.kernel.step import Step
 from symcrlb.numeric.exact_zeros import vanishes
 from symcrlb.paper.finding import Finding, Point, contradicted, established, holds_at
-from symcrlb.theory.lemmas.general import substituted
+from symcrlb.printing.text import text
+from symcrlb.theory.lemmas.general import combined, opened, substituted
+from symcrlb.theory.lemmas.gram import gram_lemma, in_totals
 from symcrlb.theory.quantities.estimators import estimator_of
+from symcrlb.theory.quantities.gram_bounds import admitted
 from symcrlb.theory.results.verdicts import Status, Steps, Verdict
 from symcrlb.theory.samples.moments import Moments, escort_mass
 from symcrlb.theory.study import Study
@@ -25,6 +30,7 @@ from symcrlb.theory.study import Study
 theta, d = Symbol("theta"), Symbol("d")
 AS_PRINTED = (Condition(n, ">", S.One), Condition(alpha, "!="))
 OFF_CENTRE = Condition(theta, "!=", S.Half)
+EVERYWHERE = "Every integer n >= 1, every real alpha and 0 < theta < 1."
 SIMPLE_VALUES = {theta: [Rational(k, 4) for k in (1, 2, 3)], alpha: [S.One, S.Half, -S.One], n: [S(2), S(3)]}
 
 
@@ -37,6 +43,17 @@ class Conjecture:
     linear: Expr = 1 + n * d
 
 
+class _WithRival(Study):
+    """The rival is any estimator, so what holds it has no value, and stays a formula in totals."""
+
+    def __init__(self, model: str) -> None:
+        super().__init__(model)
+        self.rival = definitions.Estimator(self.experiment, None, 1, "A")
+
+    def evaluate(self, formula: Expr) -> Step:
+        return opened(self, formula, samples=False) if formula.has(self.rival) else super().evaluate(formula)
+
+
 def _equal_at(study: Study, variance: Step, bound: Step, point: Point) -> Step:
     there = holds_at(study, Condition(variance.rhs, "=", bound.rhs), point)
     terms = [Term(there.statement)]
@@ -46,9 +63,7 @@ def _equal_at(study: Study, variance: Step, bound: Step, point: Point) -> Step:
 def _as_printed(study: Study, variance: Step, bound: Step) -> Finding:
     """The counterexample is the first simple point at which the two sides are equal."""
     label = "Example 1, as printed"
-    statement = (
-        "For n > 1 and alpha != 0, the sample mean's escort variance is strictly above the bound at every theta."
-    )
+    statement = "For n > 1 and alpha != 0, the sample mean's escort variance exceeds the bound at every theta."
     candidates = (dict(zip(SIMPLE_VALUES, values, strict=True)) for values in product(*SIMPLE_VALUES.values()))
     point = next((at for at in candidates if vanishes(variance.rhs - bound.rhs, at, study.domain)), None)
     if point is None:
@@ -58,7 +73,7 @@ def _as_printed(study: Study, variance: Step, bound: Step) -> Finding:
     value = study.step(
         Combination, variance.lhs, there.rhs, variance, terms=[Term(there.statement)], subproofs=(there,)
     )
-    scope = f"At theta = {at[theta]} both sides are 1/(4 n), for every n and alpha."
+    scope = f"At theta = {at[theta]} both sides are always 1/(4 n)."
     shown = established(study, label, statement, scope, value, _equal_at(study, variance, bound, at))
     return contradicted(shown, Condition(variance.lhs, ">", bound.lhs), point, *AS_PRINTED)
 
@@ -74,8 +89,33 @@ def _above_one(study: Study, excess: Step, conjecture: Conjecture) -> Step:
     return Instance(ratio, S.One, positive.domain, relation=">", general=general, values=values, subproofs=used)
 
 
+def _optimal(study: _WithRival, variance: Step, t: Expr) -> Finding:
+    """The escort is the model at t, where the derivative of an unbiased estimator's mean is 1 as it is everywhere."""
+    problem, y, rival = study.problem, study.experiment.y, study.rival
+    functions = Tuple(ProbabilityAt(y, admitted(study, Tuple(t)), S.Zero))
+    slope, matrix = definitions.mean_response(problem, functions, rival), definitions.gram_matrix(problem, functions)
+    lower, normalizer = definitions.gram_bound(problem, functions, slope), definitions.normalizer(problem)
+    values = [study.evaluate(matrix), study.evaluate(normalizer)]
+    domain = study.where(lower, study.conditions(*values))
+    lemma = gram_lemma(study, lower, rival, Vector(column(functions)), matrix, slope, domain)
+    study.experiment.letters |= {lemma.lhs: "V_A", slope: "H_A"}
+    unbiased = Condition(slope, "=", S.One)
+    supposed = study.step(Combination, slope, S.One, needing=[unbiased], terms=[Term(unbiased)])
+    attained = study.equal(1 / (matrix * normalizer), variance.lhs, *values, variance)
+    same = study.equal(lower, variance.lhs, *in_totals(study, supposed.domain, lower)[:1], supposed, attained)
+    step = combined(lemma.lhs, ">=", variance.lhs, [(lemma,)], same, domain=same.domain)
+    statement = "No unbiased estimator has a smaller escort variance, so the gap is all the bound's."
+    scope = f"{EVERYWHERE} This goes beyond the paper."
+    outline = (
+        f"An unbiased estimator A has a mean whose derivative at t = {text(study.definitions[t])} is H_A = 1. "
+        "Let Gamma be the sum of w(y) times the squared derivative of P(y) there. By Cauchy–Schwarz, "
+        "its escort variance is V_A >= H_A^2/(Gamma N), and 1/(Gamma N) = V_T."
+    )
+    return replace(established(study, "Example 1, the sample mean is optimal", statement, scope, step), outline=outline)
+
+
 def findings(conjecture: Conjecture | None = None) -> list[Finding]:
-    conjecture, study = conjecture or Conjecture(), Study("bernoulli")
+    conjecture, study = conjecture or Conjecture(), _WithRival("bernoulli")
     problem, estimator, p = study.problem, estimator_of(study), study.p
     variance = study.evaluate(definitions.escort_variance(problem, estimator))
     bound = study.evaluate(definitions.bound(problem))
@@ -86,21 +126,19 @@ def findings(conjecture: Conjecture | None = None) -> list[Finding]:
     positive = study.step(Signs, bound.lhs, S.Zero, bound, relation=">")
     value = substitute(conjecture.growth * conjecture.linear, {d: delta})
     ratio = study.equal(variance.lhs / bound.lhs, value, variance, bound, positive)
-    scope = "Every integer n >= 1, every real alpha and 0 < theta < 1."
     statement = (
         "The sample mean's escort variance is (1 + delta)^(n-2) (1 + n delta) times the bound, with "
         "delta = (theta (1 - theta))^(1-alpha) (theta^alpha - (1 - theta)^alpha)^2."
     )
     named = study.equal(spread.lhs, delta, *totals)
-    exact = established(study, "Example 1, the exact ratio", statement, scope, named, excess, ratio)
+    exact = established(study, "Example 1, the exact ratio", statement, EVERYWHERE, named, excess, ratio)
 
     above = _above_one(study, excess, conjecture)
     terms = [Term(above.statement, bound.lhs), Term(ratio.statement, bound.lhs)]
     sides, used = (variance.lhs, bound.lhs), (above, ratio)
     strict = Combination(*sides, above.domain, (positive, variance), relation=">", terms=terms, subproofs=used)
     otherwise = (_equal_at(study, variance, bound, {c.lhs: c.rhs}) for c in (*AS_PRINTED, OFF_CENTRE))
-    statement = (
-        "The inequality is strict if and only if n > 1, alpha != 0 and theta != 1/2. Otherwise the sides are equal."
-    )
-    corrected = established(study, "Example 1, corrected", statement, scope, *otherwise, strict)
-    return [exact, _as_printed(study, variance, bound), corrected]
+    statement = "The inequality is strict if n > 1, alpha != 0 and theta != 1/2. Otherwise the sides are equal."
+    corrected = established(study, "Example 1, corrected", statement, EVERYWHERE, *otherwise, strict)
+    optimal = _optimal(study, variance, study.name("t", theta ** (1 - alpha) / totals[0].rhs))
+    return [exact, _as_printed(study, variance, bound), corrected, optimal]

@@ -29,7 +29,7 @@ class Finding:
     """`label` is the claim's place in the paper, and `scope` says exactly what the verdict covers.
 
     A correction is a finding of its own. The `steps` that no other uses are the parts of the statement, or of its
-    refutation, and the last is the chief one.
+    refutation, and the last is the chief one. A short report gives the `outline` in place of a long proof.
     """
 
     label: str
@@ -37,6 +37,7 @@ class Finding:
     verdict: Verdict
     scope: str
     steps: Steps
+    outline: str = ""
 
     def __str__(self) -> str:
         parts = (self.statement, self.verdict.reason, self.scope)

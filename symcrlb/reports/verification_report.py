@@ -23,7 +23,7 @@ from symcrlb.reports.outline import conclusions
 from symcrlb.reports.proof import Proofs
 from symcrlb.theory.results.verdicts import Status, Verdict, check_steps
 
-MAX_UNLISTED = 3
+MAX_UNLISTED = 4
 
 
 def steps_of(verification: Verification) -> list[Step]:
@@ -69,6 +69,10 @@ def _prove(proofs: Proofs, steps: Sequence[Step], scope: str) -> None:
         proofs.write(step, given, prefix=f"{page.part_number}.")
 
 
+def _is_outlined(page: Composer, finding: Finding) -> bool:
+    return bool(finding.outline) and not page.in_full and _verdict(finding).status is Status.PROVED
+
+
 def _finding(proofs: Proofs, finding: Finding) -> None:
     page, verdict = proofs.page, _verdict(finding)
     page.part(f"Equation{'s' * (' and (' in finding.label)} " * finding.label.startswith("(") + finding.label)
@@ -76,6 +80,9 @@ def _finding(proofs: Proofs, finding: Finding) -> None:
     remark = page.sentence(f" {verdict.reason}" * bool(verdict.reason))
     remark = [" It fails at ", point_spans(verdict.point), "."] if verdict.point else remark
     page.say(page.sentence(finding.scope), remark, lead=verdict.status.value.capitalize())
+    if _is_outlined(page, finding):
+        page.say(page.sentence(finding.outline), " The full report has each step.", lead="Proof, in outline")
+        return
     page.lead = "Proof" if finding.steps and verdict.status is not Status.UNDECIDED else ""
     for _, steps in groupby(conclusions(finding.steps), lambda step: id(step.domain.definitions)):
         _prove(proofs, list(steps), finding.scope)
@@ -96,7 +103,7 @@ def compose_verification(verification: Verification, layout: Layout) -> Composer
         page.table(["Part", "Place", "Claim", "Verdict"], rows)
     proofs = Proofs(page)
     for finding in verification.findings:
-        proofs.plan(conclusions(finding.steps))
+        proofs.plan([] if _is_outlined(page, finding) else conclusions(finding.steps))
     for finding in verification.findings:
         _finding(proofs, finding)
     page.summary = (

@@ -47,7 +47,7 @@ def is_proved(step):
 
 
 def test_the_paper(paper):
-    assert len(paper) == 25
+    assert len(paper) == 26
     assert {label for label, finding in paper.items() if finding.verdict.status != "proved"} == REFUTED
     assert all(paper[label].verdict.status == "refuted" and paper[label].verdict.witness for label in REFUTED)
     assert {sc.check_steps(finding.steps).status for finding in paper.values()} == {"proved"}
@@ -140,10 +140,24 @@ def test_a_row_and_a_column_of_squares_have_their_own_indices():
 
 def test_example_1():
     findings = sc.verify("example-1").findings
-    assert statuses(findings) == ["proved", "refuted", "proved"]
+    assert statuses(findings) == ["proved", "refuted", "proved", "proved"]
     assert findings[1].verdict.witness["theta"] == Rational(1, 2)
     strict = findings[2].steps[-1]
     assert (strict.lhs.name, strict.relation, strict.rhs.name) == ("escort_variance", ">", "bound")
+
+
+def test_the_sample_mean_is_optimal_among_all_unbiased_estimators():
+    last = sc.verify("example-1").findings[3].steps[-1]
+    assert (last.lhs.name, last.relation, last.rhs.name) == ("escort_variance", ">=", "escort_variance")
+    (any_estimator, mean), (unbiased,) = (u.args[2] for u in (last.lhs, last.rhs)), last.conditions[3:]
+    assert any_estimator.meaning is None and mean.meaning is not None
+    assert (unbiased.lhs.name, unbiased.relation, unbiased.rhs) == ("mean_response", "=", 1)
+
+
+def test_optimality_is_not_shown_by_another_point(monkeypatch):
+    admitted = example.admitted
+    monkeypatch.setattr(example, "admitted", lambda study, point: admitted(study, point.func(point[0] / 2)))
+    assert statuses(example.findings())[3] == "undecided"
 
 
 @pytest.mark.parametrize("field", ["excess", "growth", "linear"])
@@ -162,7 +176,7 @@ def test_example_1_fails_for_a_perturbed_bound(monkeypatch):
         return replace(step, rhs=step.rhs * Rational(999, 1000))
 
     monkeypatch.setitem(METHODS, "bound", perturbed)
-    assert statuses(example.findings()) == ["undecided"] * 3
+    assert statuses(example.findings()) == ["undecided"] * 3 + ["proved"]
 
 
 def test_a_refutation_must_contradict_the_claim_at_a_point_that_it_covers(paper):
