@@ -9,6 +9,8 @@ from typing import Any
 
 from sympy import Dummy, Expr, Function, Mul, S, Symbol, Tuple, UnevaluatedExpr
 
+from symcrlb.errors import UndecidedError
+
 
 class Abs(Function):
     """|u| of a real u. SymPy's own would split a symbol into real and imaginary parts."""
@@ -156,6 +158,43 @@ class Datum(Expr):
     def values(self) -> tuple[Expr, ...]:
         """Of the whole column, if they are known."""
         return self.args[0].values if isinstance(self.args[0], Data) else ()
+
+
+class Objective(Symbol):
+    """A formula to be minimised over `unknowns`, from their `start`, where its `margins` are positive.
+
+    All are written in the unknowns and in `symbols`, which a `Root` gives their values.
+    """
+
+    __slots__ = ("parts",)
+
+    def __new__(cls, formula: Expr, unknowns: Tuple, start: Tuple, margins: Tuple, symbols: Tuple) -> Any:
+        objective = Symbol.__xnew__(cls, "W")
+        objective.parts = formula, unknowns, start, margins, symbols
+        return objective
+
+    def __getnewargs_ex__(self) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        return self.parts, {}
+
+    def _hashable_content(self) -> tuple[Any, ...]:
+        return self.name, *self.parts
+
+    @property
+    def free_symbols(self) -> set[Symbol]:
+        return set()
+
+
+class Root(Expr):
+    """Root(objective, k, value, ...): unknown k at a local minimum. To a proof it is any function of the values."""
+
+    is_commutative = True
+
+    @property
+    def name(self) -> str:
+        return f"root_{self.args[0].parts[1][self.args[1]].name}"
+
+    def fdiff(self, place: int) -> Expr:
+        raise UndecidedError("A root that has no closed form is not differentiated.")
 
 
 class Token(Dummy):

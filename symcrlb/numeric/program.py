@@ -9,10 +9,11 @@ from typing import Any
 
 import sympy
 from flint import arb, arb_mat, ctx, fmpq
-from sympy import Expr, Mul, S, Symbol
+from sympy import Expr, Mul, S, Symbol, Tuple
 
 from symcrlb.errors import UndecidedError
 from symcrlb.expr.balls import CONSTANTS, FUNCTIONS
+from symcrlb.expr.derivatives import differentiator
 from symcrlb.expr.matrices import MAX_COFACTOR_ORDER, Entries
 from symcrlb.expr.names import Definitions, substitute
 from symcrlb.expr.nodes import (
@@ -24,6 +25,7 @@ from symcrlb.expr.nodes import (
     Grid,
     Index,
     IntegralOver,
+    Root,
     SumOver,
     Total,
     Transpose,
@@ -33,6 +35,7 @@ from symcrlb.numeric.compiler import CONSTANT, INPUT, VARIABLE, Compiler
 from symcrlb.numeric.enclosures.base import Rising, erf_between, rising
 from symcrlb.numeric.enclosures.mean_value import enclose_difference
 from symcrlb.numeric.enclosures.special import SPECIAL
+from symcrlb.numeric.minimum import Descent
 from symcrlb.numeric.quadrature.methods import Journal, Totals, inner_total
 from symcrlb.symbolic.asymptotics.differences import Difference, slope_of
 from symcrlb.symbolic.simplify.regressors import OuterSum, outer_sum
@@ -171,6 +174,8 @@ class Program(Compiler):
             return self._emit(mul, *(self._apply(FUNCTIONS[sympy.exp], part) for part in parts))
         if isinstance(expr, Difference):
             return self._difference(*expr.args)
+        if isinstance(expr, Root):
+            return self._emit(itemgetter(int(expr.args[1])), self._minimum(expr.args[0], expr.args[2:]))
         if isinstance(expr, Grid):
             shape = len(expr.rows), len(expr.rows[0])
             return self._apply(lambda *entries: arb_mat(*shape, entries), *(u for row in expr.rows for u in row))
@@ -186,6 +191,38 @@ class Program(Compiler):
         if function is None:
             raise UndecidedError(f"{expr} has no numerical value here.")
         return self._apply(function, *expr.args)
+
+    def _minimum(self, objective: Expr, arguments: tuple[Expr, ...]) -> int:
+        """All the unknowns at once. A trial step may diverge, so its programs have a journal of their own."""
+        if (objective, arguments) in self._slots:
+            return self._slots[objective, arguments]
+        given = dict(zip(objective.parts[-1], arguments, strict=True))
+        columns = {symbol: given.pop(symbol) for symbol in list(given) if isinstance(given[symbol], Tuple)}
+        formula, unknowns, start, margins = (substitute(part, columns) for part in objective.parts[:-1])
+        names, journal = Definitions(), Journal()
+        by = [differentiator(unknown, names) for unknown in unknowns]
+        gradient = [derivative(formula) for derivative in by]
+        hessian = [by[max(i, j)](gradient[min(i, j)]) for i, j in product(range(len(by)), repeat=2)]
+        margin, height, slopes = (
+            Program(each, [*given, *unknowns], names, journal=journal)
+            for each in (margins, [formula], gradient + hessian)
+        )
+        first = Program(start, list(given), names)
+
+        def solve(*values: arb) -> list[arb]:
+            def at(program: Program, point: Sequence[arb]) -> list[arb]:
+                journal.obstacle = None
+                return program([*values, *point])
+
+            def level(point: Sequence[arb]) -> arb:
+                return at(height, point)[0] if all(u > 0 for u in at(margin, point)) else arb.nan()
+
+            if (found := Descent(level, partial(at, slopes)).minimum(first(values))) is None:
+                self.journal.obstacle = UndecidedError("no member of the model is shown to be nearest to the escort")
+            return found or [arb.nan()] * len(unknowns)
+
+        slot = self._slots[objective, arguments] = self._emit(solve, *map(self._slot, given.values()), level=INPUT)
+        return slot
 
     def _written(self, array: Array) -> Expr | None:
         """Entry by entry, unless it is large and its rows are listed: a long range is not summed term by term."""

@@ -1,4 +1,4 @@
-"""Closed solutions of equations, one unknown at a time. They are candidates: whoever uses one must test it."""
+"""Closed solutions of equations, one unknown at a time."""
 
 from collections.abc import Iterator, Sequence
 
@@ -15,18 +15,18 @@ MAX_SIZE = 2000
 Solution = dict[Symbol, Expr]
 
 
-def coefficients(formula: Expr, variables: frozenset[Symbol], domain: Domain) -> list[Expr] | None:
+def coefficients(formula: Expr, variables: frozenset[Symbol], domain: Domain) -> dict[Expr, Expr]:
     """Those of the distinct functions of the variables in a formula. If all are 0, it does not depend on them."""
 
-    def collect(field: Field) -> list[Expr]:
+    def collect(field: Field) -> dict[Expr, Expr]:
         groups: dict[Expr, Expr] = {}
         for term in map(field.write, field.terms(field.convert(formula))):
             factors = Mul.make_args(term)
             varying = Mul(*(u for u in factors if not variables.isdisjoint(domain.definitions.free(u))))
             groups[varying] = groups.get(varying, S.Zero) + term / varying
-        return [coefficient for varying, coefficient in groups.items() if varying != 1]
+        return {varying: coefficient for varying, coefficient in groups.items() if varying != 1}
 
-    return in_field(collect, domain, budget=ROOT_BUDGET)
+    return in_field(collect, domain, budget=ROOT_BUDGET) or {}
 
 
 def _values(equation: Expr, unknown: Symbol, domain: Domain) -> list[Expr]:
@@ -36,19 +36,18 @@ def _values(equation: Expr, unknown: Symbol, domain: Domain) -> list[Expr]:
 
 
 def solutions(equations: Sequence[Expr], unknowns: Sequence[Symbol], domain: Domain) -> Iterator[Solution]:
-    """Values at which the formulas may vanish. The one with the fewest unknowns is solved first."""
-    left = [u for u in equations if not is_zero(u, domain)]
+    """Values at which the formulas vanish, if they are defined. The one with the fewest unknowns is solved first."""
+    left = [u for u in equations if not is_zero(u, domain, budget=ROOT_BUDGET)]
     if not unknowns:
         yield from () if left else [{}]
+        return
     if any(not u.has(*unknowns) or size(u, MAX_SIZE) >= MAX_SIZE for u in left):
         return
     left.sort(key=lambda u: (sum(map(u.has, unknowns)), size(u)))
-    tried = ((u, t, _values(u, t, domain)) for u in left for t in unknowns if u.has(t))
-    if (first := next((each for each in tried if each[2]), None)) is None:
-        return
-    equation, unknown, values = first
+    tried = ((t, _values(u, t, domain)) for u in left for t in unknowns if u.has(t))
+    unknown, values = next((each for each in tried if each[1]), (unknowns[0], []))
     for value in values:
-        others = [substitute(u, {unknown: value}) for u in left if u != equation]
+        others = [substitute(u, {unknown: value}) for u in left]
         for rest in solutions(others, [t for t in unknowns if t != unknown], domain):
             whole = substitute(value, rest)
             yield {unknown: factored(whole, domain) or whole, **rest}

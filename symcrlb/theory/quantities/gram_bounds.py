@@ -10,7 +10,7 @@ from sympy import Add, Expr, Mul, S, Tuple
 from symcrlb.errors import DivergentError, DomainError, InputError, UndecidedError, suggestion
 from symcrlb.expr.conditions import ZERO, Cause, Condition, requirements
 from symcrlb.expr.grammar import Parser, Scope
-from symcrlb.expr.matrices import Entries, congruent, matrix_product
+from symcrlb.expr.matrices import Entries, congruent, is_unit_matrix, matrix_product
 from symcrlb.expr.names import Axes, rewrite, size, substitute, term_by_term
 from symcrlb.expr.nodes import Det, Index, Total, Transpose, grid
 from symcrlb.kernel import definitions
@@ -253,10 +253,11 @@ def _gram_bound(study: Study, quantity: Expr) -> Step:
         study.evaluate, (definitions.gram_matrix(problem, functions), definitions.normalizer(problem))
     )
     response = study.evaluate(slopes)
-    response = _lettered(study, "H", slopes, response, (slopes.args[3].labels, _labels(functions)))
+    if not (is_unit := is_unit_matrix(response.rhs)):
+        response = _lettered(study, "H", slopes, response, (slopes.args[3].labels, _labels(functions)))
     known, domain = _known_inverse(study, matrix), study.where(quantity, study.conditions(matrix))
     doubtful = [] if known else doubtful_factors(Det(matrix.rhs), domain)
     needing = [*study.conditions(matrix), *_independence(study, *(Condition(u, "!=") for u in doubtful))]
     inverse = product_of([(matrix.rhs, -S.One)], study.domain) if matrix.rhs.is_commutative else matrix.rhs**-1
-    value = congruent(response.rhs, inverse, study.definitions) / normalizer.rhs
+    value = congruent(S.One if is_unit else response.rhs, inverse, study.definitions) / normalizer.rhs
     return study.equal(quantity.formula, value, matrix, response, normalizer, *known, needing=needing)
