@@ -6,8 +6,9 @@ from fractions import Fraction
 from typing import Any
 
 DECADES = 10
-GRID = 40
-PEAKS = 3
+GRIDS = (40, 400, 4000)
+POINTS_A_PEAK = 12
+CLIMBED = 5
 NARROWINGS = 70
 FLAT = 1e-11
 NEGLIGIBLE = 1e-4
@@ -36,6 +37,14 @@ class _Heights(dict[Fraction, Any]):
     def best(self) -> Fraction:
         return max(self, key=self.__getitem__)
 
+    def peaks(self) -> list[tuple[Fraction, Fraction, Fraction]]:
+        """Each between its neighbours, and the highest first. Rounding errors on a plateau make none."""
+        tried = sorted(self)
+        triples = (t for t in zip(tried, tried[1:], tried[2:], strict=False) if self[t[1]] > 0)
+        tops = [(a, b, c) for a, b, c in triples if self[b] >= max(self[a], self[c])]
+        risen = [(a, b, c) for a, b, c in tops if self[b] - min(self[a], self[c]) > FLAT * self[b]]
+        return sorted(risen, key=lambda peak: self[peak[1]], reverse=True)
+
     def climb(self, low: Fraction, top: Fraction, high: Fraction) -> None:
         """By golden sections, until the ends that have values are as high as the top."""
         for _ in range(NARROWINGS):
@@ -52,9 +61,10 @@ def highest(function: Callable[[Fraction], Any], centre: Fraction, sizes: list[F
     """The best point that is found, if any has a value. The function is not negative, or None where it has none.
 
     Distances from the centre are tried on every scale around the `sizes`, and then a grid over the range in which
-    the values matter. The highest few peaks are climbed.
+    the values matter, which is made finer if it shows many peaks. The highest few are climbed.
     """
     heights = _Heights(function)
+    heights[centre] = NO_VALUE
     decades = sorted({_decade(size) + k for size in sizes for k in range(-DECADES, DECADES + 1)})
     for sign in (1, -1):
         record = 0
@@ -67,11 +77,11 @@ def highest(function: Callable[[Fraction], Any], centre: Fraction, sizes: list[F
     tried = sorted(heights)
     high = [k for k, point in enumerate(tried) if heights[point] >= NEGLIGIBLE * top]
     first, last = tried[max(high[0] - 1, 0)], tried[min(high[-1] + 1, len(tried) - 1)]
-    for k in range(GRID):
-        heights[_stepped(first + (last - first) * k / GRID, (last - first) / GRID)]
-    heights[centre], tried = NO_VALUE, sorted({*heights, centre})
-    triples = zip(tried, tried[1:], tried[2:], strict=False)
-    peaks = [(a, b, c) for a, b, c in triples if heights[b] >= max(heights[a], heights[c], 0)]
-    for peak in sorted(peaks, key=lambda peak: heights[peak[1]], reverse=True)[:PEAKS]:
+    for count in GRIDS:
+        for k in range(count):
+            heights[_stepped(first + (last - first) * k / count, (last - first) / count)]
+        if len(peaks := heights.peaks()) * POINTS_A_PEAK <= count:
+            break
+    for peak in peaks[:CLIMBED]:
         heights.climb(*peak)
     return heights.best()
