@@ -82,6 +82,8 @@ classical_bound: _OfFunctions
 attaining_covariance: _OfFunctions
 asymptotic_covariance: _OfFunctions
 efficiency: _OfFunctions
+sharp_bound: _OfFunctions
+best_estimator: _OfFunctions
 
 class _OfAnOrder(Protocol):
     def __call__(

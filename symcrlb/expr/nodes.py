@@ -124,6 +124,32 @@ class Data(Symbol):
         return set()
 
 
+class Target(Data):
+    """A function to be estimated. Its values are the arguments of a `RationalModel`, and its place among the targets."""
+
+    __slots__ = ()
+
+    @property
+    def place(self) -> int:
+        return int(self.values[-1])
+
+
+class LeastSquares(Expr):
+    """LeastSquares(target, target, n, weight, ...): the total of (A - c)(B - d)/w over the samples, where A and c make
+    that of (A - c)^2/w least among the first target's unbiased estimators, and B and d likewise. It is 0 if there are none.
+    """
+
+    is_commutative = True
+
+
+class BestValue(Expr):
+    """BestValue(target, n, count, ..., weight, ...): that A at a sample. Without weights, the one estimator that is the
+    same at samples whose probabilities are proportional.
+    """
+
+    is_commutative = True
+
+
 class Column(Symbol):
     """Any column of numbers. Its value at a point is a Tuple, with as many entries as the symbol `length` says."""
 

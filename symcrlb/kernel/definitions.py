@@ -219,7 +219,9 @@ def transformed(problem: Problem, covariance: Expr, slopes: Expr) -> Expr:
 class Estimator(Token):
     """Its meaning is its `Statistics`, or None for any function of the sample."""
 
-    def __new__(cls, experiment: Experiment, statistics: Statistics | None, order: float, name: str = "T") -> "Estimator":
+    def __new__(
+        cls, experiment: Experiment, statistics: Statistics | None, order: float, name: str = "T"
+    ) -> "Estimator":
         estimator = super().__new__(cls, name, statistics, experiment.symbols | experiment.n.free_symbols)
         estimator.experiment, (estimator.a, estimator.b) = experiment, Index.family("ab", order)
         return estimator
@@ -328,6 +330,34 @@ def barankin_bound(problem: Problem, points: Tuple, targets: Token) -> Expr:
 def shifted_bound(problem: Problem, point: Tuple, targets: Token) -> Expr:
     y, positions = problem.experiment.y, Index.values(problem.experiment.i)
     return unbiased_bound(problem, [ProbabilityAt(y, point, i) for i in positions], targets)
+
+
+class Unbiased(Generic):
+    """Unbiased(what, targets, ...): a fact about all the estimators whose means are the targets on the whole domain.
+
+    Only the rules in `rules/unbiased.py` give it a value.
+    """
+
+    is_opaque = True
+
+
+@definition
+def sharp_bound(problem: Problem, targets: Token) -> Expr:
+    """The least `escort_variance` among them."""
+    order = list(map(S, range(len(targets.meaning))))
+    return grid([[Unbiased(Symbol("covariance"), problem, targets, a, b) for b in order] for a in order])
+
+
+@definition
+def best_estimator(problem: Problem, counts: Tuple, targets: Token) -> Expr:
+    """The one that has it, at a sample with these counts of the outcomes."""
+    return column([Unbiased(Symbol("best"), problem, targets, S(a), *counts) for a in range(len(targets.meaning))])
+
+
+@definition
+def estimable(problem: Problem, place: Expr, targets: Token) -> Expr:
+    """1 if the target in that place has one, and 0 if not."""
+    return Unbiased(Symbol("any"), problem, targets, place)
 
 
 # The tilted score w grad(p), and the estimator (4) that it gives.

@@ -18,6 +18,7 @@ from symcrlb.expr.matrices import MAX_COFACTOR_ORDER, Entries
 from symcrlb.expr.names import Definitions, substitute
 from symcrlb.expr.nodes import (
     Array,
+    BestValue,
     Datum,
     Det,
     Diagonal,
@@ -25,8 +26,10 @@ from symcrlb.expr.nodes import (
     Grid,
     Index,
     IntegralOver,
+    LeastSquares,
     Root,
     SumOver,
+    Target,
     Total,
     Transpose,
     grid,
@@ -35,6 +38,7 @@ from symcrlb.numeric.compiler import CONSTANT, INPUT, VARIABLE, Compiler
 from symcrlb.numeric.enclosures.base import Rising, erf_between, rising
 from symcrlb.numeric.enclosures.mean_value import enclose_difference
 from symcrlb.numeric.enclosures.special import SPECIAL
+from symcrlb.numeric.least_squares import best_value, least_squares
 from symcrlb.numeric.minimum import Descent
 from symcrlb.numeric.quadrature.methods import Journal, Totals, inner_total
 from symcrlb.symbolic.asymptotics.differences import Difference, slope_of
@@ -101,6 +105,8 @@ _OPERATIONS: dict[type, Callable[..., Any]] = {
     Det: methodcaller("det"),
     Diagonal: _diagonal,
     Rising: rising,
+    LeastSquares: least_squares,
+    BestValue: best_value,
     **SPECIAL,
 }
 
@@ -158,6 +164,8 @@ class Program(Compiler):
     def _compile(self, expr: Expr) -> int:
         if expr.is_Rational:
             return self._emit(lambda: arb(fmpq(expr.p, expr.q)))
+        if isinstance(expr, Target):
+            return self._emit(lambda: expr)
         if expr in CONSTANTS:
             return self._emit(CONSTANTS[expr])
         if expr.is_Add:

@@ -35,6 +35,8 @@ QUANTITIES = {
     "bayesian_information": ("J_pi", "the information in the sample and the prior together"),
     "prior_jacobian": ("H_pi", "the prior's mean of the Jacobian of the functions to be estimated"),
     "shifted_bound": ("ShB", "the shifted bound"),
+    "sharp_bound": ("SB", "the least escort variance of any unbiased estimator"),
+    "best_estimator": ("T_best", "the unbiased estimator of least escort variance"),
     "sample_variability": ("W_n", "the covariance of the sample's weighted score"),
     "attaining_covariance": ("Omega", "the covariance of an unbiased estimator that attains the bound"),
     "sensitivity": ("J", "the sensitivity matrix"),

@@ -33,9 +33,9 @@ _CONSTANTS: dict[Expr, Box] = {
     S.NegativeInfinity: Row([boxes.NEGATIVE, mark("∞")]),
     S.EulerGamma: Script(Glyphs(Kind.LETTER, "γ"), word("Euler")),
 }
-_NOTATIONS = {nodes.Det: "det", nodes.Diagonal: "diag", nodes.Trace: "tr"} | {
-    head: record.notation for head, record in RECORDS.items()
-}
+_NOTATIONS = {nodes.Det: "det", nodes.Diagonal: "diag", nodes.Trace: "tr"}
+_NOTATIONS |= {nodes.LeastSquares: "least squares", nodes.BestValue: "best value"}
+_NOTATIONS |= {head: record.notation for head, record in RECORDS.items()}
 # For a function whose letter has another meaning on the page.
 _SPELLED_OUT = {"Γ": "Gamma", "ψ^": "polygamma", "ζ": "zeta"}
 _TOTALS = {nodes.SumOver: "∑", nodes.ProductOver: "∏", nodes.IntegralOver: "∫", nodes.MinimumOver: "min"}

@@ -33,6 +33,8 @@ _NAMES = {
     nodes.Det: "det",
     nodes.Diagonal: "diag",
     nodes.Trace: "trace",
+    nodes.LeastSquares: "least_squares",
+    nodes.BestValue: "best_value",
     nodes.SumOver: "sum",
     nodes.ProductOver: "product",
     nodes.IntegralOver: "integral",

@@ -16,7 +16,15 @@ from symcrlb.reports.glossary import MAX_LISTED, Glossary, listing
 from symcrlb.theory.results.derivation import Derivation
 from symcrlb.theory.results.verdicts import Status, check_steps, on_trust
 
-_WITH_TARGETS = ("jacobian", "bhattacharyya_bound", "barankin_bound", "bayesian_bound", "shifted_bound")
+_WITH_TARGETS = (
+    "jacobian",
+    "bhattacharyya_bound",
+    "barankin_bound",
+    "sharp_bound",
+    "best_estimator",
+    "bayesian_bound",
+    "shifted_bound",
+)
 
 
 def symbol_and_title(result: Derivation) -> tuple[str, str]:

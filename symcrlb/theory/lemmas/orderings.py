@@ -24,6 +24,7 @@ from symcrlb.theory.lemmas import definiteness
 from symcrlb.theory.lemmas.equality_case import strictly
 from symcrlb.theory.lemmas.general import combined, identity, opened
 from symcrlb.theory.lemmas.gram import above_classical, cramer_rao, gram_lemma, in_totals, mass, nested, positive
+from symcrlb.theory.lemmas.sharpest import around_sharp_bound
 from symcrlb.theory.quantities.gram_bounds import reduced
 from symcrlb.theory.study import Study
 
@@ -218,6 +219,8 @@ def _about(study: Study, quantity: Quantity, others: Sequence[Quantity], domain:
     elif _is_gram_bound(quantity):
         for other in (other for other in others if other.name in ("bound", "transformed")):
             yield from _above_cramer_rao(study, quantity, other, domain)
+    elif name == "sharp_bound":
+        yield from around_sharp_bound(study, quantity, others, domain)
     elif name == "transformed":
         yield from _of_functions(study, quantity, others, domain)
     elif name == "efficiency":

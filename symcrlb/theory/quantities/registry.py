@@ -12,6 +12,7 @@ from symcrlb.theory.quantities import (
     estimators,
     representations,
     robustness,
+    sharp,
     sharper,
     shifted,
 )
@@ -19,7 +20,18 @@ from symcrlb.theory.quantities.base import Quantity
 
 QUANTITIES: dict[str, Quantity] = {
     member.name: member
-    for module in (bounds, sharper, bayesian, shifted, estimators, covariances, representations, robustness, geometry)
+    for module in (
+        bounds,
+        sharper,
+        sharp,
+        bayesian,
+        shifted,
+        estimators,
+        covariances,
+        representations,
+        robustness,
+        geometry,
+    )
     for member in vars(module).values()
     if isinstance(member, Quantity)
 }

@@ -1,0 +1,254 @@
+"""The least escort variance of any unbiased estimator, and the estimator that has it."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import islice, product
+from typing import Any
+
+from flint import fmpq
+from sympy import Add, Expr, S, Symbol, Tuple
+
+from symcrlb.errors import DivergentError, InputError, LimitError, SingularError, UndecidedError
+from symcrlb.expr.conditions import Cause, Condition, requirements
+from symcrlb.expr.matrices import MAX_COFACTOR_ORDER, Entries, determinant
+from symcrlb.expr.names import power, size
+from symcrlb.expr.nodes import Token, grid
+from symcrlb.expr.spans import RationalModel, span
+from symcrlb.kernel import definitions
+from symcrlb.kernel.checker import is_proved
+from symcrlb.kernel.normal.field import is_zero
+from symcrlb.kernel.rules.unbiased import (
+    MAX_CELLS,
+    BestUnbiased,
+    Cells,
+    Centre,
+    Inestimable,
+    affine_value,
+    finished,
+    is_parameter_free,
+    sample_conditions,
+    solved_value,
+)
+from symcrlb.kernel.step import Step
+from symcrlb.printing.text import text
+from symcrlb.symbolic.simplify.factor import factored, tidy
+from symcrlb.theory.divergences import weights
+from symcrlb.theory.divergences.forms import power_of_p, split_constant
+from symcrlb.theory.quantities.base import Quantity, Request
+from symcrlb.theory.quantities.bounds import read_functions
+from symcrlb.theory.study import Study, method
+
+MAX_DEGREE = 6
+MAX_DERIVATIVES = 16
+MAX_TRIED_DRAWS = 8
+MAX_TRIED_POINTS = 2500
+TRIED_VALUES = (0, 1, -1, 2, -2, fmpq(1, 2), fmpq(-1, 2))
+_UNBIASED = "goes beyond the paper. It is among the estimators that are unbiased at every value of the parameters."
+_INSTEAD = "bhattacharyya_bound and barankin_bound have no such limit."
+
+
+def _cells(study: Study, targets: Token) -> Cells:
+    try:
+        return study.once(("cells", targets), lambda: Cells(study.experiment, targets.meaning))
+    except UndecidedError:
+        raise InputError(
+            f"The best unbiased estimator is found for at most {MAX_CELLS} outcomes, in all rows together. "
+            f"If their number depends on a constant, give its value. {_INSTEAD}"
+        ) from None
+
+
+def _targets(study: Study, of: Any) -> tuple[Token, list[Condition]]:
+    targets, conditions = read_functions(study, study.parameters if of is None else of)
+    targets.labels = tuple(map(text, targets.meaning))
+    return targets, conditions
+
+
+@Quantity
+def sharp_bound(study: Study, of: Any = None) -> Request:
+    """The least escort variance of any unbiased estimator, on a finite support."""
+    targets, conditions = _targets(study, of)
+    quantity = definitions.sharp_bound(study.problem, targets)
+    return Request(quantity, (targets.labels,) * 2, conditions, (f"The least variance {_UNBIASED}",))
+
+
+@Quantity
+def best_estimator(study: Study, of: Any = None) -> Request:
+    """The unbiased estimator whose escort variance is the `sharp_bound`, as a formula in the outcomes' counts."""
+    targets, conditions = _targets(study, of)
+    cells, counts = _cells(study, targets), list[Expr]()
+    symbols = study.once("counts", lambda: _count_symbols(study, cells))
+    for row, labels, own in zip(cells.rows, cells.labels, symbols, strict=True):
+        left_out = own[0 if labels[0] == "0" else -1]
+        rest = study.n * row[0] - (Add(*own) - left_out)
+        counts += [rest if count == left_out else count for count in own]
+        conditions.append(Condition(left_out, "=", rest))
+    names = ", ".join(symbol.name for symbol in symbols[0])
+    counted = f"{names} count the outcomes {', '.join(cells.labels[0])}{' in row 1, and so on' if symbols[1:] else ''}."
+    quantity = definitions.best_estimator(study.problem, Tuple(*counts), targets)
+    return Request(quantity, (targets.labels,), conditions, (f"The best estimator {_UNBIASED}", counted))
+
+
+def _count_symbols(study: Study, cells: Cells) -> list[list[Symbol]]:
+    def symbol(row: int, place: int, label: str) -> Symbol:
+        tag = label if all(re.fullmatch("[A-Za-z0-9]+", each) for each in cells.labels[row]) else str(place + 1)
+        name = study.definitions.fresh(f"N_{tag}_{row + 1}" if len(cells.rows) > 1 else f"N_{tag}")
+        study.definitions.reserved.add(name)
+        return study.symbols.setdefault(name, Symbol(name))
+
+    return [[symbol(i, k, label) for k, label in enumerate(row)] for i, row in enumerate(cells.labels)]
+
+
+def _opened(study: Study, formula: Expr) -> Expr:
+    """As one fraction without named pieces, unless that is long."""
+    found = factored(formula, study.domain, study.definitions, True)
+    return formula if found is None else found
+
+
+def _centre(study: Study, cells: Cells, slopes: list[list[Expr]], exponent: Expr, has_sample: bool) -> Centre:
+    """Least squares: the model's affine span is fitted to the escort."""
+    domain, order = study.domain, range(len(cells.parameters))
+
+    def short(name: str, formula: Expr) -> Expr:
+        return study.name(name, min(tidy(formula, domain), _opened(study, formula), key=size))
+
+    labels = [label if re.fullmatch("[A-Za-z0-9]+", label) else str(k + 1) for k, label in enumerate(cells.labels[0])]
+    origin = [cells.at(p, [S.Zero] * len(order)) for p in cells.rows[0][1:]]
+    parts = list(zip((power(p, exponent) for p in cells.probabilities), origin, slopes, strict=True))
+    metric = [[Add(*(w * b[i] * b[j] for w, _, b in parts)) for j in order] for i in order]
+    if is_zero(determinant(metric), domain):
+        raise SingularError("The parameters are not identified: the metric is singular. Remove one.")
+    inverse = Entries(study.definitions).rows(grid(metric) ** -1)
+    pull = [Add(*(w * p * b[i] for w, p, b in parts)) for i in order]
+    point = [short(f"{study.labels[i]}_star", -Add(*(inverse[i][j] * pull[j] for j in order))) for i in order]
+    there = [cells.at(p, point) for p in cells.rows[0][1:]]
+    pairs = list(zip(labels, parts, there, strict=True))
+    rates = [short(f"r_{x}", w * p) for x, (w, _, _), p in pairs if has_sample]
+    return Centre(
+        point,
+        short("W", Add(*(w * p**2 for _, (w, _, _), p in pairs))),
+        [[short(study.subscripted("V", *sorted((i, j))), inverse[i][j]) for j in order] for i in order],
+        rates,
+        [[short(study.subscripted("s", x, i), b[i] / p) for i in order] for x, (_, _, b), p in pairs if has_sample],
+        [rate for rate in rates if not domain.is_positive(_opened(study, rate))],
+        Symbol(study.definitions.unused("j", "k")),
+    )
+
+
+def _rational(cells: Cells) -> RationalModel:
+    try:
+        return cells.rational
+    except UndecidedError:
+        constants = sorted(map(str, Tuple(cells.rows, cells.targets).free_symbols - {*cells.parameters}))
+        raise InputError(
+            "The best unbiased estimator is found where the probabilities and the functions to be estimated are rational "
+            "in the parameters and their exponentials, with rational coefficients. "
+            + (f"Give values for {', '.join(constants)}. {_INSTEAD}" if constants else _INSTEAD)
+        ) from None
+
+
+def _twins(model: RationalModel, target: int) -> Sequence[Sequence[fmpq]]:
+    """Two points that the probabilities do not tell apart, and the target does."""
+    seen: dict[Any, tuple[fmpq, Any]] = {}
+    count = max(k for k in range(1, len(TRIED_VALUES) + 1) if k ** len(model.variables) <= MAX_TRIED_POINTS)
+    for point in product(map(fmpq, islice(TRIED_VALUES, count)), repeat=len(model.variables)):
+        if values := model.values(point, target):
+            value, other = seen.setdefault(values[0], (values[1], point))
+            if value != values[1]:
+                return other, point
+    return ()
+
+
+def _deny(study: Study, targets: Token, target: int, when: str, why: str, points: Any = ()) -> None:
+    """Raises, if the kernel accepts that there is no unbiased estimator."""
+    estimable = definitions.estimable(study.problem, S(target), targets)
+    if is_proved(study.step(Inestimable, estimable, S.Zero, points=points)):
+        label = targets.labels[target]
+        raise DivergentError(
+            f"No unbiased estimator of {label} exists at {when}, so its sharp bound is infinite. This is proved: {why}. "
+            "bhattacharyya_bound asks for unbiasedness only near the parameters' own value."
+        )
+
+
+def _least_draws(study: Study, cells: Cells, targets: Token) -> int:
+    """A number of draws, not above n, that suffices for an unbiased estimator."""
+    model, order = _rational(cells), range(len(cells.targets))
+    if None not in span(model, 1).targets:
+        return 1
+    for a in order:
+        if model.has_own_pole(a):
+            _deny(study, targets, a, "any n", "it has a pole, and the mean of an estimator has none there")
+        if points := _twins(model, a):
+            first, second = (", ".join(f"{text(u)} = {v}" for u, v in model.named(at).items()) for at in points)
+            why = (
+                f"an estimator's mean is a polynomial in the probabilities, whose formulas agree at {first} and at "
+                f"{second}, where {targets.labels[a]} differs"
+            )
+            if len(model.variables) > len(cells.parameters):
+                why += " (in an identity, an exponential is a variable of its own)"
+            _deny(study, targets, a, "any n", why, points)
+    with suppress(LimitError):
+        for draws in range(2, min(MAX_TRIED_DRAWS, study.n if study.n.is_Integer else MAX_TRIED_DRAWS) + 1):
+            if None not in span(model, draws).targets:
+                return draws
+    if not study.n.is_Integer:
+        raise UndecidedError("It is not decided from which n on an unbiased estimator exists. Give n.")
+    for a in order:
+        _deny(study, targets, a, f"n = {study.n}", "it is no combination of the samples' probabilities")
+    return int(study.n)
+
+
+@method
+def _sharp_bound(study: Study, quantity: Expr) -> Step:
+    problem, targets, y = quantity.args[1], quantity.args[-1], study.experiment.y
+    cells, counts = _cells(study, targets), quantity.args[2] if quantity.name == "best_estimator" else ()
+    if (exponent := power_of_p(weights.weight(study))) is None:
+        raise InputError(f"The best unbiased estimator is found for a weight that is a power of p. {_INSTEAD}")
+    scale, weight = split_constant(weights.weight(study))[0], weights.derivative(study, problem.weight(y))
+    proofs = (study.equal(weight.lhs, scale * y.p**exponent, weight),)
+    slopes, draws, order = cells.slopes(), cells.degree(MAX_DEGREE), len(cells.parameters)
+    is_short = order <= MAX_COFACTOR_ORDER and 0 < draws <= MAX_DEGREE and order**draws <= MAX_DERIVATIVES
+    needing, notes = list(sample_conditions(cells, counts)), list[str]()
+    if slopes and is_short and not (study.n.is_Integer and study.n < draws):
+        centre = _centre(study, cells, slopes, exponent, bool(counts))
+        rows, evidence = affine_value(cells, centre, int(draws), counts), {"centre": centre}
+        needing += [
+            c for row in rows for u in row for c in requirements(study.definitions.unfold(u)) if not c.lhs.has(study.n)
+        ]
+        is_free = len(slopes) == order + 1
+        with suppress(UndecidedError, LimitError):
+            is_free = is_free or is_parameter_free(cells, exponent)
+    else:
+        draws = _least_draws(study, cells, targets)
+        names = [
+            study.definitions.unused("psi" if len(cells.targets) == 1 else f"psi_{a + 1}")
+            for a in range(len(cells.targets))
+        ]
+        rows, evidence = solved_value(cells, names, exponent, counts), {"names": names}
+        is_free = is_parameter_free(cells, exponent)
+        notes.append(_explained(names, targets.labels, bool(counts)))
+    if is_free:
+        uniform = ", so it is the uniformly best unbiased estimator" if exponent == -1 else ""
+        notes.append(f"The best estimator does not depend on the parameters{uniform}.")
+    needing = study.needed(*needing, Condition(study.n, ">=", S(draws), Cause.INDEPENDENT))
+    details = {"scale": scale, "exponent": exponent, "draws": int(draws), "subproofs": proofs, "notes": tuple(notes)}
+    step = study.then(
+        study.step(BestUnbiased, quantity, finished(quantity, rows, scale), needing=needing, **details, **evidence)
+    )
+    if "centre" not in evidence or not (is_free or exponent == -1):
+        return step
+    # Here the centre is the escort itself, and most of the formula cancels.
+    short = grid([[_opened(study, u) for u in row] for row in Entries(study.definitions).rows(step.rhs)])
+    return study.equal(quantity, short, step)
+
+
+@method
+def _best_estimator(study: Study, quantity: Expr) -> Step:
+    return _sharp_bound(study, quantity)
+
+
+def _explained(names: Sequence[str], labels: Sequence[str], has_sample: bool) -> str:
+    meant = ", ".join(f"{name} is {label}" for name, label in zip(names, labels, strict=True))
+    least = "the least sum over samples of (A - c)^2/w, for a constant c and an unbiased estimator A"
+    solved = f"best_value is, at the counts, the A with {least}" if has_sample else f"least_squares is {least}"
+    return f"Here {meant}, and {solved}. Its last arguments give w for one draw. It is solved for at each evaluation."
