@@ -284,3 +284,22 @@ def test_points_lie_in_their_domain(assumed):
     assert len(found) >= 5
     assert all(signs_seen(c.difference, point) <= c.signs for point in found for c in region.conditions)
     assert all(point[n].is_Integer for point in found)
+
+
+@pytest.mark.parametrize(
+    ("known", "expr", "signs"),
+    [
+        (["0 < a < 1"], "1 + a^2 - 2 a cos(t - b)", {1}),
+        (["0 < a <= 1"], "1 + a^2 - 2 a cos(t - b)", {0, 1}),
+        (["a > 0", "-a < t < a"], "1 + cos(pi t/a)", {1}),
+        (["a > 0", "-a < t <= a"], "1 + cos(pi t/a)", {0, 1}),
+        (["a > 0", "-a < t < a"], "1 - cos(pi t/a)", {0, 1}),
+        (["a > 0", "-a < t < a"], "1 + sin(pi t/a)", {0, 1}),
+        (["a + b != 0", "a - b != 0"], "a + b cos(t + 1)", {-1, 0, 1}),
+        (["a b t > a", "b > a b t + 1"], "b - a - 1", {1}),
+        (["a b t > a", "b > a b t + 1"], "b - a - 2", {-1, 0, 1}),
+        (["a b t > a", "b < a b t + 1"], "b - a - 1", {-1, 0, 1}),
+    ],
+)
+def test_the_sign_of_a_wave_and_of_a_sum_of_facts(known, expr, signs):
+    assert domain(*known).sign(formula(expr)) == signs

@@ -14,6 +14,7 @@ from symcrlb.expr.conditions import (
     ANY,
     NEGATIVE,
     NONNEGATIVE,
+    NONZERO,
     POSITIVE,
     RELATIONS,
     ZERO,
@@ -256,6 +257,7 @@ class Domain:
             sign = sign_of_sum(map(self.sign, expr.args))
             sign = self._sign_of_power_less_one(expr) if sign == ANY and len(expr.args) == 2 else sign
             sign = self._sign_with_gamma_tails(expr) if sign == ANY else sign
+            sign = self._sign_of_wave(expr) if sign == ANY else sign
             return self._sign_of_logarithm_less(expr) if sign == ANY else sign
         if expr.is_Mul:
             signs = list(takewhile(ANY.__ne__, map(self.sign, expr.args)))
@@ -314,6 +316,27 @@ class Domain:
             return ANY
         terms = Add(*(sympy.expand_mul(substitute(term, tails), deep=False) for term in expr.args))
         return ANY if terms.has(lowergamma) else sign_of_sum(map(self.sign, Add.make_args(terms)))
+
+    def _sign_of_wave(self, expr: Expr) -> Sign:
+        """2 (a + b cos u) = (a + b) (1 + cos u) + (a - b) (1 - cos u). The normal form would take the angle apart."""
+        waves = [u for term in expr.args for u in sympy.Mul.make_args(term) if isinstance(u, sympy.cos | sympy.sin)]
+        if len(waves) != 1:
+            return ANY
+        (wave,), pi = waves, sympy.pi
+        term = next(term for term in expr.args if wave in sympy.Mul.make_args(term))
+        angle = wave.args[0] - (pi / 2 if isinstance(wave, sympy.sin) else 0)
+        if ANY in (ends := [self.sign(expr - term + side * term / wave) for side in (1, -1)]):
+            return ANY
+        if ends[0] == ends[1] != NONZERO:
+            return ends[0]
+        # 1 + cos u is zero only at the odd multiples of pi, and 1 - cos u only at the even ones.
+        weights = (
+            POSITIVE
+            if any(all(self.is_positive(pi + s * (angle - c)) for s in (1, -1)) for c in crests)
+            else NONNEGATIVE
+            for crests in ([S.Zero], [pi, -pi])
+        )
+        return sign_of_sum(map(sign_of_product, zip(ends, weights, strict=True)))
 
     def _sign_of_logarithm_less(self, expr: Expr) -> Sign:
         """log(u + v) - w has the sign of u + v - exp(w), which shows what it is if v is exp(w)."""

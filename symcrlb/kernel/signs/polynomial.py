@@ -7,7 +7,7 @@ lose a proof but cannot make a false one.
 
 from collections.abc import Iterator
 from functools import cached_property, lru_cache
-from itertools import islice, product
+from itertools import combinations, islice, product
 from math import comb, lcm
 from typing import TYPE_CHECKING
 
@@ -148,6 +148,7 @@ class _Prover:
                 discriminant = self._poly_sign(4 * field.multiply(a, c) - field.multiply(b, b))
                 yield sign_of_product([leading, sign_of_sum([NONNEGATIVE, discriminant])])
         yield from self._less_a_fact(poly)
+        yield from self._of_two_facts(poly)
         if not field.atoms[top].is_Symbol:
             yield from (self._linear(poly, g) for g, d in degrees.items() if d == 1 and field.atoms[g].is_Symbol)
 
@@ -192,6 +193,20 @@ class _Prover:
             signs.append(sign_of_sum([*taken, self._poly_sign(rest)]))
         self._subtracting = False
         yield from signs
+
+    def _of_two_facts(self, poly: fmpq_mpoly) -> Iterator[Sign]:
+        """poly = j f + k g + c, for numbers j, k and c and two facts whose leading terms cancel."""
+        whole = ((fact, sign) for fact, sign in self._facts[:12] if fact.powers and min(fact.powers.values()) > 0)
+        facts = [
+            (self.field.expand(fact), sign) for fact, sign in whole if fact.powers.keys() - self.field.atoms.keys()
+        ]
+        for (f, of_f), (g, of_g) in combinations(facts, 2):
+            if f.total_degree() > 1 and f.monomial(0) == g.monomial(0):
+                k = -f.leading_coefficient() / g.leading_coefficient()
+                j, c = divmod(poly, both) if (both := f + k * g) else (poly, poly)
+                if j.is_constant() and c.is_constant():
+                    of_both = sign_of_sum([of_f, sign_of_product([ball_sign(k), of_g])])
+                    yield sign_of_sum([sign_of_product([self._poly_sign(j), of_both]), self._poly_sign(c)])
 
     def _two_terms(self, first: Ratio, second: Ratio) -> Sign:
         """u - v has the sign of log u - log v, and f(u) ± f(v) that of u ± v if f is odd and increases."""
