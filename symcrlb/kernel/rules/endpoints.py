@@ -26,6 +26,9 @@ def image(formula: Expr, variable: Symbol, end: Expr, domain: Domain) -> Expr | 
         return formula
     if formula == variable:
         return end
+    if formula.is_Pow and formula.exp.has_free(variable) and domain.is_positive(formula.base):
+        logarithm = image(formula.exp * sympy.log(formula.base), variable, end, domain)
+        return None if logarithm is None else sympy.exp(logarithm)
     limits = [image(argument, variable, end, domain) for argument in formula.args]
     known = [limit for limit in limits if limit is not None]
     if len(known) < len(limits):

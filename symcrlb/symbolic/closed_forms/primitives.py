@@ -1,8 +1,11 @@
-"""A search for an integrand's primitive among its factors, as a hazard times exp(-H) has the primitive -exp(-H)."""
+"""A search for a primitive: among an integrand's factors, as -exp(-H) is a hazard's times exp(-H), or by parts."""
 
-from sympy import Mul, exp
+from math import perm, prod
+
+from sympy import Add, Dummy, Expr, I, Mul, Poly, Pow, S, Symbol, cancel, cos, exp, expand_mul, fraction, sin
 
 from symcrlb.expr.derivatives import differentiate
+from symcrlb.expr.names import size
 from symcrlb.expr.nodes import IntegralOver, Total
 from symcrlb.kernel.rules.closed_forms import Closed
 from symcrlb.kernel.rules.endpoints import direction
@@ -11,10 +14,48 @@ from symcrlb.kernel.signs.domain import Domain
 from symcrlb.symbolic.simplify.closed_form import short_form
 from symcrlb.symbolic.simplify.factor import factored, tidy
 
+MAX_ANGLES = 3
+MAX_WAVE_SIZE = 120
+MAX_WAVE_DEGREE = 32
+
+
+def _of_waves(summand: Expr, x: Symbol) -> Expr | None:
+    """A primitive of a polynomial in x and in the sines and cosines of linear angles, by parts in z = exp(i angle)."""
+    angles = sorted({wave.args[0] for wave in summand.atoms(sin, cos) if wave.has_free(x)}, key=str)
+    if not 0 < len(angles) <= MAX_ANGLES or any(differentiate(angle, x).has_free(x) for angle in angles):
+        return None
+    degree = prod(abs(u.exp) for u in summand.atoms(Pow) if u.exp.is_Integer and u.has_free(x))
+    if size(summand) > MAX_WAVE_SIZE or degree ** len(angles) > MAX_WAVE_DEGREE:
+        return None
+    turns = {Dummy(): angle for angle in angles}
+    waves = {cos(u): (z + 1 / z) / 2 for z, u in turns.items()} | {
+        sin(u): (z - 1 / z) / (2 * I) for z, u in turns.items()
+    }
+    if not (plain := summand.xreplace(waves)).is_rational_function(x, *turns):
+        return None
+    above, below = fraction(cancel(plain))
+    if below.has_free(x) or not (divisor := Poly(below, *turns)).is_monomial:
+        return None
+    primitive = S.Zero
+    for (k, *counts), coefficient in Poly(above / divisor.LC(), x, *turns).terms():
+        angle = expand_mul(
+            Add(*((m - n) * u for m, n, u in zip(counts, divisor.monoms()[0], turns.values(), strict=True)))
+        )
+        rate = I * differentiate(angle, x)
+        parts = ((-1) ** j * perm(k, j) * x ** (k - j) / rate ** (j + 1) for j in range(k + 1))
+        primitive += coefficient * (cos(angle) + I * sin(angle)) * (Add(*parts) if rate else x ** (k + 1) / (k + 1))
+    return None if (primitive := expand_mul(primitive)).has(I) else primitive
+
 
 def by_primitive(total: Total, domain: Domain) -> Closed | None:
     """Named pieces in the integral must be free of its variable."""
     x, inside = total.variable, domain.within(total)
+    for term in total.summand.args if total.is_discrete and total.summand.is_Add else ():  # A series may telescope.
+        if len(total.summand.args) == 2 and (value := rise(total, -term, domain)) is not None:
+            return Closed(short_form(value, domain), primitive=-term)
+    if not total.is_discrete and (waves := _of_waves(total.summand, x)) is not None:
+        value = rise(total, waves, domain)
+        return None if value is None else Closed(short_form(value, domain), primitive=waves)
     if not isinstance(total, IntegralOver) or not direction(total.summand, inside):
         return None
     forms = total.summand, tidy(total.summand, inside)
