@@ -68,8 +68,8 @@ def test_the_density_is_told_from_a_parameter_phi():
 def test_a_truncated_normal_is_in_its_standardised_ends():
     metric = sc.metric(CASES / "truncated-normal.toml", alpha=0)
     assert "erf" not in str(metric)
-    assert len(str(metric)) < 750
-    assert len(metric.pieces) == 3
+    assert len(str(metric)) < 600
+    assert len(metric.pieces) == 4
     assert is_proved(metric)
     found = metric.evaluate(mu=1, s=2, a=0, b=5)
     weight = lambda x: mpmath.npdf(x, 1, 2)  # noqa: E731
@@ -94,6 +94,7 @@ def test_an_angle_is_not_split(values):
     metric = sc.metric(model, **values)
     assert "sin(t_i w + phi)" in str(metric)
     assert "(phi)" not in str(metric)
+    assert "(phi)" not in str(sc.escort(model, **values))
     assert is_proved(metric)
     expected = sum(t * mpmath.sin(2 * t + 1) ** 2 for t in (0, 1, 3))
     assert float(metric.evaluate(w=2, phi=1, alpha=0)[0, 1]) == pytest.approx(float(expected), rel=1e-12)

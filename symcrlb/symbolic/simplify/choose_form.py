@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator
 
-from sympy import Dummy, Expr, Mul, S, Symbol, expand_mul
+from sympy import Dummy, Expr, Mul, S, Symbol, cos, expand_mul, sin
 
 from symcrlb.expr.conditions import Condition
 from symcrlb.expr.matrices import Entries, Rows, is_listable, shape
@@ -59,10 +59,21 @@ def _cost(candidate: Expr, definitions: Definitions) -> float:
     return 1.5 * shown if spelled_out else max((shown - SHORT) / ALLOWANCE, shown - MAX_ALLOWED)
 
 
+def _with_whole_angles(formula: Expr, domain: Domain, relations: bool) -> Expr | None:
+    """The normal form takes cos(w t + phi) apart, so the angle is a symbol for a while."""
+    angles = sorted({wave.args[0] for wave in formula.atoms(sin, cos) if wave.args[0].is_Add}, key=str)
+    masks = {angle: Dummy() for angle in angles}
+    waves = {wave: wave.func(masks[wave.args[0]]) for wave in formula.atoms(sin, cos) if wave.args[0] in masks}
+    short = factored(substitute(formula, waves), domain, {}, relations, WRITTEN_BUDGET) if masks else None
+    return short and substitute(short, {mask: angle for angle, mask in masks.items()})
+
+
 def _each(rows: Rows, domain: Domain, unfolded: dict[Symbol, Expr], relations: bool, most: int) -> Expr | None:
     written: dict[Expr, Expr] = {}
     for entry in dict.fromkeys(entry for row in rows for entry in row):
         short = factored(entry, domain, unfolded, relations, WRITTEN_BUDGET)
+        if short is not None and short.has(sin, cos):
+            short = shortest(short, _with_whole_angles(Definitions(unfolded).unfold(entry), domain, relations))
         if unfolded.keys().isdisjoint(entry.free_symbols) and (short is None or size(entry) + 2 < size(short)):
             short = entry
         if short is None or (most := most - size(short)) < 0:

@@ -56,6 +56,13 @@ def _by_divisors(field: Field, formula: Expr, divisors: Variables, domain: Domai
     return gathered(written(field, field.add(group), domain) for group in groups)
 
 
+def _gathered_throughout(formula: Expr) -> Expr:
+    if not (formula.is_Add or formula.is_Mul or formula.is_Pow):
+        return formula
+    parts = map(_gathered_throughout, formula.args)
+    return gathered(parts) if formula.is_Add else formula.func(*parts)
+
+
 def _named(stem: str, formula: Expr, domain: Domain) -> Expr:
     """By the name that it has, or else by the first that is free of stem_1, stem_2, ..."""
     definitions = domain.definitions
@@ -97,5 +104,11 @@ def in_typed_terms(value: Expr, source: Expr, domain: Domain, with_names: bool) 
     own = {z: _named("z", u, domain) if with_names and u in standard else u for z, u in variables.items()}
     for divisor, chance in divisors.items():
         chance = substitute(substitute(chance, functions), own)
+        # In a truncated normal the densities at the ends stand only over the probability, as Mills ratios.
+        ratios = {density: Dummy() for density in sorted(short.atoms(phi), key=lambda u: str(substitute(u, own)))}
+        shorter = _gathered_throughout(substitute(short, {density: r * divisor for density, r in ratios.items()}))
+        if with_names and len(divisors) == 1 and not shorter.has(divisor):
+            named = {r: _named("r", substitute(density, own) / chance, domain) for density, r in ratios.items()}
+            return substitute(shorter, own | named)
         own[divisor] = _named("P", chance, domain) if with_names else chance
     return substitute(short, own)
