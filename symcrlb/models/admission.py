@@ -127,7 +127,9 @@ def admit(
     parts, corners = parts_of(support, rows, domain) if in_pieces else [support], list[Expr]()
     for part in parts:
         relaxed = [_almost_everywhere(c, part, domain) for c in _needs(ranges, part, written, parameters, domain)]
-        domain = _narrowed(domain, validation.unproved([c for c, _ in relaxed], [*rows, *part.axes], domain))
+        conditions = validation.unproved([c for c, _ in relaxed], [*rows, *part.axes], domain)
+        validation.require_possible(conditions, domain)
+        domain = _narrowed(domain, conditions)
         corners += _moving(list(dict.fromkeys(u for _, found in relaxed for u in found)), part, parameters, domain)
     support, dropped = validation.without_impossible(support, domain)
     if not support.axes and len(support.outcomes) < 2:

@@ -20,7 +20,7 @@ from symcrlb.models.estimator import Estimator, read_estimator
 from symcrlb.models.normalisers import Normalisers
 from symcrlb.models.notebook import model_html
 from symcrlb.models.pickling import Portable
-from symcrlb.models.pieces import with_atoms
+from symcrlb.models.pieces import with_atoms, with_zero_powers
 from symcrlb.models.ranges import read_axes, room
 from symcrlb.models.reading import (
     Names,
@@ -147,7 +147,10 @@ class Model(Portable):
                     "continuously. If it is known, make it a constant."
                 )
         with reading(key):
-            return Support((Outcome("", read_formula(self.keys[key], parser)),), axes)
+            formula = read_formula(self.keys[key], parser)
+        opened = self.definitions.unfold(formula) if key == "pmf" else formula
+        in_pieces = with_zero_powers(opened, axes, assumed)
+        return Support((Outcome("", formula if in_pieces == opened else in_pieces),), axes)
 
     def _assumed(self) -> list[Condition]:
         parser = Parser(Scope(self.names))

@@ -5,13 +5,13 @@ from dataclasses import replace
 from functools import cmp_to_key
 from typing import Any
 
-from sympy import Expr, Symbol
+from sympy import Expr, S, Symbol
 
 from symcrlb.errors import InputError, LimitError, ModelError
 from symcrlb.expr.choice import GAP, Choice
 from symcrlb.expr.conditions import ZERO, Cause, Condition
 from symcrlb.expr.grammar import Parser
-from symcrlb.expr.names import Definitions, at_values
+from symcrlb.expr.names import Definitions, at_values, rewrite
 from symcrlb.expr.nodes import Total
 from symcrlb.kernel.parts import at_point, is_point, on_range, ranges
 from symcrlb.kernel.signs.domain import Domain
@@ -52,6 +52,21 @@ def with_atoms(
             there = at_values(read_formula(mass, parser), {axis.variable: place}, definitions)
         formula, places = Choice.where(axis.variable - place, ZERO, there, formula), [*places, place]
     return Support((Outcome("", formula),), (replace(axis, atoms=tuple(places)),))
+
+
+def with_zero_powers(formula: Expr, axes: Sequence[Axis], domain: Domain) -> Expr:
+    """x^b needs x > 0, but on 0..oo its author means 0^b = 0 too. So that end becomes a piece, if b is positive."""
+    ends = [(a.variable, u) for a in axes if a.discrete for u in (a.low, a.high) if not u.is_infinite]
+    done: dict[Expr, Expr] = {}
+
+    def change(node: Expr) -> Expr | None:
+        for x, end in ends if node.is_Pow and not node.exp.is_Rational and node.base is not S.Zero else ():
+            base, exponent = (at_values(u, {x: end}, domain.definitions) for u in node.args)
+            if domain.definitions.unfold(base) is S.Zero and domain.is_positive(exponent):
+                return Choice.where(x - end, ZERO, S.Zero, node.func(*(rewrite(u, change, done) for u in node.args)))
+        return node if isinstance(node, Choice | Total) else None
+
+    return rewrite(formula, change, done)
 
 
 def _tests(support: Support, domain: Domain) -> list[Expr]:

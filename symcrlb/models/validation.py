@@ -101,12 +101,13 @@ def require_a_point(domain: Domain, assumed: Sequence[Condition]) -> None:
 
 
 def require_possible(conditions: Sequence[Condition], domain: Domain) -> None:
-    """A condition for p > 0 that involves no symbol is either true or the end of the model."""
+    """A condition for p to be defined or positive that involves no symbol is either true or the end of the model."""
     closed = [condition for condition in conditions if not domain.definitions.free(condition.difference)]
     for condition in closed:
         if not all(Tester([condition], domain).verdicts({})):
+            lacking = "defined" if condition.cause is Cause.DEFINED else "positive"
             raise ModelError(
-                f"At some outcome or row the probability is not positive, whatever the parameters are: it needs "
+                f"At some outcome or row the probability is not {lacking}, whatever the parameters are: it needs "
                 f"{condition_text(condition)}. Leave that outcome or row out, or split the support there."
             )
 

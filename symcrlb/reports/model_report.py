@@ -41,14 +41,18 @@ class Derivations:
             if not any(option in quantity.options for quantity in wanted):
                 raise InputError(f"'{option}' does not apply to {', '.join(quantity.name for quantity in wanted)}.")
         self.plain = [quantity.name for quantity in wanted if options.keys().isdisjoint(quantity.options)]
+        errors = list[SymcrlbError]()
         for quantity in dict.fromkeys(wanted):
             try:
                 self.results.append(quantity.of(study, **options))
             except (SingularError, DivergentError, UndecidedError, InputError) as error:
                 is_users_mistake = isinstance(error, InputError) and (names or quantity.name not in self.plain)
-                if is_users_mistake or (not self.results and (not names or quantity is wanted[-1])):
+                if is_users_mistake:
                     raise
+                errors.append(error)
                 self.missing.setdefault(str(error), []).append(quantity.name)
+        if not self.results:
+            raise errors[0]
 
     @property
     def steps(self) -> list[Step]:

@@ -86,6 +86,8 @@ def trusted(steps: Iterable[Step]) -> list[Theorem]:
 def _classical(evidence: Closed, variable: Expr, u: Symbol) -> Iterator[Span]:
     if evidence.parts:
         yield "adding the parts of the support"
+    if evidence.sides:
+        yield "taking either sign of the slope that bounds the support"
     if evidence.primitive is not None:
         yield "the primitive ", evidence.primitive
     if evidence.centre is not None:
@@ -95,7 +97,8 @@ def _classical(evidence: Closed, variable: Expr, u: Symbol) -> Iterator[Span]:
             yield "the substitution ", Condition(variable, "=", substitute(piece.outcome, {U: u}))
     for piece in evidence.pieces:
         yield from (instance.rule.__doc__ or "a classical formula" for _, instance in piece.terms)
-    for part in filter(None, (evidence.inner, *evidence.terms, *(closed for _, closed in evidence.parts))):
+    parts = (closed for _, closed in evidence.parts)
+    for part in filter(None, (evidence.inner, *evidence.terms, *evidence.sides, *parts)):
         yield from (phrase for phrase in _classical(part, variable, u) if isinstance(phrase, str))
 
 

@@ -16,6 +16,7 @@ from symcrlb.kernel.cuts import sides
 from symcrlb.kernel.normal.field import is_zero
 from symcrlb.kernel.rules.closed_forms import Closed, Piece, even_part
 from symcrlb.kernel.signs.domain import Domain
+from symcrlb.kernel.spaces import ALPHA
 from symcrlb.symbolic.asymptotics.breaks import split
 from symcrlb.symbolic.asymptotics.convergence import Convergence, axes_of, convergence, is_impossible
 from symcrlb.symbolic.closed_forms.integrals import integral_pieces
@@ -104,6 +105,10 @@ def _single(total: Total, domain: Domain) -> Closed:
         conditions = tuple(simplest([*conditions, *needed], domain))
     narrowed = domain.assuming(*conditions)
     # The table may ask for more than convergence does. Its value would then have poles where the total has none.
+    # One at a single order is worth a condition: the result is derived anew when alpha is given that value.
+    poles = simplest([c for c in needed if c.relation == "!=" and not narrowed.decide(c)], narrowed)
+    if poles and all(c.relation == "!=" and domain.definitions.free(c.difference) == {ALPHA} for c in poles):
+        conditions, narrowed = (*conditions, *poles), narrowed.assuming(*poles)
     if not all(map(narrowed.decide, needed)):
         return Closed(total, conditions)
     value = short_form(Add(*(piece.value for piece in pieces)), narrowed)

@@ -4,12 +4,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
-from sympy import Expr
+from sympy import Add, Expr, S
 
 from symcrlb.errors import SymcrlbError
 from symcrlb.expr.conditions import Condition
 from symcrlb.expr.matrices import determinant
-from symcrlb.expr.nodes import Det, Grid, Index, Total
+from symcrlb.expr.nodes import Det, Grid, Index, Total, as_power
 from symcrlb.kernel.checker import objection, with_subproofs
 from symcrlb.kernel.definitions import Weight
 from symcrlb.kernel.rules.algebra import Algebra, Known, Theorem
@@ -113,10 +113,25 @@ class Completion:
             yield step(Signs, *(side for side in sides if side.lhs != side.rhs), *self._inverses(sides[0].rhs))
         elif condition.difference.is_commutative:
             yield from self._by_determinants(need)
+            yield from self._as_total(need)
             if proof := prove(condition, domain):
                 yield proof
             for axis in (axis for axis in study.experiment.rows if axis.variable in free and axis.count <= MAX_ROWS):
                 yield step(EachInteger, symbol=axis.variable, first=1, last=int(axis.count))
+
+    def _as_total(self, need: Need) -> Iterator[Step]:
+        """The total of what is positive is positive, whatever its closed form looks like. So are its powers."""
+        (condition, domain), base = need, as_power(need.condition.difference)[0]
+        if base != condition.difference:
+            proofs = self._as_total(Need(Condition(base, ">"), domain))
+            yield from (by(Signs, need, proof) for proof in map(self, proofs) if not objection(proof))
+            return
+        for value in self._study.remembered("value"):
+            if value.rhs.has(Add) and not value.rhs.has(Total) and domain.is_positive(value.lhs):
+                same = domain.definitions.get(base, base) == value.rhs
+                ratio = S.One if same else factored(base / value.rhs, domain, domain.definitions)
+                if ratio is not None and domain.sign(ratio) <= condition.signs:
+                    yield by(Combination, need, value, terms=[Term(Condition(value.lhs, ">"), ratio)])
 
     def _inverses(self, determinant: Expr) -> list[Step]:
         return [step for step in self._study.remembered("divisor") if step.lhs == determinant]
