@@ -50,9 +50,9 @@ def test_the_highest_sidelobe_of_a_frequency_is_found(rows):
     pdf, design = "exp(-(x - sin(w t)/2)^2/2)/sqrt(2 pi)", {"columns": ["t"], "rows": [[k + 1] for k in range(rows)]}
     model = sc.Model(parameters="w", assume="0 < w < 3", pdf=pdf, support="(-oo, oo)", design=design)
     result, t = sc.barankin_bound(model, alpha=0, n=1, w=1), np.arange(1, rows + 1)
-    u = np.linspace(0, 3, 30_002)[1:-1]
+    u = np.linspace(0, 3, 60_002)
     best = ((u - 1) ** 2 / np.expm1(((np.sin(np.outer(u, t)) - np.sin(t)) ** 2).sum(axis=1) / 4)).max()
-    assert best <= result.evaluate()[0] < best * 1.001
+    assert result.evaluate()[0] == pytest.approx(best, rel=1e-4)
 
 
 def test_a_supremum_at_the_parameter_itself_is_approached_from_below():
