@@ -1,4 +1,4 @@
-"""Example 1 of arXiv:2507.21022: the exact ratio of its two sides, and when the inequality is strict."""
+"""Example 1 of arXiv:2507.21022: the exact ratio of its two sides, when it exceeds 1, and whose the gap is."""
 
 from pathlib import Path
 
