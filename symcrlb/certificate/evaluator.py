@@ -144,6 +144,9 @@ class Point:
             summand, x, *ends = f.args
             if not ends:
                 return self.over_space(self(summand, bound), self(x, bound))
+            if x in self.values and summand.has(space):  # Under a prior, the model itself moves with x.
+                others = {symbol: value for symbol, value in self.values.items() if symbol != x}
+                return Point(others, self.digits, self.is_shaken)(f, bound)
             low, high = (self(end, bound) for end in ends)
             if not self.is_short(low, high, 10**6 if type(f) is product or needs_a_row(summand) else MAX_TERMS, f.func):
                 return self.over_range(f.func(self(summand, bound | {x: x}), x, low, high))
@@ -165,6 +168,8 @@ class Point:
         return kind is not integral and (high - low).is_Number and high - low < (most if self.digits else 12)
 
     def over_range(self, t: Expr) -> Expr:
+        if not t.has(sp.Float, total) and t.args[0].is_rational_function() and sp.cancel(t.args[0]) == 0:
+            return sp.S.Zero  # A quadrature of rounding errors would not settle.
         if t.args[0].is_zero or free(t) or not self.digits:
             return sp.S.Zero if t.args[0].is_zero else t
         t = t.xreplace({u: sp.Float(u, DIGITS) for u in t.atoms(sp.Float)})

@@ -49,6 +49,8 @@ def run_list(command: Command) -> Reply:
 
 
 def _default_names(model: Model, options: Options) -> list[str]:
+    if options.prior:
+        return ["bayesian_bound"]
     if options.of:
         return ["bound"]
     if options.outliers:

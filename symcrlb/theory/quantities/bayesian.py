@@ -2,30 +2,39 @@
 
 from typing import Any
 
-from sympy import Expr, Mul
+from sympy import Expr, Mul, S
 
 from symcrlb.errors import DivergentError
 from symcrlb.expr.conditions import Cause, Condition
-from symcrlb.expr.matrices import congruent, is_unit_matrix
-from symcrlb.expr.nodes import Det, Total
+from symcrlb.expr.matrices import Entries, congruent, is_unit_matrix
+from symcrlb.expr.names import substitute
+from symcrlb.expr.nodes import Det, Total, grid
 from symcrlb.kernel import bayesian
 from symcrlb.kernel.rules.algebra import Algebra
-from symcrlb.kernel.rules.closed_forms import ClosedForm
+from symcrlb.kernel.rules.closed_forms import Closed, ClosedForm
+from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.step import Step
-from symcrlb.kernel.support import inside_axes, over_axes
+from symcrlb.kernel.support import inside_axes
+from symcrlb.numeric.quadrature.methods import has_endless_total
 from symcrlb.printing.text import text
 from symcrlb.symbolic.asymptotics.convergence import axes_of, converges
 from symcrlb.symbolic.closed_forms.closing import close
 from symcrlb.symbolic.simplify.choose_form import doubtful_factors
-from symcrlb.symbolic.simplify.factor import merged, tidy
+from symcrlb.symbolic.simplify.closed_form import short_form
+from symcrlb.symbolic.simplify.factor import merged, shortest, tidy
 from symcrlb.theory.context.context import outermost
 from symcrlb.theory.divergences import weights
-from symcrlb.theory.lemmas.general import put_in, substituted
+from symcrlb.theory.lemmas.general import put_in
 from symcrlb.theory.quantities.base import Quantity, Request
 from symcrlb.theory.quantities.bounds import read_functions, square
 from symcrlb.theory.quantities.priors import Prior
 from symcrlb.theory.samples.observation import UNDECIDED_CONVERGENCE
 from symcrlb.theory.study import Study, method
+
+NO_DIGITS = (
+    "The mean over the prior has no certified digits here, since its totals are nested too deeply. "
+    "They may close at alpha = 0. The bounds for unbiased estimators take no such mean."
+)
 
 
 @Quantity
@@ -46,40 +55,51 @@ def bayesian_bound(study: Study, prior: Any = None, constants: Any = None, of: A
     return Request(bayesian.bayesian_bound(study.problem, read.token, targets), (labels, labels), conditions, (note,))
 
 
-def _mean(study: Study, prior: Prior, total: Total) -> Step:
-    """Its steps say nothing of the parameters outside the integral, so a premise is needed only within it."""
-    integrand = axes_of(total)[len(prior.axes) - 1].summand
-    steps = list(map(study.evaluate, study.general_parts(integrand)))
-    asked = prior.throughout(study.conditions(*steps), "The model has no metric")
-    outer = prior.outer.assuming(*asked)
-    inside = inside_axes(prior.axes, outer)
-    factors = Mul.make_args(put_in(integrand, steps))
-    short = merged(Mul(*(tidy(u, inside) for u in factors)), inside)
-    plain = over_axes(prior.axes, short)
-    if plain == 0:
-        step: Step = Algebra(total, plain, outer, tuple(steps))
-        return study.equal(total, plain, step, needing=[*prior.conditions, *asked])
+def _closed(integral: Total, domain: Domain) -> Closed:
+    if axes_of(integral)[-1].summand == 0:  # It has the primitive 0, range by range.
+        inner = _closed(integral.summand, domain) if integral.summand != 0 else None
+        return Closed(S.Zero, inner=inner, primitive=S.Zero)
     try:
-        found = close(plain, outer)
+        return close(integral, domain)
     except DivergentError as error:
         raise DivergentError(
             f"The Bayesian bound says nothing for this prior, since a mean over it is infinite. {error} "
             "Choose a prior that falls faster there."
         ) from None
-    outer = outer.assuming(*found.conditions)
-    is_open = any(not converges(u, outer) for u in outermost(found.value, lambda u: isinstance(u, Total)))
-    chain: list[Step] = [Algebra(total, plain, outer, tuple(steps))]
-    if found.value != plain:
-        chain.append(ClosedForm(plain, found.value, outer, evidence=found))
-    needing = [*prior.conditions, *asked, *found.conditions]
-    return study.equal(total, found.value, *chain, needing=needing, notes=(UNDECIDED_CONVERGENCE,) * is_open)
+
+
+def _mean(study: Study, prior: Prior, total: Total) -> Step:
+    """Its steps say nothing of the parameters outside the integral, so a premise is needed only within it."""
+    integrand = axes_of(total)[len(prior.axes) - 1].summand
+    steps = tuple(map(study.evaluate, study.general_parts(integrand)))
+    asked = prior.throughout(study.conditions(*steps), "The model has no metric")
+    outer, written = prior.outer.assuming(*asked), put_in(integrand, steps)
+    inside = inside_axes(prior.axes, outer)
+    short = merged(Mul(*(tidy(factor, inside) for factor in Mul.make_args(written))), inside)
+    found = _closed(plain := substitute(total, {integrand: short}), outer)
+    outer, whole = outer.assuming(*found.conditions), put_in(total, steps)
+    if found.value == plain:
+        step: Step = Algebra(total, plain, outer, steps)
+    else:
+        closing = ClosedForm(whole, found.value, outer, evidence=found)
+        step = Algebra(total, found.value, outer, (*steps, closing)) if steps else closing
+    left = outermost(found.value, lambda node: isinstance(node, Total))
+    notes: tuple[str, ...] = () if all(converges(part, outer) for part in left) else (UNDECIDED_CONVERGENCE,)
+    if any(
+        len(axes := axes_of(part)) > 2 or has_endless_total(study.definitions.nodes(axes[-1].summand)) for part in left
+    ):
+        notes += (NO_DIGITS,)
+    return study.equal(total, found.value, step, needing=[*prior.conditions, *asked, *found.conditions], notes=notes)
 
 
 def _means(study: Study, quantity: Expr) -> Step:
     prior = study.once(quantity.args[2], lambda: None)
     totals = outermost(quantity.formula, lambda node: isinstance(node, Total))
     steps = [study.once(("mean", total), lambda: _mean(study, prior, total)) for total in totals]  # noqa: B023
-    return substituted(study, quantity.formula, steps)
+    domain = study.where(quantity, study.conditions(*steps))
+    rows = Entries(study.definitions).rows(put_in(quantity.formula, steps))
+    short = [[u if u.has(Total) else shortest(u, short_form(u, domain)) for u in row] for row in rows]
+    return study.equal(quantity.formula, grid(short), *steps)
 
 
 @method
