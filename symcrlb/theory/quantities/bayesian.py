@@ -7,11 +7,12 @@ from sympy import Expr, Mul, S
 from symcrlb.errors import DivergentError
 from symcrlb.expr.conditions import Cause, Condition
 from symcrlb.expr.matrices import Entries, congruent, is_unit_matrix
-from symcrlb.expr.names import substitute
-from symcrlb.expr.nodes import Det, Total, grid
+from symcrlb.expr.names import size, substitute
+from symcrlb.expr.nodes import Det, ProductOver, Total, as_power, grid
 from symcrlb.kernel import bayesian
 from symcrlb.kernel.rules.algebra import Algebra
-from symcrlb.kernel.rules.closed_forms import Closed, ClosedForm
+from symcrlb.kernel.rules.closed_forms import Closed, ClosedForm, Piece
+from symcrlb.kernel.rules.integral_table import U
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.step import Step
 from symcrlb.kernel.support import inside_axes
@@ -21,7 +22,7 @@ from symcrlb.symbolic.asymptotics.convergence import axes_of, converges
 from symcrlb.symbolic.closed_forms.closing import close
 from symcrlb.symbolic.simplify.choose_form import doubtful_factors
 from symcrlb.symbolic.simplify.closed_form import short_form
-from symcrlb.symbolic.simplify.factor import merged, shortest, tidy
+from symcrlb.symbolic.simplify.factor import factored, product_of, shortest, tidy
 from symcrlb.theory.context.context import outermost
 from symcrlb.theory.divergences import weights
 from symcrlb.theory.lemmas.general import put_in
@@ -31,6 +32,7 @@ from symcrlb.theory.quantities.priors import Prior
 from symcrlb.theory.samples.observation import UNDECIDED_CONVERGENCE
 from symcrlb.theory.study import Study, method
 
+MAX_CLOSED_SIZE = 150
 NO_DIGITS = (
     "The mean over the prior has no certified digits here, since its totals are nested too deeply. "
     "They may close at alpha = 0. The bounds for unbiased estimators take no such mean."
@@ -56,16 +58,22 @@ def bayesian_bound(study: Study, prior: Any = None, constants: Any = None, of: A
 
 
 def _closed(integral: Total, domain: Domain) -> Closed:
-    if axes_of(integral)[-1].summand == 0:  # It has the primitive 0, range by range.
+    if axes_of(integral)[-1].summand == 0:  # On each range it is a combination of no classical integrands.
         inner = _closed(integral.summand, domain) if integral.summand != 0 else None
-        return Closed(S.Zero, inner=inner, primitive=S.Zero)
+        return Closed(S.Zero, pieces=(Piece(U, integral.limits[0], integral.limits[1], ()),), inner=inner)
+    if any(isinstance(node, ProductOver) for node in domain.definitions.nodes(integral)):
+        return Closed(integral)  # No table has a product over a design's rows.
     try:
-        return close(integral, domain)
+        found = close(integral, domain)
     except DivergentError as error:
         raise DivergentError(
             f"The Bayesian bound says nothing for this prior, since a mean over it is infinite. {error} "
             "Choose a prior that falls faster there."
         ) from None
+    if size(found.value, MAX_CLOSED_SIZE) >= MAX_CLOSED_SIZE:
+        found = Closed(integral, found.conditions)  # The integral says it better.
+    # The tails of a multiple integral are bounded too roughly to say where it diverges. Each evaluation shows that.
+    return Closed(integral) if found.value == integral and axes_of(integral)[1:] else found
 
 
 def _mean(study: Study, prior: Prior, total: Total) -> Step:
@@ -75,7 +83,8 @@ def _mean(study: Study, prior: Prior, total: Total) -> Step:
     asked = prior.throughout(study.conditions(*steps), "The model has no metric")
     outer, written = prior.outer.assuming(*asked), put_in(integrand, steps)
     inside = inside_axes(prior.axes, outer)
-    short = merged(Mul(*(tidy(factor, inside) for factor in Mul.make_args(written))), inside)
+    factors = map(as_power, Mul.make_args(written))
+    short = product_of([(shortest(tidy(u, inside), factored(u, inside)), k) for u, k in factors], inside)
     found = _closed(plain := substitute(total, {integrand: short}), outer)
     outer, whole = outer.assuming(*found.conditions), put_in(total, steps)
     if found.value == plain:

@@ -13,6 +13,7 @@ from symcrlb.expr.conditions import ANY, RELATIONS, Cause, Condition, requiremen
 from symcrlb.expr.grammar import Parser, Scope
 from symcrlb.expr.nodes import Abs, Token, Total
 from symcrlb.kernel.signs.domain import Domain
+from symcrlb.kernel.signs.fourier_motzkin import affine_parts
 from symcrlb.kernel.support import Axis, Outcome, Support, inside_axes
 from symcrlb.models import validation
 from symcrlb.models.ranges import room
@@ -102,11 +103,25 @@ class Prior:
             axes.append(axis)
         return tuple(axes)
 
+    def _at_worst(self, condition: Condition) -> Condition:
+        """An inequality that is linear in a parameter holds within its range if it holds at the worse end."""
+        for axis in reversed(self.axes) if condition.relation[0] in "<>" else ():
+            margin = condition.difference if condition.relation[0] == ">" else -condition.difference
+            parts = affine_parts(self.study.definitions.unfold(margin), axis.variable)
+            if (
+                parts
+                and parts[0].is_Rational
+                and parts[0]
+                and not (end := axis.low if parts[0] > 0 else axis.high).is_infinite
+            ):
+                condition = Condition(parts[0] * end + parts[1], ">=", cause=condition.cause)
+        return condition
+
     def throughout(self, conditions: Iterable[Condition], failure: str) -> list[Condition]:
         """What is needed of the other symbols, for the conditions to hold on the prior's whole support."""
         inside, free = self.inside, self.study.definitions.free
         doubtful = [c for c in conditions if not (inside.states(c) or inside.decide(c))]
-        needed = validation.unproved(doubtful, self.axes, self.outer)
+        needed = validation.unproved(map(self._at_worst, doubtful), self.axes, self.outer)
         for c in doubtful:
             is_settled = (free(c.difference) | self.token.symbols).issubset(self.study.parameters)
             opposite = replace(c, relation=_RELATION_OF[ANY - c.signs])
