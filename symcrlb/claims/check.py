@@ -199,6 +199,7 @@ def check(
     study = Study(model, values, divergence)
     if forced := forced_values(study, assume):
         study = Study(model, {key: v for key, v in values.items() if name_of(key) not in forced} | forced, divergence)
+    study.needs_every_order = True
     vocabulary = Vocabulary(study, options)
     statement, assumed = vocabulary.read_claim(claim), vocabulary.read_assumptions(assume)
     # Unless the claim is about one row of a design, what is assumed of a row is assumed of all.

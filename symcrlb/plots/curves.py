@@ -172,6 +172,7 @@ def trace(model: Model, requests: list[Wanted], sweep: Sweep, divergence: Any, o
         # An option that is a number, such as the share of outliers, is fixed through the quantity itself.
         own = {name: values.pop(name) for q, _ in requests for name in q.options if name in values.keys() - model.names}
         study = Study(model, values, divergence)
+        study.needs_every_order = True
         for quantity, entry in requests:
             curves += _curves(quantity.of(study, **options, **own), entry, sweep, member)
     if len(curves) > MAX_CURVES:

@@ -36,6 +36,17 @@ def test_a_pole_at_one_order_is_a_condition():
         assert float(found[0, 0]) == pytest.approx(float(inside + 9 * exp(-6 * (1 + order))), rel=1e-12)
 
 
+def test_a_claim_and_a_plot_cover_the_order_at_the_pole(command, tmp_path):
+    model = tmp_path / "censored.toml"
+    model.write_text(
+        'parameters = ["r"]\nassume = ["r > 0"]\npdf = "r exp(-r x)"\nsupport = "(0, 2)"\natoms = {2 = "exp(-2 r)"}'
+    )
+    drawn = command("plot", str(model), "bound", "alpha=0..2", "r=1", "n=2", "-o", str(tmp_path / "bound.png"))
+    assert "Wrote" in str(drawn) and "not drawn" not in str(drawn)
+    verdict = sc.check(censored(), "bound > 0")
+    assert verdict.status == "proved" and "alpha !=" not in str(verdict)
+
+
 def test_a_beta_law_in_mean_and_precision_is_proved():
     assert is_proved(sc.metric(sc.Model(parameters="m f", assume="0 < m < 1, f > 0", pdf=BETA, support="(0, 1)")))
 

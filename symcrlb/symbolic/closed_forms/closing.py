@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import chain
 from operator import itemgetter
 
-from sympy import Add, Expr, Integer, S, expand_mul
+from sympy import Add, Expr, Integer, S, Symbol, expand_mul
 
 from symcrlb.expr.choice import MixedOver
 from symcrlb.expr.conditions import NEGATIVE, POSITIVE, Cause, Condition, requirements
@@ -16,7 +16,6 @@ from symcrlb.kernel.cuts import sides
 from symcrlb.kernel.normal.field import is_zero
 from symcrlb.kernel.rules.closed_forms import Closed, Piece, even_part
 from symcrlb.kernel.signs.domain import Domain
-from symcrlb.kernel.spaces import ALPHA
 from symcrlb.symbolic.asymptotics.breaks import split
 from symcrlb.symbolic.asymptotics.convergence import Convergence, axes_of, convergence, is_impossible
 from symcrlb.symbolic.closed_forms.integrals import integral_pieces
@@ -90,7 +89,7 @@ def _by_sides(total: Total, domain: Domain) -> Closed:
     return Closed(total, conditions)
 
 
-def _single(total: Total, domain: Domain) -> Closed:
+def _single(total: Total, domain: Domain, order: Symbol | None = None) -> Closed:
     if cut_of(total.limits):
         return _by_sides(total, domain)
     pieces, centre = _reduction(total, domain)
@@ -105,9 +104,8 @@ def _single(total: Total, domain: Domain) -> Closed:
         conditions = tuple(simplest([*conditions, *needed], domain))
     narrowed = domain.assuming(*conditions)
     # The table may ask for more than convergence does. Its value would then have poles where the total has none.
-    # One at a single order is worth a condition: the result is derived anew when alpha is given that value.
     poles = simplest([c for c in needed if c.relation == "!=" and not narrowed.decide(c)], narrowed)
-    if poles and all(c.relation == "!=" and domain.definitions.free(c.difference) == {ALPHA} for c in poles):
+    if poles and all(c.relation == "!=" and domain.definitions.free(c.difference) == {order} for c in poles):
         conditions, narrowed = (*conditions, *poles), narrowed.assuming(*poles)
     if not all(map(narrowed.decide, needed)):
         return Closed(total, conditions)
@@ -147,17 +145,19 @@ def _nested(total: Total, domain: Domain) -> Closed:
     return Closed(total, convergence(total, domain).conditions)
 
 
-def _by_parts(total: Total, cuts: Sequence[Expr], parts: Sequence[Expr], domain: Domain) -> Closed:
+def _by_parts(
+    total: Total, cuts: Sequence[Expr], parts: Sequence[Expr], domain: Domain, order: Symbol | None
+) -> Closed:
     closed = []
     for part in parts:
         if isinstance(part, Total) and part.variable == total.variable and not part.summand.has(Total):
             part = part.of(summand) if (summand := merged(part.summand, domain.within(part))) != 0 else S.Zero
-        closed.append((part, close(part, domain) if isinstance(part, Total) else Closed(tidy(part, domain))))
+        closed.append((part, close(part, domain, order) if isinstance(part, Total) else Closed(tidy(part, domain))))
     conditions = tuple(dict.fromkeys(condition for _, found in closed for condition in found.conditions))
     for k, (part, found) in enumerate(closed):
         # What one part needs in order to converge may let another close.
         if found.value.has(Total) and {*conditions} - {*found.conditions}:
-            closed[k] = part, close(part, domain.assuming(*conditions))
+            closed[k] = part, close(part, domain.assuming(*conditions), order)
     conditions = tuple(dict.fromkeys(chain(conditions, *(found.conditions for _, found in closed))))
     value = Add(*(found.value for _, found in closed))
     if not value.has(Total):
@@ -165,18 +165,19 @@ def _by_parts(total: Total, cuts: Sequence[Expr], parts: Sequence[Expr], domain:
     return Closed(value, conditions, cuts=tuple(cuts), parts=tuple(closed))
 
 
-def close(total: Total, domain: Domain) -> Closed:
+def close(total: Total, domain: Domain, order: Symbol | None = None) -> Closed:
     """The value holds under the conditions. A total that diverges throughout the domain is an error.
 
     A total that stays open converges under its conditions if `converges` says so. Nested totals are iterated.
+    The conditions may leave out single values of the `order`, at which the closed form is 0/0.
     """
     if total.limits and isinstance(total, SumOver | IntegralOver | MixedOver) and (found := split(total, domain)):
-        return _by_parts(total, *found, domain)
+        return _by_parts(total, *found, domain, order)
     axes = axes_of(total)
     if not axes or not total.limits or axes[-1].summand.has(Total):
         return Closed(total)
     if len(axes) == 1:
-        return _single(total, domain)
+        return _single(total, domain, order)
     closed = _nested(total, domain)
     # A table written out in full is longer than its sum, unless it collapses.
     return Closed(total) if all(map(_is_short, axes)) and size(closed.value) > MAX_TABLE_SIZE else closed

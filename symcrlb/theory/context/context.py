@@ -35,6 +35,9 @@ class Postponed(Step):
 
 
 class Context(Setting, ABC):
+    # A claim or a curve is about every alpha, so a total stays open if its closed form would leave one value out.
+    needs_every_order = False
+
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
         self._known: dict[Any, Any] = {}

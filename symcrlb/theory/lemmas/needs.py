@@ -126,7 +126,7 @@ class Completion:
             proofs = self._as_total(Need(Condition(base, ">"), domain))
             yield from (by(Signs, need, proof) for proof in map(self, proofs) if not objection(proof))
             return
-        for value in self._study.remembered("value"):
+        for value in (step for step in self._study.remembered("value") if isinstance(step.lhs, Total)):
             if value.rhs.has(Add) and not value.rhs.has(Total) and domain.is_positive(value.lhs):
                 same = domain.definitions.get(base, base) == value.rhs
                 ratio = S.One if same else factored(base / value.rhs, domain, domain.definitions)

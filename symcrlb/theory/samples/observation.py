@@ -19,7 +19,7 @@ from symcrlb.kernel.rules.inequalities import Signs
 from symcrlb.kernel.rules.order import Combination, Term
 from symcrlb.kernel.rules.totals import Everywhere, Outcomes, Table, Tabulation
 from symcrlb.kernel.signs.domain import Domain
-from symcrlb.kernel.spaces import Likelihood, Probability, ProbabilityAt, Statistic, pointwise
+from symcrlb.kernel.spaces import ALPHA, Likelihood, Probability, ProbabilityAt, Statistic, pointwise
 from symcrlb.kernel.step import Step, Unproved
 from symcrlb.kernel.support import Axis, Outcome, over_axes
 from symcrlb.models.validation import MAX_SUMMED_OUTCOMES
@@ -256,7 +256,7 @@ def closed(study: Context, total: Total, given: Sequence[Condition] = ()) -> Ste
     """The closed form of a sum or an integral, or the total itself, under the conditions of its convergence."""
     logging.getLogger("symcrlb").info("closing %s", brief(total))
     try:
-        found = close(total, study.row_domain.assuming(*given))
+        found = close(total, study.row_domain.assuming(*given), None if study.needs_every_order else ALPHA)
     except DivergentError as error:
         at = f" at {point_text(study.fixed)}" if study.fixed else ""
         raise DivergentError(f"This quantity does not exist{at}. {error}") from None
