@@ -120,7 +120,7 @@ class RationalModel:
 
     @cached_property
     def is_complete(self) -> bool:
-        """Whether the classes are shown linearly independent at every n: the odds obey only multiplicative relations."""
+        """Whether the classes are shown independent at every n, as the odds obey only multiplicative relations."""
         point = [fmpq(3 + 2 * k, 101 + 12 * k * k) for k in range(len(self.variables))]
         if not (self.factors and all(f(*point) for f in self.factors)):
             return False

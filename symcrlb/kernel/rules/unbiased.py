@@ -1,6 +1,6 @@
 """The best of the estimators that are unbiased on the whole domain, on a finite support.
 
-Let the weight be w = P^power, a product over the draws. The means of estimators are the span of the P_u(y), as functions
+Let the weight w be a power of P. The means of estimators are the span of the P_u(y), as functions
 of the parameters u. In the inner product whose reproducing kernel is the total of w P_u P_v, the estimator of psi with
 the least total of (A - c)^2/w is c + w <psi - c, P(y)>, and that total is <psi - c, psi - c>. The best c makes psi - c
 orthogonal to 1, and is then the escort mean.
@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 from sympy import Add, Dummy, Expr, Mul, S, Tuple
 
 from symcrlb.errors import UndecidedError
+from symcrlb.expr.choice import Choice
 from symcrlb.expr.conditions import Condition, whole
 from symcrlb.expr.derivatives import differentiate
 from symcrlb.expr.names import at_values, power, size, substitute
@@ -92,8 +93,8 @@ def sample_conditions(cells: Cells, counts: Sequence[Expr]) -> Iterator[Conditio
 
 class Centre(NamedTuple):
     """The point u* about which one draw's kernel is W + (u - u*)^T G (v - u*). At it, w p and grad(p)/p are the
-    `rates` and the `scores` of the outcomes, which only the estimator needs. A `signed` rate may be negative, so its
-    power is written as a product, over the `counter`.
+    `rates` and the `scores` of the outcomes, which only the estimator needs. A `signed` rate may be 0 or negative: its
+    powers are products over the `counter`, and w grad(p) stands for its score.
     """
 
     point: Sequence[Expr]
@@ -103,6 +104,10 @@ class Centre(NamedTuple):
     scores: Sequence[Sequence[Expr]] = ()
     signed: Sequence[Expr] = ()
     counter: Expr = S.Zero
+
+
+def _falling(n: Expr, k: int) -> Expr:
+    return Mul(*(n - j for j in range(k)))
 
 
 def affine_value(cells: Cells, centre: Centre, degree: int, counts: Sequence[Expr]) -> list[list[Expr]]:
@@ -120,10 +125,7 @@ def affine_value(cells: Cells, centre: Centre, degree: int, counts: Sequence[Exp
         total = Add(
             *(a * b * Mul(*(centre.inverse[i][j] for i, j in zip(s, t, strict=True))) for (s, a), (t, b) in pairs)
         )
-        return total * power(centre.mass, k - n) / (factorial(k) * Mul(*(n - j for j in range(k))))
-
-    def times(rate: Expr, count: Expr) -> Expr:
-        return ProductOver(rate, centre.counter, S.One, count) if rate in centre.signed else power(rate, count)
+        return total * power(centre.mass, k - n) / (factorial(k) * _falling(n, k))
 
     def inner(f: Expr, g: Expr) -> Expr:
         return Add(*(term(f, g, k + 1) for k in range(degree)))
@@ -131,9 +133,15 @@ def affine_value(cells: Cells, centre: Centre, degree: int, counts: Sequence[Exp
     targets = [cells.at(psi, [u + d for u, d in zip(centre.point, moves, strict=True)]) for psi in cells.targets]
     if not counts:
         return [[inner(f, g) for g in targets] for f in targets]
-    odds = (1 + Add(*(s * d for s, d in zip(row, moves, strict=True))) for row in centre.scores)
-    sample = Mul(*(u**count for u, count in zip(odds, counts, strict=True)))
-    weight = Mul(*(times(rate, count) for rate, count in zip(centre.rates, counts, strict=True)))
+    weight = sample = S.One
+    for rate, scores, count in zip(centre.rates, centre.scores, counts, strict=True):
+        change = Add(*(s * d for s, d in zip(scores, moves, strict=True)))
+        if rate in centre.signed:
+            rests = (count - k for k in range(degree + 1))
+            powers = (Choice(rest, S.Zero, S.One, ProductOver(rate, centre.counter, S.One, rest)) for rest in rests)
+            sample *= Add(*(u * _falling(count, k) * change**k / factorial(k) for k, u in enumerate(powers)))
+        else:
+            weight, sample = weight * power(rate, count), sample * (1 + change) ** count
     return [[derivative(psi, ()) + weight * inner(psi, sample)] for psi in targets]
 
 
@@ -178,7 +186,7 @@ def _cells(step: Evaluation, *names: str) -> Cells:
 class BestUnbiased(Evaluation):
     """The sample's weight is `scale` P^`exponent`, and the targets have an unbiased estimator from so many `draws` on.
 
-    An affine model has its `centre`. In any other, the solve stays in the formula, where the targets have these `names`.
+    An affine model has its `centre`. In any other, the solve stays in the formula, with `names` for the targets.
     """
 
     scale: Expr
@@ -228,7 +236,7 @@ class BestUnbiased(Evaluation):
             yield Condition(entry, "=", S(int(i == j)))
         for (w, p, b), rate, scores in zip(parts, centre.rates, centre.scores, strict=True) if has_sample else ():
             yield Condition(w * p, "=", rate)
-            yield from (Condition(p * scores[i], "=", b[i]) for i in order)
+            yield from (Condition(scores[i], "=", b[i] * (w if rate in centre.signed else 1 / p)) for i in order)
 
 
 @rule

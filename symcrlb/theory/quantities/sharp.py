@@ -43,7 +43,7 @@ MAX_DEGREE = 6
 MAX_DERIVATIVES = 16
 MAX_TRIED_DRAWS = 8
 MAX_TRIED_POINTS = 2500
-TRIED_VALUES = (0, 1, -1, 2, -2, fmpq(1, 2), fmpq(-1, 2))
+TRIED_VALUES = (1, 2, 0, -1, -2, fmpq(1, 2), fmpq(-1, 2))
 _UNBIASED = "goes beyond the paper. It is among the estimators that are unbiased at every value of the parameters."
 _INSTEAD = "bhattacharyya_bound and barankin_bound have no such limit."
 
@@ -124,15 +124,14 @@ def _centre(study: Study, cells: Cells, slopes: list[list[Expr]], exponent: Expr
     there = [cells.at(p, point) for p in cells.rows[0][1:]]
     pairs = list(zip(labels, parts, there, strict=True))
     rates = [short(f"r_{x}", w * p) for x, (w, _, _), p in pairs if has_sample]
-    return Centre(
-        point,
-        short("W", Add(*(w * p**2 for _, (w, _, _), p in pairs))),
-        [[short(study.subscripted("V", *sorted((i, j))), inverse[i][j]) for j in order] for i in order],
-        rates,
-        [[short(study.subscripted("s", x, i), b[i] / p) for i in order] for x, (_, _, b), p in pairs if has_sample],
-        [rate for rate in rates if not domain.is_positive(_opened(study, rate))],
-        Symbol(study.definitions.unused("j", "k")),
-    )
+    signed = [rate for rate in rates if not domain.is_positive(_opened(study, rate))]
+    scores = [
+        [short(study.subscripted("s", x, i), b[i] * (w if rate in signed else 1 / p)) for i in order]
+        for (x, (w, _, b), p), rate in zip(pairs, rates, strict=False)
+    ]
+    mass = short("W", Add(*(w * p**2 for _, (w, _, _), p in pairs)))
+    inverse = [[short(study.subscripted("V", *sorted((i, j))), inverse[i][j]) for j in order] for i in order]
+    return Centre(point, mass, inverse, rates, scores, signed, Symbol(study.definitions.unused("j", "k")))
 
 
 def _rational(cells: Cells) -> RationalModel:
@@ -141,8 +140,8 @@ def _rational(cells: Cells) -> RationalModel:
     except UndecidedError:
         constants = sorted(map(str, Tuple(cells.rows, cells.targets).free_symbols - {*cells.parameters}))
         raise InputError(
-            "The best unbiased estimator is found where the probabilities and the functions to be estimated are rational "
-            "in the parameters and their exponentials, with rational coefficients. "
+            "The best unbiased estimator is found where the probabilities and the functions to be estimated are "
+            "rational in the parameters and their exponentials, with rational coefficients. "
             + (f"Give values for {', '.join(constants)}. {_INSTEAD}" if constants else _INSTEAD)
         ) from None
 
@@ -165,8 +164,8 @@ def _deny(study: Study, targets: Token, target: int, when: str, why: str, points
     if is_proved(study.step(Inestimable, estimable, S.Zero, points=points)):
         label = targets.labels[target]
         raise DivergentError(
-            f"No unbiased estimator of {label} exists at {when}, so its sharp bound is infinite. This is proved: {why}. "
-            "bhattacharyya_bound asks for unbiasedness only near the parameters' own value."
+            f"No unbiased estimator of {label} exists at {when}, so its sharp bound is infinite. This is proved: "
+            f"{why}. bhattacharyya_bound asks for unbiasedness only near the parameters' own value."
         )
 
 
