@@ -125,7 +125,7 @@ class Data(Symbol):
 
 
 class Target(Data):
-    """A function to be estimated. Its values are the arguments of a `RationalModel`, and its place among the targets."""
+    """A function to be estimated. Its values are the arguments of a `RationalModel`, and its place in the targets."""
 
     __slots__ = ()
 
@@ -136,16 +136,14 @@ class Target(Data):
 
 class LeastSquares(Expr):
     """LeastSquares(target, target, n, weight, ...): the total of (A - c)(B - d)/w over the samples, where A and c make
-    that of (A - c)^2/w least among the first target's unbiased estimators, and B and d likewise. It is 0 if there are none.
+    that of (A - c)^2/w least among the first target's unbiased estimators, and B and d likewise; or else 0.
     """
 
     is_commutative = True
 
 
 class BestValue(Expr):
-    """BestValue(target, n, count, ..., weight, ...): that A at a sample. Without weights, the one estimator that is the
-    same at samples whose probabilities are proportional.
-    """
+    """BestValue(target, n, count, ..., weight, ...): that A at a sample. Without weights, the uniformly best one."""
 
     is_commutative = True
 

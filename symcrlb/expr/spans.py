@@ -180,6 +180,24 @@ class Span:
         return totals
 
     @cached_property
+    def uniform(self) -> list[list[fmpq]] | None:
+        """The targets' estimators at each class, if they are constant on each set of classes that relations join.
+
+        Exactly those are uncorrelated, at all parameters, with every estimator of zero.
+        """
+        holders = [[j for j, u in enumerate(column) if u] for column in zip(*self.coordinates, strict=True)]
+        blocks = list(range(len(self.coordinates)))
+        for joined in ({blocks[j] for j in each} for each in holders if each[1:]):
+            blocks = [min(joined) if block in joined else block for block in blocks] if len(joined) > 1 else blocks
+        leads, found = {block: j for j, block in enumerate(blocks) if self.constant[j]}, []
+        for target in self.targets:
+            values = [target[leads[block]] / self.constant[leads[block]] for block in blocks] if target else []
+            if [value * u for value, u in zip(values, self.constant, strict=False)] != target:
+                return None
+            found.append([values[each[0]] for each in holders])
+        return found
+
+    @cached_property
     def is_even(self) -> bool:
         """Whether the samples of each class are equally likely: the numbers in front have the variance 0."""
         moments = [self.totals([[front**k for front, _ in row] for row in self.model.cells]) for k in range(3)]

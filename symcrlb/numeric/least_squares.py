@@ -66,7 +66,7 @@ def best_value(target: Target, n: arb, *numbers: arb) -> arb:
     columns = zip(*(powers for _, powers in cells), strict=True)
     place = found.classes.index(tuple(sum(k * e for k, e in zip(counts, each, strict=True)) for each in columns))
     if not weights:
-        return arb((found.targets[target.place] or [])[place] / found.constant[place])
+        return arb(found.uniform[target.place][place]) if found.uniform else arb.nan()
     centres, _, multipliers = _solution(found, weights)
     weight = prod((w * front) ** k for w, (front, _), k in zip(weights, cells, counts, strict=True))
     return centres[target.place] + weight * multipliers[target.place, place]

@@ -35,6 +35,8 @@ PHRASES = {
     "independence": "independence",
     "split": "summing first over the draws that the estimator does not use",
     "redundant": "leaving out the functions that are combinations of the others",
+    "best unbiased": "least squares among the unbiased estimators",
+    "sharpest": "the fact that the least variance is that of an unbiased estimator",
     "term by term": "writing out the terms",
     "identified": "local identifiability",
     "minor": "the order of principal minors",

@@ -60,7 +60,15 @@ def test_a_certificate_passes(tmp_path, subject):
     assert done.stdout.count("is what its definition gives") == (2 if options else 0)
 
 
-@pytest.mark.parametrize("name", QUANTITIES)
+OPTIMA = ("sharp_bound", "best_estimator")
+
+
+@pytest.mark.parametrize("name", OPTIMA)
+def test_an_optimum_over_all_estimators_is_not_passed_unchecked(verdicts, name):
+    assert verdicts(QUANTITIES[name]("bernoulli"), prove=False) == ["UNDECIDED"]
+
+
+@pytest.mark.parametrize("name", [name for name in QUANTITIES if name not in OPTIMA])
 def test_every_quantity_is_held_to_its_definition(verdicts, name):
     given = {"estimator": {"a": [0, 1]}, "outliers": "died", "points": [{"a": "a + 1"}, {"a": 0, "b": "b/2"}]}
     model = "abo" if name in ("riemann", "ricci", "scalar_curvature") else DOSES

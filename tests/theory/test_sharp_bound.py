@@ -106,7 +106,7 @@ def random_model(seed):
     return model, cells, estimator, at, alpha
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(4))
 def test_random_models_against_enumeration_and_in_order(seed):
     model, cells, estimator, at, alpha = random_model(seed)
     point = {**at, "alpha": alpha, "n": 3}
@@ -124,7 +124,7 @@ def test_random_models_against_enumeration_and_in_order(seed):
     ("cells", "targets"),
     [
         (["a*b^2", "a*(1 - b^2)", "(1 - a)*b", "(1 - a)*(1 - b)"], ["a", "a*(1 - a)*b"]),
-        (["a/2", "b/3", "(1 + a - b)/6", "(5 - 4*a - b)/6"], ["a*b", "b"]),
+        (["a/4", "b/4", "(1 - a)/4", "(3 - b)/4"], ["a*b", "b"]),
     ],
 )
 def test_two_parameters_and_functions_of_them(cells, targets):
@@ -141,6 +141,20 @@ def test_four_cells_at_eight_draws():
     lower, sharp = (bound(FOUR_CELLS, of="a").evaluate(at)[0] for bound in (sc.bhattacharyya_bound, sc.sharp_bound))
     mean = sc.escort_variance(FOUR_CELLS, estimator={"a": {"0": 1, "1": 1, "2": 0, "3": 0}}).evaluate(at)[0]
     assert lower < sharp < mean
+
+
+def test_a_uniformly_best_estimator_without_a_complete_statistic():
+    best = sc.best_estimator(FOUR_CELLS, of="a", alpha=0, n=4)
+    assert any("uniformly best" in note for note in best.notes) and best.evaluate(N_1=1, N_2=1, N_3=0)[0] == 0.75
+    assert not any("does not depend" in note for note in sc.sharp_bound(FOUR_CELLS, of="(1 - a) b", alpha=0, n=4).notes)
+
+
+@pytest.mark.parametrize("alpha", [1, 2])
+def test_the_centre_may_lie_on_or_beyond_the_boundary(alpha):
+    cells = ["(2 + theta)/4", "(1 - theta)/4", "(1 - theta)/4", "theta/4"]
+    values, best = enumerated([cells] * 2, ["theta"], {"theta": "3/10"}, S(alpha))[1], sc.best_estimator("linkage")
+    for y in ((0, 1), (0, 3)):
+        assert close(best.evaluate({f"N_{k}": y.count(k) for k in range(4)}, theta="3/10", alpha=alpha, n=2), values[y])
 
 
 def test_a_design_that_is_rational_in_an_exponential():

@@ -19,7 +19,7 @@ from symcrlb.expr.conditions import Condition, whole
 from symcrlb.expr.derivatives import differentiate
 from symcrlb.expr.names import at_values, power, size, substitute
 from symcrlb.expr.nodes import BestValue, LeastSquares, ProductOver, Target, Token, column, grid
-from symcrlb.expr.spans import RationalModel, Span, rational_model, span
+from symcrlb.expr.spans import RationalModel, rational_model, span
 from symcrlb.kernel.definitions import Quantity, bound, estimator_mean, jacobian, normalizer, transformed
 from symcrlb.kernel.normal.field import is_zero
 from symcrlb.kernel.signs.domain import Domain
@@ -137,8 +137,8 @@ def affine_value(cells: Cells, centre: Centre, degree: int, counts: Sequence[Exp
     for rate, scores, count in zip(centre.rates, centre.scores, counts, strict=True):
         change = Add(*(s * d for s, d in zip(scores, moves, strict=True)))
         if rate in centre.signed:
-            rests = (count - k for k in range(degree + 1))
-            powers = (Choice(rest, S.Zero, S.One, ProductOver(rate, centre.counter, S.One, rest)) for rest in rests)
+            rests = [ProductOver(rate, centre.counter, S.One, count - k) for k in range(degree + 1)]
+            powers = [rests[0], *(Choice(count - k, S.Zero, S.One, u) for k, u in enumerate(rests) if k)]
             sample *= Add(*(u * _falling(count, k) * change**k / factorial(k) for k, u in enumerate(powers)))
         else:
             weight, sample = weight * power(rate, count), sample * (1 + change) ** count
@@ -146,15 +146,16 @@ def affine_value(cells: Cells, centre: Centre, degree: int, counts: Sequence[Exp
 
 
 def is_parameter_free(cells: Cells, exponent: Expr) -> bool:
-    """Whether the estimator that is a function of the class is shown to be the best: by Lehmann and Scheffé's theorem
-    under the model's own weight, and under any other that is the same throughout each class.
+    """Whether one function of the class is shown to be the best at all parameters: by Lehmann and Scheffé's theorem
+    under the model's own weight, and under another if it is the only one and each class has one weight.
     """
     model, n = cells.rational, cells.experiment.n
-
-    def holds(classes: RationalModel | Span) -> bool:
-        return classes.is_complete and (exponent == -1 or classes.is_even)
-
-    return holds(model) or (n.is_Integer and holds(span(model, int(n))))
+    if model.is_complete and (exponent == -1 or model.is_even):
+        return True
+    if not n.is_Integer:
+        return False
+    classes = span(model, int(n))
+    return classes.uniform is not None if exponent == -1 else classes.is_complete and classes.is_even
 
 
 def solved_value(cells: Cells, names: Sequence[str], exponent: Expr, counts: Sequence[Expr]) -> list[list[Expr]]:

@@ -1,7 +1,7 @@
 """The least escort variance of any unbiased estimator, and the estimator that has it."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from itertools import islice, product
 from typing import Any
@@ -10,10 +10,11 @@ from flint import fmpq
 from sympy import Add, Expr, S, Symbol, Tuple
 
 from symcrlb.errors import DivergentError, InputError, LimitError, SingularError, UndecidedError
+from symcrlb.expr.choice import Choice
 from symcrlb.expr.conditions import Cause, Condition, requirements
-from symcrlb.expr.matrices import MAX_COFACTOR_ORDER, Entries, determinant
-from symcrlb.expr.names import power, size
-from symcrlb.expr.nodes import Token, grid
+from symcrlb.expr.matrices import MAX_COFACTOR_ORDER, Entries, Rows, determinant
+from symcrlb.expr.names import power, size, substitute
+from symcrlb.expr.nodes import ProductOver, Token, grid
 from symcrlb.expr.spans import RationalModel, span
 from symcrlb.kernel import definitions
 from symcrlb.kernel.checker import is_proved
@@ -33,8 +34,10 @@ from symcrlb.kernel.rules.unbiased import (
 from symcrlb.kernel.step import Step
 from symcrlb.printing.text import text
 from symcrlb.symbolic.simplify.factor import factored, tidy
+from symcrlb.theory.context.context import outermost
 from symcrlb.theory.divergences import weights
 from symcrlb.theory.divergences.forms import power_of_p, split_constant
+from symcrlb.theory.lemmas.general import put_in
 from symcrlb.theory.quantities.base import Quantity, Request
 from symcrlb.theory.quantities.bounds import read_functions
 from symcrlb.theory.study import Study, method
@@ -44,7 +47,6 @@ MAX_DERIVATIVES = 16
 MAX_TRIED_DRAWS = 8
 MAX_TRIED_POINTS = 2500
 TRIED_VALUES = (1, 2, 0, -1, -2, fmpq(1, 2), fmpq(-1, 2))
-_UNBIASED = "goes beyond the paper. It is among the estimators that are unbiased at every value of the parameters."
 _INSTEAD = "bhattacharyya_bound and barankin_bound have no such limit."
 
 
@@ -69,7 +71,8 @@ def sharp_bound(study: Study, of: Any = None) -> Request:
     """The least escort variance of any unbiased estimator, on a finite support."""
     targets, conditions = _targets(study, of)
     quantity = definitions.sharp_bound(study.problem, targets)
-    return Request(quantity, (targets.labels,) * 2, conditions, (f"The least variance {_UNBIASED}",))
+    note = "The sharp bound goes beyond the paper. It holds for estimators that are unbiased on the whole domain."
+    return Request(quantity, (targets.labels,) * 2, conditions, (note,))
 
 
 @Quantity
@@ -86,7 +89,8 @@ def best_estimator(study: Study, of: Any = None) -> Request:
     names = ", ".join(symbol.name for symbol in symbols[0])
     counted = f"{names} count the outcomes {', '.join(cells.labels[0])}{' in row 1, and so on' if symbols[1:] else ''}."
     quantity = definitions.best_estimator(study.problem, Tuple(*counts), targets)
-    return Request(quantity, (targets.labels,), conditions, (f"The best estimator {_UNBIASED}", counted))
+    note = "The best estimator goes beyond the paper. It is unbiased on the whole domain."
+    return Request(quantity, (targets.labels,), conditions, (note, counted))
 
 
 def _count_symbols(study: Study, cells: Cells) -> list[list[Symbol]]:
@@ -197,57 +201,74 @@ def _least_draws(study: Study, cells: Cells, targets: Token) -> int:
     return int(study.n)
 
 
-@method
-def _sharp_bound(study: Study, quantity: Expr) -> Step:
-    problem, targets, y = quantity.args[1], quantity.args[-1], study.experiment.y
-    cells, counts = _cells(study, targets), quantity.args[2] if quantity.name == "best_estimator" else ()
+def _evidence(study: Study, quantity: Expr) -> tuple[Cells, Sequence[Expr], dict[str, Any]]:
+    """The outcomes, the sample's counts if it is the estimator, and the weight as a multiple of a power."""
+    cells, counts = _cells(study, quantity.args[-1]), quantity.args[2] if quantity.name == "best_estimator" else ()
     if (exponent := power_of_p(weights.weight(study))) is None:
         raise InputError(f"The best unbiased estimator is found for a weight that is a power of p. {_INSTEAD}")
-    scale, weight = split_constant(weights.weight(study))[0], weights.derivative(study, problem.weight(y))
-    proofs = (study.equal(weight.lhs, scale * y.p**exponent, weight),)
-    slopes, draws, order = cells.slopes(), cells.degree(MAX_DEGREE), len(cells.parameters)
-    is_short = order <= MAX_COFACTOR_ORDER and 0 < draws <= MAX_DEGREE and order**draws <= MAX_DERIVATIVES
-    needing, notes = list(sample_conditions(cells, counts)), list[str]()
-    if slopes and is_short and not (study.n.is_Integer and study.n < draws):
-        centre = _centre(study, cells, slopes, exponent, bool(counts))
-        rows, evidence = affine_value(cells, centre, int(draws), counts), {"centre": centre}
-        needing += [
-            c for row in rows for u in row for c in requirements(study.definitions.unfold(u)) if not c.lhs.has(study.n)
-        ]
-        is_free = len(slopes) == order + 1
-        with suppress(UndecidedError, LimitError):
-            is_free = is_free or is_parameter_free(cells, exponent)
+    y, scale = study.experiment.y, split_constant(weights.weight(study))[0]
+    weight = weights.derivative(study, study.problem.weight(y))
+    proof = study.equal(weight.lhs, scale * y.p**exponent, weight)
+    return cells, counts, {"scale": scale, "exponent": exponent, "subproofs": (proof,)}
+
+
+def _best(study: Study, quantity: Expr, rows: Rows, needing: Iterable[Condition], **evidence: Any) -> Step:
+    enough = Condition(study.n, ">=", S(evidence["draws"]), Cause.INDEPENDENT)
+    value = finished(quantity, rows, evidence["scale"])
+    step = study.step(BestUnbiased, quantity, value, needing=study.needed(*needing, enough), **evidence)
+    parts = list(map(study.evaluate, study.general_parts(value)))
+    return study.equal(quantity, put_in(value, parts), step, *parts)
+
+
+def _in_closed_form(study: Study, quantity: Expr) -> Step | None:
+    """For an affine model, and targets that are polynomials."""
+    cells, counts, evidence = _evidence(study, quantity)
+    slopes, degree, order, exponent = cells.slopes(), cells.degree(MAX_DEGREE), len(study.labels), evidence["exponent"]
+    is_short = order <= MAX_COFACTOR_ORDER and 0 < degree <= MAX_DEGREE and order**degree <= MAX_DERIVATIVES
+    if not (slopes and is_short) or (study.n.is_Integer and study.n < degree):
+        return None
+    centre = _centre(study, cells, slopes, exponent, bool(counts))
+    rows = affine_value(cells, centre, int(degree), counts)
+    pieces = centre.point, *centre.inverse, *centre.scores
+    needing = [c for row in pieces for u in row for c in requirements(study.definitions.unfold(u))]
+    needing += [Condition(centre.mass, ">", cause=Cause.DEFINED), *sample_conditions(cells, counts)]
+    step = _best(study, quantity, rows, needing, draws=int(degree), centre=centre, **evidence)
+    is_free = len(slopes) == order + 1
+    with suppress(UndecidedError, LimitError):
+        is_free = is_free or is_parameter_free(cells, exponent)
+    if is_free or exponent == -1:  # The centre is then the escort itself, and most of the formula cancels.
+        value = grid([[_opened(study, u) for u in row] for row in Entries(study.definitions).rows(step.rhs)])
+        known = study.definitions.free(value).union(study.fixed)
+        is_free = is_free or (bool(counts) and known.isdisjoint(study.parameters))
     else:
-        draws = _least_draws(study, cells, targets)
-        names = [
-            study.definitions.unused("psi" if len(cells.targets) == 1 else f"psi_{a + 1}")
-            for a in range(len(cells.targets))
-        ]
-        rows, evidence = solved_value(cells, names, exponent, counts), {"names": names}
-        is_free = is_parameter_free(cells, exponent)
-        notes.append(_explained(names, targets.labels, bool(counts)))
-    if is_free:
-        uniform = ", so it is the uniformly best unbiased estimator" if exponent == -1 else ""
-        notes.append(f"The best estimator does not depend on the parameters{uniform}.")
-    needing = study.needed(*needing, Condition(study.n, ">=", S(draws), Cause.INDEPENDENT))
-    details = {"scale": scale, "exponent": exponent, "draws": int(draws), "subproofs": proofs, "notes": tuple(notes)}
-    step = study.then(
-        study.step(BestUnbiased, quantity, finished(quantity, rows, scale), needing=needing, **details, **evidence)
-    )
-    if "centre" not in evidence or not (is_free or exponent == -1):
-        return step
-    # Here the centre is the escort itself, and most of the formula cancels.
-    short = grid([[_opened(study, u) for u in row] for row in Entries(study.definitions).rows(step.rhs)])
-    return study.equal(quantity, short, step)
+        powers = outermost(step.rhs, lambda node: isinstance(node, Choice | ProductOver) and node.has(centre.counter))
+        value = substitute(step.rhs, {u: study.name(f"R_{k + 1}", u) for k, u in enumerate(powers)})
+    return study.equal(quantity, value, step, notes=_freedom(is_free, exponent))
+
+
+def _with_a_solve(study: Study, quantity: Expr) -> Step:
+    (cells, counts, evidence), targets = _evidence(study, quantity), quantity.args[-1]
+    draws, exponent, count = _least_draws(study, cells, targets), evidence["exponent"], len(targets.labels)
+    names = [study.definitions.unused("psi" if count == 1 else f"psi_{a + 1}") for a in range(count)]
+    meant = ", ".join(f"{name} is {label}" for name, label in zip(names, targets.labels, strict=True))
+    least = "the least sum over samples of (A - c)^2/w, for a constant c and an unbiased estimator A"
+    solved = f"best_value is, at the counts, the A with {least}" if counts else f"least_squares is {least}"
+    note = f"Here {meant}, and {solved}. It is solved for at each evaluation. Any last arguments are one draw's w."
+    rows, notes = solved_value(cells, names, exponent, counts), _freedom(is_parameter_free(cells, exponent), exponent)
+    evidence |= {"draws": draws, "names": names, "notes": (note, *notes)}
+    return _best(study, quantity, rows, sample_conditions(cells, counts), **evidence)
+
+
+def _freedom(is_free: bool, exponent: Expr) -> tuple[str, ...]:
+    uniform = ", so it is the uniformly best unbiased estimator" if exponent == -1 else ""
+    return (f"The best estimator does not depend on the parameters{uniform}.",) if is_free else ()
+
+
+@method
+def _sharp_bound(study: Study, quantity: Expr) -> Step:
+    return _in_closed_form(study, quantity) or _with_a_solve(study, quantity)
 
 
 @method
 def _best_estimator(study: Study, quantity: Expr) -> Step:
     return _sharp_bound(study, quantity)
-
-
-def _explained(names: Sequence[str], labels: Sequence[str], has_sample: bool) -> str:
-    meant = ", ".join(f"{name} is {label}" for name, label in zip(names, labels, strict=True))
-    least = "the least sum over samples of (A - c)^2/w, for a constant c and an unbiased estimator A"
-    solved = f"best_value is, at the counts, the A with {least}" if has_sample else f"least_squares is {least}"
-    return f"Here {meant}, and {solved}. Its last arguments give w for one draw. It is solved for at each evaluation."
