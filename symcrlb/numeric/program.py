@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from functools import cached_property, partial, reduce
+from functools import cached_property, lru_cache, partial, reduce
 from itertools import product
 from operator import add, itemgetter, methodcaller, mul, neg, sub, truediv
 from typing import Any
@@ -13,7 +13,6 @@ from sympy import Expr, Mul, S, Symbol, Tuple
 
 from symcrlb.errors import UndecidedError
 from symcrlb.expr.balls import CONSTANTS, FUNCTIONS
-from symcrlb.expr.derivatives import differentiator
 from symcrlb.expr.matrices import MAX_COFACTOR_ORDER, Entries
 from symcrlb.expr.names import Definitions, substitute
 from symcrlb.expr.nodes import (
@@ -39,7 +38,7 @@ from symcrlb.numeric.enclosures.base import Rising, erf_between, rising
 from symcrlb.numeric.enclosures.mean_value import enclose_difference
 from symcrlb.numeric.enclosures.special import SPECIAL
 from symcrlb.numeric.least_squares import best_value, least_squares
-from symcrlb.numeric.minimum import Descent
+from symcrlb.numeric.minimum import Minimum
 from symcrlb.numeric.quadrature.methods import Journal, Totals, inner_total
 from symcrlb.symbolic.asymptotics.differences import Difference, slope_of
 from symcrlb.symbolic.simplify.regressors import OuterSum, outer_sum
@@ -98,6 +97,11 @@ def _linear(exponent: Expr) -> tuple[int, int, Expr]:
     multiple, core = rest.as_coeff_Mul()
     small = all(number.is_Integer and abs(number) < 9 for number in (shift, multiple))
     return (int(shift), int(multiple), core) if small and multiple else (0, 1, exponent)
+
+
+@lru_cache(maxsize=8)
+def _minimum(parts: tuple[Expr, ...], symbols: tuple[Symbol, ...]) -> Minimum:
+    return Minimum(parts, symbols, Program)
 
 
 _OPERATIONS: dict[type, Callable[..., Any]] = {
@@ -183,7 +187,7 @@ class Program(Compiler):
         if isinstance(expr, Difference):
             return self._difference(*expr.args)
         if isinstance(expr, Root):
-            return self._emit(itemgetter(int(expr.args[1])), self._minimum(expr.args[0], expr.args[2:]))
+            return self._emit(itemgetter(int(expr.args[1])), self._roots(expr.args[0], expr.args[2:]))
         if isinstance(expr, Grid):
             shape = len(expr.rows), len(expr.rows[0])
             return self._apply(lambda *entries: arb_mat(*shape, entries), *(u for row in expr.rows for u in row))
@@ -200,37 +204,18 @@ class Program(Compiler):
             raise UndecidedError(f"{expr} has no numerical value here.")
         return self._apply(function, *expr.args)
 
-    def _minimum(self, objective: Expr, arguments: tuple[Expr, ...]) -> int:
-        """All the unknowns at once. A trial step may diverge, so its programs have a journal of their own."""
-        if (objective, arguments) in self._slots:
-            return self._slots[objective, arguments]
+    def _roots(self, objective: Expr, arguments: tuple[Expr, ...]) -> int:
+        """All the unknowns at once."""
         given = dict(zip(objective.parts[-1], arguments, strict=True))
         columns = {symbol: given.pop(symbol) for symbol in list(given) if isinstance(given[symbol], Tuple)}
-        formula, unknowns, start, margins = (substitute(part, columns) for part in objective.parts[:-1])
-        names, journal = Definitions(), Journal()
-        by = [differentiator(unknown, names) for unknown in unknowns]
-        gradient = [derivative(formula) for derivative in by]
-        hessian = [by[max(i, j)](gradient[min(i, j)]) for i, j in product(range(len(by)), repeat=2)]
-        margin, height, slopes = (
-            Program(each, [*given, *unknowns], names, journal=journal)
-            for each in (margins, [formula], gradient + hessian)
-        )
-        first = Program(start, list(given), names)
+        minimum = _minimum(tuple(substitute(part, columns) for part in objective.parts[:-1]), tuple(given))
 
         def solve(*values: arb) -> list[arb]:
-            def at(program: Program, point: Sequence[arb]) -> list[arb]:
-                journal.obstacle = None
-                return program([*values, *point])
-
-            def level(point: Sequence[arb]) -> arb:
-                return at(height, point)[0] if all(u > 0 for u in at(margin, point)) else arb.nan()
-
-            if (found := Descent(level, partial(at, slopes)).minimum(first(values))) is None:
+            if (found := minimum(values)) is None:
                 self.journal.obstacle = UndecidedError("no member of the model is shown to be nearest to the escort")
-            return found or [arb.nan()] * len(unknowns)
+            return found or [arb.nan()] * len(objective.parts[1])
 
-        slot = self._slots[objective, arguments] = self._emit(solve, *map(self._slot, given.values()), level=INPUT)
-        return slot
+        return self._emit(solve, *map(self._slot, given.values()), level=INPUT)
 
     def _written(self, array: Array) -> Expr | None:
         """Entry by entry, unless it is large and its rows are listed: a long range is not summed term by term."""

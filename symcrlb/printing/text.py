@@ -154,6 +154,8 @@ def text(expr: Expr) -> str:
     if isinstance(expr, nodes.Datum):
         shown = [text(value) for value in expr.args[0].values[:MAX_SHOWN_DATA]]
         return f"[{', '.join(shown + ['...'] * (len(expr.args[0].values) > len(shown)))}][{text(expr.args[1])}]"
+    if isinstance(expr, nodes.Root):
+        return f"{expr.name}({', '.join(map(text, expr.args[2:]))})"
     if isinstance(expr, nodes.Held):
         return _primary(expr.args[0])
     if not expr.args:

@@ -147,6 +147,9 @@ def growth(page: Composer, point: Point, results: Mapping[str, Derivation]) -> N
         " is how the bound compares with the classical one",
         " and with the asymptotic variance of the minimum-divergence estimator" * ("asymptotic_covariance" in results),
         ".",
+        " The shifted bound goes beyond the paper, and holds for estimators that are unbiased everywhere."
+        if "shifted_bound" in results
+        else "",
     )
 
     def compare(columns: Mapping[str, str], labels: Sequence[str]) -> None:
@@ -161,7 +164,8 @@ def growth(page: Composer, point: Point, results: Mapping[str, Derivation]) -> N
         first, second, *others = columns.values()
         page.table(["For", N, first, second, "Their ratio", *others], rows)
 
-    columns = {"bound": "Bound", "classical_bound": "Classical bound", "asymptotic_covariance": "Asymptotic variance"}
+    columns = {"bound": "Bound", "classical_bound": "Classical bound", "shifted_bound": "Shifted bound"}
+    columns["asymptotic_covariance"] = "Asymptotic variance"
     compare({name: title for name, title in columns.items() if name in results}, results["bound"].axes[0])
     if {"escort_variance", "estimator_bound"} <= results.keys():
         page.say("The model's estimator has this variance under the escort. It attains its bound where the ratio is 1.")

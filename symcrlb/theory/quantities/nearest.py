@@ -14,9 +14,8 @@ from sympy import Add, Dummy, Expr, S, Symbol, Tuple
 from symcrlb.errors import DivergentError, UndecidedError
 from symcrlb.expr.conditions import Cause, Condition, requirements
 from symcrlb.expr.derivatives import differentiate
-from symcrlb.expr.matrices import MAX_COFACTOR_ORDER, determinant
 from symcrlb.expr.names import substitute
-from symcrlb.expr.nodes import Objective, Root, Total
+from symcrlb.expr.nodes import Det, Entry, Objective, Root, Total
 from symcrlb.kernel import definitions
 from symcrlb.kernel.normal.field import is_zero
 from symcrlb.kernel.signs.domain import Domain
@@ -39,6 +38,7 @@ class Way(Enum):
 
     MATCHED = "where the model is the escort"
     LINEAR = "where the model is nearest to the escort, in the chi-squared distance"
+    CENTRE = "where the chi-squared distance from the escort has no gradient"
     ROOT = (
         "where the chi-squared distance from the escort has no gradient. That root is the local minimum which descent "
         "from the parameters' own value reaches, and each evaluation certifies it"
@@ -112,8 +112,7 @@ class _Search:
 
     @property
     def is_affine(self) -> bool:
-        study, order = self.study, range(len(self.unknowns))
-        if study.model.design or len(order) > MAX_COFACTOR_ORDER:
+        if (study := self.study).model.design:
             return False
         formulas = (self.there(outcome.probability, self.unknowns) for outcome in study.model.ranges.outcomes)
         slopes = (differentiate(p, u) for p in formulas for u in self.unknowns)
@@ -123,19 +122,12 @@ class _Search:
 
     def linear(self) -> tuple[list[Expr], list[Condition]]:
         """W is then quadratic, and least at theta - G^-1 xi."""
-        study, order = self.study, range(len(self.own))
-        moments = Moments(study, study.tilt(study.problem))
-        steps = {(i, j): study.named_total(moments.total(i, j)) for i in order for j in order[i:]}
-        drift = [study.named_total(moments.total(i)) for i in order]
-        metric = [[steps[min(i, j), max(i, j)].rhs for j in order] for i in order]
-        whole = study.name("det_G", determinant(metric))
-        parts = (
-            determinant([[*row[:k], xi.rhs, *row[k + 1 :]] for row, xi in zip(metric, drift, strict=True)])
-            for k in order
-        )
-        needs = [*study.conditions(*steps.values(), *drift), *inverse_conditions(study, study.problem)]
-        point = [own - part / whole for own, part in zip(self.own, parts, strict=True)]
-        return point, [*needs, Condition(whole, "!=", cause=Cause.INVERTIBLE)]
+        study, moments = self.study, Moments(self.study, self.study.tilt(self.study.problem))
+        metric, drift = moments.metric(), moments.drift()
+        needs = [*study.conditions(metric, drift), *inverse_conditions(study, study.problem)]
+        move = metric.rhs**-1 * drift.rhs
+        point = [own - Entry(move, k, 0) for k, own in enumerate(self.own)]
+        return point, [*needs, Condition(Det(metric.rhs), "!=", cause=Cause.INVERTIBLE)]
 
     def distance(self, point: Sequence[Expr]) -> Expr:
         """W of one observation, but for a constant factor."""
@@ -194,4 +186,5 @@ def nearest(study: Study) -> Nearest:
         )
     if search.is_affine:
         return Nearest(_named(study, *search.linear()), Way.LINEAR)
-    return Nearest(_named(study, search.root(), known), Way.ROOT)
+    values = search.root()
+    return Nearest(_named(study, values, known), Way.ROOT if Tuple(*values).has(Root) else Way.CENTRE)

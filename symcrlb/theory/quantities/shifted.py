@@ -3,7 +3,7 @@
 from itertools import chain
 from typing import Any
 
-from sympy import Add, Expr, Mul, S, Tuple
+from sympy import Expr, Mul, S, Tuple
 
 from symcrlb.expr.conditions import Cause, Condition
 from symcrlb.expr.matrices import MAX_COFACTOR_ORDER, Entries, is_listable
@@ -12,6 +12,7 @@ from symcrlb.expr.nodes import Det, grid
 from symcrlb.kernel import definitions
 from symcrlb.kernel.normal.field import is_zero
 from symcrlb.kernel.rules.inequalities import Signs
+from symcrlb.kernel.spaces import ProbabilityAt
 from symcrlb.kernel.step import Step
 from symcrlb.symbolic.simplify.choose_form import doubtful_factors, length
 from symcrlb.symbolic.simplify.factor import factored, merged
@@ -21,7 +22,6 @@ from symcrlb.theory.quantities.bounds import nonsingular
 from symcrlb.theory.quantities.gram_bounds import place_text, read_other_point
 from symcrlb.theory.quantities.nearest import Way, nearest
 from symcrlb.theory.quantities.sharper import _request
-from symcrlb.theory.samples.moments import Moments
 from symcrlb.theory.study import METHODS, Study, method
 
 BUDGET = 500_000
@@ -56,11 +56,9 @@ def _fisher_there(study: Study, point: Tuple) -> tuple[Expr, Expr] | None:
 
 def _least_of_a_quadratic(study: Study, point: Tuple) -> tuple[Expr, Expr]:
     """Where p is affine, Gamma is n W^(n-1) Z G with the metric G at the parameters' own value."""
-    moments = Moments(study, study.tilt(study.problem))
-    mass = study.named_total(study.x.total(study.escort_weight(study.problem))).rhs
-    moves = (u - study.put(own) for u, own in zip(point, study.parameters, strict=True))
-    gain = Add(*(study.named_total(moments.total(i)).rhs * move for i, move in enumerate(moves)))
-    distance = study.name("W", mass * (moments.mass().rhs + gain))
+    x, weight = study.x, study.escort_weight(study.problem)
+    mass = study.named_total(x.total(weight)).rhs
+    distance = study.name("W", mass * study.evaluate(x.total(ProbabilityAt(x, point) ** 2 / weight)).rhs)
     return study.n * mass * power(distance, study.n - 1), study.evaluate(definitions.metric(study.problem)).rhs
 
 
@@ -99,7 +97,7 @@ def _short_gram_matrix(study: Study, gram: Expr, point: Tuple, way: Way) -> Step
 def _shifted_bound(study: Study, quantity: Expr) -> Step | None:
     """At a nearest point in closed form. A small matrix is written out in the names of its coordinates."""
     way = dict(study.remembered("nearest")).get(point := quantity.args[2])
-    if way not in (Way.MATCHED, Way.LINEAR) or not study.factorises(study.problem):
+    if not (way is Way.MATCHED or (way is Way.LINEAR and len(point) == 1)) or not study.factorises(study.problem):
         return None
     gram, names = definitions.gram_matrix(*quantity.formula.args[1:3]), study.definitions
     study.once(("value", gram), lambda: _short_gram_matrix(study, gram, point, way))
