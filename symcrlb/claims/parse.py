@@ -210,8 +210,8 @@ class Vocabulary(Notation, Mapping[str, Expr]):
         written = [relation for item in _items(given) for relation in self._written(item, parser)]
         for relation in written:
             self._refuse_misuse(relation)
-        relations = [each for relation in written for each in self.relations(relation)]
-        needs = [*self._needs, *(need.map(self.valued) for need in parser.requirements)]
+        relations = [each for relation in written for each in self.relations(relation.map(self.study.apart))]
+        needs = [*self._needs, *(need.map(self.study.apart).map(self.valued) for need in parser.requirements)]
         return Statement(relations, list(dict.fromkeys(needs)))
 
     def read_claim(self, given: Any) -> Statement:

@@ -38,7 +38,7 @@ def differentiator(
         if expr.is_Symbol:
             return S.One if expr == variable else derivative(definitions[expr])
         if isinstance(expr, Total):
-            if not isinstance(expr, SumOver | IntegralOver) or any(map(derivative, expr.limits)):
+            if not isinstance(expr, SumOver | IntegralOver) or variable in definitions.free(expr.of(S.One)):
                 raise UndecidedError("Only a sum or an integral with fixed ends is differentiated.")
             return expr.of(derivative(expr.summand))
         if isinstance(expr, Choice):

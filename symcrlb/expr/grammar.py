@@ -1,7 +1,7 @@
 """The formula language. Text is parsed by a grammar over declared names, and never runs as code."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cache, reduce
@@ -14,10 +14,10 @@ from sympy import Add, Expr, Mul, Rational, S, Symbol
 
 from symcrlb.errors import FormulaError, LimitError, undeclared
 from symcrlb.expr.choice import GAP, Choice, greater, smaller
-from symcrlb.expr.conditions import RELATIONS, Condition, only_where, requirements_of
+from symcrlb.expr.conditions import RELATIONS, Cause, Condition, only_where, requirements_of
 from symcrlb.expr.functions import ABBREVIATIONS, GAMMA_LIKE, RECORDS
 from symcrlb.expr.names import MAX_EXACT_BITS, multiplied, power, size
-from symcrlb.expr.nodes import Abs, InfimumOver, IntegralOver, MinimumOver, ProductOver, SumOver
+from symcrlb.expr.nodes import Abs, InfimumOver, IntegralOver, MinimumOver, ProductOver, SumOver, Total
 from symcrlb.expr.spelling import plain
 
 MAX_LENGTH = 100_000
@@ -138,6 +138,19 @@ def _bounded(formula: Expr) -> Expr:
     if size(formula, MAX_BRANCHED) >= MAX_BRANCHED:
         raise LimitError("There are too many pieces, or min and max nest too deep. About ten is the most.")
     return formula
+
+
+def needs_of_total(total: Expr, of_summand: list[Condition]) -> Iterator[Condition]:
+    """What the summand needs, it needs throughout the range. A sum may be empty, but an integral is not reversed."""
+    if not isinstance(total, Total):
+        return
+    least, (low, high) = MinimumOver if total.is_discrete else InfimumOver, total.limits
+    if not (total.is_discrete or low.is_infinite or high.is_infinite or (high - low).is_positive):
+        yield Condition(high - low, ">=", cause=Cause.DEFINED)
+    for need in of_summand:
+        value, relation = (Abs(need.lhs), ">") if need.relation == "!=" else (need.lhs, need.relation)
+        is_varying = need.lhs.has_free(total.variable)
+        yield replace(need, lhs=least(value, *total.args[1:]), relation=relation) if is_varying else need
 
 
 class Parser:
@@ -307,7 +320,6 @@ class Parser:
         return self._build(end, depth)
 
     def _total(self, depth: int, name: Token, body: Any, variable: Token, link: Token, *span: Any) -> Expr:
-        """What the summand needs, it needs throughout the range."""
         if link != ("in" if name == "integral" else "="):
             self._fail(link, _form_of(name))
         x, ends, start = Symbol(str(variable)), [self._end(end, depth) for end in span], len(self.requirements)
@@ -326,11 +338,7 @@ class Parser:
             self._fail(span[0], f"The ends of a {name} must be integers.")
         if name == "product" and any(end.is_infinite for end in ends):
             self._fail(span[0], "A product must have finitely many factors.")
-        least = InfimumOver if name == "integral" else MinimumOver
-        for k, need in enumerate(self.requirements[start:], start):
-            if need.lhs.has_free(x):
-                value, relation = (Abs(need.lhs), ">") if need.relation == "!=" else (need.lhs, need.relation)
-                self.requirements[k] = replace(need, lhs=least(value, x, *ends), relation=relation)
+        self.requirements[start:] = needs_of_total(total, self.requirements[start:])
         return total
 
     def _pieces(self, pieces: list[Any], depth: int) -> Expr:

@@ -175,6 +175,9 @@ class Model(Portable):
         for axis in self.ranges.axes:
             if axis.discrete:
                 integers |= axis.symbols(self.definitions)
+        for node in self.definitions.nodes(*(outcome.probability for outcome in self.ranges.outcomes)):
+            if isinstance(node, Total) and node.is_discrete:
+                integers.update(*map(self.definitions.free, node.limits))
         for symbol in (*self.parameters, *self.constants):
             own = self.own_symbols.get(symbol, symbol)
             relation = next((r for name, r in _ASSUMPTIONS.items() if getattr(own, f"is_{name}")), None)

@@ -7,13 +7,14 @@ from sympy import Expr, S, Symbol
 
 from symcrlb.errors import DivergentError, ModelError
 from symcrlb.expr.choice import Choice, MixedOver
-from symcrlb.expr.conditions import Condition
+from symcrlb.expr.conditions import Cause, Condition
 from symcrlb.expr.names import Definitions, multiplied, rewrite, size, substitute, term_by_term
-from symcrlb.expr.nodes import IntegralOver, SumOver, Total
+from symcrlb.expr.nodes import Abs, InfimumOver, IntegralOver, MinimumOver, SumOver, Total
 from symcrlb.kernel.checker import is_proved
 from symcrlb.kernel.rules.closed_forms import ClosedForm
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.support import Axis, Support, inside_axes
+from symcrlb.models.pieces import in_order, is_in_pieces
 from symcrlb.models.validation import MAX_LISTED, for_every
 from symcrlb.printing.text import brief
 from symcrlb.symbolic.closed_forms.closing import close
@@ -25,6 +26,16 @@ def _changed(ranges: Support, change: Callable[[Expr], Expr]) -> Support:
     return replace(ranges, outcomes=tuple(replace(o, probability=change(o.probability)) for o in ranges.outcomes))
 
 
+def require_no_moving_break(formula: Expr, parameters: Sequence[Symbol], definitions: Definitions) -> None:
+    """A total is differentiated under the sign, which would miss a jump, or in an integral that of a derivative."""
+    for total in formula.atoms(Total):
+        kinds = Choice if total.is_discrete else Choice | Abs
+        for node in (node for node in definitions.nodes(total.summand) if isinstance(node, kinds)):
+            used = definitions.free(node.args[0])
+            if total.variable in used and not used.isdisjoint(parameters):
+                raise ModelError(f"{brief(total)} has a break that moves. Split it there, or use normalize = true.")
+
+
 class Normalisers:
     """Closes the totals that the table knows. `conditions` collects where all of them converge."""
 
@@ -33,7 +44,7 @@ class Normalisers:
         self._axes, self._parameters, self._domain = ranges.axes, parameters, inside_axes(rows, domain)
         self.definitions = Definitions(reserved=domain.definitions.reserved)
         self._domain = Domain(self._domain.conditions, self._domain.symbols, self._domain.integers, self.definitions)
-        self._written = domain.definitions
+        self._written, self._rows = domain.definitions, rows
         self._done: dict[Expr, Expr] = {}
         self._variables: dict[Symbol, Symbol] = {axis.variable: axis.variable for axis in ranges.axes}
         # The conditions may name any piece, so they are used once all are renamed.
@@ -41,8 +52,16 @@ class Normalisers:
         self.definitions.update(renamed)
         closed = {name: self._closed(formula) for name, formula in renamed.items()}
         self.ranges = _changed(ranges, lambda p: self._closed(self._renamed(p)))
+        if any(isinstance(node, Total) for node in self._written.nodes(*(o.probability for o in ranges.outcomes))):
+            self.conditions += filter(self._is_needed_by_totals, domain.conditions)
         self.definitions = Definitions(closed, self.definitions.reserved)
         self._domain = Domain(self._domain.conditions, self._domain.symbols, self._domain.integers, self.definitions)
+
+    def _is_needed_by_totals(self, condition: Condition) -> bool:
+        """Totals were closed under it, and it cannot be read off the probabilities later, as those on outcomes can."""
+        totals, outcomes = condition.difference.atoms(Total), {axis.variable for axis in self._axes}
+        is_plain = all(isinstance(u, MinimumOver | InfimumOver) and u.variable not in outcomes for u in totals)
+        return condition.cause is Cause.DEFINED and is_plain
 
     def _renamed(self, formula: Expr) -> Expr:
         """A total over the support runs in the outcome, so that it cancels. Any other has a name to itself."""
@@ -50,7 +69,6 @@ class Normalisers:
         def change(total: Expr) -> Expr | None:
             if not isinstance(total, Total):
                 return None
-            self._require_no_moving_break(total)
             old, summand, ends = total.variable, self._renamed(total.summand), tuple(map(self._renamed, total.limits))
             if old not in self._variables:
                 self._variables[old] = Symbol(self.definitions.fresh(old.name))
@@ -62,15 +80,10 @@ class Normalisers:
 
         return rewrite(formula, change, {})
 
-    def _require_no_moving_break(self, total: Total) -> None:
-        """Its derivative is taken under the sign, which would miss a jump."""
-        for node in self._written.nodes(total.summand):
-            used = self._written.free(node) if isinstance(node, Choice) else frozenset()
-            if total.variable in used and not used.isdisjoint(self._parameters):
-                raise ModelError(f"{brief(total)} has a break. Split it there, or use normalize = true.")
-
     def _closed(self, formula: Expr) -> Expr:
-        return rewrite(formula, lambda node: self._value(node) if isinstance(node, Total) else None, self._done)
+        value = rewrite(formula, lambda node: self._value(node) if isinstance(node, Total) else None, self._done)
+        require_no_moving_break(value, self._parameters, self.definitions)
+        return value
 
     def _value(self, total: Total, is_mass: bool = False) -> Expr:
         """The kernel checks a closed form here. That of the mass it checks in every proof, as the total of p."""
@@ -93,9 +106,10 @@ class Normalisers:
 
     def divide(self) -> None:
         """By the total over the support."""
-        mass = self.ranges.total(outcome.probability for outcome in self.ranges.outcomes)
-        if not (table := self.ranges.listed(self.definitions, MAX_LISTED)).axes:
-            mass = table.total(outcome.probability for outcome in table.outcomes)
+        support = self.ranges.listed(self.definitions, MAX_LISTED)
+        if is_in_pieces(support, self._domain):  # The model's domain gets the same order when it is admitted.
+            support, self._domain = in_order(support, self._rows, self._parameters, self._domain)
+        mass = support.total(outcome.probability for outcome in support.outcomes)
         mass = self._value(mass, is_mass=True) if isinstance(mass, Total) else mass
         if mass is S.Zero:
             raise ModelError("The total is 0, so nothing can be divided by it.")

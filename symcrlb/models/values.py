@@ -19,7 +19,7 @@ from symcrlb.errors import FormulaError, InputError, LimitError, suggestion
 from symcrlb.expr.balls import CONSTANTS, FUNCTIONS
 from symcrlb.expr.choice import GAP, Choice, greater, smaller
 from symcrlb.expr.conditions import Condition, requirements
-from symcrlb.expr.grammar import Parser, Scope, exact_decimal, guard_size
+from symcrlb.expr.grammar import Parser, Scope, exact_decimal, guard_size, needs_of_total
 from symcrlb.expr.names import rewrite
 from symcrlb.expr.nodes import Abs, IntegralOver, ProductOver, SumOver, Total
 from symcrlb.expr.special import Ordered
@@ -68,7 +68,9 @@ def _read_total(total: Expr, parser: Parser) -> Expr:
     x, scope = Symbol(name_of(variable)), parser.scope
     inside = Parser(replace(scope, names=ChainMap({x.name: x}, scope.names)))  # type: ignore[arg-type]
     summand = read_formula(total.func(total.function, *inner) if inner else total.function, inside)
-    return _TOTALS[total.func](summand, x, *(end if end.is_infinite else read_formula(end, parser) for end in span))
+    own = _TOTALS[total.func](summand, x, *(end if end.is_infinite else read_formula(end, parser) for end in span))
+    parser.requirements += needs_of_total(own, inside.requirements)
+    return own
 
 
 def read_formula(value: Any, parser: Parser) -> Expr:

@@ -154,7 +154,7 @@ def test_sympy_input():
         ({"pmf": "a/x", "support": "1..oo", "normalize": True}, "infinite"),
         ({"pmf": "a^x/x!", "support": "0..oo", "normalize": "false"}, "true or false"),
         ({"pmf": "a^x/(x! sum(a^k/k!, k = 1..oo))", "support": "0..oo"}, "not to 1"),
-        ({"pdf": "1/integral(sign(t - a) + 2, t in (0, 1))", "support": "(0, 1)"}, "has a break"),
+        ({"pdf": "1/integral(sign(t - a) + 2 + t^t, t in (0, 1))", "support": "(0, 1)"}, "has a break"),
     ],
 )
 def test_refusals(keys, message):

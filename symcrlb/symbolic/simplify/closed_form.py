@@ -5,6 +5,7 @@ from sympy import Add, Dummy, Expr, Mul, S, gamma, polygamma
 
 from symcrlb.expr.functions import RECORDS
 from symcrlb.expr.names import power, rewrite, size, substitute
+from symcrlb.expr.nodes import Total
 from symcrlb.kernel.normal.field import Field, in_field
 from symcrlb.kernel.rules.integral_table import U
 from symcrlb.kernel.signs.domain import Domain
@@ -28,7 +29,9 @@ def _on_lowest_arguments(value: Expr, domain: Domain) -> tuple[Expr, dict[Expr, 
     Arguments that differ by whole numbers are brought to the lowest that is positive. Going lower, as the normal form
     does with Gamma(alpha + 1) = alpha Gamma(alpha), would bring in a pole.
     """
-    arguments = {f: sympy.expand_mul(f.args[-1].doit()) for f in value.atoms(gamma, polygamma)}
+    bound = {total.variable for total in value.atoms(Total)}  # A symbol in its place would be taken out of the total.
+    functions = (f for f in value.atoms(gamma, polygamma) if bound.isdisjoint(domain.definitions.free(f)))
+    arguments = {f: sympy.expand_mul(f.args[-1].doit()) for f in functions}
     starts: dict[Expr, Expr] = {}
     symbols: dict[Expr, Expr] = {}
     replaced, meanings = {}, {}

@@ -3,10 +3,11 @@
 from collections.abc import Mapping
 from typing import Any
 
-from sympy import S, Symbol
+from sympy import Expr, S, Symbol
 
 from symcrlb.expr.conditions import Condition
-from symcrlb.expr.names import at_values
+from symcrlb.expr.names import at_values, rewrite, substitute
+from symcrlb.expr.nodes import Total
 from symcrlb.kernel.definitions import Problem
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.spaces import ALPHA, Experiment, Family, N
@@ -56,6 +57,20 @@ class Setting:
         self.at_outcomes = self.in_ranges(self.domain)
         if self.outcome:
             self.domain_at_outcome()
+
+    def apart(self, formula: Expr) -> Expr:
+        """A formula typed beside the model, so that no piece, old or new, is taken for the variable of its totals."""
+
+        def change(total: Expr) -> Expr | None:
+            if not isinstance(total, Total) or (x := total.variable) in self.places:
+                return None
+            is_taken = x in self.definitions or x.name in self.model.names
+            own = Symbol(self.definitions.fresh(x.name)) if is_taken else x
+            self.definitions.reserved.add(own.name)
+            summand, *ends = map(self.apart, (total.summand, *total.limits))
+            return total.func(substitute(summand, {x: own}), own, *ends)
+
+        return rewrite(formula, change, {})
 
     def domain_at_outcome(self) -> Domain:
         """The domain of a formula in the outcome or the row, which may have been fixed."""

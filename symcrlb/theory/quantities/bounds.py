@@ -4,7 +4,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from sympy import Add, Expr, Mul, S
+from sympy import Add, Expr, Mul, S, Tuple
 
 from symcrlb.errors import InputError
 from symcrlb.expr.conditions import NONNEGATIVE, Cause, Condition, smoothness
@@ -15,6 +15,7 @@ from symcrlb.kernel import definitions
 from symcrlb.kernel.definitions import Problem
 from symcrlb.kernel.rules.inequalities import Signs
 from symcrlb.kernel.step import Step
+from symcrlb.models.normalisers import require_no_moving_break
 from symcrlb.models.reading import reading
 from symcrlb.models.values import read_formula
 from symcrlb.printing.text import text
@@ -80,13 +81,14 @@ def read_functions(study: Study, of: Any) -> tuple[Token, list[Condition]]:
     parser, model = Parser(Scope(study.model.names)), study.model
     with reading("of"):
         given = [of] if isinstance(of, str) or not hasattr(of, "__len__") else of
-        functions = tuple(read_formula(function, parser) for function in given)
+        functions = tuple(study.apart(read_formula(function, parser)) for function in given)
+        require_no_moving_break(Tuple(*functions), model.parameters, model.definitions)
     used, known = [model.definitions.free(function) for function in functions], {*model.parameters, *model.constants}
     if not used or not all(symbols <= known and symbols.intersection(study.parameters) for symbols in used):
         raise InputError("'of' takes one or more formulas in the parameters and the constants.")
     smooth = [c for function in functions for c in smoothness(model.definitions.unfold(function))]
     token = study.once(("of", functions), lambda: Token("psi", functions, study.experiment.symbols))
-    return token, study.needed(*(condition.map(study.put) for condition in (*parser.requirements, *smooth)))
+    return token, study.needed(*(c.map(study.apart).map(study.put) for c in (*parser.requirements, *smooth)))
 
 
 def of_functions(study: Study, covariance: Expr, of: Any) -> Request:

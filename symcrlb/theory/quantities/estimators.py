@@ -4,7 +4,7 @@ from functools import cache
 from itertools import islice
 from typing import Any
 
-from sympy import Expr, S
+from sympy import Expr, S, Tuple
 
 from symcrlb.errors import InputError, ModelError
 from symcrlb.expr.conditions import NONZERO, Condition
@@ -17,6 +17,7 @@ from symcrlb.kernel.normal.field import is_zero
 from symcrlb.kernel.spaces import Probability, Statistic
 from symcrlb.kernel.step import Step
 from symcrlb.kernel.support import Statistics
+from symcrlb.models.normalisers import require_no_moving_break
 from symcrlb.models.validation import unproved
 from symcrlb.numeric.certified import Certifier
 from symcrlb.numeric.sampler import points
@@ -60,7 +61,10 @@ def estimator_of(study: Study, given: Any = None) -> Estimator:
         read = study.model.estimator if given is None else study.model.read_estimator(given)
         if read is None:
             raise InputError('This quantity needs an estimator. Add one to the model, such as [estimator] theta = "x".')
-        statistics = Statistics(tuple(statistic.rule for statistic in read.statistics), read.draws)
+        targets = [study.apart(statistic.target) for statistic in read.statistics]
+        require_no_moving_break(Tuple(*targets), study.parameters, study.model.definitions)
+        rules = (study.apart(s.rule) if isinstance(s.rule, Expr) else s.rule for s in read.statistics)
+        statistics = Statistics(tuple(rules), read.draws)
         if read.draws and not (study.n.is_Integer and study.n >= statistics.used[-1]):
             last = statistics.used[-1]
             raise InputError(f"The estimator uses draw {last}, so it needs a fixed n of at least that. Give n={last}.")
@@ -68,8 +72,8 @@ def estimator_of(study: Study, given: Any = None) -> Estimator:
             raise InputError("In a design the estimator must be a sample mean. Write it in x and the columns.")
         estimator = Estimator(study.experiment, statistics, len(read.statistics))
         estimator.labels = tuple(statistic.label for statistic in read.statistics)
-        estimator.targets = [study.put(statistic.target) for statistic in read.statistics]
-        estimator.conditions = _where_defined(study, statistics, read.requirements)
+        estimator.targets = list(map(study.put, targets))
+        estimator.conditions = _where_defined(study, statistics, [c.map(study.apart) for c in read.requirements])
         return estimator
 
     return study.once(("estimator", repr(given)), build)
