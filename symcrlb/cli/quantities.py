@@ -173,7 +173,7 @@ def run_eval(command: Command) -> Reply:
     found: dict[str, Rational] = {}
 
     def evaluated(result: Derivation) -> tuple[Derivation, Any]:
-        own = {name: v for name, v in values.items() if name_of(name) in result.symbols or name_of(name) not in tested}
+        own = {name: v for name, v in values.items() if isinstance(result, Searched) or name_of(name) not in tested}
         if isinstance(result, Searched) and result.point.name not in map(name_of, values):
             own[result.point.name] = found[result.point.name] = result.test_point(own)
         return result, result.evaluate(own, digits=options.digits)

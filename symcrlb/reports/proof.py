@@ -275,7 +275,10 @@ class Proofs:
         """As they are printed. A piece comes first, and its value is not repeated if it is long."""
         step, definitions = passage.step, passage.step.domain.definitions
         if passage in self._stepwise:
-            return list(map(spelled, passage.sides))
+            written = list(map(spelled, passage.sides))
+            # A quantity that goes by the name of its value is given that value's formula.
+            is_namesake = step.rhs in definitions and written == [step.rhs] * 2
+            return [step.rhs, spelled(definitions[step.rhs])] if is_namesake else written
         if step.relation != "=":
             return [spelled(self._by_names(side)) for side in passage.sides]
         if passage.is_lemma:

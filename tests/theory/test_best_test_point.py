@@ -109,3 +109,8 @@ def test_a_report_has_one_name_for_each_matrix(tmp_path, quantity):
     text = sc.report("bernoulli", tmp_path / "a.md", quantities=quantity, **options).read_text("utf-8")
     assert r"$`\Gamma`$ is the weighted Gram matrix" in text and "$`H`$ is the matrix" in text
     assert r"\theta = \theta/" not in text
+
+
+def test_a_full_report_gives_the_test_point_of_its_number(tmp_path):
+    text = sc.report("bernoulli", tmp_path / "a.md", quantities="barankin_bound", detail="full").read_text("utf-8")
+    assert "$`u = " in text.split("Numerical values")[1] and r"\Gamma &= \Gamma" not in text

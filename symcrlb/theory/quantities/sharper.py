@@ -63,7 +63,7 @@ def _test_point(study: Study) -> Symbol:
         # It ranks as a constant does, so that a condition for convergence is solved for alpha.
         symbols = sorted((u, *old.symbols), key=lambda s: (s not in study.model.domain.symbols, s != u))
         study.domain = Domain(old.conditions, symbols, old.integers, old.definitions)
-        return u
+        return study.symbols.setdefault(u.name, u)
 
     return study.once("test point", declared)
 

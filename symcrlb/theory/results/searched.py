@@ -37,7 +37,7 @@ class Searched(Derivation):
 
     @classmethod
     def of(cls, result: Derivation, parameter: Symbol, point: Symbol) -> "Searched":
-        whole = replace(result, symbols={**result.symbols, point.name: point}, special=None)
+        whole = replace(result, special=None)
         own = {each.name: getattr(whole, each.name) for each in fields(whole)}
         return cls(**own, parameter=parameter, point=point, whole=whole)
 
