@@ -72,7 +72,7 @@ class _Pairing:
             return None
         high, low = self._shape(upper), self._shape(lower)
         lines = self._lines(low)
-        for line in self._lines(high):
+        for line in self._lines(high) if lines else ():
             step = sympy.expand(self.offsets[line] - self.offsets[lines[0]])
             ratio = high / substitute(low, {u: self._symbol(self.offsets[u] + step) for u in lines})
             if step != 0 and ratio.is_Rational and sympy.expand(a * ratio + b) == 0:

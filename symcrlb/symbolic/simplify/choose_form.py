@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator
 
-from sympy import Dummy, Expr, Mul, S, Symbol, cos, expand_mul, sin
+from sympy import Add, Dummy, Expr, Mul, S, Symbol, cos, expand_mul, sin
 
 from symcrlb.expr.conditions import Condition
 from symcrlb.expr.matrices import Entries, Rows, is_listable, shape
@@ -123,6 +123,9 @@ def factorisation(determinant: Expr, domain: Domain, relations: bool = True) -> 
 
 def doubtful_factors(determinant: Expr, domain: Domain) -> list[Expr]:
     """Short formulas that are all nonzero exactly where the determinant is; at worst, the determinant itself."""
+    terms = Add.make_args(domain.definitions.get(determinant, determinant))
+    if sum(isinstance(term, Total) and term.variable in domain.symbols for term in terms) > 1:
+        return [determinant]  # Among the means over a prior is a cross term, whose sign would be sought in vain.
     product = factorisation(determinant, domain)
     factors = [
         factor.base if factor.is_Pow and factor.exp.is_Integer else factor
