@@ -23,7 +23,7 @@ from symcrlb.theory.study import Study
 
 USUAL = ("metric", "escort", "sample_metric", "bound", "classical_bound", "asymptotic_covariance")
 OF_THE_ESTIMATOR = ("escort_variance", "estimator_bound", "gap")
-COMPARED = ("bound", "classical_bound", "asymptotic_covariance", "escort_variance", "estimator_bound")
+COMPARED = ("bound", "classical_bound", "shifted_bound", "asymptotic_covariance", "escort_variance", "estimator_bound")
 
 _log = logging.getLogger("symcrlb")
 
@@ -72,7 +72,7 @@ class Derivations:
         if N in study.fixed:
             study = Study(study.model, {s: v for s, v in study.fixed.items() if s != N}, study.divergence)
         known = {result.name: result for result in self.results if study is self.study and result.name in self.plain}
-        derived = {"classical_bound", *(result.name for result in self.results)}
+        derived = {"classical_bound", "shifted_bound", *(result.name for result in self.results)}
         for name in (name for name in COMPARED if name in derived):
             with suppress(SymcrlbError):
                 found[name] = known.get(name) or find_quantity(name).of(study, estimator=self.options.get("estimator"))

@@ -2,17 +2,19 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
-from sympy import Add, Expr, S
+from sympy import Add, Dummy, Expr, S
 
 from symcrlb.errors import SymcrlbError
 from symcrlb.expr.conditions import Condition
 from symcrlb.expr.matrices import determinant
+from symcrlb.expr.names import substitute
 from symcrlb.expr.nodes import Det, Grid, Index, Total, as_power
 from symcrlb.kernel.checker import objection, with_subproofs
 from symcrlb.kernel.definitions import Weight
-from symcrlb.kernel.rules.algebra import Algebra, Known, Theorem
+from symcrlb.kernel.rules.algebra import Algebra, Instance, Known, Theorem
 from symcrlb.kernel.rules.inequalities import EachInteger, Signs
 from symcrlb.kernel.rules.order import Combination, Term
 from symcrlb.kernel.rules.totals import Everywhere, Way
@@ -114,6 +116,7 @@ class Completion:
         elif condition.difference.is_commutative:
             yield from self._by_determinants(need)
             yield from self._as_total(need)
+            yield from self._at_any_point(need)
             if proof := prove(condition, domain):
                 yield proof
             for axis in (axis for axis in study.experiment.rows if axis.variable in free and axis.count <= MAX_ROWS):
@@ -132,6 +135,20 @@ class Completion:
                 ratio = S.One if same else factored(base / value.rhs, domain, domain.definitions)
                 if ratio is not None and domain.sign(ratio) <= condition.signs:
                     yield by(Combination, need, value, terms=[Term(Condition(value.lhs, ">"), ratio)])
+
+    def _at_any_point(self, need: Need) -> Iterator[Step]:
+        """What holds at every point of the model holds at a computed one, whose own formula only hides it."""
+        (condition, domain), study = need, self._study
+        for point in study.points:
+            names = {u: Dummy(u.name) for u in point if u in domain.definitions}
+            if not condition.difference.has(*names):
+                continue
+            masked, there = partial(substitute, values=names), partial(study.experiment.at_point, point)
+            inside = (c.map(there).map(masked) for c in study.model.domain.conditions)
+            outer = study.domain if study.places.isdisjoint(domain.symbols) else domain
+            if general := prove(condition.map(masked), outer.assuming(*inside)):
+                values = {free: name for name, free in names.items()}
+                yield by(Instance, need, general=general, values=values, subproofs=(general,))
 
     def _inverses(self, determinant: Expr) -> list[Step]:
         return [step for step in self._study.remembered("divisor") if step.lhs == determinant]

@@ -15,7 +15,7 @@ from symcrlb.errors import DivergentError, UndecidedError
 from symcrlb.expr.conditions import Cause, Condition, requirements
 from symcrlb.expr.derivatives import differentiate
 from symcrlb.expr.names import substitute
-from symcrlb.expr.nodes import Det, Entry, Objective, Root, Total
+from symcrlb.expr.nodes import Objective, Root, Total
 from symcrlb.kernel import definitions
 from symcrlb.kernel.normal.field import is_zero
 from symcrlb.kernel.signs.domain import Domain
@@ -111,23 +111,19 @@ class _Search:
         return [c for ratio in marked for c in coefficients(ratio, study.places, inside).values()]
 
     @property
-    def is_affine(self) -> bool:
-        if (study := self.study).model.design:
-            return False
+    def is_on_a_line(self) -> bool:
+        """Whether p is affine in one parameter. With more, the conditions on a solved system are too large to use."""
+        study, (u, *others) = self.study, self.unknowns
         formulas = (self.there(outcome.probability, self.unknowns) for outcome in study.model.ranges.outcomes)
-        slopes = (differentiate(p, u) for p in formulas for u in self.unknowns)
-        return all(
-            is_zero(differentiate(slope, u), study.inner, budget=BUDGET) for slope in slopes for u in self.unknowns
-        )
+        bends = (differentiate(differentiate(p, u), u) for p in formulas)
+        return not (others or study.model.design) and all(is_zero(bend, study.inner, budget=BUDGET) for bend in bends)
 
     def linear(self) -> tuple[list[Expr], list[Condition]]:
-        """W is then quadratic, and least at theta - G^-1 xi."""
+        """W is then quadratic, and least at theta - xi/G."""
         study, moments = self.study, Moments(self.study, self.study.tilt(self.study.problem))
         metric, drift = moments.metric(), moments.drift()
         needs = [*study.conditions(metric, drift), *inverse_conditions(study, study.problem)]
-        move = metric.rhs**-1 * drift.rhs
-        point = [own - Entry(move, k, 0) for k, own in enumerate(self.own)]
-        return point, [*needs, Condition(Det(metric.rhs), "!=", cause=Cause.INVERTIBLE)]
+        return [self.own[0] - drift.rhs / metric.rhs], [*needs, Condition(metric.rhs, "!=", cause=Cause.INVERTIBLE)]
 
     def distance(self, point: Sequence[Expr]) -> Expr:
         """W of one observation, but for a constant factor."""
@@ -184,7 +180,7 @@ def nearest(study: Study) -> Nearest:
             "The point nearest to the escort is not found where an end or a break of the density moves with the "
             'parameters. Give a point, as in to={"theta": "2/5"} or --to theta=2/5, or use barankin_bound.'
         )
-    if search.is_affine:
+    if search.is_on_a_line:
         return Nearest(_named(study, *search.linear()), Way.LINEAR)
     values = search.root()
     return Nearest(_named(study, values, known), Way.ROOT if Tuple(*values).has(Root) else Way.CENTRE)

@@ -62,20 +62,25 @@ def _least_of_a_quadratic(study: Study, point: Tuple) -> tuple[Expr, Expr]:
     return study.n * mass * power(distance, study.n - 1), study.evaluate(definitions.metric(study.problem)).rhs
 
 
+def _nonzero_determinant(study: Study, matrix: Expr, given: list[Condition]) -> Step:
+    """A small one is factored in the names of the point's coordinates, and only what may vanish is a condition."""
+    determinant, domain = Det(matrix), study.where(matrix, given)
+    if len(study.labels) <= MAX_COFACTOR_ORDER:
+        determinant = factored(Entries(study.definitions).scalar(determinant), domain) or determinant
+    factors = (u for u in Mul.make_args(determinant) if 0 in domain.sign(u))
+    doubtful = (Condition(v, "!=", cause=Cause.INDEPENDENT) for u in factors for v in doubtful_factors(u, domain))
+    product = study.equal(Det(matrix), determinant, needing=[*given, *study.needed(*doubtful)])
+    return study.step(Signs, product.lhs, S.Zero, product, relation="!=")
+
+
 def _invertible(study: Study, gram: Step, scale: Expr, matrix: Expr, way: Way) -> Step:
-    """Gamma is a multiple of a matrix, whose determinant is known or short."""
-    determinant, known, needing = Det(matrix), [], []
-    domain, order = study.where(gram.lhs, study.conditions(gram)), len(study.labels)
+    """Gamma is a multiple of a matrix that has an inverse."""
     if way is Way.LINEAR:
-        known = [nonsingular(study, definitions.metric(study.problem))]
+        known = nonsingular(study, definitions.metric(study.problem))
     else:
-        if order <= MAX_COFACTOR_ORDER:
-            determinant = factored(Entries(study.definitions).scalar(determinant), domain) or determinant
-        factors = (u for u in Mul.make_args(determinant) if 0 in domain.sign(u))
-        doubtful = [factor for u in factors for factor in doubtful_factors(u, domain)]
-        needing = study.needed(*(Condition(u, "!=", cause=Cause.INDEPENDENT) for u in doubtful))
-    product = study.equal(Det(gram.rhs), scale**order * determinant, gram, needing=needing)
-    return study.step(Signs, product.lhs, S.Zero, product, *known, relation="!=")
+        known = study.once(("divisor", matrix), lambda: _nonzero_determinant(study, matrix, study.conditions(gram)))
+    product = study.equal(Det(gram.rhs), scale ** len(study.labels) * Det(matrix), gram)
+    return study.step(Signs, product.lhs, S.Zero, product, known, relation="!=")
 
 
 def _short_gram_matrix(study: Study, gram: Expr, point: Tuple, way: Way) -> Step:
@@ -97,7 +102,7 @@ def _short_gram_matrix(study: Study, gram: Expr, point: Tuple, way: Way) -> Step
 def _shifted_bound(study: Study, quantity: Expr) -> Step | None:
     """At a nearest point in closed form. A small matrix is written out in the names of its coordinates."""
     way = dict(study.remembered("nearest")).get(point := quantity.args[2])
-    if not (way is Way.MATCHED or (way is Way.LINEAR and len(point) == 1)) or not study.factorises(study.problem):
+    if way not in (Way.MATCHED, Way.LINEAR) or not study.factorises(study.problem):
         return None
     gram, names = definitions.gram_matrix(*quantity.formula.args[1:3]), study.definitions
     study.once(("value", gram), lambda: _short_gram_matrix(study, gram, point, way))
