@@ -121,11 +121,13 @@ def run_derive(command: Command) -> Reply:
     return failure._replace(output=written)
 
 
-def _fixed_first(model: Model, values: dict[str, str], options: Options) -> dict[str, str]:
+def _fixed_first(model: Model, names: list[str], values: dict[str, str], options: Options) -> dict[str, str]:
     """The values that change the derivation itself. Some totals close only at a whole alpha, and some need n."""
     early = {"alpha" for name, v in values.items() if name_of(name) == "alpha" and exact(v, name) in range(-2, 3)}
     if options.estimator or options.divergence or (model.estimator and model.estimator.draws):
         early.add("n")
+    if any(find_entry(name).quantity.name in ("sharp_bound", "best_estimator") for name in names):
+        early |= {"n", *(constant.name for constant in model.constants)}
     if options.divergence:
         early |= {order.name for order in read_divergence(options.divergence).orders if order.name not in model.names}
     return {name: value for name, value in values.items() if name_of(name) in early}
@@ -169,7 +171,7 @@ def run_eval(command: Command) -> Reply:
     bits_for(options.digits)
     names, values = split_words(options.words)
     model, values = load(options.model).given(values)
-    results, missing = _derive_all(model, names, _fixed_first(model, values, options), options)
+    results, missing = _derive_all(model, names, _fixed_first(model, names, values, options), options)
     found: dict[str, Rational] = {}
 
     def evaluated(result: Derivation) -> tuple[Derivation, Any]:

@@ -5,8 +5,9 @@ Those are algebraically independent, so a mean on an open set is an identity bet
 
 from collections.abc import Sequence
 from functools import cached_property, lru_cache, reduce
+from itertools import compress
 from math import comb, lcm, prod
-from operator import add
+from operator import add, not_
 from typing import Any
 
 import sympy
@@ -110,6 +111,15 @@ class RationalModel:
         value, *probabilities = (top(*point) / bottom(*point) for top, bottom in fractions)
         return tuple(probabilities), value
 
+    def moves_alone(self, point: Sequence[fmpq], target: int) -> bool:
+        """Whether a target has a slope in a direction in which no probability has. All must have values there."""
+        fractions = [*(p for row in self.probabilities for p in row), self.targets[target]]
+        slopes = [
+            [u.derivative(k)(*point) * d(*point) - u(*point) * d.derivative(k)(*point) for k in range(len(point))]
+            for u, d in fractions
+        ]
+        return fmpq_mat(slopes).rank() > fmpq_mat(slopes[:-1]).rank()
+
     def named(self, point: Sequence[fmpq]) -> dict[Expr, Expr]:
         names = (u if u.is_Symbol else sympy.exp(u.args[0] / self._units[u.args[0]]) for u in self.variables)
         return {name: sympy.Rational(int(value.p), int(value.q)) for name, value in zip(names, point, strict=True)}
@@ -117,6 +127,28 @@ class RationalModel:
     def has_own_pole(self, target: int) -> bool:
         """Whether a target is infinite where no probability is."""
         return any(all(whole % factor for whole in self.divisors) for factor, _ in self.targets[target][1].factor()[1])
+
+    def are_apart(self, first: int, second: int) -> bool:
+        """Whether the model is a product of two, in separate variables, of which each has one of these targets."""
+
+        def used(*polynomials: fmpq_mpoly) -> set[int]:
+            return {k for u in polynomials for k, degree in enumerate(u.degrees()) if degree > 0}
+
+        own, factors = (
+            used(*self.targets[first]),
+            [*self.factors, *(f for d in self.divisors for f, _ in d.factor()[1])],
+        )
+        for _ in self.variables:
+            own = own.union(*(each for each in map(used, factors) if each & own))
+        inside = [used(factor) <= own for factor in self.factors]
+
+        def is_product(row: list[tuple[fmpq, Powers]]) -> bool:
+            table = {(tuple(compress(s, inside)), tuple(compress(s, map(not_, inside)))): c for c, s in row}
+            rows, columns = (set(side) for side in zip(*table, strict=True))
+            is_full = len(row) == len(table) == len(rows) * len(columns)
+            return is_full and fmpq_mat([[table[s, t] for t in columns] for s in rows]).rank() == 1
+
+        return own.isdisjoint(used(*self.targets[second])) and all(map(is_product, self.cells))
 
     @cached_property
     def is_complete(self) -> bool:

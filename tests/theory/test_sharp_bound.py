@@ -157,6 +157,18 @@ def test_the_centre_may_lie_on_or_beyond_the_boundary(alpha):
         assert close(best.evaluate({f"N_{k}": y.count(k) for k in range(4)}, theta="3/10", alpha=alpha, n=2), values[y])
 
 
+def test_independent_parts_have_a_covariance_of_exactly_zero():
+    at = {"a": "1/5", "b": "2/3"}
+    for cells, is_zero in (
+        (["a*b", "a*(1 - b)", "(1 - a)*b", "(1 - a)*(1 - b)"], True),
+        (["a*b/2", "a*(2 - b)/2", "(1 - a)*b", "(1 - a)*(1 - b)"], False),
+    ):
+        model = sc.Model(parameters=["a", "b"], assume=["0 < a < 1", "0 < b < 1"], probabilities=cells)
+        result = sc.sharp_bound(model)
+        assert proved(result) and (result.entries[0][1] == 0) == is_zero
+        assert close(result.evaluate(at, alpha="1/2", n=2), enumerated([cells] * 2, ["a", "b"], at, S.Half)[0])
+
+
 def test_a_design_that_is_rational_in_an_exponential():
     rows = [[f"1/(1 + exp(b*{dose}))", f"1/(1 + exp(-b*{dose}))"] for dose in ("1/2", "1", "3/2")]
     least, values = enumerated(rows, ["1/(1 + exp(-b))"], {"b": "2/5"}, S.Half)
@@ -172,6 +184,7 @@ def test_a_design_that_is_rational_in_an_exponential():
         ("abo", {"of": "b", "n": 5}, "any n"),
         ("bernoulli", {"of": "theta/(1 - theta)"}, "any n"),
         (DOSES, {}, "any n"),
+        ("group-testing", {"k": 3}, "any n"),
         ("bernoulli", {"of": "theta^3", "n": 2}, "n = 2"),
         ("hardy-weinberg", {"of": "theta^5", "n": 2}, "n = 2"),
     ],
@@ -197,6 +210,11 @@ def test_counts_are_those_of_a_sample():
     for counts in ({"N_AA": 3, "N_Aa": 1}, {"N_AA": "1/2", "N_Aa": 1}, {"N_AA": 1, "N_Aa": 1, "N_aa": 0}):
         with pytest.raises(sc.DomainError):
             best.evaluate(AT | counts, n=3)
+
+
+def test_the_command_fixes_the_constants_before_it_derives(command):
+    done = command("eval", "binomial", "sharp_bound", "m=4", "n=10", "theta=0.3", "alpha=0")
+    assert done.returncode == 0 and "= 0.00525000" in done.stdout
 
 
 def test_claims():
@@ -229,6 +247,7 @@ def test_the_kernel_rejects_wrong_evidence():
         ("a", twins, True),
         ("b", twins, False),
         ("a b", (), False),
+        ("a", [(fmpq(1, 3), fmpq(1, 4))], False),
         ("a", [twins[0], (fmpq(1), fmpq(0))], False),
     ):
         estimable = definitions.estimable(study.problem, S.Zero, read_functions(study, of)[0])

@@ -162,8 +162,13 @@ def solved_value(cells: Cells, names: Sequence[str], exponent: Expr, counts: Seq
     """With the solve left to evaluation."""
     n, weights = cells.experiment.n, [power(p, exponent) for p in cells.probabilities]
     targets = [Target(name, (cells.parameters, cells.rows, cells.targets, S(a))) for a, name in enumerate(names)]
+
+    def entry(a: int, b: int) -> Expr:
+        is_apart = a != b and cells.rational.are_apart(a, b)  # The kernel is then a product, and so is the escort.
+        return S.Zero if is_apart else LeastSquares(targets[a], targets[b], n, *weights)
+
     if not counts:
-        return [[LeastSquares(*sorted((f, g), key=targets.index), n, *weights) for g in targets] for f in targets]
+        return [[entry(*sorted((a, b))) for b in range(len(targets))] for a in range(len(targets))]
     return [[BestValue(psi, n, *counts, *(() if is_parameter_free(cells, exponent) else weights))] for psi in targets]
 
 
@@ -242,8 +247,9 @@ class BestUnbiased(Evaluation):
 
 @rule
 class Inestimable(Evaluation):
-    """A target is the mean of no estimator. At any n, if it differs at two `points` whose probabilities agree, or has a
-    pole of its own. Otherwise, if it is outside the span of the sample's probabilities.
+    """A target is the mean of no estimator. At any n, if it differs at two `points` whose probabilities agree, has a
+    slope of its own at one, or has a pole of its own. Otherwise, if it is outside the span of the samples'
+    probabilities.
     """
 
     points: Sequence[Sequence[Any]] = ()
@@ -252,7 +258,10 @@ class Inestimable(Evaluation):
         cells = _cells(self, "estimable")
         model, n, target = cells.rational, cells.experiment.n, int(self.lhs.args[2])
         require(self.rhs is S.Zero, "The rule only denies.")
-        if self.points:
+        if len(self.points) == 1:
+            (point,) = self.points
+            require(model.values(point, target) and model.moves_alone(point, target), "The point shows nothing.")
+        elif self.points:
             first, second = (model.values(point, target) for point in self.points)
             require(first and second and first[0] == second[0] and first[1] != second[1], "The points show nothing.")
         elif not model.has_own_pole(target):

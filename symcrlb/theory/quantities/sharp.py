@@ -7,9 +7,9 @@ from itertools import islice, product
 from typing import Any
 
 from flint import fmpq
-from sympy import Add, Expr, S, Symbol, Tuple
+from sympy import Add, Expr, Mul, S, Symbol, Tuple
 
-from symcrlb.errors import DivergentError, InputError, LimitError, SingularError, UndecidedError
+from symcrlb.errors import DivergentError, InputError, LimitError, UndecidedError
 from symcrlb.expr.choice import Choice
 from symcrlb.expr.conditions import Cause, Condition, requirements
 from symcrlb.expr.matrices import MAX_COFACTOR_ORDER, Entries, Rows, determinant
@@ -120,8 +120,6 @@ def _centre(study: Study, cells: Cells, slopes: list[list[Expr]], exponent: Expr
     origin = [cells.at(p, [S.Zero] * len(order)) for p in cells.rows[0][1:]]
     parts = list(zip((power(p, exponent) for p in cells.probabilities), origin, slopes, strict=True))
     metric = [[Add(*(w * b[i] * b[j] for w, _, b in parts)) for j in order] for i in order]
-    if is_zero(determinant(metric), domain):
-        raise SingularError("The parameters are not identified: the metric is singular. Remove one.")
     inverse = Entries(study.definitions).rows(grid(metric) ** -1)
     pull = [Add(*(w * p * b[i] for w, p, b in parts)) for i in order]
     point = [short(f"{study.labels[i]}_star", -Add(*(inverse[i][j] * pull[j] for j in order))) for i in order]
@@ -150,8 +148,8 @@ def _rational(cells: Cells) -> RationalModel:
         ) from None
 
 
-def _twins(model: RationalModel, target: int) -> Sequence[Sequence[fmpq]]:
-    """Two points that the probabilities do not tell apart, and the target does."""
+def _witnesses(model: RationalModel, target: int) -> Sequence[Sequence[fmpq]]:
+    """Two points that the target tells apart and the probabilities do not, or else one where it alone has a slope."""
     seen: dict[Any, tuple[fmpq, Any]] = {}
     count = max(k for k in range(1, len(TRIED_VALUES) + 1) if k ** len(model.variables) <= MAX_TRIED_POINTS)
     for point in product(map(fmpq, islice(TRIED_VALUES, count)), repeat=len(model.variables)):
@@ -159,7 +157,7 @@ def _twins(model: RationalModel, target: int) -> Sequence[Sequence[fmpq]]:
             value, other = seen.setdefault(values[0], (values[1], point))
             if value != values[1]:
                 return other, point
-    return ()
+    return next(([point] for _, point in seen.values() if model.moves_alone(point, target)), ())
 
 
 def _deny(study: Study, targets: Token, target: int, when: str, why: str, points: Any = ()) -> None:
@@ -181,11 +179,12 @@ def _least_draws(study: Study, cells: Cells, targets: Token) -> int:
     for a in order:
         if model.has_own_pole(a):
             _deny(study, targets, a, "any n", "it has a pole, and the mean of an estimator has none there")
-        if points := _twins(model, a):
-            first, second = (", ".join(f"{text(u)} = {v}" for u, v in model.named(at).items()) for at in points)
-            why = (
-                f"an estimator's mean is a polynomial in the probabilities, whose formulas agree at {first} and at "
-                f"{second}, where {targets.labels[a]} differs"
+        if points := _witnesses(model, a):
+            at = " and at ".join(", ".join(f"{text(u)} = {v}" for u, v in model.named(p).items()) for p in points)
+            why = "an estimator's mean is a polynomial in the probabilities, whose formulas " + (
+                f"agree at {at}, where {targets.labels[a]} differs"
+                if points[1:]
+                else f"are flat at {at} in a direction in which {targets.labels[a]} is not"
             )
             if len(model.variables) > len(cells.parameters):
                 why += " (in an identity, an exponential is a variable of its own)"
@@ -227,6 +226,9 @@ def _in_closed_form(study: Study, quantity: Expr) -> Step | None:
     is_short = order <= MAX_COFACTOR_ORDER and 0 < degree <= MAX_DEGREE and order**degree <= MAX_DERIVATIVES
     if not (slopes and is_short) or (study.n.is_Integer and study.n < degree):
         return None
+    columns = list(zip(*slopes, strict=True))
+    if is_zero(determinant([[Add(*map(Mul, u, v)) for u in columns] for v in columns]), study.domain):
+        return None  # The parameters are not identified, but some functions of them may be.
     centre = _centre(study, cells, slopes, exponent, bool(counts))
     rows = affine_value(cells, centre, int(degree), counts)
     pieces = centre.point, *centre.inverse, *centre.scores
@@ -271,4 +273,4 @@ def _sharp_bound(study: Study, quantity: Expr) -> Step:
 
 @method
 def _best_estimator(study: Study, quantity: Expr) -> Step:
-    return _sharp_bound(study, quantity)
+    return _in_closed_form(study, quantity) or _with_a_solve(study, quantity)
