@@ -30,8 +30,8 @@ def test_the_closed_total_of_a_positive_function_is_positive():
 def test_a_pole_at_one_order_is_a_condition():
     metric = sc.metric(censored())
     assert "integral(" not in str(metric) and "alpha != -1" in str(metric) and is_proved(metric)
-    for order, result in (mpf(1) / 2, metric.evaluate(r=2, c=3, alpha="1/2")), (-1, None):
-        found = sc.metric(censored(), alpha=order).evaluate(r=2, c=3) if result is None else result
+    for order in (0.5, -1):
+        found = metric.evaluate(r=2, c=3, alpha=order)
         inside = mpmath.quad(lambda x: (2 * exp(-2 * x)) ** (1 + order) * (0.5 - x) ** 2, [0, 3])  # noqa: B023
         assert float(found[0, 0]) == pytest.approx(float(inside + 9 * exp(-6 * (1 + order))), rel=1e-12)
 

@@ -12,6 +12,7 @@ from sympy import Expr
 from symcrlb.expr.conditions import Cause, Condition
 from symcrlb.expr.names import Axes
 from symcrlb.kernel.rules.algebra import Algebra
+from symcrlb.kernel.spaces import ALPHA
 from symcrlb.models.files import load
 from symcrlb.models.values import given_values
 from symcrlb.theory.results.conclusion import conclude
@@ -29,6 +30,12 @@ class Request(NamedTuple):
     axes: Axes = ()
     conditions: Iterable[Condition] = ()
     notes: tuple[str, ...] = ()
+
+
+def _may_be_lifted(condition: Condition) -> bool:
+    """Whether the quantity may have a value, by another formula, where the condition fails."""
+    is_a_pole = condition.relation == "!=" and condition.difference.free_symbols == {ALPHA}
+    return is_a_pole or condition.cause is Cause.INDEPENDENT
 
 
 class Quantity(Generic[Options]):
@@ -66,7 +73,7 @@ class Quantity(Generic[Options]):
         step = study.evaluate(quantity)
         step = study.step(Algebra, quantity, step.rhs, step, needing=conditions) if conditions else step
         result = conclude(study, self.name, step, axes, notes)
-        if all(condition.cause is not Cause.INDEPENDENT for condition in result.conditions):
+        if not any(map(_may_be_lifted, result.conditions)):
             return result
         own = {name: deepcopy(value) for name, value in options.items() if name in self.options}
         return replace(result, special=partial(self, study.model, divergence=study.divergence, **own))
