@@ -168,7 +168,7 @@ class Point:
         return kind is not integral and (high - low).is_Number and high - low < (most if self.digits else 12)
 
     def over_range(self, t: Expr) -> Expr:
-        if not t.has(sp.Float, total) and t.args[0].is_rational_function() and sp.cancel(t.args[0]) == 0:
+        if not (f := t.args[0]).has(sp.Float, total) and f.is_rational_function() and sp.cancel(f) == 0:
             return sp.S.Zero  # A quadrature of rounding errors would not settle.
         if t.args[0].is_zero or free(t) or not self.digits:
             return sp.S.Zero if t.args[0].is_zero else t

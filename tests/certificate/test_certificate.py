@@ -173,3 +173,8 @@ def test_the_bivariate_normal_is_decided(verdicts):
 def test_a_certificate_passes_far_from_one(tmp_path, model, at):
     done = run(sc.report(model, tmp_path / "check.py", quantities="metric", at=at))
     assert done.returncode == 0 and "\nagrees" in done.stdout, done.stdout + done.stderr
+
+
+def test_under_a_prior_the_model_moves_with_the_integral(verdicts):
+    result = sc.bayesian_bound("bernoulli", prior="30 theta^2 (1-theta)^2", alpha=0, n=2)
+    assert verdicts(result, prove=False) == ["agrees"]

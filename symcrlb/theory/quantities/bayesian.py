@@ -46,7 +46,6 @@ def bayesian_bound(study: Study, prior: Any = None, constants: Any = None, of: A
     A prior is such as {"pdf": "30 theta^2 (1-theta)^2"}. It may have a "support", and use new `constants`.
     """
     read = study.once(("prior", repr(prior)), lambda: Prior(study, prior))
-    study.once(read.token, lambda: read)
     targets, smooth = read_functions(study, study.parameters if of is None else of)
     targets.labels = labels = tuple(map(text, targets.meaning))
     note = (
@@ -102,7 +101,7 @@ def _mean(study: Study, prior: Prior, total: Total) -> Step:
 
 
 def _means(study: Study, quantity: Expr) -> Step:
-    prior = study.once(quantity.args[2], lambda: None)
+    (prior,) = (each for each in study.remembered("prior") if each.token == quantity.args[2])
     totals = outermost(quantity.formula, lambda node: isinstance(node, Total))
     steps = [study.once(("mean", total), lambda: _mean(study, prior, total)) for total in totals]  # noqa: B023
     domain = study.where(quantity, study.conditions(*steps))

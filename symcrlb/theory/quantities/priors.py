@@ -163,7 +163,7 @@ class Prior:
         """Conditions for it to vanish at each finite end. At an infinite one, that it has a finite mass is enough."""
         ranges, conditions = axes_of(on_fixed_ranges(mass, self.study.definitions)), []
         for axis, own in zip(self.axes, ranges, strict=True):
-            others = [Axis(u.variable, *u.limits, discrete=False) for u in ranges if u is not own]
+            others = [Axis(u.variable, u.limits[0], u.limits[1], discrete=False) for u in ranges if u is not own]
             domain = inside_axes(others, self.outer)
             for side, end in ((-1, axis.low), (1, axis.high)):
                 if end.is_infinite:
