@@ -46,7 +46,7 @@ class Extent:
     def __init__(self, vocabulary: Vocabulary, claim: Statement, assumed: list[Condition]) -> None:
         self._vocabulary, free = vocabulary, vocabulary.study.definitions.free
         model = vocabulary.domain([c.difference for c in (*claim.relations, *claim.needs, *assumed)])
-        sides = (vocabulary.valued(side) for c in claim.relations for side in (c.lhs, c.rhs))
+        sides = map(vocabulary.valued, (*claim.totals, *(side for c in claim.relations for side in (c.lhs, c.rhs))))
         self._typed = {total for side in sides for total in side.atoms(Total) if total.is_endless}
         self.assumed = [condition for condition in dict.fromkeys(assumed) if condition not in model.conditions]
         self.given = model.assuming(*self.assumed)

@@ -39,6 +39,7 @@ class Statement(NamedTuple):
 
     relations: list[Condition]
     needs: list[Condition]
+    totals: Sequence[Expr] = ()  # as typed, with those that have cancelled
 
 
 class Value(Symbol):
@@ -212,7 +213,7 @@ class Vocabulary(Notation, Mapping[str, Expr]):
             self._refuse_misuse(relation)
         relations = [each for relation in written for each in self.relations(relation.map(self.study.apart))]
         needs = [*self._needs, *(need.map(self.study.apart).map(self.valued) for need in parser.requirements)]
-        return Statement(relations, list(dict.fromkeys(needs)))
+        return Statement(relations, list(dict.fromkeys(needs)), list(map(self.study.apart, parser.totals)))
 
     def read_claim(self, given: Any) -> Statement:
         if any(isinstance(item, bool | sympy.logic.boolalg.BooleanAtom) for item in _items(given)):

@@ -14,7 +14,7 @@ from sympy import Add, Expr, Mul, Rational, S, Symbol
 
 from symcrlb.errors import FormulaError, LimitError, undeclared
 from symcrlb.expr.choice import GAP, Choice, greater, smaller
-from symcrlb.expr.conditions import RELATIONS, Cause, Condition, only_where, requirements_of
+from symcrlb.expr.conditions import RELATIONS, Cause, Condition, only_where, requirements, requirements_of
 from symcrlb.expr.functions import ABBREVIATIONS, GAMMA_LIKE, RECORDS
 from symcrlb.expr.names import MAX_EXACT_BITS, multiplied, power, size
 from symcrlb.expr.nodes import Abs, InfimumOver, IntegralOver, MinimumOver, ProductOver, SumOver, Total
@@ -159,6 +159,7 @@ class Parser:
     def __init__(self, scope: Scope) -> None:
         self.scope = scope
         self.requirements: list[Condition] = []
+        self.totals: list[Expr] = []  # SymPy may cancel one that diverges
         self._text = ""
         self._bound: list[str] = []
 
@@ -271,7 +272,11 @@ class Parser:
         if node.data == "product":
             node.children = children = [part for pair in pairwise([None, *children]) for part in self._divisor(*pair)]
         if node.data == "piecewise":
-            return self._pieces(children[1:], depth + 1)
+            value = self._pieces(children[1:], depth + 1)
+            # In a claim SymPy may cancel it, gaps and all. Those of a model or a total are examined part by part.
+            if self.scope.matrices and value.has(GAP) and not self._bound:
+                self.requirements += requirements(value)
+            return value
         self._refuse_ambiguity(node)
         operators = [c for c in children if isinstance(c, Token) and c.type not in ("NAME", "NUMBER")]
         operands = [self._build(c, depth + 1) for c in children if isinstance(c, Tree) or c.type in ("NAME", "NUMBER")]
@@ -339,6 +344,7 @@ class Parser:
         if name == "product" and any(end.is_infinite for end in ends):
             self._fail(span[0], "A product must have finitely many factors.")
         self.requirements[start:] = needs_of_total(total, self.requirements[start:])
+        self.totals.append(total)
         return total
 
     def _pieces(self, pieces: list[Any], depth: int) -> Expr:

@@ -72,3 +72,13 @@ def test_an_open_total_on_a_cut_range_is_undecided():
     model = sc.Model(parameters="a", pdf="(1 + a x)^4 exp(-x^3)", support="x > 0, 1 + a x > 0", normalize=True)
     with pytest.raises(sc.UndecidedError):
         sc.metric(model, alpha=0)
+
+
+@pytest.mark.parametrize("formula", ["sum(1/k, k = 1..oo)", "Piecewise((1, theta < 1/2))"])
+def test_what_has_no_value_does_not_cancel(formula):
+    assert sc.check("bernoulli", f"{formula} - {formula} = 0").status == "undecided"
+
+
+def test_what_has_a_value_cancels():
+    formula = "Piecewise((1, theta < 1/2)) sum(1/k^2, k = 1..oo)"
+    assert sc.check("bernoulli", f"{formula} - {formula} = 0", ["theta < 1/3"]).status == "proved"

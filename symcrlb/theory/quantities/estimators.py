@@ -73,7 +73,7 @@ def estimator_of(study: Study, given: Any = None) -> Estimator:
         estimator = Estimator(study.experiment, statistics, len(read.statistics))
         estimator.labels = tuple(statistic.label for statistic in read.statistics)
         estimator.targets = list(map(study.put, targets))
-        estimator.conditions = _where_defined(study, statistics, [c.map(study.apart) for c in read.requirements])
+        estimator.conditions = _where_defined(study, statistics, tuple(c.map(study.apart) for c in read.requirements))
         return estimator
 
     return study.once(("estimator", repr(given)), build)
