@@ -33,7 +33,7 @@ _CONSTANTS: dict[Expr, Box] = {
     S.NegativeInfinity: Row([boxes.NEGATIVE, mark("∞")]),
     S.EulerGamma: Script(Glyphs(Kind.LETTER, "γ"), word("Euler")),
 }
-_NOTATIONS = {nodes.Det: "det", nodes.Diagonal: "diag", nodes.Trace: "tr"}
+_NOTATIONS: dict[type, str | None] = {nodes.Det: "det", nodes.Diagonal: "diag", nodes.Trace: "tr"}
 _NOTATIONS |= {nodes.LeastSquares: "least squares", nodes.BestValue: "best value"}
 _NOTATIONS |= {head: record.notation for head, record in RECORDS.items()}
 # For a function whose letter has another meaning on the page.
