@@ -43,6 +43,7 @@ def test_each_quantity_is_declared_with_its_own_options():
         keywords = [argument.arg for argument in call.args.kwonlyargs]
         assert list(inspect.signature(getattr(sc, name)).parameters) == ["model", *keywords, "values"], name
         options = {"outliers": 1, "estimator": {"theta": "x"}, "points": {"theta": "1/3"}}
+        options["prior"] = "30 theta^2 (1-theta)^2"
         result = getattr(sc, name)("bernoulli", **{key: options[key] for key in options if key in keywords})
         assert type(result).__name__ == call.returns.id, name
 

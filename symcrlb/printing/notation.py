@@ -253,8 +253,8 @@ class Notation(Names):
         if isinstance(expr, nodes.Held):
             return self._primary(first, flat)
         if isinstance(expr, nodes.Root):
-            head = Script(word("root"), self.name(expr.name.partition("_")[2]))
-            return Row([head, Fence(listing(self(u, flat) for u in expr.args[2:]))]) if expr.args[2:] else head
+            root = Script(word("root"), self.name(expr.name.partition("_")[2]))
+            return Row([root, Fence(listing(self(u, flat) for u in expr.args[2:]))]) if expr.args[2:] else root
         if isinstance(expr, Evaluated | Limit):
             sign = boxes.relation("->" if isinstance(expr, Limit) or _moves(expr) else "=")
             place = Row([self(expr.args[1], True), sign, self(last, True)])
