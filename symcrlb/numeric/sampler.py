@@ -12,7 +12,7 @@ from sympy import Dummy, Expr, Rational, S, Symbol, Tuple
 from symcrlb.expr.balls import working_precision
 from symcrlb.expr.conditions import Cause, Condition
 from symcrlb.expr.names import rewrite, size, substitute
-from symcrlb.expr.nodes import Column, Datum, Det, Entry, MinimumOver, Total
+from symcrlb.expr.nodes import Column, Datum, Det, Entry, MinimumOver, Root, Total
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.numeric.allowance import Allowance
 from symcrlb.numeric.certified import enclosure
@@ -96,7 +96,7 @@ class Sampler:
             return rewrite(formula, lambda u: self.columns.get(u.args[0]) if isinstance(u, Datum) else None, {})
 
         conditions = [c.map(in_entries) for c in self.domain.conditions if c.cause is not Cause.INVERTIBLE]
-        plain = [c for c in conditions if c.difference.is_commutative and not c.difference.has(Total, Det, Entry)]
+        plain = [c for c in conditions if c.difference.is_commutative and not c.difference.has(Total, Det, Entry, Root)]
         integers = (self.columns.get(symbol, symbol) for symbol in self.domain.integers)
         return Sampler(Domain(plain, [*self.symbols, *self.columns.values()], integers))
 

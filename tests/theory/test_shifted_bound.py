@@ -138,3 +138,11 @@ def test_no_digits_where_the_nearest_point_is_outside_the_domain(law, error):
 def test_a_model_with_no_gradient_is_sent_to_barankin():
     with pytest.raises(sc.ModelError, match="barankin_bound"):
         sc.shifted_bound(sc.Model(parameters="a", assume=["a > 0"], pdf="1/a", support="(0, a)"))
+
+
+@pytest.mark.parametrize("chance", [1 / (1 + sympy.exp(a * b)), 1 / (2 + a * b**2)])
+def test_any_design(chance):
+    model = sc.Model(parameters="a", assume=["a > 0"], probabilities=[chance, 1 - chance], design={"columns": ["b"]})
+    laws, at = [[chance.subs(b, k), 1 - chance.subs(b, k)] for k in (1, 2)], {a: HALF}
+    expected = enumerated(laws * 2, at, nearest(laws, at, HALF / 2), HALF / 2)
+    assert_right(sc.shifted_bound(model), expected, at=at, alpha=HALF / 2, n=2, rows=[[1], [2]])
