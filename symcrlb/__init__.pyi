@@ -5,6 +5,7 @@ from typing import Any, Protocol, TypeAlias
 
 from symcrlb.claims.check import attains_bound as attains_bound
 from symcrlb.claims.check import check as check
+from symcrlb.claims.expression import derive as derive
 from symcrlb.claims.verdict import Judgement as Judgement
 from symcrlb.errors import DivergentError as DivergentError
 from symcrlb.errors import DomainError as DomainError
@@ -56,6 +57,8 @@ metric: _Plain
 escort: _Plain
 normalizer: _Plain
 sample_metric: _Plain
+sensitivity_matrix: _Plain
+variability_matrix: _Plain
 m_representation: _Plain
 e_representation: _Plain
 alpha_representation: _Plain

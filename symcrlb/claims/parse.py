@@ -26,6 +26,7 @@ from symcrlb.printing.text import brief
 from symcrlb.symbolic.inequalities.search import by
 from symcrlb.symbolic.inequalities.simplify_conditions import eliminated
 from symcrlb.theory.lemmas.gram import quantities_in
+from symcrlb.theory.quantities.base import Request
 from symcrlb.theory.quantities.registry import QUANTITIES
 from symcrlb.theory.results.derivation import Derivation, position
 from symcrlb.theory.results.tensors import Tensor
@@ -76,6 +77,7 @@ class Vocabulary(Notation, Mapping[str, Expr]):
         self.labelled: dict[Expr, Symbol] = {}
         self.lemmas: set[Step] = set()
         self.tensors: dict[Expr, Tensor] = {}
+        self.requests: list[Request] = []
         own = {**study.model.names, **study.symbols}
         self._plain = {name: at_values(study.put(u), study.outcome, study.definitions) for name, u in own.items()}
         self.indexed = frozenset(QUANTITIES.keys() - own.keys() if quantities else ())
@@ -96,8 +98,9 @@ class Vocabulary(Notation, Mapping[str, Expr]):
         if name not in self.indexed:
             return self._plain[name]
         study = self.study
-        quantity = QUANTITIES[name].asked(study, **self.options).quantity
-        if quantity not in self.names:
+        request = QUANTITIES[name].asked(study, **self.options)
+        if (quantity := request.quantity) not in self.names:
+            self.requests.append(request)
             result = QUANTITIES[name].of(study, **self.options)
             self.names[quantity] = self.define(name, result.value)
             self.results[self.names[quantity]] = result
@@ -214,6 +217,14 @@ class Vocabulary(Notation, Mapping[str, Expr]):
         relations = [each for relation in written for each in self.relations(relation.map(self.study.apart))]
         needs = [*self._needs, *(need.map(self.study.apart).map(self.valued) for need in parser.requirements)]
         return Statement(relations, list(dict.fromkeys(needs)), list(map(self.study.apart, parser.totals)))
+
+    def read_expression(self, written: str) -> tuple[Expr, list[Condition]]:
+        """A formula, and what its own operations need of the values."""
+        parser = self._parser()
+        self.requirements = parser.requirements
+        formula = parser.formula(written)
+        self._refuse_misuse(Condition(formula, "="))
+        return self.study.apart(formula), [need.map(self.study.apart).map(self.valued) for need in self.requirements]
 
     def read_claim(self, given: Any) -> Statement:
         if any(isinstance(item, bool | sympy.logic.boolalg.BooleanAtom) for item in _items(given)):

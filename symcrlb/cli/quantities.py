@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import mpmath
 from sympy import Rational
 
+from symcrlb.claims.expression import find_wanted
 from symcrlb.cli.arguments import Command, Options, split_words
 from symcrlb.cli.reply import Reply
 from symcrlb.errors import InputError, SymcrlbError
@@ -21,7 +22,7 @@ from symcrlb.printing.latex import display_latex, numbers_latex
 from symcrlb.printing.text import WIDTH, chain_text, display_text, equation_name, text
 from symcrlb.theory.divergences.catalogue import DESCRIPTIONS, read_divergence
 from symcrlb.theory.geometry.quantities import dually_flat
-from symcrlb.theory.quantities.registry import QUANTITIES, Wanted, find_entry
+from symcrlb.theory.quantities.registry import QUANTITIES, Wanted
 from symcrlb.theory.results.derivation import Derivation, display
 from symcrlb.theory.results.searched import Searched
 from symcrlb.theory.results.tensors import Tensor
@@ -74,7 +75,7 @@ def _as_far_as_possible(work: Callable[[T], U], items: Iterable[T]) -> tuple[lis
 
 def _derive_all(model: Model, names: list[str], values: dict[str, str], options: Options) -> tuple[list[Any], Reply]:
     """The quantities that are meant, in one study."""
-    given, requests = options.for_quantities(), list(map(find_entry, names or _default_names(model, options)))
+    given, requests = options.for_quantities(), list(map(find_wanted, names or _default_names(model, options)))
     taken = {option for quantity, _ in requests for option in quantity.options}
     if unused := [option for option in given if option not in taken]:
         raise InputError(f"--{unused[0]} does not apply to {', '.join(quantity.name for quantity, _ in requests)}.")
@@ -105,7 +106,7 @@ def _described(result: Derivation) -> dict[str, Any]:
 
 def run_derive(command: Command) -> Reply:
     """Print the closed forms of a model's quantities, in symbolic alpha and n unless name=value fixes them."""
-    command.add_model("a quantity from 'symcrlb list', or name=value to fix a symbol exactly")
+    command.add_model("a quantity from 'symcrlb list', an expression in them, or name=value to fix a symbol exactly")
     command.add_quantity_options()
     command.add_format()
     options = command.read()
@@ -126,7 +127,7 @@ def _fixed_first(model: Model, names: list[str], values: dict[str, str], options
     early = {"alpha" for name, v in values.items() if name_of(name) == "alpha" and exact(v, name) in range(-2, 3)}
     if options.estimator or options.divergence or (model.estimator and model.estimator.draws):
         early.add("n")
-    if any(find_entry(name).quantity.name in ("sharp_bound", "best_estimator") for name in names):
+    if any(find_wanted(name).quantity.name in ("sharp_bound", "best_estimator") for name in names):
         early |= {"n", *(constant.name for constant in model.constants)}
     if options.divergence:
         early |= {order.name for order in read_divergence(options.divergence).orders if order.name not in model.names}
@@ -163,7 +164,7 @@ def _written(numbers: Sequence[tuple[Derivation, Any]], found: Mapping[str, Rati
 
 def run_eval(command: Command) -> Reply:
     """Evaluate a model's quantities at an exact point. Every digit that is printed is right."""
-    command.add_model("a quantity from 'symcrlb list' or an entry such as bound[a,b], or name=value")
+    command.add_model("a quantity from 'symcrlb list', an expression such as bound[a,b], or name=value")
     command.add_quantity_options()
     command.add_format()
     command.add_argument("--digits", type=int, default=15, metavar="D", help="significant digits; default %(default)s")

@@ -162,6 +162,12 @@ def _as_column(rows: Expr) -> Expr:
     return rows if rows.is_commutative or len(rows.rows) > 1 else column(rows.rows[0])
 
 
+@definition
+def expression(problem: Problem, written: Token, formula: Expr) -> Expr:
+    """A formula in quantities, under the name that it was written as."""
+    return formula
+
+
 # The metric and the bound.
 
 

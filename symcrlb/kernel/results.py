@@ -14,6 +14,7 @@ from symcrlb.kernel.spaces import MOVING
 from symcrlb.kernel.step import Step
 
 _CONNECTIONS = {PRIMAL: "connection", DUAL: "dual_connection", LEVI_CIVITA: "levi_civita"}
+_MATRICES = {"sensitivity": "sensitivity_matrix", "variability": "variability_matrix"}
 
 
 def entry(matrix: Expr, places: Sequence[int]) -> Expr:
@@ -23,6 +24,8 @@ def entry(matrix: Expr, places: Sequence[int]) -> Expr:
 
 def public_name(quantity: Quantity) -> str | None:
     name, (problem, *arguments) = quantity.name, quantity.args[1:]
+    if name == "expression":
+        return arguments[0].name.partition("[")[0]
     if name == "transformed":
         covariance, slopes = arguments
         return public_name(covariance) if isinstance(slopes, Quantity) and slopes.name == "jacobian" else None
@@ -34,7 +37,7 @@ def public_name(quantity: Quantity) -> str | None:
         slopes = [each.args[3:] for each in arguments[:2]]
         compared = [each.args[2] if each.name == "transformed" else each for each in arguments[:2]]
         return name if compared == [classical, robust] and slopes[0] == slopes[1] else None
-    name = _CONNECTIONS[arguments[0]] if name == "connection" else name
+    name = _CONNECTIONS[arguments[0]] if name == "connection" else _MATRICES.get(name, name)
     return f"classical_{name}" if problem.divergence is None else name
 
 

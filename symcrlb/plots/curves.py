@@ -12,6 +12,7 @@ import mpmath
 from sympy import Expr, Symbol
 
 from symcrlb import errors
+from symcrlb.claims.expression import find_wanted
 from symcrlb.errors import InputError, LimitError, SymcrlbError, suggestion
 from symcrlb.expr.balls import working_precision
 from symcrlb.expr.nodes import column
@@ -19,8 +20,7 @@ from symcrlb.models.model import Model
 from symcrlb.models.values import exact, name_of
 from symcrlb.numeric.certified import enclosure
 from symcrlb.numeric.quadrature.methods import has_endless_total
-from symcrlb.theory.quantities.base import Quantity
-from symcrlb.theory.quantities.registry import Wanted, find_entry
+from symcrlb.theory.quantities.registry import Wanted
 from symcrlb.theory.results.derivation import Derivation
 from symcrlb.theory.study import Study
 
@@ -156,13 +156,11 @@ def _curves(result: Derivation, entry: tuple[str, ...], sweep: Sweep, member: in
 
 
 def read_requests(quantities: Any) -> list[Wanted]:
-    """Quantities as functions or by name, where a name may pick an entry: bound[a,b]."""
+    """Quantities as functions or by name, entries such as bound[a,b], or expressions."""
     items = quantities if isinstance(quantities, list | tuple) else [quantities]
-    if wrong := [item for item in items if not isinstance(item, Quantity | str)]:
-        raise InputError(f"A quantity or its name was expected, such as 'bound', not {wrong[0]!r:.80}.")
     if not items:
         raise InputError("Name at least one quantity to plot, such as bound.")
-    return list(dict.fromkeys(find_entry(item) if isinstance(item, str) else Wanted(item) for item in items))
+    return list(dict.fromkeys(map(find_wanted, items)))
 
 
 def trace(model: Model, requests: list[Wanted], sweep: Sweep, divergence: Any, options: dict[str, Any]) -> list[Curve]:

@@ -124,6 +124,8 @@ def named(quantity: Quantity) -> tuple[str, str] | None:
     symbol, words = QUANTITIES.get(name, (name, f"the {name.replace('_', ' ')}"))
     if problem.divergence is None:
         symbol, words = _CLASSICAL.get(name, (f"{symbol}_F", f"{words} under Fisher's metric"))
+    if name == "expression":
+        words = f"the expression {arguments[0].name}"
     if name in _GEOMETRIC and name != "cubic_tensor":
         mark, kind = _CONNECTIONS.get(arguments[0], ("_mixed", "mixed"))
         symbol, words = symbol + mark, f"{words} of the {kind} connection"

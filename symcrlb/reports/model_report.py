@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
+from symcrlb.claims.expression import find_whole
 from symcrlb.errors import DivergentError, InputError, SingularError, SymcrlbError, UndecidedError
 from symcrlb.kernel.definitions import Quantity
 from symcrlb.kernel.spaces import N
@@ -36,7 +37,7 @@ class Derivations:
         self.results: list[Derivation] = []
         self.missing: dict[str, list[str]] = {}
         estimated = "estimator" in options or study.model.estimator
-        wanted = [find_quantity(name) for name in names or (*USUAL, *(OF_THE_ESTIMATOR if estimated else ()))]
+        wanted = [find_whole(name) for name in names or (*USUAL, *(OF_THE_ESTIMATOR if estimated else ()))]
         for option in options:
             if not any(option in quantity.options for quantity in wanted):
                 raise InputError(f"'{option}' does not apply to {', '.join(quantity.name for quantity in wanted)}.")

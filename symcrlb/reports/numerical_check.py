@@ -21,6 +21,7 @@ from symcrlb.printing.boxes import Row
 from symcrlb.printing.decimals import Rounded
 from symcrlb.printing.statements import Sentence, series
 from symcrlb.reports.composer import Composer
+from symcrlb.theory.quantities.registry import QUANTITIES
 from symcrlb.theory.results.derivation import Derivation
 from symcrlb.theory.results.tensors import Tensor
 from symcrlb.theory.study import Study
@@ -110,7 +111,7 @@ def numerical_check(
     wanted = {
         result.name: (values[result], [place for _, place in entries])
         for result, entries in shown.items()
-        if result.name.partition("[")[0] in plain
+        if (name := result.name.partition("[")[0] if result.places else result.name) in plain and name in QUANTITIES
     }
     direct, how = confirm(study, point, wanted)
     rows, within = list[Sentence](), Row([boxes.mark("<"), boxes.GAP, boxes.power_of_ten(-SHOWN_DIGITS)])

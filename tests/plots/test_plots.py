@@ -105,7 +105,7 @@ def test_a_failed_run_leaves_the_file_as_it_was(tmp_path, values, message):
 
 @pytest.mark.parametrize(
     ("quantities", "message"),
-    [([], "at least one"), ([3], "its name was expected"), ("bound[a", "no quantity"), ("bound[a]", "2 indices")],
+    [([], "at least one"), ([3], "was expected"), ("bound[a", "bound"), ("bound[a]", "2 indices")],
 )
 def test_what_names_no_quantity_is_refused(drawn, quantities, message):
     with pytest.raises(sc.InputError, match=message):

@@ -44,8 +44,22 @@ def _estimator_notes(study: Study) -> tuple[str, ...]:
 
 
 @Quantity
+def sensitivity_matrix(study: Study) -> Request:
+    """J = sum(p^(1+alpha) s s^T) in J^-1 K J^-1/n. It is the metric, except that a design adds up those of its rows."""
+    notes = _estimator_notes(study)
+    return Request(definitions.sensitivity(study.problem), square(study), notes=notes)
+
+
+@Quantity
+def variability_matrix(study: Study) -> Request:
+    """K in J^-1 K J^-1/n: the covariance of p^alpha s, added up over a design's rows."""
+    notes = _estimator_notes(study)
+    return Request(definitions.variability(study.problem), square(study), notes=notes)
+
+
+@Quantity
 def asymptotic_covariance(study: Study, of: Any = None) -> Request:
-    """G^-1 K G^-1/n, that of the BHHJ estimator (4). For n > 1 it is in general not (18)."""
+    """J^-1 K J^-1/n, that of the BHHJ estimator (4). For n > 1 it is in general not (18)."""
     notes = _estimator_notes(study)
     return of_functions(study, definitions.asymptotic_covariance(study.problem), of)._replace(notes=notes)
 

@@ -1,6 +1,5 @@
 """Every quantity, by name."""
 
-import re
 from typing import NamedTuple
 
 from symcrlb.errors import InputError, suggestion
@@ -49,10 +48,3 @@ class Wanted(NamedTuple):
 
     quantity: Quantity
     entry: tuple[str, ...] = ()
-
-
-def find_entry(written: str) -> Wanted:
-    """A name, which may pick an entry: bound[a,b]."""
-    if not (match := re.fullmatch(r"(.*?)\[(.*)\]", written.strip(), re.DOTALL)):
-        return Wanted(find_quantity(written.strip()))
-    return Wanted(find_quantity(match[1]), tuple(map(str.strip, match[2].split(","))))
