@@ -1,6 +1,7 @@
 """Designs whose rows are symbols, against sums that are written out by hand."""
 
 import itertools
+import math
 import pickle
 import subprocess
 import sys
@@ -257,3 +258,14 @@ def test_a_fit_counts_a_range_of_rows():
         assert "N = 5 is taken from the data." in fit.notes
     with pytest.raises(InputError, match="do not give the constant N"):
         sc.fit(model, {"z": [0, 1, 1.5], "x": x[:3]}, alpha=0)
+
+
+def test_a_covariate_at_which_an_outcome_is_impossible_is_left_out():
+    cells = ["exp(-a t^2)", "1 - exp(-a t^2)"]
+    metric = sc.metric(
+        sc.Model(parameters="a", assume="a > 0", probabilities=cells, design={"columns": ["t"]}), alpha=0
+    )
+    assert sc.check_steps(metric.steps).status == "proved"
+    assert float(metric.evaluate(a=1, rows=[[2]])[0]) == pytest.approx(16 / (math.exp(4) - 1))
+    with pytest.raises(sc.DomainError):
+        metric.evaluate(a=1, rows=[[2], [0]])

@@ -174,7 +174,7 @@ class _Search:
         twins = [s for s in sorted(condition.lhs.free_symbols, key=str) if s != v][:2]
 
         def prover(need: Need, level: bool) -> Step | None:
-            if v in need.domain.symbols:
+            if v in need.domain.symbols or need.condition.relation == "!=":
                 return self.prove(need, depth, BOX_ALLOWANCE // 30)
             return Algebra(need.condition.lhs, S.Zero, need.domain) if level else self.prove(need, depth)
 
@@ -246,9 +246,8 @@ def _of_any_numbers(need: Need, allowance: int) -> Step | None:
     symbols = {datum: Symbol(definitions.unused(f"u{k}")) for k, datum in enumerate(data, 1)}
     known = (c.map(lambda side: substitute(definitions.unfold(side), symbols)) for c in domain.conditions)
     kept = [c for c in known if _is_elementary(c.difference)]
-    general = prove(
-        condition.map(partial(substitute, values=symbols)), Domain(kept, (), domain.integers, definitions), allowance
-    )
+    plain = Domain(kept, (*domain.symbols, *symbols.values()), domain.integers, definitions)
+    general = prove(condition.map(partial(substitute, values=symbols)), plain, allowance)
     values = {symbol: datum for datum, symbol in symbols.items()}
     return general and by(Instance, need, general=general, values=values, subproofs=(general,))
 
