@@ -2,8 +2,9 @@
 
 import json
 import textwrap
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from decimal import Context, Decimal
+from functools import cache
 from typing import Any, TypeVar
 
 import mpmath
@@ -12,8 +13,10 @@ from sympy import Rational
 from symcrlb.claims.expression import find_wanted
 from symcrlb.cli.arguments import Command, Options, split_words
 from symcrlb.cli.reply import Reply
+from symcrlb.cli.tables import Outcome, attempt, own_values, tabulate
 from symcrlb.errors import InputError, SymcrlbError
 from symcrlb.models.files import catalogue, load
+from symcrlb.models.lists import read_lists
 from symcrlb.models.model import Model
 from symcrlb.models.values import exact, name_of
 from symcrlb.numeric.certified import bits_for
@@ -29,7 +32,6 @@ from symcrlb.theory.results.tensors import Tensor
 from symcrlb.theory.study import Study
 
 T = TypeVar("T")
-U = TypeVar("U")
 
 
 def run_list(command: Command) -> Reply:
@@ -60,20 +62,16 @@ def _default_names(model: Model, options: Options) -> list[str]:
     return ["metric", "bound", *(["escort_variance"] if estimated else [])]
 
 
-def _as_far_as_possible(work: Callable[[T], U], items: Iterable[T]) -> tuple[list[U], Reply]:
+def _as_far_as_possible(outcomes: Sequence[T | SymcrlbError]) -> tuple[list[T], Reply]:
     """The results that exist. One that does not is reported, and sets the exit status; if none does, that is all."""
-    results, errors = [], list[SymcrlbError]()
-    for item in items:
-        try:
-            results.append(work(item))
-        except SymcrlbError as error:
-            errors.append(error)
+    results = [outcome for outcome in outcomes if not isinstance(outcome, SymcrlbError)]
+    errors = [outcome for outcome in outcomes if isinstance(outcome, SymcrlbError)]
     if errors and not results:
         raise errors[0]
     return results, Reply(status=errors[0].exit_status, message=f"symcrlb: {errors[0]}") if errors else Reply()
 
 
-def _derive_all(model: Model, names: list[str], values: dict[str, str], options: Options) -> tuple[list[Any], Reply]:
+def _derive_all(model: Model, names: list[str], values: dict[str, str], options: Options) -> list[Outcome]:
     """The quantities that are meant, in one study."""
     given, requests = options.for_quantities(), list(map(find_wanted, names or _default_names(model, options)))
     taken = {option for quantity, _ in requests for option in quantity.options}
@@ -87,7 +85,7 @@ def _derive_all(model: Model, names: list[str], values: dict[str, str], options:
         result = request.quantity.of(study, **given)
         return result[request.entry] if request.entry else result
 
-    return _as_far_as_possible(derive, dict.fromkeys(requests))
+    return [attempt(derive, request) for request in dict.fromkeys(requests)]
 
 
 def _described(result: Derivation) -> dict[str, Any]:
@@ -114,7 +112,7 @@ def run_derive(command: Command) -> Reply:
     if names == [dually_flat.__name__]:
         verdict = dually_flat(options.model, at=values, divergence=options.divergence)
         return Reply(str(verdict), verdict.status.exit_status)
-    results, failure = _derive_all(load(options.model), names, values, options)
+    results, failure = _as_far_as_possible(_derive_all(load(options.model), names, values, options))
     if options.format == "json":
         written = json.dumps({result.name: _described(result) for result in results}, indent=2, ensure_ascii=False)
     else:
@@ -163,26 +161,36 @@ def _written(numbers: Sequence[tuple[Derivation, Any]], found: Mapping[str, Rati
 
 
 def run_eval(command: Command) -> Reply:
-    """Evaluate a model's quantities at an exact point. Every digit that is printed is right."""
+    """Evaluate a model's quantities at an exact point. Every digit that is printed is right.
+
+    A list, such as alpha=0,0.25,0.5, or a range, such as alpha=0..1:0.25, gives a row for each combination.
+    """
     command.add_model("a quantity from 'symcrlb list', an expression such as bound[a,b], or name=value")
     command.add_quantity_options()
-    command.add_format()
+    command.add_format(("text", "csv", "latex", "json"))
     command.add_argument("--digits", type=int, default=15, metavar="D", help="significant digits; default %(default)s")
     options = command.read()
     bits_for(options.digits)
     names, values = split_words(options.words)
     model, values = load(options.model).given(values)
-    results, missing = _derive_all(model, names, _fixed_first(model, names, values, options), options)
+    derived = cache(lambda early: _derive_all(model, names, dict(early), options))
+
+    def derive(point: dict[str, Any]) -> list[Outcome]:
+        return derived(tuple(_fixed_first(model, names, point, options).items()))
+
+    lists = read_lists(values, {"n", *(symbol.name for symbol in model.domain.integers)})
+    if lists or options.format == "csv":
+        return tabulate(derive, values, lists, options.format, options.digits)
+    results, missing = _as_far_as_possible(derive(values))
     found: dict[str, Rational] = {}
 
     def evaluated(result: Derivation) -> tuple[Derivation, Any]:
-        own = {name: v for name, v in values.items() if isinstance(result, Searched) or name_of(name) not in tested}
+        own = own_values(result, results, values)
         if isinstance(result, Searched) and result.point.name not in map(name_of, values):
             own[result.point.name] = found[result.point.name] = result.test_point(own)
         return result, result.evaluate(own, digits=options.digits)
 
-    tested = {result.point.name for result in results if isinstance(result, Searched)}
-    numbers, failure = _as_far_as_possible(evaluated, [part for result in results for part in _singly(result)])
+    numbers, failure = _as_far_as_possible([attempt(evaluated, part) for result in results for part in _singly(result)])
     _, status, error = max(missing, failure)
     notes = dict.fromkeys(note for result, _ in numbers for note in result.notes)
     written = _written(numbers, found, options.format, options.digits)

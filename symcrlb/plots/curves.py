@@ -1,8 +1,7 @@
 """What a plot shows: quantities at certified points along a range. Nothing here draws."""
 
 import logging
-import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from itertools import product
@@ -14,11 +13,10 @@ from sympy import Expr, Symbol
 from symcrlb import errors
 from symcrlb.claims.expression import find_wanted
 from symcrlb.errors import InputError, LimitError, SymcrlbError, suggestion
-from symcrlb.expr.balls import working_precision
 from symcrlb.expr.nodes import column
+from symcrlb.models.lists import as_float, range_ends, read_ends, several
 from symcrlb.models.model import Model
 from symcrlb.models.values import exact, name_of
-from symcrlb.numeric.certified import enclosure
 from symcrlb.numeric.quadrature.methods import has_endless_total
 from symcrlb.theory.quantities.registry import Wanted
 from symcrlb.theory.results.derivation import Derivation
@@ -59,25 +57,12 @@ class Curve:
     is_discrete: bool
 
 
-def _several(value: Any) -> list[Any] | None:
-    if isinstance(value, str):
-        return re.split(r",(?![^()]*\))", value) if "," in value else None
-    return list(value) if isinstance(value, Iterable) and not isinstance(value, Mapping) else None
-
-
-def as_float(value: Expr) -> float:
-    with working_precision(128):
-        return float(enclosure(value))
-
-
 def read_sweep(values: Mapping[Any, Any], scale: str) -> Sweep:
     """A range is "from..to" or a pair; a list, or text with commas, gives one curve for each value."""
     given = {name_of(key): value for key, value in values.items() if value is not None}
-    ranges = {
-        name: re.split(r"\.\.+", value) for name, value in given.items() if isinstance(value, str) and ".." in value
-    }
+    ranges = {name: ends for name, value in given.items() if (ends := range_ends(value))}
     lists = {
-        name: items for name, value in given.items() if name not in ranges and (items := _several(value)) is not None
+        name: items for name, value in given.items() if name not in ranges and (items := several(value)) is not None
     }
     if not ranges:
         pairs = {name: items for name, items in lists.items() if len(items) == 2 and not isinstance(given[name], str)}
@@ -89,9 +74,7 @@ def read_sweep(values: Mapping[Any, Any], scale: str) -> Sweep:
         )
     ((name, ends),) = ranges.items()
     lists.pop(name, None)
-    if len(ends) != 2 or any(isinstance(end, str) and not end.strip() for end in ends):
-        raise InputError(f"The range of {name} needs two finite ends, such as {name}=0..1.")
-    low, high = (exact(end.strip() if isinstance(end, str) else end, name) for end in ends)
+    low, high = read_ends(name, ends)
     first, last = as_float(low), as_float(high)
     if not (max(abs(first), abs(last)) < 1e300 and last - first > max(1e-300, 1e-12 * abs(first))):
         raise InputError(f"The range of {name} must rise, by more than one part in 10^12, and stay within 10^300.")

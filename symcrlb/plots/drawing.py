@@ -15,7 +15,8 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 from sympy import Symbol
 
 from symcrlb.errors import DivergentError, DomainError, InputError, SingularError
-from symcrlb.plots.curves import Curve, Sweep, as_float
+from symcrlb.models.lists import as_float
+from symcrlb.plots.curves import Curve, Sweep
 from symcrlb.printing.latex import latex
 
 # Okabe and Ito's colours, which readers with any common colour blindness can tell apart.

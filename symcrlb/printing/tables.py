@@ -1,25 +1,50 @@
 """Results that are sentences and tables of numbers, as text, as LaTeX and in a notebook."""
 
 from abc import ABC, abstractmethod
+from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from sympy import Expr
+from sympy import Expr, Symbol
 
 from symcrlb.printing.decimals import Rounded as Rounded
 from symcrlb.printing.decimals import decimal
 from symcrlb.printing.document import Table
 from symcrlb.printing.latex import latex
+from symcrlb.printing.notation import Notation
 from symcrlb.printing.notebook import notebook_html
 from symcrlb.printing.statements import as_text
 from symcrlb.printing.tex import Tex
 from symcrlb.printing.tex_escape import printable, text_mode
 from symcrlb.printing.text import wrapped
 
-Cell: TypeAlias = Rounded | Expr | str | None
+
+@dataclass(frozen=True)
+class Heading:
+    """The name of a column: a quantity with the labels of an entry, or a symbol."""
+
+    name: str
+    labels: tuple[str, ...] = ()
+    is_symbol: bool = False
+
+    def __str__(self) -> str:
+        return f"{self.name}[{', '.join(self.labels)}]" if self.labels else self.name
+
+
+class Numeral(str):
+    """An exact decimal, such as 0.25 or 1e-40."""
+
+
+Cell: TypeAlias = Rounded | Expr | Heading | str | None
 Blocks: TypeAlias = list[str | Table[Cell]]
 
 
 def _as_latex(cell: Cell) -> str:
+    if isinstance(cell, Heading):
+        notation = Notation(label for label in cell.labels if len(label) == 1)
+        return f"${latex(Symbol(cell.name)) if cell.is_symbol else Tex()(notation.entry(cell.name, cell.labels))}$"
+    if isinstance(cell, Numeral):
+        mantissa, _, exponent = cell.partition("e")
+        return f"${mantissa} \\times 10^{{{exponent}}}$" if exponent else f"${mantissa}$"
     if isinstance(cell, Rounded):
         return f"${Tex()(decimal(*cell))}$"
     return "--" if cell is None else f"${latex(cell)}$" if isinstance(cell, Expr) else f"{{{text_mode(cell)}}}"

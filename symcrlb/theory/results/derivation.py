@@ -26,10 +26,11 @@ from symcrlb.numeric.evaluation import Evaluation
 from symcrlb.printing.designs import Rows
 from symcrlb.printing.display import Display, Equation, chains, equations, piece_equations, stated
 from symcrlb.printing.latex import display_latex, display_notebook
-from symcrlb.printing.plain_sympy import to_sympy
 from symcrlb.printing.repeats import with_repeats_named
+from symcrlb.printing.sympy_matrices import as_sympy
 from symcrlb.printing.text import display_text
 from symcrlb.symbolic.simplify.choose_form import single_entry
+from symcrlb.theory.results.numbers import Matrix
 from symcrlb.theory.results.verdicts import Steps
 
 
@@ -87,11 +88,8 @@ class Derivation(Portable):
 
     @cached_property
     def expr(self) -> Any:
-        """Plain SymPy, with no named pieces: a Matrix if the quantity is one, even 1 x 1."""
-        done: dict[Expr, Expr] = {}
-        unfold = self.domain.definitions.unfold
-        rows = [[to_sympy(unfold(each), self.own_symbols, done) for each in row] for row in self.entries]
-        return sympy.Matrix(rows) if self.axes else rows[0][0]
+        """SymPy, with no named pieces: a matrix if the quantity is one, even 1 x 1."""
+        return as_sympy(self.value, bool(self.axes), self.domain.definitions, self.own_symbols)
 
     def __getitem__(self, index: Any) -> "Derivation":
         """One entry, by labels or by positions from zero: bound["a", "b"]."""
@@ -142,13 +140,10 @@ class Derivation(Portable):
                 raise
             fixed = {N: point[N]} if N in point.keys() - self.fixed.keys() else point
             return self._specialised(frozenset({**self.fixed, **fixed}.items()))._at(point, bits)
-        if not self.axes:
-            return numbers[0]
-        width = len(numbers) // len(self.axes[0])
-        matrix = mpmath.matrix(len(self.axes[0]), width)
-        for place, number in enumerate(numbers):
-            matrix[divmod(place, width)] = number
-        return matrix
+        return Matrix(numbers, self.axes) if self.axes else numbers[0]
+
+    def __float__(self) -> float:
+        return float(self.evaluate(digits=17))
 
     def evaluate(self, at: Mapping[Any, Any] | None = None, /, digits: int = 15, **values: Any) -> Any:
         """An mpmath number or matrix that is off by less than one unit in the last of `digits` digits."""

@@ -18,6 +18,7 @@ from symcrlb.kernel.symmetries import Indices, Symmetry
 from symcrlb.printing.display import Equation
 from symcrlb.printing.plain_sympy import to_sympy
 from symcrlb.theory.results.derivation import Derivation, component, position
+from symcrlb.theory.results.numbers import Labelled
 
 MAX_COMPONENTS = 30_000
 # Gives the step by which the component at some indices has a value or, without them, the whole column.
@@ -30,14 +31,15 @@ def require_within_limit(rank: int, order: int) -> None:
         raise LimitError(f"Rank {rank} is limited to {most} parameters. Make some constants.")
 
 
-class Components(dict[tuple[str, ...], mpmath.mpf]):
+class Components(Labelled, dict[tuple[str, ...], mpmath.mpf]):
     """A tensor's numbers, by the names of the parameters. Their symbols, or their positions from zero, serve too."""
 
-    labels: tuple[str, ...] = ()
+    def _numbers(self) -> list[mpmath.mpf]:
+        return [self[labels] for labels in product(*self.axes)]
 
     def __missing__(self, index: Any) -> mpmath.mpf:
         keys = index if isinstance(index, tuple) else (index,)
-        names = tuple(self.labels[position(key, self.labels)] for key in keys)
+        names = tuple(self.axes[0][position(key, self.axes[0])] for key in keys)
         if names not in self:
             raise InputError(f"This tensor takes {len(next(iter(self)))} indices, not {len(keys)}.")
         return self[names]
@@ -120,7 +122,7 @@ class Tensor(Derivation):
         distinct = dict(zip(self._distinct, self._column._at(values, bits), strict=False))
         filled = self._filled(distinct, mpmath.mpf(0), lambda number: mpmath.fneg(number, exact=True))
         numbers = Components({self._labels(index): number for index, number in filled.items()})
-        numbers.labels = self.axes[0]
+        numbers.axes = self.axes
         return numbers
 
 
