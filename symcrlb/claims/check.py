@@ -157,6 +157,8 @@ class _Trial:
         conditions, integers = stated([c.map(self.vocabulary.shown) for c in printed], [domain], used)
         own = {*results, *self.vocabulary.labelled.values()}
         pieces = Definitions({name: value for name, value in definitions.items() if name not in own})
+        pieces.axes = definitions.axes
+        mentioned = [piece.formula for piece in self.vocabulary.pieces.values()]
         # A tensor's own notes are about how it is displayed.
         notes = [note for r in results.values() for note in (r.notes if len(r.axes) <= 2 else self.study.model.notes)]
         return Judgement(
@@ -167,7 +169,7 @@ class _Trial:
             relations=tuple(c.map(self.vocabulary.shown) for c in self.claims),
             conditions=tuple(conditions),
             integers=tuple(integers),
-            pieces=pieces.used_by(*integers, *(condition.difference for condition in conditions)),
+            pieces=pieces.used_by(*integers, *mentioned, *(condition.difference for condition in conditions)),
             row=next((axis.variable for axis in self.study.model.rows), None),
             notes=tuple(dict.fromkeys(notes)),
             agreements=self.search.held,

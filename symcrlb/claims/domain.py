@@ -100,4 +100,5 @@ class Extent:
 
     def converges(self) -> bool:
         values = (result.value for result in self._vocabulary.results.values())
-        return all(_converges(formula, self.region) for formula in (*values, *self._typed))
+        pieces = (piece.formula for piece in self._vocabulary.pieces.values())
+        return all(_converges(formula, self.region) for formula in (*values, *self._typed, *pieces))

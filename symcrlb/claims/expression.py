@@ -2,33 +2,49 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from sympy import Expr
 
-from symcrlb.claims.parse import Vocabulary
-from symcrlb.errors import InputError
-from symcrlb.expr.names import Axes, substitute
-from symcrlb.expr.nodes import Token
+from symcrlb.claims.parse import WORD, Vocabulary
+from symcrlb.claims.prove import Argument
+from symcrlb.errors import InputError, UndecidedError
+from symcrlb.expr.conditions import Cause, Condition
+from symcrlb.expr.nodes import Det, Token
 from symcrlb.kernel import definitions
-from symcrlb.theory.quantities.base import Quantity, Request
+from symcrlb.kernel.rules.algebra import Algebra
+from symcrlb.kernel.step import Step
+from symcrlb.printing.text import brief
+from symcrlb.symbolic.asymptotics.convergence import converges
+from symcrlb.theory.lemmas.general import combined, defined, put_in
+from symcrlb.theory.quantities.base import Quantity
 from symcrlb.theory.quantities.registry import QUANTITIES, Wanted
+from symcrlb.theory.results.conclusion import conclude
 from symcrlb.theory.results.derivation import Derivation
+from symcrlb.theory.results.pieces import positions
 from symcrlb.theory.study import Study
 
 
-def _axes(vocabulary: Vocabulary, formula: Expr) -> Axes:
-    """The labels that the quantities in a matrix agree on, or else positions."""
-    if formula.is_commutative:
-        return ()
-    known = {labels for result in vocabulary.results.values() for labels in result.axes} or {vocabulary.study.labels}
-
-    def labels(count: int) -> tuple[str, ...]:
-        fitting = [each for each in known if len(each) == count]
-        return fitting[0] if len(fitting) == 1 else tuple(map(str, range(count)))
-
-    rows, columns = vocabulary.shape(formula)
-    return (labels(rows), labels(columns)) if columns > 1 else (labels(rows),)
+def _value(vocabulary: Vocabulary, formula: Expr, given: list[Condition], needs: list[Condition]) -> Step:
+    """A divisor that is proved not to vanish, such as a variance, gives no condition. Other needs do."""
+    study = vocabulary.study
+    parts = list(map(study.evaluate, study.general_parts(formula)))
+    standing = vocabulary.domain([formula, *(c.difference for c in given)]).conditions
+    conditions, facts = [c for c in given if c not in standing], list[Step]()
+    for need in dict.fromkeys(needs):
+        own = list(map(study.evaluate, study.general_parts(need.difference)))
+        plain = need.map(partial(put_in, steps=own))
+        domain = study.where(formula, [*study.conditions(*parts, *own), *conditions])
+        if own and not domain.decide(plain) and (fact := Argument(vocabulary, domain).proof(need, 0)):
+            facts += [fact, combined(plain.lhs, plain.relation, plain.rhs, [(fact,)], *own, domain=domain)]
+            study.once(("divisor", plain), partial(facts.__getitem__, -1))
+        elif isinstance(plain.lhs, Det) and plain.relation == "!=":
+            conditions.append(replace(plain, cause=Cause.INVERTIBLE))
+        else:
+            conditions += study.needed(plain)
+    return study.step(Algebra, formula, put_in(formula, parts), *parts, needing=conditions, subproofs=tuple(facts))
 
 
 class Expression(Quantity):
@@ -36,23 +52,33 @@ class Expression(Quantity):
 
     def __init__(self, written: str) -> None:
         self.name = " ".join(written.split())
-        mentioned = (QUANTITIES[word] for word in re.findall(r"[^\W\d]\w*", written) if word in QUANTITIES)
+        mentioned = (QUANTITIES[word] for word in WORD.findall(written) if word in QUANTITIES)
         self.options = tuple(dict.fromkeys(option for quantity in mentioned for option in quantity.options))
 
-    def asked(self, study: Study, **options: Any) -> Request:
+    def of(self, study: Study, **options: Any) -> Derivation:
         vocabulary = Vocabulary(study, options)
-        formula, needs = vocabulary.read_expression(self.name)
-        values = {name: study.evaluate(quantity).rhs for quantity, name in vocabulary.names.items()}
-        conditions = study.needed(*(need.map(lambda side: substitute(side, values)) for need in needs))
-        conditions += (c for request in vocabulary.requests for c in request.conditions)
-        notes = tuple(note for request in vocabulary.requests for note in request.notes)
+        formula, given, needs = vocabulary.read_expression(self.name)
+        if not formula.is_commutative and formula.has(*vocabulary.tensors):
+            raise InputError("An expression takes a tensor by its components, such as connection[a, b, a].")
         # An entry's labels will follow the name, and must be read as those of the whole.
         name = self.name if formula.is_commutative or self.name.isidentifier() else f"({self.name})"
-        written = study.once(("written", name), lambda: Token(name, None, ()))
-        quantity = definitions.expression(study.problem, written, formula)
-        if quantity not in study.experiment.letters:
-            study.experiment.letters[quantity] = study.definitions.fresh("E")
-        return Request(quantity, _axes(vocabulary, formula), conditions, notes, name)
+        quantity = definitions.expression(study.problem, Token(name, None, ()), formula)
+        study.experiment.letters[quantity] = study.definitions.fresh("E")
+        step = defined(study, quantity, _value(vocabulary, formula, given, needs))
+        labels = {labels for result in vocabulary.results.values() for labels in result.axes} or {study.labels}
+        notes = tuple(note for request in vocabulary.requests for note in request.notes)
+        # To simplify a condition on named pieces would open them.
+        pieces = study.definitions.keys() - study.model.definitions.keys()
+        verbatim = [c for c in study.conditions(step) if c.cause is Cause.DEFINED and c.difference.has(*pieces)]
+        result = conclude(study, name, step, positions(formula, study.definitions, labels), notes, verbatim)
+        for total in vocabulary.totals:  # One that has cancelled is not evaluated.
+            if (
+                total.is_endless
+                and not result.value.has(total)
+                and not converges(vocabulary.valued(total), result.domain)
+            ):
+                raise UndecidedError(f"It is not proved that {brief(vocabulary.valued(total), 80)} converges.")
+        return result
 
     def __reduce__(self) -> Any:
         return Expression, (self.name,)

@@ -1,20 +1,22 @@
 """A claim and its assumptions, read into conditions on the kernel's quantities."""
 
 import contextlib
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial, reduce
 from itertools import product
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import sympy
 from sympy import Expr, S, Symbol
 
 from symcrlb.claims.matrix_syntax import MAX_FULL_ORDER, TRANSPOSED, Notation
+from symcrlb.claims.pieces import Piece, find_piece
 from symcrlb.errors import FormulaError, InputError, LimitError
 from symcrlb.expr.conditions import Condition
 from symcrlb.expr.grammar import Parser, Scope
 from symcrlb.expr.matrices import unit_matrix
-from symcrlb.expr.names import at_values, substitute
+from symcrlb.expr.names import Axes, at_values, substitute
 from symcrlb.expr.nodes import Det, Entry, Total, Transpose, column, grid
 from symcrlb.kernel.rules.algebra import Algebra
 from symcrlb.kernel.rules.inequalities import Solved, at_point
@@ -29,10 +31,13 @@ from symcrlb.theory.lemmas.gram import quantities_in
 from symcrlb.theory.quantities.base import Request
 from symcrlb.theory.quantities.registry import QUANTITIES
 from symcrlb.theory.results.derivation import Derivation, position
+from symcrlb.theory.results.pieces import positions
 from symcrlb.theory.results.tensors import Tensor
 from symcrlb.theory.study import Study
 
 OPTIONS = frozenset(option for quantity in QUANTITIES.values() for option in quantity.options)
+WORD = re.compile(r"[^\W\d]\w*'*")
+T = TypeVar("T")
 
 
 class Statement(NamedTuple):
@@ -77,6 +82,7 @@ class Vocabulary(Notation, Mapping[str, Expr]):
         self.labelled: dict[Expr, Symbol] = {}
         self.lemmas: set[Step] = set()
         self.tensors: dict[Expr, Tensor] = {}
+        self.pieces: dict[str, Piece] = {}
         self.requests: list[Request] = []
         own = {**study.model.names, **study.symbols}
         self._plain = {name: at_values(study.put(u), study.outcome, study.definitions) for name, u in own.items()}
@@ -95,6 +101,9 @@ class Vocabulary(Notation, Mapping[str, Expr]):
         return name in self._plain or name in self.indexed
 
     def __getitem__(self, name: str) -> Expr:
+        if name in self.pieces:
+            self._needs += self.pieces[name].conditions
+            return at_values(self.pieces[name].formula, self.study.outcome, self.definitions)
         if name not in self.indexed:
             return self._plain[name]
         study = self.study
@@ -166,6 +175,8 @@ class Vocabulary(Notation, Mapping[str, Expr]):
         alike = (r for r in results if len(r.axes) in (1, 2) and self.shape(r.value) == self.shape(matrix))
         tensor = self.tensors.get(matrix)
         source = self.results.get(valued) or tensor or next(alike, None)
+        if source is None and self.pieces and (axes := self._piece_axes(matrix)) and len(axes) == len(labels):
+            return Entry(matrix, *[*map(position, labels, axes), 0][:2])
         if source is None:
             raise FormulaError(f"{brief(valued, 80)} has no labelled entries. For a product, put '*' before '['.")
         if len(labels) != len(source.axes):
@@ -179,6 +190,9 @@ class Vocabulary(Notation, Mapping[str, Expr]):
             self.labelled[self.valued(entry)] = self.definitions.define(name, self.valued(entry))
         return entry
 
+    def _piece_axes(self, matrix: Expr) -> Axes:
+        return self.definitions.axes.get(matrix) or positions(matrix, self.definitions, [self.study.labels])
+
     def shown(self, formula: Expr) -> Expr:
         """For a reader, with each entry under the labels that were written."""
         return substitute(self.valued(formula), self.labelled)
@@ -187,6 +201,30 @@ class Vocabulary(Notation, Mapping[str, Expr]):
         unary = {"det": self.det, "trace": self.trace, "transpose": Transpose}
         functions = {"diag": self.diag} | {name: _single(function, name) for name, function in unary.items()}
         return Parser(Scope(self, {name: f for name, f in functions.items() if name not in self}, self))
+
+    def _admit_pieces(self, written: str) -> bool:
+        """Whether some words that were unknown are the names of pieces."""
+        words, known = list(dict.fromkeys(map(name_of, WORD.findall(written)))), len(self.pieces)
+        if not self.indexed or all(word in self for word in words):
+            return False
+        for word in filter(self.indexed.__contains__, words):
+            self[word]
+        for word in words:
+            if word not in self and (piece := find_piece(self.study, word, self.results.values(), self.options)):
+                self.pieces[word] = piece
+                self.indexed |= {word}
+        return len(self.pieces) > known
+
+    def _with_pieces(self, read: Callable[[Parser], T], given: Any) -> T:
+        """Pieces are looked for only once a reading has failed, so they hide no other name."""
+        parser, self._needs = self._parser(), []
+        self.requirements, self.totals = parser.requirements, parser.totals
+        try:
+            return read(parser)
+        except FormulaError:
+            if not self._admit_pieces(" ".join(map(str, _items(given)))):
+                raise
+        return self._with_pieces(read, given)
 
     def _written(self, item: Any, parser: Parser) -> list[Condition]:
         if isinstance(item, sympy.Rel) and any(isinstance(side, sympy.MatrixBase) for side in item.args):
@@ -209,22 +247,18 @@ class Vocabulary(Notation, Mapping[str, Expr]):
             raise FormulaError("Tensors are not ordered. Compare a component, such as connection[a, b, a].")
 
     def read(self, given: Any) -> Statement:
-        parser, self._needs = self._parser(), []
-        self.requirements = parser.requirements
-        written = [relation for item in _items(given) for relation in self._written(item, parser)]
+        written = self._with_pieces(lambda by: [c for item in _items(given) for c in self._written(item, by)], given)
         for relation in written:
             self._refuse_misuse(relation)
         relations = [each for relation in written for each in self.relations(relation.map(self.study.apart))]
-        needs = [*self._needs, *(need.map(self.study.apart).map(self.valued) for need in parser.requirements)]
-        return Statement(relations, list(dict.fromkeys(needs)), list(map(self.study.apart, parser.totals)))
+        needs = [*self._needs, *(need.map(self.study.apart).map(self.valued) for need in self.requirements)]
+        return Statement(relations, list(dict.fromkeys(needs)), list(map(self.study.apart, self.totals)))
 
-    def read_expression(self, written: str) -> tuple[Expr, list[Condition]]:
-        """A formula, and what its own operations need of the values."""
-        parser = self._parser()
-        self.requirements = parser.requirements
-        formula = parser.formula(written)
+    def read_expression(self, written: str) -> tuple[Expr, list[Condition], list[Condition]]:
+        """A formula, where its quantities have values, and what its own operations need of those."""
+        formula = self._with_pieces(lambda parser: parser.formula(written), written)
         self._refuse_misuse(Condition(formula, "="))
-        return self.study.apart(formula), [need.map(self.study.apart).map(self.valued) for need in self.requirements]
+        return self.study.apart(formula), self._needs, [need.map(self.study.apart) for need in self.requirements]
 
     def read_claim(self, given: Any) -> Statement:
         if any(isinstance(item, bool | sympy.logic.boolalg.BooleanAtom) for item in _items(given)):

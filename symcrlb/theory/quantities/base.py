@@ -30,7 +30,6 @@ class Request(NamedTuple):
     axes: Axes = ()
     conditions: Iterable[Condition] = ()
     notes: tuple[str, ...] = ()
-    name: str = ""  # of the result, if it is not the quantity's
 
 
 def _may_be_lifted(condition: Condition) -> bool:
@@ -70,10 +69,10 @@ class Quantity(Generic[Options]):
 
     def of(self, study: Study, **options: Any) -> Derivation:
         """The quantity in a study that other results share."""
-        quantity, axes, conditions, notes, name = self.asked(study, **options)
+        quantity, axes, conditions, notes = self.asked(study, **options)
         step = study.evaluate(quantity)
         step = study.step(Algebra, quantity, step.rhs, step, needing=conditions) if conditions else step
-        result = conclude(study, name or self.name, step, axes, notes)
+        result = conclude(study, self.name, step, axes, notes)
         if not any(map(_may_be_lifted, result.conditions)):
             return result
         own = {key: deepcopy(value) for key, value in options.items() if key in self.options}

@@ -12,7 +12,7 @@ from sympy import Expr, Symbol
 from symcrlb.errors import DomainError, InputError, UndecidedError, suggestion
 from symcrlb.expr.conditions import Cause, Condition
 from symcrlb.expr.matrices import Entries
-from symcrlb.expr.names import Axes, Definitions
+from symcrlb.expr.names import Axes
 from symcrlb.kernel.results import concluded, entry
 from symcrlb.kernel.rules.algebra import Algebra
 from symcrlb.kernel.signs.domain import Domain
@@ -31,6 +31,7 @@ from symcrlb.printing.sympy_matrices import as_sympy
 from symcrlb.printing.text import display_text
 from symcrlb.symbolic.simplify.choose_form import single_entry
 from symcrlb.theory.results.numbers import Matrix
+from symcrlb.theory.results.pieces import Pieces, by_printed_name
 from symcrlb.theory.results.verdicts import Steps
 
 
@@ -58,10 +59,11 @@ class Derivation(Portable):
     complete: Callable[[Step], Step] | None = None  # finds the subproofs that a further step needs
     design: Design | None = None
     special: "Callable[..., Derivation] | None" = None  # derives it `at` values where its functions are dependent
+    of_piece: "Callable[[Derivation, str, Expr], Derivation] | None" = None
 
     def _state(self) -> dict[str, Any]:
         """A pickle holds no steps. They are derived again if they are asked for."""
-        return super()._state() | {"proof": None, "complete": None}
+        return super()._state() | {"proof": None, "complete": None, "of_piece": None}
 
     @cached_property
     def steps(self) -> Steps:
@@ -73,8 +75,16 @@ class Derivation(Portable):
         return Steps.behind(concluded(self.proof(), name, self.places, self.value, domain, self.fixed))
 
     @cached_property
-    def pieces(self) -> Definitions:
-        return self.domain.definitions.used_by(self.value, *(condition.difference for condition in self.conditions))
+    def pieces(self) -> Pieces:
+        """What is printed under "where". r.pieces["xi"] is a result of its own."""
+        used = self.domain.definitions.used_by(self.value, *(condition.difference for condition in self.conditions))
+        return Pieces(used, cache(lambda: by_printed_name(used, self.row, display([self]).pieces)), self._piece)
+
+    def _piece(self, name: str) -> "Derivation":
+        if not self.of_piece:
+            return piece(self.origin, name)
+        result = self.of_piece(self, name, self.pieces.printed()[name])
+        return replace(result, origin=self.origin and partial(piece, self.origin, name))
 
     @property
     def row(self) -> Symbol | None:
@@ -195,6 +205,12 @@ def _of_entry(
 
 def component(origin: Callable[[], Derivation], places: tuple[int, ...]) -> Derivation:
     return origin()[places]
+
+
+def piece(origin: Callable[[], Derivation] | None, name: str) -> Derivation:
+    if origin is None:
+        raise InputError(f"The piece {name} is not a result of its own here.")
+    return origin().pieces[name]
 
 
 def position(key: Any, labels: Sequence[str]) -> int:

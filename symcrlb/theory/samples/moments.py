@@ -197,7 +197,10 @@ class Moments:
 
     def _whole(self, stem: str, derive: Callable[[], Step], rank: int) -> Step:
         study = self.study
-        return study.once((stem, self.tilt), lambda: study.named(self._stem(stem), derive(), (study.labels,) * rank))
+        name = self._stem(stem)
+        if name == "G" and study.model.design:  # The sum over the rows is not the design's metric.
+            name = "J"
+        return study.once((stem, self.tilt), lambda: study.named(name, derive(), (study.labels,) * rank))
 
     def mass(self) -> Step:
         return self._whole("M", lambda: summed(self.study, self.row(), product=True), 0)
