@@ -32,6 +32,7 @@ from symcrlb.theory.results.tensors import Tensor
 from symcrlb.theory.study import Study
 
 T = TypeVar("T")
+CODE_FORMATS = ("numpy", "c", "r", "octave")
 
 
 def run_list(command: Command) -> Reply:
@@ -54,7 +55,7 @@ def run_list(command: Command) -> Reply:
 def _default_names(model: Model, options: Options) -> list[str]:
     if options.prior:
         return ["bayesian_bound"]
-    if options.of:
+    if options.of or options.format in CODE_FORMATS:
         return ["bound"]
     if options.outliers:
         return ["contamination_bias"]
@@ -106,7 +107,7 @@ def run_derive(command: Command) -> Reply:
     """Print the closed forms of a model's quantities, in symbolic alpha and n unless name=value fixes them."""
     command.add_model("a quantity from 'symcrlb list', an expression in them, or name=value to fix a symbol exactly")
     command.add_quantity_options()
-    command.add_format()
+    command.add_format(("text", "latex", "json", *CODE_FORMATS))
     options = command.read()
     names, values = split_words(options.words)
     if names == [dually_flat.__name__]:
@@ -115,6 +116,9 @@ def run_derive(command: Command) -> Reply:
     results, failure = _as_far_as_possible(_derive_all(load(options.model), names, values, options))
     if options.format == "json":
         written = json.dumps({result.name: _described(result) for result in results}, indent=2, ensure_ascii=False)
+    elif options.format in CODE_FORMATS:  # Imports and helpers that several functions share are written once.
+        parts = (part for result in results for part in result.code(options.format).rstrip().split("\n\n"))
+        written = "\n\n".join(dict.fromkeys(parts))
     else:
         written = (display_latex if options.format == "latex" else display_text)(display(results))
     return failure._replace(output=written)

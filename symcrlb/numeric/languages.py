@@ -280,7 +280,9 @@ class C(Language, C99CodePrinter):
     choice, datum = "({} ? {} : {})", "{}[(int) ({}) - 1]"
     nan, infinity, pi = "NAN", "INFINITY", repr(pi)
     helpers: ClassVar = {
-        "log_add_exp": "static double log_add_exp(double u, double v) { return fmax(u, v) + log1p(exp(-fabs(u - v))); }",
+        "log_add_exp": """static double log_add_exp(double u, double v) {
+    return fmax(u, v) + log1p(exp(-fabs(u - v)));
+}""",
         "log_Phi": """static double log_Phi(double u) {
     if (u > -35) return u > 0 ? log1p(-erfc(u/sqrt(2))/2) : log(erfc(-u/sqrt(2))/2);
     double w = 1/(u*u);  // Mills's series, where erfc would underflow
@@ -360,11 +362,11 @@ class R(_ByColumns, RCodePrinter):
 
 class Octave(_ByColumns, OctaveCodePrinter):
     title, column, comment, end, go_on = "Octave", 3, "%", ";", " ..."
-    words = """arguments break case catch classdef continue do else elseif end end_try_catch end_unwind_protect endarguments
-        endclassdef endenumeration endevents endfor endfunction endif endmethods endparfor endproperties endspmd endswitch
-        endwhile enumeration events for function global if methods otherwise parfor persistent properties return spmd
-        switch try until unwind_protect unwind_protect_cleanup while varargin varargout nargin nargout Inf NaN pi merge
-        numel zeros log1p erfc erfcx"""
+    words = """arguments break case catch classdef continue do else elseif end end_try_catch end_unwind_protect
+        endarguments endclassdef endenumeration endevents endfor endfunction endif endmethods endparfor endproperties
+        endspmd endswitch endwhile enumeration events for function global if methods otherwise parfor persistent
+        properties return spmd switch try until unwind_protect unwind_protect_cleanup while varargin varargout nargin
+        nargout Inf NaN pi merge numel zeros log1p erfc erfcx"""
     loop = ("for {} = {}:{}", "end")
     choice, datum, vector = "merge({}, {}, {})", "{}({})", "{} = [{}]"
     length, array = "numel({})", "zeros({})"

@@ -47,12 +47,16 @@ def cases():
     """A result and a point, for each kind of line that is written."""
     model, point = clashing()
     usual = {"alpha": 0.3, "n": 7}
-    three = sc.Model(parameters=["a", "b", "c"], probabilities=["a", "b", "c^2", "1 - a - b - c^2"], assume="c > 0")
+    three = sc.Model(
+        parameters=["a", "b", "c"],
+        probabilities=["a", "b", "c", "1 - a - b - c"],
+        assume="0 < a < 1/4, 0 < b < 1/4, 0 < c < 1/4",
+    )
     return {
         "overflow": (sc.bound("bernoulli"), {"theta": 0.3, "alpha": 0.5, "n": 5000}),
         "fixed_n": (sc.bound("bernoulli", n=5000), {"theta": 0.3, "alpha": 0.5}),
         "inverse": (sc.bound("abo"), {"a": 0.2, "b": 0.1, "alpha": 0.2, "n": 3000}),
-        "order_three": (sc.bound(three), {"a": 0.2, "b": 0.1, "c": 0.5, **usual}),
+        "order_three": (sc.bound(three), {"a": 0.2, "b": 0.1, "c": 0.15, **usual}),
         "long_sum": (sc.bound("binomial"), {"theta": 0.3, "m": 2000, **usual}),
         "gammas": (sc.bound("gamma"), {"k": 300, "lambda": 2, **usual}),
         "far_tail": (sc.bound(CASES / "one-bit.toml"), {"A": 12, "tau": 0, "sigma": 1, **usual}),

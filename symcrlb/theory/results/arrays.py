@@ -13,6 +13,7 @@ from symcrlb.expr.nodes import Column
 from symcrlb.kernel.spaces import N
 from symcrlb.models.values import exact, name_of
 from symcrlb.numeric.certified import bits_for
+from symcrlb.numeric.evaluation import require_integers
 from symcrlb.numeric.languages import NumPy, Routine
 from symcrlb.numeric.straight_line import StraightLine, Unwritable
 from symcrlb.theory.results.code import entries_of
@@ -62,7 +63,8 @@ class ArrayFunction:
         conditions = [c for c in (*result.conditions, *fixing(result.fixed)) if free(c.difference) <= given]
         # Of sin(pi u) = 0, which says that u is whole, u is computed.
         conditions = [replace(c, lhs=_counted(c)) if c.cause is Cause.WHOLE else c for c in conditions]
-        conditions += [Condition(u, "=", cause=Cause.WHOLE) for u in symbols if u in result.domain.integers]
+        counts = (u for u in symbols if u in result.domain.integers and not isinstance(u, Column))
+        conditions += [Condition(u, "=", cause=Cause.WHOLE) for u in counts]
         try:
             entries = entries_of(result, line)
             sides = [u for c in conditions for u in _sides(c, line)]
@@ -95,6 +97,7 @@ class ArrayFunction:
         rows, others = result.design.split(given, result.symbols) if result.design else ({}, given)
         if result.design and N not in result.fixed:
             others.setdefault(N.name, 1)
+        require_integers(rows, result.domain.integers)
         arrays = _floats(others, result.symbols)
         try:
             shape = np.broadcast_shapes(*(u.shape for u in arrays.values()))

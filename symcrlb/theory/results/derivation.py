@@ -166,13 +166,19 @@ class Derivation(Portable):
             return ["rows" if name == self.design.rows.high.name else name for name in needed]
         return needed
 
-    def function(self, *arguments: Any) -> Callable[..., Any]:
+    def function(self, *arguments: Any, backend: str = "mpmath") -> Callable[..., Any]:
         """A plain function on mpmath numbers, right to mpmath's current precision.
 
         It takes the given symbols, or else those that the result needs: parameters, constants, alpha, n. Its
-        attribute `arguments` names them.
+        attribute `arguments` names them. With backend="numpy" it broadcasts over arrays, and is not certified.
         """
         names = [name_of(argument) for argument in arguments] or self._needed
+        if backend == "numpy":
+            from symcrlb.theory.results.arrays import ArrayFunction
+
+            return ArrayFunction(self, names)
+        if backend != "mpmath":
+            raise InputError(f"There is no back end '{backend}'. Choose mpmath or numpy.")
         function = partial(self._called, names)
         vars(function).update(arguments=tuple(names), __name__=self.name, __doc__=f"{self.name}({', '.join(names)})")
         return function
@@ -181,6 +187,12 @@ class Derivation(Portable):
         if len(positional) > len(names):
             raise InputError(f"{self.name} is a function of ({', '.join(names)}); too many values were given.")
         return self._at({**dict(zip(names, positional, strict=False)), **named}, mpmath.mp.prec + GUARD_BITS)
+
+    def code(self, language: str, *arguments: Any, name: str | None = None) -> str:
+        """The source of one function in "numpy", "c", "r" or "octave". Its digits are not certified."""
+        from symcrlb.theory.results.code import source
+
+        return source(self, language, arguments, name)
 
     def latex(self) -> str:
         """A fragment to paste into a paper. It needs only amsmath."""
