@@ -1,0 +1,173 @@
+"""Values that may be infinite, and the supremum of a modulus over a range, enclosed by branch and bound."""
+
+import heapq
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import reduce
+from itertools import count
+
+from flint import arb, ctx
+from sympy import Expr, S, Tuple
+
+from symcrlb.errors import LimitError, UndecidedError
+from symcrlb.expr.balls import PRECISION_LOCK, working_precision
+from symcrlb.expr.choice import Choice
+from symcrlb.expr.conditions import Condition
+from symcrlb.expr.cuts import uncut
+from symcrlb.expr.matrices import Entries
+from symcrlb.expr.names import Definitions, at_values
+from symcrlb.expr.nodes import Abs, Datum, Grid, Supremum, Total
+from symcrlb.kernel.signs.domain import Domain
+from symcrlb.numeric.certified import MARGIN_BITS, Certifier, Uncertain
+from symcrlb.numeric.enclosures.base import NoBound
+from symcrlb.numeric.enclosures.tail import Tail
+from symcrlb.numeric.evaluation import Evaluation
+from symcrlb.numeric.exact_zeros import Point
+from symcrlb.numeric.program import Program
+from symcrlb.numeric.quadrature.cells import FIRST_TAIL, Cell, first_cells
+from symcrlb.numeric.quadrature.rays import Ray, Unproved, corners, ends_of, rays_of, shifted, with_rising
+from symcrlb.printing.text import point_text
+
+MAX_CELLS = 6000
+MAX_LISTED = 2000
+INFINITIES = {S.Infinity: arb.pos_inf, S.NegativeInfinity: arb.neg_inf}
+
+
+def _over(cell: Cell) -> tuple[arb, arb]:
+    """A lower bound on the modulus somewhere in the cell, and an upper bound on it everywhere."""
+    ray = cell.ray
+    if ray.discrete and not cell.is_tail and cell.width <= FIRST_TAIL:
+        height = _greatest(abs(ray.values(arb(x))[0]) for x in cell.integers)
+        return (height.abs_lower(), height.abs_upper()) if height.is_finite() else (arb(0), arb.pos_inf())
+    low, high = arb(0), arb.pos_inf()
+    if cell.is_tail:
+        u = Tail.beyond(arb(cell.low)) if cell.high is None else Tail.beyond(arb(1 / cell.high), -1)
+        with suppress(NoBound):
+            tail = u.term(arb(1)) * ray.bounds(u)[0]
+            if (reach := tail.reach()).is_finite():
+                return reach.abs_lower(), reach.abs_upper()
+            # If sqrt(log t)/f is bounded, f is not.
+            if tail.sign() and (u.term(arb(1), arb(1)).log().sqrt() / (tail * tail.sign())).reach().is_finite():
+                low = high
+        return low, high
+    if (value := ray.values(arb(cell.low) if ray.discrete else cell.centre)[0]).is_finite():
+        low = value.abs_lower()
+    if (found := cell.on_segment()) and found[0].ceiling().is_finite():
+        high = found[0].ceiling()
+    return low, high
+
+
+def _greatest(balls: Iterable[arb]) -> arb:
+    found = list(balls)
+    return arb.pos_inf() if arb.pos_inf() in found else reduce(arb.max, found)
+
+
+def _enclosure(rays: Sequence[Ray], bits: int) -> arb:
+    """The cell with the highest bound is split, until that bound is near a value that is taken."""
+    best, ticket = arb(0), count()
+    heap: list[tuple[arb, int, Cell]] = []
+    cells = [cell for ray in rays for cell in first_cells(ray, open_end=True)]
+    for _ in range(MAX_CELLS):
+        for cell in cells:
+            low, high = _over(cell)
+            best = max(best, low)
+            heapq.heappush(heap, (-high, next(ticket), cell))
+        depth, _, top = heapq.heappop(heap)
+        if not best.is_finite():
+            return best
+        if depth.is_finite() and (ball := best.union(-depth)).rel_accuracy_bits() >= bits:
+            return ball
+        if top.is_spent:
+            break
+        cells = top.parts()
+    return arb.nan()
+
+
+class _AtPoint:
+    """Formulas with no free symbol."""
+
+    def __init__(self, definitions: Definitions, bits: int) -> None:
+        self._definitions, self._bits, self._domain = definitions, bits, Domain(definitions=definitions)
+
+    def __call__(self, formula: Expr) -> arb:
+        if formula in INFINITIES:
+            return INFINITIES[formula]()
+        if not is_extended(formula):
+            return self._settled(formula, self._bits)
+        if isinstance(formula, Choice):
+            return self(formula.branch(int(self._settled(formula.test, 2).sgn().unique_fmpz())))
+        if isinstance(formula, Supremum):
+            return self._supremum(formula.args[0])
+        raise Unproved("it is not a plain supremum")
+
+    def _settled(self, formula: Expr, bits: int) -> arb:
+        try:
+            return Certifier([formula], self._domain).settle({}, bits)[0]
+        except Uncertain:
+            raise Unproved("a number in it has no narrow enclosure") from None
+
+    def _supremum(self, total: Total) -> arb:
+        x, definitions, (low, high) = total.variable, self._definitions, total.limits
+        inner = [u for u in definitions.nodes(total.summand) if x in definitions.free(u)]
+        is_smooth = not any(isinstance(u, Choice | Datum | Total | Supremum) for u in inner)
+        if total.is_discrete and low.is_Integer and high.is_Integer and (high - low < FIRST_TAIL or not is_smooth):
+            if high - low >= MAX_LISTED:
+                raise LimitError(f"A supremum is taken one by one over at most {MAX_LISTED:,} rows or outcomes.")
+            return _greatest(self(at_values(total.summand, {x: S(k)}, definitions)) for k in range(low, high + 1))
+        if not is_smooth:
+            raise Unproved("a supremum is enclosed over one outcome's range, on which there is one formula")
+        formula = total.summand.args[0] if isinstance(total.summand, Abs) else total.summand
+        for precision in (self._bits + MARGIN_BITS, 2 * (self._bits + MARGIN_BITS)):
+            with working_precision(precision):
+                found = _enclosure(self._rays(total.of(formula)), self._bits)
+            if found.is_finite() or found == arb.pos_inf():
+                return found
+        raise Unproved("no narrow enclosure of the supremum was found")
+
+    def _rays(self, total: Total) -> list[Ray]:
+        x, definitions, (low, high) = total.variable, self._definitions, total.limits
+        points = [*ends_of(total), *([] if total.is_discrete else corners([total.summand], x, definitions))]
+        places = [INFINITIES[u]() if u in INFINITIES else Program([u], [], definitions)([])[0] for u in points]
+        if not all(ball.is_finite() or u in INFINITIES for u, ball in zip(points, places, strict=True)):
+            raise Unproved("an end of the range has no enclosure")
+        rays = [Ray(low, 1, True, int(high - low + 1), arb(1))] if total.is_listed else rays_of(total, points, places)
+        if any(ray.discrete != total.is_discrete for ray in rays):
+            raise Unproved("an end of the range is not a plain integer")
+
+        def bound(ray: Ray) -> Ray:
+            formula = shifted(total.summand, x, definitions, ray.anchor, ray.direction)
+            values = Program([formula], [], definitions, x).bind([])
+            bounds = Program([with_rising(formula, x, definitions)], [], definitions, x, for_bounds=True).bind([])
+            return replace(ray, values=ray.along(values), bounds=ray.along(bounds))
+
+        return list(map(bound, rays))
+
+
+def is_extended(formula: Expr) -> bool:
+    """Whether it is, or has among its entries and branches, an infinity or a supremum."""
+    if isinstance(formula, Grid | Tuple | Choice):
+        return any(map(is_extended, set(formula.args[isinstance(formula, Choice) :])))
+    return formula in INFINITIES or isinstance(formula, Supremum)
+
+
+class ExtendedEvaluation(Evaluation):
+    """Of a value that `is_extended`. An infinite entry comes out as an infinite ball."""
+
+    def __init__(
+        self, value: Expr, conditions: Sequence[Condition], domain: Domain, entry_name: Callable[[int], str]
+    ) -> None:
+        super().__init__(S.Zero, conditions, domain, entry_name)
+        self._value, self.symbols = value, self.symbols | domain.definitions.free(value)
+
+    def _balls(self, point: Point, bits: int) -> list[arb]:
+        super()._balls(point, bits)
+        definitions, balls = self._domain.definitions, list[arb]()
+        at_point = _AtPoint(definitions, bits)
+        for entry in (entry for row in Entries(definitions).rows(self._value) for entry in row):
+            try:
+                balls.append(at_point(at_values(entry, point, definitions)))
+            except Unproved as obstacle:
+                name = self._entry_name(len(balls))
+                raise UndecidedError(f"No digits of {name} are certified at {point_text(point)}: {obstacle}.") from None
+        return balls

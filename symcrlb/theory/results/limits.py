@@ -1,0 +1,284 @@
+"""Limits and series of a result. The kernel checks Taylor's theorem; an expansion of any other kind is assumed."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import islice
+from typing import Any, NamedTuple
+
+import sympy
+from sympy import Add, Expr, Mul, S, Symbol
+
+from symcrlb.errors import DomainError, InputError, LimitError, SymcrlbError, UndecidedError, suggestion
+from symcrlb.expr.balls import working_precision
+from symcrlb.expr.conditions import fixing
+from symcrlb.expr.names import at_values, rewrite, size
+from symcrlb.expr.nodes import Entry, Grid, Supremum, Total, as_power, grid
+from symcrlb.kernel.checker import objection
+from symcrlb.kernel.rules.taylor import Series, Taylor, coefficients, smooth
+from symcrlb.kernel.signs.domain import Domain
+from symcrlb.kernel.step import Step, Unproved
+from symcrlb.models.values import exact, name_of
+from symcrlb.numeric.certified import Certifier
+from symcrlb.numeric.sampler import points
+from symcrlb.numeric.supremum import INFINITIES, is_extended
+from symcrlb.printing.display import Equation, equations
+from symcrlb.printing.order import InOrder
+from symcrlb.printing.text import brief, text
+from symcrlb.symbolic.asymptotics.expansions import NoExpansion
+from symcrlb.symbolic.asymptotics.limits import Approach, OpenSign, expansion, limit, near, settled, tidied
+from symcrlb.symbolic.closed_forms.closing import close
+from symcrlb.symbolic.simplify.factor import scaled
+from symcrlb.theory.results.derivation import Derivation
+from symcrlb.theory.results.secondary import Secondary, assumed
+
+MAX_ORDER = 10
+MAX_NODES = 4000
+CHECKED_POINTS = 3
+ASSUMED = "It is assumed, not proved: it agrees with numbers at sample points, but the kernel has not checked it."
+_INFINITE = {"oo": S.Infinity, "+oo": S.Infinity, "inf": S.Infinity, "-oo": -S.Infinity, "-inf": -S.Infinity}
+O = sympy.Function("O")  # noqa: E741
+
+
+def infinite(value: Any) -> Expr | None:
+    """The infinity that a user's value stands for, if any."""
+    return _INFINITE.get(str(value).strip().replace("∞", "oo").replace("+inf", "inf"))
+
+
+class _Question(NamedTuple):
+    """Without an order it asks for the limit. A side of 0 means each from which the conditions reach the point."""
+
+    variable: Symbol
+    point: Expr
+    side: int
+    order: int | None
+
+    @property
+    def small(self) -> Expr:
+        return 1 / self.variable if self.point.is_infinite else self.variable - self.point
+
+    def about(self, place: tuple[int, int], quantity: Expr) -> Expr:
+        return Series(Entry(quantity, *place), self.variable, self.point, S(self.order or 1))
+
+    def __str__(self) -> str:
+        side = "" if self.point.is_infinite else ("", " from above", " from below")[self.side]
+        return f"{'series' if self.order else 'limit'} as {self.variable} tends to {text(self.point)}{side}"
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Truncated(Secondary):
+    """The value is the sum of the terms. It is shown with the size of what is left out."""
+
+    question: _Question
+
+    def equations(self) -> list[Equation]:
+        base, direction = as_power(self.question.small)
+
+        def degree(term: Expr) -> Expr:
+            powers = (e for b, e in map(as_power, Mul.make_args(term)) if b in (base, -base))
+            return direction * sum((e.as_coeff_Add()[0] for e in powers), S.Zero)
+
+        def shown(value: Expr) -> Expr:
+            terms = sorted((term for term in Add.make_args(value) if term != 0), key=degree)
+            return InOrder(*terms, O(self.question.small**self.question.order))
+
+        rows = self.value.rows if isinstance(self.value, Grid) else [[self.value]]
+        name = "".join(self.name.rsplit("_series", 1)) if "[" not in self.name else self.name.replace("_series[", "[")
+        return equations(name, grid([list(map(shown, row)) for row in rows]), self.axes)
+
+
+def _read(result: Derivation, symbol: Any, point: Any, order: int | None) -> _Question:
+    if isinstance(result, Truncated):
+        raise InputError("A series leaves terms out, so it has no limit or series of its own. Take the limit first.")
+    if len(result.axes) > 2:
+        raise InputError(f"Take one component of {result.name} first.")
+    if (name := name_of(symbol)) not in result.symbols:
+        raise InputError(f"There is no symbol '{name}'. {suggestion(name, result.symbols)}")
+    if (variable := result.symbols[name]) in result.fixed:
+        raise InputError(f"{result.name} was derived at {name} = {text(result.fixed[variable])}. Leave {name} free.")
+    if (end := infinite(point)) is not None:
+        return _Question(variable, end, -1 if end > 0 else 1, order)
+    if variable in result.domain.integers:
+        raise InputError(f"{name} is an integer, so it can only tend to oo. To fix it, give it when you derive.")
+    side = {"+": 1, "-": -1}.get(point.strip()[-1:], 0) if isinstance(point, str) else 0
+    return _Question(variable, exact(point.strip()[:-1] if side else point, name), side, order)
+
+
+def _sides(result: Derivation, question: _Question) -> tuple[list[Approach], Domain]:
+    """Those from which the point is reached, and the conditions on the other symbols."""
+    whole = Domain(result.conditions, result.domain.symbols, result.domain.integers, result.domain.definitions)
+    approaches = (Approach(*question[:2], side) for side in (1, -1) if side != -question.side)
+    reached = {approach: domain for approach in approaches if (domain := near(approach, whole))}
+    if not reached:
+        raise DomainError(f"{result.name} has no {question}: its conditions do not hold near there.")
+    first, *others = reached.values()
+    return list(reached), first.assuming(*(c for other in others for c in other.conditions if not first.states(c)))
+
+
+def _closed(formula: Expr, domain: Domain) -> Expr:
+    """With the endless sums and integrals that close at the point."""
+
+    def change(node: Expr) -> Expr | None:
+        if not (isinstance(node, Total) and node.is_endless):
+            return None
+        found = close(node, domain)
+        return node if found.conditions or found.value.has(Total) else found.value
+
+    return rewrite(formula, change, {})
+
+
+def _taylor(formula: Expr, question: _Question, domain: Domain) -> Expr | None:
+    """The polynomial, unless the formula is seen not to be smooth at the point."""
+    variable, point, _, order = question
+    definitions = domain.definitions
+    if point.is_infinite or is_extended(formula):
+        return None
+    # An endless total is taken to be smooth here, and the kernel will not pass the step.
+    endless = {u: sympy.Dummy() for u in definitions.nodes(formula) if isinstance(u, Total) and u.is_endless}
+    try:
+        for condition, where in smooth(definitions.unfold(formula) if not endless else S.One, variable, point, domain):
+            if condition.difference.has(S.NaN, S.ComplexInfinity) or not _never_fails(condition, where):
+                return None
+        found = coefficients(formula, variable, point, order or 1, definitions)
+    except (Unproved, UndecidedError):
+        return None
+    if len(nodes := definitions.nodes(*found)) > MAX_NODES:
+        raise LimitError("These coefficients are too long. Fix some values, take one entry, or ask for a lower order.")
+    if not nodes.isdisjoint((S.NaN, S.ComplexInfinity)):
+        return None
+    terms = [tidied(_closed(c, domain) if endless else c, domain) for c in found]
+    return Add(*(scaled(c, question.small**k) for k, c in enumerate(terms)))
+
+
+def _never_fails(condition: Any, domain: Domain) -> bool:
+    return domain.decide(condition) is not False and tidied(condition.difference, domain) != 0
+
+
+def _checked(result: Derivation, step: Taylor) -> Callable[[Step], Step] | None:
+    """The same step from the source's own last step, if the kernel passes it."""
+    step = result.complete(step) if result.complete and objection(step) else step
+    if objection(step):
+        return None
+
+    def conclude(behind: Step) -> Step:
+        fixed = [c for c in fixing(result.fixed) if behind.domain.states(c)]
+        domain = step.domain.assuming(*fixed, integers=behind.domain.integers & result.fixed.keys())
+        lhs = Series(Entry(behind.lhs, *step.place), *step.lhs.args[1:])
+        subproofs = (behind, *(proof for proof in step.subproofs if proof is not step.general))
+        return replace(step, lhs=lhs, domain=domain, general=behind, subproofs=subproofs)
+
+    return conclude
+
+
+def _gaps(formula: Expr, value: Expr, approach: Approach, order: int | None, domain: Domain) -> Iterator[bool]:
+    """At sample points, whether what the value leaves of the formula falls as it should towards the point."""
+    definitions, variable = domain.definitions, approach.variable
+    rest = formula if value in INFINITIES else formula - value
+    is_costly = any(isinstance(u, Total) and u.is_endless for u in definitions.nodes(rest))
+    digits = (2, 5) if is_costly else (30, 120)
+    certifier = Certifier([rest], Domain(definitions=definitions))
+    for point in islice(points(domain, set(certifier.symbols) - {variable}), 1 if is_costly else CHECKED_POINTS):
+        precision = 64 + 4 * digits[1] * ((order or 1) + (0 if is_costly else 6))
+        first, second = (certifier.enclosures({**point, variable: approach.at(S(10) ** k)}, precision)[0] for k in digits)
+        with working_precision(precision):
+            growth = type(first)(10) ** (digits[1] - digits[0])
+            if not (first.is_finite() and second.is_finite()):
+                continue
+            if value in INFINITIES:
+                agrees = second * int(sympy.sign(value)) > abs(first)
+            elif second.contains(0) and second.rad() * growth ** (order or 1) < 1e-9:
+                agrees = True
+            else:
+                agrees = abs(second) * growth**order < 30 * abs(first) if order else abs(second) < 0.9 * abs(first)
+        yield agrees
+
+
+def _agrees(formula: Expr, value: Expr, approaches: list[Approach], order: int | None, domain: Domain) -> bool:
+    for approach in approaches:
+        found, branch = [], settled(formula, approach, domain)
+        with suppress(SymcrlbError):
+            found = [branch == value] if branch in INFINITIES else list(_gaps(branch, value, approach, order, domain))
+        if not (found and all(found)):
+            return False
+    return True
+
+
+def _expanded(formula: Expr, question: _Question, approaches: list[Approach], domain: Domain) -> Expr:
+    order = question.order
+    first, *others = (expansion(formula, a, order, domain) if order else limit(formula, a, domain) for a in approaches)
+    if any(other != first and (first in INFINITIES or tidied(other - first, domain) != 0) for other in others):
+        sides = f"{brief(first, 60)} from above and {brief(others[0], 60)} from below"
+        raise DomainError(f"The {question} is {sides}. Choose a side, as in '{text(question.point)}+'.")
+    return first
+
+
+def _entry(
+    result: Derivation, place: tuple[int, int], question: _Question, approaches: list[Approach], domain: Domain
+) -> tuple[Expr, Callable[[Step], Step] | None]:
+    """The value, and how it is concluded if the kernel checks it."""
+    formula = result.entries[place[0]][place[1]]
+    if any(isinstance(node, Supremum) for node in domain.definitions.nodes(formula)):
+        raise NoExpansion
+    if (value := _taylor(formula, question, domain)) is not None:
+        whole = Domain(result.conditions, result.domain.symbols, result.domain.integers, domain.definitions)
+        general, side = Step(result.value, result.value, whole), sum(approach.side for approach in approaches)
+        lhs = question.about(place, result.value)
+        step = Taylor(lhs, value, domain, subproofs=(general,), general=general, place=place, side=side)
+        if conclude := _checked(result, step):
+            return value, conclude
+        if _is_defined(value, question, domain) and _agrees(formula, value, approaches, question.order, domain):
+            return value, None
+    value = _expanded(formula, question, approaches, domain)
+    if not _agrees(formula, value, approaches, question.order, domain):
+        raise NoExpansion
+    return value, None
+
+
+def _is_defined(value: Expr, question: _Question, domain: Domain) -> bool:
+    return True
+
+
+def _derived(result: Derivation, symbol: Any, point: Any, order: int | None) -> Derivation:
+    question = _read(result, symbol, point, order)
+    places = [[(i, j) for j in range(len(row))] for i, row in enumerate(result.entries)]
+    try:
+        approaches, domain = _sides(result, question)
+        question = question._replace(side=sum(approach.side for approach in approaches))
+        found = {place: _entry(result, place, question, approaches, domain) for row in places for place in row}
+    except OpenSign as doubt:
+        raise UndecidedError(
+            f"For {result.name}, the {question} is undecided: it turns on the sign of {brief(doubt.formula, 120)}, "
+            "which the conditions leave open. Fix values, or add an assumption to the model."
+        ) from None
+    except NoExpansion:
+        raise UndecidedError(f"For {result.name}, the {question} is undecided. Try it at fixed values.") from None
+    is_checked = all(conclude for _, conclude in found.values())
+    note = f"{result.name} is given by its {question}."
+    stem, bracket, index = result.name.partition("[")
+    parts = {
+        "name": f"{stem}_{'series' if order else 'limit'}{bracket}{index}",
+        "value": grid([[found[place][0] for place in row] for row in places]),
+        "notes": (*result.notes, note if is_checked else f"{note} {ASSUMED}"),
+        "conclusions": [own or partial(assumed, partial(question.about, at), u, domain) for at, (u, own) in found.items()],
+    }
+    again = partial(_derived, symbol=symbol, point=point, order=order)
+    if order:
+        return Truncated.of(result, again, domain, question=question, **parts)
+    return Secondary.of(result, again, domain, fixed={**result.fixed, question.variable: question.point}, **parts)
+
+
+def series(result: Derivation, symbol: Any, point: Any, order: Any) -> Derivation:
+    if isinstance(order, bool) or not hasattr(order, "__index__") or order < 1:
+        raise InputError(f"The order of a series is a whole number from 1, not {order!r:.40}.")
+    if order > MAX_ORDER:
+        raise LimitError(f"The order of a series is at most {MAX_ORDER}.")
+    return _derived(result, symbol, point, int(order))
+
+
+def limits(result: Derivation, values: Mapping[Any, Any]) -> Derivation:
+    if not values:
+        raise InputError('Say what tends where, as in limit(n="oo").')
+    for symbol, point in values.items():
+        result = _derived(result, symbol, point, None)
+    return result

@@ -1,0 +1,72 @@
+"""A result that is worked out from another result's formula: a limit, a series or a supremum."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields, replace
+from functools import cached_property, partial
+from typing import Any, Self
+
+from sympy import Expr
+
+from symcrlb.kernel.signs.domain import Domain
+from symcrlb.kernel.step import Step
+from symcrlb.numeric.evaluation import Evaluation
+from symcrlb.numeric.supremum import ExtendedEvaluation, is_extended
+from symcrlb.theory.results.derivation import Derivation, component, position
+from symcrlb.theory.results.verdicts import Steps
+
+
+class Assumed(Step):
+    """A step that was found by a search alone. The kernel has no such rule, so a proof with one is undecided."""
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Secondary(Derivation):
+    """Its value may be infinite. `conclusions` makes the last step about each entry, from the `source`'s last step."""
+
+    source: Derivation
+    conclusions: Sequence[Callable[[Step], Step]] | None
+
+    @classmethod
+    def of(
+        cls, source: Derivation, again: Callable[[Derivation], Derivation], domain: Domain, **changes: Any
+    ) -> Self:
+        """`again` makes it from the source."""
+        kept = {each.name: getattr(source, each.name) for each in fields(Derivation)}
+        origin = source.origin and partial(_applied, again, source.origin)
+        own = {"proof": None, "special": None, "origin": origin, "domain": domain, "conditions": domain.conditions}
+        return cls(**(kept | own | changes), source=source)
+
+    def _state(self) -> dict[str, Any]:
+        return super()._state() | {"conclusions": None}
+
+    @cached_property
+    def steps(self) -> Steps:
+        """The source's steps, and then one for each entry."""
+        if self.conclusions is None:
+            return super().steps
+        behind = self.source.steps[-1]
+        return Steps.behind(*(conclude(behind) for conclude in self.conclusions))
+
+    def __getitem__(self, index: Any) -> Derivation:
+        keys = index if isinstance(index, tuple) else (index,)
+        if len(keys) != len(self.axes):
+            return super().__getitem__(index)
+        places = tuple(position(key, labels) for key, labels in zip(keys, self.axes, strict=True))
+        row, column = (*places, 0)[:2]
+        own = self.conclusions and [self.conclusions[row * len(self.entries[0]) + column]]
+        origin = self.origin and partial(component, self.origin, places)
+        value, name = self.entries[row][column], self._name_at(places)
+        return replace(self, name=name, value=value, axes=(), conclusions=own, origin=origin, places=places)
+
+    @cached_property
+    def _evaluation(self) -> Evaluation:
+        kind = ExtendedEvaluation if is_extended(self.value) else Evaluation
+        return kind(self.value, self.conditions, self.domain, self._entry_name)
+
+
+def _applied(again: Callable[[Derivation], Derivation], origin: Callable[[], Derivation]) -> Derivation:
+    return again(origin())
+
+
+def assumed(lhs: Callable[[Expr], Expr], value: Expr, domain: Domain, behind: Step) -> Step:
+    return Assumed(lhs(behind.lhs), value, domain, subproofs=(behind,))
