@@ -103,6 +103,12 @@ class InfimumOver(Total):
     """The same on the inside of an interval."""
 
 
+class Supremum(Expr):
+    """Supremum(total): that of the summand over the total's range. The total itself is not taken."""
+
+    is_commutative = True
+
+
 class Data(Symbol):
     """A named column of known numbers."""
 

@@ -56,6 +56,8 @@ def enclosure(value: Expr) -> arb:
 
 def to_mpf(ball: arb) -> mpmath.mpf:
     """The midpoint without its uncertain bits, so that 1/4 comes back exactly, whatever mpmath's own precision is."""
+    if ball in (arb.pos_inf(), arb.neg_inf()):
+        return mpmath.inf if ball > 0 else -mpmath.inf
     mantissa, exponent = ball.mid().man_exp()
     size, kept = MPZ(abs(int(mantissa))), max(ball.rel_accuracy_bits() - 4, GUARD_BITS)
     return mpmath.mp.make_mpf(normalize(int(mantissa < 0), size, int(exponent), size.bit_length(), kept, round_nearest))

@@ -28,12 +28,16 @@ def decimal_text(value: mpmath.mpf, digits: int) -> str:
     """So many significant digits, trailing zeros included. Only an exact zero is written 0."""
     if not value:
         return "0"
+    if mpmath.isinf(value):
+        return "oo" if value > 0 else "-oo"
     written = mpmath.nstr(value, digits, strip_zeros=False, min_fixed=-5, max_fixed=min(digits, 15))
     return written.replace(".e", "e").removesuffix(".")
 
 
 def decimal(value: mpmath.mpf, digits: int) -> Box:
     """A number, rounded to so many digits. A long one comes in groups, between which lines may break."""
+    if mpmath.isinf(value):
+        return boxes.row(*[boxes.NEGATIVE] * (value < 0), boxes.mark("∞"))
     mantissa, _, exponent = decimal_text(value, digits).lstrip("-").partition("e")
     whole, _, places = mantissa.partition(".")
     groups = [mantissa]

@@ -108,6 +108,8 @@ class Notation(Names):
             return word("pi") if "pi" in self.known else self.name("pi")
         if isinstance(expr, nodes.Total):
             return self._total(expr, flat)
+        if isinstance(expr, nodes.Supremum):
+            return self._supremum(expr.args[0], flat)
         if isinstance(expr, Choice):
             return self._choice(expr, flat)
         if not expr.args:
@@ -201,12 +203,12 @@ class Notation(Names):
         ]
         return boxes.Matrix(rows, is_cases=True)
 
-    def _total(self, expr: nodes.Total, flat: bool) -> Box:
+    def _total(self, expr: nodes.Total, flat: bool, name: str = "") -> Box:
         if isinstance(expr, MixedOver):
             points = listing(self(atom, True) for atom in atoms_of(expr))
             masses = Script(Glyphs(Kind.LARGE, "∑"), Row([self(expr.variable), boxes.EQUALS, points]))
             return Fence(Row([self(expr.integral, flat), boxes.PLUS, masses, self._factors([expr.summand], flat)]))
-        sign, variable = Glyphs(Kind.LARGE, _TOTALS.get(expr.func, "inf")), self(expr.variable)
+        sign, variable = Glyphs(Kind.LARGE, name or _TOTALS.get(expr.func, "inf")), self(expr.variable)
         ends = [self(end, True) for end in uncut(expr.limits)]
         body = self(expr.summand, flat)
         body = Fence(body) if expr.summand.is_Add or is_negative(expr.summand) else body
@@ -224,6 +226,10 @@ class Notation(Names):
             return Row([Script(sign, Row([variable, boxes.EQUALS, ends[0]]), ends[1]), body])
         less = boxes.relation("<=" if expr.is_discrete else "<")
         return Row([Script(sign, Row([ends[0], less, variable, less, ends[1]])), body])
+
+    def _supremum(self, total: nodes.Total, flat: bool) -> Box:
+        least = nodes.MinimumOver if total.is_discrete else nodes.InfimumOver
+        return self._total(least(*total.args), flat, "sup")
 
     def _matrix_operation(self, expr: Expr, flat: bool) -> Box | None:
         if isinstance(expr, nodes.Grid):

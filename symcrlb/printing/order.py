@@ -10,6 +10,12 @@ from sympy import Expr, Integer, Mul, S
 from symcrlb.expr.nodes import as_power
 
 
+class InOrder(Expr):
+    """A sum, for print only, whose terms keep their places."""
+
+    is_Add = is_commutative = True
+
+
 @lru_cache(maxsize=1 << 16)
 def _key(expr: Expr) -> tuple[int, tuple[str, ...]]:
     """Length, then the names that occur, with p2 before p10."""
@@ -33,6 +39,8 @@ def _degree(term: Expr) -> int | None:
 
 def terms(total: Expr) -> list[Expr]:
     """Positive terms first and a number last among its kind: alpha - 1, but 1 - theta."""
+    if isinstance(total, InOrder):
+        return list(total.args)
     number_first = len(total.args) == 2 and total.args[1].is_Function  # 1 + exp(u)
     degrees = {term: _degree(term) for term in total.args}
     if None in degrees.values():

@@ -126,6 +126,8 @@ def text(expr: Expr) -> str:
         return f"{_primary(expr.base)}^{'-1' if expr.exp == -1 else _primary(expr.exp)}"
     if isinstance(expr, nodes.Total):
         return _total(expr)
+    if isinstance(expr, nodes.Supremum):
+        return f"sup({_total(expr.args[0]).partition('(')[2]}"
     if isinstance(expr, Choice):
         return _choice(expr)
     if isinstance(expr, nodes.Grid):

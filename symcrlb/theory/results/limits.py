@@ -12,18 +12,18 @@ from sympy import Add, Expr, Mul, S, Symbol
 
 from symcrlb.errors import DomainError, InputError, LimitError, SymcrlbError, UndecidedError, suggestion
 from symcrlb.expr.balls import working_precision
-from symcrlb.expr.conditions import fixing
+from symcrlb.expr.conditions import fixing, smoothness
 from symcrlb.expr.names import at_values, rewrite, size
 from symcrlb.expr.nodes import Entry, Grid, Supremum, Total, as_power, grid
 from symcrlb.kernel.checker import objection
-from symcrlb.kernel.rules.taylor import Series, Taylor, coefficients, smooth
+from symcrlb.kernel.rules.taylor import Series, Taylor, coefficients
 from symcrlb.kernel.signs.domain import Domain
-from symcrlb.kernel.step import Step, Unproved
+from symcrlb.kernel.step import Step
 from symcrlb.models.values import exact, name_of
 from symcrlb.numeric.certified import Certifier
 from symcrlb.numeric.sampler import points
 from symcrlb.numeric.supremum import INFINITIES, is_extended
-from symcrlb.printing.display import Equation, equations
+from symcrlb.printing.display import ASSUMED, Equation, equations
 from symcrlb.printing.order import InOrder
 from symcrlb.printing.text import brief, text
 from symcrlb.symbolic.asymptotics.expansions import NoExpansion
@@ -36,7 +36,6 @@ from symcrlb.theory.results.secondary import Secondary, assumed
 MAX_ORDER = 10
 MAX_NODES = 4000
 CHECKED_POINTS = 3
-ASSUMED = "It is assumed, not proved: it agrees with numbers at sample points, but the kernel has not checked it."
 _INFINITE = {"oo": S.Infinity, "+oo": S.Infinity, "inf": S.Infinity, "-oo": -S.Infinity, "-inf": -S.Infinity}
 O = sympy.Function("O")  # noqa: E741
 
@@ -116,11 +115,15 @@ def _sides(result: Derivation, question: _Question) -> tuple[list[Approach], Dom
     return list(reached), first.assuming(*(c for other in others for c in other.conditions if not first.states(c)))
 
 
+def _is_endless(node: Expr) -> bool:
+    return isinstance(node, Total) and node.is_endless
+
+
 def _closed(formula: Expr, domain: Domain) -> Expr:
     """With the endless sums and integrals that close at the point."""
 
     def change(node: Expr) -> Expr | None:
-        if not (isinstance(node, Total) and node.is_endless):
+        if not _is_endless(node):
             return None
         found = close(node, domain)
         return node if found.conditions or found.value.has(Total) else found.value
@@ -129,30 +132,27 @@ def _closed(formula: Expr, domain: Domain) -> Expr:
 
 
 def _taylor(formula: Expr, question: _Question, domain: Domain) -> Expr | None:
-    """The polynomial, unless the formula is seen not to be smooth at the point."""
+    """The polynomial that the derivatives give, if they have values."""
     variable, point, _, order = question
     definitions = domain.definitions
-    if point.is_infinite or is_extended(formula):
-        return None
-    # An endless total is taken to be smooth here, and the kernel will not pass the step.
-    endless = {u: sympy.Dummy() for u in definitions.nodes(formula) if isinstance(u, Total) and u.is_endless}
     try:
-        for condition, where in smooth(definitions.unfold(formula) if not endless else S.One, variable, point, domain):
-            if condition.difference.has(S.NaN, S.ComplexInfinity) or not _never_fails(condition, where):
-                return None
         found = coefficients(formula, variable, point, order or 1, definitions)
-    except (Unproved, UndecidedError):
+    except UndecidedError:
         return None
     if len(nodes := definitions.nodes(*found)) > MAX_NODES:
         raise LimitError("These coefficients are too long. Fix some values, take one entry, or ask for a lower order.")
     if not nodes.isdisjoint((S.NaN, S.ComplexInfinity)):
         return None
-    terms = [tidied(_closed(c, domain) if endless else c, domain) for c in found]
+    terms = [tidied(_closed(definitions.unfold(c), domain) if any(map(_is_endless, nodes)) else c, domain) for c in found]
     return Add(*(scaled(c, question.small**k) for k, c in enumerate(terms)))
 
 
-def _never_fails(condition: Any, domain: Domain) -> bool:
-    return domain.decide(condition) is not False and tidied(condition.difference, domain) != 0
+def _is_inside(formula: Expr, result: Derivation, question: _Question, domain: Domain) -> bool:
+    """Whether the result holds at the point itself, and has no corner there."""
+    there = partial(at_values, values={question.variable: question.point}, definitions=domain.definitions)
+    needed = (*result.conditions, *smoothness(domain.definitions.unfold(formula)))
+    own = (c.map(there) for c in needed if question.variable in domain.definitions.free(c.difference))
+    return all(not c.difference.has(S.NaN, S.ComplexInfinity) and domain.decide(c) for c in own)
 
 
 def _checked(result: Derivation, step: Taylor) -> Callable[[Step], Step] | None:
@@ -175,7 +175,7 @@ def _gaps(formula: Expr, value: Expr, approach: Approach, order: int | None, dom
     """At sample points, whether what the value leaves of the formula falls as it should towards the point."""
     definitions, variable = domain.definitions, approach.variable
     rest = formula if value in INFINITIES else formula - value
-    is_costly = any(isinstance(u, Total) and u.is_endless for u in definitions.nodes(rest))
+    is_costly = any(map(_is_endless, definitions.nodes(rest)))
     digits = (2, 5) if is_costly else (30, 120)
     certifier = Certifier([rest], Domain(definitions=definitions))
     for point in islice(points(domain, set(certifier.symbols) - {variable}), 1 if is_costly else CHECKED_POINTS):
@@ -220,23 +220,20 @@ def _entry(
     formula = result.entries[place[0]][place[1]]
     if any(isinstance(node, Supremum) for node in domain.definitions.nodes(formula)):
         raise NoExpansion
-    if (value := _taylor(formula, question, domain)) is not None:
+    is_plain = question.point.is_finite and not is_extended(formula)
+    if is_plain and (value := _taylor(formula, question, domain)) is not None:
         whole = Domain(result.conditions, result.domain.symbols, result.domain.integers, domain.definitions)
         general, side = Step(result.value, result.value, whole), sum(approach.side for approach in approaches)
         lhs = question.about(place, result.value)
         step = Taylor(lhs, value, domain, subproofs=(general,), general=general, place=place, side=side)
         if conclude := _checked(result, step):
             return value, conclude
-        if _is_defined(value, question, domain) and _agrees(formula, value, approaches, question.order, domain):
+        if _is_inside(formula, result, question, domain) and _agrees(formula, value, approaches, question.order, domain):
             return value, None
     value = _expanded(formula, question, approaches, domain)
     if not _agrees(formula, value, approaches, question.order, domain):
         raise NoExpansion
     return value, None
-
-
-def _is_defined(value: Expr, question: _Question, domain: Domain) -> bool:
-    return True
 
 
 def _derived(result: Derivation, symbol: Any, point: Any, order: int | None) -> Derivation:
@@ -254,12 +251,12 @@ def _derived(result: Derivation, symbol: Any, point: Any, order: int | None) -> 
     except NoExpansion:
         raise UndecidedError(f"For {result.name}, the {question} is undecided. Try it at fixed values.") from None
     is_checked = all(conclude for _, conclude in found.values())
-    note = f"{result.name} is given by its {question}."
+    note = f"Of {result.name}, this is the {question}."
     stem, bracket, index = result.name.partition("[")
     parts = {
         "name": f"{stem}_{'series' if order else 'limit'}{bracket}{index}",
         "value": grid([[found[place][0] for place in row] for row in places]),
-        "notes": (*result.notes, note if is_checked else f"{note} {ASSUMED}"),
+        "notes": (*result.notes, note if is_checked else f"{note} That step is {ASSUMED}: it agrees with sample values."),
         "conclusions": [own or partial(assumed, partial(question.about, at), u, domain) for at, (u, own) in found.items()],
     }
     again = partial(_derived, symbol=symbol, point=point, order=order)
