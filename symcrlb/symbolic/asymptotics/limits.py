@@ -120,7 +120,8 @@ class _Decided(Tail):
 
 
 def tidied(formula: Expr, domain: Domain) -> Expr:
-    return factored(formula, domain, domain.definitions, relations=True) or factored(formula, domain) or formula
+    forms = (factored(formula, domain, opened, relations=True) for opened in (domain.definitions, {}))
+    return next((form for form in forms if form is not None), formula)
 
 
 def _possible(formula: Expr, domain: Domain) -> Sign:

@@ -29,7 +29,7 @@ from symcrlb.printing.text import brief, text
 from symcrlb.symbolic.asymptotics.expansions import NoExpansion
 from symcrlb.symbolic.asymptotics.limits import Approach, OpenSign, expansion, limit, near, settled, tidied
 from symcrlb.symbolic.closed_forms.closing import close
-from symcrlb.symbolic.simplify.factor import scaled
+from symcrlb.symbolic.simplify.factor import merged, scaled
 from symcrlb.theory.results.derivation import Derivation
 from symcrlb.theory.results.secondary import Secondary, assumed
 
@@ -125,8 +125,9 @@ def _closed(formula: Expr, domain: Domain) -> Expr:
     def change(node: Expr) -> Expr | None:
         if not _is_endless(node):
             return None
-        found = close(node, domain)
-        return node if found.conditions or found.value.has(Total) else found.value
+        front, summand = merged(node.summand, domain.within(node)).as_independent(node.variable, as_Add=False)
+        found = close(node.of(summand), domain)
+        return front * (node.of(summand) if found.conditions or found.value.has(Total) else found.value)
 
     return rewrite(formula, change, {})
 
@@ -258,11 +259,15 @@ def _derived(result: Derivation, symbol: Any, point: Any, order: int | None) -> 
         "value": grid([[found[place][0] for place in row] for row in places]),
         "notes": (*result.notes, note if is_checked else f"{note} That step is {ASSUMED}: it agrees with sample values."),
         "conclusions": [own or partial(assumed, partial(question.about, at), u, domain) for at, (u, own) in found.items()],
+        "origin": result.origin and partial(_again, result.origin, symbol, point, order),
     }
-    again = partial(_derived, symbol=symbol, point=point, order=order)
     if order:
-        return Truncated.of(result, again, domain, question=question, **parts)
-    return Secondary.of(result, again, domain, fixed={**result.fixed, question.variable: question.point}, **parts)
+        return Truncated.of(result, domain, question=question, **parts)
+    return Secondary.of(result, domain, fixed={**result.fixed, question.variable: question.point}, **parts)
+
+
+def _again(origin: Callable[[], Derivation], *question: Any) -> Derivation:
+    return _derived(origin(), *question)
 
 
 def series(result: Derivation, symbol: Any, point: Any, order: Any) -> Derivation:

@@ -28,12 +28,9 @@ class Secondary(Derivation):
 
     @classmethod
     def of(
-        cls, source: Derivation, again: Callable[[Derivation], Derivation], domain: Domain, **changes: Any
-    ) -> Self:
-        """`again` makes it from the source."""
+        cls, source: Derivation, domain: Domain, **changes: Any) -> Self:
         kept = {each.name: getattr(source, each.name) for each in fields(Derivation)}
-        origin = source.origin and partial(_applied, again, source.origin)
-        own = {"proof": None, "special": None, "origin": origin, "domain": domain, "conditions": domain.conditions}
+        own = {"proof": None, "special": None, "origin": None, "domain": domain, "conditions": domain.conditions}
         return cls(**(kept | own | changes), source=source)
 
     def _state(self) -> dict[str, Any]:
@@ -62,10 +59,6 @@ class Secondary(Derivation):
     def _evaluation(self) -> Evaluation:
         kind = ExtendedEvaluation if is_extended(self.value) else Evaluation
         return kind(self.value, self.conditions, self.domain, self._entry_name)
-
-
-def _applied(again: Callable[[Derivation], Derivation], origin: Callable[[], Derivation]) -> Derivation:
-    return again(origin())
 
 
 def assumed(lhs: Callable[[Expr], Expr], value: Expr, domain: Domain, behind: Step) -> Step:
