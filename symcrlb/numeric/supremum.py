@@ -7,14 +7,14 @@ from dataclasses import replace
 from functools import reduce
 from itertools import count
 
-from flint import arb, ctx
+from flint import arb
 from sympy import Expr, S, Tuple
 
 from symcrlb.errors import LimitError, UndecidedError
-from symcrlb.expr.balls import PRECISION_LOCK, working_precision
+from symcrlb.expr.balls import working_precision
 from symcrlb.expr.choice import Choice
 from symcrlb.expr.conditions import Condition
-from symcrlb.expr.cuts import uncut
+from symcrlb.expr.derivatives import differentiate
 from symcrlb.expr.matrices import Entries
 from symcrlb.expr.names import Definitions, at_values
 from symcrlb.expr.nodes import Abs, Datum, Grid, Supremum, Total
@@ -26,7 +26,7 @@ from symcrlb.numeric.evaluation import Evaluation
 from symcrlb.numeric.exact_zeros import Point
 from symcrlb.numeric.program import Program
 from symcrlb.numeric.quadrature.cells import FIRST_TAIL, Cell, first_cells
-from symcrlb.numeric.quadrature.rays import Ray, Unproved, corners, ends_of, rays_of, shifted, with_rising
+from symcrlb.numeric.quadrature.rays import Ray, Summands, Unproved, corners, ends_of, rays_of, shifted, with_rising
 from symcrlb.printing.text import point_text
 
 MAX_CELLS = 6000
@@ -34,7 +34,7 @@ MAX_LISTED = 2000
 INFINITIES = {S.Infinity: arb.pos_inf, S.NegativeInfinity: arb.neg_inf}
 
 
-def _over(cell: Cell) -> tuple[arb, arb]:
+def _over(cell: Cell, slope: Summands) -> tuple[arb, arb]:
     """A lower bound on the modulus somewhere in the cell, and an upper bound on it everywhere."""
     ray = cell.ray
     if ray.discrete and not cell.is_tail and cell.width <= FIRST_TAIL:
@@ -53,9 +53,11 @@ def _over(cell: Cell) -> tuple[arb, arb]:
         return low, high
     if (value := ray.values(arb(cell.low) if ray.discrete else cell.centre)[0]).is_finite():
         low = value.abs_lower()
-    if (found := cell.on_segment()) and found[0].ceiling().is_finite():
-        high = found[0].ceiling()
-    return low, high
+    bounds = [high, *(found.ceiling() for found in cell.on_segment() or ())]
+    if not ray.discrete:  # By the mean value theorem, whose error near a peak is of the second order.
+        slopes = cell._replace(ray=replace(ray, bounds=slope)).on_segment() or ()
+        bounds += [(abs(value) + found.ceiling() * cell.reach * ray.length).abs_upper() for found in slopes]
+    return low, min((bound for bound in bounds if bound.is_finite()), default=high)
 
 
 def _greatest(balls: Iterable[arb]) -> arb:
@@ -63,14 +65,15 @@ def _greatest(balls: Iterable[arb]) -> arb:
     return arb.pos_inf() if arb.pos_inf() in found else reduce(arb.max, found)
 
 
-def _enclosure(rays: Sequence[Ray], bits: int) -> arb:
-    """The cell with the highest bound is split, until that bound is near a value that is taken."""
+def _enclosure(rays: Sequence[tuple[Ray, Summands]], bits: int) -> arb:
+    """Each ray has its slope. The cell with the highest bound is split, until that is near a value that is taken."""
     best, ticket = arb(0), count()
     heap: list[tuple[arb, int, Cell]] = []
-    cells = [cell for ray in rays for cell in first_cells(ray, open_end=True)]
+    slopes = {ray.values: slope for ray, slope in rays}
+    cells = [cell for ray, _ in rays for cell in first_cells(ray, open_end=True)]
     for _ in range(MAX_CELLS):
         for cell in cells:
-            low, high = _over(cell)
+            low, high = _over(cell, slopes[cell.ray.values])
             best = max(best, low)
             heapq.heappush(heap, (-high, next(ticket), cell))
         depth, _, top = heapq.heappop(heap)
@@ -78,7 +81,7 @@ def _enclosure(rays: Sequence[Ray], bits: int) -> arb:
             return best
         if depth.is_finite() and (ball := best.union(-depth)).rel_accuracy_bits() >= bits:
             return ball
-        if top.is_spent:
+        if top.is_spent or (top.ray.discrete and not top.is_tail and top.width <= FIRST_TAIL):
             break
         cells = top.parts()
     return arb.nan()
@@ -125,7 +128,7 @@ class _AtPoint:
                 return found
         raise Unproved("no narrow enclosure of the supremum was found")
 
-    def _rays(self, total: Total) -> list[Ray]:
+    def _rays(self, total: Total) -> list[tuple[Ray, Summands]]:
         x, definitions, (low, high) = total.variable, self._definitions, total.limits
         points = [*ends_of(total), *([] if total.is_discrete else corners([total.summand], x, definitions))]
         places = [INFINITIES[u]() if u in INFINITIES else Program([u], [], definitions)([])[0] for u in points]
@@ -135,11 +138,17 @@ class _AtPoint:
         if any(ray.discrete != total.is_discrete for ray in rays):
             raise Unproved("an end of the range is not a plain integer")
 
-        def bound(ray: Ray) -> Ray:
+        def bound(ray: Ray) -> tuple[Ray, Summands]:
             formula = shifted(total.summand, x, definitions, ray.anchor, ray.direction)
-            values = Program([formula], [], definitions, x).bind([])
-            bounds = Program([with_rising(formula, x, definitions)], [], definitions, x, for_bounds=True).bind([])
-            return replace(ray, values=ray.along(values), bounds=ray.along(bounds))
+            values = ray.along(Program([formula], [], definitions, x).bind([]))
+            bounds, slope = (
+                ray.along(Program([u], [], definitions, x, for_bounds=True).bind([]))
+                for u in (
+                    with_rising(formula, x, definitions),
+                    S.Zero if ray.discrete else differentiate(formula, x, definitions),
+                )
+            )
+            return replace(ray, values=values, bounds=bounds), slope
 
         return list(map(bound, rays))
 

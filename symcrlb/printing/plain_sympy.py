@@ -9,7 +9,20 @@ from symcrlb.expr.choice import GAP, Choice
 from symcrlb.expr.cuts import cut_of, uncut
 from symcrlb.expr.functions import through_erf
 from symcrlb.expr.names import term_by_term
-from symcrlb.expr.nodes import Abs, Datum, Held, IntegralOver, Partial, Phi, ProductOver, Root, SumOver, Total, phi
+from symcrlb.expr.nodes import (
+    Abs,
+    Datum,
+    Held,
+    IntegralOver,
+    Partial,
+    Phi,
+    ProductOver,
+    Root,
+    SumOver,
+    Supremum,
+    Total,
+    phi,
+)
 from symcrlb.expr.special import Ordered
 
 _PLAIN_NODES = {
@@ -53,6 +66,8 @@ def to_sympy(expr: Expr, own_symbols: Mapping[Symbol, Symbol], done: dict[Expr, 
         if isinstance(node, Datum):
             data, row = node.args
             return sympy.Add(*(value * sympy.KroneckerDelta(row, k) for k, value in enumerate(data.values, 1)))
+        if isinstance(node, Supremum):
+            return sympy.Function("sup")(*map(settled, node.args[0].args))
         if isinstance(node, Root):
             return sympy.Function(node.name)(*map(settled, node.args[2:]))
         if isinstance(node, IntegralOver) and (cut := cut_of(node.limits)):

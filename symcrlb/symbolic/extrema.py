@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import pairwise
+from itertools import count, pairwise
 
 import sympy
 from sympy import Expr, Mul, S, Symbol
 
 from symcrlb.expr.choice import Choice, greater
-from symcrlb.expr.conditions import NEGATIVE, NONNEGATIVE, NONPOSITIVE, POSITIVE, Condition, requirements
+from symcrlb.expr.conditions import NEGATIVE, NONNEGATIVE, NONPOSITIVE, POSITIVE, requirements
 from symcrlb.expr.cuts import cut_of
 from symcrlb.expr.derivatives import differentiate
 from symcrlb.expr.names import size, substitute
@@ -21,6 +21,7 @@ from symcrlb.symbolic.simplify.factor import factored
 
 MAX_SIZE = 300
 MAX_COMPARED = 8
+MAX_UNNAMED = 12
 
 
 class _Unsolved(Exception):
@@ -35,12 +36,18 @@ def modulus(value: Expr, domain: Domain) -> Expr:
     return Mul(*(modulus(factor, domain) for factor in value.args)) if value.is_Mul else Abs(value)
 
 
+def _name(domain: Domain) -> str:
+    return next(name for k in count(1) if (name := f"h_{k}") not in domain.definitions.reserved)
+
+
 def greatest(values: Sequence[Expr], domain: Domain) -> Expr:
     """Without those that are shown to be no greater than another."""
     kept = list(dict.fromkeys(values))
     for value in tuple(kept) if len(kept) <= MAX_COMPARED else ():
         if any(u != value and (not value or domain.sign(u - value) <= NONNEGATIVE) for u in kept):
             kept.remove(value)
+    if len(kept) > 1:
+        kept = [u if size(u) < MAX_UNNAMED else domain.definitions.define(_name(domain), u) for u in kept]
     while len(kept) > 1:
         kept = [greater(*kept[k : k + 2]) if k + 1 < len(kept) else kept[k] for k in range(0, len(kept), 2)]
     return kept[0]
@@ -49,7 +56,9 @@ def greatest(values: Sequence[Expr], domain: Domain) -> Expr:
 def _real_roots(factor: Expr, x: Symbol, domain: Domain) -> list[Expr]:
     """All those of a line or a parabola."""
     slope = differentiate(factor, x)
-    a, b, c = (tidied(u, domain) for u in (differentiate(slope, x) / 2, *(substitute(v, {x: S.Zero}) for v in (slope, factor))))
+    a, b, c = (
+        tidied(u, domain) for u in (differentiate(slope, x) / 2, *(substitute(v, {x: S.Zero}) for v in (slope, factor)))
+    )
     if not factor.is_polynomial(x) or a.has_free(x) or 0 in domain.sign(a or b):
         raise _Unsolved
     if a == 0:
@@ -102,7 +111,9 @@ def _at_ends(part: Total, domain: Domain) -> Iterator[Expr | None]:
 def _at_stationary_points(part: Total, domain: Domain) -> Iterator[Expr]:
     x, formula, inside = part.variable, part.summand, domain.within(part)
     is_smooth = not any(u.args[0].has_free(x) for u in formula.atoms(Abs, Choice))
-    is_smooth &= all(inside.decide(c) and 0 not in inside.sign(c.lhs) for c in requirements(formula) if c.lhs.has_free(x))
+    is_smooth &= all(
+        inside.decide(c) and 0 not in inside.sign(c.lhs) for c in requirements(formula) if c.lhs.has_free(x)
+    )
     if not is_smooth or (slope := factored(differentiate(formula, x), inside)) is None:
         raise _Unsolved
     for factor, exponent in map(as_power, Mul.make_args(slope)):

@@ -10,20 +10,18 @@ from symcrlb.errors import InputError, SymcrlbError
 from symcrlb.expr.choice import RELATION_OF, SIDES, Choice
 from symcrlb.expr.conditions import Condition
 from symcrlb.expr.names import at_values
-from symcrlb.expr.nodes import Abs, Entry, Generic, Supremum, column
+from symcrlb.expr.nodes import Abs, Generic, Supremum, column
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.spaces import ALPHA
 from symcrlb.kernel.support import Axis
 from symcrlb.numeric.sampler import points
 from symcrlb.numeric.supremum import ExtendedEvaluation
-from symcrlb.printing.display import ASSUMED
-from symcrlb.symbolic.asymptotics.limits import tidied
 from symcrlb.symbolic.extrema import greatest, modulus, supremum
 from symcrlb.symbolic.simplify.choose_form import single_entry
 from symcrlb.theory.quantities.base import Quantity, Request
 from symcrlb.theory.quantities.robustness import influence
 from symcrlb.theory.results.derivation import Derivation
-from symcrlb.theory.results.secondary import Secondary, assumed
+from symcrlb.theory.results.secondary import ASSUMED, Secondary, assumed
 from symcrlb.theory.study import Study
 
 CHECK_BITS = 24

@@ -13,7 +13,7 @@ from sympy import Add, Expr, Mul, S, Symbol
 from symcrlb.errors import DomainError, InputError, LimitError, SymcrlbError, UndecidedError, suggestion
 from symcrlb.expr.balls import working_precision
 from symcrlb.expr.conditions import fixing, smoothness
-from symcrlb.expr.names import at_values, rewrite, size
+from symcrlb.expr.names import at_values, rewrite
 from symcrlb.expr.nodes import Entry, Grid, Supremum, Total, as_power, grid
 from symcrlb.kernel.checker import objection
 from symcrlb.kernel.rules.taylor import Series, Taylor, coefficients
@@ -23,7 +23,7 @@ from symcrlb.models.values import exact, name_of
 from symcrlb.numeric.certified import Certifier
 from symcrlb.numeric.sampler import points
 from symcrlb.numeric.supremum import INFINITIES, is_extended
-from symcrlb.printing.display import ASSUMED, Equation, equations
+from symcrlb.printing.display import Equation, equations
 from symcrlb.printing.order import InOrder
 from symcrlb.printing.text import brief, text
 from symcrlb.symbolic.asymptotics.expansions import NoExpansion
@@ -31,7 +31,7 @@ from symcrlb.symbolic.asymptotics.limits import Approach, OpenSign, expansion, l
 from symcrlb.symbolic.closed_forms.closing import close
 from symcrlb.symbolic.simplify.factor import merged, scaled
 from symcrlb.theory.results.derivation import Derivation
-from symcrlb.theory.results.secondary import Secondary, assumed
+from symcrlb.theory.results.secondary import ASSUMED, Secondary, assumed
 
 MAX_ORDER = 10
 MAX_NODES = 4000
@@ -144,7 +144,9 @@ def _taylor(formula: Expr, question: _Question, domain: Domain) -> Expr | None:
         raise LimitError("These coefficients are too long. Fix some values, take one entry, or ask for a lower order.")
     if not nodes.isdisjoint((S.NaN, S.ComplexInfinity)):
         return None
-    terms = [tidied(_closed(definitions.unfold(c), domain) if any(map(_is_endless, nodes)) else c, domain) for c in found]
+    terms = [
+        tidied(_closed(definitions.unfold(c), domain) if any(map(_is_endless, nodes)) else c, domain) for c in found
+    ]
     return Add(*(scaled(c, question.small**k) for k, c in enumerate(terms)))
 
 
@@ -181,7 +183,9 @@ def _gaps(formula: Expr, value: Expr, approach: Approach, order: int | None, dom
     certifier = Certifier([rest], Domain(definitions=definitions))
     for point in islice(points(domain, set(certifier.symbols) - {variable}), 1 if is_costly else CHECKED_POINTS):
         precision = 64 + 4 * digits[1] * ((order or 1) + (0 if is_costly else 6))
-        first, second = (certifier.enclosures({**point, variable: approach.at(S(10) ** k)}, precision)[0] for k in digits)
+        first, second = (
+            certifier.enclosures({**point, variable: approach.at(S(10) ** k)}, precision)[0] for k in digits
+        )
         with working_precision(precision):
             growth = type(first)(10) ** (digits[1] - digits[0])
             if not (first.is_finite() and second.is_finite()):
@@ -229,7 +233,9 @@ def _entry(
         step = Taylor(lhs, value, domain, subproofs=(general,), general=general, place=place, side=side)
         if conclude := _checked(result, step):
             return value, conclude
-        if _is_inside(formula, result, question, domain) and _agrees(formula, value, approaches, question.order, domain):
+        if _is_inside(formula, result, question, domain) and _agrees(
+            formula, value, approaches, question.order, domain
+        ):
             return value, None
     value = _expanded(formula, question, approaches, domain)
     if not _agrees(formula, value, approaches, question.order, domain):
@@ -257,8 +263,13 @@ def _derived(result: Derivation, symbol: Any, point: Any, order: int | None) -> 
     parts = {
         "name": f"{stem}_{'series' if order else 'limit'}{bracket}{index}",
         "value": grid([[found[place][0] for place in row] for row in places]),
-        "notes": (*result.notes, note if is_checked else f"{note} That step is {ASSUMED}: it agrees with sample values."),
-        "conclusions": [own or partial(assumed, partial(question.about, at), u, domain) for at, (u, own) in found.items()],
+        "notes": (
+            *result.notes,
+            note if is_checked else f"{note} That step is {ASSUMED}: it agrees with sample values.",
+        ),
+        "conclusions": [
+            own or partial(assumed, partial(question.about, at), u, domain) for at, (u, own) in found.items()
+        ],
         "origin": result.origin and partial(_again, result.origin, symbol, point, order),
     }
     if order:

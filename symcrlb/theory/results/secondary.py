@@ -14,6 +14,8 @@ from symcrlb.numeric.supremum import ExtendedEvaluation, is_extended
 from symcrlb.theory.results.derivation import Derivation, component, position
 from symcrlb.theory.results.verdicts import Steps
 
+ASSUMED = "assumed, not proved"
+
 
 class Assumed(Step):
     """A step that was found by a search alone. The kernel has no such rule, so a proof with one is undecided."""
@@ -27,8 +29,7 @@ class Secondary(Derivation):
     conclusions: Sequence[Callable[[Step], Step]] | None
 
     @classmethod
-    def of(
-        cls, source: Derivation, domain: Domain, **changes: Any) -> Self:
+    def of(cls, source: Derivation, domain: Domain, **changes: Any) -> Self:
         kept = {each.name: getattr(source, each.name) for each in fields(Derivation)}
         own = {"proof": None, "special": None, "origin": None, "domain": domain, "conditions": domain.conditions}
         return cls(**(kept | own | changes), source=source)
