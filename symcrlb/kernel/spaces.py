@@ -200,8 +200,11 @@ class Experiment:
     def at_point(self, point: Tuple, formula: Expr) -> Expr:
         """A formula of the model at another point of the parameters, and at the fixed values."""
         assert self.family
-        values = dict(zip(self.family.parameters, point, strict=True))
-        return self.fix(at_values(formula, values, self.family.definitions))
+        values, names = dict(zip(self.family.parameters, point, strict=True)), self.family.definitions
+        moving = (u for u in names.nodes(formula) if isinstance(u, Total) and not names.free(u).isdisjoint(values))
+        if any(total.variable in self.definitions.free(point) for total in moving):
+            raise UndecidedError("A point uses the variable of a sum or an integral. Rename that variable.")
+        return self.fix(at_values(formula, values, names))
 
     def axes_at(self, point: Tuple | None) -> list[Axis]:
         """The ranges at another point of the parameters, or at their own."""

@@ -64,7 +64,7 @@ class Setting:
         def change(total: Expr) -> Expr | None:
             if not isinstance(total, Total) or (x := total.variable) in self.places:
                 return None
-            is_taken = x in self.definitions or x.name in self.model.names
+            is_taken = x in self.definitions or x.name in self.model.names or x.name in self.symbols
             own = Symbol(self.definitions.fresh(x.name)) if is_taken else x
             self.definitions.reserved.add(own.name)
             summand, *ends = map(self.apart, (total.summand, *total.limits))

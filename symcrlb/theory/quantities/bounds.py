@@ -1,12 +1,14 @@
 """The metric, the escort and the generalized Cramér–Rao bound (17)."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import product
 from typing import Any
 
 from sympy import Add, Expr, Mul, S, Tuple
 
-from symcrlb.errors import InputError
+from symcrlb.errors import DomainError, InputError
 from symcrlb.expr.conditions import NONNEGATIVE, Cause, Condition, smoothness
 from symcrlb.expr.grammar import Parser, Scope
 from symcrlb.expr.matrices import Entries, congruent, is_unit_matrix
@@ -18,7 +20,7 @@ from symcrlb.kernel.step import Step
 from symcrlb.models.normalisers import require_no_moving_break
 from symcrlb.models.reading import reading
 from symcrlb.models.values import read_formula
-from symcrlb.printing.text import text
+from symcrlb.printing.text import condition_text, text
 from symcrlb.symbolic.simplify.choose_form import doubtful_factors
 from symcrlb.symbolic.simplify.factor import product_of, tidy
 from symcrlb.theory.context.context import outermost
@@ -77,7 +79,10 @@ def classical_bound(study: Study, of: Any = None) -> Request:
     return of_functions(study, definitions.bound(study.problem.classical), of)
 
 
-def read_functions(study: Study, of: Any) -> tuple[Token, list[Condition]]:
+def read_functions(
+    study: Study, of: Any, values_at: Sequence[Tuple] = (), slopes_at: Sequence[Tuple] = ()
+) -> tuple[Token, list[Condition]]:
+    """The functions, and what they need at the parameters' own value and at any other points."""
     parser, model = Parser(Scope(study.model.names)), study.model
     with reading("of"):
         given = [of] if isinstance(of, str) or not hasattr(of, "__len__") else of
@@ -88,7 +93,13 @@ def read_functions(study: Study, of: Any) -> tuple[Token, list[Condition]]:
         raise InputError("'of' takes one or more formulas in the parameters and the constants.")
     smooth = [c for function in functions for c in smoothness(model.definitions.unfold(function))]
     token = study.once(("of", functions), lambda: Token("psi", functions, study.experiment.symbols))
-    return token, study.needed(*(c.map(study.apart).map(study.put) for c in (*parser.requirements, *smooth)))
+    defined = [c.map(study.apart) for c in parser.requirements]
+    conditions = [c.map(study.put) for c in (*defined, *smooth)]
+    for point, c in (*product(values_at, defined), *product(slopes_at, (*defined, *smooth))):
+        conditions.append(c.map(partial(study.experiment.at_point, point)))
+        if study.domain.decide(conditions[-1]) is False:
+            raise DomainError(f"'of' needs {condition_text(c)}, which fails at the other point. Choose another.")
+    return token, study.needed(*conditions)
 
 
 def of_functions(study: Study, covariance: Expr, of: Any) -> Request:

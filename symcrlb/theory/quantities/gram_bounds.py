@@ -50,7 +50,9 @@ def admitted(study: Study, point: Tuple, needs: Sequence[Condition] = ()) -> Tup
     new = [c for c in (*needs, *there) if not study.domain.states(c)]
     conditions = [c for c in new if not study.domain.decide(c)]
     place = place_text(point)
-    if conditions and study.domain.assuming(*conditions).is_proved_empty:
+    if False in map(study.domain.decide, conditions) or (
+        conditions and study.domain.assuming(*conditions).is_proved_empty
+    ):
         stated = ", ".join(map(condition_text, study.model.domain.conditions[:12]))
         raise DomainError(f"The point {place} is outside the model's domain, which has {stated}. Choose another.")
     try:
@@ -77,11 +79,11 @@ def read_other_point(study: Study, given: Any) -> Tuple:
         if name_of(key) not in formulas:
             raise InputError(f"A point has no parameter '{name_of(key)}'. {suggestion(name_of(key), formulas)}")
         with reading(f"the point's {name_of(key)}"):
-            formulas[name_of(key)] = read_formula(formula, parser)
+            formulas[name_of(key)] = study.apart(read_formula(formula, parser))
     point = Tuple(*map(study.put, formulas.values()))
     if not study.places.isdisjoint(study.definitions.free(point)):
         raise InputError("A point cannot depend on the outcome or on a design's columns. Use parameters and constants.")
-    return admitted(study, point, [condition.map(study.put) for condition in parser.requirements])
+    return admitted(study, point, [c.map(study.apart).map(study.put) for c in parser.requirements])
 
 
 def _by_terms(study: Study, total: Expr, *factors: Expr) -> Step:
@@ -199,9 +201,10 @@ def _require_matching(study: Study, response: Step, combinations: dict[int, dict
         at = f" at {point_text(study.fixed)}" if study.fixed else ""
         if counterexample(excess, ZERO, domain, TRIED_POINTS) is None:
             raise UndecidedError(f"It is not decided whether {target} has an unbiased estimator{at}.")
+        unless = f", except perhaps where {brief(tidy(excess, domain))} = 0" if 0 in domain.sign(excess) else ""
         raise DivergentError(
             f"No unbiased estimator of {target} exists{at}, so its bound is infinite: the mean of every estimator "
-            f"obeys a linear relation that {target} does not."
+            f"obeys a linear relation that {target} does not{unless}."
         )
 
 

@@ -101,8 +101,11 @@ class Outliers:
         if isinstance(keys, Mapping) and (kind := keys.keys() & {"pdf", "pmf"} - {*labels}):
             return self._formula(keys[kind.pop()], keys.get("support"))
         if isinstance(keys, Mapping):
-            return self._table({key: read_formula(mass, self._parser) for key, mass in keys.items()})
+            return self._table({key: self._typed(mass) for key, mass in keys.items()})
         return self._table({keys: S.One}) if _is_point(keys, model, self._parser) else self._formula(keys, None)
+
+    def _typed(self, written: Any) -> Expr:
+        return self.study.apart(read_formula(written, self._parser))
 
     def _table(self, masses: Mapping[Any, Expr]) -> tuple[Support, list[Outcome]]:
         model, places, outcomes = self.study.model, [], []
@@ -141,7 +144,7 @@ class Outliers:
                 )
             formula = 1 / Mul(*sizes)
         else:
-            formula = read_formula(written, self._parser)
+            formula = self._typed(written)
         if not axes:
             return self._table({outcome.label: formula for outcome in model.support.outcomes})
         support = Support((Outcome("", formula),), axes)
@@ -195,7 +198,9 @@ class Outliers:
             self.conditions += study.needed(*validation.positivity(fixed, study.experiment.rows, study.domain))
         if fixed.axes:
             self.conditions += study.needed(
-                *validation.unproved([c.map(study.put) for c in self._parser.requirements], axes, study.domain)
+                *validation.unproved(
+                    [c.map(study.apart).map(study.put) for c in self._parser.requirements], axes, study.domain
+                )
             )
         self.conditions += study.needed(*validation.normalisation(fixed, study.experiment.rows, study.domain))
         self.fixed = fixed

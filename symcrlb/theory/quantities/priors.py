@@ -16,6 +16,7 @@ from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.signs.fourier_motzkin import affine_parts
 from symcrlb.kernel.support import Axis, Outcome, Support, inside_axes
 from symcrlb.models import validation
+from symcrlb.models.normalisers import require_no_moving_break
 from symcrlb.models.ranges import room
 from symcrlb.models.reading import read_axis, reading
 from symcrlb.models.values import name_of, read_formula
@@ -70,7 +71,7 @@ class Prior:
         return inside_axes(self.axes, self.outer)
 
     def _plain(self, formula: Expr) -> Expr:
-        formula = self.study.put(self.study.model.definitions.unfold(formula))
+        formula = self.study.put(self.study.model.definitions.unfold(self.study.apart(formula)))
         if not self.study.places.isdisjoint(formula.free_symbols):
             raise InputError("A prior cannot depend on the outcome or on a design's columns.")
         return formula
@@ -140,6 +141,7 @@ class Prior:
         density, study = self.density, self.study
         if any(self.moves(node.test) for node in density.atoms(Choice)):
             raise InputError("A prior in pieces may jump. Give it one formula, in which abs may stand.")
+        require_no_moving_break(density, study.parameters, study.definitions)
         self._assume(room(self.axes, self.outer))
         own = [c for c in study.domain.conditions if self.moves(c.difference)]
         self._assume(self.throughout(own, "The prior needs a 'support' within the model's domain"))

@@ -1,7 +1,7 @@
 """Bounds beyond the paper, which use more of an estimator's unbiasedness than (17) does."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from sympy import Expr, Symbol, Tuple
@@ -25,8 +25,8 @@ MAX_ORDER = 6
 MAX_FUNCTIONS = 20
 
 
-def _request(study: Study, name: str, argument: Expr, of: Any, unbiased: str) -> Request:
-    targets, conditions = read_functions(study, study.parameters if of is None else of)
+def _request(study: Study, name: str, argument: Expr, of: Any, unbiased: str, **others: Sequence[Tuple]) -> Request:
+    targets, conditions = read_functions(study, study.parameters if of is None else of, **others)
     targets.labels = labels = tuple(map(text, targets.meaning))
     title = name.removesuffix("_bound").capitalize()
     note = f"The {title} bound goes beyond the paper. It holds for estimators {unbiased}."
@@ -98,4 +98,4 @@ def barankin_bound(study: Study, points: Any = None, constants: Any = None, of: 
     unbiased = f"that are unbiased at {place_text(study.parameters)} and at {places}"
     if points is None:
         unbiased += ", which is free. Evaluation searches for its best value, unless one is given"
-    return _request(study, "barankin_bound", Tuple(*read), of, unbiased)
+    return _request(study, "barankin_bound", Tuple(*read), of, unbiased, values_at=read)

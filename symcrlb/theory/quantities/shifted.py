@@ -32,7 +32,7 @@ def shifted_bound(study: Study, to: Any = None, constants: Any = None, of: Any =
     """The bound from the gradient at another point: `to`, or else the one that is nearest to the escort."""
     if to is not None:
         point = read_other_point(study, to)
-        return _request(study, "shifted_bound", point, of, f"whose bias has the gradient 0 at {place_text(point)}")
+        return _at(study, point, of, place_text(point))
     point, way = study.once(("nearest",), lambda: nearest(study))
     # A name that the result may not show is written out.
     own = study.definitions.keys() - study.model.definitions.keys()
@@ -40,7 +40,11 @@ def shifted_bound(study: Study, to: Any = None, constants: Any = None, of: Any =
     place = (
         f"{place_text(shown)}, " if way is not Way.MATCHED or own.isdisjoint(Tuple(*shown).atoms()) else "the point "
     )
-    return _request(study, "shifted_bound", point, of, f"whose bias has the gradient 0 at {place}{way.value}")
+    return _at(study, point, of, f"{place}{way.value}")
+
+
+def _at(study: Study, point: Tuple, of: Any, place: str) -> Request:
+    return _request(study, "shifted_bound", point, of, f"whose bias has the gradient 0 at {place}", slopes_at=[point])
 
 
 def _fisher_there(study: Study, point: Tuple) -> tuple[Expr, Expr] | None:
