@@ -76,7 +76,10 @@ class Taylor(Evaluation):
         require(isinstance(self.lhs, Series) and self.side in (-1, 0, 1), "The left side is not a series.")
         (quantity, variable, point, order), general, definitions = self.lhs.args, self.general, self.domain.definitions
         is_same = general.relation == "=" and general.domain.definitions is definitions
-        require(is_same and quantity == Entry(general.lhs, *self.place), "That is the formula of something else.")
+        require(
+            is_same and min(self.place) >= 0 and quantity == Entry(general.lhs, *self.place),
+            "That is the formula of something else.",
+        )
         require(type(variable) is Symbol and variable not in definitions, "The series is not in a free symbol.")
         require(point.is_number and point.is_finite and order.is_Integer and order > 0, "That is no point or no order.")
         require(general.domain.integers <= self.domain.integers - {variable}, "A symbol is not an integer here.")

@@ -85,9 +85,8 @@ class _Decided(Tail):
         return expr
 
     def expand(self, expr: Expr) -> Expansion:
-        if (expr := self.branch(expr)).has(S.Infinity, S.NegativeInfinity, GAP) and (expr.is_Atom or expr.is_Mul):
-            if any(factor.is_Atom and (factor is GAP or factor.is_infinite) for factor in Mul.make_args(expr)):
-                raise NoExpansion
+        if (expr := self.branch(expr)) in (S.Infinity, S.NegativeInfinity, GAP):
+            raise NoExpansion
         return super().expand(expr)
 
     def limit(self, formula: Expr) -> Expr:
@@ -182,6 +181,16 @@ def expansion(formula: Expr, approach: Approach, order: int, domain: Domain) -> 
     return _in_every_case(work, formula, domain, MAX_SPLITS)
 
 
+def _lead(formula: Expr, approach: Approach, domain: Domain) -> Expr:
+    """A coefficient whose sign, unless that is zero, the formula has near the point."""
+    with suppress(NoExpansion, OpenSign):
+        return _deepening(lambda tail: Tail.leading(tail, tail.expand(formula))[1], approach, domain)
+    there = S.NaN if approach.point.is_infinite else at_values(formula, dict([approach[:2]]), domain.definitions)
+    if there.has(S.NaN, S.ComplexInfinity, Choice) or formula.has(Choice) or tidied(there, domain) == 0:
+        raise NoExpansion
+    return there
+
+
 def near(approach: Approach, domain: Domain) -> Domain | None:
     """Values of the other symbols at which the conditions hold all the way to the point. None if there are none."""
     variable, definitions = approach.variable, domain.definitions
@@ -189,17 +198,10 @@ def near(approach: Approach, domain: Domain) -> Domain | None:
     symbols = [symbol for symbol in domain.symbols if symbol != variable]
     rest = Domain((c for c in domain.conditions if c not in own), symbols, domain.integers - {variable}, definitions)
     for condition in own:
-        difference = Entries(definitions).scalar(condition.difference)
-
-        def lead(tail: _Decided) -> Expr:
-            try:
-                return tail.leading(tail.expand(difference))[1]  # noqa: B023
-            except OpenSign:
-                return Tail.leading(tail, tail.expand(difference))[1]  # noqa: B023
-
         if not (signs := condition.signs - ZERO):
             return None
-        needed = Condition(_deepening(lead, approach, rest), RELATION_OF[signs], cause=condition.cause)
+        lead = _lead(Entries(definitions).scalar(condition.difference), approach, rest)
+        needed = Condition(lead, RELATION_OF[signs], cause=condition.cause)
         if (holds := rest.decide(needed)) is False:
             return None
         rest = rest if holds else rest.assuming(needed)

@@ -31,18 +31,12 @@ from symcrlb.symbolic.asymptotics.limits import Approach, OpenSign, expansion, l
 from symcrlb.symbolic.closed_forms.closing import close
 from symcrlb.symbolic.simplify.factor import merged, scaled
 from symcrlb.theory.results.derivation import Derivation
-from symcrlb.theory.results.secondary import ASSUMED, Secondary, assumed
+from symcrlb.theory.results.secondary import ASSUMED, Secondary, assumed, infinite
 
 MAX_ORDER = 10
 MAX_NODES = 4000
 CHECKED_POINTS = 3
-_INFINITE = {"oo": S.Infinity, "+oo": S.Infinity, "inf": S.Infinity, "-oo": -S.Infinity, "-inf": -S.Infinity}
 O = sympy.Function("O")  # noqa: E741
-
-
-def infinite(value: Any) -> Expr | None:
-    """The infinity that a user's value stands for, if any."""
-    return _INFINITE.get(str(value).strip().replace("∞", "oo").replace("+inf", "inf"))
 
 
 class _Question(NamedTuple):

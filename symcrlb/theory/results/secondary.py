@@ -1,20 +1,27 @@
 """A result that is worked out from another result's formula: a limit, a series or a supremum."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property, partial
 from typing import Any, Self
 
-from sympy import Expr
+from sympy import Expr, S
 
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.step import Step
+from symcrlb.models.values import name_of
 from symcrlb.numeric.evaluation import Evaluation
 from symcrlb.numeric.supremum import ExtendedEvaluation, is_extended
 from symcrlb.theory.results.derivation import Derivation, component, position
 from symcrlb.theory.results.verdicts import Steps
 
 ASSUMED = "assumed, not proved"
+_INFINITE = {"oo": S.Infinity, "+oo": S.Infinity, "inf": S.Infinity, "-oo": -S.Infinity, "-inf": -S.Infinity}
+
+
+def infinite(value: Any) -> Expr | None:
+    """The infinity that a user's value stands for, if any."""
+    return _INFINITE.get(str(value).strip().replace("∞", "oo").replace("+inf", "inf"))
 
 
 class Assumed(Step):
@@ -55,6 +62,12 @@ class Secondary(Derivation):
         origin = self.origin and partial(component, self.origin, places)
         value, name = self.entries[row][column], self._name_at(places)
         return replace(self, name=name, value=value, axes=(), conclusions=own, origin=origin, places=places)
+
+    def _at(self, values: Mapping[Any, Any], bits: int) -> Any:
+        """A symbol that has gone to infinity may be given that value."""
+        gone = {symbol.name: end for symbol, end in self.fixed.items() if end.is_infinite}
+        kept = {key: u for key, u in values.items() if name_of(key) not in gone or infinite(u) != gone[name_of(key)]}
+        return super()._at(kept, bits)
 
     @cached_property
     def _evaluation(self) -> Evaluation:
