@@ -37,6 +37,7 @@ from symcrlb.theory.divergences.catalogue import bregman as bregman
 from symcrlb.theory.divergences.catalogue import csiszar as csiszar
 from symcrlb.theory.divergences.catalogue import divergence as divergence
 from symcrlb.theory.geometry.quantities import dually_flat as dually_flat
+from symcrlb.theory.quantities.gross_error import gross_error_sensitivity as gross_error_sensitivity
 from symcrlb.theory.results.derivation import Derivation as Derivation
 from symcrlb.theory.results.tensors import Tensor as Tensor
 from symcrlb.theory.results.verdicts import Verdict as Verdict

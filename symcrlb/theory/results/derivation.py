@@ -194,6 +194,18 @@ class Derivation(Portable):
 
         return source(self, language, arguments, name)
 
+    def limit(self, at: Mapping[Any, Any] | None = None, /, **values: Any) -> "Derivation":
+        """As each symbol in turn tends to its value: a number, "oo" or "-oo". "0+" and "0-" choose a side."""
+        from symcrlb.theory.results.limits import limits
+
+        return limits(self, {**(at or {}), **values.pop("at", {}), **values})
+
+    def series(self, symbol: Any, point: Any = 0, order: int = 3) -> "Derivation":
+        """The terms below (symbol - point)^order, or at "oo" those above 1/symbol^order."""
+        from symcrlb.theory.results.limits import series
+
+        return series(self, symbol, point, order)
+
     def latex(self) -> str:
         """A fragment to paste into a paper. It needs only amsmath."""
         return display_latex(display([self]))
