@@ -68,3 +68,4 @@ def test_no_estimator_is_denied_for_the_constants_that_have_one():
     model = sc.Model(parameters="a", constants="c", probabilities=["a", "1 - a"])
     with pytest.raises(sc.DivergentError, match=r"except perhaps where .*c = 0"):
         sc.bhattacharyya_bound(model, of="a + c a^2", n=1)
+    assert number(sc.bhattacharyya_bound(model, of="a + c a^2"), {"a": "1/2", "c": 0, "alpha": 0, "n": 1}) == 1 / 4

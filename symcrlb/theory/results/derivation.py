@@ -1,6 +1,7 @@
 """A result: a short formula over named pieces, with its conditions and the steps that led to it."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, lru_cache, partial
 from typing import Any
@@ -9,7 +10,7 @@ import mpmath
 import sympy
 from sympy import Expr, Symbol
 
-from symcrlb.errors import DomainError, InputError, UndecidedError, suggestion
+from symcrlb.errors import DivergentError, DomainError, InputError, SymcrlbError, UndecidedError, suggestion
 from symcrlb.expr.conditions import Cause, Condition
 from symcrlb.expr.matrices import Entries
 from symcrlb.expr.names import Axes
@@ -135,6 +136,16 @@ class Derivation(Portable):
 
         return lru_cache(maxsize=8)(derive)
 
+    def _derived_at(self, point: Mapping[Symbol, Expr]) -> "Derivation":
+        """At its n if that suffices. An estimator that is lacking at that n may exist for special values."""
+        first = {N: point[N]} if N in point.keys() - self.fixed.keys() else point
+        try:
+            return self._specialised(frozenset({**self.fixed, **first}.items()))
+        except DivergentError:
+            with suppress(SymcrlbError):
+                return self._specialised(frozenset({**self.fixed, **point}.items()))
+            raise
+
     def _at(self, values: Mapping[Any, Any], bits: int) -> Any:
         rows, values = self.design.split(values, self.symbols) if self.design else ({}, values)
         point = read_point(values, self.symbols) | rows
@@ -148,8 +159,7 @@ class Derivation(Portable):
         except (DomainError, UndecidedError):
             if not self.special or point.keys() <= self.fixed.keys():
                 raise
-            fixed = {N: point[N]} if N in point.keys() - self.fixed.keys() else point
-            return self._specialised(frozenset({**self.fixed, **fixed}.items()))._at(point, bits)
+            return self._derived_at(point)._at(point, bits)
         return Matrix(numbers, self.axes) if self.axes else numbers[0]
 
     def __float__(self) -> float:
