@@ -6,6 +6,8 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from sympy import Eq
+
 from symcrlb.claims.domain import Extent, listed
 from symcrlb.claims.explanation import explanation, method
 from symcrlb.claims.parse import OPTIONS, Statement, Value, Vocabulary, forced_values
@@ -21,6 +23,7 @@ from symcrlb.kernel.results import contradicts, proves
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.step import Need, Step
 from symcrlb.models.files import load
+from symcrlb.models.substitution import formulas_among
 from symcrlb.models.validation import for_every
 from symcrlb.models.values import given_values, name_of
 from symcrlb.numeric.counterexample import is_witness
@@ -197,7 +200,10 @@ def check(
     values = given_values(at, values)
     origin = partial(check, model, claim, assume, at=dict(values), divergence=divergence)
     options = {name: values.pop(name) for name in OPTIONS & values.keys() if name not in model.names}
-    model = model.with_constants(options.get("constants"))
+    model, values = model.with_constants(options.get("constants")).given(values)
+    if formulas := formulas_among(values, model.symbols):
+        assume = [assume, *(Eq(model.symbols[name_of(key)], u, evaluate=False) for key, (u, _) in formulas.items())]
+        values = {key: value for key, value in values.items() if key not in formulas}
     study = Study(model, values, divergence)
     if forced := forced_values(study, assume):
         study = Study(model, {key: v for key, v in values.items() if name_of(key) not in forced} | forced, divergence)

@@ -12,6 +12,7 @@ from symcrlb.claims.parse import WORD, Vocabulary
 from symcrlb.claims.prove import Argument
 from symcrlb.errors import InputError, UndecidedError
 from symcrlb.expr.conditions import Cause, Condition
+from symcrlb.expr.matrices import Entries, is_writable
 from symcrlb.expr.nodes import Det, Token
 from symcrlb.kernel import definitions
 from symcrlb.kernel.rules.algebra import Algebra
@@ -36,6 +37,10 @@ def _value(vocabulary: Vocabulary, formula: Expr, given: list[Condition], needs:
     for need in dict.fromkeys(needs):
         own = list(map(study.evaluate, study.general_parts(need.difference)))
         plain = need.map(partial(put_in, steps=own))
+        if is_writable(plain.difference, study.definitions):  # An entry may be plainly zero.
+            written = plain.map(Entries(study.definitions).scalar).map(study.definitions.unfold)
+            if written.difference.is_number:
+                study.needed(written)
         domain = study.where(formula, [*study.conditions(*parts, *own), *conditions])
         if own and not domain.decide(plain) and (fact := Argument(vocabulary, domain).proof(need, 0)):
             facts += [fact, combined(plain.lhs, plain.relation, plain.rhs, [(fact,)], *own, domain=domain)]
@@ -53,7 +58,7 @@ class Expression(Quantity):
     def __init__(self, written: str) -> None:
         self.name = " ".join(written.split())
         mentioned = (QUANTITIES[word] for word in WORD.findall(written) if word in QUANTITIES)
-        self.options = tuple(dict.fromkeys(option for quantity in mentioned for option in quantity.options))
+        self.options = tuple(dict.fromkeys(["constants", *(option for each in mentioned for option in each.options)]))
 
     def of(self, study: Study, **options: Any) -> Derivation:
         vocabulary = Vocabulary(study, options)
@@ -71,13 +76,9 @@ class Expression(Quantity):
         pieces = study.definitions.keys() - study.model.definitions.keys()
         verbatim = [c for c in study.conditions(step) if c.cause is Cause.DEFINED and c.difference.has(*pieces)]
         result = conclude(study, name, step, positions(formula, study.definitions, labels), notes, verbatim)
-        for total in vocabulary.totals:  # One that has cancelled is not evaluated.
-            if (
-                total.is_endless
-                and not result.value.has(total)
-                and not converges(vocabulary.valued(total), result.domain)
-            ):
-                raise UndecidedError(f"It is not proved that {brief(vocabulary.valued(total), 80)} converges.")
+        for total in map(vocabulary.valued, vocabulary.totals):  # One that has cancelled is never evaluated.
+            if total.is_endless and not result.value.has(total) and not converges(total, result.domain):
+                raise UndecidedError(f"It is not proved that {brief(total, 80)} converges.")
         return result
 
     def __reduce__(self) -> Any:

@@ -99,7 +99,13 @@ class Command(argparse.ArgumentParser):
         add("--point", action="append", dest="points", metavar="NAME=FORMULA,...", help="for barankin_bound")
         add("--to", metavar="NAME=FORMULA,...", help="for shifted_bound; by default the point nearest the escort")
         add("--prior", metavar="DENSITY", help="for bayesian_bound; it may end in a range, as in ' on (0, 1)'")
-        add("--constant", action="append", dest="constants", metavar="NAME", help="a new symbol, for points or a prior")
+        add(
+            "--constant",
+            action="append",
+            dest="constants",
+            metavar="NAME",
+            help="a new symbol, for --of, points or a prior",
+        )
         add("--divergence", help="a name from 'symcrlb list', or a formula in p and q; BHHJ by default")
 
     def add_document(self, required: bool = False) -> None:

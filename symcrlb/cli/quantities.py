@@ -25,11 +25,12 @@ from symcrlb.printing.latex import display_latex, numbers_latex
 from symcrlb.printing.text import WIDTH, chain_text, display_text, equation_name, text
 from symcrlb.theory.divergences.catalogue import DESCRIPTIONS, read_divergence
 from symcrlb.theory.geometry.quantities import dually_flat
+from symcrlb.theory.quantities.base import study_at
 from symcrlb.theory.quantities.registry import QUANTITIES, Wanted
 from symcrlb.theory.results.derivation import Derivation, display
 from symcrlb.theory.results.searched import Searched
 from symcrlb.theory.results.tensors import Tensor
-from symcrlb.theory.study import Study
+from symcrlb.theory.results.tied import tied
 
 T = TypeVar("T")
 CODE_FORMATS = ("numpy", "c", "r", "octave")
@@ -80,10 +81,10 @@ def _derive_all(model: Model, names: list[str], values: dict[str, str], options:
         raise InputError(f"--{unused[0]} does not apply to {', '.join(quantity.name for quantity, _ in requests)}.")
     if "epsilon" in values and "epsilon" in taken and "epsilon" not in model.names:
         given["epsilon"] = values.pop("epsilon")
-    study = Study(model.with_constants(options.constants), values, options.divergence)
+    study, formulas = study_at(model.with_constants(options.constants), values, options.divergence)
 
     def derive(request: Wanted) -> Derivation:
-        result = request.quantity.of(study, **given)
+        result = tied(study, request.quantity.of(study, **given), formulas)
         return result[request.entry] if request.entry else result
 
     return [attempt(derive, request) for request in dict.fromkeys(requests)]
@@ -176,7 +177,7 @@ def run_eval(command: Command) -> Reply:
     options = command.read()
     bits_for(options.digits)
     names, values = split_words(options.words)
-    model, values = load(options.model).given(values)
+    model, values = load(options.model).with_constants(options.constants).given(values)
     derived = cache(lambda early: _derive_all(model, names, dict(early), options))
 
     def derive(point: dict[str, Any]) -> list[Outcome]:

@@ -30,6 +30,7 @@ from symcrlb.models.reading import (
     reading,
     require_table,
 )
+from symcrlb.models.substitution import reparametrized, with_formulas
 from symcrlb.models.validation import for_every, unproved
 from symcrlb.models.values import name_of, read_conditions, read_formula
 from symcrlb.printing.text import condition_text
@@ -127,11 +128,16 @@ class Model(Portable):
         return model
 
     def given(self, values: Mapping[Any, Any]) -> "tuple[Model, dict[Any, Any]]":
-        """The model with the rows that are among a user's values, and the other values."""
-        if not self.design:
-            return self, dict(values)
-        point, others = self.design.split(values, self.names)
-        return self.with_rows(*self.design.table(point)) if point else self, others
+        """The model with the rows and the constants' formulas that are among a user's values, and the other values."""
+        point, others = self.design.split(values, self.names) if self.design else ({}, values)
+        return with_formulas(self.with_rows(*self.design.table(point)) if self.design and point else self, others)
+
+    def reparametrize(self, formulas: Mapping[Any, Any], parameters: Any, assume: Any = ()) -> "Model":
+        """The same model in other coordinates: reparametrize({"theta": "1/(1 + exp(-eta))"}, parameters=["eta"]).
+
+        `parameters` lists all the new ones, and those that are kept. What was assumed of the old ones still holds.
+        """
+        return reparametrized(self, formulas, parameters, assume)
 
     def _read_ranges(self, spans: list[Any], parser: Parser) -> Support:
         key = "pmf" if "pmf" in self.keys else "pdf"
@@ -167,7 +173,7 @@ class Model(Portable):
                 )
         return assumed + parser.requirements
 
-    def _implied(self) -> tuple[list[Condition], set[Symbol]]:
+    def implied(self) -> tuple[list[Condition], set[Symbol]]:
         """What the ranges and the user's SymPy symbols say by themselves."""
         counts = self.design.counts if self.design else ()
         conditions = [Condition(count, ">") for count in counts]
@@ -188,7 +194,7 @@ class Model(Portable):
         return conditions, integers.intersection((*self.constants, *self.unknowns))
 
     def _admit(self, written: list[Condition]) -> None:
-        implied, integers = self._implied()
+        implied, integers = self.implied()
         empty = Domain((), (*self.constants, *self.unknowns, *self.parameters), integers, self.definitions)
         implied += [whole(u) for u in (self.design.counts if self.design else ()) if not empty.is_whole(u)]
         implied += room(self.ranges.axes, empty.assuming(*self._assumed(), *implied))

@@ -18,9 +18,10 @@ from symcrlb.models.lists import as_float, range_ends, read_ends, several
 from symcrlb.models.model import Model
 from symcrlb.models.values import exact, name_of
 from symcrlb.numeric.quadrature.methods import has_endless_total
+from symcrlb.theory.quantities.base import study_at
 from symcrlb.theory.quantities.registry import Wanted
 from symcrlb.theory.results.derivation import Derivation
-from symcrlb.theory.study import Study
+from symcrlb.theory.results.tied import tied
 
 STEPS = 200
 # Infinite sums and integrals cost a thousand times more a point.
@@ -152,10 +153,10 @@ def trace(model: Model, requests: list[Wanted], sweep: Sweep, divergence: Any, o
         values = {**sweep.fixed, **({sweep.family: value} if sweep.family else {})}
         # An option that is a number, such as the share of outliers, is fixed through the quantity itself.
         own = {name: values.pop(name) for q, _ in requests for name in q.options if name in values.keys() - model.names}
-        study = Study(model, values, divergence)
+        study, formulas = study_at(model, values, divergence)
         study.needs_every_order = True
         for quantity, entry in requests:
-            curves += _curves(quantity.of(study, **options, **own), entry, sweep, member)
+            curves += _curves(tied(study, quantity.of(study, **options, **own), formulas), entry, sweep, member)
     if len(curves) > MAX_CURVES:
         raise LimitError(f"A plot holds at most {MAX_CURVES} curves. Ask for fewer quantities or values.")
     return curves

@@ -60,8 +60,7 @@ def plot(
     options = {name: values.pop(name) for name in _OPTIONS if name in values}
     if unused := [name for name in options if not any(name in quantity.options for quantity, _ in requests)]:
         raise InputError(f"'{unused[0]}' does not apply to {', '.join(quantity.name for quantity, _ in requests)}.")
-    model, values = model.given(given_values(at, values))
-    model = model.with_constants(options.get("constants"))
+    model, values = model.with_constants(options.get("constants")).given(given_values(at, values))
     sweep = read_sweep(values, x_scale)
     curves = trace(model, requests, sweep, divergence, options)
     _announce_gaps(curves)

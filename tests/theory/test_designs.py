@@ -228,7 +228,7 @@ def test_the_certificate_fails_without_the_repeats(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("assume", "shown"), [((), "det(G) != 0"), ("det(metric) != 0", "det(metric) != 0")], ids=["added", "assumed"]
+    ("assume", "shown"), [((), "det(J) != 0"), ("det(metric) != 0", "det(metric) != 0")], ids=["added", "assumed"]
 )
 def test_an_ordering_holds_for_every_design_of_full_rank(assume, shown):
     verdict = sc.check(ONE_SHOT, "asymptotic_covariance >= classical_bound", assume)

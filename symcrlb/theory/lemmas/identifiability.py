@@ -164,7 +164,12 @@ def _vectors(study: Context, count: int, holds: Decide) -> Iterator[tuple[list[E
     for at, k in product(islice(places, count**2 if count > QUICK[1] else count), each.positions):
         general = [each.term(scale * Probability(study.x, i), k) for i in range(len(study.parameters))]
         row = [at_values(entry, at, definitions) for entry in general]
-        witness = [(at_values(each.term(scale, k), at, definitions), [Draws(k, at)])]
+        witness = [
+            (
+                at_values(each.term(scale, k), at, definitions),
+                [Draws(k, {x: definitions.unfold(u) for x, u in at.items()})],
+            )
+        ]
         needed = (
             (c for entry in general for c in requirements(definitions.unfold(entry)))
             if study.model.corners or study.model.joins
