@@ -41,8 +41,9 @@ _CALLS: dict[str, tuple[str | None, ...]] = {
     "loggamma": ("special.gammaln", "lgamma", "lgamma", "gammaln"),
     "polygamma": ("special.polygamma", "polygamma", "psigamma({1}, {0})", "psi"),
     "zeta": ("special.zeta", None, None, None),
-    "besseli": ("special.iv", None, "besselI({1}, {0})", "besseli"),
-    "besselk": ("special.kv", None, "besselK({1}, {0})", "besselk"),
+    # The Bessel functions are those scaled by an exponential.
+    "besseli": ("special.ive", None, "besselI({1}, {0}, TRUE)", "besseli({0}, {1}, 1)"),
+    "besselk": ("special.kve", None, "besselK({1}, {0}, TRUE)", "besselk({0}, {1}, 1)"),
     "lowergamma": ("(special.gammainc({0}, {1})*special.gamma({0}))", None,
                    "(pgamma({1}, {0})*gamma({0}))", "(gammainc({1}, {0}).*gamma({0}))"),
     "uppergamma": ("(special.gammaincc({0}, {1})*special.gamma({0}))", None,
@@ -86,6 +87,8 @@ class Language:
     indent, end, go_on = "  ", "", ""
     assign = declare = "{} = {}"
     loop: tuple[str, str]
+    when: str  # a number is positive
+    unless: str
     choice: str
     datum: str
     vector: str
@@ -115,7 +118,7 @@ class Language:
             return self._names[expr]
         if isinstance(expr, AppliedUndef):
             if not (call := _CALLS.get(expr.name, [None] * 4)[self.column]):
-                raise Unwritable(f"the function {expr.name}")
+                raise Unwritable(f"the language lacks the function {expr.name}")
             parts = list(map(self._print, expr.args))
             return call.format(*parts) if "{" in call else f"{call}({', '.join(parts)})"
         if isinstance(expr, Choice):
@@ -166,11 +169,19 @@ class Language:
             for name, total in each.totals.items():
                 start = {SumOver: "0", ProductOver: "1", MinimumOver: self.infinity}[total.func]
                 yield self.statement(self.declare, name, start)
+            if each.rest:
+                yield self.statement(self.declare, each.rest.name, "1")
             yield self.loop_over(*total.args[1:])
             body = [*self.block(each.body)]
             body += [self.statement(self.assign, u, self.accumulated(u, total)) for u, total in each.totals.items()]
+            if each.rest:
+                rest = self._print(each.rest.name)
+                body += [self.statement(self.assign, *each.rest), self.unless.format(rest, "break" + self.end)]
             yield from (self.indent + line for line in body)
             yield from filter(None, self.loop[1:])
+            if each.rest:
+                undefined = "".join(self.assign.format(self._print(u), "") for u in each.totals) + self.nan
+                yield self.when.format(rest, undefined + self.end)
 
     def body(self) -> list[str]:
         formulas = [*(line.value for line in flattened(self.routine.statements)), *self.routine.outputs]
@@ -215,6 +226,7 @@ class NumPy(Language, NumPyPrinter):
     title, column, comment, indent, go_on = "NumPy", 0, "#", "    ", " \\"
     words = " ".join([*keyword.kwlist, "float int"])
     loop = ("", "")
+    when, unless = "if np.any({} > 0): {}", "if not np.any({} > 0): {}"
     choice, datum, vector = "np.where({}, {}, {})", "{}[int({}) - 1]", "{} = np.array([{}], float)"
     nan, infinity, pi = "np.nan", "np.inf", "np.pi"
 
@@ -277,6 +289,7 @@ class C(Language, C99CodePrinter):
         erfc log1p gamma tgamma j0 j1 jn y0 y1 yn"""
     declare, vector = "double {} = {}", "const double {}[] = {{{}}}"
     loop = ("for (double {0} = {1}; {0} <= {2}; {0}++) {{", "}")
+    when, unless = "if ({} > 0) {}", "if (!({} > 0)) {}"
     choice, datum = "({} ? {} : {})", "{}[(int) ({}) - 1]"
     nan, infinity, pi = "NAN", "INFINITY", repr(pi)
     helpers: ClassVar = {
@@ -342,16 +355,19 @@ class _ByColumns(Language):
 class R(_ByColumns, RCodePrinter):
     title, column, comment = "R", 2, "#"
     words = """if else repeat while function for in next break TRUE FALSE NULL Inf NaN NA pi c array length seq_len
-        log1p"""
+        log1p any isTRUE"""
     assign = declare = "{} <- {}"
     loop = ("", "}")
+    when, unless = "if (isTRUE(any({} > 0))) {}", "if (!isTRUE(any({} > 0))) {}"
     choice, datum, vector = "(if ({}) {} else {})", "{}[{}]", "{} <- c({})"
     length, array = "length({})", "array(0, c({}))"
     helpers: ClassVar = {"log_add_exp": "log_add_exp <- function(u, v) pmax(u, v) + log1p(exp(-abs(u - v)))"}
 
     def loop_over(self, variable: Expr, low: Expr, high: Expr) -> str:
         """low:high would run backwards where the range is empty."""
-        terms = high - low + 1 if (high - low).is_number or low == 1 else MAX(0, high - low + 1)
+        if low.is_Integer and high.is_Integer and low <= high:
+            return f"for ({self._print(variable)} in {low}:{high}) {{"
+        terms = high if low == 1 else MAX(0, high - low + 1)
         shift = "" if low == 1 else f"{self.formula(low - 1)} + "
         return f"for ({self._print(variable)} in {shift}seq_len({self.formula(terms)})) {{"
 
@@ -366,8 +382,9 @@ class Octave(_ByColumns, OctaveCodePrinter):
         endarguments endclassdef endenumeration endevents endfor endfunction endif endmethods endparfor endproperties
         endspmd endswitch endwhile enumeration events for function global if methods otherwise parfor persistent
         properties return spmd switch try until unwind_protect unwind_protect_cleanup while varargin varargout nargin
-        nargout Inf NaN pi merge numel zeros log1p erfc erfcx"""
+        nargout Inf NaN pi merge numel zeros log1p erfc erfcx any"""
     loop = ("for {} = {}:{}", "end")
+    when, unless = "if any({} > 0), {} end", "if ~any({} > 0), {} end"
     choice, datum, vector = "merge({}, {}, {})", "{}({})", "{} = [{}]"
     length, array = "numel({})", "zeros({})"
     helpers: ClassVar = {

@@ -35,16 +35,21 @@ from symcrlb.expr.nodes import (
     Transpose,
     phi,
 )
+from symcrlb.expr.special import besseli, besselk
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.printing.text import brief
 
 MAX_PLAIN_EXPONENT = 16
 MAX_PLAIN_BITS = 500
+MAX_TERMS = 100_000
+MIN_NAMED_SIZE = 8
 ALPHA = Symbol("alpha")
 
 # SymPy knows nothing of these, so it cannot take exp(u + log(v)) apart again.
 EXP, LOG, EXPM1, LOGADDEXP, LOGPHI = map(Function, ("exp", "log", "expm1", "logaddexp", "logPhi"))
 ABS, MAX, MIN, LOGGAMMA = map(Function, ("Abs", "max", "min", "loggamma"))
+# The term of an endless sum, with the probability of its outcome.
+_BESIDE = Function("beside")
 
 
 class Unwritable(UndecidedError):
@@ -77,16 +82,34 @@ class Assignment(NamedTuple):
 
 
 class Loop(NamedTuple):
-    """The totals share their range. The body gives what their terms need."""
+    """The totals share their range. The body gives what their terms need.
+
+    An endless sum stops once `rest`, which is computed after each term, is not positive. If it never is, it gives nan.
+    """
 
     totals: dict[Symbol, Total]
     body: "list[Assignment | Loop]"
+    rest: Assignment | None = None
+
+
+def _endless(totals: dict[Symbol, Total], body: list[Assignment | Loop]) -> Loop:
+    """Small terms alone would end a sum before its bulk, so the probabilities must also have reached 1."""
+    summand, x, low, _ = next(iter(totals.values())).args
+    terms = {u: Assignment(Dummy(f"{u.name}_term"), total.summand.args[0]) for u, total in totals.items()}
+    mass = Dummy("mass")
+    sums = {u: term.name for u, term in terms.items()} | {mass: summand.args[1]}
+    tail = (x - low + 1) * Add(*(ABS(term.name) for term in terms.values()))
+    rest = MAX(sympy.Float("0.999999999") - mass, tail - sympy.Float("1e-16") * reduce(MIN, map(ABS, totals)))
+    finite = {u: SumOver(term, x, low, low + MAX_TERMS) for u, term in sums.items()}
+    return Loop(finite, [*body, *terms.values()], Assignment(Dummy("rest"), rest))
 
 
 class StraightLine:
     """`lines` has the assignments. A total is only ever the whole of one, and its variable is its own."""
 
-    def __init__(self, domain: Domain) -> None:
+    def __init__(self, domain: Domain, for_speed: bool = False) -> None:
+        """For speed, no repeat is computed twice, and powers of one base share its logarithm."""
+        self.for_speed = for_speed
         self.lines, self._names = Definitions(), dict[Expr, Symbol]()
         self.pivots: list[Expr] = []  # each over its diagonal entry: near 0, an inverse has lost its digits
         self.top = _Scope(self, domain)
@@ -108,9 +131,9 @@ class StraightLine:
         common = self.named("scale", common) if len(rows) * len(rows[0]) > 1 else common
         return [entry * common for row in rows for entry in row]
 
-    def program(self, outputs: Sequence[Expr], least: int) -> tuple[list[Assignment | Loop], list[Expr]]:
-        """The statements in order, and the outputs over them. Repeats of the `least` size or more are done once."""
-        used = self.lines.used_by(*outputs)
+    def program(self, outputs: Sequence[Expr]) -> tuple[list[Assignment | Loop], list[Expr]]:
+        """The statements in order, and the outputs over them. What is repeated gets a name."""
+        used, least = self.lines.used_by(*outputs), 0 if self.for_speed else MIN_NAMED_SIZE
         counts, pending = Counter[Expr](), [*used.values(), *outputs]
         while pending:
             counts[node := pending.pop()] += 1
@@ -148,7 +171,8 @@ def _scheduled(lines: Definitions, wanted: Iterable[Expr], known: set[Symbol], a
             alike = (u for u in due if isinstance(lines[u], Total) and lines[u].args[1:] == first.args[1:])
             totals = {u: lines[u] for u in alike if needs[u] <= known}
             terms = [total.summand for total in totals.values()]
-            statements.append(Loop(totals, _scheduled(lines, terms, known, around | {first.variable})))
+            body = _scheduled(lines, terms, known, around | {first.variable})
+            statements.append((_endless if first.is_endless else Loop)(totals, body))
             known.update(totals)
         else:
             statements.append(Assignment(name, first))
@@ -233,7 +257,7 @@ class _Scope:
             places = [expr.args[1:]] if isinstance(expr, Entry) else [(k, k) for k in range(len(rows))]
             return Scaled(Add(*(rows[i][j] for i, j in places)), scale)
         if expr.func not in RECORDS:
-            raise Unwritable(f"{brief(expr)}, which has no closed form")
+            raise Unwritable(f"{brief(expr)} has no closed form")
         return self._function(expr)
 
     def _choice(self, expr: Choice) -> Scaled:
@@ -255,13 +279,17 @@ class _Scope:
             return Scaled((1 + EXP(-2 * height) if head is sympy.cosh else odd) / 2, height)
         if logarithm := {sympy.exp: S, sympy.gamma: LOGGAMMA, Phi: LOGPHI}.get(head):
             return Scaled(S.One, logarithm(self.plain(last)))
-        return Scaled(Function(head.__name__)(*map(self.plain, expr.args)))
+        call = Function(head.__name__)(*map(self.plain, expr.args))
+        return Scaled(call, {besseli: ABS(self.plain(last)), besselk: -self.plain(last)}.get(head, S.Zero))
 
     def _power(self, base: Expr, exponent: Expr) -> Scaled:
         (factor, scale), times = self.scalar(base), self.plain(exponent)
         is_mild = abs(times) <= MAX_PLAIN_EXPONENT if times.is_Rational else self._pieces.free(exponent) <= {ALPHA}
-        if factor is S.One or is_mild or (factor.is_Rational and factor <= 0):
+        if factor is S.One or (factor.is_Rational and factor <= 0):
             return Scaled(factor**times, scale * times)
+        if is_mild:
+            by_logarithm = self._line.for_speed and not times.is_Rational
+            return Scaled(EXP(times * LOG(factor)) if by_logarithm else factor**times, scale * times)
         # Any other power is defined only for a positive base.
         if not self._domain.is_whole(exponent) or self._domain.is_positive(base):
             return Scaled(S.One, times * Scaled(factor, scale).logarithm)
@@ -301,8 +329,14 @@ class _Scope:
         return distinct[0] if len(distinct) == 1 else self._named("largest", reduce(MAX, distinct))
 
     def _total(self, total: Total, name: str) -> Scaled:
-        if total.is_endless or not isinstance(total, SumOver | ProductOver | MinimumOver):
-            raise Unwritable(f"the {'endless sum' if total.is_discrete else 'integral'} over {total.variable}")
+        law = [u for u in self._pieces.used_by(total.summand) if u.name == f"p({total.variable})"]
+        # Where the outcome stands in no exponent, the tail is too heavy to be summed term by term.
+        exponents = (u.args[-1] for u in self._pieces.nodes(*law) if u.is_Pow or isinstance(u, sympy.exp))
+        is_light = any(total.variable in self._pieces.free(u) for u in exponents)
+        can_stop = isinstance(total, SumOver) and is_light and total.limits[0].is_Integer
+        if not isinstance(total, SumOver | ProductOver | MinimumOver) or (total.is_endless and not can_stop):
+            kind = "endless sum" if total.is_discrete else "integral"
+            raise Unwritable(f"the {kind} over {total.variable} has no closed form")
         if total.args[1:] not in self._inner:
             self._inner[total.args[1:]] = _Scope(self._line, self._domain.within(total), self, total.variable)
         inner = self._inner[total.args[1:]]
@@ -314,9 +348,10 @@ class _Scope:
         scale = Add(*filter(self._is_steep, fixed)) if isinstance(total, SumOver) else S.Zero
         if scale.has(LOGGAMMA):  # It belongs with the other factorials of a binomial coefficient.
             scale = S.Zero
-        return Scaled(
-            self._named(name, total.func(Scaled(term.factor, term.scale - scale).plain, variable, *span)), scale
-        )
+        summand = Scaled(term.factor, term.scale - scale).plain
+        if total.is_endless:
+            summand = _BESIDE(summand, inner.plain(law[0]))
+        return Scaled(self._named(name, total.func(summand, variable, *span)), scale)
 
     def matrix(self, expr: Expr, name: str = "A") -> ScaledRows:
         if self._outer and self._variable not in self._pieces.free(expr):
@@ -358,7 +393,7 @@ class _Scope:
             rows = self._product([part.rows for part in parts])
             return ScaledRows([[factor * u for u in row] for row in rows], scale + Add(*(u.scale for u in parts)))
         if not (isinstance(expr, Transpose | Diagonal) or (expr.is_Pow and expr.exp.is_Integer)):
-            raise Unwritable(f"the matrix {brief(expr)}")
+            raise Unwritable(f"the entries of {brief(expr)} are not known")
         rows, scale = self.matrix(base := expr.args[0], name)
         if isinstance(expr, Transpose):
             return ScaledRows(list(map(list, zip(*rows, strict=True))), scale)
@@ -406,7 +441,7 @@ class _Scope:
         for k in order:
             pivots.append(pivot := rows[k][k])
             if pivot is S.Zero:
-                raise Unwritable("the inverse of a matrix that is not definite")
+                raise Unwritable("it inverts a matrix that is not definite")
             self._line.pivots.append(pivot / (start[k][k] or 1))
             swept = [[rows[i][j] - rows[i][k] * rows[k][j] / pivot for j in order] for i in order]
             for i in order:

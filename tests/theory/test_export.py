@@ -58,6 +58,7 @@ def cases():
         "inverse": (sc.bound("abo"), {"a": 0.2, "b": 0.1, "alpha": 0.2, "n": 3000}),
         "order_three": (sc.bound(three), {"a": 0.2, "b": 0.1, "c": 0.15, **usual}),
         "long_sum": (sc.bound("binomial"), {"theta": 0.3, "m": 2000, **usual}),
+        "endless_sum": (sc.bound("poisson"), {"lambda": 900, **usual}),
         "gammas": (sc.bound("gamma"), {"k": 300, "lambda": 2, **usual}),
         "far_tail": (sc.bound(CASES / "one-bit.toml"), {"A": 12, "tau": 0, "sigma": 1, **usual}),
         "logistic": (sc.bound("logistic-item"), {"a": 1.5, "b": 0.25, **usual}),
@@ -187,9 +188,10 @@ def test_the_range_of_a_sum_may_differ_between_points():
 
 
 def test_what_floating_point_cannot_do_is_evaluated():
-    result = sc.metric("poisson")
-    values = result.function("lambda", "alpha", backend="numpy")([2, 1000], 0.5)
-    assert agree(values[1], result, {"lambda": 1000, "alpha": 0.5})
+    result = sc.metric(sc.Model(parameters=["t"], assume="0 < t < 1", pdf="1 + t (2 x^2 - 2/3)", support="(0, 1)"))
+    assert agree(result.function(backend="numpy")([0.2, 0.7], 0.3)[1], result, {"t": 0.7, "alpha": 0.3})
+    with pytest.raises(InputError, match="the integral over x has no closed form"):
+        result.code("r")
     result = cases()["overflow"][0]
     assert agree(result.function(backend="numpy")([0.3], 3000, 1), result, {"theta": 0.3, "alpha": 3000, "n": 1})
 
@@ -232,5 +234,5 @@ def test_what_is_lacking_is_refused_by_name():
     with pytest.raises(InputError, match="no back end 'jax'"):
         cases()["overflow"][0].function(backend="jax")
     bessel = sc.Model(parameters=["t"], assume="t > 0", probabilities=["1/besseli(0, t)", "1 - 1/besseli(0, t)"])
-    with pytest.raises(InputError, match="C, which lacks the function besseli"):
+    with pytest.raises(InputError, match="in C: the language lacks the function besseli"):
         sc.escort(bessel).code("c")

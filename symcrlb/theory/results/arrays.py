@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from operator import eq, ge, gt, le, lt, ne
 from typing import Any
 
 import numpy as np
@@ -22,21 +23,24 @@ from symcrlb.theory.results.derivation import Derivation
 BLOCK = 8192  # points at a time, so that the pieces stay in the processor's cache
 NEAR = 1e-12  # Sides of a condition that are so close may have been swapped by rounding.
 MIN_PIVOT = 1e-8
+_COMPARISONS = {">": gt, ">=": ge, "<": lt, "<=": le, "=": eq, "!=": ne}
 
 
-def _holds(condition: Condition, left: Any, right: Any) -> Any:
+def _holds(condition: Condition, left: Any, right: Any, given: set[Symbol]) -> Any:
     """True only where rounding cannot have made it so."""
     if condition.cause is Cause.WHOLE:
         return left == np.floor(left)
     if condition.relation == "exists":
         return np.isfinite(left)
-    gap = left - right
-    is_exact = condition.lhs.is_Symbol and condition.rhs.is_Rational and condition.rhs == exact(float(right), "")
+    if condition.lhs in given and condition.rhs.is_Integer:
+        return _COMPARISONS[condition.relation](left, right)
     # A metric is a total of squares.
-    margin = 0 if is_exact else NEAR**2 if condition.cause is Cause.INVERTIBLE else NEAR * (1 + abs(right))
-    tests = {1: lambda: gap > margin, -1: lambda: gap < -margin, 0: lambda: (gap == 0) & is_exact}
-    first, *others = (tests[sign]() for sign in condition.signs)
-    return first | others[0] if others else first
+    margin = NEAR**2 if condition.cause is Cause.INVERTIBLE else NEAR * (1 + abs(right))
+    if condition.relation == "=":
+        return condition.lhs in given and left == right
+    if condition.relation == "!=":
+        return abs(left - right) > margin
+    return left > right + margin if ">" in condition.relation else left < right - margin
 
 
 class ArrayFunction:
@@ -56,7 +60,7 @@ class ArrayFunction:
 
     def _compile(self, symbols: tuple[Symbol, ...]) -> Callable[..., Any]:
         """A function that gives the entries, and where they can be trusted."""
-        result, line = self._result, StraightLine(self._result.domain)
+        result, line = self._result, StraightLine(self._result.domain, for_speed=True)
         given, free = {*symbols, *(u.length for u in symbols if isinstance(u, Column))}, result.domain.definitions.free
         if not result._evaluation.symbols <= given:
             return lambda *_: ([], False)
@@ -69,7 +73,7 @@ class ArrayFunction:
             entries = entries_of(result, line)
             sides = [u for c in conditions for u in _sides(c, line)]
             pivots = [u for u in dict.fromkeys(line.pivots) if u != 1 and line.lines.free(u) <= given]
-            statements, outputs = line.program([*entries, *sides, *pivots], least=0)
+            statements, outputs = line.program([*entries, *sides, *pivots])
             scope: dict[str, Any] = {}
             exec(_Anonymous(Routine("", symbols, statements, outputs)).source(as_list=True), scope)
         except Unwritable:
@@ -79,10 +83,11 @@ class ArrayFunction:
         def checked(*values: Any) -> tuple[list[Any], Any]:
             numbers = iter(run(*values))
             found = [next(numbers) for _ in entries]
-            tests = [_holds(c, next(numbers), next(numbers)) for c in conditions]
+            tests = [_holds(c, next(numbers), next(numbers), given) for c in conditions]
             trusted: Any = True
             for test in (*tests, *(abs(pivot) > MIN_PIVOT for pivot in numbers), *map(np.isfinite, found)):
-                trusted = trusted & test
+                if not np.all(test):
+                    trusted = trusted & test
             return found, trusted
 
         return checked
@@ -117,7 +122,7 @@ class ArrayFunction:
                 entries, trusted = self._compiled[symbols](*point, *columns.values())
             for k, entry in enumerate(entries):
                 block[:, k] = entry
-            for k in np.flatnonzero(~np.broadcast_to(trusted, len(block))):
+            for k in () if trusted is True else np.flatnonzero(~np.broadcast_to(trusted, len(block))):
                 at = {
                     u.name: float(v[k]) if v.ndim else _as_given(others[u.name])
                     for u, v in zip(arrays, point, strict=True)
@@ -132,6 +137,12 @@ class _Anonymous(NumPy):
     def _identifier(self, wanted: str) -> str:
         self._count = getattr(self, "_count", -1) + 1
         return f"v{self._count}"
+
+    def _print_Pow(self, expr: Expr, rational: bool = False) -> str:
+        """NumPy is quick at a square, and slow at any other whole power."""
+        if expr.base.is_Symbol and expr.exp in (3, 4):
+            return f"({'*'.join([self._print(expr.base)] * expr.exp.p)})"
+        return super()._print_Pow(expr, rational)
 
     def comments(self) -> list[str]:
         return []

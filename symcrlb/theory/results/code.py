@@ -10,12 +10,10 @@ from sympy import Expr, S
 from symcrlb.errors import InputError, suggestion
 from symcrlb.models.values import name_of
 from symcrlb.numeric.languages import LANGUAGES, Routine
-from symcrlb.numeric.straight_line import StraightLine, Unwritable
+from symcrlb.numeric.straight_line import MAX_TERMS, Loop, StraightLine, Unwritable
 from symcrlb.printing.text import display_text, text
 from symcrlb.theory.results.derivation import Derivation, display
 from symcrlb.theory.results.tensors import Tensor
-
-MIN_NAMED_SIZE = 8
 
 
 def entries_of(result: Derivation, line: StraightLine) -> list[Expr]:
@@ -45,13 +43,15 @@ def source(result: Derivation, language: str, arguments: Sequence[Any] = (), nam
         comments.append(f"Valid {conditions}. This is not checked.")
     try:
         line = StraightLine(result.domain)
-        statements, outputs = line.program(entries_of(result, line), MIN_NAMED_SIZE)
+        statements, outputs = line.program(entries_of(result, line))
+        if any(isinstance(each, Loop) and each.rest for each in statements):
+            comments.append(f"A sum that has not settled within {MAX_TERMS:,} terms gives NaN.")
         symbols = [known[key] for key in names]
         return writer(
             Routine(name or result.name, symbols, statements, outputs, result.axes, [*comments, *shown.notes])
         ).source()
     except Unwritable as lack:
         raise InputError(
-            f"{result.name} cannot be written in {writer.title}, which lacks {lack}. "
+            f"{result.name} cannot be written in {writer.title}: {lack}. "
             'In Python, function(backend="numpy") computes it.'
         ) from None
