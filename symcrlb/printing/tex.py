@@ -11,7 +11,7 @@ from symcrlb.printing.tex_escape import SYMBOLS, printable, text_mode
 # amsmath's own limit, which a fragment cannot raise without changing the paper round it.
 MAX_BMATRIX_COLUMNS = 10
 
-_OPERATORS = frozenset("log exp sin cos tan cot sinh cosh tanh det arcsin arccos arctan min inf lim".split())  # noqa: SIM905
+_OPERATORS = frozenset("log exp sin cos tan cot sinh cosh tanh det arcsin arccos arctan min inf sup lim".split())  # noqa: SIM905
 _SPACES = {boxes.THIN: r"\,", 1: r"\quad", 2: r"\qquad"}
 # Characters that Markdown or HTML would read before MathJax does.
 _WEB = SYMBOLS | {"<": r"\lt", ">": r"\gt", "[": r"\lbrack", "]": r"\rbrack", "*": r"\ast", "`": r"\grave{}"}

@@ -10,7 +10,7 @@ from sympy import Add, Expr, Mul, S, Symbol
 from symcrlb.expr.choice import GAP, RELATION_OF, Choice
 from symcrlb.expr.conditions import ZERO, Condition, Sign
 from symcrlb.expr.matrices import Entries
-from symcrlb.expr.names import at_values, power
+from symcrlb.expr.names import at_values, power, size
 from symcrlb.expr.nodes import as_power
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.symbolic.asymptotics.expansions import ONE, Expansion, Monomial, NoExpansion, Scale, iterated_log
@@ -20,6 +20,7 @@ from symcrlb.symbolic.simplify.factor import factored, merged
 T = TypeVar("T")
 DEPTHS = (2, 4, 7)
 MAX_SPLITS = 5
+MAX_SPLIT_SIZE = 120
 
 
 class OpenSign(Exception):
@@ -143,7 +144,7 @@ def _in_every_case(work: Callable[[Expr, Domain], Expr], formula: Expr, domain: 
     try:
         return work(formula, domain)
     except OpenSign as needed:
-        if not splits:
+        if not splits or size(domain.definitions.unfold(needed.formula), MAX_SPLIT_SIZE) >= MAX_SPLIT_SIZE:
             raise
         doubt = next((u for u in Mul.make_args(needed.formula) if len(domain.sign(u)) > 1), needed.formula)
         doubt = doubt.base if doubt.is_Pow and doubt.exp.is_Integer and len(domain.sign(doubt.base)) > 1 else doubt

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
-from itertools import islice
+from functools import cache, partial
+from itertools import count, islice
 from typing import Any, NamedTuple
 
 import sympy
@@ -13,9 +13,12 @@ from sympy import Add, Expr, Mul, S, Symbol
 from symcrlb.errors import DomainError, InputError, LimitError, SymcrlbError, UndecidedError, suggestion
 from symcrlb.expr.balls import working_precision
 from symcrlb.expr.conditions import fixing, smoothness
-from symcrlb.expr.names import at_values, rewrite
-from symcrlb.expr.nodes import Entry, Grid, Supremum, Total, as_power, grid
+from symcrlb.expr.names import at_values, rewrite, size
+from symcrlb.expr.nodes import Datum, Entry, Grid, IntegralOver, SumOver, Supremum, Total, as_power, grid
 from symcrlb.kernel.checker import objection
+from symcrlb.kernel.normal.field import is_zero
+from symcrlb.kernel.parts import opened
+from symcrlb.kernel.rules.eguchi import Limit
 from symcrlb.kernel.rules.taylor import Series, Taylor, coefficients
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.step import Step
@@ -35,6 +38,8 @@ from symcrlb.theory.results.secondary import ASSUMED, Secondary, assumed, infini
 
 MAX_ORDER = 10
 MAX_NODES = 4000
+MAX_TIDIED = 200
+ZERO_BUDGET = 100_000
 CHECKED_POINTS = 3
 O = sympy.Function("O")  # noqa: E741
 
@@ -51,7 +56,14 @@ class _Question(NamedTuple):
     def small(self) -> Expr:
         return 1 / self.variable if self.point.is_infinite else self.variable - self.point
 
+    def name(self, source: str) -> str:
+        kind, (stem, bracket, index) = "series" if self.order else "limit", source.partition("[")
+        is_plain = stem.isidentifier() and index.find("]") == len(index) - 1
+        return f"{stem}_{kind}{bracket}{index}" if is_plain else f"{kind}({source})"
+
     def about(self, place: tuple[int, int], quantity: Expr) -> Expr:
+        if self.point.is_infinite and not self.order:
+            return Limit(Entry(quantity, *place), self.variable, self.point)
         return Series(Entry(quantity, *place), self.variable, self.point, S(self.order or 1))
 
     def __str__(self) -> str:
@@ -77,7 +89,7 @@ class Truncated(Secondary):
             return InOrder(*terms, O(self.question.small**self.question.order))
 
         rows = self.value.rows if isinstance(self.value, Grid) else [[self.value]]
-        name = "".join(self.name.rsplit("_series", 1)) if "[" not in self.name else self.name.replace("_series[", "[")
+        name = self.name.replace(self.question.name(self.source.name), self.source.name, 1)
         return equations(name, grid([list(map(shown, row)) for row in rows]), self.axes)
 
 
@@ -113,17 +125,40 @@ def _is_endless(node: Expr) -> bool:
     return isinstance(node, Total) and node.is_endless
 
 
-def _closed(formula: Expr, domain: Domain) -> Expr:
-    """With the endless sums and integrals that close at the point."""
+def _total(total: Total, domain: Domain) -> Expr:
+    """Its closed form, or else a name for it. Constant factors go in front, so that like totals cancel."""
+    definitions = domain.definitions
+    summand = merged(opened(total.summand, total.variable, domain), domain.within(total))
+    front, rest = summand.as_independent(total.variable, as_Add=False)
+    found = close(plain := total.of(rest), domain)
+    if not (found.conditions or found.value.has(Total)):
+        return front * found.value
+    names = (name for k in count(1) if (name := f"S_{k}") not in definitions.reserved)
+    known = next((name for name, formula in definitions.items() if formula == plain), None)
+    return front * (definitions.define(next(names), plain) if known is None else known)
 
-    def change(node: Expr) -> Expr | None:
-        if not _is_endless(node):
-            return None
-        front, summand = merged(node.summand, domain.within(node)).as_independent(node.variable, as_Add=False)
-        found = close(node.of(summand), domain)
-        return front * (node.of(summand) if found.conditions or found.value.has(Total) else found.value)
 
-    return rewrite(formula, change, {})
+def _shortener(domain: Domain) -> Callable[[Expr], Expr]:
+    """From the inside out, since much cancels at the point that did not before."""
+    definitions = domain.definitions
+
+    @cache
+    def inside(node: Expr) -> Expr:
+        if node in definitions:
+            return inside(definitions[node]) if definitions.unfold(node).has(Total) else node
+        if isinstance(node, SumOver | IntegralOver):
+            return _total(node, domain)
+        if not node.args or isinstance(node, Total | Datum):
+            return node
+        rebuilt = rewrite(node, {part: inside(part) for part in node.args}.get, {})
+        is_worth = rebuilt.is_Add and size(rebuilt, MAX_TIDIED) < MAX_TIDIED
+        return min(rebuilt, tidied(rebuilt, domain), key=size) if is_worth else rebuilt
+
+    def whole(formula: Expr) -> Expr:
+        short = inside(formula)
+        return S.Zero if is_zero(short, domain, budget=ZERO_BUDGET) else min(tidied(short, domain), short, key=size)
+
+    return whole
 
 
 def _taylor(formula: Expr, question: _Question, domain: Domain) -> Expr | None:
@@ -138,9 +173,7 @@ def _taylor(formula: Expr, question: _Question, domain: Domain) -> Expr | None:
         raise LimitError("These coefficients are too long. Fix some values, take one entry, or ask for a lower order.")
     if not nodes.isdisjoint((S.NaN, S.ComplexInfinity)):
         return None
-    terms = [
-        tidied(_closed(definitions.unfold(c), domain) if any(map(_is_endless, nodes)) else c, domain) for c in found
-    ]
+    terms = map(_shortener(domain), found)
     return Add(*(scaled(c, question.small**k) for k, c in enumerate(terms)))
 
 
@@ -252,14 +285,13 @@ def _derived(result: Derivation, symbol: Any, point: Any, order: int | None) -> 
     except NoExpansion:
         raise UndecidedError(f"For {result.name}, the {question} is undecided. Try it at fixed values.") from None
     is_checked = all(conclude for _, conclude in found.values())
-    note = f"Of {result.name}, this is the {question}."
-    stem, bracket, index = result.name.partition("[")
+    note = f"This is the {question}."
     parts = {
-        "name": f"{stem}_{'series' if order else 'limit'}{bracket}{index}",
+        "name": question.name(result.name),
         "value": grid([[found[place][0] for place in row] for row in places]),
         "notes": (
             *result.notes,
-            note if is_checked else f"{note} That step is {ASSUMED}: it agrees with sample values.",
+            note if is_checked else f"For {result.name}, the {question} is {ASSUMED}. It agrees with sample values.",
         ),
         "conclusions": [
             own or partial(assumed, partial(question.about, at), u, domain) for at, (u, own) in found.items()
