@@ -21,7 +21,7 @@ from symcrlb.printing.text import brief
 from symcrlb.symbolic.asymptotics.convergence import converges
 from symcrlb.theory.lemmas.general import combined, defined, put_in
 from symcrlb.theory.quantities.base import Quantity
-from symcrlb.theory.quantities.registry import QUANTITIES, Wanted
+from symcrlb.theory.quantities.registry import ASKED_BY_NAME, QUANTITIES, Wanted
 from symcrlb.theory.results.conclusion import conclude
 from symcrlb.theory.results.derivation import Derivation
 from symcrlb.theory.results.pieces import positions
@@ -92,7 +92,7 @@ def find_wanted(given: Any) -> Wanted:
     if not isinstance(given, str):
         raise InputError(f"A quantity or an expression was expected, such as 'trace(bound)', not {given!r:.80}.")
     match = re.fullmatch(r"([\w-]+)(?:\[([^][]*)\])?", given.strip())
-    if match and (quantity := QUANTITIES.get(match[1].replace("-", "_"))):
+    if match and (quantity := ASKED_BY_NAME.get(match[1].replace("-", "_"))):
         return Wanted(quantity, () if match[2] is None else tuple(map(str.strip, match[2].split(","))))
     return Wanted(Expression(given))
 
@@ -100,6 +100,8 @@ def find_wanted(given: Any) -> Wanted:
 def find_whole(written: str) -> Quantity:
     """The same, with an entry as an expression of its own."""
     quantity, entry = find_wanted(written)
+    if quantity.name in ASKED_BY_NAME.keys() - QUANTITIES.keys():
+        raise InputError(f"{quantity.name} has no checked proof to report. Derive, evaluate or plot it.")
     return Expression(written) if entry else quantity
 
 

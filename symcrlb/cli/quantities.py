@@ -12,6 +12,7 @@ from sympy import Rational
 
 from symcrlb.claims.expression import find_wanted
 from symcrlb.cli.arguments import Command, Options, split_words
+from symcrlb.cli.limits import expanded, read_series, take_infinities
 from symcrlb.cli.reply import Reply
 from symcrlb.cli.tables import Outcome, attempt, own_values, tabulate
 from symcrlb.errors import InputError, SymcrlbError
@@ -26,9 +27,10 @@ from symcrlb.printing.text import WIDTH, chain_text, display_text, equation_name
 from symcrlb.theory.divergences.catalogue import DESCRIPTIONS, read_divergence
 from symcrlb.theory.geometry.quantities import dually_flat
 from symcrlb.theory.quantities.base import study_at
-from symcrlb.theory.quantities.registry import QUANTITIES, Wanted
+from symcrlb.theory.quantities.registry import ASKED_BY_NAME, Wanted
 from symcrlb.theory.results.derivation import Derivation, display
 from symcrlb.theory.results.searched import Searched
+from symcrlb.theory.results.secondary import infinite
 from symcrlb.theory.results.tensors import Tensor
 from symcrlb.theory.results.tied import tied
 
@@ -48,7 +50,7 @@ def run_list(command: Command) -> Reply:
         )
         return "\n".join([heading, *rows])
 
-    quantities = {name: (q.__doc__ or "").split("\n")[0].replace("`", "") for name, q in QUANTITIES.items()}
+    quantities = {name: (q.__doc__ or "").split("\n")[0].replace("`", "") for name, q in ASKED_BY_NAME.items()}
     sections = {"Models": catalogue(), "Quantities": quantities, "Divergences": DESCRIPTIONS}
     return Reply("\n\n".join(section(heading, entries) for heading, entries in sections.items()))
 
@@ -77,6 +79,7 @@ def _derive_all(model: Model, names: list[str], values: dict[str, str], options:
     """The quantities that are meant, in one study."""
     given, requests = options.for_quantities(), list(map(find_wanted, names or _default_names(model, options)))
     taken = {option for quantity, _ in requests for option in quantity.options}
+    series, ends = read_series(options, given, taken), take_infinities(values)
     if unused := [option for option in given if option not in taken]:
         raise InputError(f"--{unused[0]} does not apply to {', '.join(quantity.name for quantity, _ in requests)}.")
     if "epsilon" in values and "epsilon" in taken and "epsilon" not in model.names:
@@ -85,7 +88,7 @@ def _derive_all(model: Model, names: list[str], values: dict[str, str], options:
 
     def derive(request: Wanted) -> Derivation:
         result = tied(study, request.quantity.of(study, **given), formulas)
-        return result[request.entry] if request.entry else result
+        return expanded(result[request.entry] if request.entry else result, ends, series)
 
     return [attempt(derive, request) for request in dict.fromkeys(requests)]
 
@@ -108,6 +111,7 @@ def run_derive(command: Command) -> Reply:
     """Print the closed forms of a model's quantities, in symbolic alpha and n unless name=value fixes them."""
     command.add_model("a quantity from 'symcrlb list', an expression in them, or name=value to fix a symbol exactly")
     command.add_quantity_options()
+    command.add_argument("--series", metavar="NAME=POINT", help="expand about a point, to --order; 3 by default")
     command.add_format(("text", "latex", "json", *CODE_FORMATS))
     options = command.read()
     names, values = split_words(options.words)
@@ -127,6 +131,8 @@ def run_derive(command: Command) -> Reply:
 
 def _fixed_first(model: Model, names: list[str], values: dict[str, str], options: Options) -> dict[str, str]:
     """The values that change the derivation itself. Some totals close only at a whole alpha, and some need n."""
+    if any(map(infinite, values.values())):  # A limit turns on signs, which the other values settle.
+        return values
     early = {"alpha" for name, v in values.items() if name_of(name) == "alpha" and exact(v, name) in range(-2, 3)}
     if options.estimator or options.divergence or (model.estimator and model.estimator.draws):
         early.add("n")

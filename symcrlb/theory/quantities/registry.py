@@ -16,6 +16,7 @@ from symcrlb.theory.quantities import (
     shifted,
 )
 from symcrlb.theory.quantities.base import Quantity
+from symcrlb.theory.quantities.gross_error import gross_error_sensitivity
 
 QUANTITIES: dict[str, Quantity] = {
     member.name: member
@@ -34,6 +35,8 @@ QUANTITIES: dict[str, Quantity] = {
     for member in vars(module).values()
     if isinstance(member, Quantity)
 }
+# One that has no definition in the kernel stands in no claim, expression or report.
+ASKED_BY_NAME = QUANTITIES | {gross_error_sensitivity.name: gross_error_sensitivity}
 
 
 def find_quantity(name: str) -> Quantity:
