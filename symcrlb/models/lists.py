@@ -47,11 +47,13 @@ def as_float(value: Expr) -> float:
 
 
 def _may_hold_decimal_commas(written: str, is_integer: bool) -> bool:
-    """As 0,5 and 1,000 may, and 0,25,0,5, which is in no order. Brackets or a decimal point leave no doubt."""
-    if written.startswith("[") or "." in written:
+    """As 0,5 and 1,000 may, and 0,25,0,5, which is in no order. Brackets leave no doubt."""
+    if written.startswith("["):
         return False
-    if re.search(r"\d,0\d", written):
+    if re.search(r"\d,0\d", written) or re.fullmatch(r"-?[1-9]\d{0,2}(\.\d{3},\d+|,\d{3}\.\d+)", written):
         return True
+    if "." in written:
+        return False
     if is_integer:
         return bool(re.fullmatch(r"\d+,\d+[eE]\+?\d+", written))
     if re.fullmatch(r"[-+−]?\d+,\d+(?![\d/])[^,]*", written):
