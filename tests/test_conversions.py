@@ -51,7 +51,7 @@ def test_an_array_loses_no_small_number():
 
 def test_a_regression_keeps_its_sums_and_its_inverse():
     odds = "exp(a + b x + c y + d z + e w)"
-    design = {"columns": list("xyzw"), "rows": [[i % 2, i % 3, i * i % 5, i] for i in range(7)]}
+    design = {"columns": list("xyzw"), "rows": [[i % 2, i % 3, i * i % 5, i] for i in range(6)]}
     bound = sc.bound(
         sc.Model(parameters=list("abcde"), probabilities=[f"1/(1 + {odds})", f"1/(1 + 1/{odds})"], design=design)
     )
@@ -72,6 +72,7 @@ def test_a_whole_formula_does_what_a_matrix_does():
     bound = sc.bound(one_shot(), alpha="1/2", n=2)
     expr, symbols, certified = bound.expr, sympy.symbols("a0 a1"), bound.evaluate(POINT)
     assert len(str(expr)) < 10_000
+    assert list(expr)[1] == expr[1] == expr[0, 1]
     assert "Whole" not in str(expr) + sympy.latex(expr)
     assert (expr.shape, expr.free_symbols, pickle.loads(pickle.dumps(expr))) == ((2, 2), set(symbols), expr)
     assert close(float(expr.subs(POINT)[0, 1]), float(certified[0, 1]))

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable, Mapping, Sequence
 from itertools import product
 from operator import getitem
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 from sympy import Expr
 
@@ -20,7 +20,7 @@ from symcrlb.theory.results.tensors import Tensor
 T = TypeVar("T")
 Point = dict[str, Any]
 Places = tuple[int, ...]
-Outcome = Derivation | SymcrlbError
+Outcome: TypeAlias = Derivation | SymcrlbError
 
 
 def attempt(work: Callable[..., T], *arguments: Any, **named: Any) -> T | SymcrlbError:

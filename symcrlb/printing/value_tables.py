@@ -6,7 +6,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Context, Inexact
-from typing import Any
+from typing import Any, TypeAlias
 
 from sympy import Expr
 
@@ -16,7 +16,7 @@ from symcrlb.printing.tables import Blocks, Cell, Heading, Numeral, Rounded, Tab
 from symcrlb.printing.tex_escape import printable
 from symcrlb.printing.text import text
 
-Value = Rounded | Expr | SymcrlbError
+Value: TypeAlias = Rounded | Expr | SymcrlbError
 
 
 def _as_decimal(value: Expr) -> Numeral | Expr:

@@ -121,7 +121,7 @@ class WholeMatrix(_Wrapper, MatrixExpr):
     @property
     def shape(self) -> Any:
         inside = self.args[0]
-        return (inside.function if isinstance(inside, sympy.Sum) else inside).shape
+        return tuple(map(sympy.Integer, (inside.function if isinstance(inside, sympy.Sum) else inside).shape))
 
     def _entry(self, i: Expr, j: Expr, **hints: Any) -> Expr:
         return Whole(MatrixElement(self, i, j))
