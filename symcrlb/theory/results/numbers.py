@@ -34,13 +34,13 @@ class Labelled:
 
         numbers = self._numbers()
         if dtype is None:
-            fit = all(not u or sys.float_info.min <= abs(u) <= sys.float_info.max for u in numbers)
+            fit = all(not mpmath.isnormal(u) or sys.float_info.min <= abs(u) <= sys.float_info.max for u in numbers)
             dtype = float if fit else object
         return np.array(numbers, dtype).reshape(self._shape)
 
     def to_pandas(self) -> Any:
         """A DataFrame of a matrix; otherwise a Series, with a level of its index for each axis."""
-        import pandas as pd
+        import pandas as pd  # type: ignore[import-untyped]
 
         array, axes = self.__array__(), list(map(list, self.axes))
         if len(axes) == 2:
