@@ -105,13 +105,13 @@ def _optimal(study: _WithRival, variance: Step, t: Expr) -> Finding:
     same = study.equal(lower, variance.lhs, *in_totals(study, supposed.domain, lower)[:1], supposed, attained)
     step = combined(lemma.lhs, ">=", variance.lhs, [(lemma,)], same, domain=same.domain)
     statement = "No unbiased estimator has a smaller escort variance, so the gap is all the bound's."
-    scope = f"{EVERYWHERE} This goes beyond the paper."
     outline = (
         f"An unbiased estimator A has a mean whose derivative at t = {text(study.definitions[t])} is H_A = 1. "
         "Let Gamma be the sum of w(y) times the squared derivative of P(y) there. By Cauchy–Schwarz, "
         "its escort variance is V_A >= H_A^2/(Gamma N), and 1/(Gamma N) = V_T."
     )
-    return replace(established(study, "Example 1, the sample mean is optimal", statement, scope, step), outline=outline)
+    found = established(study, "Example 1, extended: the sample mean is optimal", statement, EVERYWHERE, step)
+    return replace(found, outline=outline)
 
 
 def findings(conjecture: Conjecture | None = None) -> list[Finding]:

@@ -36,7 +36,9 @@ T = TypeVar("T")
 
 # What a note says to the user of the program, and not to the reader of a paper.
 _ASIDES = re.compile(
-    r", and goes beyond the paper|^.* goes beyond the paper\. ?|^(Not read as data|Columns read):.*", re.S
+    r", and goes beyond the paper| goes beyond the paper\. It\b|^(?!.*paper\. It ).* goes beyond the paper\. ?"
+    r"|^(Not read as data|Columns read):.*",
+    re.S,
 )
 _IN_THE_STATEMENT = re.compile(r" Differentiation under the sum .* assumed\.| Here n counts replications .*design\.")
 _BEYOND = "beyond arXiv:2507.21022"

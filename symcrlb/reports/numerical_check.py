@@ -148,9 +148,7 @@ def growth(page: Composer, point: Point, results: Mapping[str, Derivation]) -> N
         " is how the bound compares with the classical one",
         " and with the asymptotic variance of the minimum-divergence estimator" * ("asymptotic_covariance" in results),
         ".",
-        " The shifted bound goes beyond the paper, and holds for estimators that are unbiased everywhere."
-        if "shifted_bound" in results
-        else "",
+        " The shifted bound holds for estimators that are unbiased everywhere." if "shifted_bound" in results else "",
     )
 
     def compare(columns: Mapping[str, str], labels: Sequence[str]) -> None:

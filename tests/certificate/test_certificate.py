@@ -71,7 +71,9 @@ def test_an_optimum_over_all_estimators_is_not_passed_unchecked(verdicts, name):
 @pytest.mark.parametrize("name", [name for name in QUANTITIES if name not in OPTIMA])
 def test_every_quantity_is_held_to_its_definition(verdicts, name):
     given = {"estimator": {"a": [0, 1]}, "outliers": "died", "points": [{"a": "a + 1"}, {"a": 0, "b": "b/2"}]}
+    given["prior"] = "30 theta^2 (1-theta)^2"
     model = "abo" if name in ("riemann", "ricci", "scalar_curvature") else DOSES
+    model = "bernoulli" if name == "bayesian_bound" else model
     result = QUANTITIES[name](model, **{key: given[key] for key in QUANTITIES[name].options if key in given})
     assert verdicts(result, spoilt(result), prove=False) == ["agrees", "FAILED"]
 

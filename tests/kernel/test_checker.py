@@ -22,11 +22,13 @@ from symcrlb.kernel.rules.closed_forms import TermByTerm
 from symcrlb.kernel.rules.eguchi import LHopital, Limit
 from symcrlb.kernel.rules.inequalities import Signs
 from symcrlb.kernel.rules.integral_table import TABLE
+from symcrlb.kernel.rules.unbiased import Inestimable
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.step import Step
 from symcrlb.symbolic.inequalities.search import prove
 from symcrlb.theory.quantities.base import Request
-from symcrlb.theory.study import METHODS
+from symcrlb.theory.quantities.bounds import read_functions
+from symcrlb.theory.study import METHODS, Study
 
 ROOT = Path(__file__).parents[2]
 t, n, k = map(Symbol, "tnk")
@@ -58,7 +60,10 @@ def written_steps():
     entries = step(Algebra, (t + 1) * (t - 1), t**2 - 1)
     half = UNIT.assuming(Condition(t, "=", S.Half))
     cases = [step(Signs, t**2, 0, domain=Domain([Condition(side * t, ">=")]), relation=">=") for side in (1, -1)]
+    coin = Study("bernoulli")
+    odds = definitions.estimable(coin.problem, S.Zero, read_functions(coin, "theta/(1 - theta)")[0])
     return [
+        coin.step(Inestimable, odds, S.Zero),
         step(TermByTerm, SumOver(t**k, k, S.Zero, S(2)), 1 + t + t**2),
         step(LHopital, Limit((sympy.exp(t) - 1) / t, t, S.Zero), 1),
         step(inequalities.Duplication, sympy.gamma(t), inequalities.duplicated(t)),
@@ -85,7 +90,9 @@ def steps():
         sc.influence("exponential"),
         sc.bhattacharyya_bound("bernoulli", n=1),
         sc.barankin_bound("bernoulli", points={"theta": "theta/2"}),
+        sc.check("hardy-weinberg", "escort_variance >= sharp_bound"),
         sc.scalar_curvature("categorical-3"),
+        sc.metric("bernoulli").series("alpha", 0, order=2),
         sc.check("binomial", "normalizer >= 1", assume="alpha >= 0"),
         *sc.verify("paper").findings,
     ]

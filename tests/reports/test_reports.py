@@ -207,10 +207,10 @@ def test_what_is_taken_on_trust_is_named_in_the_theorem_and_where_it_is_used(tmp
 
 @pytest.mark.parametrize("name", QUANTITIES)
 def test_every_quantity_has_a_report(tmp_path, name):
-    given = {"outliers": {"2": 1}, "points": {"a": "a/2"}}
+    given = {"outliers": {"2": 1}, "points": {"a": "a/2"}, "prior": "30 theta^2 (1-theta)^2"}
     options = {key: given[key] for key in QUANTITIES[name].options if key in given}
     model = sc.Model(parameters="a b", probabilities=["a", "b", "1 - a - b"], estimator={"a": [1, 0, 0]})
-    text = markdown(tmp_path, model, quantities=name, **options)
+    text = markdown(tmp_path, "bernoulli" if "prior" in options else model, quantities=name, **options)
     assert "**Theorem.**" in text and "the rule “" not in text
 
 
