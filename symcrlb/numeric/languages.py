@@ -40,6 +40,7 @@ _CALLS: dict[str, tuple[str | None, ...]] = {
     "erf": ("special.erf", "erf", "(sign({0})*pgamma(({0})^2, 0.5))", "erf"),
     "loggamma": ("special.gammaln", "lgamma", "lgamma", "gammaln"),
     "polygamma": ("special.polygamma", "polygamma", "psigamma({1}, {0})", "psi"),
+    "digamma": ("special.digamma", "polygamma(0, {0})", "digamma", "psi"),
     "zeta": ("special.zeta", None, None, None),
     # The Bessel functions are those scaled by an exponential.
     "besseli": ("special.ive", None, "besselI({1}, {0}, TRUE)", "besseli({0}, {1}, 1)"),
@@ -314,7 +315,7 @@ class C(Language, C99CodePrinter):
     def __init__(self, routine: Routine) -> None:
         lengths = dict.fromkeys(u.length for u in routine.arguments if isinstance(u, Column))
         super().__init__(routine._replace(arguments=[*routine.arguments, *lengths]))
-        self.math_macros = {}  # M_SQRT2 and its like are not standard.
+        self.math_macros = dict[Expr, str]()  # M_SQRT2 and its like are not standard.
 
     def source(self) -> str:
         shape, lines, entries = self.routine.shape, self.body(), list(map(self.formula, self.routine.outputs))

@@ -279,6 +279,8 @@ class _Scope:
             return Scaled((1 + EXP(-2 * height) if head is sympy.cosh else odd) / 2, height)
         if logarithm := {sympy.exp: S, sympy.gamma: LOGGAMMA, Phi: LOGPHI}.get(head):
             return Scaled(S.One, logarithm(self.plain(last)))
+        if head is sympy.polygamma and expr.args[0] == 0:
+            return Scaled(Function("digamma")(self.plain(last)))
         call = Function(head.__name__)(*map(self.plain, expr.args))
         return Scaled(call, {besseli: ABS(self.plain(last)), besselk: -self.plain(last)}.get(head, S.Zero))
 
@@ -361,11 +363,9 @@ class _Scope:
         return self._matrices[expr]
 
     def _labels(self, piece: Expr, name: str, rows: Rows) -> Callable[[int, int], str]:
-        axes = [axis for axis in self._pieces.axes.get(piece, ()) if len(axis) == len(rows)] or [
-            range(1, 1 + len(rows))
-        ]
-        columns = axes[-1] if len(axes[-1]) == len(rows[0]) else range(1, 1 + len(rows[0]))
-        return lambda i, j: f"{name}_{axes[0][i]}_{columns[j]}" if len(columns) > 1 else f"{name}_{axes[0][i]}"
+        axes = {len(axis): axis for axis in self._pieces.axes.get(piece, ())}
+        down, across = (axes.get(count, range(1, count + 1)) for count in (len(rows), len(rows[0])))
+        return lambda i, j: f"{name}_{down[i]}_{across[j]}" if len(across) > 1 else f"{name}_{down[i]}"
 
     def _all_named(self, rows: Rows, name: str, piece: Expr = GAP) -> Rows:
         label = self._labels(piece, name, rows)

@@ -1,5 +1,6 @@
 """Arrays and source code, held against certified values. Each language runs for real, in one process."""
 
+import json
 import pickle
 import re
 import shutil
@@ -16,6 +17,11 @@ from symcrlb.theory.results.derivation import Derivation
 
 CASES = Path(__file__).parents[1] / "cases"
 LABEL = "*/ \\\n stop() ??/\r%{ coding: nonsense \\"
+FUNCTIONS = (
+    "erf(theta - alpha) + erfc(alpha) + sinh(theta - alpha) cosh(alpha) + atan(alpha) + max(theta, alpha) + pi"
+    " + 10^400 theta^765 + (theta - alpha)^17/100 + binomial(alpha + 3, theta) + polygamma(2, alpha)"
+    " + log(1 + exp(800 alpha))/1000 + product(1 + theta k, k=1..5)/10"
+)
 
 
 def clashing():
@@ -71,13 +77,19 @@ def cases():
         "known_rows": (sc.bound(any_design(rows=[-1, 0, "1/3"], repeats=[1, 2, 3])), {"a": 0.1, "b": 0.7, **usual}),
         "tensor": (sc.connection("normal"), {"sigma": 2, "alpha": 0.3}),
         "nested_sums": (sc.metric(CASES / "trinomial.toml"), {"p": 0.2, "q": 0.3, "m": 5, "alpha": 0.3}),
+        "functions": (sc.derive("bernoulli", FUNCTIONS), {"theta": 0.3, "alpha": 1.7}),
         "names": (sc.bound(model), point | usual),
         "labels": (sc.escort(model), point | {"alpha": 0.3}),
     }
 
 
+@cache
+def evaluated(result, written):
+    return result.evaluate(json.loads(written))
+
+
 def certified(result, point):
-    value = result.evaluate(point)
+    value = evaluated(result, json.dumps(point))
     numbers = list(value.values()) if isinstance(value, dict) else value.tolist() if result.axes else value
     return np.array(numbers, float).reshape([len(axis) for axis in result.axes])
 
@@ -192,6 +204,8 @@ def test_what_floating_point_cannot_do_is_evaluated():
     assert agree(result.function(backend="numpy")([0.2, 0.7], 0.3)[1], result, {"t": 0.7, "alpha": 0.3})
     with pytest.raises(InputError, match="the integral over x has no closed form"):
         result.code("r")
+    result, point = sc.escort_variance("bernoulli"), {"theta": 0.2, "alpha": 40, "n": 50}  # It cancels to 7e-26.
+    assert agree(result.function(backend="numpy")(**point), result, point)
     result = cases()["overflow"][0]
     assert agree(result.function(backend="numpy")([0.3], 3000, 1), result, {"theta": 0.3, "alpha": 3000, "n": 1})
 
@@ -236,3 +250,10 @@ def test_what_is_lacking_is_refused_by_name():
     bessel = sc.Model(parameters=["t"], assume="t > 0", probabilities=["1/besseli(0, t)", "1 - 1/besseli(0, t)"])
     with pytest.raises(InputError, match="in C: the language lacks the function besseli"):
         sc.escort(bessel).code("c")
+
+
+def test_the_command_prints_several_functions_as_one_file(command):
+    scope = {}
+    exec(command("derive", "bernoulli", "metric", "bound", "alpha=0", "--format", "numpy").stdout, scope)
+    assert scope["metric"](0.2) == pytest.approx(1 / 0.16)
+    assert scope["bound"](0.2, 4) == pytest.approx(0.04)

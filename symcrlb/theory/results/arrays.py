@@ -1,22 +1,23 @@
 """A result as a function on NumPy arrays. It runs the straight line that is exported as code."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from operator import eq, ge, gt, le, lt, ne
 from typing import Any
 
 import numpy as np
-from sympy import Expr, S, Symbol
+from sympy import Add, Expr, S, Symbol
 
 from symcrlb.errors import InputError, suggestion
-from symcrlb.expr.conditions import Cause, Condition, fixing
-from symcrlb.expr.nodes import Column
+from symcrlb.expr.conditions import NONNEGATIVE, Cause, Condition, fixing
+from symcrlb.expr.nodes import Column, Grid
+from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.spaces import N
 from symcrlb.models.values import exact, name_of
 from symcrlb.numeric.certified import bits_for
 from symcrlb.numeric.evaluation import require_integers
 from symcrlb.numeric.languages import NumPy, Routine
-from symcrlb.numeric.straight_line import StraightLine, Unwritable
+from symcrlb.numeric.straight_line import ABS, Scaled, StraightLine, Unwritable
 from symcrlb.theory.results.code import entries_of
 from symcrlb.theory.results.derivation import Derivation
 
@@ -32,7 +33,7 @@ def _holds(condition: Condition, left: Any, right: Any, given: set[Symbol]) -> A
         return left == np.floor(left)
     if condition.relation == "exists":
         return np.isfinite(left)
-    if condition.lhs in given and condition.rhs.is_Integer:
+    if all(side in given or side.is_Integer for side in (condition.lhs, condition.rhs)):
         return _COMPARISONS[condition.relation](left, right)
     # A metric is a total of squares.
     margin = NEAR**2 if condition.cause is Cause.INVERTIBLE else NEAR * (1 + abs(right))
@@ -72,7 +73,8 @@ class ArrayFunction:
         try:
             entries = entries_of(result, line)
             sides = [u for c in conditions for u in _sides(c, line)]
-            pivots = [u for u in dict.fromkeys(line.pivots) if u != 1 and line.lines.free(u) <= given]
+            shares = [*line.pivots, *_cancellations(result.value, result.domain, line)]
+            pivots = [u for u in dict.fromkeys(shares) if u != 1 and line.lines.free(u) <= given]
             statements, outputs = line.program([*entries, *sides, *pivots])
             scope: dict[str, Any] = {}
             exec(_Anonymous(Routine("", symbols, statements, outputs)).source(as_list=True), scope)
@@ -122,7 +124,7 @@ class ArrayFunction:
                 entries, trusted = self._compiled[symbols](*point, *columns.values())
             for k, entry in enumerate(entries):
                 block[:, k] = entry
-            for k in () if trusted is True else np.flatnonzero(~np.broadcast_to(trusted, len(block))):
+            for k in () if trusted is True else np.flatnonzero(~np.broadcast_to(trusted, len(block))).tolist():
                 at = {
                     u.name: float(v[k]) if v.ndim else _as_given(others[u.name])
                     for u, v in zip(arrays, point, strict=True)
@@ -157,6 +159,31 @@ def _sides(condition: Condition, line: StraightLine) -> list[Expr]:
     if condition.rhs is S.Zero and condition.cause is not Cause.WHOLE:
         return [line.top.scalar(condition.lhs).factor, S.Zero]
     return [line.top.plain(condition.lhs), line.top.plain(condition.rhs)]
+
+
+def _cancellations(value: Expr, domain: Domain, line: StraightLine) -> Iterator[Expr]:
+    """What is left of the terms of each difference that multiplies the value. Near 0, the value has lost its digits."""
+    value = domain.definitions.get(value, value)
+    if isinstance(value, Grid):
+        parts = [row[k] for k, row in enumerate(value.rows) if len(row) == len(value.rows)]
+    else:
+        parts = value.args if value.is_Mul else value.args[:1] if value.is_Pow else []
+    for part in parts:
+        yield from _cancellations(part, domain, line)
+    is_rounded = any(
+        u in domain.definitions or u.is_Function or (u.is_Pow and not u.exp.is_Integer)
+        for u in domain.definitions.nodes(value)
+    )
+    if (
+        value.is_Add
+        and value.is_commutative
+        and is_rounded
+        and not all(domain.sign(u) <= NONNEGATIVE for u in value.args)
+    ):
+        (factor, scale), terms = line.top.scalar(value), map(line.top.scalar, value.args)
+        # expm1 and the normal tails cancel nothing.
+        if factor.is_Add:
+            yield factor / Add(*(ABS(Scaled(term.factor, term.scale - scale).plain) for term in terms))
 
 
 def _floats(values: Mapping[str, Any], known: Mapping[str, Symbol]) -> dict[Symbol, Any]:
