@@ -56,8 +56,9 @@ class _Columns:
     """The entries of one quantity, which may be derived differently in each row."""
 
     def __init__(self, results: Sequence[Derivation], searches: bool, digits: int) -> None:
+        first = min(results, key=lambda result: len(result.name))  # A limit in one row does not name the column.
         self._places, self._digits = _shown_places(results), digits
-        self._tested = [first.point.name] if isinstance(first := results[0], Searched) and searches else []
+        self._tested = [first.point.name] if isinstance(first, Searched) and searches else []
         self._entries: dict[tuple[Derivation, Places], Derivation] = {}
         self.header = [
             *(_heading(first, places) for places in self._places),

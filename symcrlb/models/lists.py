@@ -6,7 +6,7 @@ from itertools import pairwise
 from math import prod
 from typing import Any
 
-from sympy import Expr
+from sympy import Expr, oo
 
 from symcrlb.errors import InputError, LimitError
 from symcrlb.expr.balls import working_precision
@@ -93,6 +93,6 @@ def read_lists(values: Mapping[str, str], integers: Collection[str]) -> dict[str
                     f"{name}={written:.60} may have a decimal comma or a thousands separator. Write numbers as 0.5 "
                     f"and 1000, and such a list in brackets: {name}=[{written:.60}]."
                 )
-            lists[name] = [exact(item.strip(), name) for item in items]
+            lists[name] = [oo if item == "oo" else exact(item, name) for item in map(str.strip, items)]
     _require_few(prod(map(len, lists.values())))
     return lists

@@ -24,6 +24,7 @@ from symcrlb.expr.names import rewrite
 from symcrlb.expr.nodes import Abs, IntegralOver, ProductOver, SumOver, Total
 from symcrlb.expr.special import Ordered
 from symcrlb.expr.spelling import plain
+from symcrlb.printing.whole import Whole
 
 MAX_BINARY_EXPONENT = 1_000_000
 
@@ -88,6 +89,8 @@ def read_formula(value: Any, parser: Parser) -> Expr:
             if name_of(node) not in names:
                 raise FormulaError(f"'{node}' is not declared. {suggestion(name_of(node), names)}")
             return names[name_of(node)]
+        if isinstance(node, Whole):
+            return rewrite(node.doit(), adopt, {})
         if isinstance(node, sympy.Abs):
             return Abs(rewrite(node.args[0], adopt, {}))
         if node.func in _OWN_NODES:

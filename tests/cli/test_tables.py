@@ -116,3 +116,9 @@ def test_labels_and_names_stay_text(tmp_path):
     assert "\\input" not in heading
     assert (heading.count("&") - heading.count("\\&"), heading.count("%") - heading.count("\\%")) == (2, 0)
     assert list(rows("bernoulli", "(-1) metric", " -metric", "theta=0.5", "alpha=0")[0]) == ["(-1) metric", "'-metric"]
+
+
+def test_a_row_for_the_limit():
+    table = rows("bernoulli", "(n + 1) classical_bound", "theta=1/2", "n=oo,1,4", "--digits", "4")
+    assert [list(row.values()) for row in table] == [["oo", "0.2500"], ["1", "0.5000"], ["4", "0.3125"]]
+    assert list(table[0]) == ["n", "(n + 1) classical_bound"]
