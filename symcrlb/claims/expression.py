@@ -60,7 +60,7 @@ class Expression(Quantity):
         mentioned = (QUANTITIES[word] for word in WORD.findall(written) if word in QUANTITIES)
         self.options = tuple(dict.fromkeys(["constants", *(option for each in mentioned for option in each.options)]))
 
-    def of(self, study: Study, **options: Any) -> Derivation:
+    def derived(self, study: Study, **options: Any) -> Derivation:
         vocabulary = Vocabulary(study, options)
         formula, given, needs = vocabulary.read_expression(self.name)
         if not formula.is_commutative and formula.has(*vocabulary.tensors):

@@ -23,7 +23,7 @@ from symcrlb.kernel.rules.inequalities import Solved, at_point
 from symcrlb.kernel.rules.order import Combination, Term
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.step import Need, Step
-from symcrlb.models.values import name_of, read_conditions, read_formula
+from symcrlb.models.values import exact, name_of, read_conditions, read_formula
 from symcrlb.printing.text import brief
 from symcrlb.symbolic.inequalities.search import by
 from symcrlb.symbolic.inequalities.simplify_conditions import eliminated
@@ -113,7 +113,10 @@ class Vocabulary(Notation, Mapping[str, Expr]):
             result = QUANTITIES[name].of(study, **self.options)
             self.names[quantity] = self.define(name, result.value)
             self.results[self.names[quantity]] = result
-            self._plain = {**result.symbols, **self._plain}
+            new = {word: self.options.get(word) for word in result.symbols.keys() - self._plain.keys()}
+            for word, given in new.items():  # A symbol of the quantity's own, such as epsilon, is also an option.
+                is_free = given is None or isinstance(given, Symbol)
+                self._plain[word] = result.symbols[word] if is_free else exact(given, word)
         result = self.results[self.names[quantity]]
         self._needs += result.conditions
         if not isinstance(result, Tensor):
@@ -204,7 +207,7 @@ class Vocabulary(Notation, Mapping[str, Expr]):
 
     def _admit_pieces(self, written: str) -> bool:
         """Whether some words that were unknown are the names of pieces."""
-        words, known = list(dict.fromkeys(map(name_of, WORD.findall(written)))), len(self.pieces)
+        words, known = list(dict.fromkeys(map(name_of, WORD.findall(written)))), len(self)
         if not self.indexed or all(word in self for word in words):
             return False
         for word in filter(self.indexed.__contains__, words):
@@ -213,7 +216,7 @@ class Vocabulary(Notation, Mapping[str, Expr]):
             if word not in self and (piece := find_piece(self.study, word, self.results.values(), self.options)):
                 self.pieces[word] = piece
                 self.indexed |= {word}
-        return len(self.pieces) > known
+        return len(self) > known
 
     def _with_pieces(self, read: Callable[[Parser], T], given: Any) -> T:
         """Pieces are looked for only once a reading has failed, so they hide no other name."""

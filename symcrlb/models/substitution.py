@@ -81,12 +81,17 @@ def formulas_among(values: Mapping[Any, Any], symbols: Mapping[str, Symbol]) -> 
 def with_formulas(model: "Model", values: Mapping[Any, Any]) -> "tuple[Model, dict[Any, Any]]":
     """A constant that is given a formula in the others leaves the model. One that comes to a number is that number."""
     values, tied = dict(values), {}
+
+    def as_written(key: Any) -> Expr:
+        """A parameter in it would be differentiated, even one that has a value."""
+        return read_formula(values[key], Parser(Scope(model.symbols)))
+
     for key, (formula, needs) in formulas_among(values, model.symbols).items():
         if unmet := [need for need in needs if model.domain.decide(need) is False]:
             raise InputError(f"The formula for {key} has no value here: it needs {condition_text(unmet[0])}.")
         if formula.is_number:
             values[key] = formula
-        elif {Symbol(name_of(key)), *formula.free_symbols} <= set(model.constants):
+        elif {Symbol(name_of(key)), *as_written(key).free_symbols} <= set(model.constants):
             tied[name_of(key)] = values.pop(key)
     parameters = listed(model.keys["parameters"])
     return _rewritten(model, tied, parameters, []) if tied else model, values

@@ -70,7 +70,8 @@ def state_theorem(glossary: Glossary, results: Sequence[Derivation], standing: S
     for result in results:
         value, stated = shown[result].value, shown[result].equations()
         if value in pieces and (meant := [e for e in listed if e.name == value.name and e.value not in names.values()]):
-            stated, listed = meant, [Equation(value.name, names[result]), *(e for e in listed if e not in meant)]
+            alias = [Equation(value.name, names[result])] if value.name != names[result].name else []
+            stated, listed = meant, [*alias, *(e for e in listed if e not in meant)]
         main += [e._replace(name=names[result].name) for e in stated]
     glossary.take_as_defined(definitions, symbols)
     main, listed = with_repeats_named(main, listed, rows.pieces)

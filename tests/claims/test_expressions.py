@@ -132,6 +132,16 @@ def test_a_constant_may_be_a_formula_and_is_not_differentiated(formula, time):
     assert is_proved(result)
 
 
+def test_a_parameter_in_a_constants_formula_is_not_differentiated_where_it_has_a_value():
+    result = sc.classical_bound(sc.Model(**TWO_ITEMS), tau="A theta", theta=3)
+    assert float(result.evaluate(A=0.5, n=1)[0]) == pytest.approx(float(mpmath.expm1(6)) / 4)
+
+
+def test_an_option_that_is_given_has_that_value_in_the_expression():
+    result = sc.derive("bernoulli", "contamination_bias/epsilon", outliers=1, epsilon="1/10", alpha=0)
+    assert float(result.evaluate(theta=0.3)) == pytest.approx(0.7)
+
+
 def test_a_parameter_may_be_a_formula_within_the_domain():
     result = sc.derive("abo", "metric^-1", b="a")
     assert mpmath.mnorm(result.evaluate(a=0.2, alpha=0.5) - abo_metric(0.2, 0.2, 0.5) ** -1) < 1e-12

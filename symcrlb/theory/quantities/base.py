@@ -79,12 +79,15 @@ class Quantity(Generic[Options]):
         request: Callable[..., Request] = self.request
         return request(study, **{name: value for name, value in options.items() if name in self._own})
 
-    def of(self, study: Study, **options: Any) -> Derivation:
-        """The quantity in a study that other results share."""
+    def derived(self, study: Study, **options: Any) -> Derivation:
         quantity, axes, conditions, notes = self.asked(study, **options)
         step = study.evaluate(quantity)
         step = study.step(Algebra, quantity, step.rhs, step, needing=conditions) if conditions else step
-        result = conclude(study, self.name, step, axes, notes)
+        return conclude(study, self.name, step, axes, notes)
+
+    def of(self, study: Study, **options: Any) -> Derivation:
+        """The quantity in a study that other results share."""
+        result = self.derived(study, **options)
         if not any(map(_may_be_lifted, result.conditions)):
             return result
         own = {key: deepcopy(value) for key, value in options.items() if key in self.options}

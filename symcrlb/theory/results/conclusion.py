@@ -65,7 +65,7 @@ def _piece(study: Context, result: Derivation, name: str, piece: Expr) -> Deriva
     standing = study.at_outcomes.conditions
     needing = [] if source else [c for c in piece_conditions(result, piece) if c not in standing]
     lhs, premises = (source.lhs, [source]) if source else (piece, [])
-    step = study.step(Algebra, lhs, definitions.get(piece, piece), *premises, needing=needing)
+    step: Step = study.step(Algebra, lhs, definitions.get(piece, piece), *premises, needing=needing)
     step = defined(study, expression(study.problem, Token(name, None, ()), lhs), step)
     axes = () if piece.is_commutative else definitions.axes.get(piece) or positions(piece, definitions, [study.labels])
     return conclude(study, name, step, axes, verbatim=[step.rhs])

@@ -52,8 +52,8 @@ def _divisors(study: Context, values: Mapping[Symbol, Expr], put: Callable[[Expr
     for fact in (completed(study, fact) for fact in study.remembered("divisor")):
         opened = substitute(study.definitions.unfold(fact.lhs), values)
         if put(fact.lhs) != fact.lhs and not study.definitions.free(fact.lhs) & {MOVING}:
-            details = {"general": fact, "values": values, "subproofs": (fact,), "relation": fact.relation}
-            special = Instance(opened, fact.rhs, domain, **details)
+            need = Need(replace(fact.statement, lhs=opened), domain)
+            special = by(Instance, need, general=fact, values=values, subproofs=(fact,))
             for step in (special, combined(put(fact.lhs), fact.relation, fact.rhs, [(special,)])):
                 study.once(("divisor", step), lambda: step)  # noqa: B023
 
