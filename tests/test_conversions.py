@@ -96,3 +96,13 @@ def test_any_design_takes_its_rows_later():
         for i, u in enumerate(column, 1)
     }
     assert close(bound.expr.subs(POINT | {"N": 4}).doit().xreplace(data), bound.evaluate(POINT, rows=ROWS, repeats=3))
+
+
+def test_a_whole_formula_can_stand_in_a_claim():
+    design = {"columns": ["x"], "rows": [[-2], [-1], [3]]}
+    model = sc.Model(
+        parameters=["a", "b"], probabilities=["1/(1 + exp(a + b x))", "1/(1 + exp(-a - b x))"], design=design
+    )
+    expr = sc.bound(model).expr
+    assert expr.has(sympy.Inverse)
+    assert sc.check(model, sympy.Eq(expr, 2 * expr, evaluate=False)).status == "refuted"

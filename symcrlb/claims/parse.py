@@ -230,8 +230,8 @@ class Vocabulary(Notation, Mapping[str, Expr]):
         return self._with_pieces(read, given)
 
     def _written(self, item: Any, parser: Parser) -> list[Condition]:
-        if isinstance(item, sympy.Rel) and any(isinstance(side, sympy.MatrixBase) for side in item.args):
-            rows = [side.tolist() if isinstance(side, sympy.MatrixBase) else [[side]] for side in item.args]
+        if isinstance(item, sympy.Rel) and any(side.is_Matrix for side in item.args):
+            rows = [sympy.Matrix(side).tolist() if side.is_Matrix else [[side]] for side in item.args]
             lhs, rhs = (grid([[read_formula(u, parser) for u in row] for row in side]) for side in rows)
             return [Condition(lhs, item.rel_op.replace("==", "="), rhs)]
         conditions = read_conditions(item, parser)
