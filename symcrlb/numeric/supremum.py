@@ -6,18 +6,21 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import reduce
 from itertools import count
+from typing import Any
 
 from flint import arb
 from sympy import Expr, S, Tuple
 
 from symcrlb.errors import LimitError, UndecidedError
 from symcrlb.expr.balls import working_precision
-from symcrlb.expr.choice import Choice
+from symcrlb.expr.choice import Choice, MixedOver, atoms_of
 from symcrlb.expr.conditions import Condition
+from symcrlb.expr.cuts import cut_of
 from symcrlb.expr.derivatives import differentiate
 from symcrlb.expr.matrices import Entries
 from symcrlb.expr.names import Definitions, at_values
-from symcrlb.expr.nodes import Abs, Datum, Grid, Supremum, Total
+from symcrlb.expr.nodes import Abs, Datum, Grid, SumOver, Supremum, Total
+from symcrlb.kernel.parts import is_mark, on_range
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.numeric.certified import MARGIN_BITS, Certifier, Uncertain
 from symcrlb.numeric.enclosures.base import NoBound
@@ -28,6 +31,7 @@ from symcrlb.numeric.program import Program
 from symcrlb.numeric.quadrature.cells import FIRST_TAIL, Cell, first_cells
 from symcrlb.numeric.quadrature.rays import Ray, Summands, Unproved, corners, ends_of, rays_of, shifted, with_rising
 from symcrlb.printing.text import point_text
+from symcrlb.symbolic.extrema import Unsolved, smooth_parts
 
 MAX_CELLS = 6000
 MAX_LISTED = 2000
@@ -111,19 +115,40 @@ class _AtPoint:
             raise Unproved("a number in it has no narrow enclosure") from None
 
     def _supremum(self, total: Total) -> arb:
+        """A formula in pieces is taken part by part, and a short sum term by term."""
         x, definitions, (low, high) = total.variable, self._definitions, total.limits
         inner = [u for u in definitions.nodes(total.summand) if x in definitions.free(u)]
-        is_smooth = not any(isinstance(u, Choice | Datum | Total | Supremum) for u in inner)
-        if total.is_discrete and low.is_Integer and high.is_Integer and (high - low < FIRST_TAIL or not is_smooth):
+        is_nested = any(isinstance(u, Datum | Total | Supremum) for u in inner)
+        in_pieces = isinstance(total, MixedOver) or any(isinstance(u, Choice) or is_mark(u) for u in inner)
+
+        def at(places: Iterable[Any], summand: Expr = total.summand) -> list[arb]:
+            return [self(at_values(summand, {x: S(place)}, definitions)) for place in places]
+
+        if total.is_listed and (high - low < FIRST_TAIL or is_nested or in_pieces):
             if high - low >= MAX_LISTED:
                 raise LimitError(f"A supremum is taken one by one over at most {MAX_LISTED:,} rows or outcomes.")
-            return _greatest(self(at_values(total.summand, {x: S(k)}, definitions)) for k in range(low, high + 1))
-        if not is_smooth:
-            raise Unproved("a supremum is enclosed over one outcome's range, on which there is one formula")
+            return _greatest(at(range(low, high + 1)))
+        if is_nested or (in_pieces and cut_of(total.limits)):
+            raise Unproved("a supremum is enclosed over the range of one outcome")
         formula = total.summand.args[0] if isinstance(total.summand, Abs) else total.summand
+        total = total.of(Entries(definitions).scalar(formula))
+        if not in_pieces:
+            return self._of_one_formula(total)
+        parts, places = [], list(atoms_of(total))
+        with suppress(Unsolved):
+            if not isinstance(total, SumOver):
+                parts = smooth_parts(total, self._domain)
+            elif low.is_Integer:
+                rest, places = SumOver(total.summand, x, low + FIRST_TAIL, high), list(range(low, low + FIRST_TAIL))
+                parts = [rest.of(on_range(rest, self._domain))]
+        if not parts or any(u.test.has_free(x) for part in parts for u in part.atoms(Choice)):
+            raise Unproved("it is not known where the formula's pieces lie")
+        return _greatest([*at(places), *map(self._of_one_formula, parts)])
+
+    def _of_one_formula(self, total: Total) -> arb:
         for precision in (self._bits + MARGIN_BITS, 2 * (self._bits + MARGIN_BITS)):
             with working_precision(precision):
-                found = _enclosure(self._rays(total.of(formula)), self._bits)
+                found = _enclosure(self._rays(total), self._bits)
             if found.is_finite() or found == arb.pos_inf():
                 return found
         raise Unproved("no narrow enclosure of the supremum was found")
@@ -135,7 +160,7 @@ class _AtPoint:
         if not all(ball.is_finite() or u in INFINITIES for u, ball in zip(points, places, strict=True)):
             raise Unproved("an end of the range has no enclosure")
         rays = [Ray(low, 1, True, int(high - low + 1), arb(1))] if total.is_listed else rays_of(total, points, places)
-        if any(ray.discrete != total.is_discrete for ray in rays):
+        if not rays or any(ray.discrete != total.is_discrete for ray in rays):
             raise Unproved("an end of the range is not a plain integer")
 
         def bound(ray: Ray) -> tuple[Ray, Summands]:

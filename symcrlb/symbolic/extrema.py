@@ -7,13 +7,13 @@ from itertools import count, pairwise
 import sympy
 from sympy import Expr, Mul, S, Symbol
 
-from symcrlb.expr.choice import Choice, greater
+from symcrlb.expr.choice import Choice, MixedOver, atoms_of, greater
 from symcrlb.expr.conditions import NEGATIVE, NONNEGATIVE, NONPOSITIVE, POSITIVE, requirements
 from symcrlb.expr.cuts import cut_of
 from symcrlb.expr.derivatives import differentiate
 from symcrlb.expr.names import size, substitute
 from symcrlb.expr.nodes import Abs, IntegralOver, Total, as_power
-from symcrlb.kernel.parts import opened, resolved, zeros
+from symcrlb.kernel.parts import at_point, opened, resolved, zeros
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.symbolic.asymptotics.expansions import NoExpansion
 from symcrlb.symbolic.asymptotics.limits import Approach, OpenSign, limit, tidied
@@ -24,7 +24,7 @@ MAX_COMPARED = 8
 MAX_UNNAMED = 12
 
 
-class _Unsolved(Exception):
+class Unsolved(Exception):
     """Some stationary point, or its place in the range, is not known."""
 
 
@@ -60,13 +60,13 @@ def _real_roots(factor: Expr, x: Symbol, domain: Domain) -> list[Expr]:
         tidied(u, domain) for u in (differentiate(slope, x) / 2, *(substitute(v, {x: S.Zero}) for v in (slope, factor)))
     )
     if not factor.is_polynomial(x) or a.has_free(x) or 0 in domain.sign(a or b):
-        raise _Unsolved
+        raise Unsolved
     if a == 0:
         return [-c / b]
     if (sign := domain.sign(discriminant := tidied(b**2 - 4 * a * c, domain))) == NEGATIVE:
         return []
     if not sign <= NONNEGATIVE:
-        raise _Unsolved
+        raise Unsolved
     # The sign of the root does not matter, so squares come out of it as they are.
     powers = [as_power(u) for u in Mul.make_args(discriminant)]
     outside = Mul(*(base ** (e // 2) for base, e in powers if e.is_Integer and e.is_even))
@@ -80,21 +80,22 @@ def _is_within(point: Expr, part: Total, domain: Domain) -> bool:
     if any(sign <= NONPOSITIVE for sign in signs):
         return False
     if any(sign != POSITIVE for sign in signs):
-        raise _Unsolved
+        raise Unsolved
     return True
 
 
-def _smooth_parts(total: Total, domain: Domain) -> list[Total]:
+def smooth_parts(total: Total, domain: Domain) -> list[Total]:
     """The range cut at every corner and break, with the one formula that holds on each part."""
-    x, formula = total.variable, total.summand
+    total = total.integral if isinstance(total, MixedOver) else total
+    x, formula = total.variable, opened(total.summand, total.variable, domain)
     places: dict[Expr, None] = {}
     for test in sorted({u.args[0] for u in formula.atoms(Abs, Choice) if u.args[0].has_free(x)}, key=str):
         if (found := zeros(test, x, domain.within(total))) is None:
-            raise _Unsolved
+            raise Unsolved
         places |= dict.fromkeys(u for u in found if _is_within(u, total, domain))
     cuts = sorted(places, key=lambda u: sum(domain.is_positive(u - v) for v in places))
     if not all(domain.is_positive(high - low) for low, high in pairwise(cuts)):
-        raise _Unsolved
+        raise Unsolved
     parts = [IntegralOver(formula, x, *ends) for ends in pairwise([total.limits[0], *cuts, total.limits[1]])]
     return [part.of(resolved(formula, domain.within(part))) for part in parts]
 
@@ -115,7 +116,7 @@ def _at_stationary_points(part: Total, domain: Domain) -> Iterator[Expr]:
         inside.decide(c) and 0 not in inside.sign(c.lhs) for c in requirements(formula) if c.lhs.has_free(x)
     )
     if not is_smooth or (slope := factored(differentiate(formula, x), inside)) is None:
-        raise _Unsolved
+        raise Unsolved
     for factor, exponent in map(as_power, Mul.make_args(slope)):
         if factor.has_free(x) and not exponent.is_negative and 0 in inside.sign(factor):
             for root in _real_roots(factor, x, domain):
@@ -126,14 +127,15 @@ def _at_stationary_points(part: Total, domain: Domain) -> Iterator[Expr]:
 def supremum(total: Total, domain: Domain) -> Expr | None:
     """That of the summand's modulus, which may be infinite. None if it has no closed form that is known."""
     total = total.of(opened(total.summand, total.variable, domain))
-    if cut_of(total.limits) or total.args[4:] or size(total.summand, MAX_SIZE) >= MAX_SIZE:
+    if cut_of(total.limits) or size(total.summand, MAX_SIZE) >= MAX_SIZE:
         return None
-    with suppress(_Unsolved):
-        parts = [total] if total.is_discrete else _smooth_parts(total, domain)
+    with suppress(Unsolved):
+        parts = [total] if total.is_discrete else smooth_parts(total, domain)
         ends = [value for part in parts for value in _at_ends(part, domain)]
         if any(value is not None and value.is_infinite for value in ends):
             return S.Infinity
         if None not in ends and not total.is_discrete:
             values = [*ends, *(value for part in parts for value in _at_stationary_points(part, domain))]
+            values += [at_point(total, atom, domain) for atom in atoms_of(total)]
             return greatest([modulus(tidied(value, domain), domain) for value in values], domain)
     return None

@@ -165,27 +165,28 @@ def _in_every_case(work: Callable[[Expr, Domain], Expr], formula: Expr, domain: 
     return next(iter(answers))
 
 
-def limit(formula: Expr, approach: Approach, domain: Domain) -> Expr:
+def limit(formula: Expr, approach: Approach, domain: Domain, splits: int = MAX_SPLITS) -> Expr:
     """It may be infinite. `domain` is that of the other symbols."""
 
     def work(formula: Expr, case: Domain) -> Expr:
         found = _deepening(lambda tail: tail.limit(formula), approach, case)
         return found if found.is_Atom else tidied(found, domain)
 
-    return _in_every_case(work, formula, domain, MAX_SPLITS)
+    return _in_every_case(work, formula, domain, splits)
 
 
-def expansion(formula: Expr, approach: Approach, order: int, domain: Domain) -> Expr:
+def expansion(formula: Expr, approach: Approach, order: int, domain: Domain, splits: int = MAX_SPLITS) -> Expr:
     def work(formula: Expr, case: Domain) -> Expr:
         return _deepening(lambda tail: tail.terms(formula, order), approach, case, order)
 
-    return _in_every_case(work, formula, domain, MAX_SPLITS)
+    return _in_every_case(work, formula, domain, splits)
 
 
 def _lead(formula: Expr, approach: Approach, domain: Domain) -> Expr:
     """A coefficient whose sign, unless that is zero, the formula has near the point."""
+    plain = Entries(domain.definitions).scalar(formula)
     with suppress(NoExpansion, OpenSign):
-        return _deepening(lambda tail: Tail.leading(tail, tail.expand(formula))[1], approach, domain)
+        return _deepening(lambda tail: Tail.leading(tail, tail.expand(plain))[1], approach, domain)
     there = S.NaN if approach.point.is_infinite else at_values(formula, dict([approach[:2]]), domain.definitions)
     if there.has(S.NaN, S.ComplexInfinity, Choice) or formula.has(Choice) or tidied(there, domain) == 0:
         raise NoExpansion
@@ -201,7 +202,7 @@ def near(approach: Approach, domain: Domain) -> Domain | None:
     for condition in own:
         if not (signs := condition.signs - ZERO):
             return None
-        lead = _lead(Entries(definitions).scalar(condition.difference), approach, rest)
+        lead = _lead(condition.difference, approach, rest)
         needed = Condition(lead, RELATION_OF[signs], cause=condition.cause)
         if (holds := rest.decide(needed)) is False:
             return None

@@ -9,7 +9,8 @@ from sympy import Expr, S, Symbol
 from symcrlb.errors import InputError, SymcrlbError
 from symcrlb.expr.choice import RELATION_OF, SIDES, Choice
 from symcrlb.expr.conditions import Condition
-from symcrlb.expr.names import at_values
+from symcrlb.expr.matrices import Entries
+from symcrlb.expr.names import at_values, size
 from symcrlb.expr.nodes import Abs, Generic, Supremum, column
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.spaces import ALPHA
@@ -25,6 +26,7 @@ from symcrlb.theory.results.secondary import ASSUMED, Secondary, assumed
 from symcrlb.theory.study import Study
 
 CHECK_BITS = 24
+MAX_WRITTEN = 120
 NOTE = f"The step from the influence to its supremum is {ASSUMED}."
 
 
@@ -51,7 +53,7 @@ def _is_confirmed(closed: Expr, formula: Expr, domain: Domain) -> bool:
 
 
 def _closed(formula: Expr, axis: Axis, domain: Domain) -> Expr | None:
-    found = supremum(axis.total(formula), domain)
+    found = supremum(axis.total(Entries(domain.definitions).scalar(formula)), domain)
     return found if found is not None and _is_confirmed(found, _open(Abs(formula), [axis]), domain) else None
 
 
@@ -66,6 +68,14 @@ def _on_range(formula: Expr, axis: Axis, domain: Domain) -> Expr:
         found = _closed(formula if side else at_values(formula, {ALPHA: S.Zero}, definitions), axis, case)
         branches[side] = general if found is None else found
     return Choice(ALPHA, *(branches.get(side, branches[max(branches)]) for side in SIDES))
+
+
+def _short(result: Derivation, row: int, place: int) -> Expr:
+    """An entry, written out only if that is short."""
+    written, whole = result.entries[row][place], Entry(result.value, row, place)
+    if result.value.is_commutative or size(written, MAX_WRITTEN) >= MAX_WRITTEN:
+        return whole
+    return single_entry(written, result.domain, ())
 
 
 def _outside(result: Derivation, places: frozenset[Symbol], study: Study) -> Domain:
@@ -85,14 +95,15 @@ class _GrossError(Quantity):
         domain, rows = _outside(source, study.places, study), list(study.experiment.rows)
         ranges = [axis.map(study.put).on(domain) for axis in study.model.ranges.axes]
 
-        def value(entries: list[Expr]) -> Expr:
+        def value(row: int) -> Expr:
+            entries = [_short(source, row, place) for place in range(len(source.entries[row]))]
             if not ranges:
-                return _open(greatest([modulus(entry, source.domain) for entry in entries], source.domain), rows)
-            formula = single_entry(entries[0], source.domain, ())
+                heights = [Abs(u) if u.has(Entry) else modulus(u, source.domain) for u in entries]
+                return _open(greatest(heights, source.domain), rows)
             is_single = not rows and len(ranges) == 1
-            return _on_range(formula, ranges[0], domain) if is_single else _open(Abs(formula), [*rows, *ranges])
+            return _on_range(entries[0], ranges[0], domain) if is_single else _open(Abs(entries[0]), [*rows, *ranges])
 
-        values = list(map(value, source.entries))
+        values = list(map(value, range(len(study.labels))))
         conclusions = [partial(assumed, partial(_about, k), u, domain) for k, u in enumerate(values)]
         symbols = {name: symbol for name, symbol in source.symbols.items() if symbol not in study.places}
         parts = {"value": column(values), "axes": (study.labels,), "symbols": symbols, "conclusions": conclusions}

@@ -12,7 +12,9 @@ from sympy import Add, Expr, Mul, S, Symbol
 
 from symcrlb.errors import DomainError, InputError, LimitError, SymcrlbError, UndecidedError, suggestion
 from symcrlb.expr.balls import working_precision
-from symcrlb.expr.conditions import fixing, smoothness
+from symcrlb.expr.choice import RELATION_OF
+from symcrlb.expr.conditions import Condition, fixing, smoothness
+from symcrlb.expr.matrices import Entries
 from symcrlb.expr.names import at_values, rewrite, size
 from symcrlb.expr.nodes import Datum, Entry, Grid, IntegralOver, SumOver, Supremum, Total, as_power, grid
 from symcrlb.kernel.checker import objection
@@ -30,7 +32,7 @@ from symcrlb.printing.display import Equation, equations
 from symcrlb.printing.order import InOrder
 from symcrlb.printing.text import brief, text
 from symcrlb.symbolic.asymptotics.expansions import NoExpansion
-from symcrlb.symbolic.asymptotics.limits import Approach, OpenSign, expansion, limit, near, settled, tidied
+from symcrlb.symbolic.asymptotics.limits import MAX_SPLITS, Approach, OpenSign, expansion, limit, near, settled, tidied
 from symcrlb.symbolic.closed_forms.closing import close
 from symcrlb.symbolic.simplify.factor import merged, scaled
 from symcrlb.theory.results.derivation import Derivation
@@ -40,6 +42,7 @@ MAX_ORDER = 10
 MAX_NODES = 4000
 MAX_TIDIED = 200
 ZERO_BUDGET = 100_000
+CHECK_BUDGET = 300_000
 CHECKED_POINTS = 3
 O = sympy.Function("O")  # noqa: E741
 
@@ -117,8 +120,27 @@ def _sides(result: Derivation, question: _Question) -> tuple[list[Approach], Dom
     reached = {approach: domain for approach in approaches if (domain := near(approach, whole))}
     if not reached:
         raise DomainError(f"{result.name} has no {question}: its conditions do not hold near there.")
-    first, *others = reached.values()
-    return list(reached), first.assuming(*(c for other in others for c in other.conditions if not first.states(c)))
+    conditions = dict.fromkeys(c for domain in reached.values() for c in domain.conditions)
+    first = next(iter(reached.values()))
+    kept = Domain(filter(whole.states, conditions), first.symbols, first.integers, first.definitions)
+    for condition in conditions:
+        kept = kept if _holds(condition, kept) else kept.assuming(condition)
+    return list(reached), kept
+
+
+def _holds(condition: Condition, domain: Domain) -> bool:
+    """Also if it is a stated condition in another form, as det G != 0 is det F != 0 at alpha = 0."""
+    if domain.states(condition):
+        return True
+    if condition.difference.has(S.NaN, S.ComplexInfinity):
+        return False
+    scalar = Entries(domain.definitions).scalar
+    own, stated = scalar(condition.difference), (c for c in domain.conditions if c.signs <= condition.signs)
+    if any(is_zero(own - scalar(c.difference), domain, budget=ZERO_BUDGET) for c in stated):
+        return True
+    return domain.sign(own) <= condition.signs or (
+        own.has(Total) and domain.sign(_shortener(domain)(own)) <= condition.signs
+    )
 
 
 def _is_endless(node: Expr) -> bool:
@@ -161,8 +183,8 @@ def _shortener(domain: Domain) -> Callable[[Expr], Expr]:
     return whole
 
 
-def _taylor(formula: Expr, question: _Question, domain: Domain) -> Expr | None:
-    """The polynomial that the derivatives give, if they have values."""
+def _taylor(formula: Expr, question: _Question, domain: Domain) -> tuple[Expr, bool] | None:
+    """The polynomial that the derivatives give, if they have values, and whether algebra soon confirms its form."""
     variable, point, _, order = question
     definitions = domain.definitions
     try:
@@ -173,8 +195,9 @@ def _taylor(formula: Expr, question: _Question, domain: Domain) -> Expr | None:
         raise LimitError("These coefficients are too long. Fix some values, take one entry, or ask for a lower order.")
     if not nodes.isdisjoint((S.NaN, S.ComplexInfinity)):
         return None
-    terms = map(_shortener(domain), found)
-    return Add(*(scaled(c, question.small**k) for k, c in enumerate(terms)))
+    terms = list(map(_shortener(domain), found))
+    is_quick = all(is_zero(u - v, domain, budget=CHECK_BUDGET) for u, v in zip(found, terms, strict=True))
+    return Add(*(scaled(c, question.small**k) for k, c in enumerate(terms))), is_quick
 
 
 def _is_inside(formula: Expr, result: Derivation, question: _Question, domain: Domain) -> bool:
@@ -182,7 +205,7 @@ def _is_inside(formula: Expr, result: Derivation, question: _Question, domain: D
     there = partial(at_values, values={question.variable: question.point}, definitions=domain.definitions)
     needed = (*result.conditions, *smoothness(domain.definitions.unfold(formula)))
     own = (c.map(there) for c in needed if question.variable in domain.definitions.free(c.difference))
-    return all(not c.difference.has(S.NaN, S.ComplexInfinity) and domain.decide(c) for c in own)
+    return all(_holds(condition, domain) for condition in own)
 
 
 def _checked(result: Derivation, step: Taylor) -> Callable[[Step], Step] | None:
@@ -236,9 +259,23 @@ def _agrees(formula: Expr, value: Expr, approaches: list[Approach], order: int |
     return True
 
 
+def _from_one_side(formula: Expr, approach: Approach, order: int | None, domain: Domain) -> Expr:
+    """Where no other symbol is left, balls give the signs that are open."""
+    splits = MAX_SPLITS if domain.definitions.free(formula) - {approach.variable} else 0
+    try:
+        return (
+            expansion(formula, approach, order, domain, splits) if order else limit(formula, approach, domain, splits)
+        )
+    except OpenSign as doubt:
+        if splits or len(sign := Certifier([doubt.formula], domain).signs({})[0]) > 1:
+            raise
+        if domain.states(known := Condition(doubt.formula, RELATION_OF[sign])):
+            raise
+        return _from_one_side(formula, approach, order, domain.assuming(known))
+
+
 def _expanded(formula: Expr, question: _Question, approaches: list[Approach], domain: Domain) -> Expr:
-    order = question.order
-    first, *others = (expansion(formula, a, order, domain) if order else limit(formula, a, domain) for a in approaches)
+    first, *others = (_from_one_side(formula, approach, question.order, domain) for approach in approaches)
     if any(other != first and (first in INFINITIES or tidied(other - first, domain) != 0) for other in others):
         sides = f"{brief(first, 60)} from above and {brief(others[0], 60)} from below"
         raise DomainError(f"The {question} is {sides}. Choose a side, as in '{text(question.point)}+'.")
@@ -253,12 +290,13 @@ def _entry(
     if any(isinstance(node, Supremum) for node in domain.definitions.nodes(formula)):
         raise NoExpansion
     is_plain = question.point.is_finite and not is_extended(formula)
-    if is_plain and (value := _taylor(formula, question, domain)) is not None:
+    if is_plain and (found := _taylor(formula, question, domain)):
+        value, is_quick = found
         whole = Domain(result.conditions, result.domain.symbols, result.domain.integers, domain.definitions)
         general, side = Step(result.value, result.value, whole), sum(approach.side for approach in approaches)
         lhs = question.about(place, result.value)
         step = Taylor(lhs, value, domain, subproofs=(general,), general=general, place=place, side=side)
-        if conclude := _checked(result, step):
+        if is_quick and (conclude := _checked(result, step)):
             return value, conclude
         if _is_inside(formula, result, question, domain) and _agrees(
             formula, value, approaches, question.order, domain
