@@ -11,7 +11,7 @@ from symcrlb.expr.choice import RELATION_OF, SIDES, Choice
 from symcrlb.expr.conditions import Condition
 from symcrlb.expr.matrices import Entries
 from symcrlb.expr.names import at_values, size
-from symcrlb.expr.nodes import Abs, Generic, Supremum, column
+from symcrlb.expr.nodes import Abs, Entry, Generic, Supremum, column
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.spaces import ALPHA
 from symcrlb.kernel.support import Axis

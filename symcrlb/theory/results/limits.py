@@ -15,7 +15,7 @@ from symcrlb.expr.balls import working_precision
 from symcrlb.expr.choice import RELATION_OF
 from symcrlb.expr.conditions import Condition, fixing, smoothness
 from symcrlb.expr.matrices import Entries
-from symcrlb.expr.names import at_values, rewrite, size
+from symcrlb.expr.names import Definitions, at_values, rewrite, size
 from symcrlb.expr.nodes import Datum, Entry, Grid, IntegralOver, SumOver, Supremum, Total, as_power, grid
 from symcrlb.kernel.checker import objection
 from symcrlb.kernel.normal.field import is_zero
@@ -41,8 +41,7 @@ from symcrlb.theory.results.secondary import ASSUMED, Secondary, assumed, infini
 MAX_ORDER = 10
 MAX_NODES = 4000
 MAX_TIDIED = 200
-ZERO_BUDGET = 100_000
-CHECK_BUDGET = 300_000
+ZERO_BUDGET = 200_000
 CHECKED_POINTS = 3
 O = sympy.Function("O")  # noqa: E741
 
@@ -136,11 +135,16 @@ def _holds(condition: Condition, domain: Domain) -> bool:
         return False
     scalar = Entries(domain.definitions).scalar
     own, stated = scalar(condition.difference), (c for c in domain.conditions if c.signs <= condition.signs)
-    if any(is_zero(own - scalar(c.difference), domain, budget=ZERO_BUDGET) for c in stated):
+    if any(_vanishes(own - scalar(c.difference), domain) for c in stated):
         return True
     return domain.sign(own) <= condition.signs or (
         own.has(Total) and domain.sign(_shortener(domain)(own)) <= condition.signs
     )
+
+
+def _vanishes(formula: Expr, domain: Domain) -> bool:
+    """It is far cheaper with the names left closed."""
+    return any(is_zero(formula, domain, opened, ZERO_BUDGET) for opened in (Definitions(), None))
 
 
 def _is_endless(node: Expr) -> bool:
@@ -178,7 +182,7 @@ def _shortener(domain: Domain) -> Callable[[Expr], Expr]:
 
     def whole(formula: Expr) -> Expr:
         short = inside(formula)
-        return S.Zero if is_zero(short, domain, budget=ZERO_BUDGET) else min(tidied(short, domain), short, key=size)
+        return S.Zero if _vanishes(short, domain) else min(tidied(short, domain), short, key=size)
 
     return whole
 
@@ -196,7 +200,7 @@ def _taylor(formula: Expr, question: _Question, domain: Domain) -> tuple[Expr, b
     if not nodes.isdisjoint((S.NaN, S.ComplexInfinity)):
         return None
     terms = list(map(_shortener(domain), found))
-    is_quick = all(is_zero(u - v, domain, budget=CHECK_BUDGET) for u, v in zip(found, terms, strict=True))
+    is_quick = all(_vanishes(u - v, domain) for u, v in zip(found, terms, strict=True))
     return Add(*(scaled(c, question.small**k) for k, c in enumerate(terms))), is_quick
 
 
