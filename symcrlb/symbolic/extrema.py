@@ -21,7 +21,7 @@ from symcrlb.symbolic.simplify.factor import factored
 
 MAX_SIZE = 300
 MAX_COMPARED = 8
-MAX_UNNAMED = 12
+MAX_UNNAMED = 6
 
 
 class Unsolved(Exception):
