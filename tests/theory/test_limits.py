@@ -85,8 +85,10 @@ def test_a_limit_that_turns_on_an_open_sign_is_undecided():
         sc.metric("bernoulli").limit(theta=0)
     assert [sc.metric("bernoulli", alpha=a).limit(theta=0).value for a in ("1/2", 1, 2)] == [sympy.oo, 2, 1]
     # It is 0 except at theta = 1/2, where it is 1.
-    with pytest.raises(sc.UndecidedError):
-        sc.derive("bernoulli", "alpha^2/(alpha^2 + (theta - 1/2)^2) + 0 metric").limit(alpha=0)
+    spike = sc.derive("bernoulli", "alpha^2/(alpha^2 + (theta - 1/2)^2)").limit(alpha=0)
+    assert spike.evaluate(theta="1/4") == 0
+    with pytest.raises(sc.DomainError):
+        spike.evaluate(theta="1/2")
 
 
 def test_numbers_stop_a_wrong_limit(monkeypatch):
