@@ -8,8 +8,8 @@ from functools import reduce
 from itertools import count
 from typing import Any
 
-from flint import arb
-from sympy import Expr, S, Tuple
+from flint import arb, fmpq
+from sympy import Add, Expr, S, Tuple
 
 from symcrlb.errors import LimitError, UndecidedError
 from symcrlb.expr.balls import working_precision
@@ -18,7 +18,7 @@ from symcrlb.expr.conditions import Condition
 from symcrlb.expr.cuts import cut_of
 from symcrlb.expr.derivatives import differentiate
 from symcrlb.expr.matrices import Entries
-from symcrlb.expr.names import Definitions, at_values
+from symcrlb.expr.names import Definitions, at_values, size
 from symcrlb.expr.nodes import Abs, Datum, Grid, SumOver, Supremum, Total
 from symcrlb.kernel.parts import is_mark, on_range
 from symcrlb.kernel.signs.domain import Domain
@@ -32,9 +32,12 @@ from symcrlb.numeric.quadrature.cells import FIRST_TAIL, Cell, first_cells
 from symcrlb.numeric.quadrature.rays import Ray, Summands, Unproved, corners, ends_of, rays_of, shifted, with_rising
 from symcrlb.printing.text import point_text
 from symcrlb.symbolic.extrema import Unsolved, smooth_parts
+from symcrlb.symbolic.simplify.factor import merged
 
 MAX_CELLS = 6000
 MAX_LISTED = 2000
+MAX_EXPANDED = 300
+FAR = 2**40
 INFINITIES = {S.Infinity: arb.pos_inf, S.NegativeInfinity: arb.neg_inf}
 
 
@@ -62,6 +65,13 @@ def _over(cell: Cell, slope: Summands) -> tuple[arb, arb]:
         slopes = cell._replace(ray=replace(ray, bounds=slope)).on_segment() or ()
         bounds += [(abs(value) + found.ceiling() * cell.reach * ray.length).abs_upper() for found in slopes]
     return low, min((bound for bound in bounds if bound.is_finite()), default=high)
+
+
+def _has_known_ends(ray: Ray, slope: Summands) -> bool:
+    """Whether the formula is shown to be bounded or unbounded very near each open end."""
+    ends = [] if ray.discrete else [Cell(ray, fmpq(0), fmpq(1, FAR), True)]
+    ends += [Cell(ray, fmpq(FAR), None, True)] if ray.end is None else []
+    return all(low.is_finite() == high.is_finite() for low, high in (_over(end, slope) for end in ends))
 
 
 def _greatest(balls: Iterable[arb]) -> arb:
@@ -163,8 +173,16 @@ class _AtPoint:
         if not rays or any(ray.discrete != total.is_discrete for ray in rays):
             raise Unproved("an end of the range is not a plain integer")
 
-        def bound(ray: Ray) -> tuple[Ray, Summands]:
+        def best(ray: Ray) -> tuple[Ray, Summands]:
+            """Terms that cancel towards an end may do so only once they are multiplied out."""
             formula = shifted(total.summand, x, definitions, ray.anchor, ray.direction)
+            if _has_known_ends(*(plain := bound(ray, formula))) or size(formula, MAX_EXPANDED) >= MAX_EXPANDED:
+                return plain
+            terms = Add.make_args(formula.expand(log=False, power_exp=False, power_base=False))
+            expanded = bound(ray, Add(*(merged(term, self._domain) for term in terms)))
+            return expanded if _has_known_ends(*expanded) else plain
+
+        def bound(ray: Ray, formula: Expr) -> tuple[Ray, Summands]:
             values = ray.along(Program([formula], [], definitions, x).bind([]))
             bounds, slope = (
                 ray.along(Program([u], [], definitions, x, for_bounds=True).bind([]))
@@ -175,7 +193,7 @@ class _AtPoint:
             )
             return replace(ray, values=values, bounds=bounds), slope
 
-        return list(map(bound, rays))
+        return list(map(best, rays))
 
 
 def is_extended(formula: Expr) -> bool:
@@ -202,6 +220,6 @@ class ExtendedEvaluation(Evaluation):
             try:
                 balls.append(at_point(at_values(entry, point, definitions)))
             except Unproved as obstacle:
-                name = self._entry_name(len(balls))
-                raise UndecidedError(f"No digits of {name} are certified at {point_text(point)}: {obstacle}.") from None
+                name, place = self._entry_name(len(balls)), f" at {point_text(point)}" if point else ""
+                raise UndecidedError(f"No digits of {name} are certified{place}: {obstacle}.") from None
         return balls

@@ -77,6 +77,13 @@ def test_an_open_supremum_is_enclosed_or_infinite():
     assert result["k"].evaluate(k=1) == mpmath.inf  # log(x) at 0
 
 
+def test_terms_that_cancel_in_the_tail():
+    x = np.arange(200)
+    p, score = (2 / 3) ** x / 3, 3 - 1.5 * x
+    expected = np.abs(p**0.5 * score - p**1.5 @ score).max() / (p**1.5 @ score**2)
+    assert float(sc.gross_error_sensitivity("geometric", alpha=0.5, theta="1/3")) == pytest.approx(expected, rel=1e-10)
+
+
 def test_an_atom_counts():
     atom = math.exp(-2)
     xi, metric = (
