@@ -5,11 +5,12 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import reduce
-from itertools import count
+from itertools import count, product
+from math import prod
 from typing import Any
 
 from flint import arb, fmpq
-from sympy import Add, Expr, S, Tuple
+from sympy import Add, Expr, Mul, S, Symbol, Tuple
 
 from symcrlb.errors import LimitError, UndecidedError
 from symcrlb.expr.balls import working_precision
@@ -19,7 +20,7 @@ from symcrlb.expr.cuts import cut_of
 from symcrlb.expr.derivatives import differentiate
 from symcrlb.expr.matrices import Entries
 from symcrlb.expr.names import Definitions, at_values, size
-from symcrlb.expr.nodes import Abs, Datum, Grid, SumOver, Supremum, Total
+from symcrlb.expr.nodes import Abs, Datum, Grid, SumOver, Supremum, Total, as_power
 from symcrlb.kernel.parts import is_mark, on_range
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.numeric.certified import MARGIN_BITS, Certifier, Uncertain
@@ -72,6 +73,17 @@ def _has_known_ends(ray: Ray, slope: Summands) -> bool:
     ends = [] if ray.discrete else [Cell(ray, fmpq(0), fmpq(1, FAR), True)]
     ends += [Cell(ray, fmpq(FAR), None, True)] if ray.end is None else []
     return all(low.is_finite() == high.is_finite() for low, high in (_over(end, slope) for end in ends))
+
+
+def _terms(formula: Expr, x: Symbol) -> list[Expr]:
+    """Multiplied out above the line, as far as they stay few. SymPy's `expand` would also open the divisors."""
+    base, exponent = as_power(formula)
+    if not (formula.has_free(x) and (base.is_Add or base.is_Mul) and exponent in (1, 2, 3, 4)):
+        return [formula]
+    if formula.is_Add:
+        return [term for part in formula.args for term in _terms(part, x)]
+    factors = [_terms(factor, x) for factor in Mul.make_args(base)] * int(exponent)
+    return [Mul(*each) for each in product(*factors)] if prod(map(len, factors)) < MAX_EXPANDED else [formula]
 
 
 def _greatest(balls: Iterable[arb]) -> arb:
@@ -178,7 +190,7 @@ class _AtPoint:
             formula = shifted(total.summand, x, definitions, ray.anchor, ray.direction)
             if _has_known_ends(*(plain := bound(ray, formula))) or size(formula, MAX_EXPANDED) >= MAX_EXPANDED:
                 return plain
-            terms = Add.make_args(formula.expand(log=False, power_exp=False, power_base=False))
+            terms = _terms(formula, x)
             expanded = bound(ray, Add(*(merged(term, self._domain) for term in terms)))
             return expanded if _has_known_ends(*expanded) else plain
 

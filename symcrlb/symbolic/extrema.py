@@ -19,7 +19,7 @@ from symcrlb.symbolic.asymptotics.expansions import NoExpansion
 from symcrlb.symbolic.asymptotics.limits import Approach, OpenSign, limit, tidied
 from symcrlb.symbolic.simplify.factor import factored
 
-MAX_SIZE = 300
+MAX_SIZE = 400
 MAX_COMPARED = 8
 MAX_UNNAMED = 6
 
@@ -127,7 +127,7 @@ def _at_stationary_points(part: Total, domain: Domain) -> Iterator[Expr]:
 def supremum(total: Total, domain: Domain) -> Expr | None:
     """That of the summand's modulus, which may be infinite. None if it has no closed form that is known."""
     total = total.of(opened(total.summand, total.variable, domain))
-    if cut_of(total.limits) or size(total.summand, MAX_SIZE) >= MAX_SIZE:
+    if cut_of(total.limits) or size(domain.definitions.unfold(total.summand), MAX_SIZE) >= MAX_SIZE:
         return None
     with suppress(Unsolved):
         parts = [total] if total.is_discrete else smooth_parts(total, domain)

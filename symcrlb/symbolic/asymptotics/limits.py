@@ -10,7 +10,7 @@ from sympy import Add, Expr, Mul, S, Symbol
 from symcrlb.expr.choice import GAP, RELATION_OF, Choice
 from symcrlb.expr.conditions import ZERO, Condition, Sign
 from symcrlb.expr.matrices import Entries
-from symcrlb.expr.names import at_values, power, size
+from symcrlb.expr.names import Definitions, at_values, power, size
 from symcrlb.expr.nodes import as_power
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.symbolic.asymptotics.expansions import ONE, Expansion, Monomial, NoExpansion, Scale, iterated_log
@@ -120,7 +120,7 @@ class _Decided(Tail):
 
 
 def tidied(formula: Expr, domain: Domain) -> Expr:
-    forms = (factored(formula, domain, opened, relations=True) for opened in (domain.definitions, {}))
+    forms = (factored(formula, domain, opened, relations=True) for opened in (domain.definitions, Definitions()))
     return next((form for form in forms if form is not None), formula)
 
 

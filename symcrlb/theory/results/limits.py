@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from itertools import count, islice
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import sympy
 from sympy import Add, Expr, Mul, S, Symbol
@@ -214,7 +214,7 @@ def _is_inside(formula: Expr, result: Derivation, question: _Question, domain: D
 
 def _checked(result: Derivation, step: Taylor) -> Callable[[Step], Step] | None:
     """The same step from the source's own last step, if the kernel passes it."""
-    step = result.complete(step) if result.complete and objection(step) else step
+    step = cast(Taylor, result.complete(step)) if result.complete and objection(step) else step
     if objection(step):
         return None
 

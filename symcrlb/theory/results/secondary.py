@@ -38,7 +38,13 @@ class Secondary(Derivation):
     @classmethod
     def of(cls, source: Derivation, domain: Domain, **changes: Any) -> Self:
         kept = {each.name: getattr(source, each.name) for each in fields(Derivation)}
-        own = {"proof": None, "special": None, "origin": None, "domain": domain, "conditions": domain.conditions}
+        own: dict[str, Any] = {
+            "proof": None,
+            "special": None,
+            "origin": None,
+            "domain": domain,
+            "conditions": domain.conditions,
+        }
         return cls(**(kept | own | changes), source=source)
 
     def _state(self) -> dict[str, Any]:
