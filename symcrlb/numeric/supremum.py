@@ -4,13 +4,13 @@ import heapq
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import reduce
+from functools import cache, reduce
 from itertools import count, product
 from math import prod
 from typing import Any
 
 from flint import arb, fmpq
-from sympy import Add, Expr, Mul, S, Symbol, Tuple
+from sympy import Add, Expr, Mul, S, Symbol, Tuple, exp
 
 from symcrlb.errors import LimitError, UndecidedError
 from symcrlb.expr.balls import working_precision
@@ -19,8 +19,8 @@ from symcrlb.expr.conditions import Condition
 from symcrlb.expr.cuts import cut_of
 from symcrlb.expr.derivatives import differentiate
 from symcrlb.expr.matrices import Entries
-from symcrlb.expr.names import Definitions, at_values, size
-from symcrlb.expr.nodes import Abs, Datum, Grid, SumOver, Supremum, Total, as_power
+from symcrlb.expr.names import Definitions, at_values, rewrite, size
+from symcrlb.expr.nodes import Abs, Datum, Grid, Phi, SumOver, Supremum, Total, as_power, phi
 from symcrlb.kernel.parts import is_mark, on_range
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.numeric.certified import MARGIN_BITS, Certifier, Uncertain
@@ -215,6 +215,23 @@ def is_extended(formula: Expr) -> bool:
     return formula in INFINITIES or isinstance(formula, Supremum)
 
 
+def _put(value: Expr, point: Point, definitions: Definitions) -> tuple[Expr, Definitions]:
+    """The value at a point, over new pieces. SymPy is slow with sums of exponentials, so these get names."""
+    pieces, done = Definitions(reserved=definitions.reserved), dict[Expr, Expr]()
+    named = cache(lambda number: pieces.define(f"c_{len(pieces)}", number))
+
+    def change(node: Expr) -> Expr | None:
+        if node in definitions:
+            return rewrite(definitions[node], change, done)
+        if isinstance(node, exp | Phi | phi) and definitions.free(node) <= point.keys() and not node.has(Total):
+            number = node.func(rewrite(node.args[0], change, done))
+            return number if number.is_Rational else named(number)
+        is_bound = isinstance(node, Total) and node.variable in point
+        return at_values(node, point, definitions) if is_bound else point.get(node)
+
+    return rewrite(value, change, done), pieces
+
+
 class ExtendedEvaluation(Evaluation):
     """Of a value that `is_extended`. An infinite entry comes out as an infinite ball."""
 
@@ -226,11 +243,11 @@ class ExtendedEvaluation(Evaluation):
 
     def _balls(self, point: Point, bits: int) -> list[arb]:
         super()._balls(point, bits)
-        definitions, balls = self._domain.definitions, list[arb]()
+        (value, definitions), balls = _put(self._value, point, self._domain.definitions), list[arb]()
         at_point = _AtPoint(definitions, bits)
-        for entry in (entry for row in Entries(definitions).rows(self._value) for entry in row):
+        for entry in (entry for row in (value.rows if isinstance(value, Grid) else [[value]]) for entry in row):
             try:
-                balls.append(at_point(at_values(entry, point, definitions)))
+                balls.append(at_point(entry))
             except Unproved as obstacle:
                 name, place = self._entry_name(len(balls)), f" at {point_text(point)}" if point else ""
                 raise UndecidedError(f"No digits of {name} are certified{place}: {obstacle}.") from None
