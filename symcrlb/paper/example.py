@@ -104,13 +104,13 @@ def _optimal(study: _WithRival, variance: Step, t: Expr) -> Finding:
     attained = study.equal(1 / (matrix * normalizer), variance.lhs, *values, variance)
     same = study.equal(lower, variance.lhs, *in_totals(study, supposed.domain, lower)[:1], supposed, attained)
     step = combined(lemma.lhs, ">=", variance.lhs, [(lemma,)], same, domain=same.domain)
-    statement = "No unbiased estimator has a smaller escort variance, so the gap is all the bound's."
+    statement = "The sample mean is optimal: no unbiased estimator has less escort variance."
     outline = (
         f"An unbiased estimator A has a mean whose derivative at t = {text(study.definitions[t])} is H_A = 1. "
         "Let Gamma be the sum of w(y) times the squared derivative of P(y) there. By Cauchy–Schwarz, "
         "its escort variance is V_A >= H_A^2/(Gamma N), and 1/(Gamma N) = V_T."
     )
-    found = established(study, "Example 1, extended: the sample mean is optimal", statement, EVERYWHERE, step)
+    found = established(study, "Example 1, and the optimal estimator", statement, EVERYWHERE, step)
     return replace(found, outline=outline)
 
 
