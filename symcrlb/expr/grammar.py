@@ -363,16 +363,14 @@ class Parser:
             (a - b, RELATIONS[r.replace("==", "=")])
             for (a, b), r in zip(pairwise(sides), chain.children[1::2], strict=True)
         ]
-        outside, self.requirements = self.requirements, []
+        start = len(self.requirements)
         value = self._build(formula, depth + 1)
-        needs, self.requirements = self.requirements, []
+        middle = len(self.requirements)
         rest, holds = self._pieces(pieces[1:], depth + 4), S.One
         for test, signs in reversed(tests):
             value, holds = Choice.where(test, signs, value, rest), Choice.where(test, signs, holds, S.Zero)
-        guarded = [
-            only_where(holds, RELATIONS[r], c) for r, each in ((">", needs), ("=", self.requirements)) for c in each
-        ]
-        self.requirements = outside + guarded
+        needs = ((">", self.requirements[start:middle]), ("=", self.requirements[middle:]))
+        self.requirements[start:] = [only_where(holds, RELATIONS[r], c) for r, each in needs for c in each]
         if not all(u.is_commutative for u in (*sides, *value.args)):
             self._fail(formula, "The pieces of a Piecewise are numbers, not matrices.")
         return _bounded(value)

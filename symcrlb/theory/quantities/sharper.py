@@ -28,7 +28,7 @@ MAX_FUNCTIONS = 20
 def _request(study: Study, name: str, argument: Expr, of: Any, unbiased: str, **others: Sequence[Tuple]) -> Request:
     targets, conditions = read_functions(study, study.parameters if of is None else of, **others)
     targets.labels = labels = tuple(map(text, targets.meaning))
-    title = name.removesuffix("_bound").capitalize()
+    title = "shifted" if name == "shifted_bound" else name.removesuffix("_bound").capitalize()
     note = f"The {title} bound goes beyond the paper. It holds for estimators {unbiased}."
     return Request(study.problem.quantity(name, argument, targets), (labels, labels), conditions, (note,))
 
