@@ -12,8 +12,8 @@ from sympy import Expr, S
 
 from symcrlb.errors import FitError, InputError, LimitError, SymcrlbError, UndecidedError
 from symcrlb.expr.balls import working_precision
+from symcrlb.fitting.confirmation import confirm
 from symcrlb.fitting.corners import CornerSearch
-from symcrlb.fitting.inference import infer
 from symcrlb.fitting.interval_newton import number, zero_notes
 from symcrlb.fitting.multistart import MultiStart
 from symcrlb.fitting.observations import Sample, read_sample, row_counter
@@ -68,7 +68,7 @@ def _matrix(covariance: Array) -> mpmath.matrix | None:
 def _fit_at(alpha: Expr, sample: Sample, search: MultiStart, digits: int | None) -> Fit:
     logging.getLogger("symcrlb").info("searching at alpha = %s", alpha)
     study = Study(sample.study.model, {**sample.study.fixed, ALPHA: alpha})
-    estimate, covariance, sandwich, right, error_digits, notes = infer(study, sample, search, digits)
+    estimate, covariance, sandwich, right, error_digits, notes = confirm(study, sample, search, digits)
     labels = study.labels
     notes += zero_notes("estimate", labels, estimate)
     theta = estimate.astype(float)[None]

@@ -25,7 +25,7 @@ FEWEST_DIGITS = 6
 FEWEST_ERROR_DIGITS = 4
 
 
-class Inference(NamedTuple):
+class Confirmed(NamedTuple):
     """Balls. A covariance is None where it does not exist, and a note says why."""
 
     estimate: Array
@@ -91,7 +91,7 @@ def _covariance_digits(matrix: Array, scales: Array, zeros: bool) -> int:
     return min([*counts, *(right_digits(size, size, False) for size in sizes)])
 
 
-def _inference(objective: _SampleObjective, best: Minimum, size: int, zeros: bool) -> Inference | None:
+def _confirmed(objective: _SampleObjective, best: Minimum, size: int, zeros: bool) -> Confirmed | None:
     """None if the minimum is not enclosed at this precision."""
     study, model = objective.study, objective.model
     if (box := objective.confirmed(best)) is None:
@@ -105,10 +105,10 @@ def _inference(objective: _SampleObjective, best: Minimum, size: int, zeros: boo
     scales = exact_balls(best.scales) / arb(size).sqrt()
     digits = min(right_digits(ball, scale, zeros) for ball, scale in zip(box, scales, strict=True))
     errors = [_covariance_digits(matrix, scales, zeros) for matrix in (covariance, sandwich) if matrix is not None]
-    return Inference(np.array(box), covariance, sandwich, digits, min(errors, default=digits), notes)
+    return Confirmed(np.array(box), covariance, sandwich, digits, min(errors, default=digits), notes)
 
 
-def infer(study: Study, sample: Sample, search: MultiStart, digits: int | None) -> Inference:
+def confirm(study: Study, sample: Sample, search: MultiStart, digits: int | None) -> Confirmed:
     """The study has alpha fixed. A ball passes for zero only after the precision has been raised."""
     found, scores, points, size = search.candidates(study.alpha), search.scores, sample.points, sample.size
     logging.getLogger("symcrlb").info("confirming the digits at alpha = %s", study.alpha)
@@ -134,7 +134,7 @@ def infer(study: Study, sample: Sample, search: MultiStart, digits: int | None) 
         attempts.insert(0, (first, True))
     for precision, in_floats in attempts:
         with working_precision(precision):
-            result = _inference(objective(in_floats), best, size, zeros=in_floats or precision > first)
+            result = _confirmed(objective(in_floats), best, size, zeros=in_floats or precision > first)
         fewest = (FEWEST_DIGITS, FEWEST_ERROR_DIGITS) if in_floats and not digits else (wanted, wanted)
         if result and result.digits >= fewest[0] and result.error_digits >= fewest[1]:
             right, error_digits = min(result.digits, wanted), min(result.error_digits, wanted)
