@@ -59,6 +59,11 @@ def require_conditions(study: Study, conditions: Sequence[Condition], box: Balls
         enforce(tester, point, study.domain)
 
 
+def tilted_term(study: Study, exponent: Expr, *positions: int) -> Expr:
+    """p^exponent times the scores of the parameters at these positions."""
+    return Mul(study.p ** (exponent - len(positions)), *(Probability(study.x, k) for k in positions))
+
+
 def _under_the_sign(formula: Expr, derivative: Callable[[Expr], Expr]) -> Expr:
     is_total = isinstance(formula, IntegralOver)
     return formula.of(_under_the_sign(formula.summand, derivative)) if is_total else derivative(formula)
@@ -128,22 +133,19 @@ class Stated(_Side):
         steps = [self.study.evaluate(self.total(term)) for term in terms]
         return self._program([step.rhs for step in steps]), self.study.conditions(*steps)
 
-    def _term(self, exponent: Expr, *positions: int) -> Expr:
-        """p^exponent times the scores of the parameters at these positions."""
-        return Mul(self.study.p ** (exponent - len(positions)), *(Probability(self.study.x, k) for k in positions))
-
     @cached_property
     def _value(self) -> tuple[Program, list[Condition]]:
-        return self._totals([self._term(self.exponent) / self.exponent if self.exponent else log(self.study.p)])
+        return self._totals([self.study.p**self.exponent / self.exponent if self.exponent else log(self.study.p)])
 
     @cached_property
     def _drift(self) -> tuple[Program, list[Condition]]:
-        return self._totals([self._term(self.exponent, k) for k in range(len(self.study.parameters))])
+        return self._totals([tilted_term(self.study, self.exponent, k) for k in range(len(self.study.parameters))])
 
     @cached_property
     def _informations(self) -> tuple[Program, list[Condition]]:
         upper = np.transpose(np.triu_indices(len(self.study.parameters))).tolist()
-        return self._totals([self._term(self.exponent + k * self.study.alpha, i, j) for k in (0, 1) for i, j in upper])
+        exponents = self.exponent, self.exponent + self.study.alpha
+        return self._totals([tilted_term(self.study, e, i, j) for e in exponents for i, j in upper])
 
     @cached_property
     def _with_jacobian(self) -> Program:

@@ -78,7 +78,7 @@ def descend(objective: Objective, starts: Array, points: Points, iterations: int
             break
         length = lengths[active]
         trial = z[active] + length[:, None] * direction[active]
-        new = _state(objective, trial, points.weighted(points.weights[active]) if points.weights.ndim > 1 else points)
+        new = _state(objective, trial, points.of(active))
         kept = (value[active] - new[0]) / (length * promise[active])
         near = decrement[active] < NEARLY
         better = np.where(near, new[3] < decrement[active] / 2, kept > 0.1)

@@ -41,57 +41,60 @@ class Objective:
     def __init__(self, study: Study, scores: Scores, alpha: Expr, guide: Points) -> None:
         self.study, self.scores, self.alpha = study, scores, alpha
         axes, self._exponent = study.support.axes, float(alpha)
-        guides = list(map(guide.centre_and_spread, range(len(axes))))
+        self._guides = guides = list(map(guide.centre_and_spread, range(len(axes))))
         self.shift = -sum(np.log(guides[k][1]) for k, axis in enumerate(axes) if not axis.discrete)
         if alpha <= -1 and any(end.is_infinite for axis in axes for end in axis.outer_ends):
             raise DivergentError("On an infinite support the total of p^(1+alpha) diverges. Choose alpha above -1.")
         self._closed: Scores | None = None
-        self._quadrature: Quadrature | None = None
         slopes = (Probability(study.x, k) for k in range(len(study.parameters)))
         self.conditions: list[Condition] = [condition for slope in slopes for condition in study.regularity(slope)]
-        self._support = every_outcome(study)
-        if alpha and self._support is None:
+        self.support = every_outcome(study)
+        if alpha and self.support is None:
             step = study.evaluate(study.x.total(study.p ** (1 + alpha)))
             mass, self.conditions = step.rhs, [*self.conditions, *study.conditions(step)]
-            if alpha == -1 or any(isinstance(node, Total) for node in study.definitions.nodes(mass)):
-                self._quadrature = Quadrature(axes, guides)
-            else:
+            if alpha != -1 and not any(isinstance(node, Total) for node in study.definitions.nodes(mass)):
                 self._closed = Scores(study, [mass], self.conditions, scores.frame)
-        self.is_costly = self._quadrature is not None and len(guide.row_shares()) > MANY_ROWS
+        self.is_costly = (
+            bool(alpha) and self.support is None and not self._closed and len(guide.row_shares()) > MANY_ROWS
+        )
         mixed = scores.frame.mixed if scores.frame else []
         guarded = [c for c in self.conditions if study.definitions.free(c.difference).isdisjoint(mixed)]
         self.region = ParameterRegion(study.domain.assuming(*guarded), study.parameters)
 
-    def _by_quadrature(self, quadrature: Quadrature, theta: Array, rows: Points) -> Tilted:
+    def _by_quadrature(self, theta: Array, rows: Points, exponent: float) -> Tilted:
         def at(owners: Array, values: tuple[Array, ...]) -> tuple[Array, Points]:
             start, row = np.divmod(owners, len(rows))
             return theta[start], Points(0 * row, rows.rows[row, None], values, rows.weights[row, None] + 0 * values[0])
 
         ends = np.tile(range_ends(self.study, rows.rows), (len(theta), 1, 1))
+        quadrature = Quadrature(self.study.support.axes, self._guides)
         nodes, complete = quadrature.nodes(lambda *panels: self.scores.levels(*at(*panels)), ends)
         parameters, points = at(nodes.owners, nodes.values)
         weights = points.weights * nodes.weights * np.exp(self.shift)
-        panels = self.scores.tilted(parameters, points.weighted(weights), 1 + self._exponent, self.shift)
+        panels = self.scores.tilted(parameters, points.weighted(weights), exponent, self.shift)
 
         def gathered(part: Array) -> Array:
-            total = np.zeros((len(theta), *part.shape[1:]))
-            np.add.at(total, nodes.owners // len(rows), part)
-            total[~complete.reshape(len(theta), -1).all(1)] = np.nan
-            return total
+            total = np.zeros((len(complete), *part.shape[1:]))
+            np.add.at(total, nodes.owners, part)
+            total[~complete] = np.nan
+            return total.reshape(len(theta), len(rows), *part.shape[1:])
 
         return panels.map(gathered)
+
+    def integrated(self, theta: Array, rows: Points, exponent: float) -> Tilted:
+        """The model's totals under the tilt p^exponent, by quadrature. A second axis runs over the weighted rows."""
+        batches = np.array_split(theta, min(len(theta), 1 + len(theta) * len(rows) // BATCH))
+        parts = [self._by_quadrature(batch, rows, exponent) for batch in batches]
+        return Tilted(*map(np.concatenate, zip(*parts, strict=True)))
 
     def _model_term(self, theta: Array, rows: Points) -> Tilted:
         if self._closed:
             return self._closed.tilted(
                 theta, rows.weighted(rows.weights / (1 + self._exponent)), 1, self._exponent * self.shift
             )
-        if self._quadrature:
-            batches = np.array_split(theta, min(len(theta), 1 + len(theta) * len(rows) // BATCH))
-            parts = [self._by_quadrature(self._quadrature, batch, rows) for batch in batches]
-            return Tilted(*map(np.concatenate, zip(*parts, strict=True)))
-        assert self._support is not None
-        return self.scores.tilted(theta, self._support.in_rows(rows), 1 + self._exponent)
+        if self.support is None:
+            return self.integrated(theta, rows, 1 + self._exponent).map(lambda part: part.sum(1))
+        return self.scores.tilted(theta, self.support.in_rows(rows), 1 + self._exponent)
 
     def data_term(self, theta: Array, points: Points) -> Tilted:
         return self.scores.tilted(theta, points, self._exponent, self.shift)
@@ -112,7 +115,7 @@ class Objective:
         return local
 
     def __call__(self, theta: Array, points: Points) -> Local:
-        """The value is infinite outside the domain. At alpha = 0 each row of theta may have weights of its own."""
+        """The value is infinite outside the domain. Each row of theta may have a sample of its own."""
         local = self.derivatives(theta, points)
         finite = np.isfinite(local.value + local.gradient.sum(1) + local.hessian.sum((1, 2)) + local.information.sum(1))
         local.value[~(finite & self.region.contains(theta))] = np.inf

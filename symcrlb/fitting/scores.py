@@ -110,7 +110,7 @@ class Scores:
         else:
             for cell in set(points.cells.tolist()):
                 (chosen,) = np.nonzero(points.cells == cell)
-                yield cell, chosen, [*parameters, points.rows[chosen], *(values[chosen] for values in points.values)]
+                yield cell, chosen, [*parameters, points.rows[chosen], *(u[..., chosen] for u in points.values)]
 
     def _outside(self, theta: Array, points: Points) -> Array:
         inputs = [*theta.T[:, :, None], points.rows, *points.values]
@@ -129,9 +129,9 @@ class Scores:
         return np.where(self._outside(theta, points), -np.inf, levels) if self._margins else levels
 
     def slopes(self, theta: Array, points: Points) -> tuple[Array, Array]:
-        """log p and the score, at one point of the domain."""
-        (terms,) = self._all_terms(theta[None], points)
-        return terms[0], terms[1 : 1 + self.order]
+        """log p and the score, at one point of the domain or at each row of theta."""
+        terms = self._all_terms(np.atleast_2d(theta), points).reshape(*theta.shape[:-1], self.width, -1)
+        return terms[..., 0, :], terms[..., 1 : 1 + self.order, :]
 
     def _all_terms(self, theta: Array, points: Points, radii: Array = None) -> Array:
         """The terms or, given the parameters' radii, their errors."""

@@ -46,6 +46,11 @@ class Points:
     def weighted(self, weights: Array) -> "Points":
         return replace(self, weights=weights, exact=None)
 
+    def of(self, owners: Any) -> "Points":
+        """The points that go with these parameter points."""
+        weights, *values = (a[owners] if a.ndim > 1 else a for a in (self.weights, *self.values))
+        return replace(self, values=tuple(values), weights=weights)
+
     def order(self) -> Array:
         """Positions, sorted by value."""
         return np.argsort(self.values[-1] if self.values else self.cells * (self.rows.max() + 1) + self.rows)
@@ -74,8 +79,8 @@ class Points:
         return centre, float(distances.quantiles(0, 0.5)) if others.weights.any() else abs(centre) or 1.0
 
     def row_shares(self) -> "Points":
-        """One point for each design row that occurs, with its share of the weight."""
-        shares = np.bincount(self.rows, self.weights)
+        """One point for each design row that occurs, with its share of the weight. Several samples have the same."""
+        shares = np.bincount(self.rows, np.atleast_2d(self.weights)[0])
         (rows,) = np.nonzero(shares)
         return Points(np.zeros_like(rows), rows, (), shares[rows])
 
