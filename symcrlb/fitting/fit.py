@@ -65,10 +65,10 @@ def _matrix(covariance: Array) -> mpmath.matrix | None:
     return None if covariance is None else mpmath.matrix([list(map(number, row)) for row in covariance])
 
 
-def _fit_at(alpha: Expr, sample: Sample, search: MultiStart, digits: int | None) -> Fit:
+def _fit_at(alpha: Expr, model: Model, sample: Sample, search: MultiStart, digits: int | None) -> Fit:
     logging.getLogger("symcrlb").info("searching at alpha = %s", alpha)
     study = Study(sample.study.model, {**sample.study.fixed, ALPHA: alpha})
-    estimate, covariance, sandwich, right, error_digits, notes = confirm(study, sample, search, digits)
+    estimate, covariance, sandwich, right, error_digits, notes = balls = confirm(study, sample, search, digits)
     labels = study.labels
     notes += zero_notes("estimate", labels, estimate)
     theta = estimate.astype(float)[None]
@@ -87,6 +87,9 @@ def _fit_at(alpha: Expr, sample: Sample, search: MultiStart, digits: int | None)
             sample,
             levels - levels.max(),
             digits is not None,
+            balls,
+            model,
+            sample.study.fixed,
         )
 
 
@@ -119,11 +122,11 @@ def fit(
         search = (CornerSearch if model.corners else MultiStart)(sample.study, sample.points)
         for value in dict.fromkeys(alphas):
             try:
-                fits[value] = _fit_at(value, sample, search, digits)
+                fits[value] = _fit_at(value, model, sample, search, digits)
             except SymcrlbError as error:
                 raise type(error)(f"At alpha = {text(value)}: {error}") if several else error from None
         try:
-            classical, notes = fits.get(S.Zero) or _fit_at(S.Zero, sample, search, digits), []
+            classical, notes = fits.get(S.Zero) or _fit_at(S.Zero, model, sample, search, digits), []
         except (FitError, UndecidedError) as error:
             classical, notes = None, [f"Maximum likelihood gives no estimate. {error}"]
     whole = [replace(fits[a], _classical=classical, notes=(*fits[a].notes, *notes)) if a else fits[a] for a in alphas]

@@ -1,6 +1,6 @@
 """What a fit gives."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from types import SimpleNamespace
@@ -10,8 +10,25 @@ import mpmath
 import numpy as np
 from sympy import Expr, Symbol
 
+from symcrlb.errors import InputError, SymcrlbError
+from symcrlb.fitting.confirmation import Confirmed
+from symcrlb.fitting.functions import Reader
 from symcrlb.fitting.observations import Sample
+from symcrlb.fitting.wald import (
+    ERROR_DIGITS,
+    SOURCES,
+    Answers,
+    Estimate,
+    Intervals,
+    Wald,
+    WaldTest,
+    digits_to_show,
+    notes_by_alpha,
+    read_level,
+)
 from symcrlb.kernel.spaces import ALPHA
+from symcrlb.models.model import Model
+from symcrlb.models.values import given_values
 from symcrlb.numeric.arrays import Array
 from symcrlb.printing.document import Table
 from symcrlb.printing.tables import Blocks, Cell, Rounded, Tabulated
@@ -19,8 +36,6 @@ from symcrlb.printing.text import text
 
 # An observation is down-weighted if its weight is below this share of the largest.
 LOW_WEIGHT = 0.25
-SHOWN_DIGITS = 6
-ERROR_DIGITS = 4
 SHOWN_OBSERVATIONS = 5
 LISTED_OBSERVATIONS = 1000
 
@@ -60,6 +75,9 @@ class Fit(Tabulated):
     _sample: Sample
     _log_weights: Array
     _all_digits: bool
+    _balls: Confirmed
+    _model: Model
+    _constants: Mapping[Symbol, Expr]
     _classical: "Fit | None" = field(default=None)
     files: tuple[str, ...] = ()  # what the model and the data were read from
 
@@ -85,6 +103,31 @@ class Fit(Tabulated):
         """p(x)^alpha for each row of the data, as a share of the largest. Rows with a count of zero have none."""
         return np.exp(self._log_weights)[self._sample.membership]
 
+    def _wald(self, errors: str, values: Mapping[Any, Any]) -> Wald:
+        if errors not in list(SOURCES):
+            raise InputError(f"errors is 'model' or 'sandwich', not {errors!r:.40}.")
+        balls, other = self._balls, "sandwich" if errors == "model" else "model"
+        covariances = {"model": balls.covariance, "sandwich": balls.sandwich}
+        if covariances[errors] is None:
+            remedy = "Try a smaller alpha" if covariances[other] is None else f"Use errors='{other}'"
+            raise InputError(f"This fit lacks {SOURCES[errors]}, and its notes say why. {remedy}.")
+        reader = Reader(self._model, self._constants, values)
+        return Wald(self.alpha, balls.estimate, covariances[errors], errors, reader, self.digits, self._all_digits)
+
+    def confidence_intervals(self, level: Any = 0.95, errors: str = "model") -> Intervals:
+        """For each parameter (low, high): the estimate, less and plus a normal quantile times its standard error."""
+        return self._wald(errors, {}).intervals(read_level(level))
+
+    def test(self, hypothesis: Any, /, *, errors: str = "model", at: Any = None, **values: Any) -> WaldTest:
+        """The Wald-type test of equations in the parameters, such as "a = 0, b = 1". Values are as in `of`."""
+        return self._wald(errors, given_values(at, values)).test(hypothesis)
+
+    def of(
+        self, formula: Any, /, *, level: Any = 0.95, errors: str = "model", at: Any = None, **values: Any
+    ) -> Estimate:
+        """A function of the parameters, with its error and interval. Values are for covariates and new symbols."""
+        return self._wald(errors, given_values(at, values)).of(formula, read_level(level))
+
     @cached_property
     def _low(self) -> Array:
         (low,) = np.nonzero(self._log_weights < np.log(LOW_WEIGHT))
@@ -109,10 +152,8 @@ class Fit(Tabulated):
         return int(self._sample.counts[self._low].sum())
 
     def _shown_estimate(self, name: str) -> Rounded:
-        """Enough digits to reach the third of the standard error."""
         value, error = self.estimate[name], (self.standard_errors or self.sandwich_errors or {}).get(name)
-        needed = 3 + int(mpmath.log10(abs(value) / error)) if value and error else 0
-        return Rounded(value, self.digits if self._all_digits else min(self.digits, max(SHOWN_DIGITS, needed)))
+        return Rounded(value, self.digits if self._all_digits else min(self.digits, digits_to_show(value, error)))
 
     def _cells(self, name: str) -> list[Cell]:
         digits = self.error_digits if self._all_digits else ERROR_DIGITS
@@ -165,6 +206,24 @@ class Fits(Tabulated, tuple[Fit, ...]):
     def files(self) -> tuple[str, ...]:
         return self[0].files
 
+    def _each(self, ask: Callable[[Fit], Any]) -> Answers:
+        answers = []
+        for fit in self:
+            try:
+                answers.append(ask(fit))
+            except SymcrlbError as error:
+                raise type(error)(f"At alpha = {text(fit.alpha)}: {error}") from None
+        return Answers(answers)
+
+    def confidence_intervals(self, level: Any = 0.95, errors: str = "model") -> Answers:
+        return self._each(lambda fit: fit.confidence_intervals(level, errors))
+
+    def test(self, hypothesis: Any, /, **options: Any) -> Answers:
+        return self._each(lambda fit: fit.test(hypothesis, **options))
+
+    def of(self, formula: Any, /, **options: Any) -> Answers:
+        return self._each(lambda fit: fit.of(formula, **options))
+
     def blocks(self) -> Blocks:
         classical = self[0].maximum_likelihood
         fits: Sequence[Fit] = [classical, *self] if classical and all(fit.alpha for fit in self) else self
@@ -172,10 +231,8 @@ class Fits(Tabulated, tuple[Fit, ...]):
         for fit in fits:
             for k, name in enumerate(fit.estimate):
                 rows.append(["" if k else fit.alpha, Symbol(name), *fit._cells(name), "" if k else str(fit._low_count)])
-        shared = [note for note in self[0].notes if all(note in fit.notes for fit in self)]
-        own = [f"At alpha = {text(fit.alpha)}: {note}" for fit in fits for note in fit.notes if note not in shared]
         caption = f"BHHJ estimates from {self[0].size:,} observations; alpha = 0 is maximum likelihood"
-        return [caption, Table(header, rows), *shared, *own]
+        return [caption, Table(header, rows), *notes_by_alpha(self, fits)]
 
     def as_dict(self) -> dict[str, Any]:
         return {"fits": [fit.as_dict() for fit in self]}

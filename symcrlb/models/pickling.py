@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any
 
 import mpmath
+from flint import arb
 from sympy import Add, Function, Mul, Pow
 
 from symcrlb.expr.names import Definitions
@@ -46,3 +47,4 @@ def _matrix(rows: list[list[mpmath.mpf]]) -> mpmath.matrix:
 
 # mpmath makes its matrix class at run time, where pickle cannot find it.
 copyreg.pickle(mpmath.matrix, lambda matrix: (_matrix, (matrix.tolist(),)))
+copyreg.pickle(arb, lambda ball: (arb, tuple(tuple(map(int, part.man_exp())) for part in (ball.mid(), ball.rad()))))
