@@ -23,6 +23,9 @@ from symcrlb.fitting.contamination import contamination_limit as contamination_l
 from symcrlb.fitting.fit import fit as fit
 from symcrlb.fitting.results import Fit as Fit
 from symcrlb.fitting.results import Fits as Fits
+from symcrlb.fitting.tuning import Tuning as Tuning
+from symcrlb.fitting.wald import Estimate as Estimate
+from symcrlb.fitting.wald import WaldTest as WaldTest
 from symcrlb.kernel.step import Step as Step
 from symcrlb.models.files import catalogue as catalogue
 from symcrlb.models.files import load as load

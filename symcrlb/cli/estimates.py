@@ -38,7 +38,8 @@ def _reply(result: Tabulated, form: str, **answers: list[Tabulated]) -> Reply:
 def _own_values(formula: str, model: Model, values: dict[str, str]) -> dict[str, str]:
     """The values that are for a formula and not for the fit: those of the names that it uses, other than constants."""
     used = set(re.findall(r"[^\W\d_]\w*", plain(formula)))
-    used |= {u.name for u in model.definitions.nodes(*(model.names[u] for u in used & model.names.keys())) if u.is_Symbol}
+    inner = model.definitions.nodes(*(symbol for name, symbol in model.names.items() if name in used))
+    used |= {node.name for node in inner if node.is_Symbol}
     return {name: value for name, value in values.items() if name in used - {u.name for u in model.constants}}
 
 

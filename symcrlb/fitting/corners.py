@@ -1,6 +1,7 @@
 """A density with a corner at its location, such as Laplace's. The minimum then has the location at an observation."""
 
 from collections.abc import Callable
+from functools import cached_property
 
 import numpy as np
 from flint import arb, ctx
@@ -39,7 +40,9 @@ def location_of(study: Study) -> int:
 class _Held(Objective):
     """The objective with the location held still."""
 
-    location: int
+    @cached_property
+    def location(self) -> int:
+        return location_of(self.study)
 
     def derivatives(self, theta: Array, points: Points) -> Local:
         local, k = super().derivatives(theta, points), self.location
@@ -50,9 +53,7 @@ class _Held(Objective):
 
 class CornerSearch(MultiStart):
     def objective(self, alpha: Expr) -> Objective:
-        objective = _Held(self.study, self._framed, alpha, self.summary)
-        objective.location = location_of(self.study)
-        return objective
+        return _Held(self.study, self._framed, alpha, self.summary)
 
     def _at(self, objective: Objective, theta: Array, observed: Array, points: Points) -> tuple[Ends, list[Minimum]]:
         """The other parameters, fitted from theta with the location at each of these values."""

@@ -38,9 +38,9 @@ class _Moments:
         if objective.support is not None:
             return
         places = [*np.arange(self._order)[:, None].tolist(), *np.transpose(np.triu_indices(self._order)).tolist()]
-        steps = [study.evaluate(study.x.total(tilted_term(study, self._exponent, *place))) for place in places]
-        formulas = [step.rhs for step in steps]
-        self._region = ParameterRegion(study.domain.assuming(*study.conditions(*steps)), study.parameters)
+        exponent = 1 + multiple * objective.derived_at
+        formulas, needs = objective.totals([tilted_term(study, exponent, *place) for place in places])
+        self._region = ParameterRegion(study.domain.assuming(*needs), study.parameters)
         # Formulas are in the parameters themselves, which floating point cannot tell apart where a frame is needed.
         if not objective.scores.frame and not any(isinstance(u, Total) for u in study.definitions.nodes(*formulas)):
             self._closed = ArrayProgram(formulas, study.parameters, [row_symbol(study)], study.definitions)
@@ -59,8 +59,8 @@ class _Moments:
             unit = np.full((len(theta), len(rows)), np.exp((1 - exponent) * objective.shift))
             totals = np.stack([output * unit for output in outputs], axis=1)
             return totals[:, :order], (totals[:, order:] @ rows.weights)[:, symmetric_places(order)]
-        totals = objective.integrated(theta, rows, exponent)
-        return totals.drift.swapaxes(1, 2) / rows.weights, totals.information.sum(1)
+        tilted = objective.integrated(theta, rows, exponent)
+        return tilted.drift.swapaxes(1, 2) / rows.weights, tilted.information.sum(1)
 
     def __call__(self, theta: Array, rows: Points) -> tuple[Array, Array]:
         xi, information = self._totals(theta, rows)

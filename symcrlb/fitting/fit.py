@@ -4,6 +4,7 @@ import logging
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import mpmath
@@ -18,6 +19,7 @@ from symcrlb.fitting.interval_newton import number, zero_notes
 from symcrlb.fitting.multistart import MultiStart
 from symcrlb.fitting.observations import Sample, read_sample, row_counter
 from symcrlb.fitting.results import Fit, Fits, Numbers
+from symcrlb.fitting.tuning import choose_alpha
 from symcrlb.kernel.spaces import ALPHA
 from symcrlb.models.files import load
 from symcrlb.models.model import Model
@@ -31,11 +33,17 @@ MAX_ALPHAS = 200
 MAX_ALPHA = 100
 
 
+def is_automatic(alpha: Any) -> bool:
+    return isinstance(alpha, str) and alpha.strip().lower() == "auto"
+
+
 def read_alpha(alpha: Any) -> Expr:
     if alpha is None:
         raise InputError(
-            "Give alpha, such as alpha=1/4. Zero is maximum likelihood; more is more robust, less efficient."
+            "Give alpha, such as alpha=1/4 or auto. Zero is maximum likelihood; more is more robust, less efficient."
         )
+    if is_automatic(alpha):
+        raise InputError("alpha=auto is for one fit, and stands alone.")
     value = exact(alpha, "alpha")
     if abs(value) > MAX_ALPHA:
         raise LimitError(f"A fit takes alpha between -{MAX_ALPHA} and {MAX_ALPHA}; the usual range is 0 to 1.")
@@ -108,28 +116,33 @@ def fit(
     """The lowest interior minimum of the divergence (6) that a multi-start search finds; it solves (4).
 
     `data` is a sequence, an array, a data frame or its column, a mapping of counts, or the path of a CSV file.
-    One alpha gives a `Fit`, and a sequence of them `Fits`. `column` and `counts` choose among a table's columns.
+    One alpha gives a `Fit`, and a sequence of them `Fits`; "auto" lets the data choose it.
+    `column` and `counts` choose among a table's columns.
     """
     several = hasattr(alpha, "__len__") and not isinstance(alpha, str)
     if several and not 1 <= len(alpha) <= MAX_ALPHAS:
         raise LimitError(f"Give from 1 to {MAX_ALPHAS} values of alpha.")
-    alphas = list(map(read_alpha, alpha if several else [alpha]))
+    alphas = [] if is_automatic(alpha) else list(map(read_alpha, alpha if several else [alpha]))
     digits = None if digits is None else read_digits(digits)
     model, constants = load(model).given({**(at or {}), **constants})
     sample = read_sample(model, data, read_constants(model, constants, True), column, counts, decimal)
-    fits: dict[Expr, Fit] = {}
+    fits, tuning = dict[Expr, Fit](), None
     with np.errstate(all="ignore"):
         search = (CornerSearch if model.corners else MultiStart)(sample.study, sample.points)
-        for value in dict.fromkeys(alphas):
+        fit_at = cache(lambda value: _fit_at(value, model, sample, search, digits))
+        if not alphas:
+            chosen, tuning = choose_alpha(search, sample.size, lambda value: fit_at(value).estimate)
+            alphas.append(chosen)
+        for value in alphas:
             try:
-                fits[value] = _fit_at(value, model, sample, search, digits)
+                fits[value] = fit_at(value)
             except SymcrlbError as error:
                 raise type(error)(f"At alpha = {text(value)}: {error}") if several else error from None
         try:
-            classical, notes = fits.get(S.Zero) or _fit_at(S.Zero, model, sample, search, digits), []
+            classical, notes = fit_at(S.Zero), []
         except (FitError, UndecidedError) as error:
             classical, notes = None, [f"Maximum likelihood gives no estimate. {error}"]
     whole = [replace(fits[a], _classical=classical, notes=(*fits[a].notes, *notes)) if a else fits[a] for a in alphas]
     files = (*model.files, os.path.abspath(data)) if isinstance(data, str | os.PathLike) else model.files
-    whole = [replace(each, files=files) for each in whole]
+    whole = [replace(each, files=files, tuning=tuning) for each in whole]
     return Fits(whole) if several else whole[0]

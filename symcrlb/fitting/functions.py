@@ -7,6 +7,8 @@ import numpy as np
 from flint import arb, arb_mat
 from sympy import Expr, Matrix, S, Symbol, ordered
 
+from symcrlb.claims.expression import derive
+from symcrlb.claims.parse import WORD
 from symcrlb.errors import DomainError, InputError
 from symcrlb.expr.conditions import Condition
 from symcrlb.expr.derivatives import differentiator
@@ -15,11 +17,15 @@ from symcrlb.expr.names import Definitions, at_values
 from symcrlb.expr.nodes import Total
 from symcrlb.fitting.reparametrise import ParameterRegion
 from symcrlb.kernel.signs.domain import Domain
+from symcrlb.kernel.spaces import ALPHA
 from symcrlb.models.model import Model
 from symcrlb.models.values import exact, name_of, read_conditions, read_formula
 from symcrlb.numeric.arrays import Array
+from symcrlb.numeric.certified import verdict
 from symcrlb.numeric.program import Program
 from symcrlb.printing.text import condition_text
+from symcrlb.theory.quantities.registry import QUANTITIES
+from symcrlb.theory.results.derivation import Derivation
 
 # The search for a point of a hypothesis: its steps, the halvings of each, and the last step's relative length.
 STEPS, HALVINGS, SETTLED = 100, 40, 1e-10
@@ -43,7 +49,7 @@ class Reader:
 
     def __init__(self, model: Model, constants: Mapping[Symbol, Expr], values: Mapping[Any, Any]) -> None:
         columns = model.design.columns if model.design else {}
-        self.parameters = model.parameters
+        self._model, self.parameters = model, model.parameters
         self.given = {Symbol(name_of(key)): exact(value, name_of(key)) for key, value in values.items()}
         self._pieces = Definitions({name: u for name, u in model.definitions.items() if name not in columns})
         for symbol in self.given.keys() & {*self.parameters, *constants, *self._pieces}:
@@ -65,8 +71,27 @@ class Reader:
             raise DomainError("The formula is not defined at the values given.")
         return formula
 
-    def formula(self, given: Any) -> Expr:
-        return self.in_parameters(read_formula(given, self.parser))
+    def formula(self, given: Any, alpha: Expr) -> tuple[Expr, Expr | str]:
+        """In the parameters, and as it was read. A quantity is at this alpha unless another is given."""
+        words = set(WORD.findall(given)) if isinstance(given, str) else set()
+        if words.isdisjoint(QUANTITIES.keys() - self.parser.scope.names.keys()):
+            return self.in_parameters(read := read_formula(given, self.parser)), read
+        own = [symbol.name for symbol in self.given if symbol.name not in self._model.symbols]
+        result = derive(self._model, given, at={ALPHA: alpha, **self._values}, **({"constants": own} if own else {}))
+        if not isinstance(result, Derivation) or np.shape(result.entries) != (1, 1):
+            raise InputError(f"'{given}' is not one number. Take an entry, by the names of its parameters.")
+        unfold = result.domain.definitions.unfold
+        self.parser.requirements += [condition.map(unfold) for condition in result.conditions]
+        return self.in_parameters(unfold(result.entries[0][0])), given
+
+    def require_defined(self, box: Array) -> None:
+        """What was read may have cancelled to a formula with a wider domain, as sqrt(a)^2 does."""
+        for need in self.parser.requirements:
+            difference = self._opened(need.difference)
+            if difference.free_symbols <= set(self.parameters):
+                (ball,) = Program([difference], self.parameters, Definitions())(list(box))
+                if verdict(need, ball) is False:
+                    raise DomainError(f"The formula has no value at the estimate: it needs {condition_text(need)}.")
 
     def equations(self, given: Any) -> list[Condition]:
         equations = read_conditions(given, self.parser)

@@ -1,6 +1,7 @@
 """The divergence (6) from weighted points to the model, in floating point, at many parameter points at once."""
 
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -8,12 +9,13 @@ from sympy import Expr
 
 from symcrlb.errors import DivergentError
 from symcrlb.expr.conditions import Condition
+from symcrlb.expr.names import at_values
 from symcrlb.expr.nodes import Total
 from symcrlb.fitting.quadrature import Quadrature
 from symcrlb.fitting.reparametrise import ParameterRegion
 from symcrlb.fitting.scores import Scores, Tilted
 from symcrlb.fitting.weighted_sample import Points, every_outcome, range_ends
-from symcrlb.kernel.spaces import Probability
+from symcrlb.kernel.spaces import ALPHA, Probability
 from symcrlb.numeric.arrays import Array
 from symcrlb.theory.study import Study
 
@@ -38,9 +40,9 @@ class Objective:
     At alpha = 0 and -1 it is the limit. Densities are measured in units of the guiding points' spread.
     """
 
-    def __init__(self, study: Study, scores: Scores, alpha: Expr, guide: Points) -> None:
-        self.study, self.scores, self.alpha = study, scores, alpha
-        axes, self._exponent = study.support.axes, float(alpha)
+    def __init__(self, study: Study, scores: Scores, alpha: Expr, guide: Points, general: bool = False) -> None:
+        self.study, self.scores, self.alpha, self.derived_at = study, scores, alpha, ALPHA if general else alpha
+        axes, self._exponent, self._guide = study.support.axes, float(alpha), guide
         self._guides = guides = list(map(guide.centre_and_spread, range(len(axes))))
         self.shift = -sum(np.log(guides[k][1]) for k, axis in enumerate(axes) if not axis.discrete)
         if alpha <= -1 and any(end.is_infinite for axis in axes for end in axis.outer_ends):
@@ -50,8 +52,8 @@ class Objective:
         self.conditions: list[Condition] = [condition for slope in slopes for condition in study.regularity(slope)]
         self.support = every_outcome(study)
         if alpha and self.support is None:
-            step = study.evaluate(study.x.total(study.p ** (1 + alpha)))
-            mass, self.conditions = step.rhs, [*self.conditions, *study.conditions(step)]
+            (mass,), needs = self.totals([study.p ** (1 + self.derived_at)])
+            self.conditions += needs
             if alpha != -1 and not any(isinstance(node, Total) for node in study.definitions.nodes(mass)):
                 self._closed = Scores(study, [mass], self.conditions, scores.frame)
         self.is_costly = (
@@ -60,6 +62,17 @@ class Objective:
         mixed = scores.frame.mixed if scores.frame else []
         guarded = [c for c in self.conditions if study.definitions.free(c.difference).isdisjoint(mixed)]
         self.region = ParameterRegion(study.domain.assuming(*guarded), study.parameters)
+
+    def at(self, alpha: Expr) -> "Objective":
+        """At another alpha. Its totals are derived for a general one, and so only once for many."""
+        return type(self)(self.study, self.scores, alpha, self._guide, general=bool(alpha))
+
+    def totals(self, terms: list[Expr]) -> tuple[list[Expr], list[Condition]]:
+        """The totals of terms that have `derived_at` for alpha, and what they need."""
+        study = self.study
+        steps = [study.evaluate(study.x.total(term)) for term in terms]
+        at = partial(at_values, values={ALPHA: self.alpha}, definitions=study.definitions)
+        return [at(step.rhs) for step in steps], [condition.map(at) for condition in study.conditions(*steps)]
 
     def _by_quadrature(self, theta: Array, rows: Points, exponent: float) -> Tilted:
         def at(owners: Array, values: tuple[Array, ...]) -> tuple[Array, Points]:

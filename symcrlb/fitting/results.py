@@ -14,6 +14,7 @@ from symcrlb.errors import InputError, SymcrlbError
 from symcrlb.fitting.confirmation import Confirmed
 from symcrlb.fitting.functions import Reader
 from symcrlb.fitting.observations import Sample
+from symcrlb.fitting.tuning import Tuning
 from symcrlb.fitting.wald import (
     ERROR_DIGITS,
     SOURCES,
@@ -26,6 +27,7 @@ from symcrlb.fitting.wald import (
     notes_by_alpha,
     read_level,
 )
+from symcrlb.fitting.wald import SHOWN_DIGITS as SHOWN_DIGITS
 from symcrlb.kernel.spaces import ALPHA
 from symcrlb.models.model import Model
 from symcrlb.models.values import given_values
@@ -80,6 +82,7 @@ class Fit(Tabulated):
     _constants: Mapping[Symbol, Expr]
     _classical: "Fit | None" = field(default=None)
     files: tuple[str, ...] = ()  # what the model and the data were read from
+    tuning: Tuning | None = None  # how alpha="auto" was chosen
 
     def __getstate__(self) -> dict[str, Any]:
         """Of the sample, a pickle holds only what a fit shows."""
@@ -179,7 +182,8 @@ class Fit(Tabulated):
         rows = [[Symbol(n), *self._cells(n), *(c for fit in beside for c in fit._cells(n)[:2])] for n in self.estimate]
         kind = f"BHHJ estimate at alpha = {text(self.alpha)}" if self.alpha else "Maximum-likelihood estimate"
         caption = f"{kind} from {self.size:,} observation{'s' * (self.size > 1)}"
-        return [caption, Table(header, rows), *self._weights_table(), *self.notes]
+        curve = self.tuning.blocks() if self.tuning else []
+        return [caption, Table(header, rows), *self._weights_table(), *self.notes, *curve]
 
     def as_dict(self) -> dict[str, Any]:
         """Plain data, with each number as a string of its right digits and at most 1,000 down-weighted observations."""
@@ -196,7 +200,7 @@ class Fit(Tabulated):
             "downweighted_count": self._low_count,
             "downweighted": [o._asdict() | {"weight": float(f"{o.weight:.4g}"), "rows": o.rows[:10]} for o in lightest],
             "notes": list(self.notes),
-        }
+        } | ({"tuning": self.tuning.as_dict()} if self.tuning else {})
 
 
 class Fits(Tabulated, tuple[Fit, ...]):

@@ -14,7 +14,7 @@ from sympy import Expr
 
 from symcrlb.errors import DomainError, InputError, SingularError, UndecidedError
 from symcrlb.expr.balls import constant_sign, working_precision
-from symcrlb.expr.conditions import POSITIVE, Condition
+from symcrlb.expr.conditions import POSITIVE, Condition, fixing
 from symcrlb.fitting.functions import Functions, Reader, has_regular_zero, independent, inverse_form, require_inside
 from symcrlb.fitting.interval_newton import number, right_digits, zero_notes
 from symcrlb.kernel.spaces import ALPHA
@@ -22,7 +22,8 @@ from symcrlb.models.values import exact
 from symcrlb.numeric.arrays import Array
 from symcrlb.numeric.certified import bits_for, enclosure, to_mpf
 from symcrlb.printing.document import Table
-from symcrlb.printing.tables import Blocks, Cell, Rounded, Tabulated
+from symcrlb.printing.statements import Span, as_text, series
+from symcrlb.printing.tables import Blocks, Cell, Rounded, Tabulated, Typed
 from symcrlb.printing.text import condition_text, point_text, text
 
 SHOWN_DIGITS = 6
@@ -123,6 +124,7 @@ class Wald(NamedTuple):
         return Rounded(number(ball), right if shown is None or self.all_digits else min(right, shown))
 
     def _at_estimate(self, functions: Functions, names: Sequence[str]) -> tuple[Array, Array]:
+        self.reader.require_defined(self.theta)
         values, jacobian = functions(self.theta)
         for name, value, gradient in zip(names, values, jacobian, strict=True):
             if not all(ball.is_finite() for ball in (value, *gradient)):
@@ -151,9 +153,9 @@ class Wald(NamedTuple):
             )
         return cells, {key: str(self._rounded(ball)) for key, ball in balls.items()}, notes
 
-    def _answer(self, rows: Mapping[Cell, tuple[Any, ...]], level: Expr, right: dict[str, Any]) -> tuple[Any, ...]:
+    def _answer(self, rows: Mapping[Any, tuple[Any, ...]], level: Expr, right: dict[str, Any]) -> Answer:
         percent = f"{float(100 * level):.15g}"
-        return (
+        return Answer(
             self.alpha,
             f"{percent}% confidence from {SOURCES[self.errors]}",
             ("", "estimate", "std. error", "low", "high"),
@@ -166,20 +168,27 @@ class Wald(NamedTuple):
         with working_precision(self._bits):
             each = zip(self.reader.parameters, self.theta, np.diag(self.covariance), strict=True)
             rows = {p: self._row(p.name, p, value, variance, level) for p, value, variance in each}
-        result = Intervals(*self._answer(rows, level, {"intervals": {p.name: row[1] for p, row in rows.items()}}))
+        answer = self._answer(rows, level, {"intervals": {p.name: row[1] for p, row in rows.items()}})
+        result = Intervals(**vars(answer))
         result.update({p.name: (row[0][2].value, row[0][3].value) for p, row in rows.items()})
         return result
 
-    def _named(self, written: str) -> str:
-        return f"{written} at {point_text(self.reader.given)}" if self.reader.given else written
+    def _label(self, given: Any, read: Span) -> Typed:
+        point = self.reader.given
+        written = " ".join(given.split()) if isinstance(given, str) else as_text(read)
+        label = Typed(f"{written} at {point_text(point)}" if point else written)
+        label.read = [read, " at ", series(fixing(point), ", ")] if point else read
+        return label
 
     def of(self, given: Any, level: Expr) -> Estimate:
-        formula, name = self.reader.formula(given), self._named(" ".join(str(given).split()))
+        formula, read = self.reader.formula(given, self.alpha)
+        name = str(label := self._label(given, read))
         with working_precision(self._bits):
             (value,), (gradient,) = self._at_estimate(Functions([formula], self.reader.parameters), [name])
             row = self._row(name, formula, value, gradient @ self.covariance @ gradient, level)
         estimate, error, low, high = (cell.value for cell in row[0])
-        return Estimate(*self._answer({name: row}, level, {"of": name, **row[1]}), estimate, error, (low, high))
+        answer = self._answer({label: row}, level, {"of": name, **row[1]})
+        return Estimate(**vars(answer), estimate=estimate, standard_error=error, interval=(low, high))
 
     def _p_value(self, statistic: arb, df: int) -> tuple[mpmath.mpf, Cell, Cell]:
         """Far in the tail the statistic's last digits decide the first of the p-value, and a power of ten bounds it."""
@@ -196,7 +205,7 @@ class Wald(NamedTuple):
         kept, names = independent([equation.difference for equation in opened]), list(map(condition_text, written))
         notes = [f"'{name}' adds nothing to the other equations." for k, name in enumerate(names) if k not in kept]
         require_inside(opened, reader.domain)
-        functions, name = Functions([opened[k].difference for k in kept], reader.parameters), ", ".join(names)
+        functions = Functions([opened[k].difference for k in kept], reader.parameters)
         with working_precision(self._bits), np.errstate(all="ignore"):
             statistic = inverse_form(*self._at_estimate(functions, [names[k] for k in kept]), self.covariance)
             if not statistic.is_finite():
@@ -212,12 +221,12 @@ class Wald(NamedTuple):
             notes += zero_notes("statistic", ["the test"], [statistic])
             p_value, shown, whole = self._p_value(statistic, df := len(kept))
             cell, right = self._rounded(statistic, SHOWN_DIGITS), self._rounded(statistic)
-        name = self._named(name)
+        name = str(label := self._label(hypothesis, series(written, ", ")))
         return WaldTest(
             self.alpha,
             f"Wald test from {SOURCES[self.errors]}",
             ("hypothesis", "chi-square", "df", "p-value"),
-            [[name, cell, str(df), shown]],
+            [[label, cell, str(df), shown]],
             {"hypothesis": name, "errors": self.errors, "statistic": str(right), "df": df, "p_value": str(whole)},
             tuple(notes),
             right.value,

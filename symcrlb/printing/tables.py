@@ -12,7 +12,7 @@ from symcrlb.printing.document import Table
 from symcrlb.printing.latex import latex
 from symcrlb.printing.notation import Notation
 from symcrlb.printing.notebook import notebook_html
-from symcrlb.printing.statements import as_text
+from symcrlb.printing.statements import Span, as_boxes, as_text
 from symcrlb.printing.tex import Tex
 from symcrlb.printing.tex_escape import printable, text_mode
 from symcrlb.printing.text import wrapped
@@ -34,6 +34,12 @@ class Numeral(str):
     """An exact decimal, such as 0.25 or 1e-40."""
 
 
+class Typed(str):
+    """A user's formulas as they were typed. LaTeX sets them as they were read."""
+
+    read: Span
+
+
 Cell: TypeAlias = Rounded | Expr | Heading | str | None
 Blocks: TypeAlias = list[str | Table[Cell]]
 
@@ -42,6 +48,9 @@ def _as_latex(cell: Cell) -> str:
     if isinstance(cell, Heading):
         notation = Notation(label for label in cell.labels if len(label) == 1)
         return f"${latex(Symbol(cell.name)) if cell.is_symbol else Tex()(notation.entry(cell.name, cell.labels))}$"
+    if isinstance(cell, Typed):
+        parts = as_boxes(cell.read, Notation(()))
+        return "".join(text_mode(part) if isinstance(part, str) else f"${Tex()(part)}$" for part in parts)
     if isinstance(cell, Numeral):
         mantissa, _, exponent = cell.partition("e")
         return f"${mantissa} \\times 10^{{{exponent}}}$" if exponent else f"${mantissa}$"
