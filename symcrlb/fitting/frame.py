@@ -19,12 +19,12 @@ WELL_CONDITIONED = 1e3
 DEPENDENT = 0.1 / EPSILON
 
 
-def _coefficients(total: Expr, parameters: Sequence[Symbol]) -> tuple[dict[Symbol, Expr], Expr]:
+def linear_parts(total: Expr, parameters: Sequence[Symbol]) -> tuple[dict[Symbol, Expr], Expr]:
     """total = sum(parameter coefficient) + rest, also where it is nested as in a + t (b + c t)."""
     coefficients, rest = dict[Symbol, Expr](), []
     for term in Add.make_args(total):
         outer, factor = term.as_independent(*parameters, as_Add=False)
-        inner, other = _coefficients(factor, parameters) if factor.is_Add else ({}, factor)
+        inner, other = linear_parts(factor, parameters) if factor.is_Add else ({}, factor)
         if factor in parameters:
             inner, other = {factor: S.One}, S.Zero
         for parameter, coefficient in inner.items():
@@ -51,7 +51,7 @@ class Frame(NamedTuple):
         def change(node: Expr) -> Expr | None:
             if not (node.is_Add or node in self.mixed):
                 return None
-            coefficients, rest = _coefficients(node, parameters)
+            coefficients, rest = linear_parts(node, parameters)
             if coefficients.keys().isdisjoint(self.mixed):
                 return None
             return Add(rewrite(rest, change, done), *(Mul(p, column(coefficients, p)) for p in parameters))
@@ -71,7 +71,7 @@ def orthogonal_frame(study: Study, points: Points) -> Frame | None:
     unused, basis = set(parameters), np.eye(len(parameters))
     formulas = [definitions.unfold(study.put(outcome.probability)) for outcome in study.support.outcomes]
     for total in ordered({total for formula in formulas for total in formula.atoms(Add)}):
-        coefficients = sorted(_coefficients(total, parameters)[0].items(), key=lambda pair: pair[0] in bound)
+        coefficients = sorted(linear_parts(total, parameters)[0].items(), key=lambda pair: pair[0] in bound)
         columns = {p: c for p, c in coefficients if p in unused and c.free_symbols <= {row_symbol(study)}}
         free = len(columns.keys() - bound)
         if not (free and 1 < len(columns) <= len(rows)):

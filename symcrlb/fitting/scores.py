@@ -82,7 +82,7 @@ class Scores:
         upper, self._square = np.triu_indices(order), symmetric_places(order)
         self.width = 1 + order + len(upper[0])
         by = [differentiator(parameter, study.definitions) for parameter in study.parameters]
-        self._terms: list[dict[int, Expr]] = []
+        self.terms: list[dict[int, Expr]] = []
         own = formulas or [study.put(outcome.probability) for outcome in study.support.outcomes]
         x = self._variables[:1]
         own = [with_plain_tests(own[0], x[0], study.inner)] if x and study.model.corners else own
@@ -92,12 +92,18 @@ class Scores:
             level = frame.rewritten(level) if frame else level
             slopes = [derivative(level) for derivative in by]
             terms = [level, *slopes, *(by[j](slopes[i]) for i, j in zip(*upper, strict=True))]
-            self._terms.append({place: term for place, term in enumerate(terms) if term != 0 or not place})
+            self.terms.append({place: term for place, term in enumerate(terms) if term != 0 or not place})
         edges = margins(study, study.support.axes) if formulas is None else []
         self._edges = [frame.rewritten(edge) if frame else edge for edge in edges]
         self._margins = self._on_arrays(self._edges) if edges else None
-        self._programs = [self._on_arrays(list(terms.values())) for terms in self._terms]
-        self._levels = [self._on_arrays([terms[0]]) for terms in self._terms]
+
+    @cached_property
+    def _programs(self) -> list[ArrayProgram]:
+        return [self._on_arrays(list(terms.values())) for terms in self.terms]
+
+    @cached_property
+    def _levels(self) -> list[ArrayProgram]:
+        return [self._on_arrays([terms[0]]) for terms in self.terms]
 
     def _on_arrays(self, outputs: list[Expr]) -> ArrayProgram:
         return ArrayProgram(outputs, self._parameters, [self._row, *self._variables], self._definitions)
@@ -105,7 +111,7 @@ class Scores:
     def _by_cell(self, theta: Array, points: Points) -> Iterator[tuple[int, Any, list[Array]]]:
         """Each cell, the positions of its points, and its program's inputs."""
         parameters = list(theta.T[:, :, None])
-        if len(self._terms) == 1 or not points.cells.any():
+        if len(self.terms) == 1 or not points.cells.any():
             yield 0, slice(None), [*parameters, points.rows, *points.values]
         else:
             for cell in set(points.cells.tolist()):
@@ -141,8 +147,8 @@ class Scores:
                 outputs = self._programs[cell](inputs, _is_extreme(theta))
             else:
                 rounding = [EPSILON / 2 * abs(value) for value in inputs[self.order + 1 :]]
-                outputs = self._programs[cell].errors(inputs, [*radii, None, *rounding])
-            for place, output in zip(self._terms[cell], outputs, strict=True):
+                outputs = self._programs[cell].with_errors(inputs, [*radii, None, *rounding])[1]
+            for place, output in zip(self.terms[cell], outputs, strict=True):
                 terms[:, place, chosen] = output
         if self._margins and radii is None:
             beyond = np.where(np.arange(self.width), 0, -np.inf)[:, None]
@@ -186,11 +192,8 @@ class Scores:
         """Without the points that lie outside for the whole box, and so have no tilt. A doubtful one has no weight."""
         assert self._margins
         inputs = [*theta.T[:, :, None], points.rows, *points.values]
-        errors = self._margins.errors(inputs, [*radii, None, *(EPSILON / 2 * abs(u) for u in points.values)])
-        pairs = [
-            (u + 0 * points.weights[None], MAGNIFICATION * e)
-            for u, e in zip(self._margins(inputs), errors, strict=True)
-        ]
+        found = self._margins.with_errors(inputs, [*radii, None, *(EPSILON / 2 * abs(u) for u in points.values)])
+        pairs = [(u + 0 * points.weights[None], MAGNIFICATION * e) for u, e in zip(*found, strict=True)]
         (inside,), (outside,) = np.all([u > e for u, e in pairs], 0), np.any([u < -e for u, e in pairs], 0)
         outside &= all(exponent > 0 for exponent in exponents)
         return points.weighted(np.where(inside, points.weights, np.nan))[~outside]
@@ -226,14 +229,14 @@ class Scores:
                 self._definitions,
                 last,
             )
-            for terms in self._terms
+            for terms in self.terms
         ]
 
     def _ball_terms(self, box: Sequence[arb], points: Points, exponents: Sequence[arb]) -> tuple[Array, Array]:
         """The exact weights, and the terms over a box of parameters. A point outside the support has no tilt."""
         assert points.exact is not None
         weights, terms = np.empty(len(points), object), np.full((self.width, len(points)), arb(0), object)
-        places = [np.array(list(cell)) for cell in self._terms]
+        places = [np.array(list(cell)) for cell in self.terms]
         bound: dict[Any, Callable[[arb], list[arb]]] = {}
         for k, (cell, row) in enumerate(zip(points.cells.tolist(), points.rows.tolist(), strict=True)):
             values, weights[k] = points.exact(k)

@@ -1,6 +1,6 @@
 """Weighted outcomes: a sample, a whole finite support, or the nodes of a quadrature."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
@@ -21,6 +21,8 @@ MAX_SORTED = 50_000
 
 # Given a point's position: its outcome's variables and its weight, as balls at the current precision.
 Exact = Callable[[int], tuple[Sequence[arb], arb]]
+# The values that some symbols have beside each row.
+Given = Mapping[Symbol, Array]
 
 
 @dataclass(frozen=True)
@@ -110,7 +112,12 @@ def margins(study: Study, axes: Sequence[Axis]) -> list[Expr]:
     ]
 
 
-def range_ends(study: Study, rows: Array, axes: Sequence[Axis] | None = None) -> Array:
+def in_rows(study: Study, formulas: Sequence[Expr], rows: Array, given: Given) -> list[Array]:
+    """Formulas that are free of the parameters."""
+    return ArrayProgram(formulas, [], [row_symbol(study), *given], study.definitions)([rows, *given.values()])
+
+
+def range_ends(study: Study, rows: Array, axes: Sequence[Axis] | None = None, given: Given = {}) -> Array:
     """ends[row, axis] is the low and the high end of a variable's range, which a design's column may give.
 
     An end that is left to the `margins` counts as infinite. After the axes come the atoms, as ranges of no length.
@@ -119,8 +126,7 @@ def range_ends(study: Study, rows: Array, axes: Sequence[Axis] | None = None) ->
     pairs = (pair for axis in axes for pair in zip(axis.outer_ends, (-oo, oo), strict=True))
     formulas = [far if _varies(end, study) else end for end, far in pairs]
     formulas += [end for axis in axes for atom in axis.atoms for end in (atom, atom)]
-    program = ArrayProgram(formulas, [], [row_symbol(study)], study.definitions)
-    ends = np.array([end + np.zeros(len(rows)) for end in program([rows])])
+    ends = np.array([end + np.zeros(len(rows)) for end in in_rows(study, formulas, rows, given)])
     return ends.T.reshape(len(rows), -1, 2)
 
 
@@ -134,11 +140,10 @@ def marks(study: Study) -> list[Expr]:
     return list(dict.fromkeys([*axes[0].atoms, *fixed]))
 
 
-def marked(study: Study, points: Points) -> Array:
+def marked(study: Study, points: Points, given: Given = {}) -> Array:
     """For each point the number of the mark at which it lies, or else 0."""
     cells = np.zeros_like(points.cells)
-    places = ArrayProgram(marks(study), [], [row_symbol(study)], study.definitions)([points.rows])
-    for k, place in reversed(list(enumerate(places, 1))):
+    for k, place in reversed(list(enumerate(in_rows(study, marks(study), points.rows, given), 1))):
         cells[points.values[0] == place] = k
     return cells
 

@@ -77,6 +77,8 @@ def _passed_on(function: Callable[..., Array], operands: list[Array], k: int, er
         return np.where(np.sign(operands[0]) == k - 2, error, 0)
     if function is np.add:
         return error
+    if function is np.exp:
+        return error * (1 + error) * result
     if function is np.multiply:
         return error * abs(operands[1 - k])
     moved = (u + MAGNIFICATION * error if i == k else u for i, u in enumerate(operands))
@@ -129,8 +131,8 @@ class ArrayProgram(Compiler):
         slots = self._run_widely(values) if widely else self._run(values)
         return [slots[slot] for slot in self._results]
 
-    def errors(self, values: Sequence[Array], errors: Sequence[Array]) -> list[Array]:
-        """How far off the outputs may be, to first order, by rounding and by the inputs' errors. None means exact."""
+    def with_errors(self, values: Sequence[Array], errors: Sequence[Array]) -> tuple[list[Array], list[Array]]:
+        """The outputs, and how far off they may be to first order. An input whose error is None is exact."""
         slots = self._run(values)
         bounds: list[Array] = [*errors, *[None] * (len(slots) - len(errors))]
         for slot in self._rounded:
@@ -142,7 +144,7 @@ class ArrayProgram(Compiler):
             for k, operand in enumerate(operands):
                 if bounds[operand] is not None:
                     bounds[out] += _passed_on(function, arguments, k, bounds[operand], slots[out])
-        return [0.0 if bounds[slot] is None else bounds[slot] for slot in self._results]
+        return [slots[k] for k in self._results], [0.0 if bounds[k] is None else bounds[k] for k in self._results]
 
     def _compile(self, expr: Expr) -> int:
         if expr.is_Number or expr.is_NumberSymbol:
