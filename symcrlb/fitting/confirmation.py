@@ -35,6 +35,10 @@ class Confirmed(NamedTuple):
     error_digits: int
     notes: list[str]
 
+    def capped(self, digits: int | None) -> "Confirmed":
+        wanted = digits or DEFAULT_DIGITS
+        return self._replace(digits=min(self.digits, wanted), error_digits=min(self.error_digits, wanted))
+
 
 class _Observed(Summed):
     def drift(self, box: Balls) -> Drift:
@@ -91,6 +95,16 @@ def _covariance_digits(matrix: Array, scales: Array, zeros: bool) -> int:
     return min([*counts, *(right_digits(size, size, False) for size in sizes)])
 
 
+def counted(
+    box: Balls, covariance: Array, sandwich: Array, best: Minimum, size: int, zeros: bool, notes: list[str]
+) -> Confirmed:
+    """With the number of digits that are right."""
+    scales = exact_balls(best.scales) / arb(size).sqrt()
+    digits = min(right_digits(ball, scale, zeros) for ball, scale in zip(box, scales, strict=True))
+    errors = [_covariance_digits(matrix, scales, zeros) for matrix in (covariance, sandwich) if matrix is not None]
+    return Confirmed(np.array(box), covariance, sandwich, digits, min(errors, default=digits), notes)
+
+
 def _confirmed(objective: _SampleObjective, best: Minimum, size: int, zeros: bool) -> Confirmed | None:
     """None if the minimum is not enclosed at this precision."""
     study, model = objective.study, objective.model
@@ -102,10 +116,7 @@ def _confirmed(objective: _SampleObjective, best: Minimum, size: int, zeros: boo
     if sandwich is None:
         notes.append("The objective has no Hessian at a corner, so there are no sandwich errors.")
     covariance, sandwich = (None if matrix is None else matrix / size for matrix in (covariance, sandwich))
-    scales = exact_balls(best.scales) / arb(size).sqrt()
-    digits = min(right_digits(ball, scale, zeros) for ball, scale in zip(box, scales, strict=True))
-    errors = [_covariance_digits(matrix, scales, zeros) for matrix in (covariance, sandwich) if matrix is not None]
-    return Confirmed(np.array(box), covariance, sandwich, digits, min(errors, default=digits), notes)
+    return counted(box, covariance, sandwich, best, size, zeros, notes)
 
 
 def confirm(study: Study, sample: Sample, search: MultiStart, digits: int | None) -> Confirmed:
@@ -137,6 +148,5 @@ def confirm(study: Study, sample: Sample, search: MultiStart, digits: int | None
             result = _confirmed(objective(in_floats), best, size, zeros=in_floats or precision > first)
         fewest = (FEWEST_DIGITS, FEWEST_ERROR_DIGITS) if in_floats and not digits else (wanted, wanted)
         if result and result.digits >= fewest[0] and result.error_digits >= fewest[1]:
-            right, error_digits = min(result.digits, wanted), min(result.error_digits, wanted)
-            return result._replace(digits=right, error_digits=error_digits, notes=[*notes, *result.notes])
+            return result.capped(digits)._replace(notes=[*notes, *result.notes])
     raise judge.unconfirmed(best, wanted)

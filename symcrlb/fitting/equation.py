@@ -41,7 +41,7 @@ class Drift(NamedTuple):
 
 
 def exact_balls(floats: Array) -> Array:
-    return np.array(list(map(arb, floats.tolist())), object)
+    return np.frompyfunc(arb, 1, 1)(floats)
 
 
 def inverse(matrix: Array) -> Array:

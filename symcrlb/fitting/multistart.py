@@ -106,9 +106,14 @@ class MultiStart:
         self.study, self.points, self.scores = study, points, Scores(study)
         self.summary, self._frame = points.summary(SUMMARY_POINTS), orthogonal_frame(study, points)
         self._framed = Scores(study, frame=self._frame) if self._frame else self.scores
+        self.basis = self._frame.basis if self._frame else np.eye(len(study.parameters))
 
     def objective(self, alpha: Expr) -> Objective:
         return Objective(self.study, self._framed, alpha, self.summary)
+
+    def levels(self, theta: Array) -> Array:
+        """log p at each point."""
+        return self.scores.levels(theta[None], self.points)[0]
 
     @cached_property
     def _starts(self) -> Array:
@@ -128,16 +133,16 @@ class MultiStart:
         starts = objective.region.coordinates(np.array(minima) if minima else theta[np.argsort(ends.value)[:FOLLOWED]])
         return descend(objective, starts, self.points, ITERATIONS)
 
-    def candidates(self, alpha: Expr) -> Found:
-        objective = self.objective(alpha)
-        ends = self.descend(objective, self._starts) if len(self._starts) else None
+    def candidates(self, alpha: Expr, starts: Array = None) -> Found:
+        """The starts are in the search's coordinates, and what is found is `basis` times those."""
+        objective, basis, starts = self.objective(alpha), self.basis, self._starts if starts is None else starts
+        ends = self.descend(objective, starts) if len(starts) else None
         if ends is None or not np.isfinite(ends.value).any():
             raise FitError(
                 "The search did not converge: it found no point of the domain at which the objective is finite in "
                 "floating point. Check the model's domain, or rescale the data."
             )
         minima, interior = interior_minima(objective, ends, self.points)
-        basis = self._frame.basis if self._frame else np.eye(len(self.study.parameters))
         minima = [m._replace(theta=basis @ m.theta, scales=abs(basis) @ m.scales) for m in minima]
         others = [k for k in np.argsort(ends.value) if np.isfinite(ends.value[k]) and not interior[k]]
         if minima:

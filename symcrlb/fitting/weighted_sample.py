@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,7 @@ MAX_SORTED = 50_000
 Exact = Callable[[int], tuple[Sequence[arb], arb]]
 # The values that some symbols have beside each row.
 Given = Mapping[Symbol, Array]
+NOTHING: Given = MappingProxyType({})
 
 
 @dataclass(frozen=True)
@@ -117,7 +119,7 @@ def in_rows(study: Study, formulas: Sequence[Expr], rows: Array, given: Given) -
     return ArrayProgram(formulas, [], [row_symbol(study), *given], study.definitions)([rows, *given.values()])
 
 
-def range_ends(study: Study, rows: Array, axes: Sequence[Axis] | None = None, given: Given = {}) -> Array:
+def range_ends(study: Study, rows: Array, axes: Sequence[Axis] | None = None, given: Given = NOTHING) -> Array:
     """ends[row, axis] is the low and the high end of a variable's range, which a design's column may give.
 
     An end that is left to the `margins` counts as infinite. After the axes come the atoms, as ranges of no length.
@@ -140,7 +142,7 @@ def marks(study: Study) -> list[Expr]:
     return list(dict.fromkeys([*axes[0].atoms, *fixed]))
 
 
-def marked(study: Study, points: Points, given: Given = {}) -> Array:
+def marked(study: Study, points: Points, given: Given = NOTHING) -> Array:
     """For each point the number of the mark at which it lies, or else 0."""
     cells = np.zeros_like(points.cells)
     for k, place in reversed(list(enumerate(in_rows(study, marks(study), points.rows, given), 1))):
