@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,7 @@ from symcrlb.kernel.definitions import mean_under
 from symcrlb.kernel.spaces import ALPHA
 from symcrlb.kernel.support import Support
 from symcrlb.models.files import load
+from symcrlb.models.model import Model
 from symcrlb.models.values import given_values, read_point
 from symcrlb.numeric.arrays import Array, ArrayProgram
 from symcrlb.numeric.certified import enclosure, read_digits
@@ -30,7 +32,7 @@ from symcrlb.numeric.logarithms import logarithm
 from symcrlb.printing.document import Table
 from symcrlb.printing.tables import Blocks, Rounded, Tabulated
 from symcrlb.printing.text import text
-from symcrlb.theory.quantities.outliers import Outliers
+from symcrlb.theory.quantities.outliers import EXAMPLES, Outliers
 from symcrlb.theory.quantities.robustness import contamination_bias, read_share
 from symcrlb.theory.study import Study
 
@@ -82,16 +84,30 @@ class Limit(Tabulated):
         }
 
 
-class _Contaminated:
+class Contaminated:
     """(1 - epsilon) p + epsilon delta at the true parameters. The study has only the constants fixed."""
 
-    def __init__(self, study: Study, truth: dict[Symbol, Expr], outliers: Any, share: Expr) -> None:
-        self.study, self.truth, self.outliers, self.share = study, truth, outliers, share
-        counts = study.model.design.table(study.fixed)[1] if study.model.design else [1]
-        self.rows = {row: Rational(count, sum(counts)) for row, count in enumerate(counts, 1)}
-        at_truth = Study(study.model, {**study.fixed, **truth})
-        self._delta = Outliers(at_truth, outliers)
-        self.delta = self._at_truth(self._delta.support)
+    def __init__(self, model: Model, values: Mapping[Any, Any], outliers: Any, epsilon: Any) -> None:
+        """With neither outliers nor epsilon, it is the model itself."""
+        model, values = model.given(values)
+        given, is_clean = read_point(values, model.symbols), outliers is None and epsilon is None
+        missing = [p.name for p in model.parameters if p not in given]
+        if missing := missing + ["epsilon"] * (epsilon is None and not is_clean):
+            raise InputError(f"No value is given for {', '.join(missing)}. Give one, such as {missing[0]}=1/10.")
+        self.truth = {parameter: given.pop(parameter) for parameter in model.parameters}
+        if model.design and model.design.unknowns:
+            model.design.table(given)  # It asks for the rows.
+        self.study, self.outliers = Study(model, read_constants(model, given)), outliers
+        self.counts = list(map(int, model.design.table(self.study.fixed)[1])) if model.design else [1]
+        self.share, at_truth = read_share(epsilon or 0), Study(model, {**self.study.fixed, **self.truth})
+        if self.share or outliers is not None:
+            self._delta = Outliers(at_truth, outliers)
+            self.delta = self._at_truth(self._delta.support)
+
+    @cached_property
+    def rows(self) -> dict[int, Expr]:
+        size = sum(self.counts)
+        return {row: Rational(count, size) for row, count in enumerate(self.counts, 1)}
 
     def _at_truth(self, support: Support) -> Support:
         model, values = self.study.model, {**self.study.fixed, **self.truth}
@@ -104,12 +120,13 @@ class _Contaminated:
         variables = [axis.variable for axis in support.axes]
         return ArrayProgram(formulas, [], [row_symbol(self.study), *variables], self.study.definitions)
 
-    def _atoms(self, support: Support, rows: Array) -> Points:
-        study, parts = self.study, []
-        labels = [outcome.label for outcome in study.support.outcomes]
+    def atoms(self, support: Support, rows: Array) -> Points:
+        """A table's outcomes, one after another, each in every row."""
+        study, parts, support = self.study, [], self._at_truth(support)
+        labels = {outcome.label: cell for cell, outcome in enumerate(study.support.outcomes)}
         masses = self._program([outcome.probability for outcome in support.outcomes], support)([rows])
         for outcome, mass in zip(support.outcomes, masses, strict=True):
-            cell = 0 if study.support.axes else labels.index(outcome.label)
+            cell = 0 if study.support.axes else labels[outcome.label]
             values = tuple(float(outcome.values[axis.variable]) + 0.0 * rows for axis in study.support.axes)
             parts.append(Points(cell + 0 * rows, rows, values, mass + 0.0 * rows))
         return joined(parts)
@@ -138,7 +155,7 @@ class _Contaminated:
         """The distribution as a weighted sample, for the search."""
         rows, shares, parts = np.array(list(self.rows)), np.array([0, *self.rows.values()], float), []
         for support, share in ((self._at_truth(self.study.support), 1 - self.share), (self.delta, self.share)):
-            part = (self._nodes if support.axes else self._atoms)(support, rows)
+            part = (self._nodes if support.axes else self.atoms)(support, rows)
             parts.append(part.weighted(float(share) * shares[part.rows] * part.weights))
         whole = joined(parts)
         return whole.weighted(whole.weights / whole.weights.sum())[whole.weights > 0]
@@ -155,7 +172,7 @@ class _Contaminated:
         return Stated(study, study.alpha, self.rows, mean)
 
 
-def _first_order(data: _Contaminated, alpha: Expr, digits: int) -> Numbers | None:
+def _first_order(data: Contaminated, alpha: Expr, digits: int) -> Numbers | None:
     values = {**data.study.fixed, **data.truth, ALPHA: alpha}
     try:
         bias = contamination_bias(data.study.model, at=values, outliers=data.outliers, epsilon=data.share)
@@ -164,7 +181,7 @@ def _first_order(data: _Contaminated, alpha: Expr, digits: int) -> Numbers | Non
         return None
 
 
-def _limit_at(alpha: Expr, data: _Contaminated, search: MultiStart, digits: int | None) -> Limit:
+def _limit_at(alpha: Expr, data: Contaminated, search: MultiStart, digits: int | None) -> Limit:
     study, wanted = Study(data.study.model, {**data.study.fixed, ALPHA: alpha}), digits or DEFAULT_DIGITS
     found = search.candidates(alpha)
     divergence = BallObjective(model_side(study, search.scores, data.rows), data.side(study), found.objective)
@@ -205,13 +222,9 @@ def contamination_limit(
         raise FitError(f"The limit needs a smooth density, and this has a corner at {text(model.corners[0])} = 0.")
     if model.moving:
         raise FitError(f"The limit needs a fixed support, and this one moves with {min(map(str, model.moving))}.")
-    model, values = model.given(given_values(at, values))
-    given = read_point(values, model.symbols)
-    missing = [p.name for p in model.parameters if p not in given] + ["epsilon"] * (epsilon is None)
-    if missing:
-        raise InputError(f"No value is given for {', '.join(missing)}. Give one, such as {missing[0]}=1/10.")
-    truth = {parameter: given.pop(parameter) for parameter in model.parameters}
-    data = _Contaminated(Study(model, read_constants(model, given)), truth, outliers, read_share(epsilon))
+    if outliers is None:
+        raise InputError(f"This needs the outliers' distribution. {EXAMPLES}")
+    data = Contaminated(model, given_values(at, values), outliers, epsilon)
     with np.errstate(all="ignore"):
         search = MultiStart(data.study, data.points())
         result = _limit_at(alpha, data, search, digits)

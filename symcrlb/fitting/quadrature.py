@@ -20,6 +20,8 @@ MISSING_MASS = 1e-3
 MAX_PANELS = 200
 # So many integers are summed as an interval is integrated.
 DENSE = 30_000
+# Nodes in one block of work.
+BLOCK = 100_000
 
 # log p at nodes; the first argument says, for each panel, whose distribution it is.
 Levels = Callable[[Array, tuple[Array, ...]], Array]
@@ -55,19 +57,19 @@ class Nodes(NamedTuple):
 class Quadrature:
     """Adapts panels to many distributions at once. On the integers a panel holds those from low to below high.
 
-    The first panels grow geometrically from a centre, in units of a spread, for each axis.
+    For `nodes`, the first panels grow geometrically from a centre, in units of a spread, for each axis.
     """
 
-    def __init__(self, axes: Sequence[Axis], guides: Sequence[tuple[float, float]]) -> None:
+    def __init__(self, axes: Sequence[Axis], guides: Sequence[tuple[float, float]] = ()) -> None:
         self._discrete = np.array([axis.discrete for axis in axes])
         spans, self._has_atoms = [], any(axis.atoms for axis in axes)
-        for axis, (centre, spread) in zip(axes, guides, strict=True):
+        for axis, (centre, spread) in zip(axes, guides, strict=False):
             reach = 2 * spread * 8.0 ** np.arange(12 if len(axes) == 1 else 3)
             ends = np.concatenate([centre - reach, centre + reach])
             spans.append(pairwise(np.unique(np.round(ends) if axis.discrete else ends)))
         self._first = np.array(list(product(*spans)))
 
-    def _rule(self, panels: Array) -> tuple[tuple[Array, ...], Array, list[Array]]:
+    def rule(self, panels: Array) -> tuple[tuple[Array, ...], Array, list[Array]]:
         """The product rule's nodes and weights, and for each axis the weights of its two extrapolation errors."""
         places = np.indices([NODES + 2] * len(self._discrete)).reshape(len(self._discrete), -1)
         values, rules = [], []
@@ -86,16 +88,19 @@ class Quadrature:
         roughness = [rule[:, 1:] * rest for rule, rest in zip(rules, others, strict=True)]
         return tuple(values), (rules[0][:, :1] * others[0])[:, 0], roughness
 
-    def _measure(self, levels: Levels, owners: Array, panels: Array) -> Array:
-        """For each panel the logarithms of its mass, and of its roughness along each axis."""
-        values, weights, roughness = self._rule(panels)
+    def measure(self, levels: Levels, owners: Array, panels: Array) -> Array:
+        """For each panel the logarithms of its mass, of its roughness along each axis, and of its greatest height."""
+        if len(panels) > 1 and len(panels) * (NODES + 2) ** len(self._discrete) > BLOCK:
+            halves = zip(np.array_split(owners, 2), np.array_split(panels, 2), strict=True)
+            return np.concatenate([self.measure(levels, *half) for half in halves])
+        values, weights, roughness = self.rule(panels)
         heights = np.nan_to_num(levels(owners, values), nan=-np.inf, posinf=-np.inf, neginf=-np.inf)
         peaks = np.maximum(heights.max(1, keepdims=True), -1e300)
         shapes = np.exp(heights - peaks)
         sizes = [(weights * shapes).sum(1), *(abs(r @ shapes[:, :, None]).sum((1, 2)) for r in roughness)]
-        return np.log(np.array(sizes).T) + peaks
+        return np.log(np.array([*sizes, shapes.max(1)]).T) + peaks
 
-    def _split(self, panels: Array, axes: Array) -> tuple[Array, Array]:
+    def split(self, panels: Array, axes: Array) -> tuple[Array, Array]:
         """The parts of each panel along its axis, and the panel that each came from."""
         each = np.arange(len(panels))
         ends = np.linspace(panels[each, axes, 0], panels[each, axes, 1], PARTS + 1, axis=1)
@@ -104,6 +109,25 @@ class Quadrature:
         parts[each, :, axes] = np.stack([ends[:, :-1], ends[:, 1:]], axis=-1)
         kept = np.diff(ends) > 0
         return parts[kept], np.nonzero(kept)[0]
+
+    def refined(
+        self, levels: Levels, owners: Array, panels: Array, roughness: float = ROUGHNESS, most: int = MAX_PANELS
+    ) -> tuple[Array, Array, Array]:
+        """Owners, panels and their measures, once none is rough or its owner has the most for each axis."""
+        sizes = self.measure(levels, owners, panels)
+        for _ in range(ROUNDS):
+            # Measured against the mass found so far, a peak that is barely seen is rough, and is closed in on.
+            masses = np.full(owners.max(initial=0) + 1, -np.inf)
+            np.logaddexp.at(masses, owners, sizes[:, :-1].max(1))
+            crowded = np.bincount(owners) > most * len(self._discrete)
+            rough = (sizes[:, 1:-1].max(1) - masses[owners] > np.log(roughness)) & ~crowded[owners]
+            if not rough.any():
+                break
+            parts, parents = self.split(panels[rough], sizes[rough, 1:-1].argmax(1))
+            new = owners[rough][parents]
+            sizes = np.concatenate([sizes[~rough], self.measure(levels, new, parts)])
+            owners, panels = np.concatenate([owners[~rough], new]), np.concatenate([panels[~rough], parts])
+        return owners, panels, sizes
 
     def nodes(self, levels: Levels, ends: Array) -> tuple[Nodes, Array]:
         """Nodes for distributions whose ranges have these ends, and for each whether they found all its probability."""
@@ -114,23 +138,10 @@ class Quadrature:
         if atoms.size:  # Each is a panel of no length, whose weights total 1.
             owners = np.concatenate([owners, np.repeat(np.arange(count), atoms.shape[1])])
             panels = np.concatenate([panels, atoms.reshape(-1, 1, 2)])
-        sizes = self._measure(levels, owners, panels)
-        for remaining in reversed(range(ROUNDS)):
-            # Measured against the mass found so far, a peak that is barely seen is rough, and is closed in on.
-            masses = np.full(count, -np.inf)
-            np.logaddexp.at(masses, owners, sizes.max(1))
-            shares = sizes - masses[owners, None]
-            crowded = np.bincount(owners, minlength=count) > MAX_PANELS * len(self._discrete)
-            rough = (shares[:, 1:].max(1) > np.log(ROUGHNESS)) & ~crowded[owners]
-            if not remaining or not rough.any():
-                break
-            parts, parents = self._split(panels[rough], sizes[rough, 1:].argmax(1))
-            new = owners[rough][parents]
-            sizes = np.concatenate([sizes[~rough], self._measure(levels, new, parts)])
-            owners, panels = np.concatenate([owners[~rough], new]), np.concatenate([panels[~rough], parts])
+        owners, panels, sizes = self.refined(levels, owners, panels)
         complete = abs(np.bincount(owners, np.exp(sizes[:, 0]), count) - 1) < MISSING_MASS
-        kept = (shares[:, 0] > np.log(NEGLIGIBLE)) & complete[owners]
+        kept = (sizes[:, 0] > np.log(NEGLIGIBLE)) & complete[owners]
         kept[0] = True
-        values, weights, _ = self._rule(panels[kept])
+        values, weights, _ = self.rule(panels[kept])
         used = weights.any(0)
         return Nodes(owners[kept], tuple(value[:, used] for value in values), weights[:, used]), complete
