@@ -75,7 +75,7 @@ def _failure(study: Study, found: Found) -> FitError:
     )
 
 
-def _without_collapses(minima: list[Minimum], spike: SpikeFinder) -> tuple[list[Minimum], list[Minimum]]:
+def without_collapses(minima: list[Minimum], spike: SpikeFinder) -> tuple[list[Minimum], list[Minimum]]:
     """The minima that may be the estimate, and the collapses. If all are spikes, the broadest passes for regular."""
     spikes = [spike(minimum.theta) for minimum in minima]
     rival = minima[np.argmax([found.support if found else np.inf for found in spikes])]
@@ -86,6 +86,10 @@ def _without_collapses(minima: list[Minimum], spike: SpikeFinder) -> tuple[list[
     return kept, collapses
 
 
+def tie_order(theta: Array, digits: int = 8) -> list[float]:
+    return [float(f"{value:.{digits}g}") for value in theta]
+
+
 def choose(judge: BallObjective, found: Found, spike: SpikeFinder = lambda _: None) -> tuple[Minimum, list[str]]:
     """The lowest minimum that is no collapse. Of those that tie, the first by its parameters. Notes tell of others."""
     study, minima, strays = judge.study, found.minima, found.strays
@@ -94,7 +98,7 @@ def choose(judge: BallObjective, found: Found, spike: SpikeFinder = lambda _: No
         minima, strays = [hidden, *(m for m in minima if not m.is_at(hidden))], []
     if not minima:
         raise _failure(study, found)
-    minima, collapses = _without_collapses(minima, spike)
+    minima, collapses = without_collapses(minima, spike)
     margin = TIE * minima[0].mass
     if len(minima) == 1 and not collapses and not strays:
         return minima[0], []
@@ -103,7 +107,7 @@ def choose(judge: BallObjective, found: Found, spike: SpikeFinder = lambda _: No
         return minima[0], []
     heights = sorted((pair for pair in heights if pair[0].rad() < margin), key=lambda pair: pair[0].mid())
     tied = [(height, m) for height, m in heights if height - heights[0][0] < 5 * margin]
-    (least, best), *tied = sorted(tied, key=lambda pair: [float(f"{value:.8g}") for value in pair[1].theta])
+    (least, best), *tied = sorted(tied, key=lambda pair: tie_order(pair[1].theta))
 
     def where(theta: Array) -> str:
         return place(study.labels, theta)

@@ -71,32 +71,43 @@ def place(labels: Sequence[str], theta: Array) -> str:
     return ", ".join(f"{label} = {value:.4g}" for label, value in zip(labels, theta, strict=True))
 
 
-def interior_minima(objective: Objective, ends: Ends, points: Points) -> tuple[list[Minimum], Array]:
-    """The distinct interior minima, lowest first, and which ends lie at one.
+def minima_at(objective: Objective, ends: Ends, points: Points) -> tuple[Array, Array, Array, Array]:
+    """The fields of a `Minimum` for each end. The value is infinite if that end lies at no interior minimum.
 
     On a slope that only levels off, Newton's step is short as well, but it changes the Hessian or leaves the domain.
     """
-    interior, minima = np.zeros(len(ends.z), bool), list[Minimum]()
-    (resting,) = np.nonzero(ends.decrement < STATIONARY)
-    if not len(resting):
-        return minima, interior
-    theta = objective.region.chart(ends.z[resting]).theta
-    here = objective(theta, points)
-    step = newton_step(here)
-    (convex,) = np.nonzero((step.decrement < STATIONARY) & (step.convexity > FLAT))
-    convex = convex[np.argsort(here.value[convex])]
-    beyond = objective((theta + 2 * step.direction)[convex], points) if len(convex) else here
-    for k, value, hessian in zip(convex, beyond.value, beyond.hessian, strict=False):
-        diagonal = np.diag(here.hessian[k])
-        unit = np.outer(diagonal**-0.5, diagonal**-0.5)
-        inverse = np.linalg.inv(here.hessian[k] * unit)
-        if np.isfinite(value) and abs(np.linalg.eigvals(inverse @ (hessian * unit)) - 1).max() < STEADY:
-            interior[resting[k]] = True
-            scales = np.sqrt(np.diag(inverse) / diagonal * here.mass[k])
-            minimum = Minimum(theta[k] + step.direction[k], here.value[k], scales, here.mass[k])
-            if not any(map(minimum.is_at, minima)):
-                minima.append(minimum)
-    return minima, interior
+    theta, scales = objective.region.chart(ends.z).theta, np.ones_like(ends.z)
+    values, masses = np.full(len(theta), np.inf), np.ones(len(theta))
+    if len(resting := np.nonzero(ends.decrement < STATIONARY)[0]):
+        here = objective(theta[resting], points.of(resting))
+        step = newton_step(here)
+        beyond = objective(theta[resting] + 2 * step.direction, points.of(resting))
+        convex = (step.decrement < STATIONARY) & (step.convexity > FLAT) & np.isfinite(beyond.value)
+        widths, resting = np.einsum("sii->si", here.hessian[convex]) ** -0.5, resting[convex]
+        unit = widths[:, :, None] * widths[:, None]
+        inverse = np.linalg.inv(here.hessian[convex] * unit)
+        steady = abs(np.linalg.eigvals(np.nan_to_num(inverse @ (beyond.hessian[convex] * unit))) - 1).max(1) < STEADY
+        theta[resting] += step.direction[convex]
+        values[resting] = np.where(steady, (here.value - step.decrement * here.mass / 2)[convex], np.inf)
+        masses[resting] = here.mass[convex]
+        scales[resting] = np.sqrt(np.einsum("sii->si", inverse) * masses[resting, None]) * widths
+    return theta, values, scales, masses
+
+
+def distinct(theta: Array, values: Array, scales: Array, masses: Array) -> list[Minimum]:
+    """The minima among these, lowest first."""
+    minima, left = list[Minimum](), np.argsort(values)[: np.isfinite(values).sum()]
+    while len(left):
+        k, left = left[0], left[1:]
+        minima.append(Minimum(theta[k], values[k], scales[k], masses[k]))
+        left = left[~(abs(theta[left] - theta[k]) < SAME * np.minimum(scales[left], scales[k])).all(1)]
+    return minima
+
+
+def interior_minima(objective: Objective, ends: Ends, points: Points) -> tuple[list[Minimum], Array]:
+    """The distinct interior minima, lowest first, and which ends lie at one."""
+    theta, values, scales, masses = minima_at(objective, ends, points)
+    return distinct(theta, values, scales, masses), np.isfinite(values)
 
 
 class MultiStart:
@@ -116,7 +127,7 @@ class MultiStart:
         return self.scores.levels(theta[None], self.points)[0]
 
     @cached_property
-    def _starts(self) -> Array:
+    def starts(self) -> Array:
         likelihood = self.objective(S.Zero)
         starts = Starts(likelihood, self.summary).all()
         return likelihood.region.chart(starts).theta if len(starts) else starts
@@ -135,7 +146,7 @@ class MultiStart:
 
     def candidates(self, alpha: Expr, starts: Array = None) -> Found:
         """The starts are in the search's coordinates, and what is found is `basis` times those."""
-        objective, basis, starts = self.objective(alpha), self.basis, self._starts if starts is None else starts
+        objective, basis, starts = self.objective(alpha), self.basis, self.starts if starts is None else starts
         ends = self.descend(objective, starts) if len(starts) else None
         if ends is None or not np.isfinite(ends.value).any():
             raise FitError(
@@ -153,7 +164,7 @@ class MultiStart:
 
     def _course(self, objective: Objective, theta: Array) -> str:
         """Which edge of the domain a descent ran towards, if any."""
-        typical, margins = objective.region.margins(self._starts), objective.region.margins(theta[None])
+        typical, margins = objective.region.margins(self.starts), objective.region.margins(theta[None])
         # The first start may lie at the edge itself. A margin may be a power of the data's spread.
         floor = 1e-2 * np.exp(-2 * abs(objective.shift))
         near = {c: margin[0] for c, margin in margins.items() if margin[0] < EDGE * max(typical[c][0], floor)}

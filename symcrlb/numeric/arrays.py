@@ -147,7 +147,12 @@ class ArrayProgram(Compiler):
         return [slots[k] for k in self._results], [0.0 if bounds[k] is None else bounds[k] for k in self._results]
 
     def _compile(self, expr: Expr) -> int:
-        if expr.is_Number or expr.is_NumberSymbol:
+        # The logarithm of a number such as 200! is within floating point, though the number is not.
+        if (
+            expr.is_Number
+            or expr.is_NumberSymbol
+            or (expr.func is sympy.log and expr.args[0].is_Rational and expr.args[0] > 0)
+        ):
             slot = self._emit(lambda: np.float64(expr))
             if not (expr.is_Integer and abs(expr) < 2**53):
                 self._rounded.append(slot)

@@ -1,7 +1,7 @@
 """A density on coordinates t in which it is bounded and its tails fall, whatever its location, scale, poles and ends.
 
-A landmark is an end, an atom, or the zero of a line in the formula, as mu is of (x - mu)/s. On each side of a landmark c
-the outcome is c + d or c - d, with d = h (1 - exp(-e^t/h)): that is e^t near c, and reaches halfway, h, to the next one.
+A landmark is an end, an atom, or the zero of a line in the formula, as mu is of (x - mu)/s. Beside a landmark c the
+outcome is c + d or c - d, with d = h (1 - exp(-e^t/h)): that is e^t near c, and reaches halfway, h, to the next one.
 """
 
 from collections.abc import Iterator, Mapping
@@ -37,7 +37,9 @@ def _landmarks(axis: Axis, formulas: list[Expr], later: list[Symbol]) -> list[Ex
     if axis.discrete:
         return [S.Zero]
     if slope := affine_parts(differentiate(formulas[0], axis.variable), axis.variable):
-        formulas = formulas if any(u.has_free(*later) for u in slope) else [axis.variable + slope[1] / slope[0], *formulas[1:]]
+        formulas = (
+            formulas if any(u.has_free(*later) for u in slope) else [axis.variable + slope[1] / slope[0], *formulas[1:]]
+        )
     zeros = (zero for formula in formulas for zero in _zeros(formula, axis.variable, later))
     found = [u for u in dict.fromkeys([*axis.outer_ends, *axis.atoms, *zeros]) if not u.is_infinite]
     return found or [S.Zero]

@@ -64,7 +64,7 @@ class Panels(NamedTuple):
 
 
 class Rejection:
-    """The draws follow the formula itself. The quadrature only finds the ceilings, and that no probability is missed."""
+    """The draws follow the formula itself. Quadrature only finds the ceilings, and that nothing is missed."""
 
     def __init__(self, study: Study, support: Support, truth: Mapping[Symbol, Expr]) -> None:
         self._study, self._truth, self._axes = study, truth, [replace(axis, atoms=()) for axis in support.axes]

@@ -55,15 +55,19 @@ class Draws(NamedTuple):
         study, values = self.law.study, self.values[:, sample]
         model, outcomes, columns = study.model, study.support.outcomes, {}
         if model.design:
-            for name, entries in zip(model.design.columns, zip(*model.design.table(study.fixed)[0]), strict=True):
+            for name, *entries in zip(model.design.columns, *model.design.table(study.fixed)[0], strict=True):
                 is_whole = all(entry.is_Integer and abs(entry) < 2**53 for entry in entries)
                 columns[name.name] = np.array(entries, int if is_whole else float)[self.rows - 1]
         if not model.ranges.axes:
             labels = [outcome.label for outcome in outcomes]
             are_numbers = all(re.fullmatch(r"0|-?[1-9][0-9]{0,14}", label) for label in labels)
-            return columns | {model.variables[0].name: np.array(labels, int if are_numbers else str)[values[0].astype(int)]}
+            return columns | {
+                model.variables[0].name: np.array(labels, int if are_numbers else str)[values[0].astype(int)]
+            }
         if not study.support.axes:
-            values = np.array([[o.values[v] for o in outcomes] for v in model.variables], float)[:, values[0].astype(int)]
+            values = np.array([[o.values[v] for o in outcomes] for v in model.variables], float)[
+                :, values[0].astype(int)
+            ]
         return columns | {
             axis.variable.name: column.astype(int if axis.discrete else float)
             for axis, column in zip(model.ranges.axes, values, strict=True)
@@ -78,7 +82,9 @@ def draw(law: Contaminated, size: Any, name: str, samples: int, seed: int) -> Dr
     """The size, which the user knows by this name, counts replications of a design, and is then 1 by default."""
     size = read_count(1 if size is None and law.study.model.design else size, name)
     if samples * size * sum(law.counts) > MAX_DRAWS:
-        raise LimitError(f"At most {MAX_DRAWS:,} observations are drawn at once. Make several runs, each with its seed.")
+        raise LimitError(
+            f"At most {MAX_DRAWS:,} observations are drawn at once. Make several runs, each with its seed."
+        )
     rows = np.tile(np.repeat(np.arange(1, len(law.counts) + 1), law.counts), size)
     every, random = np.tile(rows, samples), np.random.default_rng(seed)
     with np.errstate(all="ignore"):
