@@ -11,6 +11,7 @@ from sympy import Expr, S
 from symcrlb.errors import UndecidedError
 from symcrlb.expr.choice import GAP, RELATION_OF, Choice
 from symcrlb.expr.functions import RECORDS
+from symcrlb.expr.names import subtracted
 from symcrlb.expr.nodes import Abs, Generic, Total
 
 # What is known of a real number is the set of the signs that it may have.
@@ -78,7 +79,7 @@ class Condition:
 
     @cached_property
     def difference(self) -> Expr:
-        return self.lhs if self.rhs is S.Zero else self.lhs - self.rhs
+        return self.lhs if self.rhs is S.Zero else subtracted(self.lhs, self.rhs)
 
     @property
     def signs(self) -> Sign:

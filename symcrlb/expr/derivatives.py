@@ -3,12 +3,12 @@
 from collections.abc import Callable
 
 import sympy
-from sympy import Add, Expr, S, Symbol
+from sympy import Expr, S, Symbol
 
 from symcrlb.errors import UndecidedError
 from symcrlb.expr.choice import GAP, Choice
 from symcrlb.expr.functions import RECORDS
-from symcrlb.expr.names import Definitions, multiplied, power
+from symcrlb.expr.names import Definitions, added, multiplied, power
 from symcrlb.expr.nodes import Generic, IntegralOver, SumOver, Total
 
 
@@ -30,9 +30,9 @@ def differentiator(
     done = {} if known is None else known
 
     def derivative(expr: Expr) -> Expr:
-        if expr not in done:
-            done[expr] = rule(expr) if variable in definitions.free(expr) else S.Zero
-        return done[expr]
+        if (slope := done.get(expr)) is None:
+            slope = done[expr] = rule(expr) if variable in definitions.free(expr) else S.Zero
+        return slope
 
     def rule(expr: Expr) -> Expr:
         if expr.is_Symbol:
@@ -48,14 +48,14 @@ def differentiator(
             return generic(expr)
         slopes = [(i, slope) for i, argument in enumerate(expr.args) if (slope := derivative(argument)) is not S.Zero]
         if expr.is_Add:
-            return Add(*(slope for _, slope in slopes))
+            return added(*(slope for _, slope in slopes))
         if expr.is_Mul:
-            return Add(*(multiplied(*expr.args[:i], slope, *expr.args[i + 1 :]) for i, slope in slopes))
+            return added(*(multiplied(*expr.args[:i], slope, *expr.args[i + 1 :]) for i, slope in slopes))
         if expr.is_Pow:
             base, exponent = expr.args
-            return Add(
+            return added(
                 *(
-                    multiplied(exponent, power(base, exponent - 1), slope)
+                    multiplied(exponent, power(base, added(exponent, S.NegativeOne)), slope)
                     if i == 0
                     else multiplied(expr, sympy.log(base), slope)
                     for i, slope in slopes
@@ -63,7 +63,7 @@ def differentiator(
             )
         if isinstance(expr, sympy.binomial) and expr.args[1].is_Integer:
             return derivative(sympy.expand_func(expr))
-        return Add(*(_partial(expr, i) * slope for i, slope in slopes))
+        return added(*(multiplied(_partial(expr, i), slope) for i, slope in slopes))
 
     return derivative
 

@@ -16,7 +16,7 @@ from symcrlb.errors import FormulaError, LimitError, undeclared
 from symcrlb.expr.choice import GAP, Choice, greater, smaller
 from symcrlb.expr.conditions import RELATIONS, Cause, Condition, only_where, requirements, requirements_of
 from symcrlb.expr.functions import ABBREVIATIONS, GAMMA_LIKE, RECORDS
-from symcrlb.expr.names import MAX_EXACT_BITS, multiplied, power, size
+from symcrlb.expr.names import MAX_EXACT_BITS, added, exponential, multiplied, power, size, subtracted
 from symcrlb.expr.nodes import Abs, InfimumOver, IntegralOver, MinimumOver, ProductOver, SumOver, Total
 from symcrlb.expr.spelling import plain
 
@@ -125,7 +125,7 @@ def guard_size(function: type, arguments: tuple[Expr, ...]) -> None:
         base, exponent = arguments
         numbers = [factor.as_base_exp()[0] for factor in Mul.make_args(base)]
         bits = sum((abs(b.p) * b.q or 1).bit_length() - 1 for b in numbers if b.is_Rational)
-        if abs(exponent) > MAX_EXPONENT or bits * abs(exponent) > 5 * MAX_EXACT_BITS:
+        if abs(exponent.p) > MAX_EXPONENT * exponent.q or bits * abs(exponent.p) > 5 * MAX_EXACT_BITS * exponent.q:
             raise LimitError(
                 f"A power is too large: exponents go up to {MAX_EXPONENT:,} and exact numbers to 30,000 digits."
             )
@@ -248,11 +248,11 @@ class Parser:
         for condition in requirements_of(function, arguments):
             if not condition.lhs.is_Rational:
                 self.requirements.append(condition)
-            elif sympy.sign(condition.lhs) not in condition.signs:
+            elif (condition.lhs.p > 0) - (condition.lhs.p < 0) not in condition.signs:
                 raise FormulaError(f"'{self._text[:200]}' has no real value: it needs {condition}.")
-        if function is sympy.Pow and not arguments[0].is_number:
+        if function is sympy.Pow and (arguments[1] is S.NegativeOne or not arguments[0].is_number):
             return power(*arguments)
-        return multiplied(*arguments) if function is sympy.Mul else function(*arguments)
+        return {Add: added, Mul: multiplied, sympy.exp: exponential}.get(function, function)(*arguments)
 
     def _build(self, node: Any, depth: int) -> Expr:
         if isinstance(node, Token):
@@ -283,7 +283,7 @@ class Parser:
         match node.data:
             case "sum":
                 pairs = zip(["+", *operators], operands, strict=True)
-                return self._apply(Add, *(-u if sign == "-" else u for sign, u in pairs))
+                return self._apply(Add, *(subtracted(S.Zero, u) if sign == "-" else u for sign, u in pairs))
             case "product":
                 pairs = zip(["*", *operators], operands, strict=True)
                 return self._apply(Mul, *(self._apply(sympy.Pow, u, -S.One) if sign == "/" else u for sign, u in pairs))

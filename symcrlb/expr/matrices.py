@@ -11,7 +11,7 @@ from flint import fmpq, fmpq_mat
 from sympy import Add, Expr, Mul, Rational, S
 
 from symcrlb.errors import UndecidedError
-from symcrlb.expr.names import Definitions, rewrite, substitute
+from symcrlb.expr.names import Definitions, added, multiplied, rewrite, substitute
 from symcrlb.expr.nodes import (
     Array,
     Component,
@@ -52,7 +52,7 @@ def determinant(rows: Rows) -> Expr:
             return S.One
         row = rows[-len(columns)]
         present = [(k, row[j]) for k, j in enumerate(columns) if row[j] is not S.Zero]
-        return Add(*(Mul((-1) ** k, entry, minor(columns[:k] + columns[k + 1 :])) for k, entry in present))
+        return added(*(multiplied(S((-1) ** k), u, minor(columns[:k] + columns[k + 1 :])) for k, u in present))
 
     return minor(tuple(range(len(rows))))
 

@@ -1,19 +1,31 @@
 """Named pieces of a formula, and substitution."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from functools import cmp_to_key, lru_cache
 from itertools import chain, count
 
 import sympy
-from sympy import Add, Expr, Mul, Pow, S, Symbol
+from sympy import Add, Expr, Mul, Pow, Rational, S, Symbol
 
 from symcrlb.errors import UndecidedError
 from symcrlb.expr.choice import Choice
 from symcrlb.expr.functions import GAMMA_LIKE, GAMMA_LIKE_ATOMS
-from symcrlb.expr.nodes import Array, Det, Generic, Held, Index, Partial, Phi, ProductOver, Total, Trace, as_power, phi
+from symcrlb.expr.nodes import (
+    Array,
+    Det,
+    Generic,
+    Held,
+    Index,
+    Partial,
+    ProductOver,
+    Total,
+    Trace,
+    as_power,
+    factors_of,
+)
 
 MAX_EXACT_BITS = 20_000
-_INERT = (Add, sympy.sin, sympy.cos, sympy.log, sympy.erf, Phi, phi, Generic)
+_EMPTY = frozenset[Expr]()
 _CANONICAL = cmp_to_key(Expr.compare)
 
 # The labels of a matrix's rows and columns. A column has one axis, and a scalar none.
@@ -22,7 +34,15 @@ Axes = tuple[tuple[str, ...], ...]
 
 def _is_inert(base: Expr) -> bool:
     """Whether SymPy, after asking many questions about a power of this, would leave it as it is."""
-    return base.is_Symbol or (isinstance(base, _INERT) and not base.is_number)
+    has_no_rules = base.is_Add or type(base)._eval_power is Expr._eval_power
+    return base.is_Symbol or base is S.Pi or (has_no_rules and not base.is_number)
+
+
+def verbatim(kind: type, *arguments: Expr, is_commutative: bool = True) -> Expr:
+    """A sum, a product or a power of just these arguments, in this order."""
+    node = Expr.__new__(kind, *arguments)
+    node.is_commutative = is_commutative
+    return node
 
 
 @lru_cache(maxsize=4096)
@@ -37,60 +57,105 @@ def power(base: Expr, exponent: Expr) -> Expr:
             return Pow(Held(base), exponent)
     if exponent is S.One or (base is S.One and exponent.free_symbols):
         return base
-    if exponent.is_Integer and (base.is_Mul or base.is_Pow) and base.is_commutative:
-        parts = list(map(as_power, Mul.make_args(base)))
-        if all(_is_inert(inner) or (inner.is_Rational and upper is S.One) for inner, upper in parts):
-            return multiplied(*(power(inner, upper * exponent) for inner, upper in parts))
-    if base.is_Rational:
-        inert = base.is_Integer and base.p > 1 and bool(exponent.free_symbols)
-    else:
-        inert = exponent is not S.Zero and _is_inert(base)
-    return Pow(base, exponent, evaluate=not (inert and base.is_commutative))
+    if not (base.is_commutative and exponent.is_commutative) or exponent is S.Zero:
+        return Pow(base, exponent)
+    if exponent.is_Integer and (base.is_Mul or base.is_Pow):
+        parts = map(as_power, factors_of(base))
+        return multiplied(*(power(inner, rescaled(exponent, upper)) for inner, upper in parts))
+    if exponent.is_Integer and base.is_Rational and base.p:
+        above, below = (base.p, base.q) if exponent.p > 0 else (base.q, base.p)
+        return Rational(above ** abs(exponent.p), below ** abs(exponent.p))
+    if exponent.is_Integer and type(base) is sympy.exp:
+        return exponential(rescaled(exponent, base.args[0]))
+    stays = _is_inert(base) or ((base.is_Mul or (base.is_Integer and base.p > 1)) and not exponent.is_number)
+    return verbatim(Pow, base, exponent) if stays else Pow(base, exponent)
+
+
+@lru_cache(maxsize=4096)
+def exponential(exponent: Expr) -> Expr:
+    """exp(exponent), without SymPy's search for logarithms and multiples of pi i in a polynomial."""
+    bases = (as_power(factor)[0] for term in Add.make_args(exponent) for factor in factors_of(term))
+    stays = not exponent.is_Rational and all(base.is_Symbol or base.is_Rational for base in bases)
+    return sympy.exp(exponent, evaluate=not stays)
 
 
 def joined(coefficient: Expr, factors: Iterable[Expr]) -> Expr:
     """Mul(coefficient, *factors) for factors with distinct bases, without SymPy's search for what to combine."""
-    numbers, others = [coefficient], list[Expr]()
-    for factor in (inner for outer in factors for inner in Mul.make_args(outer)):
-        (numbers if factor.is_Number or (factor.is_Pow and factor.base.is_Rational) else others).append(factor)
-    coefficient, rest = Mul(*numbers).as_coeff_Mul() if len(numbers) > 1 else (coefficient, S.One)
-    if not (coefficient.is_Rational and coefficient and all(factor.is_commutative for factor in others)):
-        return Mul(coefficient, rest, *others)
-    others = sorted((f for f in (*others, *Mul.make_args(rest)) if f is not S.One), key=_CANONICAL)
-    return Mul._from_args(others if coefficient is S.One else [coefficient, *others], is_commutative=True)
+    numbers, others, matrices = list[Expr](), list[Expr](), list[Expr]()
+    for outer in factors:
+        for factor in factors_of(outer):
+            if factor.is_Number or factor is S.ComplexInfinity:
+                coefficient = factor if coefficient is S.One else coefficient * factor
+            elif factor.is_Pow and factor.args[0].is_Rational:
+                numbers.append(factor)
+            else:
+                (others if factor.is_commutative else matrices).append(factor)
+    if numbers and (numbers[1:] or numbers[0].exp.is_Rational or not numbers[0].base.is_Integer):
+        coefficient, rest = Mul(coefficient, *numbers).as_coeff_Mul()
+        numbers = [] if rest is S.One else [*factors_of(rest)]
+    others += numbers
+    if not (coefficient.is_Rational and coefficient.p) or matrices[1:]:
+        return Mul(coefficient, *others, *matrices)
+    others.sort(key=_CANONICAL)
+    parts = others + matrices if coefficient is S.One else [coefficient, *others, *matrices]
+    return verbatim(Mul, *parts, is_commutative=not matrices) if parts[1:] else parts[0] if parts else S.One
+
+
+def rescaled(number: Expr, expr: Expr) -> Expr:
+    """number * expr. SymPy multiplies out 2 (1 - t), and sums rely on that to collect their terms."""
+    if number is S.One or expr is S.One:
+        return expr if number is S.One else number
+    if expr.is_Add and expr.is_commutative:
+        return added(*(joined(number, [term]) for term in expr.args))
+    return joined(number, [expr])
 
 
 @lru_cache(maxsize=4096)
 def multiplied(*factors: Expr) -> Expr:
     """Mul(*factors), quickly where only whole bases such as symbols and sums have to be combined."""
-    parts = [part for factor in factors for part in Mul.make_args(factor)]
-    exponents: dict[Expr, list[Expr]] = {}
-    for part in (part for part in parts if not part.is_Rational):
-        base, exponent = as_power(part)
-        exponents.setdefault(base, []).append(exponent)
-    active = [base for base in exponents if not _is_inert(base)]
-    # One exponential, say, has nothing to be combined with.
-    alone = len(active) == 1 and active[0].is_Function and not active[0].is_number and exponents[active[0]] == [S.One]
-    if not all(part.is_commutative for part in parts) or (active and not alone):
-        return Mul(*factors)
-    powers = (power(base, added(*each) if each[1:] else each[0]) for base, each in exponents.items())
-    product = joined(S.One, [*(part for part in parts if part.is_Rational), *powers])
-    # SymPy multiplies out 2 (1 - t), and sums rely on that to collect their terms.
-    return Mul(*product.args) if product.is_Mul and len(product.args) == 2 and product.args[1].is_Add else product
+    kept: list[Expr] = []
+    alike: dict[Hashable, list[Expr]] = {}
+    for factor in factors:
+        for part in factors_of(factor):
+            base = part.args[0] if part.is_Pow else part
+            if base.is_Rational or not part.is_commutative:
+                kept.append(part)
+            elif base.is_Atom and not _is_inert(base):
+                return Mul(*factors)
+            else:
+                is_exponential = type(base) is sympy.exp
+                alike.setdefault((base.args[0].as_coeff_Mul()[1],) if is_exponential else base, []).append(part)
+    for key, parts in alike.items():
+        if parts[1:] and (isinstance(key, tuple) or not _is_inert(key)):
+            return Mul(*factors)
+        kept.append(power(key, added(*(as_power(part)[1] for part in parts))) if parts[1:] else parts[0])
+    product = joined(S.One, kept)
+    is_multiple = product.is_Mul and len(product.args) == 2 and product.args[0].is_Rational and product.args[1].is_Add
+    return rescaled(*product.args) if is_multiple else product
 
 
 @lru_cache(maxsize=4096)
 def added(*terms: Expr) -> Expr:
     """Add(*terms), without SymPy's building each power anew to put its coefficient in front."""
-    coefficients: dict[Expr, Expr] = {}
-    for term in (inner for outer in terms for inner in Add.make_args(outer)):
-        number, rest = term.as_coeff_Mul()
-        if not (number.is_Rational and rest.is_commutative) or rest.is_Add or (rest.is_number and rest is not S.One):
-            return Add(*terms)
-        coefficients[rest] = coefficients[rest] + number if rest in coefficients else number
-    constant = coefficients.pop(S.One, S.Zero)
-    kept = sorted((u if c is S.One else joined(c, [u]) for u, c in coefficients.items() if c), key=_CANONICAL)
-    return Add._from_args([constant, *kept] if constant else kept, is_commutative=True)
+    constant, alike = S.Zero, dict[tuple[Expr, ...], list[Expr]]()
+    for outer in terms:
+        for term in outer.args if outer.is_Add else (outer,):
+            if term.is_Rational:
+                constant = term if constant is S.Zero else constant + term
+                continue
+            rest = parts[1:] if (parts := factors_of(term))[0].is_Rational else parts
+            is_infinite = rest[0].is_Number or rest[0] is S.ComplexInfinity
+            if is_infinite or not term.is_commutative or (rest[0].is_Add and not rest[1:]):
+                return Add(*terms)
+            alike.setdefault(rest, []).append(term)
+    kept = [joined(sum(u.as_coeff_Mul()[0] for u in us), rest) if us[1:] else us[0] for rest, us in alike.items()]
+    kept = sorted((term for term in kept if term is not S.Zero), key=_CANONICAL)
+    kept = kept if constant is S.Zero else [constant, *kept]
+    return verbatim(Add, *kept) if kept[1:] else kept[0] if kept else S.Zero
+
+
+def subtracted(first: Expr, second: Expr) -> Expr:
+    return added(first, rescaled(S.NegativeOne, second) if second.is_commutative else -second)
 
 
 def _apply(function: type, arguments: list[Expr]) -> Expr:
@@ -98,6 +163,8 @@ def _apply(function: type, arguments: list[Expr]) -> Expr:
         return power(*arguments)
     if function in (Add, Mul):
         return (added if function is Add else multiplied)(*arguments)
+    if function is sympy.exp:
+        return exponential(*arguments)
     if function in GAMMA_LIKE:
         arguments = [Held(a) if a.is_Rational and abs(a) > 2000 else a for a in arguments]
     return function(*arguments)
@@ -167,12 +234,19 @@ def size(expr: Expr, ceiling: int = 10**6) -> int:
     total, pending = 0, [expr]
     while pending and total < ceiling:
         node = pending.pop()
-        if node.is_Rational:
-            total += 1 + (abs(node.p) * node.q).bit_length() // 12
+        if node.is_Atom:
+            total += 1 + (node.p * node.q).bit_length() // 12 if node.is_Rational else 1
         else:
-            total += 5 if isinstance(node, GAMMA_LIKE_ATOMS) else 1
-        pending += node.args
+            total += 5 if node.is_Function and isinstance(node, GAMMA_LIKE_ATOMS) else 1
+            pending += node.args
     return total
+
+
+@lru_cache(maxsize=1 << 14)
+def nodes_of(expr: Expr, kind: type | tuple[type, ...]) -> frozenset[Expr]:
+    """As `atoms`, for nodes that have arguments, but a shared subformula is searched once."""
+    inner = _EMPTY.union(*[nodes_of(argument, kind) for argument in expr.args if argument.args])
+    return inner | {expr} if isinstance(expr, kind) else inner
 
 
 class Definitions(dict[Symbol, Expr]):
@@ -218,7 +292,7 @@ class Definitions(dict[Symbol, Expr]):
 
     def free(self, expr: Expr) -> frozenset[Symbol]:
         """The undefined symbols on which a formula depends, through its pieces too."""
-        symbols = self._free.get(expr)
+        symbols = _EMPTY if expr.is_Rational else self._free.get(expr)
         if symbols is None:
             if expr.is_Symbol:
                 symbols = self.free(self[expr]) if expr in self else frozenset(expr.free_symbols)
@@ -229,7 +303,7 @@ class Definitions(dict[Symbol, Expr]):
             elif isinstance(expr, Total):
                 symbols = (self.free(expr.summand) - {expr.variable}).union(*map(self.free, expr.args[2:]))
             else:
-                symbols = frozenset(chain.from_iterable(map(self.free, expr.args)))
+                symbols = _EMPTY.union(*map(self.free, expr.args))
             self._free[expr] = symbols
         return symbols
 
@@ -244,13 +318,10 @@ class Definitions(dict[Symbol, Expr]):
 
     def nodes(self, *formulas: Expr) -> set[Expr]:
         """Every subformula, those of the pieces included."""
-        seen: set[Expr] = set()
-        pending = list(formulas)
-        while pending:
-            node = pending.pop()
-            if node not in seen:
-                seen.add(node)
-                pending += [self[node]] if node.is_Symbol and node in self else node.args
+        seen, level = set[Expr](), set(formulas)
+        while level := level - seen:
+            seen |= level
+            level = {u for node in level for u in ((self[node],) if node.is_Symbol and node in self else node.args)}
         return seen
 
     def used_by(self, *formulas: Expr) -> "Definitions":

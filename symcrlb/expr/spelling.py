@@ -43,6 +43,8 @@ def _spell_subscript(match: re.Match[str]) -> str:
 
 
 def plain(text: str) -> str:
+    if text.isascii():
+        return " ".join(text.split())
     fraction = _any("fraction", text)
     text = re.sub(f"{_any('super', text)}+", lambda match: f"^({match[0].replace('ᵅ', 'α')})", text)
     text = re.sub(f"{_any('sub', text)}+", _spell_subscript, text)

@@ -87,8 +87,9 @@ class Problem(Token):
     def metric(self, space: Space) -> Expr:
         """Eguchi's rule (7)."""
         i, j = self.experiment.i, self.experiment.j
-        fisher = space.total(Probability(space, i) * Probability(space, j) / space.p)
-        return array(fisher if self.divergence is None else self.eguchi(space, [i], [j]), i, j)
+        if self.divergence is None:
+            return array(space.total(Probability(space, i) * Probability(space, j) / space.p), i, j)
+        return array(self.eguchi(space, [i], [j]), i, j)
 
     def at(self, formula: Expr, outcome: Outcome) -> Expr:
         return At(self.token(outcome), formula)

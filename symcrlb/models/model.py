@@ -186,11 +186,11 @@ class Model(Portable):
                 integers.update(*map(self.definitions.free, node.limits))
         for symbol in (*self.parameters, *self.constants):
             own = self.own_symbols.get(symbol, symbol)
-            relation = next((r for name, r in _ASSUMPTIONS.items() if getattr(own, f"is_{name}")), None)
+            relation = next((r for name, r in _ASSUMPTIONS.items() if own.assumptions0.get(name)), None)
             conditions += [Condition(symbol, relation)] if relation else []
-            if own.is_integer and symbol in self.parameters:
+            if own.assumptions0.get("integer") and symbol in self.parameters:
                 raise ModelError(f"The parameter {symbol} cannot be an integer, since it is differentiated.")
-            integers |= {symbol} if own.is_integer else set()
+            integers |= {symbol} if own.assumptions0.get("integer") else set()
         return conditions, integers.intersection((*self.constants, *self.unknowns))
 
     def _admit(self, written: list[Condition]) -> None:

@@ -5,9 +5,10 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import sympy
-from sympy import Expr, Integer, Mul, S
+from sympy import Expr, Integer, Mul, Pow, S
 
-from symcrlb.expr.nodes import as_power
+from symcrlb.expr.names import joined, subtracted, verbatim
+from symcrlb.expr.nodes import as_power, factors_of
 
 
 class InOrder(Expr):
@@ -30,11 +31,12 @@ def is_negative(term: Expr) -> bool:
     return (coefficient.is_Rational and coefficient.p < 0) or coefficient is S.NegativeInfinity
 
 
+@lru_cache(maxsize=1 << 12)
 def _degree(term: Expr) -> int | None:
     """That of a monomial; a polynomial is written from its highest degree down."""
-    powers = [as_power(factor) for factor in Mul.make_args(term) if not factor.is_Rational]
+    powers = [as_power(factor) for factor in factors_of(term) if not factor.is_Rational]
     whole = all(base.is_Symbol and e.is_Integer and e.p > 0 and base.is_commutative for base, e in powers)
-    return sum(int(exponent) for _, exponent in powers) if whole else None
+    return sum(exponent.p for _, exponent in powers) if whole else None
 
 
 def terms(total: Expr) -> list[Expr]:
@@ -42,13 +44,13 @@ def terms(total: Expr) -> list[Expr]:
     if isinstance(total, InOrder):
         return list(total.args)
     number_first = len(total.args) == 2 and total.args[1].is_Function  # 1 + exp(u)
-    degrees = {term: _degree(term) for term in total.args}
-    if None in degrees.values():
-        degrees = dict.fromkeys(degrees, 0)
-    return sorted(
-        total.args,
-        key=lambda t: (is_negative(t), t.is_Rational != number_first, -(degrees[t] or 0), _key(t.as_coeff_Mul()[1])),
-    )
+    is_polynomial = all(_degree(term) is not None for term in total.args)
+
+    def place(term: Expr) -> tuple[object, ...]:
+        degree = (_degree(term) or 0) if is_polynomial else 0
+        return is_negative(term), term.is_Rational != number_first, -degree, _key(term.as_coeff_Mul()[1])
+
+    return sorted(total.args, key=place)
 
 
 def _rank(factor: Expr) -> int:
@@ -64,6 +66,16 @@ def _rank(factor: Expr) -> int:
     return 5 if base.is_Add else 6 if base.is_Function or base.is_Mul else 7
 
 
+@lru_cache(maxsize=1 << 12)
+def _place(factor: Expr) -> tuple[object, ...]:
+    return not factor.is_Integer, _rank(factor), _key(as_power(factor)[0])
+
+
+def is_divisor(factor: Expr) -> bool:
+    return factor.is_Pow and factor.is_commutative and _goes_below(factor.exp)
+
+
+@lru_cache(maxsize=1 << 12)
 def _goes_below(exponent: Expr) -> bool:
     """p^-alpha and M^(2-n) are written under the line, but p^(1-alpha) is not."""
     coefficient, rest = exponent.as_coeff_Mul()
@@ -75,7 +87,7 @@ def _goes_below(exponent: Expr) -> bool:
 def _negated(exponent: Expr) -> Expr:
     coefficient, rest = exponent.as_coeff_Mul()
     if not rest.is_Add or coefficient == 1:
-        return -exponent
+        return subtracted(S.Zero, exponent)
     return rest if coefficient == -1 else Mul(abs(coefficient), -rest if coefficient > 0 else rest, evaluate=False)
 
 
@@ -101,12 +113,12 @@ def _with_conjugates_joined(factors: list[Expr]) -> list[Expr]:
     powers = dict(map(as_power, factors))
     for base, exponent in powers.items():
         if base.is_Add and len(base.args) == 2 and base.args[0] is S.One and base.args[1].is_Symbol:
-            other = powers.get(2 - base)
+            other = powers.get(subtracted(Integer(2), base))
             if other is not None and (surplus := sympy.expand_mul(exponent - other)).is_Integer:
                 shared, left = (other, base) if surplus >= 0 else (exponent, 2 - base)
-                joined = [(1 - base.args[1] ** 2, shared), (left, abs(surplus))]
+                both = [(1 - base.args[1] ** 2, shared), (left, abs(surplus))]
                 rest = [factor for factor in factors if as_power(factor)[0] not in (base, 2 - base)]
-                return rest + [b if e == 1 else sympy.Pow(b, e, evaluate=False) for b, e in joined if e != 0]
+                return rest + [b if e == 1 else verbatim(Pow, b, e) for b, e in both if e != 0]
     return factors
 
 
@@ -116,30 +128,30 @@ def _with_like_powers_joined(factors: list[Expr]) -> list[Expr]:
     for factor in factors:
         joins = factor.is_Pow and (not factor.exp.is_number or (factor.exp is S.Half and factor.is_number))
         groups.setdefault(factor.exp if joins else S.One, []).append(factor)
-    joined = groups.pop(S.One, [])
+    kept = groups.pop(S.One, [])
     for exponent, group in groups.items():
-        base = Mul(*(factor.base for factor in group), evaluate=False)
-        joined.append(sympy.Pow(base, exponent, evaluate=False) if len(group) > 1 else group[0])
-    return joined
+        bases = [factor.base for factor in group]
+        kept.append(verbatim(Pow, Mul(*bases, evaluate=False), exponent) if bases[1:] else group[0])
+    return kept
 
 
 def fraction(product: Expr) -> Fraction:
     """A product, a power or a number, as the factors above and below the line."""
-    factors = [inner for factor in Mul.make_args(product) for inner in Mul.make_args(factor)]
-    number = Mul(*(factor for factor in factors if factor.is_Rational))
+    factors = [inner for factor in factors_of(product) for inner in factors_of(factor)]
+    number = joined(S.One, [factor for factor in factors if factor.is_Rational])
     negative, matrices = number.p < 0, []
-    above, below = ([Integer(part)] * (part != 1) for part in (abs(number.p), number.q))
-    for factor in (factor for factor in factors if not factor.is_Rational):
+    above, below = ([] if part == 1 else [Integer(part)] for part in (abs(number.p), number.q))
+    for factor in factors:
         if not factor.is_commutative:
             matrices.append(factor)
-        elif factor.is_Pow and _goes_below(factor.exp):
-            below.append(
-                factor.base if factor.exp == -1 else sympy.Pow(factor.base, _negated(factor.exp), evaluate=False)
-            )
-        else:
+        elif is_divisor(factor):
+            base, exponent = factor.args
+            below.append(base if exponent is S.NegativeOne else verbatim(Pow, base, _negated(exponent)))
+        elif not factor.is_Rational:
             above.append(factor)
-    _move_roots_below(above, below)
-    above, below = (_with_like_powers_joined(_with_conjugates_joined(side)) for side in (above, below))
+    if number.q > 1:
+        _move_roots_below(above, below)
     for side in (above, below):
-        side.sort(key=lambda f: (not f.is_Integer, _rank(f), _key(f.base if f.is_Pow else f)))
+        if side[1:]:
+            side[:] = sorted(_with_like_powers_joined(_with_conjugates_joined(side)), key=_place)
     return Fraction(negative, above, below, matrices)

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import count, groupby
 
-from sympy import Expr, Symbol
+from sympy import Add, Expr, Symbol
 
-from symcrlb.expr.names import Definitions, size
+from symcrlb.expr.names import Definitions, added, size, verbatim
 from symcrlb.expr.nodes import Total
 from symcrlb.printing.display import Equation
 
@@ -64,4 +64,6 @@ def with_repeats_named(
 
 
 def _rebuilt(node: Expr, parts: tuple[Expr, ...]) -> Expr:
-    return node.func(*parts, evaluate=False) if node.is_Mul or node.is_Pow else node.func(*parts)
+    if node.is_Mul or node.is_Pow:
+        return verbatim(node.func, *parts, is_commutative=node.is_commutative)
+    return added(*parts) if node.func is Add else node.func(*parts)

@@ -15,10 +15,10 @@ from symcrlb.expr import nodes
 from symcrlb.expr.choice import Choice, MixedOver, atoms_of
 from symcrlb.expr.conditions import Condition
 from symcrlb.expr.cuts import cut_of, uncut
-from symcrlb.expr.names import Definitions, rewrite
+from symcrlb.expr.names import Definitions, rewrite, verbatim
 from symcrlb.printing.display import Chain, Display, Equation
 from symcrlb.printing.general import Evaluated, Limit, is_general, spelled
-from symcrlb.printing.order import fraction, is_negative, terms
+from symcrlb.printing.order import fraction, is_divisor, is_negative, terms
 from symcrlb.printing.pieces import known_as, pieces_of
 
 WIDTH = 110
@@ -83,7 +83,7 @@ def _product(expr: Expr) -> str:
     # Two numbers side by side would read as one.
     top = "".join(("*" if part[0].isdigit() else " ") * bool(i) + part for i, part in enumerate(written)) or "1"
     if below:
-        bottom = _factor(below[0]) if len(below) == 1 else f"({_product(sympy.Mul(*below, evaluate=False))})"
+        bottom = _factor(below[0]) if len(below) == 1 else f"({_product(verbatim(sympy.Mul, *below))})"
         top += (" / " if " " in top else "/") + bottom
     return "-" * negative + top
 
@@ -118,7 +118,7 @@ def text(expr: Expr) -> str:
         return str(fmpz(expr.p)) + (f"/{fmpz(expr.q)}" if expr.q > 1 else "")
     if expr.is_Add:
         return _sum(expr, " ")
-    if expr.is_Mul or (expr.is_Pow and fraction(expr).below):
+    if expr.is_Mul or is_divisor(expr):
         return _product(expr)
     if expr.is_Pow:
         if expr.exp is S.Half:

@@ -8,7 +8,7 @@ from flint import fmpq
 from sympy import Add, Mul, Pow, Rational, S
 
 from symcrlb.expr.conditions import Condition
-from symcrlb.expr.names import added, multiplied, power
+from symcrlb.expr.names import added, exponential, multiplied, power, subtracted
 from symcrlb.kernel.normal.field import is_zero
 from symcrlb.kernel.normal.ratios import Ring
 from symcrlb.kernel.signs.domain import Domain
@@ -29,9 +29,25 @@ def test_sums_products_and_whole_powers_are_sympys():
         u, v, w = (random_product(rng) for _ in range(3))
         assert added(u, v, w + u) == Add(u, v, w + u)
         assert added(u, v, -u) == v
+        assert subtracted(u, v + w) == u - (v + w)
+        assert exponential(u + v) == sympy.exp(u + v)
         point = {a: 0.3, b: 0.4, alpha: 0.7}
         for ours, theirs in (multiplied(u, v), Mul(u, v)), (power(u or a, S(-2)), Pow(u or a, -2)):
             assert ours == theirs or abs((ours / theirs).xreplace(point).n() - 1) < 1e-12
+
+
+def test_products_with_nothing_to_merge_are_sympys_to_the_letter():
+    rng, (A, B) = random.Random(0), sympy.symbols("A B", commutative=False)
+    bases = [*BASES, S(3), S.Half, sympy.exp(a * b), sympy.Abs(a), sympy.log(2), A, B, A + B]
+    for _ in range(400):
+        powers = [(base, rng.choice(EXPONENTS)) for base in rng.sample(bases, 4)]
+        assert multiplied(-S.Half, *(power(*pair) for pair in powers)) == Mul(-S.Half, *(Pow(*pair) for pair in powers))
+
+
+def test_what_has_no_value_does_not_cancel():
+    for u in (S.ComplexInfinity, S.Infinity, S.NaN, S.ComplexInfinity * a, S.Infinity * a):
+        assert subtracted(u, u) != 0 and multiplied(S.Zero, u) is S.NaN
+    assert power(S.Zero, S.NegativeOne) is S.ComplexInfinity
 
 
 def test_factors_are_flints():

@@ -13,7 +13,7 @@ from flint import fmpq, fmpz
 from sympy import Expr
 
 from symcrlb.expr.conditions import NEGATIVE, NONNEGATIVE, POSITIVE
-from symcrlb.expr.names import power
+from symcrlb.expr.names import exponential, power
 from symcrlb.expr.nodes import Abs
 from symcrlb.kernel.normal.atoms import Atoms
 from symcrlb.kernel.normal.ratios import Ratio, Undefined, constant, grouped, negated, raised, single, times
@@ -151,7 +151,7 @@ class Powers(Atoms):
         unit, multiple = self._unit(key, term)
         if key not in self._generators:
             if log is None:
-                atom = self._atom(key, lambda: sympy.exp(self.write(unit)))
+                atom = self._atom(key, lambda: exponential(self.write(unit)))
             else:
                 base, exponent = self.logarithms[log], unit.over(single(log))
                 atom = self._atom(key, lambda: power(self.write(base), self.write(exponent)))

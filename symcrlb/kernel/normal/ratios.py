@@ -55,11 +55,14 @@ def single(factor: int) -> Ratio:
 def times(*ratios: Ratio) -> Ratio:
     coefficient = ONE
     powers: dict[int, int] = {}
-    for ratio in ratios:
-        coefficient *= ratio.coefficient
-        for factor, exponent in ratio.powers.items():
+    for number, own in ratios:
+        if number is not ONE:
+            coefficient = number if coefficient is ONE else coefficient * number
+        for factor, exponent in own.items():
             powers[factor] = powers.get(factor, 0) + exponent
-    return Ratio(coefficient, {f: e for f, e in powers.items() if e} if coefficient else {})
+    if 0 in powers.values():
+        powers = {f: e for f, e in powers.items() if e}
+    return Ratio(coefficient, powers if coefficient else {})
 
 
 def negated(ratio: Ratio) -> Ratio:
@@ -204,16 +207,15 @@ class Ring:
             return terms[0] if terms else constant(0)
         candidates = {f for term in terms for f, e in term.powers.items() if e < 0} | terms[0].powers.keys()
         lowest = {f: min(term.powers.get(f, 0) for term in terms) for f in sorted(candidates)}
-        common = Ratio(fmpq(1), {f: e for f, e in lowest.items() if e})
+        common = Ratio(ONE, {f: e for f, e in lowest.items() if e})
         inverse = raised(common, -1)
-        total = self.context.constant(0)
-        for term in terms:
-            total += self.expand(times(term, inverse))
-        return times(self.ratio(total), common)
+        first, *others = [self.expand(times(term, inverse) if inverse.powers else term) for term in terms]
+        return times(self.ratio(sum(others, first)), common)
 
     def split(self, ratio: Ratio) -> Ratio:
         """The same ratio over irreducible factors, which cancels whatever is common."""
-        return times(constant(ratio.coefficient), *(raised(self._factored(f), e) for f, e in ratio.powers.items()))
+        parts = [raised(self._factored(f), e) for f, e in ratio.powers.items()]
+        return times(Ratio(ratio.coefficient, {}), *parts)
 
     def _factored(self, factor: int) -> Ratio:
         if factor not in self._irreducible:

@@ -27,7 +27,7 @@ from symcrlb.expr.conditions import (
 )
 from symcrlb.expr.cuts import cut_of, uncut
 from symcrlb.expr.functions import RECORDS
-from symcrlb.expr.names import Definitions, size, substitute
+from symcrlb.expr.names import Definitions, nodes_of, power, rescaled, size, substitute, subtracted
 from symcrlb.expr.nodes import Abs, Datum, Det, Entry, Generic, InfimumOver, MinimumOver, ProductOver, Total
 from symcrlb.expr.special import lowergamma, uppergamma
 from symcrlb.kernel.cases import cases, has_cases
@@ -168,7 +168,7 @@ class Domain:
     @cached_property
     def _elimination(self) -> tuple[dict[Symbol, Bounds], bool]:
         inequalities = [
-            Bound(side * expr, 0 not in sign)
+            Bound(rescaled(S(side), expr), 0 not in sign)
             for expr, sign in self.facts.items()
             for side in (1, -1)
             if -side not in sign
@@ -217,7 +217,7 @@ class Domain:
         """The signs that a scalar may take at the points of the domain where it is defined."""
         if expr.is_Rational:
             return POSITIVE if expr.p > 0 else NEGATIVE if expr.p < 0 else ZERO
-        if expr not in self._signs:
+        if (sign := self._signs.get(expr)) is None:
             # What is known so far answers a question that leads back to this one.
             sign = self._signs[expr] = self._stated.get(expr, ANY)
             if self._not_zero and self.definitions.unfold(expr) in self._not_zero:
@@ -225,21 +225,26 @@ class Domain:
             if len(sign) > 1:
                 sign = self._signs[expr] = sign & self._sign_by_shape(expr) or ANY
             if len(sign) > 1 and expr.is_Add and len(expr.args) > 2:
-                sign = self._signs[expr] = sign & opposite(self._stated.get(-expr, ANY)) or ANY
-            # A name has the sign of its formula, and a whole power says no more than its base.
-            settled = expr in self.definitions or (expr.is_Pow and expr.exp.is_Integer and expr.base in self._signs)
-            if len(sign) > 1 and expr.is_commutative and not settled:
-                self._signs[expr] = sign & polynomial_sign(expr, self) or ANY
-            if len(sign := self._signs[expr]) > 1 and expr.is_commutative and has_cases(expr, self):
-                self._signs[expr] = sign & frozenset().union(*(part.sign(u) for u, part in cases(expr, self))) or ANY
-        return self._signs[expr]
+                sign = self._signs[expr] = sign & opposite(self._stated.get(subtracted(S.Zero, expr), ANY)) or ANY
+            if len(sign) > 1 and expr.is_commutative and not self._is_settled(expr):
+                sign = self._signs[expr] = sign & polynomial_sign(expr, self) or ANY
+            if len(sign) > 1 and expr.is_commutative and has_cases(expr, self):
+                by_cases = frozenset().union(*(part.sign(u) for u, part in cases(expr, self)))
+                sign = self._signs[expr] = sign & by_cases or ANY
+        return sign
+
+    def _is_settled(self, expr: Expr) -> bool:
+        """A name has the sign of its formula. A whole power or a multiple says no more than what is in doubt in it."""
+        if expr.is_Mul:
+            return sum(len(self._signs.get(u, ANY)) > 1 for u in expr.args if not u.is_Rational) < 2
+        return expr in self.definitions or (expr.is_Pow and expr.exp.is_Integer and expr.base in self._signs)
 
     def _sign_of_shifted_fact(self, total: Expr) -> Sign:
         """k - x + 1 is positive where x <= k is stated, whatever k is."""
         number, rest = total.as_coeff_Add()
         if not (number and len(total.args) == 3):
             return ANY
-        stated = self._stated.get(rest, ANY) & opposite(self._stated.get(-rest, ANY))
+        stated = self._stated.get(rest, ANY) & opposite(self._stated.get(subtracted(S.Zero, rest), ANY))
         return sign_of_sum([stated, self.sign(number)])
 
     def _sign_by_shape(self, expr: Expr) -> Sign:
@@ -304,14 +309,14 @@ class Domain:
     def _sign_of_power_less_one(self, expr: Expr) -> Sign:
         """b^e - 1 has the sign of e (b - 1). The normal form would multiply out the whole part of e, at any cost."""
         number, rest = expr.as_coeff_Add()
-        term = -rest / number if number else S.One
+        term = rescaled(power(-number, S.NegativeOne), rest) if number.is_Rational and number else S.One
         if not (term.is_Pow and self.is_positive(term.base)):
             return ANY
-        return sign_of_product([self.sign(-number), self.sign(term.exp), self.sign(term.base - 1)])
+        return sign_of_product([self.sign(-number), self.sign(term.exp), self.sign(subtracted(term.base, S.One))])
 
     def _sign_with_gamma_tails(self, expr: Expr) -> Sign:
         """gamma(a) - lowergamma(a, u) is an integral of a positive function."""
-        lower = (u for u in expr.atoms(lowergamma) if self.is_positive(u.args[1]))
+        lower = (u for u in nodes_of(expr, lowergamma) if self.is_positive(u.args[1]))
         if not (tails := {u: sympy.gamma(u.args[0]) - uppergamma(*u.args) for u in lower}):
             return ANY
         terms = Add(*(sympy.expand_mul(substitute(term, tails), deep=False) for term in expr.args))
@@ -340,7 +345,7 @@ class Domain:
 
     def _sign_of_logarithm_less(self, expr: Expr) -> Sign:
         """log(u + v) - w has the sign of u + v - exp(w), which shows what it is if v is exp(w)."""
-        logarithms = [term for term in expr.args if term.has(sympy.log)]
+        logarithms = [term for term in expr.args if nodes_of(term, sympy.log)]
         number, logarithm = logarithms[0].as_coeff_Mul() if len(logarithms) == 1 else (S.One, S.One)
         if not (isinstance(logarithm, sympy.log) and logarithm.args[0].is_Add and logarithm.has(sympy.exp)):
             return ANY

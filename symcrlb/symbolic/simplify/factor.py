@@ -9,8 +9,8 @@ from sympy import Add, Expr, Mul, Rational, S, Symbol
 
 from symcrlb.expr.conditions import ANY, NONNEGATIVE, NONPOSITIVE
 from symcrlb.expr.functions import GAMMA_LIKE_ATOMS
-from symcrlb.expr.names import added, joined, power, size
-from symcrlb.expr.nodes import as_power
+from symcrlb.expr.names import added, exponential, joined, multiplied, nodes_of, power, rescaled, size
+from symcrlb.expr.nodes import as_power, factors_of
 from symcrlb.kernel.normal.atoms import rational
 from symcrlb.kernel.normal.field import Field, in_field
 from symcrlb.kernel.normal.ratios import Ratio, TooLarge, raised, single, times
@@ -28,7 +28,7 @@ def scaled(coefficient: Expr, expr: Expr) -> Expr:
     """A product in which SymPy does not multiply out 2 (1 - theta)."""
     if coefficient.is_Rational and expr.is_Add and coefficient not in (S.Zero, S.One):
         return Mul(coefficient, expr, evaluate=False)
-    return coefficient * expr
+    return multiplied(coefficient, expr)
 
 
 def merged(expr: Expr, domain: Domain) -> Expr:
@@ -46,16 +46,16 @@ def product_of(powers: Iterable[tuple[Expr, Expr]], domain: Domain) -> Expr:
         if base.is_Symbol:
             exponents.setdefault(base, []).append(exponent)
         elif base.is_Rational and whole and abs(exponent.p) < 64:
-            coefficient *= power(base, exponent)
+            coefficient = rescaled(coefficient, power(base, exponent))
         elif base.is_Rational and base.p > 0 and base.q > 1:
             gather(Rational(base.p), exponent)
             gather(Rational(base.q), -exponent)
         elif base.is_Mul and (whole or all(map(domain.is_positive, base.args))):
             for factor in base.args:
                 gather(factor, exponent)
-        elif isinstance(base, sympy.exp) or (base.is_Pow and (whole or domain.is_positive(base.base))):
+        elif type(base) is sympy.exp or (base.is_Pow and (whole or domain.is_positive(base.base))):
             inner, upper = base.as_base_exp() if base.is_Pow else (S.Exp1, base.args[0])
-            gather(inner, upper if exponent is S.One else upper * exponent)
+            gather(inner, upper if exponent is S.One else multiplied(upper, exponent))
         elif base is not S.One:
             exponents.setdefault(base, []).append(exponent)
 
@@ -64,14 +64,14 @@ def product_of(powers: Iterable[tuple[Expr, Expr]], domain: Domain) -> Expr:
     factors = []
     for base, parts in exponents.items():
         exponent = added(*parts) if len(parts) > 1 else parts[0]
-        if base.is_Integer and base > 1 and coefficient and not exponent.is_Rational:
+        if base.is_Integer and base.p > 1 and coefficient and not exponent.is_Rational:
             shift = sympy.multiplicity(base, coefficient.p) - sympy.multiplicity(base, coefficient.q)
-            coefficient, exponent = coefficient / base**shift, exponent + shift
+            coefficient, exponent = coefficient * power(base, S(-shift)), added(exponent, S(shift))
         if len(parts) > 1 and not all(term.as_coeff_Mul()[1].is_Atom for term in Add.make_args(exponent)):
             exponent = tidy(exponent, domain)
         if exponent.is_Add and (parts_of_one := exponent.args[-1].as_coeff_Mul()[0].q) > 1:
-            exponent = scaled(Rational(1, parts_of_one), exponent * parts_of_one)
-        factors.append(sympy.exp(exponent) if base is S.Exp1 else power(base, exponent))
+            exponent = scaled(Rational(1, parts_of_one), rescaled(S(parts_of_one), exponent))
+        factors.append(exponential(exponent) if base is S.Exp1 else power(base, exponent))
     return joined(coefficient, factors)
 
 
@@ -81,11 +81,11 @@ def gathered(terms: Iterable[Expr]) -> Expr:
     if not total.is_Add:
         return total
     parts = [term.as_coeff_Mul() for term in total.args]
-    common = set.intersection(*(set(Mul.make_args(rest)) for _, rest in parts)) - {S.One}
+    common = set.intersection(*(set(factors_of(rest)) for _, rest in parts)) - {S.One}
     number = abs(parts[0][0]) if len({abs(c) for c, _ in parts}) == 1 else S.One
     if not common and number is S.One:
         return total
-    inner = added(*(joined(c / number, (f for f in Mul.make_args(rest) if f not in common)) for c, rest in parts))
+    inner = added(*(joined(c / number, (f for f in factors_of(rest) if f not in common)) for c, rest in parts))
     return joined(number, [*common, inner])
 
 
@@ -94,7 +94,7 @@ def _polynomial(field: Field, factor: int, orientation: int, domain: Domain) -> 
     groups = [[Ratio(orientation * c, powers) for c, powers in group] for group in field.by_powers(factor)]
     if len(groups) == 1:
         return added(*map(field.write, groups[0]))
-    return Add(*(written(field, field.add(group), domain) for group in groups))
+    return added(*(written(field, field.add(group), domain) for group in groups))
 
 
 def _rejoined(field: Field, ratio: Ratio) -> Ratio:
@@ -185,24 +185,24 @@ def factored(
 ) -> Expr | None:
     """The scalar as one factored fraction, or None if that is long. Only the names in `unfolded` are opened."""
 
-    def write(field: Field) -> Expr:
+    def write(field: Field) -> Expr | None:
         ratio = _reduced(field, field.convert(expr))
-        return shortest(written(field, ratio, domain), _by_exponentials(field, ratio, domain))
+        result = shortest(written(field, ratio, domain), _by_exponentials(field, ratio, domain))
+        # Gamma(x + 1) = x Gamma(x) must not bring in a pole at x = 0.
+        gammas = nodes_of(result, GAMMA_LIKE_ATOMS) - nodes_of(expr, GAMMA_LIKE_ATOMS)
+        return result if all(domain.is_positive(gamma.args[-1]) for gamma in gammas) else None
 
-    if (result := in_field(write, domain, unfolded or {}, relations, budget)) is None:
-        return None
-    # Gamma(x + 1) = x Gamma(x) must not bring in a pole at x = 0.
-    gammas = result.atoms(*GAMMA_LIKE_ATOMS) - expr.atoms(*GAMMA_LIKE_ATOMS)
-    return result if all(domain.is_positive(gamma.args[-1]) for gamma in gammas) else None
+    return in_field(write, domain, unfolded or {}, relations, budget)
 
 
 def shortest(*candidates: Expr | None) -> Expr:
     """The first of the shortest."""
-    return min((candidate for candidate in candidates if candidate is not None), key=size)
+    found = [candidate for candidate in candidates if candidate is not None]
+    return min(found, key=size) if found[1:] else found[0]
 
 
 def _sums(product: Expr) -> list[Expr]:
-    return [base for base, _ in map(as_power, Mul.make_args(product)) if not base.is_Atom]
+    return [base for base, _ in map(as_power, factors_of(product)) if not base.is_Atom]
 
 
 def _is_plain(factor: Expr) -> bool:
@@ -213,23 +213,23 @@ def _is_plain(factor: Expr) -> bool:
 
 def _is_simple_product(expr: Expr, domain: Domain) -> bool:
     """Powers of plain factors and of positive sums, such as 1 - a - b or 1 - exp(-t), in which nothing can cancel."""
-    powers = [as_power(factor) for factor in Mul.make_args(expr)]
+    powers = [as_power(factor) for factor in factors_of(expr)]
     sums = [(base, exponent) for base, exponent in powers if not _is_plain(base)]
     if not all(base.is_Add and exponent.is_Integer for base, exponent in sums):
         return False
-    one_side = len({exponent > 0 for _, exponent in sums}) < 2
+    one_side = len({exponent.p > 0 for _, exponent in sums}) < 2
     for base, _ in sums:
         terms = [term.as_coeff_Mul() for term in base.args]
         linear = all(rest.is_Atom for _, rest in terms)
-        binomial = len(terms) == 2 and terms[0][1] is S.One and all(map(_is_plain, Mul.make_args(terms[1][1])))
-        if not (all(abs(number) == 1 for number, _ in terms) and (linear or (binomial and one_side))):
+        binomial = len(terms) == 2 and terms[0][1] is S.One and all(map(_is_plain, factors_of(terms[1][1])))
+        if not (all(number in (S.One, S.NegativeOne) for number, _ in terms) and (linear or (binomial and one_side))):
             return False
     return all(domain.is_positive(base) for base, _ in sums)
 
 
 def _expanded_terms(expr: Expr) -> int:
     """At most how many terms a polynomial has when multiplied out. Anything else counts as one."""
-    if expr.is_Pow and expr.exp.is_Integer and expr.exp > 0:
+    if expr.is_Pow and expr.exp.is_Integer and expr.exp.p > 0:
         return comb(_expanded_terms(expr.base) + min(int(expr.exp), 1000) - 1, min(int(expr.exp), 1000))
     counts = map(_expanded_terms, expr.args)
     return min(10**6, sum(counts) if expr.is_Add else prod(counts) if expr.is_Mul else 1)
@@ -252,9 +252,9 @@ def tidy(expr: Expr, domain: Domain, budget: int = TIDY_BUDGET) -> Expr:
     if size(expr, MAX_TIDY_SIZE) >= MAX_TIDY_SIZE or any(map(_swells, _sums(shared))):
         return shared
     candidates = [factored(expr, domain, budget=budget)]
-    if any(not isinstance(function, sympy.exp) for function in expr.atoms(sympy.Function)):
+    if any(not isinstance(function, sympy.exp) for function in nodes_of(expr, sympy.Function)):
         candidates.append(factored(expr, domain, relations=True, budget=budget))
-    if expr.is_Add and expr.has(sympy.exp):
+    if expr.is_Add and nodes_of(expr, sympy.exp):
         return shortest(expr, gathered(merged(term, domain) for term in expr.args), *candidates)
     best = shortest(*candidates, expr)
     # A product of positive factors is worth a little length, because its powers split and merge.

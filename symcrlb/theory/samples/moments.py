@@ -10,14 +10,14 @@ from sympy import Add, Expr, Mul, S
 
 from symcrlb.expr.conditions import Condition
 from symcrlb.expr.matrices import array
-from symcrlb.expr.names import multiplied, size, substitute
+from symcrlb.expr.names import multiplied, power, size, substitute, subtracted
 from symcrlb.expr.nodes import Index, Phi, SumOver, Total, Transpose, as_power, column, grid
 from symcrlb.kernel.rules.totals import Outcomes
 from symcrlb.kernel.spaces import Probability
 from symcrlb.kernel.step import Step
 from symcrlb.symbolic.simplify.choose_form import MAX_WRITTEN_ORDER, length
 from symcrlb.symbolic.simplify.closed_form import short_form
-from symcrlb.symbolic.simplify.factor import factored, merged, product_of, shortest, tidy
+from symcrlb.symbolic.simplify.factor import factored, product_of, shortest, tidy
 from symcrlb.symbolic.simplify.typed_terms import in_typed_terms
 from symcrlb.theory.context.context import Context, values
 from symcrlb.theory.samples.observation import observation, observed
@@ -147,7 +147,7 @@ class Moments:
         study = self.study
         if self.tilt == 1:
             return "F" if stem == "G" and study.alpha != 0 else stem
-        is_squared = any(self.tilt == merged(own**2, study.domain) for own in study.remembered("tilt"))
+        is_squared = any(self.tilt == product_of([(own, S(2))], study.domain) for own in study.remembered("tilt"))
         return f"{stem}_2" if is_squared else stem
 
     def total(self, *indices: Expr | int) -> Expr:
@@ -251,11 +251,11 @@ class Moments:
 
 
 def _mean(mass: Expr, drift: Expr) -> Expr:
-    return drift / mass
+    return multiplied(drift, power(mass, S.NegativeOne))
 
 
 def _covariance(mass: Expr, first: Expr, second: Expr, metric: Expr) -> Expr:
-    return metric / mass - first * second / mass**2
+    return subtracted(_mean(mass, metric), multiplied(first, second, power(mass, S(-2))))
 
 
 def escort_mass(study: Context, total: Total) -> Step:

@@ -4,12 +4,12 @@ import logging
 from collections.abc import Iterator, Sequence
 from functools import cache, cached_property, partial
 
-from sympy import Add, Expr, Mul, S, Tuple
+from sympy import Add, Expr, S, Tuple
 
 from symcrlb.errors import DivergentError, ModelError, UndecidedError
 from symcrlb.expr.conditions import Cause, Condition
-from symcrlb.expr.names import size
-from symcrlb.expr.nodes import Generic, Index, Total, as_power
+from symcrlb.expr.names import nodes_of, size
+from symcrlb.expr.nodes import Generic, Index, Total, as_power, factors_of
 from symcrlb.kernel.checker import objection
 from symcrlb.kernel.normal.field import is_zero
 from symcrlb.kernel.other_supports import common_axes, narrowing
@@ -101,7 +101,7 @@ class Observation(Totaller):
     def term(self, summand: Expr, place: Place = None) -> Expr:
         """A function of x at an outcome, or at its position. By default, at the symbolic one of a pmf or a pdf."""
         powers = []
-        for factor in reversed(Mul.make_args(summand)):
+        for factor in reversed(factors_of(summand)):
             base, exponent = as_power(factor)
             if (value := pointwise(base, self.space, partial(self._value, place))) is S.Zero:
                 return S.Zero
@@ -110,11 +110,11 @@ class Observation(Totaller):
         return product_of(powers, domain.assuming(*self.study.at_points(summand)))
 
     def _nonzero_positions(self, node: Generic) -> set[int]:
-        return {i for i in self.positions if self._value(i, node) != 0}
+        return {i for i in self.positions if self._value(i, node) is not S.Zero}
 
     def _terms(self, summand: Expr) -> dict[int, Expr]:
         """Those in which no derivative or statistic among the factors vanishes. In large tables they are few."""
-        sparse = [factor for factor in Mul.make_args(summand) if is_slope(factor) or isinstance(factor, Statistic)]
+        sparse = [factor for factor in factors_of(summand) if is_slope(factor) or isinstance(factor, Statistic)]
         positions = sorted(set.intersection(*map(self._nonzero, sparse))) if sparse else self.positions
         return {i: self.term(summand, i) for i in positions}
 
@@ -125,7 +125,7 @@ class Observation(Totaller):
         if isinstance(total.summand, Likelihood):
             return self._mass(total)
         added = self._added(total)
-        return (by_scores(self.study, total) if added.rhs.has(Total) else None) or added
+        return (by_scores(self.study, total) if nodes_of(added.rhs, Total) else None) or added
 
     def _weight_by_scores(self, total: Total, written: Expr) -> Step | None:
         """The slope in a predictor is that in its intercept, about which the score identities speak."""
@@ -270,8 +270,8 @@ def closed(study: Context, total: Total, given: Sequence[Condition] = ()) -> Ste
 
 def _cancels(total: Expr, domain: Domain) -> bool:
     """Whether the terms add up to zero once their named pieces are opened."""
-    has_names = not domain.definitions.keys().isdisjoint(total.free_symbols)
-    return has_names and not _has_symbolic_power(total) and is_zero(total, domain, budget=CANCELLING_BUDGET)
+    is_open = not _has_symbolic_power(total) and not domain.definitions.keys().isdisjoint(total.free_symbols)
+    return is_open and is_zero(total, domain, budget=CANCELLING_BUDGET)
 
 
 def _has_symbolic_power(expr: Expr) -> bool:
