@@ -54,7 +54,7 @@ class Reader:
         self._pieces = Definitions({name: u for name, u in model.definitions.items() if name not in columns})
         for symbol in self.given.keys() & {*self.parameters, *constants, *self._pieces}:
             raise InputError(f"{symbol} has its value from the fit, and takes no other. Use a new name.")
-        self._values = {**constants, **self.given}
+        self._values, self.used = {**constants, **self.given}, set[Symbol]()
         self.parser = Parser(Scope({**model.names, **{symbol.name: symbol for symbol in self._values}}))
         stated = (condition.map(self._opened) for condition in model.domain.conditions)
         own = [c for c in stated if set() < c.difference.free_symbols <= set(self.parameters)]
@@ -64,6 +64,7 @@ class Reader:
         return at_values(self._pieces.unfold(formula), self._values, self._pieces)
 
     def in_parameters(self, formula: Expr) -> Expr:
+        self.used |= self._pieces.free(formula)
         formula = self._opened(formula)
         for symbol in ordered(formula.free_symbols - set(self.parameters)):
             raise InputError(f"No value is given for {symbol}. Give one, such as {symbol}=2.")
@@ -80,7 +81,7 @@ class Reader:
         result = derive(self._model, given, at={ALPHA: alpha, **self._values}, **({"constants": own} if own else {}))
         if not isinstance(result, Derivation) or np.shape(result.entries) != (1, 1):
             raise InputError(f"'{given}' is not one number. Take an entry, by the names of its parameters.")
-        unfold = result.domain.definitions.unfold
+        unfold, self.used = result.domain.definitions.unfold, set(self.given)
         self.parser.requirements += [condition.map(unfold) for condition in result.conditions]
         return self.in_parameters(unfold(result.entries[0][0])), given
 

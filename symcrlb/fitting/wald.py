@@ -28,6 +28,7 @@ from symcrlb.printing.text import condition_text, point_text, text
 
 SHOWN_DIGITS = 6
 ERROR_DIGITS = 4
+NEGLIGIBLE = 1e-4
 SOURCES = {"model": "the model's covariance", "sandwich": "the sandwich covariance"}
 
 
@@ -102,6 +103,15 @@ def notes_by_alpha(asked: Sequence[Any], shown: Sequence[Any]) -> list[str]:
     return shared + [f"At alpha = {text(each.alpha)}: {u}" for each in shown for u in each.notes if u not in shared]
 
 
+def _known(ball: arb, scale: arb) -> arb:
+    """A ball without a right digit passes for zero if it is negligible beside the scale."""
+    if right_digits(ball, ball, False):
+        return ball
+    if not abs(ball) < NEGLIGIBLE * scale:
+        raise UndecidedError("The fit's digits leave none of this result. Fit with more, such as digits=30.")
+    return ball.union(0)
+
+
 class Wald(NamedTuple):
     """Results have at most `digits` digits, and print them all if `all_digits`."""
 
@@ -118,10 +128,10 @@ class Wald(NamedTuple):
         return 2 * bits_for(self.digits) + 128
 
     def _rounded(self, ball: arb, shown: int | None = None) -> Rounded:
-        right = min(right_digits(ball, ball, False), self.digits)
-        if not (right or ball.contains(0)):
-            raise UndecidedError("The fit's digits leave none of this result. Fit with more, such as digits=30.")
-        return Rounded(number(ball), right if shown is None or self.all_digits else min(right, shown))
+        """With no digit to spare, dropping the midpoint's uncertain bits could change the last."""
+        right = right_digits(ball, ball, False)
+        value = to_mpf(ball.mid()) if 0 < right <= self.digits else number(ball)
+        return Rounded(value, min(right, self.digits, right if shown is None or self.all_digits else shown))
 
     def _at_estimate(self, functions: Functions, names: Sequence[str]) -> tuple[Array, Array]:
         self.reader.require_defined(self.theta)
@@ -138,9 +148,10 @@ class Wald(NamedTuple):
 
     def _row(self, name: str, formula: Expr, value: arb, variance: arb, level: Expr) -> tuple[Any, ...]:
         """The estimate, its error and the interval's ends: as cells, with all their digits, and the notes."""
-        error = variance.nonnegative_part().sqrt()
+        error = _known(variance.nonnegative_part().sqrt(), NEGLIGIBLE * abs(value))
         reach = arb(2).sqrt() * enclosure(level).erfinv() * error
         balls = {"estimate": value, "standard_error": error, "low": value - reach, "high": value + reach}
+        balls = {key: ball if ball is error else _known(ball, error) for key, ball in balls.items()}
         shown = digits_to_show(number(value), number(error))
         cells = list(map(self._rounded, balls.values(), (shown, ERROR_DIGITS, shown, shown)))
         kinds = ("estimate", "standard error", "lower limit", "upper limit")
@@ -175,6 +186,8 @@ class Wald(NamedTuple):
 
     def _label(self, given: Any, read: Span) -> Typed:
         point = self.reader.given
+        for symbol in point.keys() - self.reader.used:
+            raise InputError(f"{symbol} is given a value, but is not in the formula.")
         written = " ".join(given.split()) if isinstance(given, str) else as_text(read)
         label = Typed(f"{written} at {point_text(point)}" if point else written)
         label.read = [read, " at ", series(fixing(point), ", ")] if point else read
@@ -195,8 +208,8 @@ class Wald(NamedTuple):
         ends = (end.max(0) / 2 for end in (statistic.lower(), statistic.upper()))
         tail = arb.union(*(end.gamma_upper(arb(df) / 2, regularized=1) for end in ends))
         if right_digits(tail, tail, False):
-            return to_mpf(tail), self._rounded(tail, ERROR_DIGITS), self._rounded(tail)
-        power = int(tail.upper().log_base(10).upper().ceil().unique_fmpz())
+            return (whole := self._rounded(tail)).value, self._rounded(tail, ERROR_DIGITS), whole
+        power = int(_known(tail, arb(1)).upper().log_base(10).upper().ceil().unique_fmpz())
         return mpmath.mpf(10) ** power, f"< 1e{power}", f"< 1e{power}"
 
     def test(self, hypothesis: Any) -> WaldTest:
@@ -211,14 +224,14 @@ class Wald(NamedTuple):
             if not statistic.is_finite():
                 raise SingularError(
                     "The equations' covariance is singular, to the fit's digits. They may repeat or contradict each "
-                    "other: leave out any that follows from the rest."
+                    "other: leave out any that follows from the rest. If none does, fit with digits=30."
                 )
             if not has_regular_zero(functions, reader.domain, self.theta, self.covariance):
                 notes.append(
                     "Do not trust the p-value: no point was found inside the domain where the equations hold and "
                     "their gradients are independent. Write them more simply, as a = 0 for a^2 = 0."
                 )
-            notes += zero_notes("statistic", ["the test"], [statistic])
+            notes += zero_notes("statistic", ["the test"], [statistic := _known(statistic, arb(1))])
             p_value, shown, whole = self._p_value(statistic, df := len(kept))
             cell, right = self._rounded(statistic, SHOWN_DIGITS), self._rounded(statistic)
         name = str(label := self._label(hypothesis, series(written, ", ")))

@@ -129,6 +129,8 @@ def test_other_refusals(centred):
         (lambda: centred.of("mu^2"), "vanishes"),
         (lambda: centred.of("abs(mu)"), "no gradient"),
         (lambda: centred.of("mu", mu=1), "from the fit"),
+        (lambda: centred.of("mu", alpha=0.05), "not in the formula"),
+        (lambda: centred.of("mu + sin(1e90 sigma)"), "leave none"),
         (lambda: centred.of("x mu"), "No value is given for x"),
         (lambda: sc.fit("normal", [1, 2, 4], alpha=[0, "auto"]), "stands alone"),
         (lambda: sc.fit("normal", [1, 1, 1], alpha="auto"), "none is chosen"),
