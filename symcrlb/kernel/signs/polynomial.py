@@ -23,6 +23,7 @@ from symcrlb.expr.conditions import (
     NONPOSITIVE,
     NONZERO,
     POSITIVE,
+    ZERO,
     Sign,
     sign_of_power,
     sign_of_product,
@@ -42,7 +43,7 @@ if TYPE_CHECKING:
 
 SIGN_BUDGET = 60_000
 COST_OF_A_FACTOR = 200
-MAX_NODES = 1500
+MAX_NODES, MAX_POWERS = 1500, 32
 MAX_FACTS = 80
 SHORT_FACT = 80
 MAX_DEGREE = 60
@@ -53,7 +54,9 @@ _PI_BOUNDS = Bounds([Bound(Rational(103993, 33102), True)], [Bound(Rational(1043
 
 def polynomial_sign(expr: Expr, domain: "Domain") -> Sign:
     nodes = domain.definitions.nodes(expr)
-    if len(nodes) > MAX_NODES or any(isinstance(node, Det | Entry) for node in nodes):
+    # Each is a variable of its own, so a long table's would use up the budget anew at every outcome.
+    powers = {u.args[0] for u in nodes if isinstance(u, sympy.log) or (u.is_Pow and not u.exp.is_Integer)}
+    if len(nodes) > MAX_NODES or len(powers) > MAX_POWERS or any(isinstance(node, Det | Entry) for node in nodes):
         return ANY
     sign = in_field(lambda field: _Prover(field, domain, expr).sign(field.convert(expr)), domain, budget=SIGN_BUDGET)
     return ANY if sign is None else sign
@@ -126,6 +129,8 @@ class _Prover:
         if factor in field.atoms:
             return
         degrees = field.generators_in(poly)
+        if self._takes_any_sign(poly, degrees):
+            return
         if len(poly) == 2:
             yield self._two_terms(*field.monomials(poly))
         elif degrees.keys() & field.exponentials.keys() and len(groups := field.by_powers(factor)) == 2:
@@ -151,6 +156,15 @@ class _Prover:
         yield from self._of_two_facts(poly)
         if not field.atoms[top].is_Symbol:
             yield from (self._linear(poly, g) for g, d in degrees.items() if d == 1 and field.atoms[g].is_Symbol)
+
+    def _takes_any_sign(self, poly: fmpq_mpoly, degrees: dict[int, int]) -> bool:
+        """A search is in vain where the polynomial is linear in a symbol that nothing constrains, as a predictor is."""
+        atoms, domain = self.field.atoms, self.domain
+        loose = {atoms[g]: g for g, d in degrees.items() if d == 1 and atoms[g].is_Symbol}
+        for formula in (*domain.integers, *(atoms[g] for g in degrees if atoms[g].args), *domain.facts):
+            if not (loose := {u: g for u, g in loose.items() if u not in domain.definitions.free(formula)}):
+                return False
+        return bool(loose) and self._poly_sign(self.field.coefficients(poly, min(loose.values()))[1]) != ZERO
 
     def _by_cases(self, poly: fmpq_mpoly, modulus: int) -> Sign:
         """|u| is u or -u."""
