@@ -11,6 +11,7 @@ from symcrlb.errors import UndecidedError
 from symcrlb.expr.conditions import Condition
 from symcrlb.kernel.existence import existence, require_well_formed
 from symcrlb.kernel.premises import Premises
+from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.step import Equation, Need, Step, Unproved, needing, require
 
 _NEEDS: WeakKeyDictionary[Step, list[Need]] = WeakKeyDictionary()
@@ -41,7 +42,7 @@ class _Answers:
 
     def __init__(self, step: Step, granted: Premises) -> None:
         self._premises, self._seen = granted, dict[Need, list[Need]]()
-        self._domain = step.domain
+        self._domain, self._defined = step.domain, dict[Domain, set[Expr]]()
         self._proofs: dict[tuple[Expr, Expr], list[Step]] = defaultdict(list)
         for proof in (*step.premises, *step.subproofs):
             self._proofs[proof.lhs, proof.rhs].append(proof)
@@ -69,8 +70,11 @@ class _Answers:
                     return []
         own = domain is self._domain
         if _is_scalar(condition) and (domain.decide(condition) or (own and self._premises.domain.decide(condition))):
-            sides = (condition.lhs, condition.rhs)
-            return self.unmet(n for side in sides for n in existence(side, domain, self._premises))
+            # The parts that were seen are kept only if all their needs were met.
+            sides, seen = (condition.lhs, condition.rhs), self._defined.pop(domain, set())
+            if not (unmet := self.unmet(n for side in sides for n in existence(side, domain, self._premises, seen))):
+                self._defined[domain] = seen
+            return unmet
         return [] if domain.is_proved_empty else min(attempts, key=len, default=[need])
 
 

@@ -120,9 +120,12 @@ def _point_existence(node: ProbabilityAt, domain: Domain) -> Iterator[Need]:
         yield Need(Condition(probability, ">"), inside)
 
 
-def existence(formula: Expr, domain: Domain, premises: Premises) -> Iterator[Need]:
-    """Needs under which the formula is defined, given that the premises are."""
-    definitions, seen = domain.definitions, set[Expr]()
+def existence(formula: Expr, domain: Domain, premises: Premises, seen: set[Expr] | None = None) -> Iterator[Need]:
+    """Needs under which the formula is defined, given that the premises are.
+
+    `seen` collects the parts whose needs are given. Calls with one domain and the same premises may share it.
+    """
+    definitions, seen = domain.definitions, set() if seen is None else seen
 
     def is_open(node: Expr) -> bool:
         opaque = isinstance(node, Generic) and node.is_opaque

@@ -166,12 +166,13 @@ class Tabulation(Equation):
             given = (entries.scalar(substitute(value, at)) for value in values) if at else values
             pairs |= dict.fromkeys(zip(found, given, strict=True))
         yield from (need for value in values if indices for need in existence(value, inside, premises))
-        # The derivatives share nearly all their parts, which one field converts once.
-        agree = bool(indices) and in_field(lambda f: not any(f.convert(u - v).coefficient for u, v in pairs), inside)
+        # The entries share many of their parts, which one field converts once.
+        agree = in_field(lambda f: not any(f.convert(u - v).coefficient for u, v in pairs), inside)
+        seen: set[Expr] = set()
         for raw, value in pairs:
             if not agree:
                 premises.require_equal(raw, value, "An entry of the table is not what the model gives.", inside)
-            yield from (need for formula in {raw, value} for need in existence(formula, inside, premises))
+            yield from (need for formula in {raw, value} for need in existence(formula, inside, premises, seen))
             yield from [Need(Condition(value, ">"), inside)] if self.lhs == space.p else ()
 
     def shown_to_exist(self) -> tuple[Expr, ...]:
@@ -202,7 +203,7 @@ class Outcomes(Evaluation):
         varies = space in summand.free_symbols
         yield from _rows(space, self.domain) if varies else ()
         yield from existence(summand, self.domain, premises)
-        terms, granted = [], Premises(self)
+        terms, granted, seen = [], Premises(self), set[Expr]()
         for k, (case, count) in enumerate(zip(listing.cases, listing.counts, strict=True)):
             if any(table[k] is S.Zero for table in sparse) and k not in (self.terms or ()):
                 continue
@@ -217,7 +218,7 @@ class Outcomes(Evaluation):
             premises.require_equal(raw, terms[-1], "A term is not the summand at its outcome.", inside)
             if varies and space.p not in tables:
                 yield from (Need(Condition(space.experiment.fix(o.probability), ">"), inside) for o, _ in case)
-            yield from (need for term in {raw, terms[-1]} for need in existence(term, inside, granted))
+            yield from (need for term in {raw, terms[-1]} for need in existence(term, inside, granted, seen))
         require(not any(space in term.free_symbols for term in terms), "A term still depends on the outcome.")
         yield from self._added(added(*terms), listing, premises)
 
