@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any
 
 import mpmath
-from flint import arb, arb_mat, fmpq
+from flint import arb, arb_mat
 from mpmath.libmp import MPZ, normalize, round_nearest
 from sympy import Expr, Rational, Symbol
 
@@ -17,7 +17,7 @@ from symcrlb.expr.names import Definitions, substitute
 from symcrlb.expr.nodes import Column, Entry, Total
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.numeric.exact_zeros import Point, Zeros
-from symcrlb.numeric.program import Program
+from symcrlb.numeric.program import Program, enclosure
 from symcrlb.numeric.quadrature.methods import Journal, has_endless_total
 
 MAX_DIGITS = 100_000
@@ -46,12 +46,6 @@ def read_digits(digits: Any) -> int:
 
 def bits_for(digits: int) -> int:
     return read_digits(digits) * 3322 // 1000 + GUARD_BITS
-
-
-def enclosure(value: Expr) -> arb:
-    if value.is_Rational:
-        return arb(value.p) if value.q == 1 else arb(fmpq(value.p, value.q))
-    return Program([value], [], Definitions())([])[0]
 
 
 def to_mpf(ball: arb) -> mpmath.mpf:
@@ -140,7 +134,7 @@ class Certifier:
     def settle(self, point: Point, bits: int, strict: bool = True, first: list[Any] | None = None) -> list[arb]:
         """Balls that are exactly zero or right to `bits` bits. Unless strict, those that stay wide are returned too.
 
-        `first` are the enclosures at bits + MARGIN_BITS, if the caller has them.
+        `first` are the enclosures at bits + MARGIN_BITS or more, if the caller has them.
         """
         precision, prover, zeros = bits + MARGIN_BITS, Zeros(point, self.domain), {}
         values = first or self.enclosures(point, precision)

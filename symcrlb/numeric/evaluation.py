@@ -168,7 +168,8 @@ class Evaluation:
         if self._others:
             self._enforce_others(point)
         certifier = self._certifier
-        first = certifier.enclosures(point, bits + MARGIN_BITS)
+        # Many parameters mean large matrices, whose inverses and products lose more bits.
+        first = certifier.enclosures(point, bits + MARGIN_BITS + len(self.symbols) // 5)
         verdicts = list(map(verdict, self._riders, first[1:]))
         if not all(verdicts):
             self._enforce_riders(verdicts, point)

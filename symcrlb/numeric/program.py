@@ -62,6 +62,12 @@ def _run(operations: list[tuple[Any, ...]], values: list[Any]) -> None:
             values[out] = function(*[values[slot] for slot in second])
 
 
+def enclosure(value: Expr) -> arb:
+    if value.is_Rational:
+        return arb(value.p) if value.q == 1 else arb(fmpq(value.p, value.q))
+    return Program([value], [], Definitions())([])[0]
+
+
 def _datum(column: list[arb], row: arb) -> arb:
     number = row.unique_fmpz() if row.is_exact() else None
     return column[int(number) - 1] if number is not None and 1 <= number <= len(column) else arb.nan()
@@ -167,7 +173,7 @@ class Program(Compiler):
 
     def _compile(self, expr: Expr) -> int:
         if expr.is_Rational:
-            return self._emit(lambda: arb(fmpq(expr.p, expr.q)))
+            return self._emit(partial(enclosure, expr))
         if isinstance(expr, Target):
             return self._emit(lambda: expr)
         if expr in CONSTANTS:
@@ -197,8 +203,8 @@ class Program(Compiler):
         if isinstance(expr, Entry):
             return self._apply(itemgetter((int(expr.args[1]), int(expr.args[2]))), expr.args[0])
         if isinstance(expr, Datum):
-            column = Program(expr.args[0].values, [], self.definitions)
-            return self._emit(_datum, self._emit(lambda: column([])), self._slot(expr.args[1]))
+            column = self._emit(lambda: list(map(enclosure, expr.args[0].values)))
+            return self._emit(_datum, column, self._slot(expr.args[1]))
         function = _OPERATIONS.get(expr.func) or FUNCTIONS.get(expr.func)
         if function is None:
             raise UndecidedError(f"{expr} has no numerical value here.")

@@ -40,9 +40,9 @@ def _pivots(rows: Sequence[Sequence[arb]]) -> tuple[list[int], list[int]]:
         row = arb_mat([list(entries)])
         for _, j, basis in chosen:
             row -= basis * row[0, j]
-        free = [j for j in range(len(entries)) if abs(row[0, j]) > 0 and all(j != used for _, used, _ in chosen)]
-        if free:
-            j = max(free, key=lambda j: abs(row[0, j]).mid())
+        used = {j for _, j, _ in chosen}
+        if sizes := {j: abs(u).mid() for j, u in enumerate(row.entries()) if j not in used and abs(u) > 0}:
+            j = max(sizes, key=sizes.__getitem__)
             chosen.append((i, j, row / row[0, j]))
         if len(chosen) == len(entries):
             break
