@@ -83,3 +83,20 @@ def long_table(outcomes):
     middle = f"{outcomes**2 - 1}/{3 * outcomes**2}"
     cells = [f"(1 + a {u} + b ({u}^2 - {middle}))/{outcomes}" for u in places]
     return table("a b", ["-1/2 < a < 1/2", "-1/2 < b < 1/2"], cells)
+
+
+LAWS = {
+    "logistic": {"probabilities": ["1/(1 + exp(eta))", "1/(1 + exp(-eta))"]},
+    "Poisson": {"pmf": "exp(eta x - exp(eta))/x!", "support": "0..oo"},
+    "normal": {"pdf": "phi((x - eta)/s)/s", "support": "(-oo, oo)", "assume": ["s > 0"]},
+}
+
+
+def regression(law, coefficients, **design):
+    others = range(1, coefficients)
+    return {
+        "parameters": ["b0", *(f"b{j}" for j in others), *["s"] * (law == "normal")],
+        "let": {"eta": " + ".join(["b0", *(f"b{j} z{j}" for j in others)])},
+        "design": {"columns": [f"z{j}" for j in others], **design},
+        **LAWS[law],
+    }

@@ -22,7 +22,7 @@ from symcrlb.expr.nodes import Det
 from symcrlb.kernel.results import contradicts, proves
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.step import Need, Step
-from symcrlb.models.files import load
+from symcrlb.models.files import load_to_study
 from symcrlb.models.substitution import formulas_among
 from symcrlb.models.validation import for_every
 from symcrlb.models.values import given_values, name_of
@@ -196,7 +196,7 @@ def check(
     Between square matrices >= means semidefinite, and > definite.
     Values fix symbols, and options such as `of` and `estimator` go to the quantities, as they do elsewhere.
     """
-    model = load(model)
+    model = load_to_study(model)
     values = given_values(at, values)
     origin = partial(check, model, claim, assume, at=dict(values), divergence=divergence)
     options = {name: values.pop(name) for name in OPTIONS & values.keys() if name not in model.names}

@@ -16,7 +16,7 @@ from symcrlb.cli.limits import expanded, read_series, take_infinities
 from symcrlb.cli.reply import Reply
 from symcrlb.cli.tables import Outcome, attempt, own_values, tabulate
 from symcrlb.errors import InputError, SymcrlbError
-from symcrlb.models.files import catalogue, load
+from symcrlb.models.files import catalogue, load_to_study
 from symcrlb.models.lists import read_lists
 from symcrlb.models.model import Model
 from symcrlb.models.values import exact, name_of
@@ -118,7 +118,7 @@ def run_derive(command: Command) -> Reply:
     if names == [dually_flat.__name__]:
         verdict = dually_flat(options.model, at=values, divergence=options.divergence)
         return Reply(str(verdict), verdict.status.exit_status)
-    results, failure = _as_far_as_possible(_derive_all(load(options.model), names, values, options))
+    results, failure = _as_far_as_possible(_derive_all(load_to_study(options.model), names, values, options))
     if options.format == "json":
         written = json.dumps({result.name: _described(result) for result in results}, indent=2, ensure_ascii=False)
     elif options.format in CODE_FORMATS:  # Imports and helpers that several functions share are written once.
@@ -183,7 +183,7 @@ def run_eval(command: Command) -> Reply:
     options = command.read()
     bits_for(options.digits)
     names, values = split_words(options.words)
-    model, values = load(options.model).with_constants(options.constants).given(values)
+    model, values = load_to_study(options.model).with_constants(options.constants).given(values)
     derived = cache(lambda early: _derive_all(model, names, dict(early), options))
 
     def derive(point: dict[str, Any]) -> list[Outcome]:

@@ -4,6 +4,7 @@ import io
 import os
 import re
 import tomllib
+from collections.abc import Callable, Sized
 from contextlib import suppress
 from decimal import Decimal
 from importlib import resources
@@ -15,7 +16,9 @@ from symcrlb.models.model import Model
 from symcrlb.models.reading import MAX_SYMBOLS, reading
 
 MAX_FILE_BYTES = 10_000_000
+MAX_STUDIED_OUTCOMES = 5000
 ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+Check = Callable[[dict[str, Any]], dict[str, Any]]
 # How .xlsx, .ods and .xls files begin.
 WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
@@ -78,10 +81,9 @@ def _as_toml(match: re.Match[str]) -> str:
     return f'"{quoted}"' if quoted else " " if match["space"] else match[0]
 
 
-def loads(text: str) -> Model:
-    """A model from the text of a model file."""
+def _keys(text: str) -> dict[str, Any]:
     try:
-        keys = tomllib.loads(_TYPED.sub(_as_toml, text.removeprefix("\ufeff")), parse_float=Decimal)
+        return tomllib.loads(_TYPED.sub(_as_toml, text.removeprefix("\ufeff")), parse_float=Decimal)
     except (tomllib.TOMLDecodeError, RecursionError, ValueError) as error:
         place = re.search(r"line (\d+)", str(error))
         line = "".join(text.split("\n")[int(place[1]) - 1 :][:1]).strip() if place else ""
@@ -89,11 +91,25 @@ def loads(text: str) -> Model:
         raise ModelError(
             f'This is not valid TOML: {error}. Each line is a [heading] or key = "value".{shown}'
         ) from None
-    return Model(**keys)
 
 
-def _from_file(path: Path) -> Model:
-    model = loads(read_text(path, MAX_FILE_BYTES, "A model file is TOML text."))
+def loads(text: str) -> Model:
+    """A model from the text of a model file."""
+    return Model(**_keys(text))
+
+
+def _fit_to_study(keys: dict[str, Any]) -> dict[str, Any]:
+    table = keys.get("probabilities")
+    if isinstance(table, Sized) and not isinstance(table, str) and len(table) > MAX_STUDIED_OUTCOMES:
+        raise LimitError(
+            f"Results are derived for tables of at most {MAX_STUDIED_OUTCOMES:,} outcomes, and this one has "
+            f"{len(table):,}. Use 'pmf' and 'support'."
+        )
+    return keys
+
+
+def _from_file(path: Path, checked: Check = dict) -> Model:
+    model = Model(**checked(_keys(read_text(path, MAX_FILE_BYTES, "A model file is TOML text."))))
     model.files = (os.path.abspath(path),)
     return model
 
@@ -106,7 +122,17 @@ def _is_model_file(path: Path) -> bool:
 
 def load(source: "str | os.PathLike[str] | Model") -> Model:
     """A model from its file, or from the catalogue by name."""
+    return _load(source, dict)
+
+
+def load_to_study(source: "str | os.PathLike[str] | Model") -> Model:
+    """A table that is too long to work on is refused before its formulas are read."""
+    return _load(source, _fit_to_study)
+
+
+def _load(source: Any, checked: Check) -> Model:
     if isinstance(source, Model):
+        checked(source.keys)
         return source
     if not isinstance(source, str | os.PathLike):
         raise InputError(f"A model, a path or a catalogue name was expected, not {source!r:.80}.")
@@ -123,4 +149,4 @@ def load(source: "str | os.PathLike[str] | Model") -> Model:
         near = suggestion(name, [*files, "categorical-3", *map(str, path.parent.glob("*.toml"))])
         raise InputError(f"'{name}' is neither a model file nor in the catalogue ('symcrlb list'). {near}")
     with reading(name):
-        return _from_file(path)
+        return _from_file(path, checked)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from symcrlb.errors import InputError
-from symcrlb.models.files import load
+from symcrlb.models.files import load_to_study
 from symcrlb.models.values import given_values
 from symcrlb.plots.curves import Curve, read_requests, read_sweep, trace
 from symcrlb.printing.files import destination, spare, write_atomically
@@ -50,7 +50,7 @@ def plot(
     `x_scale` and `y_scale` are "auto", "linear" or "log". Every point drawn is certified; where there is no value the
     curve is broken.
     """
-    target, model = destination(output, SUFFIXES), load(model)
+    target, model = destination(output, SUFFIXES), load_to_study(model)
     spare(target, model.files)
     if find_spec("matplotlib") is None:
         raise InputError("Plots need matplotlib. Install it with: pip install matplotlib")

@@ -10,7 +10,7 @@ from typing import Any
 
 from symcrlb.claims.verdict import Judgement
 from symcrlb.errors import InputError
-from symcrlb.models.files import load
+from symcrlb.models.files import load_to_study
 from symcrlb.models.model import Model
 from symcrlb.models.reading import listed
 from symcrlb.models.values import given_values
@@ -141,7 +141,7 @@ def report(
         raise InputError(
             "A verdict or a verification is written as it is. Leave out quantities, values and divergence."
         )
-    model = model if is_given else load(model)
+    model = model if is_given else load_to_study(model)
     source = model.reading.vocabulary.study.model if isinstance(model, Judgement) else model
     spare(target, [own, *getattr(source, "files", ()), *getattr(fit, "files", ())])
     if suffix == ".py":

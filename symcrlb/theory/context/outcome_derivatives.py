@@ -141,7 +141,7 @@ class Cells:
         factors = [f for f in Mul.make_args(self._formula(outcome.probability, ())) if not f.is_number]
         if len(factors) == 1 and isinstance(factors[0], Add | Phi):
             return False
-        length = size(self._raw(outcome.probability, parameters))
+        length = size(self._raw(outcome.probability, parameters), MAX_PLAIN_SLOPE + 1)
         return (
             not outcome.label or length > MAX_PLAIN_SLOPE or size(self._score(outcome.probability, parameters)) < length
         )
@@ -154,6 +154,6 @@ class Cells:
         else:
             stem, front, formula = "dp", S.One, self._formula(probability, parameters)
         formula = self._fix(formula)
-        if size(formula) > MAX_UNNAMED_SLOPE // (1 if outcome.label else 2):
+        if size(formula, MAX_UNNAMED_SLOPE + 1) > MAX_UNNAMED_SLOPE // (1 if outcome.label else 2):
             formula = self._named("_".join([stem, *(symbol.name for symbol in parameters)]), outcome, position, formula)
         return multiplied(front, formula) if front is not S.One else formula

@@ -12,7 +12,7 @@ from symcrlb.kernel.definitions import Problem
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.spaces import ALPHA, Experiment, Family, N
 from symcrlb.kernel.support import inside_axes
-from symcrlb.models.files import load
+from symcrlb.models.files import load_to_study
 from symcrlb.models.validation import MAX_LISTED
 from symcrlb.models.values import name_of, read_point
 from symcrlb.numeric.certified import is_normalisation
@@ -27,7 +27,7 @@ class Setting:
     """
 
     def __init__(self, source: Any, values: Mapping[Any, Any] | None = None, divergence: Any = None) -> None:
-        model, values = load(source).given(values or {})
+        model, values = load_to_study(source).given(values or {})
         self.model = model
         self.divergence = read_divergence(divergence).beside(model.definitions.reserved)
         self.parameters: tuple[Symbol, ...] = model.parameters

@@ -13,7 +13,7 @@ from symcrlb.expr.conditions import Cause, Condition
 from symcrlb.expr.names import Axes
 from symcrlb.kernel.rules.algebra import Algebra
 from symcrlb.kernel.spaces import ALPHA
-from symcrlb.models.files import load
+from symcrlb.models.files import load_to_study
 from symcrlb.models.model import Model
 from symcrlb.models.substitution import formulas_among
 from symcrlb.models.values import given_values
@@ -68,7 +68,7 @@ class Quantity(Generic[Options]):
         self, model: Any, /, *, at: Mapping[Any, Any] | None = None, divergence: Any = None, **values: Any
     ) -> Derivation:
         options = {name: values.pop(name) for name in self.options if name in values}
-        model, at = load(model).with_constants(options.get("constants")).given(given_values(at, values))
+        model, at = load_to_study(model).with_constants(options.get("constants")).given(given_values(at, values))
         study, formulas = study_at(model, at, divergence)
         kept = {name: deepcopy(value) if isinstance(value, list | dict) else value for name, value in options.items()}
         origin = partial(self, study.model, at=at, divergence=divergence, **kept)
