@@ -35,6 +35,9 @@ from symcrlb.paper.verify import verify as verify
 from symcrlb.plots.plot import GapWarning as GapWarning
 from symcrlb.plots.plot import plot as plot
 from symcrlb.reports.report import report as report
+from symcrlb.simulation.monte_carlo import simulate as simulate
+from symcrlb.simulation.results import Simulation as Simulation
+from symcrlb.simulation.results import Simulations as Simulations
 from symcrlb.simulation.sampling import sample as sample
 from symcrlb.theory.divergences.catalogue import Divergence as Divergence
 from symcrlb.theory.divergences.catalogue import bregman as bregman

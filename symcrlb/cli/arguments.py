@@ -16,6 +16,8 @@ COMMANDS = {
     "verify": ("proofs", "settle the paper's Example 1, or all of the paper"),
     "fit": ("estimates", "the BHHJ estimate from data"),
     "contaminate": ("estimates", "the estimator's limit and bias under outliers"),
+    "sample": ("simulations", "random data from a model, with or without outliers"),
+    "simulate": ("simulations", "the estimator's bias, mean squared error and coverage, by Monte Carlo"),
     "plot": ("quantities", "draw quantities against a parameter, alpha or n"),
     "list": ("quantities", "the catalogue of models, the quantities and the divergences"),
 }

@@ -20,6 +20,10 @@ def _read(command: Command) -> tuple[Options, dict[str, str]]:
     """The options, with those that both commands take, and the values."""
     command.add_argument("--digits", type=int, metavar="D", help="significant digits to confirm and print")
     command.add_format()
+    return read_values(command)
+
+
+def read_values(command: Command) -> tuple[Options, dict[str, str]]:
     options = command.read()
     stray, values = split_words(options.words)
     if stray:
@@ -27,7 +31,13 @@ def _read(command: Command) -> tuple[Options, dict[str, str]]:
     return options, {name_of(name): value for name, value in values.items()}
 
 
-def _reply(result: Tabulated, form: str, **answers: list[Tabulated]) -> Reply:
+def listed_alphas(written: str) -> list[str] | str | None:
+    if re.fullmatch(r"0,\d\d+", written):
+        raise InputError(f"alpha={written} would be two values. Write alpha={written.replace(',', '.')} for one.")
+    return written.strip("[]").split(",") if "," in written else written or None
+
+
+def tabulated(result: Tabulated, form: str, **answers: list[Tabulated]) -> Reply:
     if form == "json":
         more = {key: [answer.as_dict() for answer in each] for key, each in answers.items() if each}
         return Reply(json.dumps(result.as_dict() | more, indent=2))
@@ -58,17 +68,14 @@ def run_fit(command: Command) -> Reply:
     options, values = _read(command)
     if "=" in options.data and not values:
         raise InputError("The data file is missing. Write: symcrlb fit MODEL DATA alpha=A")
-    written = values.pop("alpha", "")
-    if re.fullmatch(r"0,\d\d+", written):
-        raise InputError(f"alpha={written} would be two values. Write alpha={written.replace(',', '.')} for one.")
-    alpha = written.strip("[]").split(",") if "," in written else written or None
+    alpha = listed_alphas(values.pop("alpha", ""))
     reading = {name: getattr(options, name) or values.pop(name, None) for name in ("column", "counts", "decimal")}
     model, errors, level = load(options.model), options.errors or "model", read_level(options.level or "0.95")
     own = {formula: _own_values(formula, model, values) for formula in (*options.test, *options.of)}
     constants = {name: value for name, value in values.items() if not any(name in each for each in own.values())}
     fit = symcrlb.fit(model, options.data, alpha, digits=options.digits, at=constants, **reading)
     wants_intervals = options.level or (options.errors and not own)
-    return _reply(
+    return tabulated(
         fit,
         options.format,
         confidence_intervals=[fit.confidence_intervals(level, errors)] if wants_intervals else [],
@@ -84,4 +91,4 @@ def run_contaminate(command: Command) -> Reply:
     options, values = _read(command)
     setting = options.outliers, values.pop("epsilon", None), values.pop("alpha", None)
     limit = symcrlb.contamination_limit(options.model, *setting, digits=options.digits, at=values)
-    return _reply(limit, options.format)
+    return tabulated(limit, options.format)

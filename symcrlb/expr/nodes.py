@@ -7,6 +7,7 @@ scalar. Symbols carry no SymPy assumptions: what is known about them is in a `Do
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+import mpmath
 from sympy import Dummy, Expr, Function, Mul, S, Symbol, Tuple, UnevaluatedExpr
 
 from symcrlb.errors import UndecidedError
@@ -33,6 +34,10 @@ class Phi(Function):
 
 class phi(Function):
     """The standard normal density."""
+
+    def _eval_mpmath(self) -> tuple[object, tuple[Expr, ...]]:
+        """By its name, SymPy would take mpmath's golden ratio."""
+        return mpmath.npdf, self.args
 
 
 class Held(UnevaluatedExpr):

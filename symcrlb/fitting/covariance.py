@@ -19,7 +19,7 @@ from symcrlb.fitting.weighted_sample import Points, row_symbol
 from symcrlb.numeric.arrays import Array, ArrayProgram
 
 
-def _inverse(matrices: Array) -> Array:
+def positive_inverse(matrices: Array) -> Array:
     """Of symmetric matrices, whatever the parameters' units. It is nan where one is not positive definite."""
     scales = np.einsum("sii->si", matrices) ** -0.5
     unit = scales[:, :, None] * scales[:, None]
@@ -113,7 +113,7 @@ class Covariances:
                 slope, spread = parts(theta[block], points.of(block))
             except DivergentError:
                 break
-            bread = basis @ _inverse(slope)
+            bread = basis @ positive_inverse(slope)
             result[block] = bread @ spread @ bread.swapaxes(1, 2)
         return result
 

@@ -96,7 +96,7 @@ class Points:
 
 def joined(parts: Sequence[Points]) -> Points:
     fields = zip(*((part.cells, part.rows, part.weights, *part.values) for part in parts), strict=True)
-    cells, rows, weights, *values = map(np.concatenate, fields)
+    cells, rows, weights, *values = map(np.hstack, fields)
     return Points(cells, rows, tuple(values), weights)
 
 

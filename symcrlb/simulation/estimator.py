@@ -1,0 +1,221 @@
+"""The estimate that `fit` would give, for each of many samples.
+
+All samples descend at once from the minima of their pool. Those with the most unusual results descend from every start
+of the pool's search too, and those that then have rival minima, or none, get the whole search of a fit.
+"""
+
+import logging
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from sympy import Expr
+
+from symcrlb.errors import FitError
+from symcrlb.fitting.ball_objective import TIE
+from symcrlb.fitting.choice import Spike, find_spike, tie_order, without_collapses
+from symcrlb.fitting.corners import CornerSearch, location_of
+from symcrlb.fitting.covariance import Covariances
+from symcrlb.fitting.multistart import (
+    FOLLOWED,
+    MANY_POINTS,
+    SAME,
+    Minimum,
+    MultiStart,
+    distinct,
+    interior_minima,
+    minima_at,
+)
+from symcrlb.fitting.newton import descend
+from symcrlb.fitting.weighted_sample import Points, joined, marked
+from symcrlb.numeric.arrays import Array
+from symcrlb.simulation.sampling import Draws
+
+# Numbers in one block of descents.
+BLOCK = 500_000
+POOLED = 1000
+# A last step squares this decrement, which leaves an error of about 1e-7 standard deviations.
+GOAL = 1e-7
+STEPS = 50
+# A minimum is a rival if it is higher by less than this, on the scale of the sample's log-likelihood.
+CLOSE = 4
+# A closer look begins with so many samples.
+FIRST_LOOK = 12
+# At a corner, so many observations are tried as the location in each pass, and the best few are followed.
+TRIED, KEPT = 40, 3
+
+
+def _tallied(seen: Points, owners: Array, count: int) -> Points:
+    """Each distinct point once, with its weight in each of the samples that own them."""
+    key = np.zeros(len(seen), int)
+    for column in (seen.rows, seen.cells, *seen.values):
+        levels, codes = np.unique(column, return_inverse=True)
+        _, first, key = np.unique(key * len(levels) + codes, return_index=True, return_inverse=True)
+    weights = np.bincount(owners * len(first) + key, seen.weights, count * len(first))
+    return seen[first].weighted(weights.reshape(count, -1))
+
+
+def points_of(draws: Draws, samples: Array) -> Points:
+    """The samples share those points that recur: a table's outcomes, a few integers, and atoms."""
+    study, values, (count, size) = draws.law.study, draws.values[:, samples], (len(samples), len(draws.rows))
+    axes, rows = study.support.axes, np.tile(draws.rows, count)
+    flat = Points(0 * rows, rows, tuple(values.reshape(len(values), -1)), np.full(len(rows), 1 / size))
+    flat = (
+        replace(flat, cells=marked(study, flat)) if axes else replace(flat, cells=flat.values[0].astype(int), values=())
+    )
+    few = np.prod(np.ptp(values, axis=(1, 2)) + 1) * draws.rows.max() <= size
+    shared = (flat.cells > 0) | (not axes or (few and all(axis.discrete for axis in axes)))
+    own = Points(0 * draws.rows, draws.rows, tuple(values), np.where(shared, 0, 1 / size).reshape(count, size))
+    if not shared.any():
+        return own
+    tallied = _tallied(flat[shared], np.nonzero(shared)[0] // size, count)
+    return (
+        tallied if shared.all() else joined([own, replace(tallied, values=(np.tile(tallied.values[0], (count, 1)),))])
+    )
+
+
+def _one(points: Points, k: int) -> Points:
+    return (own := points.of(k))[own.weights > 0]
+
+
+def pooled_search(draws: Draws) -> MultiStart:
+    """A search on the first samples together, which stand for the contaminated population."""
+    count = min(draws.values.shape[1], 1 + POOLED // len(draws.rows))
+    pool = Draws(draws.law, np.tile(draws.rows, count), draws.values[:, :count].reshape(len(draws.values), 1, -1))
+    study = draws.law.study
+    return (CornerSearch if study.model.corners else MultiStart)(study, _one(points_of(pool, np.array([0])), 0))
+
+
+def _while_it_matters(samples: Array, look: Callable[[Array], bool]) -> None:
+    """Look at ever larger batches, until one shows nothing new."""
+    start = 0
+    while start < len(samples) and look(samples[start : 2 * start + FIRST_LOOK]):
+        start += start + FIRST_LOOK
+
+
+class Estimates:
+    """`theta` is in the search's coordinates, and is nan for a sample that has no estimate."""
+
+    def __init__(self, draws: Draws, search: MultiStart, alpha: Expr, exhaustive: bool) -> None:
+        self._draws, self._search, self._objective = draws, search, search.objective(alpha)
+        self._size, every, truth = len(draws.rows), np.arange(draws.values.shape[1]), list(draws.law.truth.values())
+        self.theta = np.full((len(every), len(truth)), np.nan)
+        self._scales, self._values, self._rivals = self.theta.copy(), self.theta[:, 0].copy(), 0 * every
+        self.has_ties = False
+        if exhaustive:
+            self._search_each(every)
+            return
+        truth = np.linalg.solve(search.basis, np.array(truth, float))[None]
+        self._starts = np.concatenate([truth, search.starts])
+        found = interior_minima(self._objective, search.descend(self._objective, self._starts), search.points)[0]
+        leads = np.array([m.theta for m in found[: 1 if search.study.model.corners else FOLLOWED]]) if found else truth
+        self._descend_from(leads, every)
+        order = np.argsort(-self._oddness(), kind="stable")
+        _while_it_matters(order, partial(self._descend_from, np.concatenate([leads, self._starts])))
+        failed = np.isnan(self._values[order])
+        _while_it_matters(order[failed], self._search_each)
+        _while_it_matters(order[~failed & (self._rivals[order] > 0)], self._search_each)
+
+    def _blocks(self, samples: Array, starts: int, doing: str) -> Iterator[tuple[Array, Points]]:
+        length = 1 + BLOCK // (starts * self._size * self._objective.scores.width)
+        for start in range(0, len(samples), length):
+            message = "alpha = %s: %s sample %d of %d"
+            logging.getLogger("symcrlb").info(message, self._objective.alpha, doing, start + 1, len(samples))
+            yield samples[start : start + length], points_of(self._draws, samples[start : start + length])
+
+    def _oddness(self) -> Array:
+        """How far each sample's minimum lies from the typical one, in its place, its depth or its width."""
+        features = np.column_stack([self.theta, self._values, np.log(self._scales)])
+        if (found := np.isfinite(self._values)).any():
+            features = abs(features - np.median(features[found], axis=0))
+            features = np.nan_to_num(features / features[found].mean(0))
+        return np.where(found, features.max(1), np.inf)
+
+    def _choose(self, minima: list[Minimum], points: Points) -> tuple[Minimum, int]:
+        """The choice of a fit, in floating point, and the number of its rivals."""
+        objective = self._objective
+
+        def spike(theta: Array) -> Spike | None:
+            return find_spike(objective.scores, points, self._size, float(objective.alpha), theta)
+
+        if len(points) <= MANY_POINTS and not all(axis.discrete for axis in objective.study.support.axes):
+            minima = without_collapses(minima, spike)[0]
+        gaps = np.array([(minimum.value - minima[0].value) / minima[0].mass for minimum in minima])
+        tied = minima[: (gaps < 5 * TIE).sum()]
+        self.has_ties |= len(tied) > 1
+        best = min(tied, key=lambda minimum: tie_order(self._search.basis @ minimum.theta, 5))
+        return best, (gaps * self._size < CLOSE).sum() - len(tied)
+
+    def _lowest(self, starts: Array, points: Points) -> tuple[Array, Array, Array, Array]:
+        """From starts[sample, start]: each sample's estimate, its value, its scales and the number of its rivals."""
+        objective, (count, each, order) = self._objective, starts.shape
+        repeated = points.of(np.repeat(np.arange(count), each))
+        ends = descend(objective, objective.region.coordinates(starts.reshape(-1, order)), repeated, STEPS, GOAL)
+        found = [u.reshape(count, each, *u.shape[1:]) for u in minima_at(objective, ends, repeated)]
+        theta, values, scales, _ = (u[np.arange(count), found[1].argmin(1)] for u in found)
+        elsewhere = (abs(found[0] - theta[:, None]) >= SAME * scales[:, None]).any(2) & np.isfinite(found[1])
+        rivals = np.zeros(count, int)
+        for k in np.nonzero(elsewhere.any(1))[0]:
+            (theta[k], values[k], scales[k], _), rivals[k] = self._choose(
+                distinct(*(u[k] for u in found)), _one(points, k)
+            )
+        theta[np.isinf(values)] = values[np.isinf(values)] = np.nan
+        return theta, values, scales, rivals
+
+    def _at_observations(self, theta: Array, points: Points) -> Array:
+        """Starts with the location at those observations that suit the other parameters best."""
+        location, observed = location_of(self._search.study), np.sort(points.values[0])
+        each, centre, reach = np.arange(len(theta))[:, None], np.full((len(theta), 1), len(points) / 2), len(points) / 2
+        trials = np.repeat(theta[:, None], TRIED, axis=1)
+        while True:
+            ranks = np.clip(
+                centre + np.linspace(-1, 1, TRIED) * max(reach, TRIED / 2 - 0.5), 0, len(points) - 1
+            ).astype(int)
+            trials[:, :, location] = observed[each, ranks]
+            values = [self._objective.data_term(trial, points).value for trial in trials.swapaxes(0, 1)]
+            best = np.argsort(-np.array(values).T)[:, :KEPT]
+            if reach < TRIED / 2:
+                return trials[each, best]
+            centre, reach = ranks[each, best[:, :1]], 6 * reach / TRIED
+
+    def _keep(self, samples: Array, theta: Array) -> bool:
+        """Whether any of these estimates is new."""
+        same = (abs(theta - self.theta[samples]) < 1e-4 * self._scales[samples]) | np.isnan(theta + self.theta[samples])
+        is_new = not same.all() or (np.isnan(theta) != np.isnan(self.theta[samples])).any()
+        self.theta[samples] = theta
+        return is_new
+
+    def _descend_from(self, starts: Array, samples: Array) -> bool:
+        """Whether that gives a sample a new estimate, a new rival, or none."""
+        matters = False
+        for block, points in self._blocks(samples, len(starts), "fitting"):
+            theta, values, scales, rivals = self._lowest(np.tile(starts, (len(block), 1, 1)), points)
+            for _ in range(2 if self._search.study.model.corners else 0):
+                theta, values, scales, _ = self._lowest(self._at_observations(theta, points), points)
+                rivals = 0 * rivals
+            matters |= self._keep(block, theta) or (rivals > self._rivals[block]).any() or np.isnan(values).any()
+            self._values[block], self._scales[block], self._rivals[block] = values, scales, rivals
+        return matters
+
+    def _search_each(self, samples: Array) -> bool:
+        """Whether the whole search gives a sample a new estimate."""
+        theta, search = np.full_like(self.theta[samples], np.nan), self._search
+        for k, (_, points) in enumerate(self._blocks(samples, BLOCK + 1, "searching")):
+            try:
+                minima = type(search)(search.study, own := _one(points, 0)).candidates(self._objective.alpha).minima
+            except FitError:
+                continue
+            if minima := [m._replace(theta=np.linalg.solve(search.basis, m.theta)) for m in minima]:
+                theta[k] = self._choose(minima, own)[0].theta
+        return self._keep(samples, theta)
+
+    def covariances(self, errors: str) -> Array:
+        """For each sample, that of its estimate in the model's parameters; nan where there is none."""
+        result, both = np.full((*self.theta.shape, self.theta.shape[1]), np.nan), Covariances(self._objective)
+        (found,) = np.nonzero(np.isfinite(self.theta[:, 0]))
+        if errors == "model":
+            result[found] = both.model(self.theta[found], self._search.points.row_shares())
+        for block, points in self._blocks(found, 1, "the sandwich of") if errors == "sandwich" else ():
+            result[block] = both.sandwich(self.theta[block], points)
+        return result / self._size
