@@ -4,7 +4,18 @@ import subprocess
 import sys
 from importlib import import_module
 
-TOPICS = ["derivation", "startup", "evaluation", "arrays", "integrals", "geometry", "fitting", "scale", "features"]
+TOPICS = [
+    "derivation",
+    "startup",
+    "evaluation",
+    "arrays",
+    "integrals",
+    "geometry",
+    "fitting",
+    "simulation",
+    "scale",
+    "features",
+]
 
 
 def figure(value: float, unit: str) -> str:

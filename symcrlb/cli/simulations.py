@@ -63,8 +63,8 @@ def run_sample(command: Command) -> Reply:
     command.add_model("name=value, for size, each true parameter and each constant")
     command.add_argument("--format", choices=("csv", "text", "latex", "json"), default="csv")
     model, options, given = _read(command, "size", "seed", "epsilon", "outliers")
-    seed = read_seed(given.get("seed"))
-    drawn = symcrlb.sample(model, **given | {"seed": seed})
+    asked = given.pop("seed", None)
+    drawn = symcrlb.sample(model, seed=(seed := read_seed(asked)), **given)
     columns = drawn if isinstance(drawn, dict) else {model.variables[0].name: drawn}
     data = _Data({name: column.tolist() for name, column in columns.items()})
     if options.format == "csv" and not model.ranges.axes:
@@ -73,7 +73,7 @@ def run_sample(command: Command) -> Reply:
         ):
             raise InputError(f"A spreadsheet would run the label {label!r:.40}. Rename it, or use --format json.")
     reply = _csv(data, zip(*data.values(), strict=True)) if options.format == "csv" else tabulated(data, options.format)
-    return reply if "seed" in given else reply._replace(message=f"symcrlb: note: seed={seed} gives this sample again.")
+    return reply if asked else reply._replace(message=f"symcrlb: note: seed={seed} gives this sample again.")
 
 
 def run_simulate(command: Command) -> Reply:

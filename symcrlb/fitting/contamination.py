@@ -95,6 +95,8 @@ class Contaminated:
         if missing := missing + ["epsilon"] * (epsilon is None and not is_clean):
             raise InputError(f"No value is given for {', '.join(missing)}. Give one, such as {missing[0]}=1/10.")
         self.truth = {parameter: given.pop(parameter) for parameter in model.parameters}
+        for stray in (symbol for symbol in given if symbol not in model.constants):
+            raise InputError(f"{stray} takes no value here. Give those of the true parameters and the constants.")
         if model.design and model.design.unknowns:
             model.design.table(given)  # It asks for the rows.
         self.study, self.outliers = Study(model, read_constants(model, given)), outliers

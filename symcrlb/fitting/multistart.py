@@ -132,10 +132,14 @@ class MultiStart:
         starts = Starts(likelihood, self.summary).all()
         return likelihood.region.chart(starts).theta if len(starts) else starts
 
+    def promising(self, objective: Objective, theta: Array) -> Array:
+        if objective.is_costly:
+            return theta[np.argsort(-objective.data_term(theta, self.summary).value)[:COSTLY_STARTS]]
+        return theta
+
     def descend(self, objective: Objective, theta: Array) -> Ends:
         """A local search from each row of theta. Of those that the summary finds alike or poor, few are finished."""
-        if objective.is_costly:
-            theta = theta[np.argsort(-objective.data_term(theta, self.summary).value)[:COSTLY_STARTS]]
+        theta = self.promising(objective, theta)
         ends = descend(objective, objective.region.coordinates(theta), self.summary, ITERATIONS)
         if self.summary is self.points:
             return ends

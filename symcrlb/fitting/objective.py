@@ -11,7 +11,7 @@ from symcrlb.errors import DivergentError
 from symcrlb.expr.conditions import Condition
 from symcrlb.expr.names import at_values
 from symcrlb.expr.nodes import Total
-from symcrlb.fitting.quadrature import Quadrature
+from symcrlb.fitting.quadrature import ROUGHNESS, Nodes, Quadrature
 from symcrlb.fitting.reparametrise import ParameterRegion
 from symcrlb.fitting.scores import Scores, Tilted
 from symcrlb.fitting.weighted_sample import Points, every_outcome, range_ends
@@ -22,6 +22,8 @@ from symcrlb.theory.study import Study
 # Distributions whose panels are adapted together.
 BATCH = 400
 MANY_ROWS = 20
+# So many parameter points, as a simulation has, first try one set of nodes, which must total each p to within this.
+MANY_NEIGHBOURS, SHARED_ERROR = 100, 1e-9
 
 
 class Local(NamedTuple):
@@ -32,6 +34,11 @@ class Local(NamedTuple):
     hessian: Array
     mass: Array
     information: Array
+
+
+def _in_panels(theta: Array, rows: Points, owners: Array, values: tuple[Array, ...]) -> tuple[Array, Points]:
+    start, row = np.divmod(owners, len(rows))
+    return theta[start], Points(0 * row, rows.rows[row, None], values, rows.weights[row, None] + 0 * values[0])
 
 
 class Objective:
@@ -74,15 +81,30 @@ class Objective:
         at = partial(at_values, values={ALPHA: self.alpha}, definitions=study.definitions)
         return [at(step.rhs) for step in steps], [condition.map(at) for condition in study.conditions(*steps)]
 
-    def _by_quadrature(self, theta: Array, rows: Points, exponent: float) -> Tilted:
-        def at(owners: Array, values: tuple[Array, ...]) -> tuple[Array, Points]:
-            start, row = np.divmod(owners, len(rows))
-            return theta[start], Points(0 * row, rows.rows[row, None], values, rows.weights[row, None] + 0 * values[0])
+    def _nodes(self, theta: Array, rows: Points, roughness: float = ROUGHNESS) -> tuple[Nodes, Array]:
+        def levels(owners: Array, values: tuple[Array, ...]) -> Array:
+            return self.scores.levels(*_in_panels(theta, rows, owners, values))
 
         ends = np.tile(range_ends(self.study, rows.rows), (len(theta), 1, 1))
-        quadrature = Quadrature(self.study.support.axes, self._guides)
-        nodes, complete = quadrature.nodes(lambda *panels: self.scores.levels(*at(*panels)), ends)
-        parameters, points = at(nodes.owners, nodes.values)
+        return Quadrature(self.study.support.axes, self._guides).nodes(levels, ends, roughness)
+
+    def _on_shared_nodes(self, theta: Array, rows: Points, exponent: float) -> tuple[Tilted, Array]:
+        """The totals on the nodes of the median parameters, and where those nodes miss some of the probability."""
+        nodes = self._nodes(np.median(theta, axis=0)[None], rows, SHARED_ERROR)[0]
+        parts, missed = [], np.zeros(len(theta), bool)
+        for k, (row, share) in enumerate(zip(rows.rows, rows.weights, strict=True)):
+            used = (nodes.owners == k)[:, None] & (nodes.weights > 0)
+            weights, cells = nodes.weights[used], np.zeros(used.sum(), int)
+            points = Points(
+                cells, cells + row, tuple(u[used] for u in nodes.values), weights * share * np.exp(self.shift)
+            )
+            missed |= ~(abs(np.exp(self.scores.levels(theta, points)) @ weights - 1) < SHARED_ERROR)
+            parts.append(self.scores.tilted(theta, points, exponent, self.shift))
+        return Tilted(*(np.stack(part, axis=1) for part in zip(*parts, strict=True))), missed
+
+    def _by_quadrature(self, theta: Array, rows: Points, exponent: float) -> Tilted:
+        nodes, complete = self._nodes(theta, rows)
+        parameters, points = _in_panels(theta, rows, nodes.owners, nodes.values)
         weights = points.weights * nodes.weights * np.exp(self.shift)
         panels = self.scores.tilted(parameters, points.weighted(weights), exponent, self.shift)
 
@@ -96,6 +118,15 @@ class Objective:
 
     def integrated(self, theta: Array, rows: Points, exponent: float) -> Tilted:
         """The model's totals under the tilt p^exponent, by quadrature. A second axis runs over the weighted rows."""
+        if len(theta) < MANY_NEIGHBOURS or self.study.model.moving:
+            return self._on_own_nodes(theta, rows, exponent)
+        totals, missed = self._on_shared_nodes(theta, rows, exponent)
+        if missed.any():
+            for total, own in zip(totals, self._on_own_nodes(theta[missed], rows, exponent), strict=True):
+                total[missed] = own
+        return totals
+
+    def _on_own_nodes(self, theta: Array, rows: Points, exponent: float) -> Tilted:
         batches = np.array_split(theta, min(len(theta), 1 + len(theta) * len(rows) // BATCH))
         parts = [self._by_quadrature(batch, rows, exponent) for batch in batches]
         return Tilted(*map(np.concatenate, zip(*parts, strict=True)))

@@ -129,7 +129,7 @@ class Quadrature:
             owners, panels = np.concatenate([owners[~rough], new]), np.concatenate([panels[~rough], parts])
         return owners, panels, sizes
 
-    def nodes(self, levels: Levels, ends: Array) -> tuple[Nodes, Array]:
+    def nodes(self, levels: Levels, ends: Array, roughness: float = ROUGHNESS) -> tuple[Nodes, Array]:
         """Nodes for distributions whose ranges have these ends, and for each whether they found all its probability."""
         count, (ends, atoms) = len(ends), np.split(ends, [len(self._discrete)], axis=1)
         panels = np.clip(self._first, ends[:, None, :, :1], ends[:, None, :, 1:] + self._discrete[:, None])
@@ -138,7 +138,7 @@ class Quadrature:
         if atoms.size:  # Each is a panel of no length, whose weights total 1.
             owners = np.concatenate([owners, np.repeat(np.arange(count), atoms.shape[1])])
             panels = np.concatenate([panels, atoms.reshape(-1, 1, 2)])
-        owners, panels, sizes = self.refined(levels, owners, panels)
+        owners, panels, sizes = self.refined(levels, owners, panels, roughness)
         complete = abs(np.bincount(owners, np.exp(sizes[:, 0]), count) - 1) < MISSING_MASS
         kept = (sizes[:, 0] > np.log(NEGLIGIBLE)) & complete[owners]
         kept[0] = True

@@ -10,7 +10,7 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from sympy import Expr
+from sympy import Expr, S
 
 from symcrlb.errors import FitError
 from symcrlb.fitting.ball_objective import TIE
@@ -28,9 +28,11 @@ from symcrlb.fitting.multistart import (
     minima_at,
 )
 from symcrlb.fitting.newton import descend
+from symcrlb.fitting.starts import ROUGH, WINDOWS
 from symcrlb.fitting.weighted_sample import Points, joined, marked
 from symcrlb.numeric.arrays import Array
 from symcrlb.simulation.sampling import Draws
+from symcrlb.theory.quantities.bounds import inverse_conditions
 
 # Numbers in one block of descents.
 BLOCK = 500_000
@@ -40,8 +42,12 @@ GOAL = 1e-7
 STEPS = 50
 # A minimum is a rival if it is higher by less than this, on the scale of the sample's log-likelihood.
 CLOSE = 4
-# A closer look begins with so many samples.
-FIRST_LOOK = 12
+# A closer look begins with so many samples of 100, and with far more of a smaller size.
+FIRST_LOOK = 16
+# A sample of fewer observations has starts of its own too.
+SMALL = 50
+# An estimate so many standard errors from each of the pool's minima belongs to none of them.
+FAR = 8
 # At a corner, so many observations are tried as the location in each pass, and the best few are followed.
 TRIED, KEPT = 40, 3
 
@@ -87,11 +93,11 @@ def pooled_search(draws: Draws) -> MultiStart:
     return (CornerSearch if study.model.corners else MultiStart)(study, _one(points_of(pool, np.array([0])), 0))
 
 
-def _while_it_matters(samples: Array, look: Callable[[Array], bool]) -> None:
+def _while_it_matters(samples: Array, look: Callable[[Array], bool], first: int = FIRST_LOOK) -> None:
     """Look at ever larger batches, until one shows nothing new."""
     start = 0
-    while start < len(samples) and look(samples[start : 2 * start + FIRST_LOOK]):
-        start += start + FIRST_LOOK
+    while start < len(samples) and look(samples[start : 2 * start + first]):
+        start += start + first
 
 
 class Estimates:
@@ -99,20 +105,30 @@ class Estimates:
 
     def __init__(self, draws: Draws, search: MultiStart, alpha: Expr, exhaustive: bool) -> None:
         self._draws, self._search, self._objective = draws, search, search.objective(alpha)
-        self._size, every, truth = len(draws.rows), np.arange(draws.values.shape[1]), list(draws.law.truth.values())
+        self._size, every = len(draws.rows), np.arange(draws.values.shape[1])
+        truth = np.array(list(draws.law.truth.values()), float)
         self.theta = np.full((len(every), len(truth)), np.nan)
         self._scales, self._values, self._rivals = self.theta.copy(), self.theta[:, 0].copy(), 0 * every
         self.has_ties = False
         if exhaustive:
             self._search_each(every)
             return
-        truth = np.linalg.solve(search.basis, np.array(truth, float))[None]
-        self._starts = np.concatenate([truth, search.starts])
-        found = interior_minima(self._objective, search.descend(self._objective, self._starts), search.points)[0]
-        leads = np.array([m.theta for m in found[: 1 if search.study.model.corners else FOLLOWED]]) if found else truth
-        self._descend_from(leads, every)
-        order = np.argsort(-self._oddness(), kind="stable")
-        _while_it_matters(order, partial(self._descend_from, np.concatenate([leads, self._starts])))
+        objective, truth = self._objective, np.linalg.solve(search.basis, truth)[None]
+        starts = search.promising(objective, np.concatenate([truth, search.starts]))
+        found = interior_minima(objective, search.descend(objective, starts), search.points)[0]
+        if not found:
+            inverse_conditions(search.study, search.study.problem.classical)  # It refuses what no data could determine.
+        self._leads = np.array([m.theta for m in found[: 1 if search.study.model.corners else FOLLOWED]] or truth)
+        self._descend_from(self._leads, False, every)
+        # The most unusual may all have slid to another minimum already, so ordinary ones are looked at between them.
+        order = np.column_stack([np.argsort(-self._oddness()), every]).ravel()
+        order = order[np.sort(np.unique(order, return_index=True)[1])]
+        first = max(FIRST_LOOK * 100**2 // self._size**2, 4)
+        if len(search.points) > MANY_POINTS:  # A whole search, which begins on a summary, is then the quicker.
+            _while_it_matters(order, self._search_each, first)
+            return
+        is_small = self._size < SMALL and bool(search.points.values) and not objective.is_costly
+        _while_it_matters(order, partial(self._descend_from, np.concatenate([self._leads, starts]), is_small), first)
         failed = np.isnan(self._values[order])
         _while_it_matters(order[failed], self._search_each)
         _while_it_matters(order[~failed & (self._rivals[order] > 0)], self._search_each)
@@ -156,7 +172,7 @@ class Estimates:
         theta, values, scales, _ = (u[np.arange(count), found[1].argmin(1)] for u in found)
         elsewhere = (abs(found[0] - theta[:, None]) >= SAME * scales[:, None]).any(2) & np.isfinite(found[1])
         rivals = np.zeros(count, int)
-        for k in np.nonzero(elsewhere.any(1))[0]:
+        for k in np.nonzero(elsewhere.any(1))[0].tolist():
             (theta[k], values[k], scales[k], _), rivals[k] = self._choose(
                 distinct(*(u[k] for u in found)), _one(points, k)
             )
@@ -186,15 +202,31 @@ class Estimates:
         self.theta[samples] = theta
         return is_new
 
-    def _descend_from(self, starts: Array, samples: Array) -> bool:
-        """Whether that gives a sample a new estimate, a new rival, or none."""
+    def _own_starts(self, theta: Array, points: Points) -> Array:
+        """From theta[sample], maximum-likelihood fits to stretches of each sorted sample."""
+        values, weights = np.broadcast_arrays(points.values[-1], points.weights)
+        order, (first, length) = values.argsort(1), np.array(WINDOWS).T[:, :, None]
+        shares = np.clip(np.take_along_axis(weights, order, 1).cumsum(1)[:, None] - first, 0, length) / length
+        weights = np.take_along_axis(np.diff(shares, prepend=0), order.argsort(1)[:, None], 2)
+        owners, likelihood = np.repeat(np.arange(len(theta)), len(WINDOWS)), self._search.objective(S.Zero)
+        stretches = points.of(owners).weighted(weights.reshape(len(owners), -1))
+        ends = descend(likelihood, likelihood.region.coordinates(theta[owners]), stretches, STEPS, ROUGH)
+        return likelihood.region.chart(ends.z).theta.reshape(len(theta), len(WINDOWS), -1)
+
+    def _descend_from(self, shared: Array, with_own: bool, samples: Array) -> bool:
+        """Whether that gives a sample a new estimate, a new rival, a far one, or none."""
         matters = False
-        for block, points in self._blocks(samples, len(starts), "fitting"):
-            theta, values, scales, rivals = self._lowest(np.tile(starts, (len(block), 1, 1)), points)
+        for block, points in self._blocks(samples, len(shared), "fitting"):
+            starts = np.tile(shared, (len(block), 1, 1))
+            starts = np.hstack([starts, self._own_starts(starts[:, 0], points)]) if with_own else starts
+            theta, values, scales, rivals = self._lowest(starts, points)
             for _ in range(2 if self._search.study.model.corners else 0):
                 theta, values, scales, _ = self._lowest(self._at_observations(theta, points), points)
                 rivals = 0 * rivals
-            matters |= self._keep(block, theta) or (rivals > self._rivals[block]).any() or np.isnan(values).any()
+            strayed = (abs(theta[:, None] - self._leads) > FAR * scales[:, None] / self._size**0.5).any(2).all(1).any()
+            matters |= (
+                strayed | self._keep(block, theta) or (rivals > self._rivals[block]).any() or np.isnan(values).any()
+            )
             self._values[block], self._scales[block], self._rivals[block] = values, scales, rivals
         return matters
 

@@ -12,7 +12,7 @@ from symcrlb.expr.derivatives import differentiate
 from symcrlb.expr.names import Definitions
 from symcrlb.fitting.contamination import Contaminated
 from symcrlb.fitting.covariance import positive_inverse
-from symcrlb.fitting.fit import MAX_ALPHAS, read_alpha
+from symcrlb.fitting.fit import MAX_ALPHAS, is_automatic, read_alpha
 from symcrlb.fitting.functions import Reader, independent, require_inside
 from symcrlb.fitting.wald import SOURCES, read_level
 from symcrlb.kernel.spaces import ALPHA
@@ -70,10 +70,10 @@ def _asymptotic_variance(draws: Draws, alpha: Expr) -> tuple[dict[str, Any] | No
     study, law = draws.law.study, draws.law
     values = {**study.fixed, **law.truth, ALPHA: alpha, "n": len(draws.rows) // sum(law.counts)}
     try:
-        matrix = asymptotic_covariance(study.model, at=values).evaluate(digits=VARIANCE_DIGITS)
+        matrix = asymptotic_covariance(study.model, at=values)
+        return {name: matrix[k, k].evaluate(digits=VARIANCE_DIGITS) for k, name in enumerate(study.labels)}, []
     except (DivergentError, DomainError, SingularError, UndecidedError) as error:
         return None, [f"There is no asymptotic variance. {error}"]
-    return {name: matrix[k, k] for k, name in enumerate(study.labels)}, []
 
 
 class _Plan:
@@ -85,10 +85,10 @@ class _Plan:
         law, (count, size) = draws.law, draws.values.shape[1:]
         self.setting = {"replications": count, "observations": size, "seed": seed, "epsilon": text(law.share)}
         self.setting |= {"level": float(level), "errors": errors, **({"test": test.name} if test else {})}
-        outliers = f", with a share {text(law.share)} of outliers" if law.share else ""
+        outliers = f", with epsilon = {text(law.share)} and outliers = {law.outliers!s:.80}" if law.share else ""
         self.caption = (
             f"{count:,} samples of {size:,} at {point_text(law.truth | law.study.fixed)}{outliers}; seed {seed}",
-            f"+/- is the Monte Carlo standard error. Coverage is of {float(100 * level):.15g}% intervals from "
+            f"Each s.e. is a Monte Carlo error. Coverage is of {float(100 * level):.15g}% intervals from "
             f"{SOURCES[errors]}. The asymptotic variance is that without outliers.",
             *([f"Wald test of {test.name} at the level {float(1 - level):.15g}"] if test else []),
         )
@@ -99,7 +99,7 @@ class _Plan:
         misses, errors = theta - np.array(list(law.truth.values()), float), np.sqrt(np.einsum("sii->si", covariances))
         fitted, usable = np.isfinite(theta).all(1), np.isfinite(errors).all(1)
         covers = abs(misses) <= ndtri(float(1 + self.level) / 2) * errors
-        p_values = self.test.p_values(theta, covariances) if self.test else None
+        p_values: Array = self.test.p_values(theta, covariances) if self.test else None
         variance, notes = _asymptotic_variance(self.draws, alpha)
         if failed := int((~fitted).sum()):
             notes.append(f"{failed:,} of the fits found no interior minimum. The figures are for the other samples.")
@@ -137,6 +137,7 @@ class _Plan:
             tuple(notes),
             self.setting,
             self.caption,
+            self.draws,
         )
 
 
@@ -161,6 +162,8 @@ def simulate(
 
     `level`, `errors` and `test` are as for a fit's intervals and test. If `exhaustive`, each sample has a whole search.
     """
+    if alpha is None or is_automatic(alpha):
+        raise InputError("Give alpha, such as alpha=1/2, or several to compare. A simulation does not choose it.")
     (alphas, several), level, errors, seed = read_alphas(alpha), read_level(level), read_errors(errors), read_seed(seed)
     if (replications := read_count(replications, "replications", 2)) > MAX_REPLICATIONS:
         raise LimitError(

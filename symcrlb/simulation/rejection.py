@@ -96,7 +96,7 @@ class Rejection:
             program = ArrayProgram(axis.outer_ends, list(self._truth), long, study.definitions)
             ends = program([*map(np.float64, self._truth.values()), rows[:, None], *grid])
             low, high = (end + np.zeros((len(rows), 3**k)) for end in ends)
-            extent.append(np.nan_to_num([low.min(1), high.max(1)], nan=np.array([[-np.inf], [np.inf]])))
+            extent.append([np.fmax(low.min(1), -np.inf), np.fmin(high.max(1), np.inf)])  # nan counts as no end
             grid = [*(np.tile(values, 3) for values in grid), np.hstack([low, (low + high) / 2, high])]
         return np.round(extent).transpose(2, 0, 1)
 

@@ -14,6 +14,7 @@ from symcrlb.numeric.arrays import Array
 from symcrlb.printing.document import Table
 from symcrlb.printing.tables import Blocks, Cell, Numeral, Rounded, Tabulated
 from symcrlb.printing.text import text
+from symcrlb.simulation.sampling import Draws
 
 VARIANCE_DIGITS = 4
 
@@ -45,7 +46,8 @@ class Mean(NamedTuple):
             return [None, None]
         place = math.floor(math.log10(max(self.error, 1e-6 * abs(self.value)) / 2 or 1))
         rounded = (Decimal(round(u / 10.0**place)).scaleb(place) for u in self)
-        return [Numeral(format(u, "f" if -8 < place < 1 else "e").replace("e+", "e")) for u in rounded]
+        form = "f" if 1e-4 <= max(map(abs, self)) < 1e6 or not any(self) else "e"
+        return [Numeral(format(u, form).replace("e+", "e")) for u in rounded]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -70,6 +72,11 @@ class Simulation(Tabulated):
     notes: tuple[str, ...]
     _setting: dict[str, Any]
     _caption: tuple[str, ...]
+    _draws: Draws
+
+    def sample(self, replication: int) -> Any:
+        """The data of one replication, counted from 0, as `fit` takes them."""
+        return self._draws.data(replication)
 
     def _variance(self, name: str) -> Rounded | None:
         return Rounded(self.asymptotic_variance[name], VARIANCE_DIGITS) if self.asymptotic_variance else None
@@ -82,7 +89,7 @@ class Simulation(Tabulated):
         rows = []
         for name, truth in self.truth.items():
             means = {"bias": self.bias[name], "mse": self.mse[name], "coverage": self.coverage[name]}
-            row = {"alpha": text(self.alpha), "parameter": name, "truth": text(truth)}
+            row: dict[str, Any] = {"alpha": text(self.alpha), "parameter": name, "truth": text(truth)}
             for key, mean in (means | ({"rejection": self.rejection} if self.rejection else {})).items():
                 row[key], row[f"{key}_error"] = mean.cells()
             variance = self._variance(name)
@@ -100,7 +107,7 @@ class Simulations(Tabulated, tuple[Simulation, ...]):
         return [row for each in self for row in each.records()]
 
     def blocks(self) -> Blocks:
-        header = [ALPHA, "", "bias", "+/-", "MSE", "+/-", "asymptotic variance", "coverage", "+/-", "failed"]
+        header = [ALPHA, "", "bias", "s.e.", "MSE", "s.e.", "asymptotic variance", "coverage", "s.e.", "failed"]
         rows = list[list[Cell]]()
         for each in self:
             for k, name in enumerate(each.truth):
@@ -110,7 +117,7 @@ class Simulations(Tabulated, tuple[Simulation, ...]):
         setting, legend, *test = self[0]._caption
         blocks: Blocks = [setting, Table(header, rows), legend]
         if tests := [[each.alpha, *each.rejection.cells()] for each in self if each.rejection]:
-            blocks += [*test, Table([ALPHA, "rejected", "+/-"], tests)]
+            blocks += [*test, Table([ALPHA, "rejected", "s.e."], tests)]
         return [*blocks, *notes_by_alpha(self, self)]
 
     def as_dict(self) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from symcrlb.errors import InputError, LimitError
 from symcrlb.fitting.contamination import Contaminated
 from symcrlb.kernel.support import Support
 from symcrlb.models.files import load
+from symcrlb.models.model import Model
 from symcrlb.models.values import exact, given_values
 from symcrlb.numeric.arrays import Array
 from symcrlb.simulation.rejection import TOLERANCE, Rejection, pick, unvouched
@@ -27,6 +28,8 @@ def read_count(value: Any, name: str, least: int = 1) -> int:
 
 
 def read_seed(seed: Any) -> int:
+    if isinstance(seed, Generator):
+        return int(seed.integers(2**63))
     return secrets.randbelow(10**9) if seed is None else read_count(seed, "seed", 0)
 
 
@@ -49,6 +52,10 @@ class Draws(NamedTuple):
     law: Contaminated
     rows: Array
     values: Array
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        law = self.law
+        return _restored, (law.study.model, law.study.fixed | law.truth, self.rows, self.values)
 
     def columns(self, sample: int) -> dict[str, Array]:
         """The covariates and the outcome's variables, by name."""
@@ -76,6 +83,11 @@ class Draws(NamedTuple):
     def data(self, sample: int) -> Any:
         columns = self.columns(sample)
         return columns if len(columns) > 1 else columns.popitem()[1]
+
+
+def _restored(model: Model, at: dict[Any, Any], rows: Array, values: Array) -> Draws:
+    """A study cannot be pickled."""
+    return Draws(Contaminated(model, at, None, None), rows, values)
 
 
 def draw(law: Contaminated, size: Any, name: str, samples: int, seed: int) -> Draws:
@@ -109,5 +121,7 @@ def sample(
 
     The result is an array or, with a design or several variables, a dictionary of columns. `fit` reads either.
     """
+    if "n" in values:
+        raise InputError("Here the number of observations is called size, as in size=100.")
     law = Contaminated(load(model), given_values(at, values), outliers, epsilon)
     return draw(law, size, "size", 1, read_seed(seed)).data(0)
