@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,13 +10,14 @@ from sympy import Add, Expr, Integer, S, Symbol, Tuple
 
 from symcrlb.errors import InputError, LimitError, ModelError, suggestion
 from symcrlb.expr.grammar import Parser
-from symcrlb.expr.names import Definitions, substitute
-from symcrlb.expr.nodes import Column, Data, Datum
+from symcrlb.expr.names import Definitions, added, rewrite, substitute
+from symcrlb.expr.nodes import Column, Data, Datum, Total
 from symcrlb.kernel.support import Axis
 from symcrlb.models.reading import MAX_SYMBOLS, Names, read_axis, reading, require_table
 from symcrlb.models.values import exact, name_of, read_formula
 
 MAX_ROWS = 100_000
+MAX_UNNAMED_TERMS = 6
 KEYS = ("columns", "rows", "repeats")
 
 
@@ -192,3 +193,21 @@ def read_design(design: Any, names: Names, parser: Parser) -> Design:
         tuple(u for u in dict.fromkeys([count, *counts]) if not u.is_number),
         tuple(unknowns),
     )
+
+
+def predictor_namer(parameters: Set[Symbol], outcomes: Set[Symbol], definitions: Definitions) -> Callable[[Expr], Expr]:
+    """Names each long sum in parameters and columns. Typed out, every exponent would be split into its terms."""
+    names: dict[Expr, Symbol] = {}
+
+    def change(node: Expr) -> Expr | None:
+        if not node.is_Add:
+            return node if isinstance(node, Total) else None
+        own = [u for u in node.args if (used := definitions.free(u)) & parameters and not used & outcomes]
+        if len(own) <= MAX_UNNAMED_TERMS or not any(isinstance(u, Datum) for u in definitions.nodes(*own)):
+            return None
+        number = min(own, key=lambda u: str(u.as_coeff_Mul()[1])).as_coeff_Mul()[0]
+        if (predictor := added(*(u / number for u in own))) not in names:
+            names[predictor] = definitions.define(f"eta{len(names) + 1}" if names else "eta", predictor)
+        return added(number * names[predictor], *(rewrite(u, change, {}) for u in node.args if u not in own))
+
+    return lambda formula: rewrite(formula, change, {})

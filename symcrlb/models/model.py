@@ -1,6 +1,7 @@
 """A statistical model: parameters, their domain, and a probability for each outcome."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import sympy
@@ -15,7 +16,7 @@ from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.spaces import ALPHA, N
 from symcrlb.kernel.support import Outcome, Support
 from symcrlb.models.admission import admit
-from symcrlb.models.design import read_design
+from symcrlb.models.design import predictor_namer, read_design
 from symcrlb.models.estimator import Estimator, read_estimator
 from symcrlb.models.normalisers import Normalisers
 from symcrlb.models.notebook import model_html
@@ -106,7 +107,12 @@ class Model(Portable):
         self.definitions.update(self.design.columns if self.design else {})
         self.definitions.reserved |= {*names, "alpha", "n", *(axis.variable.name for axis in self.rows)}
         parser = Parser(Scope(names))
-        read_let(pieces, parser, self.definitions)
+        outcomes = set() if spans is None else {*self.variables}
+        named = predictor_namer({*self.parameters}, outcomes, self.definitions)
+        for name, formula in read_let(pieces, parser):
+            self.definitions[name] = (
+                named(formula) if self.design and self.definitions.free(formula) & outcomes else formula
+            )
         if spans is None:
             self.variables = (Symbol(self.definitions.fresh(name_of(given[0]))),)
             self.ranges = read_table(keys["probabilities"], self.variables[0], parser)
@@ -114,6 +120,9 @@ class Model(Portable):
             self.ranges = self._read_ranges(list(spans.values()) if isinstance(spans, Mapping) else [spans], parser)
         if keys.get("atoms"):
             self.ranges = with_atoms(keys["atoms"], self.ranges, parser, self.parameters, self.definitions)
+        if self.design:
+            each = (replace(outcome, probability=named(outcome.probability)) for outcome in self.ranges.outcomes)
+            self.ranges = replace(self.ranges, outcomes=tuple(each))
         self._admit(in_constants.requirements + parser.requirements)
         self.estimator = self.read_estimator(keys["estimator"]) if "estimator" in keys else None
 

@@ -11,7 +11,6 @@ from sympy import Expr, Symbol, oo
 
 from symcrlb.errors import InputError, LimitError, ModelError
 from symcrlb.expr.grammar import Parser
-from symcrlb.expr.names import Definitions
 from symcrlb.expr.spelling import plain
 from symcrlb.kernel.support import Axis, Outcome, Support
 from symcrlb.models.values import exact, name_of, read_formula
@@ -68,8 +67,8 @@ class Names(dict[str, Symbol]):
         return tuple(self.declare(name, role) for name in names)
 
 
-def read_let(let: Mapping[Symbol, Any], parser: Parser, definitions: Definitions) -> None:
-    """Named pieces may be given in any order."""
+def read_let(let: Mapping[Symbol, Any], parser: Parser) -> Iterator[tuple[Symbol, Expr]]:
+    """Named pieces may be given in any order. Each comes after those that it uses."""
     if len(let) > MAX_PIECES:
         raise LimitError(f"[let] may have at most {MAX_PIECES:,} names.")
     formulas = {}
@@ -90,7 +89,7 @@ def read_let(let: Mapping[Symbol, Any], parser: Parser, definitions: Definitions
         length[symbol] = sum(length.get(node, 1) for node in sympy.preorder_traversal(formulas[symbol]))
         if length[symbol] > MAX_WRITTEN_OUT:
             raise LimitError(f"Written out, '{symbol}' would have more than {MAX_WRITTEN_OUT:,} terms and factors.")
-        definitions[symbol] = formulas[symbol]
+        yield symbol, formulas[symbol]
 
 
 def label_of(key: Any) -> str:

@@ -133,3 +133,19 @@ def test_a_reparametrised_family_has_its_own_metric_between_jacobians():
     jacobian, inner = numpy.array([[4, -4], [1, -2]]), numpy.array(plain.evaluate(k=4, l=2, alpha=0.5).tolist(), float)
     found = numpy.array(metric.evaluate(m=2, v=1, alpha=0.5).tolist(), float)
     assert found == pytest.approx(jacobian.T @ inner @ jacobian)
+
+
+def test_a_long_predictor_that_is_typed_out_gets_a_name():
+    rng = numpy.random.default_rng(8)
+    z, coefficients = rng.integers(-2, 3, (20, 8)), rng.integers(-3, 4, 8) / 10
+    predictor = " + ".join(f"b{k} x{k}" for k in range(8))
+    model = sc.Model(
+        parameters=[f"b{k}" for k in range(8)],
+        probabilities=[f"1/(1 + exp(2 ({predictor}) + 1))", f"1/(1 + exp(-2 ({predictor}) - 1))"],
+        design={"columns": [f"x{k}" for k in range(8)]},
+    )
+    metric, r = sc.metric(model, alpha=0), 1 / (1 + numpy.exp(-2 * z @ coefficients - 1))
+    assert str(metric).count("b7") == 1
+    value = metric.evaluate(dict(zip(model.parameters, coefficients, strict=True)), rows=z)
+    assert numpy.array(value) == pytest.approx(4 * z.T @ numpy.diag(r * (1 - r)) @ z)
+    assert sc.check_steps(metric.steps).status == "proved"
