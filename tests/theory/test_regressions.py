@@ -149,3 +149,24 @@ def test_a_long_predictor_that_is_typed_out_gets_a_name():
     value = metric.evaluate(dict(zip(model.parameters, coefficients, strict=True)), rows=z)
     assert numpy.array(value) == pytest.approx(4 * z.T @ numpy.diag(r * (1 - r)) @ z)
     assert sc.check_steps(metric.steps).status == "proved"
+
+
+@pytest.mark.parametrize("count", [2, 6])
+def test_a_scale_that_no_row_changes_has_its_numbers(count):
+    """The sample is normal in N dimensions, and the metric is the total of p^(1 + alpha) times two scores."""
+    z, alpha, s = numpy.random.default_rng(count).integers(-2, 3, (9, count)), 0.5, 2
+    model = sc.Model(
+        parameters=[*(f"b{k}" for k in range(count)), "s"],
+        assume="s > 0",
+        let={"m": " + ".join(f"b{k} x{k}" for k in range(count))},
+        pdf="phi((x - m)/s)/s",
+        support="(-oo, oo)",
+        design={"columns": [f"x{k}" for k in range(count)]},
+    )
+    metric, rows = sc.metric(model), len(z)
+    value = numpy.array(metric.evaluate(dict.fromkeys(model.parameters, s), alpha=alpha, rows=z))
+    mass = ((2 * numpy.pi * s**2) ** alpha * (1 + alpha)) ** (-rows / 2)
+    assert value[:-1, :-1] == pytest.approx(mass * z.T @ z / (s**2 * (1 + alpha)))
+    assert value[-1, -1] == pytest.approx(mass * (2 * rows + (alpha * rows) ** 2) / (s * (1 + alpha)) ** 2)
+    assert "[j]" not in str(metric)
+    assert sc.check_steps(metric.steps).status == "proved"

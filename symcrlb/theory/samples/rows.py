@@ -1,6 +1,6 @@
 """Sums and products over the observations of a design."""
 
-from sympy import Expr, Mul, S
+from sympy import Expr, Mul, S, sift
 
 from symcrlb.expr.names import size, term_by_term
 from symcrlb.expr.nodes import Component, Datum, ProductOver, SumOver, Total, as_power
@@ -42,8 +42,9 @@ def over_rows(study: Context, total: Total, *used: Step, summand: Expr) -> Step:
         inner = SumOver(exponent, *total.args[1:])
         first = study.equal(total, base**inner, *used)
     else:
-        same = Mul(*(factor for factor in Mul.make_args(summand) if row not in free(factor)))
-        inner = total.of(Mul(*(factor for factor in Mul.make_args(summand) if row in free(factor))))
+        # Regressors stay under the sum, where they are printed and evaluated as vectors, even if no row changes them.
+        own, shared = sift(Mul.make_args(summand), lambda u: row in free(u) or u.has(Component), binary=True)
+        same, inner = Mul(*shared), total.of(Mul(*own))
         first = study.equal(total, same * inner, *used)
     if first.rhs is S.Zero or not (closed := _polynomial_sum(study, inner)):
         return first
