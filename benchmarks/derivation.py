@@ -25,8 +25,8 @@ def rows() -> Iterator[Row]:
             f"Maxima {factored.seconds:.2f} s, SymPy {simplified.seconds:.2f} s; "
             f"unsimplified {maxima.seconds:.2f} s, {plain.seconds:.2f} s"
         )
-        yield Row(name, peer, ours[-1], theirs[-1], "2x" if theirs[-1] > 0.1 else "")
+        yield Row(name, peer, ours[-1], theirs[-1], "1x")
         shortest = min(attempt.length for attempt in (maxima, factored, plain, simplified))
         length = len(str(sc.bound(sc.Model(**keys))))
         yield Row("its length", "the shortest form", length, shortest, "5x" if shortest > 5000 else "", "characters")
-    yield Row("geometric mean of the times", "the faster one", geometric_mean(ours), geometric_mean(theirs), "20x")
+    yield Row("geometric mean of the times", "the faster one", geometric_mean(ours), geometric_mean(theirs), "30x")

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from enum import Enum
-from functools import cached_property
+from functools import cache, cached_property
 
 import sympy
 from sympy import Expr, S
@@ -11,7 +11,7 @@ from sympy import Expr, S
 from symcrlb.errors import UndecidedError
 from symcrlb.expr.choice import GAP, RELATION_OF, Choice
 from symcrlb.expr.functions import RECORDS
-from symcrlb.expr.names import subtracted
+from symcrlb.expr.names import nodes_of, subtracted
 from symcrlb.expr.nodes import Abs, Generic, Total
 
 # What is known of a real number is the set of the signs that it may have.
@@ -32,7 +32,8 @@ _SIGNS = RELATIONS | {"exists": ANY}
 def sign_of_product(signs: Iterable[Sign]) -> Sign:
     result = POSITIVE
     for sign in signs:
-        result = frozenset(a * b for a in result for b in sign)
+        if sign != POSITIVE:
+            result = frozenset(a * b for a in result for b in sign)
     return result
 
 
@@ -45,6 +46,7 @@ def sign_of_sum(signs: Iterable[Sign]) -> Sign:
     return result
 
 
+@cache
 def sign_of_power(sign: Sign, exponent: int) -> Sign:
     return frozenset(s if exponent % 2 else s * s for s in sign if s or exponent > 0) or ANY
 
@@ -147,7 +149,7 @@ def only_where(test: Expr, signs: Sign, condition: Condition) -> Condition:
 
 
 def _of_branches(expr: Expr, needs: Callable[[Expr], list[Condition]]) -> Iterator[Condition]:
-    for node in (node for node in _operations(expr, set()) if isinstance(node, Choice)):
+    for node in (u for u in _operations(expr, set()) if isinstance(u, Choice)) if nodes_of(expr, Choice) else ():
         for branch, signs in node.cases().items():
             yield from (only_where(node.test, signs, condition) for condition in needs(branch))
 

@@ -16,7 +16,7 @@ from symcrlb.errors import FormulaError, LimitError, undeclared
 from symcrlb.expr.choice import GAP, Choice, greater, smaller
 from symcrlb.expr.conditions import RELATIONS, Cause, Condition, only_where, requirements, requirements_of
 from symcrlb.expr.functions import ABBREVIATIONS, GAMMA_LIKE, RECORDS
-from symcrlb.expr.names import MAX_EXACT_BITS, added, exponential, multiplied, power, size, subtracted
+from symcrlb.expr.names import BUILDERS, MAX_EXACT_BITS, size, subtracted
 from symcrlb.expr.nodes import Abs, InfimumOver, IntegralOver, MinimumOver, ProductOver, SumOver, Total
 from symcrlb.expr.spelling import plain
 
@@ -115,7 +115,7 @@ def exact_decimal(text: str) -> Rational:
     mantissa, _, exponent = text.lower().partition("e")
     if len(mantissa) > MAX_DIGITS or len(exponent) > 6 or abs(int(exponent or 0)) > MAX_DIGITS:
         raise LimitError(f"A number may have at most {MAX_DIGITS} digits, and an exponent up to {MAX_DIGITS}.")
-    value = Fraction(text)
+    value = int(text) if text.isdecimal() else Fraction(text)
     return Rational(value.numerator, value.denominator)
 
 
@@ -250,9 +250,8 @@ class Parser:
                 self.requirements.append(condition)
             elif (condition.lhs.p > 0) - (condition.lhs.p < 0) not in condition.signs:
                 raise FormulaError(f"'{self._text[:200]}' has no real value: it needs {condition}.")
-        if function is sympy.Pow and (arguments[1] is S.NegativeOne or not arguments[0].is_number):
-            return power(*arguments)
-        return {Add: added, Mul: multiplied, sympy.exp: exponential}.get(function, function)(*arguments)
+        is_written_out = function is sympy.Pow and arguments[0].is_number and arguments[1] is not S.NegativeOne
+        return (function if is_written_out else BUILDERS.get(function, function))(*arguments)
 
     def _build(self, node: Any, depth: int) -> Expr:
         if isinstance(node, Token):
@@ -263,7 +262,7 @@ class Parser:
             return exact_decimal(node)
         if depth > 4 * MAX_DEPTH:
             raise LimitError(f"Operations may nest at most {MAX_DEPTH} deep. Name inner parts under [let].")
-        children = node.children
+        node.data, children = str(node.data), node.children  # A token is slow to compare.
         if node.data == "entry":
             assert self.scope.matrices
             return self.scope.matrices.entry(self._build(children[0], depth + 1), list(map(str, children[1:])))

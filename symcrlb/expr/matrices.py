@@ -11,7 +11,7 @@ from flint import fmpq, fmpq_mat
 from sympy import Add, Expr, Mul, Rational, S
 
 from symcrlb.errors import UndecidedError
-from symcrlb.expr.names import Definitions, added, multiplied, rewrite, substitute
+from symcrlb.expr.names import Definitions, added, multiplied, power, rewrite, substitute
 from symcrlb.expr.nodes import (
     Array,
     Component,
@@ -167,12 +167,12 @@ class Entries(Walk[Expr]):
         rows = self.rows(matrix)
         if len(rows) > MAX_COFACTOR_ORDER:
             return self._gauss_jordan(matrix)[1]
-        order, scale = range(len(rows)), 1 / determinant(rows)
+        order, scale = range(len(rows)), power(determinant(rows), S.NegativeOne)
 
         def cofactor(i: int, j: int) -> Expr:
             return determinant([row[:j] + row[j + 1 :] for row in rows[:i] + rows[i + 1 :]])
 
-        return [[Mul((-1) ** (i + j), cofactor(j, i), scale) for j in order] for i in order]
+        return [[multiplied(S((-1) ** (i + j)), cofactor(j, i), scale) for j in order] for i in order]
 
     def _rows(self, expr: Expr) -> Rows:
         return self.rows(self.listed(expr)) if isinstance(expr, Array) else super()._rows(expr)

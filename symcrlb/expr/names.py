@@ -1,4 +1,4 @@
-"""Named pieces of a formula, and substitution."""
+"""Building formulas without SymPy's searches, substitution, and named pieces."""
 
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from functools import cmp_to_key, lru_cache
@@ -10,19 +10,7 @@ from sympy import Add, Expr, Mul, Pow, Rational, S, Symbol
 from symcrlb.errors import UndecidedError
 from symcrlb.expr.choice import Choice
 from symcrlb.expr.functions import GAMMA_LIKE, GAMMA_LIKE_ATOMS
-from symcrlb.expr.nodes import (
-    Array,
-    Det,
-    Generic,
-    Held,
-    Index,
-    Partial,
-    ProductOver,
-    Total,
-    Trace,
-    as_power,
-    factors_of,
-)
+from symcrlb.expr.nodes import Array, Det, Generic, Held, Index, Partial, ProductOver, Total, Trace, as_power
 
 MAX_EXACT_BITS = 20_000
 _EMPTY = frozenset[Expr]()
@@ -30,6 +18,11 @@ _CANONICAL = cmp_to_key(Expr.compare)
 
 # The labels of a matrix's rows and columns. A column has one axis, and a scalar none.
 Axes = tuple[tuple[str, ...], ...]
+
+
+def factors_of(product: Expr) -> tuple[Expr, ...]:
+    """As `Mul.make_args`, which spends most of its time on sympifying."""
+    return product.args if product.is_Mul else (product,)
 
 
 def _is_inert(base: Expr) -> bool:
@@ -61,12 +54,12 @@ def power(base: Expr, exponent: Expr) -> Expr:
         return Pow(base, exponent)
     if exponent.is_Integer and (base.is_Mul or base.is_Pow):
         parts = map(as_power, factors_of(base))
-        return multiplied(*(power(inner, rescaled(exponent, upper)) for inner, upper in parts))
+        return multiplied(*(power(inner, distributed(exponent, upper)) for inner, upper in parts))
     if exponent.is_Integer and base.is_Rational and base.p:
         above, below = (base.p, base.q) if exponent.p > 0 else (base.q, base.p)
         return Rational(above ** abs(exponent.p), below ** abs(exponent.p))
     if exponent.is_Integer and type(base) is sympy.exp:
-        return exponential(rescaled(exponent, base.args[0]))
+        return exponential(distributed(exponent, base.args[0]))
     stays = _is_inert(base) or ((base.is_Mul or (base.is_Integer and base.p > 1)) and not exponent.is_number)
     return verbatim(Pow, base, exponent) if stays else Pow(base, exponent)
 
@@ -93,18 +86,17 @@ def joined(coefficient: Expr, factors: Iterable[Expr]) -> Expr:
     if numbers and (numbers[1:] or numbers[0].exp.is_Rational or not numbers[0].base.is_Integer):
         coefficient, rest = Mul(coefficient, *numbers).as_coeff_Mul()
         numbers = [] if rest is S.One else [*factors_of(rest)]
-    others += numbers
-    if not (coefficient.is_Rational and coefficient.p) or matrices[1:]:
-        return Mul(coefficient, *others, *matrices)
-    others.sort(key=_CANONICAL)
+    if coefficient is S.Zero or not coefficient.is_Rational or matrices[1:]:
+        return S.Zero if coefficient is S.Zero else Mul(coefficient, *numbers, *others, *matrices)
+    others = sorted(others + numbers, key=_CANONICAL)
     parts = others + matrices if coefficient is S.One else [coefficient, *others, *matrices]
     return verbatim(Mul, *parts, is_commutative=not matrices) if parts[1:] else parts[0] if parts else S.One
 
 
-def rescaled(number: Expr, expr: Expr) -> Expr:
+def distributed(number: Expr, expr: Expr) -> Expr:
     """number * expr. SymPy multiplies out 2 (1 - t), and sums rely on that to collect their terms."""
-    if number is S.One or expr is S.One:
-        return expr if number is S.One else number
+    if number is S.One:
+        return expr
     if expr.is_Add and expr.is_commutative:
         return added(*(joined(number, [term]) for term in expr.args))
     return joined(number, [expr])
@@ -123,15 +115,14 @@ def multiplied(*factors: Expr) -> Expr:
             elif base.is_Atom and not _is_inert(base):
                 return Mul(*factors)
             else:
-                is_exponential = type(base) is sympy.exp
-                alike.setdefault((base.args[0].as_coeff_Mul()[1],) if is_exponential else base, []).append(part)
+                alike.setdefault(base.args[0].as_coeff_Mul()[1:] if type(base) is sympy.exp else base, []).append(part)
     for key, parts in alike.items():
         if parts[1:] and (isinstance(key, tuple) or not _is_inert(key)):
             return Mul(*factors)
         kept.append(power(key, added(*(as_power(part)[1] for part in parts))) if parts[1:] else parts[0])
     product = joined(S.One, kept)
     is_multiple = product.is_Mul and len(product.args) == 2 and product.args[0].is_Rational and product.args[1].is_Add
-    return rescaled(*product.args) if is_multiple else product
+    return distributed(*product.args) if is_multiple else product
 
 
 @lru_cache(maxsize=4096)
@@ -155,19 +146,16 @@ def added(*terms: Expr) -> Expr:
 
 
 def subtracted(first: Expr, second: Expr) -> Expr:
-    return added(first, rescaled(S.NegativeOne, second) if second.is_commutative else -second)
+    return added(first, distributed(S.NegativeOne, second) if second.is_commutative else -second)
+
+
+BUILDERS: dict[type, Callable[..., Expr]] = {Add: added, Mul: multiplied, Pow: power, sympy.exp: exponential}
 
 
 def _apply(function: type, arguments: list[Expr]) -> Expr:
-    if function is Pow:
-        return power(*arguments)
-    if function in (Add, Mul):
-        return (added if function is Add else multiplied)(*arguments)
-    if function is sympy.exp:
-        return exponential(*arguments)
     if function in GAMMA_LIKE:
         arguments = [Held(a) if a.is_Rational and abs(a) > 2000 else a for a in arguments]
-    return function(*arguments)
+    return BUILDERS.get(function, function)(*arguments)
 
 
 def rewrite(expr: Expr, change: Callable[[Expr], Expr | None], done: dict[Expr, Expr]) -> Expr:

@@ -396,11 +396,6 @@ def as_power(factor: Expr) -> tuple[Expr, Expr]:
     return factor.args if factor.is_Pow else (factor, S.One)
 
 
-def factors_of(product: Expr) -> tuple[Expr, ...]:
-    """As `Mul.make_args`, which spends most of its time on sympifying."""
-    return product.args if product.is_Mul else (product,)
-
-
 def grid(rows: Sequence[Sequence[Expr]]) -> Expr:
     if len(rows) == len(rows[0]) == 1:
         return rows[0][0]

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import sympy
 from sympy import Expr, Integer, Mul, Pow, S
 
-from symcrlb.expr.names import joined, subtracted, verbatim
-from symcrlb.expr.nodes import as_power, factors_of
+from symcrlb.expr.names import factors_of, joined, subtracted, verbatim
+from symcrlb.expr.nodes import as_power
 
 
 class InOrder(Expr):

@@ -45,7 +45,7 @@ def with_repeats_named(
 
     def shorten(node: Expr, is_named: bool = False) -> Expr:
         if node.args and node not in done and not isinstance(node, Total):
-            parts = tuple(map(shorten, node.args))
+            parts = tuple(shorten(u) if u.args else u for u in node.args)
             done[node] = node if parts == node.args else _rebuilt(node, parts)
             if node in repeats and not is_named:
                 defined.append(Equation(fresh(f"u_{next(numbers)}"), done[node]))

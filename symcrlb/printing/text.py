@@ -230,7 +230,8 @@ def _equation(equation: Equation, margin: str) -> str:
     if isinstance(equation.value, nodes.Grid):
         rows = [f"[{', '.join(map(text, row))}]" for row in equation.value.rows]
         return f"{start} [" + f",\n{' ' * (len(start) + 2)}".join(rows) + "]"
-    return _filled(start, _pieces(text(equation.value)), min(len(start), 20) + 1)
+    written = text(equation.value)
+    return _filled(start, _pieces(written) if len(start + written) > WIDTH else [written], min(len(start), 20) + 1)
 
 
 def _equations(equations: Sequence[Equation], margin: str) -> list[str]:

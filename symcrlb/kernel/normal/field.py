@@ -65,8 +65,9 @@ class Field(SpecialFunctions):
     def _convert(self, expr: Expr) -> Ratio:
         if expr.is_Rational:
             return constant(fmpq(expr.p, expr.q))
-        if expr.is_Symbol and expr in self.unfolded:
-            return self.convert(self.unfolded[expr])
+        if expr.is_Symbol:
+            formula = self.unfolded.get(expr)
+            return single(self._atom(expr, lambda: expr)) if formula is None else self.convert(formula)
         if expr.is_Add:
             return self.add([self.convert(term) for term in expr.args])
         if not expr.is_commutative and (expr.is_Pow or sum(not factor.is_commutative for factor in expr.args) > 1):

@@ -240,6 +240,8 @@ class Ring:
 
     def terms(self, ratio: Ratio) -> list[Ratio]:
         """The ratio as a sum of monomials and of proper fractions with a monomial above the line."""
+        if ratio.coefficient and ratio.powers.keys() <= self.slots.keys():
+            return [ratio]
         if any(exponent < 0 for exponent in ratio.powers.values()):
             ratio = self.split(ratio)
         below = ratio.part(lambda f: ratio.powers[f] < 0)

@@ -15,7 +15,7 @@ from symcrlb.expr.choice import MixedOver
 from symcrlb.expr.conditions import Condition, requirements, whole
 from symcrlb.expr.cuts import cut_of
 from symcrlb.expr.derivatives import differentiate
-from symcrlb.expr.names import at_values, substitute, term_by_term
+from symcrlb.expr.names import added, at_values, multiplied, substitute, term_by_term
 from symcrlb.expr.nodes import IntegralOver, SumOver, Total
 from symcrlb.kernel.cuts import sides
 from symcrlb.kernel.existence import summand_existence
@@ -55,7 +55,7 @@ class Piece(NamedTuple):
 
     @property
     def value(self) -> Expr:
-        full = Add(*(coefficient * instance.value for coefficient, instance in self.terms))
+        full = added(*(multiplied(coefficient, instance.value) for coefficient, instance in self.terms))
         skipped = range(self.low) if self.low.is_Integer else ()
         return full - Add(*(substitute(self.summand, {U: Integer(k)}) for k in skipped))
 

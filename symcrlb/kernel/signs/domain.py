@@ -27,7 +27,7 @@ from symcrlb.expr.conditions import (
 )
 from symcrlb.expr.cuts import cut_of, uncut
 from symcrlb.expr.functions import RECORDS
-from symcrlb.expr.names import Definitions, nodes_of, power, rescaled, size, substitute, subtracted
+from symcrlb.expr.names import Definitions, added, distributed, nodes_of, power, size, substitute, subtracted
 from symcrlb.expr.nodes import Abs, Datum, Det, Entry, Generic, InfimumOver, MinimumOver, ProductOver, Total
 from symcrlb.expr.special import lowergamma, uppergamma
 from symcrlb.kernel.cases import cases, has_cases
@@ -168,7 +168,7 @@ class Domain:
     @cached_property
     def _elimination(self) -> tuple[dict[Symbol, Bounds], bool]:
         inequalities = [
-            Bound(rescaled(S(side), expr), 0 not in sign)
+            Bound(distributed(S(side), expr), 0 not in sign)
             for expr, sign in self.facts.items()
             for side in (1, -1)
             if -side not in sign
@@ -293,23 +293,26 @@ class Domain:
         return self._stated.get(expr, ANY) & sign_of_sum(map(self.sign, Add.make_args(opened))) or ANY
 
     def _sign_on_box(self, expr: Expr) -> Sign:
-        """A linear formula with rational coefficients, from its least and greatest values between rational bounds."""
-        number, terms = expr.as_coeff_add()
+        """A linear formula with rational slopes, from its least and greatest values between constant bounds."""
+        numbers, terms = sympy.sift(expr.args, lambda term: term.is_number, binary=True)
         pairs = [term.as_coeff_Mul() for term in terms]
         if not all(u.is_Symbol and u not in self.definitions and c.is_Rational for c, u in pairs):
             return ANY
         for side, sign in ((1, POSITIVE), (-1, NEGATIVE)):
             ends = [self.bounds(u)[side * c.p < 0][-1:] for c, u in pairs]
-            if all(end and end[0].value.is_Rational for end in ends):
-                extreme = side * (number + sum(c * end.value for (c, _), (end,) in zip(pairs, ends, strict=True))).p
-                if extreme > 0 or (extreme == 0 and any(end.strict for (end,) in ends)):
+            if all(end and end[0].value.is_number for end in ends):
+                at_ends = (distributed(c, end.value) for (c, _), (end,) in zip(pairs, ends, strict=True))
+                extreme = self.sign(added(*numbers, *at_ends))
+                if extreme == sign or (extreme == ZERO and any(end.strict for (end,) in ends)):
                     return sign
         return ANY
 
     def _sign_of_power_less_one(self, expr: Expr) -> Sign:
         """b^e - 1 has the sign of e (b - 1). The normal form would multiply out the whole part of e, at any cost."""
         number, rest = expr.as_coeff_Add()
-        term = rescaled(power(-number, S.NegativeOne), rest) if number.is_Rational and number else S.One
+        term = distributed(power(-number, S.NegativeOne), rest) if number.is_Rational and number else S.One
+        if isinstance(term, sympy.exp):
+            return sign_of_product([self.sign(-number), self.sign(term.exp)])
         if not (term.is_Pow and self.is_positive(term.base)):
             return ANY
         return sign_of_product([self.sign(-number), self.sign(term.exp), self.sign(subtracted(term.base, S.One))])

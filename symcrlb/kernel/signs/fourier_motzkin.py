@@ -5,11 +5,11 @@ from itertools import islice, product
 from typing import NamedTuple
 
 import sympy
-from sympy import Add, Expr, Mul, S, Symbol
+from sympy import Add, Expr, S, Symbol
 
 from symcrlb.expr.balls import constant_sign
 from symcrlb.expr.conditions import NEGATIVE, ZERO
-from symcrlb.expr.names import power
+from symcrlb.expr.names import added, distributed, multiplied, power, subtracted
 
 # Leaving out a consequence only weakens the bounds.
 MAX_COMBINATIONS = 64
@@ -43,10 +43,10 @@ def affine_parts(expr: Expr, symbol: Symbol) -> tuple[Expr, Expr] | None:
             return None
         slopes, rests = zip(*filter(None, pairs), strict=True)
         if part.is_Add:
-            return Add(*slopes), Add(*rests)
+            return added(*slopes), added(*rests)
         if sum(slope is not S.Zero for slope in slopes) != 1:
             return None
-        return Mul(*(b if a is S.Zero else a for a, b in zip(slopes, rests, strict=True))), Mul(*rests)
+        return multiplied(*(b if a is S.Zero else a for a, b in zip(slopes, rests, strict=True))), multiplied(*rests)
 
     parts = split(expr)
     return None if parts is None or parts[0] is S.Zero else parts
@@ -73,7 +73,7 @@ def _tightest(bounds: list[Bound], side: int, integer: bool) -> list[Bound]:
 def _without_squares(fact: Bound) -> list[Bound]:
     """What follows from leaving out subtracted even powers: 1 - a^2 - b^2 > 0 puts a and b between -1 and 1."""
     terms = [term.as_coeff_Mul() for term in Add.make_args(fact.value)]
-    squares = [(c, u) for c, u in terms if c < 0 and u.is_Pow and u.exp.is_Integer and u.exp.p > 0 and u.exp.is_even]
+    squares = [(c, u) for c, u in terms if u.is_Pow and c < 0 and u.exp.is_Integer and u.exp.p > 0 and u.exp.is_even]
     if not squares:
         return []
     rest = fact.value - Add(*(c * u for c, u in squares))
@@ -101,9 +101,10 @@ def eliminate(
         upper: list[Bound] = []
         for fact in waiting.get(rank[symbol], ()):
             if parts := linear_part(fact.value, symbol):
-                (lower if parts[0] > 0 else upper).append(Bound(-parts[1] / parts[0], fact.strict))
+                end = distributed(power(-parts[0], S.NegativeOne), parts[1])
+                (lower if parts[0].p > 0 else upper).append(Bound(end, fact.strict))
         bounds[symbol] = Bounds(_tightest(lower, 1, symbol in integers), _tightest(upper, -1, symbol in integers))
         for low, high in islice(product(*bounds[symbol]), MAX_COMBINATIONS):
-            file(Bound(high.value - low.value, low.strict or high.strict))
+            file(Bound(subtracted(high.value, low.value), low.strict or high.strict))
     signs = [(constant_sign(fact.value), fact.strict) for fact in waiting.get(-1, ())]
     return bounds, any(sign == NEGATIVE or (strict and sign == ZERO) for sign, strict in signs)

@@ -6,7 +6,7 @@ lose a proof but cannot make a false one.
 """
 
 from collections.abc import Iterator
-from functools import cached_property, lru_cache
+from functools import cached_property
 from itertools import combinations, islice, product
 from math import comb, lcm
 from typing import TYPE_CHECKING
@@ -30,7 +30,7 @@ from symcrlb.expr.conditions import (
     sign_of_sum,
 )
 from symcrlb.expr.functions import RECORDS, heads
-from symcrlb.expr.names import size
+from symcrlb.expr.names import nodes_of, size
 from symcrlb.expr.nodes import Abs, Datum, Det, Entry, Total
 from symcrlb.kernel.normal.atoms import rational
 from symcrlb.kernel.normal.field import Field, in_field
@@ -62,10 +62,8 @@ def polynomial_sign(expr: Expr, domain: "Domain") -> Sign:
     return ANY if sign is None else sign
 
 
-@lru_cache(maxsize=1 << 14)
-def _ranged_totals(expr: Expr) -> frozenset[Expr]:
-    inner = frozenset().union(*map(_ranged_totals, expr.args))
-    return inner | {expr} if isinstance(expr, Total) and expr.limits else inner
+def _ranged_totals(expr: Expr) -> set[Expr]:
+    return {total for total in nodes_of(expr, Total) if total.limits}
 
 
 class _Prover:

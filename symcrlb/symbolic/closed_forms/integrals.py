@@ -7,7 +7,7 @@ from typing import NamedTuple
 from sympy import Expr, S, cos, expand_mul, log, oo, pi, sin
 
 from symcrlb.expr.derivatives import differentiate
-from symcrlb.expr.names import substitute
+from symcrlb.expr.names import multiplied, substitute
 from symcrlb.expr.nodes import IntegralOver, Total
 from symcrlb.expr.special import besseli
 from symcrlb.kernel.normal.ratios import Ratio, constant, single
@@ -163,7 +163,7 @@ class _Search:
 
     def _summand(self, state: _State) -> Expr:
         slope = differentiate(state.outcome, U) * (1 if state.rising else -1)
-        return substitute(self.total.summand, {self.total.variable: state.outcome}) * slope
+        return multiplied(substitute(self.total.summand, {self.total.variable: state.outcome}), slope)
 
     def _changed(self, state: _State, change: Change, cost: int) -> _State | None:
         inside = self._inside(state.span)

@@ -4,7 +4,7 @@ import sympy
 from sympy import Add, Dummy, Expr, Mul, S, gamma, polygamma
 
 from symcrlb.expr.functions import RECORDS
-from symcrlb.expr.names import power, rewrite, size, substitute
+from symcrlb.expr.names import multiplied, nodes_of, power, rewrite, size, substitute
 from symcrlb.expr.nodes import Total
 from symcrlb.kernel.normal.field import Field, in_field
 from symcrlb.kernel.rules.integral_table import U
@@ -29,8 +29,8 @@ def _on_lowest_arguments(value: Expr, domain: Domain) -> tuple[Expr, dict[Expr, 
     Arguments that differ by whole numbers are brought to the lowest that is positive. Going lower, as the normal form
     does with Gamma(alpha + 1) = alpha Gamma(alpha), would bring in a pole.
     """
-    bound = {total.variable for total in value.atoms(Total)}  # A symbol in its place would be taken out of the total.
-    functions = (f for f in value.atoms(gamma, polygamma) if bound.isdisjoint(domain.definitions.free(f)))
+    bound = {total.variable for total in nodes_of(value, Total)}  # A symbol would be taken out of the total.
+    functions = (f for f in nodes_of(value, (gamma, polygamma)) if bound.isdisjoint(domain.definitions.free(f)))
     arguments = {f: sympy.expand_mul(f.args[-1].doit()) for f in functions}
     starts: dict[Expr, Expr] = {}
     symbols: dict[Expr, Expr] = {}
@@ -121,7 +121,7 @@ def short_form(value: Expr, domain: Domain) -> Expr:
         return value
     factors = Mul.make_args(cancelled)
     sums = [f for f in factors if f.is_Add and any(map(_is_special, sympy.preorder_traversal(f)))]
-    others = Mul(*(factor for factor in factors if factor not in sums))
+    others = multiplied(*(factor for factor in factors if factor not in sums))
     front = factored(others, domain, budget=BUDGET)
     front = merged(others, domain) if front is None else front
     if sums and front.as_coeff_Mul()[0] < 0:

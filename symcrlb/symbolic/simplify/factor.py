@@ -5,12 +5,12 @@ from math import comb, inf, prod
 
 import sympy
 from flint import fmpq
-from sympy import Add, Expr, Mul, Rational, S, Symbol
+from sympy import Add, Expr, Rational, S, Symbol
 
 from symcrlb.expr.conditions import ANY, NONNEGATIVE, NONPOSITIVE
 from symcrlb.expr.functions import GAMMA_LIKE_ATOMS
-from symcrlb.expr.names import added, exponential, joined, multiplied, nodes_of, power, rescaled, size
-from symcrlb.expr.nodes import as_power, factors_of
+from symcrlb.expr.names import added, distributed, exponential, factors_of, joined, multiplied, nodes_of, power, size
+from symcrlb.expr.nodes import as_power
 from symcrlb.kernel.normal.atoms import rational
 from symcrlb.kernel.normal.field import Field, in_field
 from symcrlb.kernel.normal.ratios import Ratio, TooLarge, raised, single, times
@@ -26,9 +26,7 @@ MAX_EXPANDED = 14
 
 def scaled(coefficient: Expr, expr: Expr) -> Expr:
     """A product in which SymPy does not multiply out 2 (1 - theta)."""
-    if coefficient.is_Rational and expr.is_Add and coefficient not in (S.Zero, S.One):
-        return Mul(coefficient, expr, evaluate=False)
-    return multiplied(coefficient, expr)
+    return joined(coefficient, [expr]) if coefficient.is_Rational else multiplied(coefficient, expr)
 
 
 def merged(expr: Expr, domain: Domain) -> Expr:
@@ -46,10 +44,10 @@ def product_of(powers: Iterable[tuple[Expr, Expr]], domain: Domain) -> Expr:
         if base.is_Symbol:
             exponents.setdefault(base, []).append(exponent)
         elif base.is_Rational and whole and abs(exponent.p) < 64:
-            coefficient = rescaled(coefficient, power(base, exponent))
+            coefficient = distributed(coefficient, power(base, exponent))
         elif base.is_Rational and base.p > 0 and base.q > 1:
             gather(Rational(base.p), exponent)
-            gather(Rational(base.q), -exponent)
+            gather(Rational(base.q), distributed(S.NegativeOne, exponent))
         elif base.is_Mul and (whole or all(map(domain.is_positive, base.args))):
             for factor in base.args:
                 gather(factor, exponent)
@@ -70,7 +68,7 @@ def product_of(powers: Iterable[tuple[Expr, Expr]], domain: Domain) -> Expr:
         if len(parts) > 1 and not all(term.as_coeff_Mul()[1].is_Atom for term in Add.make_args(exponent)):
             exponent = tidy(exponent, domain)
         if exponent.is_Add and (parts_of_one := exponent.args[-1].as_coeff_Mul()[0].q) > 1:
-            exponent = scaled(Rational(1, parts_of_one), rescaled(S(parts_of_one), exponent))
+            exponent = scaled(Rational(1, parts_of_one), distributed(S(parts_of_one), exponent))
         factors.append(exponential(exponent) if base is S.Exp1 else power(base, exponent))
     return joined(coefficient, factors)
 
@@ -252,7 +250,8 @@ def tidy(expr: Expr, domain: Domain, budget: int = TIDY_BUDGET) -> Expr:
     if size(expr, MAX_TIDY_SIZE) >= MAX_TIDY_SIZE or any(map(_swells, _sums(shared))):
         return shared
     candidates = [factored(expr, domain, budget=budget)]
-    if any(not isinstance(function, sympy.exp) for function in nodes_of(expr, sympy.Function)):
+    functions = [function for function in nodes_of(expr, sympy.Function) if type(function) is not sympy.exp]
+    if functions[1:] or not all(isinstance(u, sympy.sin | sympy.log) and u.args[0].is_Symbol for u in functions):
         candidates.append(factored(expr, domain, relations=True, budget=budget))
     if expr.is_Add and nodes_of(expr, sympy.exp):
         return shortest(expr, gathered(merged(term, domain) for term in expr.args), *candidates)

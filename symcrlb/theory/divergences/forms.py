@@ -10,7 +10,7 @@ from sympy import Add, Expr, Mul, S, Symbol
 
 from symcrlb.expr.conditions import Condition, requirements
 from symcrlb.expr.derivatives import differentiate
-from symcrlb.expr.names import multiplied, power, rewrite, size, substitute
+from symcrlb.expr.names import multiplied, nodes_of, power, rewrite, size, substitute
 from symcrlb.expr.nodes import SumOver
 from symcrlb.kernel.definitions import P, Q
 from symcrlb.kernel.normal.field import is_zero
@@ -88,7 +88,7 @@ def power_of_p(kernel: Expr) -> Expr | None:
 
 
 def _expanded(expr: Expr) -> list[tuple[Expr, Expr]]:
-    if not any(map(is_slope, expr.atoms(Probability))):
+    if not any(map(is_slope, nodes_of(expr, Probability))):
         return [(S.One, expr)]
     if expr.is_Add:
         return [term for part in expr.args for term in _expanded(part)]

@@ -3,9 +3,9 @@
 from abc import ABC, abstractmethod
 from typing import NamedTuple
 
-from sympy import Expr, Mul, S
+from sympy import Expr, S
 
-from symcrlb.expr.names import Axes, joined
+from symcrlb.expr.names import Axes, added, factors_of, joined, multiplied, nodes_of
 from symcrlb.expr.nodes import Array, Total, as_power
 from symcrlb.kernel.spaces import Likelihood, Probability, ProbabilityAt, Space, Statistic
 from symcrlb.kernel.step import Step
@@ -24,7 +24,7 @@ class Summand(NamedTuple):
     @classmethod
     def of(cls, total: Total) -> "Summand":
         kernel, counted = list[Expr](), list[Expr]()
-        for factor in Mul.make_args(total.summand):
+        for factor in factors_of(total.summand):
             base, count = as_power(factor)
             if count.is_Integer and count > 0 and (is_slope(base) or isinstance(base, Statistic | ProbabilityAt)):
                 counted += [base] * count
@@ -40,10 +40,10 @@ class Summand(NamedTuple):
 
     def exponent(self, space: Space) -> Expr | None:
         """e, if the summand is c p^e times scores and statistics. Only such a one factorises over a sample."""
-        varying = Mul(*(factor for factor in Mul.make_args(self.kernel) if space in factor.free_symbols))
-        plain = varying.atoms(Likelihood, Statistic) <= {space.p}
+        varying = multiplied(*(factor for factor in factors_of(self.kernel) if space in factor.free_symbols))
+        plain = nodes_of(varying, (Likelihood, Statistic)) <= {space.p}
         exponent = power_of_p(general(varying, space)) if plain and varying != 1 else S.Zero
-        return None if exponent is None or not plain else exponent + len(self.slopes)
+        return None if exponent is None or not plain else added(exponent, S(len(self.slopes)))
 
 
 class Totaller(ABC):

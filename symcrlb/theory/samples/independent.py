@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from sympy import Expr, S
 
-from symcrlb.expr.names import Axes, added, multiplied, power
+from symcrlb.expr.names import Axes, multiplied, power
 from symcrlb.expr.nodes import Array, Index, Total, Transpose
 from symcrlb.kernel.rules.totals import Independence, factorised
 from symcrlb.kernel.step import Step
@@ -19,7 +19,7 @@ from symcrlb.theory.samples.rows import summed
 
 def outer(vector: Expr) -> Expr:
     """v v^T, or the number zero, which drops out of a sum."""
-    return S.Zero if is_zero_matrix(vector) else multiplied(vector, Transpose(vector))
+    return S.Zero if is_zero_matrix(vector) else vector * Transpose(vector)
 
 
 class Independent(Totaller):
@@ -37,7 +37,7 @@ class Independent(Totaller):
             return by_cumulants(study, total)
         if not summand.slopes and not summand.statistics:
             moments = self._moments(total)
-            if any(merged(multiplied(own, moments.tilt), study.domain) == 1 for own in study.remembered("tilt")):
+            if any(merged(own * moments.tilt, study.domain) == 1 for own in study.remembered("tilt")):
                 row = escort_mass(study, moments.total())
                 mass = study.named("Z", summed(study, row, product=True))
             else:
@@ -74,7 +74,7 @@ class Independent(Totaller):
         def plain(mass: Expr, metric: Expr, drift: Expr) -> Expr:
             if (cross := outer(drift)) is S.Zero:
                 return multiplied(n * power(mass, n - 1), metric)
-            return multiplied(n, power(mass, n - 2), added(multiplied(mass, metric), multiplied(n - 1, cross)))
+            return multiplied(multiplied(n, power(mass, n - 2)), mass * metric + (n - 1) * cross)
 
         def centred(mass: Expr, covariance: Expr, mean: Expr) -> Expr:
             return multiplied(n * power(mass, n), covariance + n * outer(mean))
