@@ -97,8 +97,10 @@ class Contaminated:
         self.truth = {parameter: given.pop(parameter) for parameter in model.parameters}
         for stray in (symbol for symbol in given if symbol not in model.constants):
             raise InputError(f"{stray} takes no value here. Give those of the true parameters and the constants.")
-        if model.design and model.design.unknowns:
-            model.design.table(given)  # It asks for the rows.
+        if model.design and not model.design.rows.high.is_Integer:
+            model = model.with_rows(
+                *model.design.table(given if model.design.unknowns else read_constants(model, given))
+            )
         self.study, self.outliers = Study(model, read_constants(model, given)), outliers
         self.counts = list(map(int, model.design.table(self.study.fixed)[1])) if model.design else [1]
         self.share, at_truth = read_share(epsilon or 0), Study(model, {**self.study.fixed, **self.truth})

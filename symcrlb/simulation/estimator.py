@@ -30,7 +30,7 @@ from symcrlb.fitting.multistart import (
 from symcrlb.fitting.newton import descend
 from symcrlb.fitting.starts import ROUGH, WINDOWS
 from symcrlb.fitting.weighted_sample import Points, joined, marked
-from symcrlb.numeric.arrays import Array
+from symcrlb.numeric.arrays import EPSILON, Array
 from symcrlb.simulation.sampling import Draws
 from symcrlb.theory.quantities.bounds import inverse_conditions
 
@@ -93,6 +93,12 @@ def pooled_search(draws: Draws) -> MultiStart:
     return (CornerSearch if study.model.corners else MultiStart)(study, _one(points_of(pool, np.array([0])), 0))
 
 
+def _resolved(minima: list[Minimum]) -> list[Minimum]:
+    """Without those that rounding has blurred far more than another, as it does an angle after a million turns."""
+    blurs = [EPSILON * (abs(minimum.theta) / minimum.scales).max() for minimum in minima]
+    return [minimum for minimum, blur in zip(minima, blurs, strict=True) if blur < max(TIE, 1e6 * min(blurs))]
+
+
 def _while_it_matters(samples: Array, look: Callable[[Array], bool], first: int = FIRST_LOOK) -> None:
     """Look at ever larger batches, until one shows nothing new."""
     start = 0
@@ -106,19 +112,20 @@ class Estimates:
     def __init__(self, draws: Draws, search: MultiStart, alpha: Expr, exhaustive: bool) -> None:
         self._draws, self._search, self._objective = draws, search, search.objective(alpha)
         self._size, every = len(draws.rows), np.arange(draws.values.shape[1])
-        truth = np.array(list(draws.law.truth.values()), float)
-        self.theta = np.full((len(every), len(truth)), np.nan)
+        self._truth = np.linalg.solve(search.basis, np.array(list(draws.law.truth.values()), float))
+        self.theta, self.is_relabelled = np.full((len(every), len(self._truth)), np.nan), False
         self._scales, self._values, self._rivals = self.theta.copy(), self.theta[:, 0].copy(), 0 * every
-        self.has_ties = False
         if exhaustive:
             self._search_each(every)
             return
-        objective, truth = self._objective, np.linalg.solve(search.basis, truth)[None]
-        starts = search.promising(objective, np.concatenate([truth, search.starts]))
-        found = interior_minima(objective, search.descend(objective, starts), search.points)[0]
+        objective = self._objective
+        starts = search.promising(objective, np.vstack([self._truth, search.starts]))
+        found = _resolved(interior_minima(objective, search.descend(objective, starts), search.points)[0])
         if not found:
             inverse_conditions(search.study, search.study.problem.classical)  # It refuses what no data could determine.
-        self._leads = np.array([m.theta for m in found[: 1 if search.study.model.corners else FOLLOWED]] or truth)
+        found = found[:1] if search.study.model.corners else found
+        leads = [m.theta for m in found if self._relabelled(m, found, search.summary) is m]
+        self._leads = np.array(leads[:FOLLOWED] or [self._truth])
         self._descend_from(self._leads, False, every)
         # The most unusual may all have slid to another minimum already, so ordinary ones are looked at between them.
         order = np.column_stack([np.argsort(-self._oddness()), every]).ravel()
@@ -148,9 +155,19 @@ class Estimates:
             features = np.nan_to_num(features / features[found].mean(0))
         return np.where(found, features.max(1), np.inf)
 
+    def _relabelled(self, minimum: Minimum, minima: list[Minimum], points: Points) -> Minimum:
+        """Of the minima that are this same distribution under other labels, the one nearest the truth."""
+        if len(minima) == 1:
+            return minimum
+        own, *levels = self._objective.scores.levels(np.array([m.theta for m in (minimum, *minima)]), points)
+        same = [m for m, level in zip(minima, levels, strict=True) if np.allclose(level, own, 1e-4, 1e-4)] or [minimum]
+        self.is_relabelled |= len(same) > 1
+        scales = np.max([m.scales for m in same], axis=0)
+        return min(same, key=lambda m: float(np.linalg.norm((m.theta - self._truth) / scales)))
+
     def _choose(self, minima: list[Minimum], points: Points) -> tuple[Minimum, int]:
         """The choice of a fit, in floating point, and the number of its rivals."""
-        objective = self._objective
+        objective, minima = self._objective, _resolved(minima)
 
         def spike(theta: Array) -> Spike | None:
             return find_spike(objective.scores, points, self._size, float(objective.alpha), theta)
@@ -159,9 +176,8 @@ class Estimates:
             minima = without_collapses(minima, spike)[0]
         gaps = np.array([(minimum.value - minima[0].value) / minima[0].mass for minimum in minima])
         tied = minima[: (gaps < 5 * TIE).sum()]
-        self.has_ties |= len(tied) > 1
         best = min(tied, key=lambda minimum: tie_order(self._search.basis @ minimum.theta, 5))
-        return best, (gaps * self._size < CLOSE).sum() - len(tied)
+        return self._relabelled(best, tied, points), (gaps * self._size < CLOSE).sum() - len(tied)
 
     def _lowest(self, starts: Array, points: Points) -> tuple[Array, Array, Array, Array]:
         """From starts[sample, start]: each sample's estimate, its value, its scales and the number of its rivals."""
@@ -234,8 +250,10 @@ class Estimates:
         """Whether the whole search gives a sample a new estimate."""
         theta, search = np.full_like(self.theta[samples], np.nan), self._search
         for k, (_, points) in enumerate(self._blocks(samples, BLOCK + 1, "searching")):
+            whole = type(search)(search.study, own := _one(points, 0))
+            starts = np.vstack([whole.starts, np.linalg.solve(whole.basis, search.basis @ self._truth)])
             try:
-                minima = type(search)(search.study, own := _one(points, 0)).candidates(self._objective.alpha).minima
+                minima = whole.candidates(self._objective.alpha, starts).minima
             except FitError:
                 continue
             if minima := [m._replace(theta=np.linalg.solve(search.basis, m.theta)) for m in minima]:

@@ -107,11 +107,8 @@ class _Plan:
             notes.append(f"{lacking:,} of the fits lack {SOURCES[self.errors]}, and so have no interval or test.")
         if self.test and (untested := (usable & np.isnan(p_values)).sum()):
             notes.append(f"The test has no statistic at {untested:,} of the estimates, which its rate leaves out.")
-        if found.has_ties:
-            notes.append(
-                "Some samples have minima that tie, as a mixture's relabellings do. A fit takes the one that comes "
-                "first by its parameters, which need not be the one beside the truth."
-            )
+        if found.is_relabelled:
+            notes.append("Several parameter points give one distribution. The one nearest the truth is taken.")
         squares = misses[fitted] ** 2
         if len(squares) >= 100 and (squares.max(0) > DOMINANT * squares.sum(0)).any():
             notes.append(

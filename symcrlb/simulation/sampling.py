@@ -18,6 +18,8 @@ from symcrlb.numeric.arrays import Array
 from symcrlb.simulation.rejection import TOLERANCE, Rejection, pick, unvouched
 
 MAX_DRAWS = 20_000_000
+# With more variables than this, a support of at most so many outcomes is listed.
+MAX_PANELLED, MAX_LISTED = 3, 5000
 
 
 def read_count(value: Any, name: str, least: int = 1) -> int:
@@ -35,6 +37,8 @@ def read_seed(seed: Any) -> int:
 
 def _from(law: Contaminated, support: Support, rows: Array, random: Generator) -> Array:
     """For each variable a draw in each of the rows. From a table, the one variable is the outcome's position."""
+    if len(support.axes) > MAX_PANELLED:
+        support = support.listed(law.study.definitions, MAX_LISTED)
     if support.axes:
         return Rejection(law.study, support, law.truth)(rows, random)
     distinct, places = np.unique(rows, return_inverse=True)

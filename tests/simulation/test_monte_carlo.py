@@ -29,7 +29,7 @@ def is_near(mean, value):
         ("poisson", "1/2", {"n": 30, "epsilon": 0.45, "outliers": 15, "lambda": 3}),
         (TREND, "1/2", {"rows": "1..20", "epsilon": 0.3, "outliers": 30, "a": 0, "b": 1, "s": 1}),
         (LAPLACE, "1/2", {"n": 51, "epsilon": 0.3, "outliers": 10, "m": 0, "s": 1}),
-        (MIXTURE, 0, {"n": 50, "a": 4, "b": 0}),
+        (MIXTURE, 0, {"n": 50, "a": 0, "b": 4}),
     ],
 )
 def test_the_estimates_are_those_of_fit(model, alpha, setting):
@@ -40,6 +40,11 @@ def test_the_estimates_are_those_of_fit(model, alpha, setting):
         np.testing.assert_allclose(table[:, k], np.array(list(fit.estimate.values()), float), atol=1e-5)
         errors = [u[k] for u in s.standard_errors.values()]
         np.testing.assert_allclose(errors, np.array(list(fit.standard_errors.values()), float), rtol=1e-4)
+
+
+def test_a_mixture_keeps_the_labels_of_the_truth():
+    s = sc.simulate(MIXTURE, 100, 50, 0, seed=1, a=4, b=0)
+    assert is_near(s.bias["a"], 0) and "nearest the truth" in s.notes[0]
 
 
 def test_small_samples_with_many_minima_agree_with_the_whole_search():
@@ -65,6 +70,12 @@ def test_power_and_the_bias_of_maximum_likelihood():
     assert is_near(s.rejection, stats.norm.sf(1.96 - 2))
     s = sc.simulate("poisson", 100, 1000, 0, seed=1, epsilon=0.1, outliers=30, at={"lambda": 3})
     assert is_near(s.bias["lambda"], 2.7)
+
+
+def test_a_range_of_rows_takes_its_length_from_a_constant():
+    design = {"columns": ["t"], "rows": "0..N-1"}
+    line = sc.Model(parameters=["b"], constants=["N"], pdf="phi(x - b t)", support=LINE, design=design)
+    assert is_near(sc.simulate(line, n=2, alpha=0, seed=1, b=1, N=4).mse["b"], 1 / 28)
 
 
 def test_failed_fits_are_counted():
