@@ -62,20 +62,22 @@ def with_maxima(model: dict) -> tuple[Attempt, Attempt]:
     """Unsimplified, and after `factor`. Maxima times itself, so its start-up is left out."""
     parameters, probabilities = _formulas(model)
     written = ", ".join(str(p).replace("**", "^").replace("pi", "%pi") for p in probabilities)
-    program = f"""display2d: false$ invert_by_adjoint(matrix([u, v], [v, u]))$ jacobian([u], [u])$ slength(string(u))$
+    program = f"""display2d: false$ invert_by_adjoint(matrix([u, v], [v, u]))$
         start: elapsed_real_time()$
-        p: [{written}]$ J: jacobian(p, {parameters})$ k: {len(parameters)}$
+        p: [{written}]$ J: apply(matrix, outermap(diff, p, {parameters}))$ k: {len(parameters)}$
         G: genmatrix(lambda([i, j], sum(p[x]^(alpha-1)*J[x, i]*J[x, j], x, 1, length(p))), k, k)$
         xi: makelist(sum(p[x]^alpha*J[x, i], x, 1, length(p)), i, 1, k)$
         M: lsum(q^(1+alpha), q, p)$ Z: lsum(q^(1-alpha), q, p)$
         Gn: genmatrix(lambda([i, j], n*M^(n-1)*G[i, j] + n*(n-1)*M^(n-2)*xi[i]*xi[j]), k, k)$
         B: invert_by_adjoint(Gn)/Z^n$ derived: elapsed_real_time() - start$
-        size: slength(string(B))$ print("attempt", elapsed_real_time() - start, size)$ ?finish\\-output()$
-        start: elapsed_real_time()$ size: slength(string(factor(B)))$
+        size: ?length(string(B))$ print("attempt", elapsed_real_time() - start, size)$ ?finish\\-output()$
+        start: elapsed_real_time()$ size: ?length(string(factor(B)))$
         print("attempt", derived + elapsed_real_time() - start, size)$"""
     command = ["timeout", "--signal=KILL", str(2 * PATIENCE), "maxima", "--very-quiet", "--batch-string", program]
-    output = subprocess.run(command, capture_output=True, text=True, stdin=subprocess.DEVNULL).stdout
-    found = re.findall(r"^attempt (\S+) (\d+)", output, re.MULTILINE)
+    run = subprocess.run(command, capture_output=True, text=True, stdin=subprocess.DEVNULL)
+    found = re.findall(r"^attempt (\S+) (\d+)", run.stdout, re.MULTILINE)
+    if not found and run.returncode == 0:
+        raise RuntimeError(f"Maxima failed, which must not count as slowness: {run.stdout[-300:]}")
     return _pair([Attempt(float(seconds), int(length)) for seconds, length in found])
 
 
