@@ -34,8 +34,8 @@ from symcrlb.numeric.arrays import EPSILON, Array
 from symcrlb.simulation.sampling import Draws
 from symcrlb.theory.quantities.bounds import inverse_conditions
 
-# Numbers in one block of descents.
-BLOCK = 500_000
+# The numbers in one block of samples stay in the processor's cache, unless that makes too few to share a quadrature.
+BLOCK, FEWEST = 150_000, 200
 POOLED = 1000
 # A last step squares this decrement, which leaves an error of about 1e-7 standard deviations.
 GOAL = 1e-7
@@ -140,12 +140,16 @@ class Estimates:
         _while_it_matters(order[failed], self._search_each)
         _while_it_matters(order[~failed & (self._rivals[order] > 0)], self._search_each)
 
-    def _blocks(self, samples: Array, starts: int, doing: str) -> Iterator[tuple[Array, Points]]:
-        length = 1 + BLOCK // (starts * self._size * self._objective.scores.width)
+    def _blocks(self, samples: Array, doing: str, length: int) -> Iterator[tuple[Array, Points]]:
         for start in range(0, len(samples), length):
             message = "alpha = %s: %s sample %d of %d"
             logging.getLogger("symcrlb").info(message, self._objective.alpha, doing, start + 1, len(samples))
             yield samples[start : start + length], points_of(self._draws, samples[start : start + length])
+
+    def _together(self, starts: int) -> int:
+        """How many samples make a block. Long descents from many starts gain more from company than from the cache."""
+        numbers = self._size * self._objective.scores.width
+        return 1 + max(BLOCK // (numbers * min(starts, FOLLOWED)), min(FEWEST, 20 * BLOCK // numbers) // starts)
 
     def _oddness(self) -> Array:
         """How far each sample's minimum lies from the typical one, in its place, its depth or its width."""
@@ -232,7 +236,7 @@ class Estimates:
     def _descend_from(self, shared: Array, with_own: bool, samples: Array) -> bool:
         """Whether that gives a sample a new estimate, a new rival, a far one, or none."""
         matters = False
-        for block, points in self._blocks(samples, len(shared), "fitting"):
+        for block, points in self._blocks(samples, "fitting", self._together(len(shared))):
             starts = np.tile(shared, (len(block), 1, 1))
             starts = np.hstack([starts, self._own_starts(starts[:, 0], points)]) if with_own else starts
             theta, values, scales, rivals = self._lowest(starts, points)
@@ -249,7 +253,7 @@ class Estimates:
     def _search_each(self, samples: Array) -> bool:
         """Whether the whole search gives a sample a new estimate."""
         theta, search = np.full_like(self.theta[samples], np.nan), self._search
-        for k, (_, points) in enumerate(self._blocks(samples, BLOCK + 1, "searching")):
+        for k, (_, points) in enumerate(self._blocks(samples, "searching", 1)):
             whole = type(search)(search.study, own := _one(points, 0))
             starts = np.vstack([whole.starts, np.linalg.solve(whole.basis, search.basis @ self._truth)])
             try:
@@ -266,6 +270,6 @@ class Estimates:
         (found,) = np.nonzero(np.isfinite(self.theta[:, 0]))
         if errors == "model":
             result[found] = both.model(self.theta[found], self._search.points.row_shares())
-        for block, points in self._blocks(found, 1, "the sandwich of") if errors == "sandwich" else ():
+        for block, points in self._blocks(found, "the sandwich of", self._together(1)) if errors == "sandwich" else ():
             result[block] = both.sandwich(self.theta[block], points)
         return result / self._size
