@@ -3,6 +3,7 @@
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from functools import cmp_to_key, lru_cache
 from itertools import chain, count
+from sys import maxsize
 
 import sympy
 from sympy import Add, Expr, Mul, Pow, Rational, S, Symbol
@@ -304,12 +305,14 @@ class Definitions(dict[Symbol, Expr]):
             self._tests[expr] = tuple(dict.fromkeys(chain(own, *map(self.tests, expr.args))))
         return self._tests[expr]
 
-    def nodes(self, *formulas: Expr) -> set[Expr]:
-        """Every subformula, those of the pieces included."""
+    def nodes(self, *formulas: Expr, most: int = maxsize) -> set[Expr]:
+        """Every subformula, those of the pieces included. Of more than `most`, only some are given."""
         seen, level = set[Expr](), set(formulas)
-        while level := level - seen:
+        while len(seen) <= most and (level := level - seen):
             seen |= level
-            level = {u for node in level for u in ((self[node],) if node.is_Symbol and node in self else node.args)}
+            level = {
+                u for node in level for u in ((self[node],) if node.is_Symbol and node in self else node.args[:most])
+            }
         return seen
 
     def used_by(self, *formulas: Expr) -> "Definitions":

@@ -269,7 +269,7 @@ class Domain:
             return sign_of_product(signs) if len(signs) == len(expr.args) else ANY
         if expr.is_Pow:
             squared = expr.exp.is_Integer and expr.exp.p % 2 == 0
-            long = squared and len(self.definitions.nodes(expr.base)) > MAX_SQUARED_NODES
+            long = squared and len(self.definitions.nodes(expr.base, most=MAX_SQUARED_NODES)) > MAX_SQUARED_NODES
             base = self._sign_by_terms(expr.base) if long else self.sign(expr.base)
             if expr.exp.is_Integer:
                 return sign_of_power(base, int(expr.exp))

@@ -53,7 +53,7 @@ _PI_BOUNDS = Bounds([Bound(Rational(103993, 33102), True)], [Bound(Rational(1043
 
 
 def polynomial_sign(expr: Expr, domain: "Domain") -> Sign:
-    nodes = domain.definitions.nodes(expr)
+    nodes = domain.definitions.nodes(expr, most=MAX_NODES)
     # Each is a variable of its own, so a long table's would use up the budget anew at every outcome.
     powers = {u.args[0] for u in nodes if isinstance(u, sympy.log) or (u.is_Pow and not u.exp.is_Integer)}
     if len(nodes) > MAX_NODES or len(powers) > MAX_POWERS or any(isinstance(node, Det | Entry) for node in nodes):

@@ -14,6 +14,7 @@ from symcrlb.symbolic.simplify.factor import factored, is_surd, merged, product_
 
 MAX_WRITTEN_ORDER = 5
 MAX_WRITTEN_SIZE = 900
+MAX_COUNTED_SIZE = 3000  # Every piece of a long table may hold one sum over all its outcomes.
 WRITTEN_BUDGET = 6000
 ENTRY_BUDGET = 60_000
 MAX_MULTIPLIED_SIZE = 16
@@ -29,7 +30,8 @@ def length(value: Expr, definitions: Definitions, *beside: Expr) -> int:
     """The size of a formula with its pieces, and those of what is beside it. A symmetric matrix shows entries once."""
 
     def shown(formula: Expr) -> int:
-        return sum(map(size, {e for row in formula.rows for e in row})) if isinstance(formula, Grid) else size(formula)
+        entries = {e for row in formula.rows for e in row} if isinstance(formula, Grid) else {formula}
+        return sum(size(entry, MAX_COUNTED_SIZE) for entry in entries)
 
     return shown(value) + sum(COST_OF_A_NAME + shown(piece) for piece in definitions.used_by(value, *beside).values())
 
