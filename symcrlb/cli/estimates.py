@@ -9,7 +9,7 @@ from symcrlb.cli.reply import Reply
 from symcrlb.errors import InputError
 from symcrlb.expr.spelling import plain
 from symcrlb.fitting.wald import read_level
-from symcrlb.models.files import load
+from symcrlb.models.files import load_to_study
 from symcrlb.models.model import Model
 from symcrlb.models.values import name_of
 from symcrlb.printing.tables import Tabulated
@@ -70,7 +70,7 @@ def run_fit(command: Command) -> Reply:
         raise InputError("The data file is missing. Write: symcrlb fit MODEL DATA alpha=A")
     alpha = listed_alphas(values.pop("alpha", ""))
     reading = {name: getattr(options, name) or values.pop(name, None) for name in ("column", "counts", "decimal")}
-    model, errors, level = load(options.model), options.errors or "model", read_level(options.level or "0.95")
+    model, errors, level = load_to_study(options.model), options.errors or "model", read_level(options.level or "0.95")
     own = {formula: _own_values(formula, model, values) for formula in (*options.test, *options.of)}
     constants = {name: value for name, value in values.items() if not any(name in each for each in own.values())}
     fit = symcrlb.fit(model, options.data, alpha, digits=options.digits, at=constants, **reading)

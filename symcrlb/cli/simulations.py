@@ -12,7 +12,7 @@ from symcrlb.cli.arguments import Command, Options
 from symcrlb.cli.estimates import listed_alphas, read_values, tabulated
 from symcrlb.cli.reply import Reply
 from symcrlb.errors import InputError
-from symcrlb.models.files import load
+from symcrlb.models.files import load_to_study
 from symcrlb.models.model import Model
 from symcrlb.printing.document import Table
 from symcrlb.printing.tables import Blocks, Numeral, Tabulated
@@ -36,7 +36,7 @@ def _read(command: Command, *names: str) -> tuple[Model, Options, dict[str, Any]
     for name in names:
         command.add_argument(f"--{name}", help=SETTINGS[name])
     options, values = read_values(command)
-    model = load(options.model)
+    model = load_to_study(options.model)
     given = {name: values.pop(name) for name in names if name in values and name not in model.names}
     for name in (name for name in names if getattr(options, name) is not None):
         if given.setdefault(name, getattr(options, name)) != getattr(options, name):

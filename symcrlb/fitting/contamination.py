@@ -23,7 +23,7 @@ from symcrlb.fitting.weighted_sample import Points, joined, margins, range_ends,
 from symcrlb.kernel.definitions import mean_under
 from symcrlb.kernel.spaces import ALPHA
 from symcrlb.kernel.support import Support
-from symcrlb.models.files import load
+from symcrlb.models.files import load_to_study
 from symcrlb.models.model import Model
 from symcrlb.models.values import given_values, read_point
 from symcrlb.numeric.arrays import Array, ArrayProgram
@@ -221,7 +221,7 @@ def contamination_limit(
 
     `outliers` is delta, as for `contamination_bias`. The values are the true parameters and the constants.
     """
-    model, alpha, digits = load(model), read_alpha(alpha), None if digits is None else read_digits(digits)
+    model, alpha, digits = load_to_study(model), read_alpha(alpha), None if digits is None else read_digits(digits)
     if model.corners:
         raise FitError(f"The limit needs a smooth density, and this has a corner at {text(model.corners[0])} = 0.")
     if model.moving:

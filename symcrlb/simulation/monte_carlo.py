@@ -16,7 +16,7 @@ from symcrlb.fitting.fit import MAX_ALPHAS, is_automatic, read_alpha
 from symcrlb.fitting.functions import Reader, independent, require_inside
 from symcrlb.fitting.wald import SOURCES, read_level
 from symcrlb.kernel.spaces import ALPHA
-from symcrlb.models.files import load
+from symcrlb.models.files import load_to_study
 from symcrlb.models.values import given_values
 from symcrlb.numeric.arrays import Array, ArrayProgram
 from symcrlb.printing.text import condition_text, point_text, text
@@ -166,7 +166,7 @@ def simulate(
         raise LimitError(
             f"A simulation has at most {MAX_REPLICATIONS:,} replications. Make several, each with its seed."
         )
-    law = Contaminated(load(model), given_values(at, values), outliers, epsilon)
+    law = Contaminated(load_to_study(model), given_values(at, values), outliers, epsilon)
     if errors == "sandwich" and law.study.model.corners:
         raise InputError("The objective has no Hessian at a corner, so there is no sandwich. Use errors='model'.")
     tested = None if test is None else _Test(law.study, test)

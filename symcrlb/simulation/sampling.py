@@ -11,7 +11,7 @@ from numpy.random import Generator
 from symcrlb.errors import InputError, LimitError
 from symcrlb.fitting.contamination import Contaminated
 from symcrlb.kernel.support import Support
-from symcrlb.models.files import load
+from symcrlb.models.files import load_to_study
 from symcrlb.models.model import Model
 from symcrlb.models.values import exact, given_values
 from symcrlb.numeric.arrays import Array
@@ -127,5 +127,5 @@ def sample(
     """
     if "n" in values:
         raise InputError("Here the number of observations is called size, as in size=100.")
-    law = Contaminated(load(model), given_values(at, values), outliers, epsilon)
+    law = Contaminated(load_to_study(model), given_values(at, values), outliers, epsilon)
     return draw(law, size, "size", 1, read_seed(seed)).data(0)
