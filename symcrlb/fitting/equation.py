@@ -45,7 +45,10 @@ def exact_balls(floats: Array) -> Array:
 
 
 def inverse(matrix: Array) -> Array:
-    return np.array(arb_mat(matrix.tolist()).inv(nonstop=True).tolist(), object)
+    """On a diagonal of about one, since the parameters' units would otherwise choose the pivots."""
+    widths = np.array([abs(ball).rsqrt().mid() if abs(ball) > 0 else arb(1) for ball in np.diag(matrix)])
+    unit = np.outer(widths, widths)
+    return np.array(arb_mat((matrix * unit).tolist()).inv(nonstop=True).tolist(), object) * unit
 
 
 def require_conditions(study: Study, conditions: Sequence[Condition], box: Balls) -> None:

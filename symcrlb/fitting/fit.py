@@ -17,7 +17,10 @@ from symcrlb.fitting.confirmation import confirm
 from symcrlb.fitting.corners import CornerSearch
 from symcrlb.fitting.interval_newton import number, zero_notes
 from symcrlb.fitting.multistart import MultiStart
-from symcrlb.fitting.observations import Sample, read_sample, row_counter
+from symcrlb.fitting.observations import Sample, read_samples, row_counter
+from symcrlb.fitting.regression.enclosure import confirm_regression
+from symcrlb.fitting.regression.predictors import Unsuited, unless_listable
+from symcrlb.fitting.regression.search import RegressionSearch
 from symcrlb.fitting.results import Fit, Fits, Numbers
 from symcrlb.fitting.tuning import choose_alpha
 from symcrlb.kernel.spaces import ALPHA
@@ -76,11 +79,15 @@ def _matrix(covariance: Array) -> mpmath.matrix | None:
 def _fit_at(alpha: Expr, model: Model, sample: Sample, search: MultiStart, digits: int | None) -> Fit:
     logging.getLogger("symcrlb").info("searching at alpha = %s", alpha)
     study = Study(sample.study.model, {**sample.study.fixed, ALPHA: alpha})
-    estimate, covariance, sandwich, right, error_digits, notes = balls = confirm(study, sample, search, digits)
+    if isinstance(search, RegressionSearch):
+        with unless_listable(len(sample.points)):
+            balls = confirm_regression(study, sample.size, search, digits)
+    else:
+        balls = confirm(study, sample, search, digits)
+    estimate, covariance, sandwich, right, error_digits, notes = balls
     labels = study.labels
     notes += zero_notes("estimate", labels, estimate)
-    theta = estimate.astype(float)[None]
-    levels = float(alpha) * search.scores.levels(theta, sample.points)[0] if alpha else 0 * sample.counts
+    levels = float(alpha) * search.levels(estimate.astype(float)) if alpha else 0 * sample.counts
     with working_precision(bits_for(right) + 30):
         return Fit(
             alpha,
@@ -99,6 +106,36 @@ def _fit_at(alpha: Expr, model: Model, sample: Sample, search: MultiStart, digit
             model,
             sample.study.fixed,
         )
+
+
+def _search(sample: Sample) -> MultiStart:
+    if sample.covariates:
+        return RegressionSearch(sample.study, sample.points, sample.covariates)
+    return (CornerSearch if sample.study.model.corners else MultiStart)(sample.study, sample.points)
+
+
+def _fits(model: Model, sample: Sample, alphas: list[Expr], several: bool, digits: int | None) -> list[Fit]:
+    """Without alphas, one is chosen."""
+    fits, tuning = dict[Expr, Fit](), None
+    with np.errstate(all="ignore"), unless_listable(len(sample.points)):
+        search = _search(sample)
+        fit_at = cache(lambda value: _fit_at(value, model, sample, search, digits))
+        if not alphas:
+            chosen, tuning = choose_alpha(search, sample.size, lambda value: fit_at(value).estimate)
+            alphas = [chosen]
+        for value in alphas:
+            try:
+                fits[value] = fit_at(value)
+            except SymcrlbError as error:
+                raise type(error)(f"At alpha = {text(value)}: {error}") if several else error from None
+        try:
+            classical, notes = fit_at(S.Zero), []
+        except (FitError, UndecidedError) as error:
+            classical, notes = None, [f"Maximum likelihood gives no estimate. {error}"]
+    beside = {
+        a: replace(fit, _classical=classical, notes=(*fit.notes, *notes)) if a else fit for a, fit in fits.items()
+    }
+    return [replace(beside[a], tuning=tuning) for a in alphas]
 
 
 def fit(
@@ -125,24 +162,11 @@ def fit(
     alphas = [] if is_automatic(alpha) else list(map(read_alpha, alpha if several else [alpha]))
     digits = None if digits is None else read_digits(digits)
     model, constants = load(model).given({**(at or {}), **constants})
-    sample = read_sample(model, data, read_constants(model, constants, True), column, counts, decimal)
-    fits, tuning = dict[Expr, Fit](), None
-    with np.errstate(all="ignore"):
-        search = (CornerSearch if model.corners else MultiStart)(sample.study, sample.points)
-        fit_at = cache(lambda value: _fit_at(value, model, sample, search, digits))
-        if not alphas:
-            chosen, tuning = choose_alpha(search, sample.size, lambda value: fit_at(value).estimate)
-            alphas.append(chosen)
-        for value in alphas:
-            try:
-                fits[value] = fit_at(value)
-            except SymcrlbError as error:
-                raise type(error)(f"At alpha = {text(value)}: {error}") if several else error from None
-        try:
-            classical, notes = fit_at(S.Zero), []
-        except (FitError, UndecidedError) as error:
-            classical, notes = None, [f"Maximum likelihood gives no estimate. {error}"]
-    whole = [replace(fits[a], _classical=classical, notes=(*fits[a].notes, *notes)) if a else fits[a] for a in alphas]
+    sample = read_samples(model, data, read_constants(model, constants, True), column, counts, decimal)
+    try:
+        whole = _fits(model, sample(False), alphas, several, digits)
+    except Unsuited:
+        whole = _fits(model, sample(True), alphas, several, digits)
     files = (*model.files, os.path.abspath(data)) if isinstance(data, str | os.PathLike) else model.files
-    whole = [replace(each, files=files, tuning=tuning) for each in whole]
+    whole = [replace(each, files=files) for each in whole]
     return Fits(whole) if several else whole[0]

@@ -44,7 +44,7 @@ def enclose_minimum(gradient: Callable[[Balls], Drift], found: Minimum, in_float
         if in_floats or length < 4 * noise or length < rounding * 2**20:
             break
         theta = np.array([ball.mid() for ball in theta - step])
-    reach = 8 * max((abs(move) + rounding * abs(t)).upper() / s for move, t, s in zip(step, theta, scales, strict=True))
+    reach = 3 * max((abs(move) + rounding * abs(t)).upper() / s for move, t, s in zip(step, theta, scales, strict=True))
     box = [centre + arb(0, ((reach + rounding) * scale).upper()) for centre, scale in zip(theta, scales, strict=True)]
     hessian = gradient(box).jacobian
     image = theta - inverse(hessian) @ slope
@@ -56,7 +56,7 @@ def right_digits(ball: arb, scale: arb, zeros: bool) -> int:
     """How many digits are right. If `zeros` are accepted, those of a ball round zero count from the scale's first."""
     if ball.is_finite() and ball.contains(0) and zeros:
         ball = scale.mid() + arb(0, abs(ball).upper())
-    return max(0, int((min(ball.rel_accuracy_bits(), 10**7) - 2) * 0.30102)) if ball.is_finite() else 0
+    return max(0, int((min(ball.rel_accuracy_bits(), 10**7) - 3) * 0.30102)) if ball.is_finite() else 0
 
 
 def zero_notes(kind: str, labels: Sequence[str], balls: Sequence[arb]) -> list[str]:
@@ -69,4 +69,7 @@ def zero_notes(kind: str, labels: Sequence[str], balls: Sequence[arb]) -> list[s
 
 
 def number(ball: arb) -> mpmath.mpf:
-    return mpmath.mpf(0) if ball.contains(0) else to_mpf(ball)
+    """A point of the ball: a short one, such as 1/4, if it has one."""
+    if ball.contains(0):
+        return mpmath.mpf(0)
+    return short if ball.contains(arb(short := to_mpf(ball))) else to_mpf(ball.mid())

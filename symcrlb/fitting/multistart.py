@@ -8,6 +8,7 @@ import numpy as np
 from sympy import Expr, S
 
 from symcrlb.errors import FitError
+from symcrlb.fitting.covariance import Covariances
 from symcrlb.fitting.frame import orthogonal_frame
 from symcrlb.fitting.newton import Ends, descend, newton_step
 from symcrlb.fitting.objective import Objective
@@ -125,6 +126,11 @@ class MultiStart:
     def levels(self, theta: Array) -> Array:
         """log p at each point."""
         return self.scores.levels(theta[None], self.points)[0]
+
+    def covariance(self, objective: Objective, z: Array) -> Array:
+        """The sandwich for one observation or, as a corner has none, the model's."""
+        covariances = Covariances(objective)
+        return (covariances.model if self.study.model.corners else covariances.sandwich)(z[None], self.points)[0]
 
     @cached_property
     def starts(self) -> Array:

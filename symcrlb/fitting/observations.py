@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -18,17 +19,24 @@ from symcrlb.data.csv import read_csv
 from symcrlb.data.numerals import cleaned, numeral
 from symcrlb.data.table import MAX_CHARACTERS, Column, Dataset, fraction_of, table_of
 from symcrlb.errors import InputError, suggestion
+from symcrlb.expr.conditions import whole
 from symcrlb.expr.names import substitute
-from symcrlb.fitting.weighted_sample import Points, margins, marked, range_ends, row_symbol
+from symcrlb.fitting.multistart import MANY_POINTS
+from symcrlb.fitting.regression.covariates import Covariates
+from symcrlb.fitting.regression.means import holds
+from symcrlb.fitting.regression.predictors import RowModel, row_model, unless_listable
+from symcrlb.fitting.weighted_sample import NOTHING, Given, Points, in_rows, margins, marked, range_ends
 from symcrlb.models.model import Model
 from symcrlb.models.reading import reading
-from symcrlb.numeric.arrays import Array, ArrayProgram
+from symcrlb.numeric.arrays import EPSILON, Array, ArrayProgram
 from symcrlb.numeric.certified import Certifier
 from symcrlb.numeric.sampler import points as exact_points
-from symcrlb.printing.text import text
+from symcrlb.printing.text import condition_text, text
 from symcrlb.theory.study import Study
 
 MAX_COUNT = 2**53
+# Few rows of a design are always listed, and more of them only while their Hessians have not many entries in all.
+FEW_ROWS, MANY_ENTRIES = 200, 50_000
 _TRUTH = {"true": "1", "false": "0"}
 
 
@@ -42,6 +50,7 @@ class Sample:
     counts: Array
     membership: Array
     describe: Callable[[int], str]
+    covariates: Covariates | None = None  # of each point, where the rows are too many to list
 
     @property
     def size(self) -> int:
@@ -50,6 +59,8 @@ class Sample:
 
 def _combined(codes: Sequence[Array]) -> tuple[Array, Array]:
     """For each row the number of its combination of codes, and for each combination a row that has it."""
+    if apart := [code for code in codes if code[-1] == len(code) - 1 and (code == np.arange(len(code))).all()]:
+        return apart[0], apart[0]
     key = codes[0]
     for other in codes[1:]:
         key = np.unique(key * (other.max() + 1) + other, return_inverse=True)[1]
@@ -99,7 +110,9 @@ def _with_row_count(roles: Roles, model: Model, constants: Mapping[Any, Any]) ->
     return {**constants, symbol: value}
 
 
-def _design_rows(roles: Roles, model: Model, counts: Array, constants: Mapping[Any, Any]) -> tuple[Model, Array]:
+def _design_rows(
+    roles: Roles, model: Model, counts: Array, constants: Mapping[Any, Any], membership: Array, examples: Array
+) -> tuple[Model, Array]:
     """The model, with the data's covariates for its design if it lacks some, and each row's place in that design."""
     table, design = roles.table, model.design
     if design is None:
@@ -116,7 +129,6 @@ def _design_rows(roles: Roles, model: Model, counts: Array, constants: Mapping[A
             )
         table.notes.append("The observations were matched with the design's rows in their order.")
         return model, np.repeat(np.arange(len(repeats)), list(map(int, repeats)))
-    membership, examples = _combined([column.codes for column in roles.covariates])
     values = [(table.numbers(column)[1], column.codes) for column in roles.covariates]
     seen = [tuple(fraction_of(numbers[codes[k]]) for numbers, codes in values) for k in examples]
     places = {tuple(Fraction(v.p, v.q) if v.is_Rational else v for v in row): i for i, row in enumerate(rows)}
@@ -161,22 +173,30 @@ def _has_density_at(study: Study, axis: int, end: float) -> bool:
     return all(ball.is_finite() and ball > 0 for ball in balls)
 
 
-def _require_in_ranges(table: Dataset, columns: list[Column], examples: Array, points: Points, study: Study) -> None:
-    ends = range_ends(study, points.rows if study.model.design else points.rows[:1])
+def _require_in_ranges(
+    table: Dataset, columns: list[Column], examples: Array, points: Points, study: Study, given: Given
+) -> None:
+    by_row = bool(study.model.design) or any(
+        axis.symbols(study.definitions) & given.keys() for axis in study.support.axes
+    )
+    by_row |= bool(given) and any(axis.atoms for axis in study.support.axes)
+    ends = range_ends(study, points.rows if by_row else points.rows[:1], None, given if by_row else NOTHING)
     for k, (axis, column, values) in enumerate(zip(study.support.axes, columns, points.values, strict=True)):
+        at_atom = (values[:, None] == ends[:, len(points.values) :, 0]).any(1)
         outside = (values < ends[:, k, 0]) | (values > ends[:, k, 1])
-        for end in () if axis.discrete else np.unique(values[(values == ends[:, k, 0]) | (values == ends[:, k, 1])]):
+        at_end = (values[:, None] == ends[:, k]).any(1) & ~at_atom
+        for end in () if axis.discrete else np.unique(values[at_end]):
             outside |= (values == end) & (not _has_density_at(study, k, float(end)))
         if known := [u for u in margins(study, [axis]) if study.definitions.free(u).isdisjoint(study.parameters)]:
-            edges = ArrayProgram(known, [], [row_symbol(study), *study.model.variables], study.definitions)
-            outside |= np.any([margin + 0 * values <= 0 for margin in edges([points.rows, *points.values])], 0)
-        outside &= ~(values[:, None] == ends[:, len(points.values) :, 0]).any(1)
+            edges = in_rows(study, known, points.rows, dict(zip(study.model.variables, points.values, strict=True)))
+            outside |= np.any([margin + 0 * values <= 0 for margin in edges], 0)
+        outside &= ~at_atom
         if outside.any():
             low, high = map(text, axis.outer_ends)
             span = f"{low}..{high}" if axis.discrete else f"({low}, {high})"
             span += f" and {', '.join(map(text, axis.atoms))}" if axis.atoms else ""
             wrong = column.codes[examples[outside]]
-            if study.model.design or known:  # The same value may be in range in another row.
+            if by_row or known:  # The same value may be in range in another row.
                 table, column, wrong = table.at(examples[outside]), column.at(examples[outside]), range(len(wrong))
             table.refuse(column, wrong, f"is outside the support, {span}. Correct or remove it, or change the model.")
 
@@ -184,7 +204,9 @@ def _require_in_ranges(table: Dataset, columns: list[Column], examples: Array, p
 def _listed_cells(table: Dataset, columns: list[Column], examples: Array, points: Points, study: Study) -> Array:
     """The cells of a pmf whose few outcomes are listed."""
     places = {tuple(map(float, outcome.values.values())): k for k, outcome in enumerate(study.support.outcomes)}
-    cells = np.array([places.get(point, -1) for point in zip(*points.values, strict=True)])
+    cells = np.full(len(points), -1)
+    for place, k in places.items():
+        cells[np.all([values == u for values, u in zip(points.values, place, strict=True)], 0)] = k
     if (cells < 0).any():
         known = "; ".join(outcome.label for outcome in study.support.outcomes)
         row, point = examples[cells < 0][0], [values[cells < 0][0] for values in points.values]
@@ -198,23 +220,51 @@ def _ball(value: Any) -> arb:
     return arb(fmpq(number.numerator, number.denominator))
 
 
-def _sample(roles: Roles, model: Model, constants: Mapping[Any, Any]) -> Sample:
-    roles, row_counts = _counted(roles)
-    table, columns = roles.table, roles.outcomes
+def _covariates(roles: Roles, row: RowModel, examples: Array) -> Given:
+    """Each point's, held against what the model assumes of them."""
+    table, study = roles.table, row.study
+    columns = dict(zip(row.covariates, roles.covariates, strict=True))
+    given = {symbol: table.numbers(column)[0].take(column.codes.take(examples)) for symbol, column in columns.items()}
+    for condition in (*study.domain.conditions, *map(whole, study.domain.integers & given.keys())):
+        if (used := study.definitions.free(condition.difference)) <= given.keys():
+            symbols = sorted(used, key=str)
+            program = ArrayProgram([condition.difference], [], symbols, study.definitions)
+            margin, error = program.with_errors(
+                [given[s] for s in symbols], [EPSILON / 2 * abs(given[s]) for s in symbols]
+            )
+            if len(wrong := examples[~holds(condition, margin[0], error[0])]):
+                problem = (
+                    f"does not suit the model, which needs {condition_text(condition)}. Correct or remove the row."
+                )
+                table.at(wrong).refuse(columns[symbols[0]].at(wrong), range(len(wrong)), problem)
+    return given
+
+
+def _sample(roles: Roles, model: Model, constants: Mapping[Any, Any], listed: bool) -> Sample:
+    roles, row_counts = _counted(roles._replace(table=replace(roles.table, notes=list(roles.table.notes))))
+    table, columns, row = roles.table, roles.outcomes, None
     constants = _with_row_count(roles, model, constants)
-    model, rows = _design_rows(roles, model, row_counts, constants)
-    study = Study(model, constants)
+    rows, distinct = _combined([column.codes for column in roles.covariates]) if roles.covariates else (None, ())
+    if not listed and len(distinct) > max(FEW_ROWS, min(MANY_POINTS, MANY_ENTRIES / len(model.parameters) ** 2)):
+        with unless_listable(len(distinct)):
+            row = row_model(model, constants)
+        if model.design and not model.design.unknowns:
+            table.notes.append("The data's own covariates are used as the design.")
+    else:
+        model, rows = _design_rows(roles, model, row_counts, constants, rows, distinct)
+    study = row.study if row else Study(model, constants)
     labelled = None if model.ranges.axes else _cells(table, columns[0], study)
     numbers = [table.numbers(c, axis.discrete) for c, axis in zip(columns, model.ranges.axes, strict=False)]
     membership, examples = _combined([*(column.codes for column in columns), *([] if rows is None else [rows])])
     counts = np.bincount(membership, row_counts)
     codes = [column.codes[examples] for column in columns]
     values = tuple(floats[code] for (floats, _), code in zip(numbers, codes, strict=False))
-    in_rows = np.ones_like(examples) if rows is None else rows[examples] + 1
-    points = Points(np.zeros_like(examples), in_rows, values, counts / (size := int(counts.sum())))
+    places = np.arange(len(examples)) if row else np.ones_like(examples) if rows is None else rows[examples] + 1
+    points = Points(np.zeros_like(examples), places, values, counts / (size := int(counts.sum())))
+    given = _covariates(roles, row, examples) if row else NOTHING
     if study.support.axes:
-        _require_in_ranges(table, columns, examples, points, study)
-        cells = marked(study, points)
+        _require_in_ranges(table, columns, examples, points, study, given)
+        cells = marked(study, points, given)
     else:
         cells = _listed_cells(table, columns, examples, points, study) if labelled is None else labelled[codes[0]]
         numbers, values = [], ()
@@ -226,23 +276,37 @@ def _sample(roles: Roles, model: Model, constants: Mapping[Any, Any]) -> Sample:
         outcome = ", ".join(cleaned(str(column.distinct[code[k]])) for column, code in zip(columns, codes, strict=True))
         given = [column.distinct[column.codes[examples[k]]] for column in roles.covariates]
         if model.design and not given:
-            given = list(map(text, model.design.table(study.fixed)[0][in_rows[k] - 1]))
+            given = list(map(text, model.design.table(study.fixed)[0][places[k] - 1]))
         named = zip(covariate_names(model), given, strict=True)
         return ", ".join([outcome, *(f"{name} = {cleaned(str(value))}" for name, value in named)])
 
-    return Sample(study, table, Points(cells, in_rows, values, points.weights, exact), counts, membership, describe)
+    points = Points(cells, places, values, points.weights, exact)
+    if not row:
+        return Sample(study, table, points, counts, membership, describe)
+    covariates = Covariates(row, model.parameters, given)
+    return Sample(Study(model, constants), table, points, counts, membership, describe, covariates)
 
 
-def read_sample(
+def read_samples(
     model: Model, data: Any, constants: Mapping[Any, Any], column: Any = None, counts: Any = None, decimal: Any = None
-) -> Sample:
-    """`column` and `counts` choose a table's columns, and `decimal` is the decimal mark of numbers given as text."""
+) -> Callable[[bool], Sample]:
+    """The sample, as a function of whether a design's rows must be listed however many they are.
+
+    `column` and `counts` choose a table's columns, and `decimal` is the decimal mark of numbers given as text.
+    """
     if decimal not in (None, ".", ","):
         raise InputError(f"decimal is '.' or ',', not {decimal!r:.20}.")
     is_path = isinstance(data, str | os.PathLike)
     names = {*COUNT_NAMES, *OUTCOME_NAMES, *(name.lower() for name in model.names)}
-    with reading(os.fspath(data)[:200]) if is_path else nullcontext():
+    source = partial(reading, os.fspath(data)[:200]) if is_path else nullcontext
+    with source():
         table = read_csv(Path(data), labels_of(model), names, decimal) if is_path else table_of(data)
         if not len(table):
             raise InputError("There are no observations.")
-        return _sample(assign_roles(replace(table, decimal=decimal), model, column, counts), model, constants)
+        roles = assign_roles(replace(table, decimal=decimal), model, column, counts)
+
+    def sample(listed: bool) -> Sample:
+        with source(), np.errstate(all="ignore"):
+            return _sample(roles, model, constants, listed)
+
+    return sample

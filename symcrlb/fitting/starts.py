@@ -28,11 +28,14 @@ class Starts:
         self._likelihood, self._region, self._points = likelihood, likelihood.region, points
         self._random = np.random.default_rng(0)
         self._sides = self._region.sides
+        self._is_discrete = all(axis.discrete for axis in likelihood.study.support.axes)
 
     def _levels(self, z: Array) -> Array:
         theta = self._region.chart(z).theta
         levels = self._likelihood.scores.levels(theta, self._points)
-        return np.where(self._region.contains(theta)[:, None] & np.isfinite(levels), levels, -1e300)
+        # A probability above 1 shows that rounding has taken over, as it does in log gamma(x + k) at a huge k.
+        is_sound = self._region.contains(theta) & ~(self._is_discrete & (levels > 1e-6).any(1))
+        return np.where(is_sound[:, None] & np.isfinite(levels), levels, -1e300)
 
     def _seeds(self, count: int) -> Array:
         """Points of the domain: its middle, then some at random."""

@@ -15,7 +15,6 @@ import numpy as np
 from sympy import Expr, Rational, S
 
 from symcrlb.errors import DivergentError, FitError, UndecidedError
-from symcrlb.fitting.covariance import Covariances
 from symcrlb.fitting.multistart import ITERATIONS, Minimum, MultiStart, interior_minima
 from symcrlb.fitting.newton import descend
 from symcrlb.kernel.spaces import ALPHA
@@ -73,8 +72,7 @@ class _Path:
         self._search, self._size, self._estimator = search, size, estimator
         likelihood = search.objective(S.Zero)
         self._objective = cache(lambda k: likelihood.at(Rational(k, STEPS)))
-        frame, order = likelihood.scores.frame, len(search.study.parameters)
-        self._basis = frame.basis if frame else np.eye(order)
+        self._basis, order = search.basis, len(search.basis)
         self._minima: dict[int, Minimum] = {}
         self.estimates, self.variance = np.full((STEPS + 1, order), np.nan), np.full(STEPS + 1, np.nan)
         self.settled: dict[int, FitError | UndecidedError | DivergentError | None] = {}
@@ -92,10 +90,8 @@ class _Path:
         return None
 
     def _keep(self, k: int, minimum: Minimum) -> None:
-        covariances = Covariances(self._objective(k))
-        covariance = covariances.model if self._search.study.model.corners else covariances.sandwich
         self._minima[k], self.estimates[k] = minimum, self._basis @ minimum.theta
-        self.variance[k] = np.trace(covariance(minimum.theta[None], self._search.points)[0]) / self._size
+        self.variance[k] = np.trace(self._search.covariance(self._objective(k), minimum.theta)) / self._size
 
     def _follow(self, first: int, way: int) -> None:
         """Along the grid until the minimum is lost. It replaces any other that is higher."""

@@ -20,7 +20,7 @@ from symcrlb.fitting.interval_newton import number, right_digits, zero_notes
 from symcrlb.kernel.spaces import ALPHA
 from symcrlb.models.values import exact
 from symcrlb.numeric.arrays import Array
-from symcrlb.numeric.certified import bits_for, enclosure, to_mpf
+from symcrlb.numeric.certified import bits_for, enclosure
 from symcrlb.printing.document import Table
 from symcrlb.printing.statements import Span, as_text, series
 from symcrlb.printing.tables import Blocks, Cell, Rounded, Tabulated, Typed
@@ -128,10 +128,8 @@ class Wald(NamedTuple):
         return 2 * bits_for(self.digits) + 128
 
     def _rounded(self, ball: arb, shown: int | None = None) -> Rounded:
-        """With no digit to spare, dropping the midpoint's uncertain bits could change the last."""
         right = right_digits(ball, ball, False)
-        value = to_mpf(ball.mid()) if 0 < right <= self.digits else number(ball)
-        return Rounded(value, min(right, self.digits, right if shown is None or self.all_digits else shown))
+        return Rounded(number(ball), min(right, self.digits, right if shown is None or self.all_digits else shown))
 
     def _at_estimate(self, functions: Functions, names: Sequence[str]) -> tuple[Array, Array]:
         self.reader.require_defined(self.theta)

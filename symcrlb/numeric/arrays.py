@@ -33,6 +33,11 @@ def _log_erfc(u: Array) -> Array:
     return np.log(2) + special.log_ndtr(-np.sqrt(2) * u)
 
 
+def _log_sum(u: Array, v: Array) -> Array:
+    """Several times as fast as NumPy's logaddexp."""
+    return np.maximum(u, v) + np.log1p(np.exp(np.fmax(-abs(u - v), -np.inf)))
+
+
 def _log_gap(u: Array, v: Array) -> Array:
     return u + np.log(-np.expm1(v - u))
 
@@ -60,7 +65,7 @@ _FUNCTIONS: dict[type, Callable[..., Array]] = {
     Held: np.positive,
     Choice: lambda test, *branches: np.select([test < 0, test == 0, test > 0], branches, np.nan),
     sympy.Pow: np.power,
-    LogSum: np.logaddexp,
+    LogSum: _log_sum,
     LogGap: _log_gap,
     LogErfc: _log_erfc,
     LogBessel: lambda side, nu, u: np.log((special.ive if side > 0 else special.kve)(nu, u)) + side * u,

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import symcrlb as sc
-from symcrlb.fitting.observations import read_sample
+from symcrlb.fitting.observations import read_samples
 
 GENOTYPES, NORMAL, POISSON = map(sc.load, ["hardy-weinberg", "normal", "poisson"])
 DOSES = sc.Model(
@@ -29,7 +29,7 @@ def read(tmp_path):
         if isinstance(data, str | bytes):
             (tmp_path / "d.csv").write_bytes(data.encode() if isinstance(data, str) else data)
             data = tmp_path / "d.csv"
-        return read_sample(model, data, {}, **options)
+        return read_samples(model, data, {}, **options)(True)
 
     return sample
 

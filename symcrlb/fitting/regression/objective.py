@@ -1,0 +1,160 @@
+"""The divergence (6) of a regression, its derivatives and its covariances, from formulas in one row's parameters."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial, reduce
+from typing import Any
+
+import numpy as np
+from sympy import Expr, S, exp
+
+from symcrlb.expr.conditions import Condition
+from symcrlb.expr.derivatives import differentiator
+from symcrlb.expr.names import at_values
+from symcrlb.expr.nodes import Total
+from symcrlb.fitting.equation import tilted_term
+from symcrlb.fitting.objective import Local, Objective
+from symcrlb.fitting.regression.covariates import Covariates
+from symcrlb.fitting.regression.means import RowMeans
+from symcrlb.fitting.regression.predictors import Unsuited
+from symcrlb.fitting.regression.series import Series
+from symcrlb.fitting.reparametrise import ParameterRegion
+from symcrlb.fitting.scores import Scores, Tilted, symmetric_places
+from symcrlb.fitting.weighted_sample import Points
+from symcrlb.kernel.signs.domain import Domain
+from symcrlb.kernel.spaces import ALPHA
+from symcrlb.numeric.arrays import Array
+from symcrlb.theory.study import Study
+
+# A sum over the outcomes is followed so many times as far as the observations go, and no farther than the second.
+REACH = 16
+MAX_TERMS = 4096
+
+
+class RowScores:
+    """log p with its score and its Hessian, for each cell, as formulas in one row's parameters."""
+
+    def __init__(self, data: Covariates, points: Points) -> None:
+        self.data, self.study = data, data.row.study
+        scores, order = Scores(self.study), len(self.study.parameters)
+        dense = (np.array([terms.get(k, S.Zero) for k in range(scores.width)], object) for terms in scores.terms)
+        self.cells = [(u[0], u[1 : 1 + order], u[1 + order :][symmetric_places(order)]) for u in dense]
+        self._longest = int(min(REACH * (np.max(points.values, initial=0) + REACH), MAX_TERMS))
+
+    def tilted(self, cell: int, exponent: Expr) -> Tilted:
+        level, score, bend = self.cells[cell]
+        tilt = exp(exponent * level, evaluate=False) if exponent else S.One
+        information = np.outer(score, score) * tilt
+        curvature = (np.outer(score, score) * exponent + bend) * tilt
+        return Tilted(tilt / exponent if exponent else level, tilt, score * tilt, curvature, information)
+
+    def total(self, exponent: Expr, conditions: list[Condition], general: bool = False) -> Tilted:
+        """Over the outcomes of one row. What a closed form needs is added to the conditions.
+
+        One that is derived for a `general` exponent is derived once for many.
+        """
+        study, axes, order = self.study, self.study.support.axes, len(self.study.parameters)
+        at = partial(at_values, values={ALPHA: exponent - 1}, definitions=study.definitions)
+        if not axes:
+            return reduce(Tilted.plus, (self.tilted(cell, exponent) for cell in range(len(self.cells))))
+        places = [(), *((k,) for k in range(order)), *zip(*map(np.ndarray.tolist, np.triu_indices(order)), strict=True)]
+        steps = []
+        for place in places:
+            steps.append(study.evaluate(study.x.total(tilted_term(study, 1 + ALPHA if general else exponent, *place))))
+            if any(isinstance(node, Total) for node in study.definitions.nodes(steps[-1].rhs)):
+                return self._open_total(exponent)
+        conditions += [condition.map(at) for condition in study.conditions(*steps)]
+        mass, *drift = (at(step.rhs) for step in steps[: 1 + order])
+        by = [differentiator(parameter, study.definitions) for parameter in study.parameters]
+        information = np.array([at(step.rhs) for step in steps[1 + order :]], object)[symmetric_places(order)]
+        curvature = np.array([[derivative(u) for derivative in by] for u in drift])
+        return Tilted(mass / exponent, mass, np.array(drift), curvature, information)
+
+    def _open_total(self, exponent: Expr) -> Tilted:
+        axis, *others = self.study.support.axes
+        if others or not (axis.discrete and axis.low.is_Integer):
+            raise Unsuited("its totals over the outcomes have no closed form")
+        summed = np.frompyfunc(lambda term: axis.total(term) if term != 0 else term, 1, 1)
+        totals = self.tilted(0, exponent).map(summed)
+        return totals._replace(value=totals.mass / exponent)
+
+    def means(
+        self, formulas: Callable[[int], Sequence[Any]], conditions: Sequence[Condition] = (), alpha: Expr = S.Zero
+    ) -> RowMeans:
+        slowest = float(1 + min(alpha, 2 * alpha))
+        series = partial(Series, self.study, self.tilted(0, S.One).mass, slowest, self._longest)
+        return RowMeans(self.data, list(map(formulas, range(len(self.cells)))), conditions, series)
+
+    @cached_property
+    def _levels(self) -> RowMeans:
+        return self.means(lambda cell: self.cells[cell][:1])
+
+    def levels(self, z: Array, points: Points) -> Array:
+        return self._levels.each(z, points)[0]
+
+    def is_concave(self, z: Array, points: Points) -> bool:
+        """Whether each point's log p is concave in the predictors at each row of z, wherever it has a value."""
+        (bends,) = self.means(lambda cell: self.cells[cell][2:]).each(z, points)
+        values = np.linalg.eigvalsh(np.nan_to_num(bends.T, posinf=0, neginf=0))
+        return bool((values[..., -1] <= 1e-9 * (1 + abs(values[..., 0]))).all())
+
+
+class RegressionObjective(Objective):
+    """As `Objective`, in the covariates' coordinates. What is assumed of the predictors must hold in every row."""
+
+    scores: Any
+
+    def __init__(self, study: Study, scores: RowScores, alpha: Expr, general: bool = False) -> None:
+        if alpha <= -S.Half:
+            raise Unsuited("alpha is not above -1/2")
+        self.study, self.scores, self.alpha, self.shift, self.is_costly = study, scores, alpha, 0.0, False
+        row, self.conditions = scores.study, []
+        self._last: tuple[bytes, Points | None, list[Array]] = b"", None, []
+        self._model = scores.total(1 + alpha, self.conditions, general) if alpha else Tilted(*[S.Zero] * 5)
+        free = row.definitions.free
+        self.conditions += [c for c in row.domain.conditions if not free(c.difference).isdisjoint(row.parameters)]
+        own = [c for c in self.conditions if free(c.difference) <= set(study.parameters)]
+        self.region = ParameterRegion(Domain(own, study.parameters, (), row.definitions), study.parameters)
+        self._local = scores.means(self._terms, [c for c in self.conditions if c not in own], alpha)
+
+    def at(self, alpha: Expr) -> "RegressionObjective":
+        return RegressionObjective(self.study, self.scores, alpha, general=True)
+
+    def _terms(self, cell: int) -> list[Any]:
+        model, data = self._model, self.scores.tilted(cell, self.alpha)
+        return [model.value - data.value, model.drift - data.drift, model.curvature - data.curvature, data.mass]
+
+    def derivatives(self, theta: Array, points: Points) -> Local:
+        """The last are kept, since a descent ends where they were taken."""
+        if self._last[0] != theta.tobytes() or self._last[1] is not points:
+            self._last = theta.tobytes(), points, self._local(theta, points)
+        value, gradient, hessian, mass = (part.copy() for part in self._last[2])
+        return Local(value, gradient, hessian, mass, abs(np.einsum("sii->si", hessian)))
+
+    @cached_property
+    def height(self) -> RowMeans:
+        return self.scores.means(lambda cell: self._terms(cell)[:1], self.conditions, self.alpha)
+
+    @cached_property
+    def slope(self) -> RowMeans:
+        return self.scores.means(lambda cell: self._terms(cell)[1:2], (), self.alpha)
+
+    def _sandwich_terms(self, cell: int) -> list[Any]:
+        """J and u u^T."""
+        _, pull, hessian, _ = self._terms(cell)
+        return [hessian, np.outer(pull, pull)]
+
+    def sandwich(self, z: Array, points: Points) -> Array:
+        (hessian,), (spread,) = self.scores.means(self._sandwich_terms, (), self.alpha)(z[None], points)
+        bread = self.scores.data.basis @ np.linalg.inv(hessian)
+        return bread @ spread @ bread.T
+
+    @cached_property
+    def spreads(self) -> RowMeans:
+        """The sandwich's two matrices, and G and K for the model's covariance. At alpha = 0, K is G."""
+        conditions, once = list(self.conditions), self._model
+        stated = [(once if self.alpha else self.scores.total(S.One, conditions)).information]
+        if self.alpha:
+            stated.append(
+                self.scores.total(1 + 2 * self.alpha, conditions).information - np.outer(once.drift, once.drift)
+            )
+        return self.scores.means(lambda cell: [*self._sandwich_terms(cell), *stated], conditions, self.alpha)

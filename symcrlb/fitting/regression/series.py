@@ -1,0 +1,125 @@
+"""Sums over a range of integers, in every row at once: the first terms in floating point, and the tails in balls."""
+
+from collections.abc import Callable, Sequence
+from functools import cache, cached_property
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from flint import arb, fmpq
+from sympy import Expr, S, Symbol
+
+from symcrlb.expr.conditions import Condition
+from symcrlb.expr.nodes import Total
+from symcrlb.kernel.parts import resolved
+from symcrlb.numeric.arrays import EPSILON, Array, ArrayProgram
+from symcrlb.numeric.enclosures.base import between
+from symcrlb.numeric.logarithms import plainly
+from symcrlb.numeric.program import Program
+from symcrlb.numeric.quadrature.cells import Cell
+from symcrlb.numeric.quadrature.rays import Ray
+from symcrlb.theory.study import Study
+
+STRIDE = 8
+ROWS_AT_ONCE = 2048
+# A row is done when this much of its probability is left at most, and the tilted probability is negligible.
+MISSING = 1e-6
+NEGLIGIBLE = 1e-15
+# The bound on a tail is tightened until it is about that too. It is loose, so the terms must first fall further.
+SPARE = 1e-4
+MAX_SPLITS = 12
+STRETCHES = 8
+
+
+class Series:
+    """Sums over the outcomes that fall about as p^exponent does. One that needs over `longest` terms is nan."""
+
+    def __init__(
+        self, study: Study, p: Expr, exponent: float, longest: int, sums: Sequence[Total], inputs: Sequence[Symbol]
+    ) -> None:
+        (axis,), definitions = study.support.axes, study.definitions
+        self._inputs, self._study, self._longest, self._x = inputs, study, longest, axis.variable
+        self._low, self._root, self._summands = int(axis.low), 1 / exponent, [p, *(total.summand for total in sums)]
+        self._terms = ArrayProgram(self._summands, inputs, [self._x], definitions)
+        self._end = None if axis.high.is_infinite else ArrayProgram([axis.high], inputs, [], definitions)
+        self._bounds = cache(self._beyond)
+
+    def _heads(self, values: Array, errors: Array) -> tuple[Array, Array, Array]:
+        """The sums of the terms that matter, their errors, and where each row's tail starts."""
+        count = values.shape[1]
+        sums, bounds = np.zeros((2, len(self._summands), count))
+        stops, left = np.zeros(count), np.arange(count)
+        least = NEGLIGIBLE**self._root * (1 if errors is None else SPARE)
+        ends = self._end(values)[0] + stops if self._end else np.full(count, np.inf)
+        for start in range(self._low, self._low + self._longest, STRIDE):
+            x = np.arange(start, start + STRIDE, dtype=float)[:, None]
+            inputs, inside = [*values[:, left], x], (x <= ends[left] if self._end else True)
+            if errors is None:
+                terms = self._terms(inputs)
+            else:
+                terms, slips = self._terms.with_errors(inputs, [*errors[:, left], None])
+                pairs = zip(terms, slips, strict=True)
+                bounds[:, left] += [(e + STRIDE * EPSILON * abs(u)).sum(0, where=inside) for u, e in pairs]
+                bounds[:, left] += EPSILON * abs(sums[:, left])
+            sums[:, left] += [u.sum(0, where=inside) for u in terms]
+            stops[left] = start + STRIDE
+            matters = (terms[0][-2:].max(0) > least) | (sums[0, left] < 1 - MISSING)
+            if not len(left := left[ends[left] >= start + STRIDE if self._end else matters]):
+                break
+        sums[:, left] = sums[:, sums[0] > 1 + MISSING] = np.nan
+        return sums, bounds, stops
+
+    @cached_property
+    def _far(self) -> Callable[[Sequence[arb]], Any]:
+        done: dict[Expr, Expr] = {}
+        domain = self._study.inner.assuming(Condition(self._x, ">=", S(self._low + STRIDE)))
+        formulas = [plainly(resolved(self._study.definitions.unfold(u), domain), done) for u in self._summands]
+        return Program(formulas, self._inputs, self._study.definitions, self._x, for_bounds=True).bind
+
+    def _beyond(self, lows: tuple[float, ...], highs: tuple[float, ...], stop: int) -> Array:
+        """By ever longer stretches, until all that is left has a small bound."""
+        box = list(map(between, lows, highs))
+        ray, near = Ray(S.Zero, 1, True, None, arb(1), bounds=self._far(box)), np.zeros(len(self._summands))
+
+        def bound(low: int, high: int | None) -> Array:
+            totals = Cell(ray, fmpq(low), high and fmpq(high), not high).rough()
+            return np.array([float(abs(ball).upper()) for ball in totals]) if totals else near + np.inf
+
+        for low, high in pairwise(stop + (stop // STRIDE) * (2**k - 1) for k in range(STRETCHES)):
+            if (far := bound(low, None))[0] < NEGLIGIBLE**self._root or near[0] > NEGLIGIBLE**self._root:
+                return near + far
+            near = near + bound(low, high)
+        return near + np.inf
+
+    def _tails(self, lows: Array, highs: Array, stop: float, splits: int = MAX_SPLITS) -> Array:
+        """One bound for all these rows, which are parted while it is loose."""
+        low, high = lows.min(1), highs.max(1)
+        grid = np.ldexp(1.0, np.frexp(high - low)[1] - 3)  # On it, many blocks of rows ask for the same box.
+        bounds = self._bounds(tuple(np.floor(low / grid) * grid), tuple(np.ceil(high / grid) * grid), int(stop))
+        if bounds[0] < 2 * NEGLIGIBLE**self._root or not splits or lows.shape[1] == 1:
+            return np.outer(bounds, np.ones(lows.shape[1]))
+        varying = [k for k, row in enumerate(lows) if np.ptp(row)] or [0]
+        tails: Array = np.full((len(bounds), lows.shape[1]), np.inf)
+        for half in np.array_split(np.argsort(lows[varying[splits % len(varying)]]), 2):
+            tails[:, half] = self._tails(lows[:, half], highs[:, half], stop, splits - 1)
+            if np.isinf(tails[:, half]).any():
+                break
+        return tails
+
+    def __call__(self, values: Sequence[Array], errors: Sequence[Array] | None = None) -> tuple[Array, Array]:
+        """The sums and, given the inputs' errors, theirs."""
+        shape = np.broadcast_shapes(*map(np.shape, values))
+
+        def flat(arrays: Sequence[Array]) -> Array:
+            return np.array([np.broadcast_to(u, shape).ravel() for u in arrays])
+
+        centres, radii = flat(values), None if errors is None else flat(errors)
+        blocks = [slice(start, start + ROWS_AT_ONCE) for start in range(0, centres.shape[1], ROWS_AT_ONCE)]
+        parts = [self._heads(centres[:, b], None if radii is None else radii[:, b]) for b in blocks]
+        sums, bounds, stops = (np.concatenate(part, axis=-1) for part in zip(*parts, strict=True))
+        if radii is not None and not self._end and np.isfinite(sums).all():
+            radii = radii + EPSILON * abs(centres)
+            for stop in np.unique(stops):
+                rows = stops == stop
+                bounds[:, rows] += self._tails((centres - radii)[:, rows], (centres + radii)[:, rows], stop)
+        return sums[1:].reshape(-1, *shape), bounds[1:].reshape(-1, *shape)
