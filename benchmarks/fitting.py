@@ -11,7 +11,7 @@ from timing import Row, best_of
 
 import symcrlb as sc
 from symcrlb.fitting.multistart import MultiStart
-from symcrlb.fitting.observations import read_sample
+from symcrlb.fitting.observations import read_samples
 
 SIZE, ALPHA = 1_000_000, 0.5
 PEER = "NumPy objective, scipy.optimize.minimize"
@@ -46,7 +46,7 @@ def rows() -> Iterable[Row]:
     measured = np.where(outlying, random.normal(10, 1, SIZE), random.normal(0, 1, SIZE))
     counted = np.where(outlying, random.poisson(40, SIZE), random.poisson(3, SIZE))
     normal, poisson = sc.load("normal"), sc.load("poisson")
-    start, sample = np.array([measured.mean(), measured.std()]), read_sample(normal, measured, {})
+    start, sample = np.array([measured.mean(), measured.std()]), read_samples(normal, measured, {})(True)
 
     def by_hand() -> list[float]:
         mu, log_sigma = minimize(partial(normal_objective, measured), [start[0], np.log(start[1])]).x
@@ -66,7 +66,7 @@ def rows() -> Iterable[Row]:
     times = _agreeing(partial(whole_fit, normal, measured), by_hand)
     yield Row(f"Their whole fit: {whole}", f"{PEER}, one search", *times, "")
     counting = (
-        best_of(partial(read_sample, poisson, counted, {})),
+        best_of(lambda: read_samples(poisson, counted, {})(True)),
         best_of(partial(np.unique, counted, return_counts=True)),
     )
     yield Row("Checking and counting a million Poisson observations", "numpy.unique", *counting, "one pass")

@@ -24,7 +24,7 @@ from symcrlb.fitting.regression.search import RegressionSearch
 from symcrlb.fitting.results import Fit, Fits, Numbers
 from symcrlb.fitting.tuning import choose_alpha
 from symcrlb.kernel.spaces import ALPHA
-from symcrlb.models.files import load
+from symcrlb.models.files import load_to_study
 from symcrlb.models.model import Model
 from symcrlb.models.values import exact
 from symcrlb.numeric.arrays import Array
@@ -161,7 +161,7 @@ def fit(
         raise LimitError(f"Give from 1 to {MAX_ALPHAS} values of alpha.")
     alphas = [] if is_automatic(alpha) else list(map(read_alpha, alpha if several else [alpha]))
     digits = None if digits is None else read_digits(digits)
-    model, constants = load(model).given({**(at or {}), **constants})
+    model, constants = load_to_study(model).given({**(at or {}), **constants})
     sample = read_samples(model, data, read_constants(model, constants, True), column, counts, decimal)
     try:
         whole = _fits(model, sample(False), alphas, several, digits)

@@ -159,7 +159,7 @@ class Fit(Tabulated):
         return Rounded(value, self.digits if self._all_digits else min(self.digits, digits_to_show(value, error)))
 
     def _cells(self, name: str) -> list[Cell]:
-        digits = self.error_digits if self._all_digits else ERROR_DIGITS
+        digits = self.error_digits if self._all_digits else min(self.error_digits, ERROR_DIGITS)
         errors = (errors and Rounded(errors[name], digits) for errors in (self.standard_errors, self.sandwich_errors))
         return [self._shown_estimate(name), *(error or None for error in errors)]
 
