@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import gammaln
+from simulation import normal as normal_objective
 from sympy import Rational
 from timing import Row, best_of
 
@@ -14,13 +15,7 @@ from symcrlb.fitting.multistart import MultiStart
 from symcrlb.fitting.observations import read_samples
 
 SIZE, ALPHA = 1_000_000, 0.5
-PEER = "NumPy objective, scipy.optimize.minimize"
-
-
-def normal_objective(data: np.ndarray, point: np.ndarray) -> float:
-    mu, sigma = point[0], np.exp(point[1])
-    tilts = np.exp((data - mu) ** 2 * (-ALPHA / 2 / sigma**2))
-    return (2 * np.pi * sigma**2) ** (-ALPHA / 2) * ((1 + ALPHA) ** -1.5 - tilts.mean() / ALPHA)
+PEER = "scipy.optimize.minimize, with gradients"
 
 
 def poisson_by_hand(data: np.ndarray) -> float:
@@ -28,11 +23,12 @@ def poisson_by_hand(data: np.ndarray) -> float:
     shares = np.bincount(data) / len(data)
     outcomes = np.arange(len(shares))
 
-    def objective(point: np.ndarray) -> float:
+    def objective(point: np.ndarray) -> tuple[float, float]:
         levels = outcomes * point[0] - np.exp(point[0]) - gammaln(outcomes + 1)
-        return np.exp((1 + ALPHA) * levels).sum() / (1 + ALPHA) - shares @ np.exp(ALPHA * levels) / ALPHA
+        model, tilts = np.exp((1 + ALPHA) * levels), shares * np.exp(ALPHA * levels)
+        return model.sum() / (1 + ALPHA) - tilts.sum() / ALPHA, (model - tilts) @ (outcomes - np.exp(point[0]))
 
-    return np.exp(minimize(objective, [np.log(data.mean())]).x[0])
+    return np.exp(minimize(objective, [np.log(data.mean())], jac=True).x[0])
 
 
 def _agreeing(ours: Callable[[], object], theirs: Callable[[], object]) -> tuple[float, float]:
@@ -49,7 +45,7 @@ def rows() -> Iterable[Row]:
     start, sample = np.array([measured.mean(), measured.std()]), read_samples(normal, measured, {})(True)
 
     def by_hand() -> list[float]:
-        mu, log_sigma = minimize(partial(normal_objective, measured), [start[0], np.log(start[1])]).x
+        mu, log_sigma = minimize(normal_objective, [start[0], np.log(start[1])], (measured,), jac=True).x
         return [mu, np.exp(log_sigma)]
 
     def one_search() -> np.ndarray:

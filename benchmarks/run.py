@@ -12,6 +12,7 @@ TOPICS = [
     "integrals",
     "geometry",
     "fitting",
+    "regression",
     "simulation",
     "scale",
     "features",

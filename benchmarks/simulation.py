@@ -26,7 +26,7 @@ LOGISTIC = {
 def normal(point: np.ndarray, data: np.ndarray) -> tuple[float, np.ndarray]:
     sigma = np.exp(point[1])
     z = (data - point[0]) / sigma
-    tilts, height = np.exp(-ALPHA / 2 * z * z) / SIZE, (2 * np.pi * sigma**2) ** (-ALPHA / 2)
+    tilts, height = np.exp(-ALPHA / 2 * z * z) / len(data), (2 * np.pi * sigma**2) ** (-ALPHA / 2)
     value = height * ((1 + ALPHA) ** -1.5 - tilts.sum() / ALPHA)
     return value, np.array([-height * (tilts @ z) / sigma, -ALPHA * value - height * (tilts @ (z * z))])
 

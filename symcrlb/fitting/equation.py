@@ -48,7 +48,11 @@ def inverse(matrix: Array) -> Array:
     """On a diagonal of about one, since the parameters' units would otherwise choose the pivots."""
     widths = np.array([abs(ball).rsqrt().mid() if abs(ball) > 0 else arb(1) for ball in np.diag(matrix)])
     unit = np.outer(widths, widths)
-    return np.array(arb_mat((matrix * unit).tolist()).inv(nonstop=True).tolist(), object) * unit
+    scaled = arb_mat((matrix * unit).tolist())
+    rough = scaled.inv(nonstop=True)
+    # FLINT bounds every entry's error by one norm. A^-1 = X + (I - X A) A^-1 shrinks that to each entry's own.
+    residual = 1 - rough.mid() * scaled
+    return np.array((rough.mid() + residual * (rough.mid() + residual * rough)).tolist(), object) * unit
 
 
 def require_conditions(study: Study, conditions: Sequence[Condition], box: Balls) -> None:

@@ -12,8 +12,8 @@ from symcrlb.fitting.frame import DEPENDENT
 from symcrlb.fitting.regression.predictors import RowModel, Unsuited
 from symcrlb.numeric.arrays import EPSILON, Array, ArrayProgram
 
-# The columns are made orthonormal on so many rows.
-PROBED_ROWS = 2000
+# The columns are made orthonormal on so many rows for each of them.
+PROBED_ROWS = 400
 BLOCK = 16_384
 
 
@@ -32,7 +32,7 @@ class Predictor(NamedTuple):
 def _whitening(raw: Sequence[Array]) -> Array | None:
     """T for which the rows of T raw are about orthonormal; None if they are dependent."""
     extremes = [pick(column) for column in raw for pick in (np.argmin, np.argmax)]
-    for chosen in (np.r_[0 : len(raw[0]) : 1 + len(raw[0]) // PROBED_ROWS, extremes], slice(None)):
+    for chosen in (np.r_[0 : len(raw[0]) : 1 + len(raw[0]) // (PROBED_ROWS * len(raw)), extremes], slice(None)):
         probe = np.array([column[chosen] for column in raw]).T
         sizes = abs(probe).max(0)
         if sizes.all() and np.linalg.cond(triangle := np.linalg.qr(probe / sizes, mode="r")) < DEPENDENT:
@@ -68,14 +68,14 @@ class Covariates:
             self.basis[np.ix_(places, places)] = change.T
         # A formula in the covariates has errors of its own. The rest is the rounding of the data and of two products.
         derived = [k for k, u in enumerate(program.outputs) if not u.is_Atom]
-        weights = abs(change).max(0)
+        rounding = (2 + np.sqrt(len(form))) * EPSILON
         matrix, sizes, slips = np.empty((len(form), count)), np.empty(count), np.empty(count)
         for block in (slice(start, start + BLOCK) for start in range(0, count, BLOCK)):
             part = np.array([column[block] for column in raw])
-            matrix[:, block] = change @ part
-            sizes[block], slips[block] = abs(matrix[:, block]).max(0), (len(form) + 1) * EPSILON * weights @ abs(part)
+            matrix[:, block], errors = change @ part, rounding * abs(part)
             if derived:
                 inputs = [column[block] for column in values]
-                errors = program.with_errors(inputs, [EPSILON / 2 * abs(column) for column in inputs])[1]
-                slips[block] += sum(weights[k] * errors[k] for k in derived)
+                own = program.with_errors(inputs, [EPSILON / 2 * abs(column) for column in inputs])[1]
+                errors[derived] += [own[k] + np.zeros(part.shape[1]) for k in derived]
+            sizes[block], slips[block] = abs(matrix[:, block]).max(0), (abs(change) @ errors).max(0)
         return Predictor(places, matrix, sizes, slips)

@@ -142,9 +142,10 @@ class RowMeans:
         parts, widths = [], self._zeros(z)
         for block in self._blocks(z, points):
             sizes, slips = zip(*((u.sizes[block.rows], u.slips[block.rows]) for u in predictors), strict=True)
+            moduli = block._replace(matrices=list(map(abs, block.matrices)))
             errors = [
-                radii[u.places] @ abs(matrix) + slip * abs(z[0, u.places]).sum()
-                for u, matrix, slip in zip(predictors, block.matrices, slips, strict=True)
+                radii[u.places] @ matrix + slip * abs(z[0, u.places]).sum()
+                for u, matrix, slip in zip(predictors, moduli.matrices, slips, strict=True)
             ]
             errors = [e if u.places[1:] else e[:1] for u, e in zip(predictors, errors, strict=True)]
             errors += [EPSILON / 2 * abs(column) for column in block.inputs[len(errors) :]]
@@ -157,19 +158,17 @@ class RowMeans:
                 return [np.full(width.shape[1:], arb.nan(), object) for width in widths]
             parts.append(self._zeros(z))
             self._add(parts[-1], block, (output * weights for output in outputs))
-            factors = {at: _factors(weights[0], sizes, slips, at) for at in self._places}
-            for (k, at), output, error in zip(block.cell.entries, outputs, errors, strict=False):
-                reach, drift = factors[at]
-                self._place(widths[k], at, np.sum(error * reach + abs(output) * drift))
+            self._add(widths, moduli, (error * weights for error in errors))
+            roundings = {at: _rounding(weights, sizes, slips, at) for at in self._places}
+            for (k, at), output in zip(block.cell.entries, outputs, strict=False):
+                self._place(widths[k], at, np.sum(abs(output) * roundings[at]))
         totals = (np.stack(each, axis=-1).sum(-1) for each in zip(*parts, strict=True))
         return [np.frompyfunc(arb, 2, 1)(total, width)[0] for total, width in zip(totals, widths, strict=True)]
 
 
-def _factors(
-    weights: Array, sizes: Sequence[Array], slips: Sequence[Array], at: tuple[int, ...]
-) -> tuple[Array, Array]:
-    """By how much a term's error moves a mean at most, and by how much its size does through rounding."""
+def _rounding(weights: Array, sizes: Sequence[Array], slips: Sequence[Array], at: tuple[int, ...]) -> Array:
+    """What the summation and the covariates' errors can do to a mean, for each term of size one."""
     reach, drift = weights, SUMMATION_ERROR * weights
     for a in at:
         reach, drift = reach * sizes[a], drift * sizes[a] + reach * slips[a]
-    return reach, drift
+    return drift

@@ -1,15 +1,15 @@
 """Sums over a range of integers, in every row at once: the first terms in floating point, and the tails in balls."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cache, cached_property
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 from flint import arb, fmpq
-from sympy import Expr, S, Symbol
+from sympy import Dummy, Expr, S, Symbol
 
 from symcrlb.expr.conditions import Condition
+from symcrlb.expr.names import rewrite
 from symcrlb.expr.nodes import Total
 from symcrlb.kernel.parts import resolved
 from symcrlb.numeric.arrays import EPSILON, Array, ArrayProgram
@@ -70,16 +70,27 @@ class Series:
         return sums, bounds, stops
 
     @cached_property
-    def _far(self) -> Callable[[Sequence[arb]], Any]:
-        done: dict[Expr, Expr] = {}
-        domain = self._study.inner.assuming(Condition(self._x, ">=", S(self._low + STRIDE)))
-        formulas = [plainly(resolved(self._study.definitions.unfold(u), domain), done) for u in self._summands]
-        return Program(formulas, self._inputs, self._study.definitions, self._x, for_bounds=True).bind
+    def _far(self) -> tuple[ArrayProgram, Program]:
+        """The summands' largest parts that are free of the outcome, and the summands in those.
+
+        Such parts rise and fall together with the mean, however many covariates lead to it, so few boxes hold them.
+        """
+        definitions, x, parts = self._study.definitions, self._x, dict[Expr, Expr]()
+        domain = self._study.inner.assuming(Condition(x, ">=", S(self._low + STRIDE)))
+
+        def named(node: Expr) -> Expr | None:
+            if not node.has(x):
+                return node if node.is_number else parts.setdefault(node, Dummy())
+            return None
+
+        formulas = [rewrite(resolved(definitions.unfold(u), domain), named, {}) for u in self._summands]
+        bounds = Program([plainly(u, {}) for u in formulas], list(parts.values()), definitions, x, for_bounds=True)
+        return ArrayProgram(list(parts), self._inputs, [], definitions), bounds
 
     def _beyond(self, lows: tuple[float, ...], highs: tuple[float, ...], stop: int) -> Array:
         """By ever longer stretches, until all that is left has a small bound."""
         box = list(map(between, lows, highs))
-        ray, near = Ray(S.Zero, 1, True, None, arb(1), bounds=self._far(box)), np.zeros(len(self._summands))
+        ray, near = Ray(S.Zero, 1, True, None, arb(1), bounds=self._far[1].bind(box)), np.zeros(len(self._summands))
 
         def bound(low: int, high: int | None) -> Array:
             totals = Cell(ray, fmpq(low), high and fmpq(high), not high).rough()
@@ -118,6 +129,8 @@ class Series:
         parts = [self._heads(centres[:, b], None if radii is None else radii[:, b]) for b in blocks]
         sums, bounds, stops = (np.concatenate(part, axis=-1) for part in zip(*parts, strict=True))
         if radii is not None and not self._end and np.isfinite(sums).all():
+            found = self._far[0].with_errors(centres, radii)
+            centres, radii = (np.array([part + 0 * stops for part in each]) for each in found)
             radii = radii + EPSILON * abs(centres)
             for stop in np.unique(stops):
                 rows = stops == stop

@@ -1,0 +1,141 @@
+"""Regressions whose rows are totalled in floating point, against statsmodels and against the same rows in balls."""
+
+import pickle
+
+import numpy as np
+import pytest
+import statsmodels.api as sm
+from flint import arb
+from scipy.special import expit
+
+import symcrlb as sc
+from symcrlb.fitting import observations
+from symcrlb.fitting.interval_newton import number, right_digits
+
+NORMAL = {"pdf": "exp(-(x - mu)^2/(2 s^2))/(sqrt(2 pi) s)", "support": "(-oo, oo)"}
+POISSON = {"pmf": "mu^x exp(-mu)/x!", "support": "0..oo"}
+
+
+def regression(columns, parameters, **keys):
+    return sc.Model(design={"columns": columns.split()}, parameters=parameters, **keys)
+
+
+def binary(columns, parameters, p, **keys):
+    return regression(columns, parameters, let={"p": p}, probabilities={"0": "1 - p", "1": "p"}, **keys)
+
+
+def numbers(values):
+    return np.array(list(values.values()), float)
+
+
+@pytest.mark.parametrize(
+    ("family", "rows", "order"), [("logistic", 150_000, 3), ("poisson", 45_000, 4), ("logistic", 4000, 60)]
+)
+def test_maximum_likelihood_agrees_with_statsmodels(family, rows, order):
+    random = np.random.default_rng(0)
+    covariates = np.c_[np.ones(rows), random.normal(size=(rows, order - 2)), random.random(rows) < 0.02]
+    eta = covariates @ random.normal(0, 0.3, order)
+    names, columns = [f"b{k}" for k in range(order)], [f"z{k}" for k in range(1, order)]
+    line = " + ".join(["b0", *map(" ".join, zip(names[1:], columns, strict=True))])
+    if family == "logistic":
+        model, x = binary(" ".join(columns), names, f"1/(1 + exp(-({line})))"), 1 * (random.random(rows) < expit(eta))
+    else:
+        model, x = (
+            regression(" ".join(columns), names, let={"mu": f"exp({line})"}, **POISSON),
+            random.poisson(np.exp(eta)),
+        )
+    fit = sc.fit(model, {"x": x, **dict(zip(columns, covariates.T[1:], strict=True))}, alpha=0)
+    peer = sm.GLM(x, covariates, sm.families.Binomial() if family == "logistic" else sm.families.Poisson())
+    assert fit.digits >= 8
+    assert fit.error_digits >= 4
+    np.testing.assert_allclose(numbers(fit.estimate), peer.fit(tol=1e-13).params, rtol=1e-7)
+    np.testing.assert_allclose(numbers(fit.standard_errors), peer.fit(tol=1e-13).bse, rtol=1e-5)
+    np.testing.assert_allclose(numbers(fit.sandwich_errors), peer.fit(tol=1e-13, cov_type="HC0").bse, rtol=1e-5)
+
+
+def case(name, size=90):
+    random = np.random.default_rng(1)
+    z, w, trials = random.normal(size=size), random.uniform(0.2, 3, size), random.integers(1, 20, size)
+    eta, outlying = 0.3 + 0.8 * z, np.arange(size) % 7 == 0
+    if name == "years":
+        x = 1 * (random.random(size) < expit(2 * z))
+        return binary("t", "a b", "1/(1 + exp(-a - b t))"), {"t": 2000 + 5 * z, "x": x}
+    if name == "a condition in each row":
+        return binary("w", "a b", "a + b w"), {"w": w, "x": 1 * (random.random(size) < 0.25 + 0.15 * w)}
+    if name == "shared slopes":
+        let = {f"F{k}": f"1/(1 + exp(b z + g w - c{k}))" for k in (1, 2)}
+        model = regression("z w", "c1 c2 b g", assume="c1 < c2", let=let, probabilities=["F1", "F2 - F1", "1 - F2"])
+        return model, {"z": z, "w": w, "x": np.digitize(eta + random.logistic(size=size), [-0.5, 1])}
+    if name == "trials":
+        keys = {"let": {"p": "1/(1 + exp(-a - b z))"}, "pmf": "binomial(m, x) p^x (1-p)^(m-x)", "support": "0..m"}
+        return regression("z m", "a b", **keys), {"z": z, "m": trials, "x": random.binomial(trials, expit(eta))}
+    if name == "exposures":
+        model = regression("z w", "a b", assume="w > 0", let={"mu": "w exp(a + b z)"}, **POISSON)
+        return model, {"z": z, "w": w, "x": random.poisson(w * np.exp(eta)) + 30 * outlying}
+    if name == "leverage":
+        model = regression("z", "a b s", assume="s > 0", let={"mu": "a + b z"}, **NORMAL)
+        return model, {"z": z + 8 * outlying, "x": np.where(outlying, -10, eta) + 0.3 * random.normal(size=size)}
+    if name == "two predictors":
+        model = regression("z w", "a b c g", let={"mu": "a + b z", "s": "exp(c + g log(w))"}, **NORMAL)
+        return model, {"z": z, "w": w, "x": 1e4 * (eta + w * random.normal(size=size))}
+    keys = {"pdf": "rate exp(-rate x)", "support": "(0, w)", "atoms": {"w": "exp(-rate w)"}}
+    model = regression("z w", "a b", assume="w > 0", let={"rate": "exp(a + b z)"}, **keys)
+    return model, {"z": z, "w": w, "x": np.minimum(w, random.exponential(np.exp(-eta)))}
+
+
+@pytest.fixture
+def few_are_many(monkeypatch):
+    monkeypatch.setattr(observations, "FEW_ROWS", 10)
+    monkeypatch.setattr(observations, "MANY_ENTRIES", 10)
+
+
+CASES = "years|a condition in each row|shared slopes|trials|exposures|leverage|two predictors|censored"
+
+
+@pytest.mark.parametrize("name", CASES.split("|"))
+def test_every_claimed_digit_is_that_of_the_rows_in_balls(name, few_are_many):
+    fit, exact = (sc.fit(*case(name), alpha="1/2", digits=digits) for digits in (None, 15))
+    for ours, theirs in ((fit, exact), (fit.maximum_likelihood, exact.maximum_likelihood)):
+        assert 6 <= ours.digits < 15
+        np.testing.assert_allclose(numbers(ours.estimate), numbers(theirs.estimate), rtol=10.0**-ours.digits)
+        for kind in ("standard_errors", "sandwich_errors"):
+            pair = (numbers(getattr(each, kind)) for each in (ours, theirs))
+            np.testing.assert_allclose(*pair, rtol=10.0**-ours.error_digits)
+    np.testing.assert_allclose(fit.weights, exact.weights, rtol=1e-6)
+    assert str(pickle.loads(pickle.dumps(fit))) == str(fit)
+
+
+def test_the_choice_of_alpha_does_not_depend_on_how_rows_are_totalled(few_are_many):
+    floats, balls = (sc.fit(*case("leverage", 40), alpha="auto", digits=digits) for digits in (None, 15))
+    assert floats.digits < 15
+    assert floats.alpha == balls.alpha
+    np.testing.assert_allclose(floats.tuning.variance, balls.tuning.variance, rtol=1e-5)
+
+
+def test_a_total_with_no_closed_form_is_left_to_balls(few_are_many):
+    model = regression(
+        "z", "a b", let={"u": "x - a - b z"}, pdf="(3 + u^2)/(4 sqrt(2 pi)) exp(-u^2/2)", support="(-oo, oo)"
+    )
+    data = case("leverage", 14)[1]
+    assert sc.fit(model, data, alpha=0).digits == 15
+
+
+@pytest.mark.parametrize(
+    ("p", "error", "message"),
+    [
+        ("1/(1 + exp(-a - b log(z) - c w))", sc.InputError, r"row \d+, column 'z'.*needs z > 0"),
+        ("1/(1 + exp(-a - b z - c (2 z + 1)))", sc.SingularError, "a, b, c are linearly dependent"),
+        ("1/(1 + exp(-a - b z - c w))", sc.FitError, "no interior minimum"),
+    ],
+)
+def test_what_cannot_be_fitted_is_named(p, error, message):
+    z, w = np.random.default_rng(2).normal(size=(2, 3000))
+    with pytest.raises(error, match=message):
+        sc.fit(binary("z w", "a b c", p), {"z": z, "w": w, "x": 1 * (z > 0)}, alpha=0)
+
+
+def test_a_number_is_within_a_unit_of_its_last_right_digit():
+    random = np.random.default_rng(3)
+    for middle, radius in zip(random.uniform(1, 10, 2000), 10 ** random.uniform(-12, -3, 2000), strict=True):
+        ball = arb(middle, radius)
+        assert abs(float(number(ball)) - middle) + radius < 0.5 * 10.0 ** (1 - right_digits(ball, ball, False))
