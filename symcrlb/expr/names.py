@@ -147,7 +147,8 @@ def added(*terms: Expr) -> Expr:
 
 
 def subtracted(first: Expr, second: Expr) -> Expr:
-    return added(first, distributed(S.NegativeOne, second) if second.is_commutative else -second)
+    """Negating a term changes only its coefficient, so that it cancels its like however that is written."""
+    return added(first, *(-term for term in (second.args if second.is_Add and second.is_commutative else [second])))
 
 
 BUILDERS: dict[type, Callable[..., Expr]] = {Add: added, Mul: multiplied, Pow: power, sympy.exp: exponential}

@@ -5,13 +5,13 @@ from dataclasses import replace
 from functools import reduce
 from itertools import islice
 
-from sympy import Expr, Mul, S, Symbol
+from sympy import Add, Expr, Mul, S, Symbol
 
 from symcrlb.errors import DivergentError, ModelError, UndecidedError
 from symcrlb.expr.choice import smaller
 from symcrlb.expr.conditions import NONZERO, POSITIVE, ZERO, Cause, Condition, whole
-from symcrlb.expr.names import at_values, substitute
-from symcrlb.expr.nodes import Abs, Total
+from symcrlb.expr.names import added, at_values, multiplied, substitute
+from symcrlb.expr.nodes import Abs, Total, as_power
 from symcrlb.kernel.normal.field import is_zero
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.support import Axis, Support, inside_axes
@@ -154,13 +154,20 @@ def _closed_mass(support: Support, domain: Domain) -> tuple[Expr, list[Condition
     return value, [replace(condition, cause=Cause.PROBABILITY) for condition in conditions]
 
 
+def _is_divided_by_itself(mass: Expr, domain: Domain) -> bool:
+    """As a/Z + b/Z is, where Z is a + b. The normal form would take each term of a long table apart."""
+    terms, definitions = Add.make_args(mass), domain.definitions
+    divisors = (base for base, exponent in map(as_power, Mul.make_args(terms[0])) if exponent == -1)
+    return any(added(*(multiplied(u, z) for u in terms)) == definitions[z] for z in divisors if z in definitions)
+
+
 def normalisation(support: Support, rows: Sequence[Axis], domain: Domain) -> list[Condition]:
     """Conditions for the probabilities to sum to 1. A sum that is something else somewhere is an error."""
     inside = inside_axes(rows, domain)
     mass, convergence = _closed_mass(support, inside)
     conditions = unproved(convergence, rows, domain)
     inside = inside.assuming(*convergence) if conditions else inside
-    if is_zero(mass - 1, inside):
+    if _is_divided_by_itself(mass, inside) or is_zero(mass - 1, inside):
         return conditions
     excess = Certifier([mass - 1], inside)
     for point in islice(points(inside), 3 if mass.has(Total) else 20):

@@ -44,6 +44,11 @@ def test_products_with_nothing_to_merge_are_sympys_to_the_letter():
         assert multiplied(-S.Half, *(power(*pair) for pair in powers)) == Mul(-S.Half, *(Pow(*pair) for pair in powers))
 
 
+def test_a_formula_less_itself_is_zero_however_it_is_written():
+    for u in (S.Half**a, 1 + b * S.Half**a, Mul(2, 1 - a, evaluate=False), a**b * a**alpha):
+        assert subtracted(u, u) is S.Zero
+
+
 def test_what_has_no_value_does_not_cancel():
     for u in (S.ComplexInfinity, S.Infinity, S.NaN, S.ComplexInfinity * a, S.Infinity * a):
         assert subtracted(u, u) != 0 and multiplied(S.Zero, u) is S.NaN

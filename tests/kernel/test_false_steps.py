@@ -27,7 +27,7 @@ from symcrlb.kernel.rules import integral_table
 from symcrlb.kernel.rules.algebra import Algebra, Instance, Known, Theorem
 from symcrlb.kernel.rules.closed_forms import Closed, ClosedForm, Piece, TermByTerm
 from symcrlb.kernel.rules.eguchi import LHopital, Limit
-from symcrlb.kernel.rules.inequalities import Induction, Signs, Solved
+from symcrlb.kernel.rules.inequalities import Cases, Induction, Signs, Solved
 from symcrlb.kernel.rules.order import Combination, Minor, Squares, Sylvester, Term, Vector
 from symcrlb.kernel.rules.totals import AtOutcome, Everywhere, Outcomes, Split, Table, Tabulation, Way
 from symcrlb.kernel.signs.domain import Domain
@@ -516,6 +516,48 @@ def a_part_of_the_sample_that_an_inner_total_captures():
     y, used, rest = study.experiment.y, study.experiment.sample(S.One, "u"), study.experiment.sample(S.One, "v")
     parts = used.total(rest.total(used.total(used.p**2 * rest.p) ** 2))
     return step(Split, y.total(used.total(used.p * y.p) ** 2), "=", parts, study.domain, draws=1)
+
+
+def _with_a_hole(value, hole):
+    """Equal to the value in the normal form, but without one where the hole is zero."""
+    return value * (hole**2 + hole) / (hole * (hole + 1))
+
+
+def _table(change):
+    study = Study("hardy-weinberg")
+    *first, last = (outcome.probability for outcome in study.support.outcomes)
+    return step(Tabulation, study.p, "=", Table(study.x, *first, change(last)), study.domain)
+
+
+def _terms(change):
+    study = Study("hardy-weinberg")
+    *first, last = terms = [outcome.probability for outcome in study.support.outcomes]
+    short = dict(enumerate([*first, change(last)]))
+    return step(Outcomes, study.x.total(study.p), "=", sum(terms), study.domain, terms=short)
+
+
+@pytest.mark.parametrize("build", [_table, _terms])
+def test_the_last_entry_is_examined_although_its_parts_were_met_before(build):
+    assert is_proved(build(lambda p: _with_a_hole(p, theta)))
+    assert not is_proved(build(lambda p: _with_a_hole(p, 2 * theta - 1)))
+    assert not is_proved(build(lambda p: p * (1 + theta / 10**30)))
+
+
+@pytest.mark.parametrize("start", [0, 1])
+def test_what_is_defined_in_one_case_is_not_taken_to_be_in_another(start):
+    """The needs of both cases are about one formula, and only the first case shows it to have a value."""
+    domain = where((t, ">", start))
+    cases = step(Cases, exp(log(t - 1) * a), ">", 0, domain, formula=t - 2)
+    assert is_proved(cases) == bool(start)
+
+
+def test_a_part_that_failed_in_a_vain_attempt_is_examined_again():
+    """The subproof's condition is tried first, and fails on the logarithm. The need itself has that too."""
+    part = exp(a * log(t))
+    vain = step(Signs, part, ">", 0, where((part + 1, ">", 0), (part, ">", 0)))
+    for domain in (LINE, where((t, ">", 0))):
+        terms = [Term(Condition(part, ">"), S.Zero), Term(Condition(S.One, ">"))]
+        assert is_proved(step(Combination, 1, ">", 0, domain, terms=terms, subproofs=(vain,))) == (domain is not LINE)
 
 
 @pytest.mark.parametrize("name", FALSE)

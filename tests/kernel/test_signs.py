@@ -208,6 +208,21 @@ def test_near_misses_are_not_proved(case):
     assert prove(*split(case), allowance=600) is None
 
 
+def test_signs_of_lines_and_their_exponentials_between_constant_bounds():
+    rng, decided = random.Random(0), 0
+    bounds = ["a < pi", "a > -sqrt(2)", "a <= 2", "b < log(3)", "b >= exp(-1)", "t <= pi/4", "t >= 0", "0 <= n < pi"]
+    for _ in range(25):
+        region = domain(*rng.sample(bounds, 6))
+        places = list(islice(sample(region, rng, 60), 8))
+        for _ in range(8):
+            line = formula(rng.choice(["0", "2", "-2", "pi", "-pi", "sqrt(2)", "-log(3)"]))
+            line += sum(rng.choice([0, 0, 1, -1, 2]) * u for u in (a, b, t, n))
+            expr = rng.choice([line, 2 - 2 * sympy.exp(line), sympy.exp(line) - 1, b**line - 1])
+            decided += (sign := region.sign(expr)) != ANY
+            assert all(seen & sign for _, seen in defined_at(expr, places)), (expr, region.conditions)
+    assert decided > 30
+
+
 def test_every_proved_sign_and_factored_form_holds_at_sampled_points():
     informative = 0
     for rng, region, places in random_cases(1, 16, 12):

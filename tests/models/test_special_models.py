@@ -114,6 +114,13 @@ def test_a_claim_may_hold_a_sum():
     assert sc.check(model("conway-maxwell"), claim + " + 1/10", alpha=0).status == "refuted"
 
 
+def test_a_long_table_that_is_divided_by_its_sum_needs_no_condition():
+    weights = [f"{k}^-s" for k in sympy.primerange(4000)]
+    assert not sc.Model(parameters="s", probabilities=weights, normalize=True).domain.conditions
+    with pytest.raises(sc.ModelError, match="not to 1"):
+        sc.Model(parameters="s", let={"Z": "1 + 2^-s"}, probabilities=["1/Z", "2^-s/Z", "3^-s/Z"])
+
+
 def test_zipf():
     zipf = sc.Model(parameters="s", pmf="x^-s", support="1..oo", normalize=True)
     information = sc.metric(zipf, alpha=0)
