@@ -182,10 +182,10 @@ def _require_in_ranges(
     by_row |= bool(given) and any(axis.atoms for axis in study.support.axes)
     ends = range_ends(study, points.rows if by_row else points.rows[:1], None, given if by_row else NOTHING)
     for k, (axis, column, values) in enumerate(zip(study.support.axes, columns, points.values, strict=True)):
-        at_atom = (values[:, None] == ends[:, len(points.values) :, 0]).any(1)
+        at_atom = (values == ends[:, len(points.values) :, 0].T).any(0)
         outside = (values < ends[:, k, 0]) | (values > ends[:, k, 1])
-        at_end = (values[:, None] == ends[:, k]).any(1) & ~at_atom
-        for end in () if axis.discrete else np.unique(values[at_end]):
+        at_end = (values == ends[:, k, 0]) | (values == ends[:, k, 1])
+        for end in () if axis.discrete else np.unique(values[at_end & ~at_atom]):
             outside |= (values == end) & (not _has_density_at(study, k, float(end)))
         if known := [u for u in margins(study, [axis]) if study.definitions.free(u).isdisjoint(study.parameters)]:
             edges = in_rows(study, known, points.rows, dict(zip(study.model.variables, points.values, strict=True)))

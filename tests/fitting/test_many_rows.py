@@ -7,6 +7,7 @@ import pytest
 import statsmodels.api as sm
 from flint import arb
 from scipy.special import expit
+from scipy.stats import poisson
 
 import symcrlb as sc
 from symcrlb.fitting import observations
@@ -51,6 +52,23 @@ def test_maximum_likelihood_agrees_with_statsmodels(family, rows, order):
     np.testing.assert_allclose(numbers(fit.estimate), peer.fit(tol=1e-13).params, rtol=1e-7)
     np.testing.assert_allclose(numbers(fit.standard_errors), peer.fit(tol=1e-13).bse, rtol=1e-5)
     np.testing.assert_allclose(numbers(fit.sandwich_errors), peer.fit(tol=1e-13, cov_type="HC0").bse, rtol=1e-5)
+
+
+def test_a_robust_poisson_regression_solves_its_equation():
+    random = np.random.default_rng(4)
+    covariates = np.c_[np.ones(5000), random.uniform(-1, 1, 5000)]
+    x = np.where(random.random(5000) < 0.1, 25, random.poisson(np.exp(covariates @ [1, 0.7])))
+    fit = sc.fit(regression("z", "a b", let={"mu": "exp(a + b z)"}, **POISSON), {"z": covariates[:, 1], "x": x}, 0.5)
+    mean, counts = np.exp(covariates @ numbers(fit.estimate)), np.arange(60)[:, None]
+    p, scores = poisson.pmf(counts, mean), counts - mean
+    xi = (p**1.5 * scores).sum(0)
+    metric, spread = (
+        covariates.T * w @ covariates for w in ((p**1.5 * scores**2).sum(0), (p * p * scores**2).sum(0) - xi**2)
+    )
+    step = np.linalg.solve(metric, (poisson.pmf(x, mean) ** 0.5 * (x - mean) - xi) @ covariates)
+    assert abs(step).max() < 10.0**-fit.digits < 1e-7
+    errors = np.diag(np.linalg.inv(metric) @ spread @ np.linalg.inv(metric)) ** 0.5
+    np.testing.assert_allclose(numbers(fit.standard_errors), errors, rtol=10.0**-fit.error_digits)
 
 
 def case(name, size=90):

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from flint import arb
-from sympy import Expr, Symbol
 
 from symcrlb.expr.conditions import Condition
 from symcrlb.expr.nodes import SumOver
 from symcrlb.fitting.regression.covariates import Covariates
+from symcrlb.fitting.regression.expansions import Expansions
 from symcrlb.fitting.regression.series import Series
 from symcrlb.fitting.scores import SUMMATION_ERROR
 from symcrlb.fitting.weighted_sample import Points
@@ -57,7 +57,7 @@ class RowMeans:
         data: Covariates,
         formulas: Sequence[Sequence[Any]],
         conditions: Sequence[Condition],
-        series: Callable[[list[Expr], list[Symbol]], Series],
+        series: Callable[..., Series],
     ) -> None:
         self._data, self._conditions, study = data, conditions, data.row.study
         arrays = [[np.array(part, object) for part in cell] for cell in formulas]
@@ -67,7 +67,8 @@ class RowMeans:
         self._columns = [symbol for symbol in data.columns if symbol in nodes]
         inputs = [*study.parameters, *self._columns]
         sums = sorted((node for node in nodes if isinstance(node, SumOver)), key=str)
-        self._series = series(sums, inputs) if sums else None
+        summands = [total.summand for total in sums]
+        self._series = Expansions(series, summands, inputs, study.definitions) if sums else None
         inputs = [*inputs, *sums, *(axis.variable for axis in study.support.axes)]
 
         def compiled(cell: list[Array]) -> _Cell:

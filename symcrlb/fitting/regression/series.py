@@ -10,7 +10,6 @@ from sympy import Dummy, Expr, S, Symbol
 
 from symcrlb.expr.conditions import Condition
 from symcrlb.expr.names import rewrite
-from symcrlb.expr.nodes import Total
 from symcrlb.kernel.parts import resolved
 from symcrlb.numeric.arrays import EPSILON, Array, ArrayProgram
 from symcrlb.numeric.enclosures.base import between
@@ -35,17 +34,16 @@ class Series:
     """Sums over the outcomes that fall about as p^exponent does. One that needs over `longest` terms is nan."""
 
     def __init__(
-        self, study: Study, p: Expr, exponent: float, longest: int, sums: Sequence[Total], inputs: Sequence[Symbol]
+        self, study: Study, p: Expr, exponent: float, longest: int, summands: Sequence[Expr], inputs: Sequence[Symbol]
     ) -> None:
         (axis,), definitions = study.support.axes, study.definitions
         self._inputs, self._study, self._longest, self._x = inputs, study, longest, axis.variable
-        self._low, self._root, self._summands = int(axis.low), 1 / exponent, [p, *(total.summand for total in sums)]
+        self._low, self._root, self._summands = int(axis.low), 1 / exponent, [p, *summands]
         self._terms = ArrayProgram(self._summands, inputs, [self._x], definitions)
         self._end = None if axis.high.is_infinite else ArrayProgram([axis.high], inputs, [], definitions)
         self._bounds = cache(self._beyond)
 
-    def _heads(self, values: Array, errors: Array) -> tuple[Array, Array, Array]:
-        """The sums of the terms that matter, their errors, and where each row's tail starts."""
+    def _block(self, values: Array, errors: Array) -> tuple[Array, Array, Array]:
         count = values.shape[1]
         sums, bounds = np.zeros((2, len(self._summands), count))
         stops, left = np.zeros(count), np.arange(count)
@@ -66,7 +64,8 @@ class Series:
             matters = (terms[0][-2:].max(0) > least) | (sums[0, left] < 1 - MISSING)
             if not len(left := left[ends[left] >= start + STRIDE if self._end else matters]):
                 break
-        sums[:, left] = sums[:, sums[0] > 1 + MISSING] = np.nan
+        failed = np.r_[left, np.flatnonzero(~(sums[0] < 1 + MISSING))]
+        sums[:, failed], stops[failed] = np.nan, self._low
         return sums, bounds, stops
 
     @cached_property
@@ -102,7 +101,7 @@ class Series:
             near = near + bound(low, high)
         return near + np.inf
 
-    def _tails(self, lows: Array, highs: Array, stop: float, splits: int = MAX_SPLITS) -> Array:
+    def _parted(self, lows: Array, highs: Array, stop: float, splits: int = MAX_SPLITS) -> Array:
         """One bound for all these rows, which are parted while it is loose."""
         low, high = lows.min(1), highs.max(1)
         grid = np.ldexp(1.0, np.frexp(high - low)[1] - 3)  # On it, many blocks of rows ask for the same box.
@@ -112,13 +111,13 @@ class Series:
         varying = [k for k, row in enumerate(lows) if np.ptp(row)] or [0]
         tails: Array = np.full((len(bounds), lows.shape[1]), np.inf)
         for half in np.array_split(np.argsort(lows[varying[splits % len(varying)]]), 2):
-            tails[:, half] = self._tails(lows[:, half], highs[:, half], stop, splits - 1)
+            tails[:, half] = self._parted(lows[:, half], highs[:, half], stop, splits - 1)
             if np.isinf(tails[:, half]).any():
                 break
         return tails
 
-    def __call__(self, values: Sequence[Array], errors: Sequence[Array] | None = None) -> tuple[Array, Array]:
-        """The sums and, given the inputs' errors, theirs."""
+    def heads(self, values: Sequence[Array], errors: Sequence[Array] | None) -> tuple[Array, Array, Array]:
+        """The sums of the terms that matter, their errors, and where each row's tail starts."""
         shape = np.broadcast_shapes(*map(np.shape, values))
 
         def flat(arrays: Sequence[Array]) -> Array:
@@ -126,13 +125,22 @@ class Series:
 
         centres, radii = flat(values), None if errors is None else flat(errors)
         blocks = [slice(start, start + ROWS_AT_ONCE) for start in range(0, centres.shape[1], ROWS_AT_ONCE)]
-        parts = [self._heads(centres[:, b], None if radii is None else radii[:, b]) for b in blocks]
+        parts = [self._block(centres[:, b], None if radii is None else radii[:, b]) for b in blocks]
         sums, bounds, stops = (np.concatenate(part, axis=-1) for part in zip(*parts, strict=True))
-        if radii is not None and not self._end and np.isfinite(sums).all():
-            found = self._far[0].with_errors(centres, radii)
+        return sums[1:].reshape(-1, *shape), bounds[1:].reshape(-1, *shape), stops
+
+    def tails(self, values: Sequence[Array], errors: Sequence[Array], stops: Array) -> Array:
+        """Bounds on what the sums have from their `stops` on. The arrays are flat."""
+        bounds = np.zeros((len(self._summands), len(stops)))
+        if not self._end:
+            found = self._far[0].with_errors(*([np.ravel(u) for u in each] for each in (values, errors)))
             centres, radii = (np.array([part + 0 * stops for part in each]) for each in found)
-            radii = radii + EPSILON * abs(centres)
-            for stop in np.unique(stops):
-                rows = stops == stop
-                bounds[:, rows] += self._tails((centres - radii)[:, rows], (centres + radii)[:, rows], stop)
-        return sums[1:].reshape(-1, *shape), bounds[1:].reshape(-1, *shape)
+            lows, highs = (centres + sign * (radii + EPSILON * abs(centres)) for sign in (-1, 1))
+            for stop in np.unique(stops[stops > self._low]):
+                bounds[:, stops == stop] = self._parted(lows[:, stops == stop], highs[:, stops == stop], stop)
+        return bounds[1:]
+
+    def __call__(self, values: Sequence[Array], errors: Sequence[Array] | None = None) -> tuple[Array, Array]:
+        """The sums and, given the inputs' errors, theirs."""
+        sums, bounds, stops = self.heads(values, errors)
+        return sums, bounds if errors is None else bounds + self.tails(values, errors, stops).reshape(bounds.shape)
