@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from difflib import get_close_matches
+from keyword import iskeyword
 
 # What functions are called in books and in other languages, where the spelling would not suggest ours.
 _ELSEWHERE = {
@@ -71,6 +72,8 @@ def suggestion(word: str, known: Iterable[str]) -> str:
     """The end of a message about an unknown word: the nearest known one, or else all of them."""
     names = list(known)
     near = [name for name in names if name.lower() == word.lower()] or get_close_matches(word, names, n=1)
+    if near and iskeyword(near[0]) and word == f"{near[0]}_":
+        return f"Did you mean '{near[0]}'? In Python, write **{{'{near[0]}': value}}."
     if near:
         return f"Did you mean '{near[0]}'?"
     return f"Known here: {', '.join(names[:40]) or 'none'}{', ...' if len(names) > 40 else ''}."

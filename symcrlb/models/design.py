@@ -69,7 +69,7 @@ class Design:
             columns = list(map(list, zip(*_rows(given["rows"], width), strict=True)))
         elif all(column.name in own for column in self.unknowns):  # as in a counterexample
             columns = [_items(own[column.name]) for column in self.unknowns]
-        elif given or count.name in own:
+        elif given or any(symbol.name in own for symbol in (count, *self.columns)):
             raise InputError(
                 f"Give the design's rows, such as rows=[{[1] * width}, {[2] * width}]; {count} counts them."
             )

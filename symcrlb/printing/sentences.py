@@ -9,7 +9,7 @@ from symcrlb.printing.boxes import Box, Fence, Row, raised
 from symcrlb.printing.names import Names
 
 _TOKEN = re.compile(
-    r"[^\W\d_]+['*]*_\w+(?:,[a-z]\b(?![,)]\w))?|[^\W\d_]\w*(?:'+(?!\w))?(?:['’]\w\w+)?|['’]s\b|[0-9]+(?:\.[0-9]+)?|[<>!]=|\s+|."
+    r"s\.e\.|[^\W\d_]+['*]*_\w+(?:,[a-z]\b(?![,)]\w))?|[^\W\d_]\w*(?:'+(?!\w))?(?:['’]\w\w+)?|['’]s\b|[0-9]+(?:\.[0-9]+)?|[<>!]=|\s+|."
 )
 _RELATIONS = frozenset(["=", "<", ">", "<=", ">=", "!="])
 _OPERATORS = _RELATIONS | frozenset("+-/^*")
@@ -17,6 +17,13 @@ _ALSO_WORDS = frozenset("aAI")
 _FAMILIES = frozenset(["beta", "gamma", "chi", "zeta"])
 _GREEK_NAMES = frozenset(GREEK.values())
 MAX_DEPTH = 20
+# Notes for the user of the program, and not for the reader of a paper.
+HOW_DATA_WERE_READ = r"^(Not read as data|Columns read):.*"
+
+
+def cited(note: str) -> str:
+    """In another document, "the paper" would be that one."""
+    return note.replace("beyond the paper", "beyond arXiv:2507.21022")
 
 
 def _is_name(token: str, known: Collection[str]) -> bool:

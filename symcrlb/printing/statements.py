@@ -13,7 +13,7 @@ from symcrlb.printing.display import EVERY, Chain, Display, Equation
 from symcrlb.printing.document import Reference
 from symcrlb.printing.lines import Line
 from symcrlb.printing.notation import Notation, names_in
-from symcrlb.printing.sentences import typeset
+from symcrlb.printing.sentences import cited, typeset
 from symcrlb.printing.text import condition_text, text
 
 _ORDERINGS = {">=": "⪰", ">": "≻", "<=": "⪯", "<": "≺"}
@@ -120,4 +120,4 @@ def closing_sentences(display: Display, notation: Notation) -> Iterator[Sentence
     for name, needed in display.provisos:
         yield ["The ", notation.entry(name, ()), " also needs ", series(needed), "."]
     for note in display.notes:
-        yield [typeset(note, notation)]
+        yield [typeset(cited(note), notation)]

@@ -1,7 +1,9 @@
 """Results that are sentences and tables of numbers, as text, as LaTeX and in a notebook."""
 
+import re
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, TypeAlias
 
 from sympy import Expr, Symbol
@@ -12,6 +14,7 @@ from symcrlb.printing.document import Table
 from symcrlb.printing.latex import latex
 from symcrlb.printing.notation import Notation
 from symcrlb.printing.notebook import notebook_html
+from symcrlb.printing.sentences import HOW_DATA_WERE_READ, typeset
 from symcrlb.printing.statements import Span, as_boxes, as_text
 from symcrlb.printing.tex import Tex
 from symcrlb.printing.tex_escape import printable, text_mode
@@ -44,13 +47,17 @@ Cell: TypeAlias = Rounded | Expr | Heading | str | None
 Blocks: TypeAlias = list[str | Table[Cell]]
 
 
+def _sentence(span: Span) -> str:
+    parts = as_boxes(span, Notation(()))
+    return "".join(text_mode(part) if isinstance(part, str) else f"${Tex()(part)}$" for part in parts)
+
+
 def _as_latex(cell: Cell) -> str:
     if isinstance(cell, Heading):
         notation = Notation(label for label in cell.labels if len(label) == 1)
         return f"${latex(Symbol(cell.name)) if cell.is_symbol else Tex()(notation.entry(cell.name, cell.labels))}$"
     if isinstance(cell, Typed):
-        parts = as_boxes(cell.read, Notation(()))
-        return "".join(text_mode(part) if isinstance(part, str) else f"${Tex()(part)}$" for part in parts)
+        return _sentence(cell.read)
     if isinstance(cell, Numeral):
         mantissa, _, exponent = cell.partition("e")
         return f"${mantissa} \\times 10^{{{exponent}}}$" if exponent else f"${mantissa}$"
@@ -67,12 +74,18 @@ def _text_lines(block: str | Table[Cell]) -> list[str]:
     return ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
 
 
-def _latex_lines(block: str | Table[Cell]) -> list[str]:
+def _latex_lines(block: str | Table[Cell], following: str | Table[Cell]) -> list[str]:
+    """The sentence before a table is its caption, and stays on its page."""
     if isinstance(block, str):
-        return [f"\\noindent {text_mode(block)}", ""]
+        if re.match(HOW_DATA_WERE_READ, block):
+            return [f"% {text_mode(block)}"]
+        words = _sentence(typeset(block, Notation(())))
+        if isinstance(following, Table):
+            return [f"\\par\\medskip\\noindent {words}\\par\\nopagebreak"]
+        return [f"\\noindent {words}", ""]
     heading, *body = (" & ".join(map(_as_latex, row)) + r" \\" for row in (block.header, *block.rows))
-    opening = f"\\begin{{center}}\\begin{{tabular}}{{l{'r' * (len(block.header) - 1)}}}"
-    return [opening, r"\hline", heading, r"\hline", *body, r"\hline", "\\end{tabular}\\end{center}"]
+    opening = f"{{\\par\\centering\\medskip\\begin{{tabular}}{{l{'r' * (len(block.header) - 1)}}}"
+    return [opening, r"\hline", heading, r"\hline", *body, r"\hline", r"\end{tabular}\par\medskip}"]
 
 
 class Tabulated(ABC):
@@ -86,7 +99,7 @@ class Tabulated(ABC):
 
     def latex(self) -> str:
         """A fragment to paste into a paper. It needs only amsmath."""
-        return "\n".join(line for block in self.blocks() for line in _latex_lines(block)).rstrip()
+        return "\n".join(line for pair in pairwise([*self.blocks(), ""]) for line in _latex_lines(*pair)).rstrip()
 
     def _repr_html_(self) -> str:
         return notebook_html(self.blocks())

@@ -17,7 +17,7 @@ from symcrlb.printing.display import Chain
 from symcrlb.printing.document import Document, Formulas, Inline, Paragraph, Part, Table, Text
 from symcrlb.printing.lines import GOING_ON, INDENT, SHARE_OF_LEFT_SIDE, SLACK, Line, Sheet
 from symcrlb.printing.notation import Notation
-from symcrlb.printing.sentences import typeset
+from symcrlb.printing.sentences import HOW_DATA_WERE_READ, cited, typeset
 from symcrlb.printing.statements import Sentence, Span, as_boxes
 
 # In ems. The template's text is 43 wide; displays leave room for an equation's number, and there for an indent.
@@ -37,11 +37,10 @@ T = TypeVar("T")
 # What a note says to the user of the program, and not to the reader of a paper.
 _ASIDES = re.compile(
     r", and goes beyond the paper| goes beyond the paper\. It\b|^(?!.*paper\. It ).* goes beyond the paper\. ?"
-    r"|^(Not read as data|Columns read):.*",
+    rf"|{HOW_DATA_WERE_READ}",
     re.S,
 )
 _IN_THE_STATEMENT = re.compile(r" Differentiation under the sum .* assumed\.| Here n counts replications .*design\.")
-_BEYOND = "beyond arXiv:2507.21022"
 
 
 def abridged(items: Sequence[T], most: int) -> Sequence[T]:
@@ -136,7 +135,7 @@ class Composer:
     def notes(self, notes: Iterable[str]) -> Sentence:
         """A fragment keeps only what they say of the mathematics."""
         new = (_IN_THE_STATEMENT.sub("", note) for note in notes)
-        kept = (_ASIDES.sub("", u) if self.is_fragment else u.replace("beyond the paper", _BEYOND) for u in new)
+        kept = (_ASIDES.sub("", u) if self.is_fragment else cited(u) for u in new)
         return [span for note in kept if note for span in (" ", self.sentence(note))][1:]
 
     def say(self, *spans: Span, lead: str = "", status: str = "") -> None:

@@ -77,7 +77,9 @@ def _design(glossary: Glossary, study: Study) -> None:
     formulas = {**design.columns, **({repeats: design.repeats} if repeats in study.definitions else {})}
     indexed = indexed_names(study.model.definitions, row)
     ours = (name.name for name in study.definitions if name.name in indexed.values())
-    page.notation.written_as |= indexed | {name: study.definitions.unused(name) for name in ours}
+    # The statement has fixed what p(x) is called. Every other piece that depends on the row shows it.
+    derived = {k: v for k, v in indexed_names(study.definitions, row).items() if not k.startswith(f"{law(study.x)}(")}
+    page.notation.written_as |= derived | indexed | {name: study.definitions.unused(name) for name in ours}
     glossary.take_as_defined(study.definitions, [name for name in formulas if name in study.definitions])
     for name, formula in formulas.items():
         if isinstance(formula, Datum):

@@ -125,7 +125,7 @@ def sample(
 
     The result is an array or, with a design or several variables, a dictionary of columns. `fit` reads either.
     """
-    if "n" in values:
+    if "n" in (values := given_values(at, values)):
         raise InputError("Here the number of observations is called size, as in size=100.")
-    law = Contaminated(load_to_study(model), given_values(at, values), outliers, epsilon)
+    law = Contaminated(load_to_study(model), values, outliers, epsilon)
     return draw(law, size, "size", 1, read_seed(seed)).data(0)

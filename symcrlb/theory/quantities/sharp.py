@@ -51,6 +51,8 @@ _INSTEAD = "bhattacharyya_bound and barankin_bound have no such limit."
 
 
 def _cells(study: Study, targets: Token) -> Cells:
+    if study.model.design and study.model.design.unknowns:
+        raise InputError(f"The best unbiased estimator needs the design's rows, such as rows=[[1],[2]]. {_INSTEAD}")
     try:
         return study.once(("cells", targets), lambda: Cells(study.experiment, targets.meaning))
     except UndecidedError:

@@ -163,7 +163,7 @@ class Observation(Totaller):
         if closing and closing[0].rhs.has(Total):
             closing = [self._weight_by_scores(total, value) or closing[0]]
         if not closing and size(value, MAX_TIDIED_TOTAL) < MAX_TIDIED_TOTAL and not _has_symbolic_power(value):
-            value = tidy(value, study.row_domain)
+            value = _without_unit_sums(tidy(value, study.row_domain), study.row_domain)
         if not closing and len(terms) > 1 and _cancels(value, study.row_domain):
             value = S.Zero
         if closing:
@@ -272,6 +272,12 @@ def _cancels(total: Expr, domain: Domain) -> bool:
     """Whether the terms add up to zero once their named pieces are opened."""
     is_open = not _has_symbolic_power(total) and not domain.definitions.keys().isdisjoint(total.free_symbols)
     return is_open and is_zero(total, domain, budget=CANCELLING_BUDGET)
+
+
+def _without_unit_sums(product: Expr, domain: Domain) -> Expr:
+    """A common denominator can leave the sum of the named probabilities as a factor."""
+    sums = (u for u in factors_of(product) if u.is_Add and all(term.is_Symbol for term in u.args))
+    return product.xreplace({u: S.One for u in sums if _cancels(u - 1, domain)})
 
 
 def _has_symbolic_power(expr: Expr) -> bool:
