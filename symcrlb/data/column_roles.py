@@ -163,7 +163,7 @@ def _refuse_summaries(table: Dataset, column: Column) -> None:
 
 def assign_roles(table: Dataset, model: Model, column: Any, counts: Any) -> Roles:
     """`column` and `counts` are the user's choices, if any. A note says which column played which part."""
-    table = _stacked(table, labels_of(model)) if column is None else table
+    given, table = table, _stacked(table, labels_of(model)) if column is None else table
     variables, wanted = [variable.name for variable in model.variables], covariate_names(model)
     choices = [] if column is None else column if isinstance(column, list | tuple) else [column]
     if len(variables) > 1 and isinstance(column, str):
@@ -193,6 +193,7 @@ def assign_roles(table: Dataset, model: Model, column: Any, counts: Any) -> Role
         _refuse_summaries(table, spare)
 
     parts = [f"{table.choice(c)} as the outcome {name}" for c, name in zip(outcomes, variables, strict=True)]
+    parts = parts if table is given else []  # A stacked table's outcomes were headings, and no column.
     parts += [f"{table.choice(c)} as the covariate {name}" for c, name in zip(covariates, wanted, strict=False)]
     parts += [f"{table.choice(tally)} as counts"] if tally else []
     rest = f" Not used: {listed(list(map(table.choice, unused)))}." if unused else ""

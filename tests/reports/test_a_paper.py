@@ -31,6 +31,22 @@ def test_the_probabilities_total_is_no_factor(assay):
     assert sc.check_steps(metric.steps).status == "proved"
 
 
+def test_a_regressor_has_no_exponential_that_cancels():
+    model = sc.Model(
+        parameters=["b", "c"],
+        assume=["b > 0", "0 < c < 1", "d > 0"],
+        let={"r": "(1-c) exp(-b d)"},
+        probabilities=["r", "1 - r"],
+        design={"columns": ["d"]},
+    )
+    assert "z_i = [[d_i (1-c), 1]]^T" in str(sc.metric(model))
+
+
+def test_a_fit_names_only_the_columns_that_the_data_have(assay):
+    fit = sc.fit(assay, {"d": [1, 2, 4], "negative": [20, 11, 3], "positive": [20, 29, 37]}, alpha=0)
+    assert fit.notes[0] == "Columns read: 'd' as the covariate d; 'negative, positive' as counts."
+
+
 def test_latex_names_the_paper_that_it_goes_beyond(assay):
     assert "beyond arXiv:2507.21022" in sc.metric(assay).latex()
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from itertools import product
 from typing import NamedTuple
 
-from sympy import Add, Expr, Mul, S, Symbol, fraction
+from sympy import Add, Expr, Function, Mul, S, Symbol, fraction
 
 from symcrlb.expr.derivatives import differentiate
 from symcrlb.expr.names import Definitions, multiplied, size
@@ -40,7 +40,7 @@ def _quotient(study: Context, above: Expr, below: Expr) -> Expr | None:
         return quotient
     choices = dict.fromkeys(map(frozenset, (names - study.model.definitions.keys(), names)))
     forms = (factored(quotient, study.inner, {name: definitions[name] for name in opened}) for opened in choices)
-    return min(filter(None, forms), key=size, default=None)
+    return min(filter(None, forms), key=lambda form: (size(form), len(form.atoms(Function))), default=None)
 
 
 def _ratio(study: Context, first: Slopes, second: Slopes) -> Expr | None:
