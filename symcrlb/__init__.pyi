@@ -1,7 +1,7 @@
 """The public names. Editors read this file, and so does __init__.py, to import each name when it is first used."""
 
 from collections.abc import Mapping
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Protocol, TypeAlias, TypeVar
 
 from symcrlb.claims.check import attains_bound as attains_bound
 from symcrlb.claims.check import check as check
@@ -53,26 +53,36 @@ from symcrlb.theory.results.verdicts import check_steps as check_steps
 
 __version__: str
 _At: TypeAlias = Mapping[Any, Any] | None
+_Result = TypeVar("_Result", covariant=True)
 
 # The quantities, by the options that they take.
 
-class _Plain(Protocol):
+class _Plain(Protocol[_Result]):
     def __call__(
-        self, model: Any, /, *, alpha: Any = None, n: Any = None, at: _At = None, divergence: Any = None, **values: Any
-    ) -> Derivation: ...
+        self,
+        model: Any,
+        /,
+        *,
+        constants: Any = None,
+        alpha: Any = None,
+        n: Any = None,
+        at: _At = None,
+        divergence: Any = None,
+        **values: Any,
+    ) -> _Result: ...
 
-metric: _Plain
-escort: _Plain
-normalizer: _Plain
-sample_metric: _Plain
-sensitivity_matrix: _Plain
-variability_matrix: _Plain
-m_representation: _Plain
-e_representation: _Plain
-alpha_representation: _Plain
-influence: _Plain
-classical_influence: _Plain
-volume_element: _Plain
+metric: _Plain[Derivation]
+escort: _Plain[Derivation]
+normalizer: _Plain[Derivation]
+sample_metric: _Plain[Derivation]
+sensitivity_matrix: _Plain[Derivation]
+variability_matrix: _Plain[Derivation]
+m_representation: _Plain[Derivation]
+e_representation: _Plain[Derivation]
+alpha_representation: _Plain[Derivation]
+influence: _Plain[Derivation]
+classical_influence: _Plain[Derivation]
+volume_element: _Plain[Derivation]
 
 class _OfFunctions(Protocol):
     def __call__(
@@ -81,6 +91,7 @@ class _OfFunctions(Protocol):
         /,
         *,
         of: Any = None,
+        constants: Any = None,
         alpha: Any = None,
         n: Any = None,
         at: _At = None,
@@ -104,6 +115,7 @@ class _OfAnOrder(Protocol):
         *,
         order: Any = None,
         of: Any = None,
+        constants: Any = None,
         alpha: Any = None,
         n: Any = None,
         at: _At = None,
@@ -120,8 +132,8 @@ class _AtPoints(Protocol):
         /,
         *,
         points: Any = None,
-        constants: Any = None,
         of: Any = None,
+        constants: Any = None,
         alpha: Any = None,
         n: Any = None,
         at: _At = None,
@@ -138,8 +150,8 @@ class _UnderPrior(Protocol):
         /,
         *,
         prior: Any = None,
-        constants: Any = None,
         of: Any = None,
+        constants: Any = None,
         alpha: Any = None,
         n: Any = None,
         at: _At = None,
@@ -156,8 +168,8 @@ class _AtAPoint(Protocol):
         /,
         *,
         to: Any = None,
-        constants: Any = None,
         of: Any = None,
+        constants: Any = None,
         alpha: Any = None,
         n: Any = None,
         at: _At = None,
@@ -174,6 +186,7 @@ class _OfEstimator(Protocol):
         /,
         *,
         estimator: Any = None,
+        constants: Any = None,
         alpha: Any = None,
         n: Any = None,
         at: _At = None,
@@ -195,6 +208,7 @@ class _UnderOutliers(Protocol):
         *,
         outliers: Any = None,
         epsilon: Any = None,
+        constants: Any = None,
         alpha: Any = None,
         n: Any = None,
         at: _At = None,
@@ -205,45 +219,27 @@ class _UnderOutliers(Protocol):
 contamination_bias: _UnderOutliers
 classical_contamination_bias: _UnderOutliers
 
-class _Curvature(Protocol):
+class _Curvature(Protocol[_Result]):
     def __call__(
         self,
         model: Any,
         /,
         *,
         connection: Any = None,
+        constants: Any = None,
         alpha: Any = None,
         n: Any = None,
         at: _At = None,
         divergence: Any = None,
         **values: Any,
-    ) -> Derivation: ...
+    ) -> _Result: ...
 
-ricci: _Curvature
-scalar_curvature: _Curvature
+ricci: _Curvature[Derivation]
+scalar_curvature: _Curvature[Derivation]
 
-class _PlainTensor(Protocol):
-    def __call__(
-        self, model: Any, /, *, alpha: Any = None, n: Any = None, at: _At = None, divergence: Any = None, **values: Any
-    ) -> Tensor: ...
+connection: _Plain[Tensor]
+dual_connection: _Plain[Tensor]
+levi_civita: _Plain[Tensor]
+cubic_tensor: _Plain[Tensor]
 
-connection: _PlainTensor
-dual_connection: _PlainTensor
-levi_civita: _PlainTensor
-cubic_tensor: _PlainTensor
-
-class _CurvatureTensor(Protocol):
-    def __call__(
-        self,
-        model: Any,
-        /,
-        *,
-        connection: Any = None,
-        alpha: Any = None,
-        n: Any = None,
-        at: _At = None,
-        divergence: Any = None,
-        **values: Any,
-    ) -> Tensor: ...
-
-riemann: _CurvatureTensor
+riemann: _Curvature[Tensor]

@@ -7,6 +7,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 import symcrlb as sc
 from symcrlb.theory.quantities.registry import QUANTITIES
 
@@ -36,8 +38,12 @@ sc.load()
 def test_each_quantity_is_declared_with_its_own_options():
     stub = ast.parse(STUB.read_bytes()).body
     calls = {line.name: line.body[0] for line in stub if isinstance(line, ast.ClassDef)}
-    kinds = {line.target.id: ast.unparse(line.annotation) for line in stub if isinstance(line, ast.AnnAssign)}
-    declared = {name: calls[kind] for name, kind in kinds.items() if kind in calls}
+    kinds = {
+        line.target.id: ast.unparse(line.annotation).rstrip("]").split("[")
+        for line in stub
+        if isinstance(line, ast.AnnAssign)
+    }
+    declared = {name: calls[kind] for name, (kind, *_) in kinds.items() if kind in calls}
     assert declared.keys() == QUANTITIES.keys()
     for name, call in declared.items():
         keywords = [argument.arg for argument in call.args.kwonlyargs]
@@ -45,7 +51,12 @@ def test_each_quantity_is_declared_with_its_own_options():
         options = {"outliers": 1, "estimator": {"theta": "x"}, "points": {"theta": "1/3"}}
         options["prior"] = "30 theta^2 (1-theta)^2"
         result = getattr(sc, name)("bernoulli", **{key: options[key] for key in options if key in keywords})
-        assert type(result).__name__ == call.returns.id, name
+        assert type(result).__name__ == (*kinds[name][1:], call.returns.id)[0], name
+        assert "constants" in keywords, name
+
+
+def test_any_quantity_takes_constants_for_a_value():
+    assert sc.metric("bernoulli", constants=["t"], theta="1/t", alpha=0).evaluate(t=4)[0] == pytest.approx(16 / 3)
 
 
 def test_a_type_checker_accepts_right_calls_and_no_others(tmp_path):

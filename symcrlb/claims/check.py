@@ -10,7 +10,7 @@ from sympy import Eq
 
 from symcrlb.claims.domain import Extent, listed
 from symcrlb.claims.explanation import explanation, method
-from symcrlb.claims.parse import OPTIONS, Statement, Value, Vocabulary, forced_values
+from symcrlb.claims.parse import Statement, Value, Vocabulary, forced_values
 from symcrlb.claims.prove import Argument
 from symcrlb.claims.refute import Failure, Search
 from symcrlb.claims.verdict import Judgement, Reading
@@ -34,6 +34,8 @@ from symcrlb.printing.text import point_text
 from symcrlb.symbolic.inequalities.search import ALLOWANCE
 from symcrlb.symbolic.inequalities.simplify_conditions import negation
 from symcrlb.theory.lemmas.needs import completed
+from symcrlb.theory.quantities.arguments import read_arguments
+from symcrlb.theory.quantities.registry import OPTIONS
 from symcrlb.theory.results.verdicts import Status, Steps, check_steps
 from symcrlb.theory.study import Study
 
@@ -196,11 +198,9 @@ def check(
     Between square matrices >= means semidefinite, and > definite.
     Values fix symbols, and options such as `of` and `estimator` go to the quantities, as they do elsewhere.
     """
-    model = load_to_study(model)
-    values = given_values(at, values)
+    model, values = load_to_study(model), given_values(at, values)
     origin = partial(check, model, claim, assume, at=dict(values), divergence=divergence)
-    options = {name: values.pop(name) for name in OPTIONS & values.keys() if name not in model.names}
-    model, values = model.with_constants(options.get("constants")).given(values)
+    model, values, options = read_arguments(model, values, OPTIONS)
     if formulas := formulas_among(values, model.symbols):
         assume = [assume, *(Eq(model.symbols[name_of(key)], u, evaluate=False) for key, (u, _) in formulas.items())]
         values = {key: value for key, value in values.items() if key not in formulas}

@@ -58,7 +58,7 @@ class Expression(Quantity):
     def __init__(self, written: str) -> None:
         self.name = " ".join(written.split())
         mentioned = (QUANTITIES[word] for word in WORD.findall(written) if word in QUANTITIES)
-        self.options = tuple(dict.fromkeys(["constants", *(option for each in mentioned for option in each.options)]))
+        self.options = tuple(dict.fromkeys(option for each in mentioned for option in each.options))
 
     def derived(self, study: Study, **options: Any) -> Derivation:
         vocabulary = Vocabulary(study, options)

@@ -35,7 +35,6 @@ from symcrlb.theory.results.pieces import positions
 from symcrlb.theory.results.tensors import Tensor
 from symcrlb.theory.study import Study
 
-OPTIONS = frozenset(option for quantity in QUANTITIES.values() for option in quantity.options)
 WORD = re.compile(r"[^\W\d]\w*'*")
 T = TypeVar("T")
 

@@ -18,8 +18,6 @@ def run_report(command: Command) -> Reply:
     options = command.read()
     names, values = split_words(options.words)
     given = options.for_quantities() | options.for_document() | {"divergence": options.divergence}
-    if "epsilon" in values:
-        given["epsilon"] = values.pop("epsilon")
     path = symcrlb.report(
         options.model, options.output, quantities=names or None, at=values, figures=options.figure, **given
     )

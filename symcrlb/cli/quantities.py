@@ -15,7 +15,7 @@ from symcrlb.cli.arguments import Command, Options, split_words
 from symcrlb.cli.limits import expanded, read_series, take_infinities
 from symcrlb.cli.reply import Reply
 from symcrlb.cli.tables import Outcome, attempt, own_values, tabulate
-from symcrlb.errors import InputError, SymcrlbError
+from symcrlb.errors import SymcrlbError
 from symcrlb.models.files import catalogue, load_to_study
 from symcrlb.models.lists import read_lists
 from symcrlb.models.model import Model
@@ -26,13 +26,12 @@ from symcrlb.printing.latex import display_latex, numbers_latex
 from symcrlb.printing.text import WIDTH, chain_text, display_text, equation_name, text
 from symcrlb.theory.divergences.catalogue import DESCRIPTIONS, read_divergence
 from symcrlb.theory.geometry.quantities import dually_flat
-from symcrlb.theory.quantities.base import study_at
+from symcrlb.theory.quantities.arguments import Inquiry, require_taken
 from symcrlb.theory.quantities.registry import ASKED_BY_NAME, Wanted
 from symcrlb.theory.results.derivation import Derivation, display
 from symcrlb.theory.results.searched import Searched
 from symcrlb.theory.results.secondary import infinite
 from symcrlb.theory.results.tensors import Tensor
-from symcrlb.theory.results.tied import tied
 
 T = TypeVar("T")
 CODE_FORMATS = ("numpy", "c", "r", "octave")
@@ -78,16 +77,13 @@ def _as_far_as_possible(outcomes: Sequence[T | SymcrlbError]) -> tuple[list[T], 
 def _derive_all(model: Model, names: list[str], values: dict[str, str], options: Options) -> list[Outcome]:
     """The quantities that are meant, in one study."""
     given, requests = options.for_quantities(), list(map(find_wanted, names or _default_names(model, options)))
-    taken = {option for quantity, _ in requests for option in quantity.options}
-    series, ends = read_series(options, given, taken), take_infinities(values)
-    if unused := [option for option in given if option not in taken]:
-        raise InputError(f"--{unused[0]} does not apply to {', '.join(quantity.name for quantity, _ in requests)}.")
-    if "epsilon" in values and "epsilon" in taken and "epsilon" not in model.names:
-        given["epsilon"] = values.pop("epsilon")
-    study, formulas = study_at(model.with_constants(options.constants), values, options.divergence)
+    quantities = [quantity for quantity, _ in requests]
+    series, ends = read_series(options, given, quantities), take_infinities(values)
+    require_taken(given, quantities, "--{}")
+    asked = Inquiry(quantities, model, values, options.divergence, **given)
 
     def derive(request: Wanted) -> Derivation:
-        result = tied(study, request.quantity.of(study, **given), formulas)
+        result = asked.result(request.quantity)
         return expanded(result[request.entry] if request.entry else result, ends, series)
 
     return [attempt(derive, request) for request in dict.fromkeys(requests)]
@@ -189,7 +185,7 @@ def run_eval(command: Command) -> Reply:
     def derive(point: dict[str, Any]) -> list[Outcome]:
         return derived(tuple(_fixed_first(model, names, point, options).items()))
 
-    lists = read_lists(values, {"n", *(symbol.name for symbol in model.domain.integers)})
+    lists = read_lists(values, model.domain.integers)
     if lists or options.format == "csv":
         return tabulate(derive, values, lists, options.format, options.digits)
     results, missing = _as_far_as_possible(derive(values))

@@ -6,7 +6,7 @@ from itertools import pairwise
 from math import prod
 from typing import Any
 
-from sympy import Expr, oo
+from sympy import Expr, Symbol, oo
 
 from symcrlb.errors import InputError, LimitError
 from symcrlb.expr.balls import working_precision
@@ -18,7 +18,7 @@ TABLE_STEPS = 10
 _COMMA_OR_BRACKET = re.compile(r"[(),]")
 
 
-def several(value: Any) -> list[Any] | None:
+def _items(value: Any) -> list[Any] | None:
     """The items of a list, or of text with commas. A comma between a function's arguments separates nothing."""
     if not isinstance(value, str):
         return list(value) if isinstance(value, Iterable) and not isinstance(value, Mapping) else None
@@ -69,6 +69,22 @@ def _require_few(count: float) -> None:
         raise LimitError(f"A table has at most {MAX_COMBINATIONS:,} rows. Give fewer values, or a longer step.")
 
 
+def _is_integer(name: str, integers: Collection[Symbol]) -> bool:
+    return name_of(name) in ("n", "order", *map(str, integers))
+
+
+def read_list(name: str, value: Any, integers: Collection[Symbol]) -> list[Any] | None:
+    """The items of a symbol's value, if it is a list and cannot be taken for one number."""
+    if (items := _items(value)) is not None and isinstance(value, str):
+        _require_few(len(items))
+        if _may_hold_decimal_commas(value, _is_integer(name, integers)):
+            raise InputError(
+                f"{name}={value:.60} may have a decimal comma or a thousands separator. Write numbers as 0.5 "
+                f"and 1000, and such a list in brackets: {name}=[{value:.60}]."
+            )
+    return items
+
+
 def _stepped(name: str, written: str, is_integer: bool) -> list[Expr]:
     span, colon, stride = written.partition(":")
     low, high = read_ends(name, range_ends(span) or [])
@@ -79,20 +95,13 @@ def _stepped(name: str, written: str, is_integer: bool) -> list[Expr]:
     return [low + k * step for k in range(int(ratio if ratio.is_Rational else steps) + 1)]
 
 
-def read_lists(values: Mapping[str, str], integers: Collection[str]) -> dict[str, list[Expr]]:
+def read_lists(values: Mapping[str, str], integers: Collection[Symbol]) -> dict[str, list[Expr]]:
     """The exact values of each symbol that is given a list, or a range from..to or from..to:step."""
     lists = {}
     for name, written in values.items():
-        is_integer = name_of(name) in integers
         if range_ends(written):
-            lists[name] = _stepped(name, written, is_integer)
-        elif (items := several(written)) is not None:
-            _require_few(len(items))
-            if _may_hold_decimal_commas(written, is_integer):
-                raise InputError(
-                    f"{name}={written:.60} may have a decimal comma or a thousands separator. Write numbers as 0.5 "
-                    f"and 1000, and such a list in brackets: {name}=[{written:.60}]."
-                )
+            lists[name] = _stepped(name, written, _is_integer(name, integers))
+        elif (items := read_list(name, written, integers)) is not None:
             lists[name] = [oo if item == "oo" else exact(item, name) for item in map(str.strip, items)]
     _require_few(prod(map(len, lists.values())))
     return lists

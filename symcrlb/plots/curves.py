@@ -1,7 +1,7 @@
 """What a plot shows: quantities at certified points along a range. Nothing here draws."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from itertools import product
@@ -14,14 +14,13 @@ from symcrlb import errors
 from symcrlb.claims.expression import find_wanted
 from symcrlb.errors import InputError, LimitError, SymcrlbError, suggestion
 from symcrlb.expr.nodes import column
-from symcrlb.models.lists import as_float, range_ends, read_ends, several
+from symcrlb.models.lists import as_float, range_ends, read_ends, read_list
 from symcrlb.models.model import Model
 from symcrlb.models.values import exact, name_of
 from symcrlb.numeric.quadrature.methods import has_endless_total
-from symcrlb.theory.quantities.base import study_at
+from symcrlb.theory.quantities.arguments import Inquiry
 from symcrlb.theory.quantities.registry import Wanted
 from symcrlb.theory.results.derivation import Derivation
-from symcrlb.theory.results.tied import tied
 
 STEPS = 200
 # Infinite sums and integrals cost a thousand times more a point.
@@ -58,13 +57,12 @@ class Curve:
     is_discrete: bool
 
 
-def read_sweep(values: Mapping[Any, Any], scale: str) -> Sweep:
+def read_sweep(values: Mapping[Any, Any], scale: str, integers: Collection[Symbol] = ()) -> Sweep:
     """A range is "from..to" or a pair; a list, or text with commas, gives one curve for each value."""
     given = {name_of(key): value for key, value in values.items() if value is not None}
     ranges = {name: ends for name, value in given.items() if (ends := range_ends(value))}
-    lists = {
-        name: items for name, value in given.items() if name not in ranges and (items := several(value)) is not None
-    }
+    others = {name: read_list(name, value, integers) for name, value in given.items() if name not in ranges}
+    lists = {name: items for name, items in others.items() if items is not None}
     if not ranges:
         pairs = {name: items for name, items in lists.items() if len(items) == 2 and not isinstance(given[name], str)}
         ranges = {name: pair for name, pair in pairs.items() if isinstance(given[name], tuple)} or pairs
@@ -151,12 +149,10 @@ def trace(model: Model, requests: list[Wanted], sweep: Sweep, divergence: Any, o
     curves: list[Curve] = []
     for member, value in enumerate(sweep.members):
         values = {**sweep.fixed, **({sweep.family: value} if sweep.family else {})}
-        # An option that is a number, such as the share of outliers, is fixed through the quantity itself.
-        own = {name: values.pop(name) for q, _ in requests for name in q.options if name in values.keys() - model.names}
-        study, formulas = study_at(model, values, divergence)
-        study.needs_every_order = True
+        asked = Inquiry([quantity for quantity, _ in requests], model, values, divergence, **options)
+        asked.study.needs_every_order = True
         for quantity, entry in requests:
-            curves += _curves(tied(study, quantity.of(study, **options, **own), formulas), entry, sweep, member)
+            curves += _curves(asked.result(quantity), entry, sweep, member)
     if len(curves) > MAX_CURVES:
         raise LimitError(f"A plot holds at most {MAX_CURVES} curves. Ask for fewer quantities or values.")
     return curves

@@ -12,11 +12,13 @@ from symcrlb.models.files import load_to_study
 from symcrlb.models.values import given_values
 from symcrlb.plots.curves import Curve, read_requests, read_sweep, trace
 from symcrlb.printing.files import destination, spare, write_atomically
+from symcrlb.theory.quantities.arguments import read_arguments, require_taken
+from symcrlb.theory.quantities.registry import OPTIONS
 
 SUFFIXES = (".png", ".svg", ".pdf")
 SCALES = ("auto", "linear", "log")
-# The options that are not numbers, and so can be neither a range nor a list of curves.
-_OPTIONS = ("of", "estimator", "connection", "outliers", "points", "prior", "to", "constants")
+# An option that is a number may take a range or a list, as a symbol does.
+_OPTIONS = [name for name in OPTIONS if name not in ("order", "epsilon")]
 
 
 class GapWarning(UserWarning):
@@ -57,11 +59,9 @@ def plot(
     if x_scale not in SCALES or y_scale not in SCALES:
         raise InputError(f"A scale is one of {', '.join(SCALES)}.")
     requests = read_requests(quantities)
-    options = {name: values.pop(name) for name in _OPTIONS if name in values}
-    if unused := [name for name in options if not any(name in quantity.options for quantity, _ in requests)]:
-        raise InputError(f"'{unused[0]}' does not apply to {', '.join(quantity.name for quantity, _ in requests)}.")
-    model, values = model.with_constants(options.get("constants")).given(given_values(at, values))
-    sweep = read_sweep(values, x_scale)
+    model, values, options = read_arguments(model, given_values(at, values), _OPTIONS)
+    require_taken(options, [quantity for quantity, _ in requests])
+    sweep = read_sweep(values, x_scale, model.domain.integers)
     curves = trace(model, requests, sweep, divergence, options)
     _announce_gaps(curves)
 

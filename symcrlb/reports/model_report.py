@@ -1,15 +1,19 @@
 """The report on a model: the model, the results as a theorem, its proof, and numbers."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
 from symcrlb.claims.expression import find_whole
 from symcrlb.errors import DivergentError, InputError, SingularError, SymcrlbError, UndecidedError
+from symcrlb.expr.conditions import fixing
 from symcrlb.kernel.definitions import Quantity
 from symcrlb.kernel.spaces import N
 from symcrlb.kernel.step import Step
+from symcrlb.models.model import Model
+from symcrlb.models.reading import listed
+from symcrlb.models.values import name_of
 from symcrlb.reports.composer import Composer, Layout
 from symcrlb.reports.glossary import listing
 from symcrlb.reports.model_section import state_divergence, state_model, study_page
@@ -17,7 +21,8 @@ from symcrlb.reports.numerical_check import choose_point, growth, numerical_chec
 from symcrlb.reports.proof import Proofs
 from symcrlb.reports.reasons import trusted
 from symcrlb.reports.theorem import state_theorem, symbol_and_title
-from symcrlb.theory.quantities.registry import find_quantity
+from symcrlb.theory.quantities.arguments import Inquiry, read_arguments
+from symcrlb.theory.quantities.registry import OPTIONS, QUANTITIES
 from symcrlb.theory.results.derivation import Derivation
 from symcrlb.theory.results.verdicts import Status, check_steps
 from symcrlb.theory.study import Study
@@ -29,23 +34,23 @@ COMPARED = ("bound", "classical_bound", "shifted_bound", "asymptotic_covariance"
 _log = logging.getLogger("symcrlb")
 
 
-class Derivations:
+class Derivations(Inquiry):
     """The quantities of one study. Of the usual ones, those that do not exist are `missing`, with the reason."""
 
-    def __init__(self, study: Study, names: Sequence[str] | None, options: Mapping[str, Any]) -> None:
-        self.study, self.options = study, options
+    def __init__(self, source: Model, quantities: Any, values: Mapping[Any, Any], divergence: Any) -> None:
+        model, values, options = read_arguments(source, values, OPTIONS)
+        names = [] if quantities is None else [getattr(name, "name", str(name)) for name in listed(quantities)]
+        estimated = "estimator" in options or model.estimator
+        wanted = [find_whole(name) for name in names or (*USUAL, *(OF_THE_ESTIMATOR if estimated else ()))]
+        super().__init__(wanted, model, values, divergence, **options)
+        self.ties = {model.symbols[name_of(key)]: formula for key, (formula, _) in self.formulas.items()}
         self.results: list[Derivation] = []
         self.missing: dict[str, list[str]] = {}
-        estimated = "estimator" in options or study.model.estimator
-        wanted = [find_whole(name) for name in names or (*USUAL, *(OF_THE_ESTIMATOR if estimated else ()))]
-        for option in options:
-            if not any(option in quantity.options for quantity in wanted):
-                raise InputError(f"'{option}' does not apply to {', '.join(quantity.name for quantity in wanted)}.")
         self.plain = [quantity.name for quantity in wanted if options.keys().isdisjoint(quantity.options)]
         errors = list[SymcrlbError]()
         for quantity in dict.fromkeys(wanted):
             try:
-                self.results.append(quantity.of(study, **options))
+                self.results.append(self.result(quantity))
             except (SingularError, DivergentError, UndecidedError, InputError) as error:
                 is_users_mistake = isinstance(error, InputError) and (names or quantity.name not in self.plain)
                 if is_users_mistake:
@@ -68,7 +73,7 @@ class Derivations:
     def in_symbolic_n(self) -> dict[str, Derivation]:
         """What is compared as n grows. If the report fixes n, that takes a study of its own."""
         study, found = self.study, {}
-        if not any(result.name == "bound" for result in self.results):
+        if self.ties or not any(result.name == "bound" for result in self.results):
             return {}
         if N in study.fixed:
             study = Study(study.model, {s: v for s, v in study.fixed.items() if s != N}, study.divergence)
@@ -76,7 +81,7 @@ class Derivations:
         derived = {"classical_bound", "shifted_bound", *(result.name for result in self.results)}
         for name in (name for name in COMPARED if name in derived):
             with suppress(SymcrlbError):
-                found[name] = known.get(name) or find_quantity(name).of(study, estimator=self.options.get("estimator"))
+                found[name] = known.get(name) or QUANTITIES[name].of(study, estimator=self.options.get("estimator"))
         return found if {"bound", "classical_bound"} <= found.keys() else {}
 
 
@@ -104,7 +109,7 @@ def compose_model(derived: Derivations, layout: Layout) -> Composer:
         state_divergence(page, study)
     places = [*study.at_outcomes.conditions, *study.inner.conditions]
     standing = [*study.model.domain.conditions, *places]
-    state_theorem(proofs.glossary, results, standing)
+    state_theorem(proofs.glossary, results, standing, fixing(derived.ties))
     _notes(page, derived)
     page.part("Proof")
     proofs.plan(result.steps[-1] for result in results)
@@ -118,7 +123,7 @@ def compose_model(derived: Derivations, layout: Layout) -> Composer:
     page.part("Lemmas")
     proofs.write_lemmas()
     _log.info("evaluating")
-    point, values = choose_point(study, results)
+    point, values = choose_point(study, results, derived.ties)
     # The short report leaves out the table, but not the check.
     numerical_check(page if page.in_full else Composer((), layout), study, point, values, derived.plain)
     if page.in_full and values and (compared := derived.in_symbolic_n()):

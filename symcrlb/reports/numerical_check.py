@@ -11,6 +11,7 @@ from sympy import Expr, Integer, Rational, Symbol
 
 from symcrlb.errors import SymcrlbError
 from symcrlb.expr.conditions import fixing
+from symcrlb.expr.names import at_values
 from symcrlb.kernel.spaces import ALPHA, N
 from symcrlb.numeric.sampler import points
 from symcrlb.oracle.confirmation import SHOWN_DIGITS, confirm, entry
@@ -44,7 +45,7 @@ def point_spans(point: Mapping[Symbol, Expr]) -> Sentence:
 def _evaluated(result: Derivation, point: Point, digits: int = SHOWN_DIGITS + 5) -> Any:
     """None where there is no certified value."""
     with suppress(SymcrlbError):
-        return result.evaluate(point, digits=digits)
+        return result.evaluate({s: u for s, u in point.items() if s not in result.fixed}, digits=digits)
 
 
 def _rounded(point: Point) -> Point:
@@ -73,7 +74,7 @@ def _candidates(study: Study, results: Sequence[Derivation]) -> Iterator[Point]:
                 yield moderated(study, where, simple)
 
 
-def choose_point(study: Study, results: Sequence[Derivation]) -> tuple[Point, dict[Derivation, Any]]:
+def choose_point(study: Study, results: Sequence[Derivation], ties: Point) -> tuple[Point, dict[Derivation, Any]]:
     """The first point at which all the results have values, or else the one at which most have."""
     # A tensor is shown by a few of its components.
     parts = (part for r in results for part in (r.components()[:MAX_ENTRIES] if isinstance(r, Tensor) else [r]))
@@ -83,6 +84,7 @@ def choose_point(study: Study, results: Sequence[Derivation]) -> tuple[Point, di
         values = {result: found for result in numeric if (found := _evaluated(result, point)) is not None}
         if attempt and best[1] and len(values) <= len(best[1]):
             break
+        point |= {symbol: at_values(formula, point, study.definitions) for symbol, formula in ties.items()}
         best = {s: v for s, v in point.items() if s in study.divergence.orders or s != ALPHA}, values
         if len(values) == len(numeric):
             break

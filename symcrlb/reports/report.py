@@ -11,8 +11,6 @@ from typing import Any
 from symcrlb.claims.verdict import Judgement
 from symcrlb.errors import InputError
 from symcrlb.models.files import load_to_study
-from symcrlb.models.model import Model
-from symcrlb.models.reading import listed
 from symcrlb.models.values import given_values
 from symcrlb.paper.finding import Verification
 from symcrlb.printing.document import Document, Figure
@@ -26,8 +24,6 @@ from symcrlb.reports.model_report import Derivations, compose_model
 from symcrlb.reports.pdf import pdf, require_tex
 from symcrlb.reports.rendering import load_template, render
 from symcrlb.reports.verification_report import compose_verification, steps_of
-from symcrlb.theory.quantities.registry import QUANTITIES
-from symcrlb.theory.study import Study
 
 SUFFIXES = (*FORMATS, ".py")
 DETAILS = ("short", "full")
@@ -47,16 +43,6 @@ def _figures(given: Iterable[FileName | tuple[FileName, str]], form: Format) -> 
             raise InputError(f"This format cannot show '{name}'. Give the picture as {', '.join(form.pictures)}.")
         figures.append(Figure(Path(name), str(caption)))
     return figures
-
-
-def _derive(model: Model, quantities: Any, at: Any, divergence: Any, values: dict[str, Any]) -> Derivations:
-    known = {option for quantity in QUANTITIES.values() for option in quantity.options} - model.symbols.keys()
-    options = {name: value for name, value in values.items() if name in known and value is not None}
-    fixed = {name: value for name, value in values.items() if name not in known}
-    names = None if quantities is None else [getattr(name, "name", str(name)) for name in listed(quantities)]
-    return Derivations(
-        Study(model.with_constants(options.get("constants")), given_values(at, fixed), divergence), names, options
-    )
 
 
 def _layout(suffix: str, detail: str, fragment: bool, width: Any) -> Layout:
@@ -147,7 +133,9 @@ def report(
     if suffix == ".py":
         if own or figures or fit is not None:
             raise InputError("A certificate has no template, figures or fit. Write .tex, .pdf, .html or .md for those.")
-        script = _certificate(model if is_given else _derive(model, quantities, at, divergence, values))
+        script = _certificate(
+            model if is_given else Derivations(model, quantities, given_values(at, values), divergence)
+        )
         write_atomically(target, script.encode())
         return target
     form = FORMATS[suffix](target.parent)
@@ -155,7 +143,7 @@ def report(
     spare(target, [picture.path for picture in pictures])
     if suffix == ".pdf":
         require_tex()
-    subject = model if is_given else _derive(model, quantities, at, divergence, values)
+    subject = model if is_given else Derivations(model, quantities, given_values(at, values), divergence)
     page = _compose(subject, layout)
     if fit is not None:
         _describe_fit(page, fit)

@@ -46,12 +46,14 @@ def to_be_estimated(quantities: Iterable[Expr]) -> Sentence:
     return [["To be estimated: ", series(functions[:MAX_LISTED]), ". "] for functions in lists]
 
 
-def state_theorem(glossary: Glossary, results: Sequence[Derivation], standing: Sequence[Condition]) -> None:
-    """`standing` conditions have been stated with the model."""
+def state_theorem(
+    glossary: Glossary, results: Sequence[Derivation], standing: Sequence[Condition], ties: Sequence[Condition]
+) -> None:
+    """`standing` conditions have been stated with the model, and the `ties` give some symbols formulas."""
     page, definitions = glossary.page, results[-1].domain.definitions
     names = {result: Symbol(symbol_and_title(result)[0]) for result in results}
     glossary.meanings(result.steps[-1].lhs for result in results)
-    own = {r: [c for c in r.conditions if c not in standing] for r in results}
+    own = {r: [c for c in (*ties, *r.conditions) if c not in standing] for r in results}
     shared = [c for c in own[results[0]] if all(c in conditions for conditions in own.values())]
     statuses = {result: check_steps(result.steps).status for result in results}
     is_proved = all(status is Status.PROVED for status in statuses.values())

@@ -116,3 +116,11 @@ def test_matplotlib_is_needed_only_for_drawing():
     script = "import sys, symcrlb as sc; sys.modules['matplotlib'] = None; sc.plot('bernoulli', 'bound', 'a.png')"
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=False)
     assert "InputError: Plots need matplotlib" in done.stderr
+
+
+def test_a_list_that_may_be_one_number_is_refused(drawn):
+    for values in ({"alpha": "0,5", "n": 2}, {"alpha": 0, "n": "1,000"}):
+        with pytest.raises(sc.InputError, match="decimal comma"):
+            drawn("bernoulli", "bound", theta="0..1", **values)
+    for values in ({"alpha": "[0,5]", "n": 2}, {"alpha": 0, "n": "1,5"}):
+        assert len(drawn("bernoulli", "bound", theta="0..1", **values)[0].lines) == 2

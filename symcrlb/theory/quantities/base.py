@@ -13,17 +13,15 @@ from symcrlb.expr.conditions import Cause, Condition
 from symcrlb.expr.names import Axes
 from symcrlb.kernel.rules.algebra import Algebra
 from symcrlb.kernel.spaces import ALPHA
-from symcrlb.models.files import load_to_study
-from symcrlb.models.model import Model
-from symcrlb.models.substitution import formulas_among
 from symcrlb.models.values import given_values
+from symcrlb.theory.quantities.arguments import Inquiry
 from symcrlb.theory.results.conclusion import conclude
 from symcrlb.theory.results.derivation import Derivation
-from symcrlb.theory.results.tied import tied
 from symcrlb.theory.study import Study
 
 Options = ParamSpec("Options")
 KEYWORD_ONLY = inspect.Parameter.KEYWORD_ONLY
+_COMMON = ("constants", "alpha", "n")
 
 
 class Request(NamedTuple):
@@ -41,13 +39,6 @@ def _may_be_lifted(condition: Condition) -> bool:
     return is_a_pole or condition.cause is Cause.INDEPENDENT
 
 
-def study_at(model: Model, values: Mapping[Any, Any], divergence: Any) -> tuple[Study, dict[Any, Any]]:
-    """A study at the values that are numbers, and the formulas to which its results are to be `tied`."""
-    model, values = model.given(values)
-    formulas = formulas_among(values, model.symbols)
-    return Study(model, {key: value for key, value in values.items() if key not in formulas}, divergence), formulas
-
-
 class Quantity(Generic[Options]):
     """quantity(model, name=value, ..., at={...}, divergence=...) is a `Derivation`. Values fix symbols exactly."""
 
@@ -56,28 +47,25 @@ class Quantity(Generic[Options]):
         self.name = self.__name__ = request.__name__
         self.__doc__, self.__module__ = request.__doc__, request.__module__
         _, *options = inspect.signature(request).parameters.values()
-        self._own = self.options = tuple(option.name for option in options)
-        if "of" in self._own and "constants" not in self._own:  # They join the model, for `of` to use.
-            self.options += ("constants",)
+        self.options = tuple(option.name for option in options)
         model, *others = inspect.signature(self.__call__).parameters.values()
         keywords = [option.replace(kind=KEYWORD_ONLY) for option in options]
-        keywords += [inspect.Parameter(name, KEYWORD_ONLY, default=None, annotation=Any) for name in ("alpha", "n")]
+        keywords += [inspect.Parameter(name, KEYWORD_ONLY, default=None, annotation=Any) for name in _COMMON]
         self.__signature__ = inspect.Signature([model, *keywords, *others], return_annotation=Derivation)
 
     def __call__(
         self, model: Any, /, *, at: Mapping[Any, Any] | None = None, divergence: Any = None, **values: Any
     ) -> Derivation:
         options = {name: values.pop(name) for name in self.options if name in values}
-        model, at = load_to_study(model).with_constants(options.get("constants")).given(given_values(at, values))
-        study, formulas = study_at(model, at, divergence)
-        kept = {name: deepcopy(value) if isinstance(value, list | dict) else value for name, value in options.items()}
-        origin = partial(self, study.model, at=at, divergence=divergence, **kept)
-        return replace(tied(study, self.of(study, **options), formulas), origin=origin)
+        asked = Inquiry([self], model, given_values(at, values), divergence, **options)
+        kept = {name: deepcopy(u) if isinstance(u, list | dict) else u for name, u in asked.options.items()}
+        origin = partial(self, asked.study.model, at=asked.values, divergence=divergence, **kept)
+        return replace(asked.result(self), origin=origin)
 
     def asked(self, study: Study, **options: Any) -> Request:
         """Options that the quantity does not take are ignored."""
         request: Callable[..., Request] = self.request
-        return request(study, **{name: value for name, value in options.items() if name in self._own})
+        return request(study, **{name: value for name, value in options.items() if name in self.options})
 
     def derived(self, study: Study, **options: Any) -> Derivation:
         quantity, axes, conditions, notes = self.asked(study, **options)

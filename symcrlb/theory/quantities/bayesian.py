@@ -40,7 +40,7 @@ NO_DIGITS = (
 
 
 @Quantity
-def bayesian_bound(study: Study, prior: Any = None, constants: Any = None, of: Any = None) -> Request:
+def bayesian_bound(study: Study, prior: Any = None, of: Any = None) -> Request:
     """The bound on any estimator's squared error under the escort, averaged over a prior. At alpha = 0, van Trees's.
 
     A prior is such as {"pdf": "30 theta^2 (1-theta)^2"}. It may have a "support", and use new `constants`.

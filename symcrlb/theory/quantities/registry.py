@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-from symcrlb.errors import InputError, suggestion
 from symcrlb.theory.geometry import quantities as geometry
 from symcrlb.theory.quantities import (
     bayesian,
@@ -38,12 +37,7 @@ QUANTITIES: dict[str, Quantity] = {
 # One that has no definition in the kernel stands in no claim, expression or report.
 ASKED_BY_NAME = QUANTITIES | {gross_error_sensitivity.name: gross_error_sensitivity}
 
-
-def find_quantity(name: str) -> Quantity:
-    found = QUANTITIES.get(name.replace("-", "_"))
-    if found is None:
-        raise InputError(f"There is no quantity '{name}'. {suggestion(name, QUANTITIES)}")
-    return found
+OPTIONS = tuple(dict.fromkeys(option for quantity in QUANTITIES.values() for option in quantity.options))
 
 
 class Wanted(NamedTuple):

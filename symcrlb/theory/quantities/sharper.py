@@ -75,7 +75,7 @@ class _AtTestPoints(Quantity[Options]):
 
 
 @_AtTestPoints
-def barankin_bound(study: Study, points: Any = None, constants: Any = None, of: Any = None) -> Request:
+def barankin_bound(study: Study, points: Any = None, of: Any = None) -> Request:
     """The bound from the sample's probability at test points. With one, it is Chapman and Robbins's.
 
     A point is such as {"theta": "theta + h"}, where h is among the new `constants`. Without points, a model with one

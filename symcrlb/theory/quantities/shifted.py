@@ -28,7 +28,7 @@ BUDGET = 500_000
 
 
 @Quantity
-def shifted_bound(study: Study, to: Any = None, constants: Any = None, of: Any = None) -> Request:
+def shifted_bound(study: Study, to: Any = None, of: Any = None) -> Request:
     """The bound from the gradient at another point: `to`, or else the one that is nearest to the escort."""
     if to is not None:
         point = read_other_point(study, to)
