@@ -51,6 +51,7 @@ class _Certificate:
     def _point_of(self, domain: Domain, symbols: frozenset[Expr], k: int) -> Point | None:
         """The last point serves again if it can, since the script remembers its values there."""
         used, wish = {*domain.symbols, *symbols}, WISHES[k]
+        is_tied = any(c.relation == "=" and c.lhs.is_Symbol and c.rhs.free_symbols for c in domain.conditions)
         for given in (
             wish | self._few_rows | self._last[k],
             wish | self._few_rows,
@@ -62,7 +63,7 @@ class _Certificate:
             found = points(domain, symbols, {s: v for s, v in given.items() if s in used}, attempts=12)
             # The sampler always begins alike, so each wish takes a later point.
             for point in list(islice(found, k + 1))[-1:]:
-                self._last[k] |= point
+                self._last[k] |= {} if is_tied else point
                 return point
         return None
 

@@ -425,3 +425,11 @@ def test_the_derivations_rebuild_byte_for_byte(tmp_path):
 def test_the_derivations_compile_within_the_margins(tmp_path, source):
     (tmp_path / source.name).write_bytes(source.read_bytes())
     assert not faults(tmp_path / source.name)
+
+
+def test_a_value_may_be_a_formula(tmp_path):
+    asked = {"quantities": "classical_bound", "constants": ["t"], "theta": "1/t", "n": 1}
+    written = sc.report("bernoulli", tmp_path / "tied.md", detail="full", **asked).read_text()
+    assert r"For $`\theta = 1/t`$" in written and "Every step of the proof was checked exactly" in written
+    above, below = map(int, re.search(r"At \$`t = (\d+)/(\d+)`", written).groups())
+    assert written.count(f"{below / above * (1 - below / above):#.10g}") == 2
