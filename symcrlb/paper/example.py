@@ -22,7 +22,7 @@ from symcrlb.printing.text import text
 from symcrlb.theory.lemmas.general import combined, opened, substituted
 from symcrlb.theory.lemmas.gram import gram_lemma, in_totals
 from symcrlb.theory.quantities.estimators import estimator_of
-from symcrlb.theory.quantities.gram_bounds import admitted
+from symcrlb.theory.quantities.points import admitted
 from symcrlb.theory.results.verdicts import Status, Steps, Verdict
 from symcrlb.theory.samples.moments import Moments, escort_mass
 from symcrlb.theory.study import Study

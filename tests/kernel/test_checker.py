@@ -27,7 +27,7 @@ from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.step import Step
 from symcrlb.symbolic.inequalities.search import prove
 from symcrlb.theory.quantities.base import Request
-from symcrlb.theory.quantities.bounds import read_functions
+from symcrlb.theory.quantities.targets import read_functions
 from symcrlb.theory.study import METHODS, Study
 
 ROOT = Path(__file__).parents[2]

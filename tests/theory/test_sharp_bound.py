@@ -14,7 +14,7 @@ import symcrlb as sc
 from symcrlb.kernel import definitions
 from symcrlb.kernel.checker import is_proved, objection
 from symcrlb.kernel.rules.unbiased import BestUnbiased, Inestimable
-from symcrlb.theory.quantities.bounds import read_functions
+from symcrlb.theory.quantities.targets import read_functions
 from symcrlb.theory.study import Study
 
 AT = {"theta": "3/10", "alpha": "1/2"}

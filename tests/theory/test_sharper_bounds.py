@@ -13,7 +13,7 @@ from sympy import Matrix, Rational, Symbol, Tuple, exp
 import symcrlb as sc
 from symcrlb.kernel.spaces import ProbabilityAt
 from symcrlb.theory.lemmas.needs import completed
-from symcrlb.theory.quantities.gram_bounds import read_other_point
+from symcrlb.theory.quantities.points import read_other_point
 from symcrlb.theory.study import Study
 
 a, b, h, n, theta = sympy.symbols("a b h n theta")

@@ -209,6 +209,11 @@ def weight(study: Context) -> Expr:
     return _as_a_power(whole)
 
 
+def require_bound(study: Context, problem: Expr) -> None:
+    if problem.divergence is not None:
+        weight(study)
+
+
 @lru_cache(maxsize=64)
 def _as_a_power(weight: Expr) -> Expr:
     exponent = power_of_p(weight)

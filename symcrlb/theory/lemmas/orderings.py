@@ -25,7 +25,7 @@ from symcrlb.theory.lemmas.equality_case import strictly
 from symcrlb.theory.lemmas.general import combined, identity, opened
 from symcrlb.theory.lemmas.gram import above_classical, cramer_rao, gram_lemma, in_totals, mass, nested, positive
 from symcrlb.theory.lemmas.sharpest import around_sharp_bound
-from symcrlb.theory.quantities.gram_bounds import reduced
+from symcrlb.theory.quantities.gram_bounds import without_redundant
 from symcrlb.theory.study import Study
 
 _SANDWICHES = ("asymptotic_covariance", "attaining_covariance")
@@ -139,7 +139,7 @@ def _is_gram_bound(quantity: Quantity) -> bool:
 
 def _as_gram_bound(study: Study, bound: Quantity, domain: Domain) -> Step:
     """That a bound is the `gram_bound` of functions that are independent."""
-    smaller = reduced(study, bound.formula)
+    smaller = without_redundant(study, bound.formula)
     return Definition(bound, smaller.rhs, domain, subproofs=() if smaller.lhs == smaller.rhs else (smaller,))
 
 

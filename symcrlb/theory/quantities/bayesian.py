@@ -17,7 +17,6 @@ from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.step import Step
 from symcrlb.kernel.support import inside_axes
 from symcrlb.numeric.quadrature.methods import has_endless_total
-from symcrlb.printing.text import text
 from symcrlb.symbolic.asymptotics.convergence import axes_of, converges
 from symcrlb.symbolic.closed_forms.closing import close
 from symcrlb.symbolic.simplify.choose_form import doubtful_factors
@@ -27,10 +26,10 @@ from symcrlb.theory.context.context import outermost
 from symcrlb.theory.divergences import weights
 from symcrlb.theory.lemmas.general import put_in
 from symcrlb.theory.quantities.base import Quantity, Request
-from symcrlb.theory.quantities.bounds import read_functions, square
 from symcrlb.theory.quantities.priors import Prior
+from symcrlb.theory.quantities.targets import read_functions, square
 from symcrlb.theory.samples.observation import UNDECIDED_CONVERGENCE
-from symcrlb.theory.study import Study, method
+from symcrlb.theory.study import METHODS, Study, method
 
 MAX_CLOSED_SIZE = 150
 NO_DIGITS = (
@@ -46,14 +45,15 @@ def bayesian_bound(study: Study, prior: Any = None, of: Any = None) -> Request:
     A prior is such as {"pdf": "30 theta^2 (1-theta)^2"}. It may have a "support", and use new `constants`.
     """
     read = study.once(("prior", repr(prior)), lambda: Prior(study, prior))
-    targets, smooth = read_functions(study, study.parameters if of is None else of)
-    targets.labels = labels = tuple(map(text, targets.meaning))
+    targets, smooth = read_functions(study, of)
     note = (
         "The Bayesian bound goes beyond the paper. It holds for every estimator, biased or not, and is below the "
         f"prior's mean of its squared error under the escort. The prior is {read}."
     )
     conditions = [*read.conditions, *read.throughout(smooth, "A function to be estimated is not smooth")]
-    return Request(bayesian.bayesian_bound(study.problem, read.token, targets), (labels, labels), conditions, (note,))
+    return Request(
+        bayesian.bayesian_bound(study.problem, read.token, targets), (targets.labels,) * 2, conditions, (note,)
+    )
 
 
 def _closed(integral: Total, domain: Domain) -> Closed:
@@ -110,15 +110,12 @@ def _means(study: Study, quantity: Expr) -> Step:
     return study.equal(quantity.formula, grid(short), *steps)
 
 
-@method
-def _prior_jacobian(study: Study, quantity: Expr) -> Step:
-    return _means(study, quantity)
+METHODS["prior_jacobian"] = _means
 
 
 @method
 def _bayesian_information(study: Study, quantity: Expr) -> Step:
-    if quantity.args[1].divergence is not None:
-        weights.weight(study)  # It refuses a divergence that has no bound.
+    weights.require_bound(study, quantity.args[1])
     return study.named("J", _means(study, quantity), square(study))
 
 

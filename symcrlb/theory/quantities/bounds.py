@@ -1,28 +1,20 @@
 """The metric, the escort and the generalized Cramér–Rao bound (17)."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import product
 from typing import Any
 
-from sympy import Add, Expr, Mul, S, Tuple
+from sympy import Expr, Mul, S
 
-from symcrlb.errors import DomainError, InputError
-from symcrlb.expr.conditions import NONNEGATIVE, Cause, Condition, smoothness
-from symcrlb.expr.grammar import Parser, Scope
-from symcrlb.expr.matrices import Entries, congruent, is_unit_matrix
-from symcrlb.expr.nodes import Det, Token, Total, grid
+from symcrlb.expr.conditions import NONNEGATIVE, Cause, Condition
+from symcrlb.expr.matrices import Entries
+from symcrlb.expr.nodes import Det, Total, grid
 from symcrlb.kernel import definitions
 from symcrlb.kernel.definitions import Problem
 from symcrlb.kernel.rules.inequalities import Signs
 from symcrlb.kernel.step import Step
-from symcrlb.models.normalisers import require_no_moving_break
-from symcrlb.models.reading import reading
-from symcrlb.models.values import read_formula
-from symcrlb.printing.text import condition_text, text
 from symcrlb.symbolic.simplify.choose_form import doubtful_factors
-from symcrlb.symbolic.simplify.factor import product_of, tidy
+from symcrlb.symbolic.simplify.factor import product_of
 from symcrlb.theory.context.context import outermost
 from symcrlb.theory.divergences import weights
 from symcrlb.theory.divergences.forms import ANY, placed, reduced, simplified, split_summand
@@ -31,13 +23,10 @@ from symcrlb.theory.lemmas.general import combined, general_totals, substituted
 from symcrlb.theory.lemmas.identifiability import invertibility
 from symcrlb.theory.lemmas.simplex import simplex_bound
 from symcrlb.theory.quantities.base import Quantity, Request, outcome_axes
+from symcrlb.theory.quantities.targets import of_functions, square
 from symcrlb.theory.samples.listed import Multisets
 from symcrlb.theory.samples.moments import escort_mass
 from symcrlb.theory.study import Study, method
-
-
-def square(study: Study) -> tuple[tuple[str, ...], ...]:
-    return study.labels, study.labels
 
 
 @Quantity
@@ -77,68 +66,6 @@ def bound(study: Study, of: Any = None) -> Request:
 def classical_bound(study: Study, of: Any = None) -> Request:
     """The classical Cramér–Rao bound: `bound` at alpha = 0 (Remark 2)."""
     return of_functions(study, definitions.bound(study.problem.classical), of)
-
-
-def read_functions(
-    study: Study, of: Any, values_at: Sequence[Tuple] = (), slopes_at: Sequence[Tuple] = ()
-) -> tuple[Token, list[Condition]]:
-    """The functions, and what they need at the parameters' own value and at any other points."""
-    parser, model = Parser(Scope(study.model.names)), study.model
-    with reading("of"):
-        given = [of] if isinstance(of, str) or not hasattr(of, "__len__") else of
-        functions = tuple(study.apart(read_formula(function, parser)) for function in given)
-        require_no_moving_break(Tuple(*functions), model.parameters, model.definitions)
-    used, known = [model.definitions.free(function) for function in functions], {*model.parameters, *model.constants}
-    if not used or not all(symbols <= known and symbols.intersection(study.parameters) for symbols in used):
-        raise InputError("'of' takes one or more formulas in the parameters and the constants.")
-    smooth = [c for function in functions for c in smoothness(model.definitions.unfold(function))]
-    token = study.once(("of", functions), lambda: Token("psi", functions, study.experiment.symbols))
-    defined = [c.map(study.apart) for c in parser.requirements]
-    conditions = [c.map(study.put) for c in (*defined, *smooth)]
-    for point, c in (*product(values_at, defined), *product(slopes_at, (*defined, *smooth))):
-        conditions.append(c.map(partial(study.experiment.at_point, point)))
-        if study.domain.decide(conditions[-1]) is False:
-            raise DomainError(f"'of' needs {condition_text(c)}, which fails at the other point. Choose another.")
-    return token, study.needed(*conditions)
-
-
-def of_functions(study: Study, covariance: Expr, of: Any) -> Request:
-    """A covariance of the parameters, or by the delta method that of some functions of them."""
-    if of is None:
-        return Request(covariance, square(study))
-    functions, conditions = read_functions(study, of)
-    labels, jacobian = tuple(map(text, functions.meaning)), definitions.jacobian(study.problem, functions)
-    study.once(("labels", jacobian), lambda: labels)
-    return Request(definitions.transformed(covariance.args[1], covariance, jacobian), (labels, labels), conditions)
-
-
-@method
-def _jacobian(study: Study, quantity: Expr) -> Step:
-    slopes = [[tidy(slope, study.domain) for slope in row] for row in Entries(study.definitions).rows(quantity.formula)]
-    return study.equal(quantity.formula, grid(slopes))
-
-
-def nonzero_gradients(study: Study, jacobian: Expr) -> Step:
-    """The Jacobian, where no row vanishes. Only there is a function's variance positive."""
-    step = study.evaluate(jacobian)
-    lengths = (Add(*(slope**2 for slope in row)) for row in Entries(study.definitions).rows(step.rhs))
-    needing = study.needed(*(Condition(length, "!=", cause=Cause.DEFINED) for length in lengths))
-    return study.equal(jacobian, step.rhs, step, needing=needing)
-
-
-def named_jacobian(study: Study, jacobian: Expr) -> Step:
-    axes = study.once(("labels", jacobian), lambda: jacobian.args[2].labels), study.labels
-    return study.named("H", study.evaluate(jacobian), axes)
-
-
-@method
-def _transformed(study: Study, quantity: Expr) -> Step:
-    covariance, jacobian = map(study.evaluate, quantity.args[2:])
-    if is_unit_matrix(jacobian.rhs):
-        return study.equal(quantity.formula, covariance.rhs, covariance, jacobian)
-    jacobian = named_jacobian(study, jacobian.lhs)
-    value = congruent(jacobian.rhs, covariance.rhs, study.definitions)
-    return study.equal(quantity.formula, value, covariance, jacobian)
 
 
 def is_positive(study: Study) -> bool:
@@ -277,8 +204,8 @@ def _about_own_pieces(study: Study, conditions: list[Condition], value: Expr) ->
 @method
 def _inverse(study: Study, quantity: Expr) -> Step:
     problem, matrix = quantity.args[1:]
-    if problem.divergence is not None and matrix.name != "metric":
-        weights.weight(study)  # It refuses a divergence that has no bound.
+    if matrix.name != "metric":
+        weights.require_bound(study, problem)
     nonzero, step = nonsingular(study, matrix), study.evaluate(matrix)
     value = product_of([(step.rhs, -S.One)], study.domain) if step.rhs.is_commutative else step.rhs**-1
     return study.equal(quantity.formula, value, step, nonzero)
@@ -286,8 +213,7 @@ def _inverse(study: Study, quantity: Expr) -> Step:
 
 @method
 def _bound(study: Study, quantity: Expr) -> Step | None:
-    if quantity.args[1].divergence is not None:
-        weights.weight(study)
+    weights.require_bound(study, quantity.args[1])
     if step := simplex_bound(study, quantity):
         return step
     inverse = definitions.inverse(problem := quantity.args[1], definitions.sample_metric(problem))

@@ -16,7 +16,7 @@ from symcrlb.theory.lemmas.definiteness import transferred
 from symcrlb.theory.lemmas.general import by_formula
 from symcrlb.theory.lemmas.orderings import positive_variance
 from symcrlb.theory.quantities.base import Quantity, Request
-from symcrlb.theory.quantities.bounds import nonzero_gradients, of_functions, square
+from symcrlb.theory.quantities.targets import nonzero_gradients, of_functions, square
 from symcrlb.theory.samples.independent import outer
 from symcrlb.theory.samples.moments import Moments, moment_matrix
 from symcrlb.theory.study import Study, method

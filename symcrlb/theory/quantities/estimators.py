@@ -27,7 +27,7 @@ from symcrlb.theory.context.context import values
 from symcrlb.theory.divergences.catalogue import BHHJ
 from symcrlb.theory.lemmas.general import by_formula, entries, general_totals, put_in
 from symcrlb.theory.quantities.base import Quantity, Request
-from symcrlb.theory.quantities.bounds import named_jacobian
+from symcrlb.theory.quantities.targets import named_jacobian
 from symcrlb.theory.samples.listed import Tuples
 from symcrlb.theory.samples.moments import escort_mass, symmetric
 from symcrlb.theory.samples.observation import observed

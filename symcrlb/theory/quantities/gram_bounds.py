@@ -1,31 +1,25 @@
-"""The bound h Gamma^-1 h^T of any list of functions of the sample, and the other points at which they may be taken."""
+"""The bound h Gamma^-1 h^T of any list of functions of the sample."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 from itertools import product
-from typing import Any
 
 from sympy import Add, Expr, Mul, S, Tuple
 
-from symcrlb.errors import DivergentError, DomainError, InputError, UndecidedError, suggestion
+from symcrlb.errors import DivergentError, DomainError, UndecidedError
 from symcrlb.expr.conditions import ZERO, Cause, Condition, requirements
-from symcrlb.expr.grammar import Parser, Scope
 from symcrlb.expr.matrices import Entries, congruent, is_unit_matrix, matrix_product
 from symcrlb.expr.names import Axes, rewrite, size, substitute, term_by_term
 from symcrlb.expr.nodes import Det, Index, Total, Transpose, grid
 from symcrlb.kernel import definitions
 from symcrlb.kernel.definitions import Problem
 from symcrlb.kernel.normal.field import is_zero
-from symcrlb.kernel.other_supports import containment
 from symcrlb.kernel.rules.closed_forms import TermByTerm
 from symcrlb.kernel.rules.dependence import Redundant
 from symcrlb.kernel.signs.domain import Domain
-from symcrlb.kernel.spaces import ALPHA, N
-from symcrlb.kernel.step import Step, Unproved
-from symcrlb.models.reading import reading
-from symcrlb.models.values import name_of, read_formula
+from symcrlb.kernel.step import Step
 from symcrlb.numeric.counterexample import counterexample
-from symcrlb.printing.text import brief, condition_text, point_text
+from symcrlb.printing.text import brief, point_text
 from symcrlb.symbolic.simplify.choose_form import doubtful_factors
 from symcrlb.symbolic.simplify.factor import factored, product_of, tidy
 from symcrlb.theory.context.context import outermost, values
@@ -36,54 +30,6 @@ BUDGET = 1_000_000
 MAX_ROWS = 6
 MAX_SIZE = 2000
 TRIED_POINTS = 4
-
-
-def place_text(point: Sequence[Expr]) -> str:
-    """By its coordinates alone, since theta = theta/2 would read as an equation."""
-    listed = ", ".join(brief(coordinate, 80) for coordinate in point)
-    return listed if len(point) == 1 else f"({listed})"
-
-
-def admitted(study: Study, point: Tuple, needs: Sequence[Condition] = ()) -> Tuple:
-    """The point, once the study knows what it needs: the model's conditions there, and those of its own formulas."""
-    there = (c.map(lambda side: study.experiment.at_point(point, side)) for c in study.model.domain.conditions)
-    new = [c for c in (*needs, *there) if not study.domain.states(c)]
-    conditions = [c for c in new if not study.domain.decide(c)]
-    place = place_text(point)
-    if False in map(study.domain.decide, conditions) or (
-        conditions and study.domain.assuming(*conditions).is_proved_empty
-    ):
-        stated = ", ".join(map(condition_text, study.model.domain.conditions[:12]))
-        raise DomainError(f"The point {place} is outside the model's domain, which has {stated}. Choose another.")
-    try:
-        inside = containment(study.experiment, point, study.domain.assuming(*conditions))
-    except Unproved as reason:
-        raise DomainError(f"{reason} Choose a point whose support lies within the model's own.") from None
-    if any(study.row_domain.decide(condition) is False for condition in inside):
-        raise DomainError(
-            f"The support at {place} reaches beyond the model's own. Choose a point where it lies within."
-        )
-    # A step about one row cannot go through all the rows, so a condition on them is stated even if it is plain.
-    of_rows = [c for c in new if c not in conditions and c.difference.has(Total)]
-    study.points.setdefault(point, [*study.needed(*conditions, *inside), *of_rows])
-    return point
-
-
-def read_other_point(study: Study, given: Any) -> Tuple:
-    """{"theta": "theta + h"}. A parameter that is not named keeps its value."""
-    if not isinstance(given, Mapping):
-        raise InputError('A point gives formulas for parameters, such as {"theta": "2/5"}.')
-    names = {**study.model.names, "alpha": ALPHA, "n": N}
-    parser, formulas = Parser(Scope(names)), dict(zip(study.labels, study.parameters, strict=True))
-    for key, formula in given.items():
-        if name_of(key) not in formulas:
-            raise InputError(f"A point has no parameter '{name_of(key)}'. {suggestion(name_of(key), formulas)}")
-        with reading(f"the point's {name_of(key)}"):
-            formulas[name_of(key)] = study.apart(read_formula(formula, parser))
-    point = Tuple(*map(study.put, formulas.values()))
-    if not study.places.isdisjoint(study.definitions.free(point)):
-        raise InputError("A point cannot depend on the outcome or on a design's columns. Use parameters and constants.")
-    return admitted(study, point, [c.map(study.apart).map(study.put) for c in parser.requirements])
 
 
 def _by_terms(study: Study, total: Expr, *factors: Expr) -> Step:
@@ -109,8 +55,7 @@ def _lettered(study: Study, letter: str, quantity: Expr, step: Step, axes: Axes)
 def _gram_matrix(study: Study, quantity: Expr) -> Step:
     (problem, functions), y = quantity.args[1:], study.experiment.y
     w = problem.weight(y)
-    if problem.divergence is not None:
-        weights.weight(study)  # It refuses a divergence that has no bound.
+    weights.require_bound(study, problem)
 
     def entry(u: Expr, v: Expr) -> Step:
         total = y.total(w * u * v)
@@ -165,10 +110,8 @@ def _combinations(study: Study, problem: Problem, functions: Tuple, domain: Doma
 
     That is the same under every weight, so the classical Gram matrix is reduced, which has no symbolic powers.
     """
-    if (
-        counterexample(Det(study.evaluate(definitions.gram_matrix(problem, functions)).rhs), ZERO, domain, TRIED_POINTS)
-        is not None
-    ):
+    own = study.evaluate(definitions.gram_matrix(problem, functions)).rhs
+    if counterexample(Det(own), ZERO, domain, TRIED_POINTS) is not None:
         return {}
     try:
         matrix = _row_by_row(study, definitions.gram_matrix(problem.classical, functions)).rhs
@@ -213,7 +156,7 @@ def _known_inverse(study: Study, matrix: Step) -> list[Step]:
     return [step for step in study.remembered("divisor") if step.lhs == Det(matrix.rhs)]
 
 
-def reduced(study: Study, bound: Expr) -> Step:
+def without_redundant(study: Study, bound: Expr) -> Step:
     """That a `gram_bound` is that of functions of which none is shown to depend on the others."""
 
     def derive() -> Step:
@@ -250,7 +193,7 @@ def _independence(study: Study, *conditions: Condition) -> list[Condition]:
 @method
 def _gram_bound(study: Study, quantity: Expr) -> Step:
     problem, functions, slopes = quantity.args[1:]
-    if (smaller := reduced(study, quantity)).rhs != quantity:
+    if (smaller := without_redundant(study, quantity)).rhs != quantity:
         return study.then(smaller)
     matrix, normalizer = map(
         study.evaluate, (definitions.gram_matrix(problem, functions), definitions.normalizer(problem))

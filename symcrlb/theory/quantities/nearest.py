@@ -25,7 +25,7 @@ from symcrlb.symbolic.closed_forms.closing import close
 from symcrlb.symbolic.simplify.factor import factored, merged, shortest, tidy
 from symcrlb.symbolic.solving import coefficients, solutions
 from symcrlb.theory.quantities.bounds import inverse_conditions
-from symcrlb.theory.quantities.gram_bounds import admitted
+from symcrlb.theory.quantities.points import admitted
 from symcrlb.theory.samples.moments import Moments
 from symcrlb.theory.samples.observation import observation
 from symcrlb.theory.study import Study

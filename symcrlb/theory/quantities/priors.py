@@ -2,14 +2,13 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 from typing import Any
 
 from sympy import Expr, S, Symbol, oo
 
 from symcrlb.errors import DivergentError, DomainError, InputError, ModelError, UndecidedError, suggestion
 from symcrlb.expr.choice import Choice
-from symcrlb.expr.conditions import ANY, RELATIONS, Cause, Condition, requirements, smoothness
+from symcrlb.expr.conditions import Cause, Condition, requirements, smoothness
 from symcrlb.expr.grammar import Parser, Scope
 from symcrlb.expr.nodes import Abs, Token, Total
 from symcrlb.kernel.signs.domain import Domain
@@ -24,10 +23,10 @@ from symcrlb.numeric.sampler import point_where
 from symcrlb.printing.text import brief, condition_text, text
 from symcrlb.symbolic.asymptotics.convergence import axes_of, converges, is_impossible, on_fixed_ranges, vanishing
 from symcrlb.symbolic.closed_forms.closing import close
+from symcrlb.symbolic.inequalities.simplify_conditions import negation
 from symcrlb.theory.context.context import Context
 
 EXAMPLE = 'such as prior={"pdf": "30 theta^2 (1-theta)^2"} or --prior "30 theta^2 (1-theta)^2 on (0, 1)"'
-_RELATION_OF = {signs: relation for relation, signs in RELATIONS.items()}
 
 
 def _as_keys(given: Any) -> Mapping[str, Any]:
@@ -125,8 +124,7 @@ class Prior:
         needed = validation.unproved(map(self._at_worst, doubtful), self.axes, self.outer)
         for c in doubtful:
             is_settled = (free(c.difference) | self.token.symbols).issubset(self.study.parameters)
-            opposite = replace(c, relation=_RELATION_OF[ANY - c.signs])
-            if inside.decide(c) is False or (is_settled and point_where(inside, opposite)):
+            if inside.decide(c) is False or (is_settled and point_where(inside, negation(c))):
                 raise DomainError(f"{failure}: {condition_text(c)} does not hold throughout the prior's support.")
         if is_impossible(needed, self.outer):
             raise DomainError(f"{failure}: it needs {', '.join(map(condition_text, needed))}.")

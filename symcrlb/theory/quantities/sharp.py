@@ -39,8 +39,8 @@ from symcrlb.theory.divergences import weights
 from symcrlb.theory.divergences.forms import power_of_p, split_constant
 from symcrlb.theory.lemmas.general import put_in
 from symcrlb.theory.quantities.base import Quantity, Request
-from symcrlb.theory.quantities.bounds import read_functions
-from symcrlb.theory.study import Study, method
+from symcrlb.theory.quantities.targets import read_functions
+from symcrlb.theory.study import METHODS, Study, method
 
 MAX_DEGREE = 6
 MAX_DERIVATIVES = 16
@@ -62,16 +62,10 @@ def _cells(study: Study, targets: Token) -> Cells:
         ) from None
 
 
-def _targets(study: Study, of: Any) -> tuple[Token, list[Condition]]:
-    targets, conditions = read_functions(study, study.parameters if of is None else of)
-    targets.labels = tuple(map(text, targets.meaning))
-    return targets, conditions
-
-
 @Quantity
 def sharp_bound(study: Study, of: Any = None) -> Request:
     """The least escort variance of any unbiased estimator, on a finite support."""
-    targets, conditions = _targets(study, of)
+    targets, conditions = read_functions(study, of)
     quantity = definitions.sharp_bound(study.problem, targets)
     note = "The sharp bound goes beyond the paper. It holds for estimators that are unbiased on the whole domain."
     return Request(quantity, (targets.labels,) * 2, conditions, (note,))
@@ -80,7 +74,7 @@ def sharp_bound(study: Study, of: Any = None) -> Request:
 @Quantity
 def best_estimator(study: Study, of: Any = None) -> Request:
     """The unbiased estimator whose escort variance is the `sharp_bound`, as a formula in the outcomes' counts."""
-    targets, conditions = _targets(study, of)
+    targets, conditions = read_functions(study, of)
     cells, counts = _cells(study, targets), list[Expr]()
     symbols = study.once("counts", lambda: _count_symbols(study, cells))
     for row, labels, own in zip(cells.rows, cells.labels, symbols, strict=True):
@@ -273,6 +267,4 @@ def _sharp_bound(study: Study, quantity: Expr) -> Step:
     return _in_closed_form(study, quantity) or _with_a_solve(study, quantity)
 
 
-@method
-def _best_estimator(study: Study, quantity: Expr) -> Step:
-    return _in_closed_form(study, quantity) or _with_a_solve(study, quantity)
+METHODS["best_estimator"] = _sharp_bound

@@ -1,7 +1,7 @@
 """Bounds beyond the paper, which use more of an estimator's unbiasedness than (17) does."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 from sympy import Expr, Symbol, Tuple
@@ -15,22 +15,14 @@ from symcrlb.models.values import exact
 from symcrlb.printing.text import text
 from symcrlb.theory.lemmas.derivatives import independent_derivatives
 from symcrlb.theory.quantities.base import Options, Quantity, Request
-from symcrlb.theory.quantities.bounds import read_functions
-from symcrlb.theory.quantities.gram_bounds import admitted, place_text, read_other_point
+from symcrlb.theory.quantities.points import admitted, place_text, read_other_point
+from symcrlb.theory.quantities.targets import bound_request
 from symcrlb.theory.results.derivation import Derivation
 from symcrlb.theory.results.searched import Searched
 from symcrlb.theory.study import Study, method
 
 MAX_ORDER = 6
 MAX_FUNCTIONS = 20
-
-
-def _request(study: Study, name: str, argument: Expr, of: Any, unbiased: str, **others: Sequence[Tuple]) -> Request:
-    targets, conditions = read_functions(study, study.parameters if of is None else of, **others)
-    targets.labels = labels = tuple(map(text, targets.meaning))
-    title = "shifted" if name == "shifted_bound" else name.removesuffix("_bound").capitalize()
-    note = f"The {title} bound goes beyond the paper. It holds for estimators {unbiased}."
-    return Request(study.problem.quantity(name, argument, targets), (labels, labels), conditions, (note,))
 
 
 @Quantity
@@ -42,7 +34,7 @@ def bhattacharyya_bound(study: Study, order: Any = None, of: Any = None) -> Requ
     if order > MAX_ORDER or math.comb(order + len(study.labels), order) - 1 > MAX_FUNCTIONS:
         raise LimitError(f"The bound takes orders up to {MAX_ORDER}, and {MAX_FUNCTIONS} derivatives. Lower the order.")
     unbiased = f"that are unbiased near the parameters' own value: the bias and its derivatives to order {order} are 0"
-    return _request(study, "bhattacharyya_bound", order, of, unbiased)
+    return bound_request(study, "bhattacharyya_bound", order, of, unbiased)
 
 
 @method
@@ -98,4 +90,4 @@ def barankin_bound(study: Study, points: Any = None, of: Any = None) -> Request:
     unbiased = f"that are unbiased at {place_text(study.parameters)} and at {places}"
     if points is None:
         unbiased += ", which is free. Evaluation searches for its best value, unless one is given"
-    return _request(study, "barankin_bound", Tuple(*read), of, unbiased, values_at=read)
+    return bound_request(study, "barankin_bound", Tuple(*read), of, unbiased, values_at=read)

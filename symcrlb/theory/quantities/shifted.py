@@ -19,9 +19,9 @@ from symcrlb.symbolic.simplify.factor import factored, merged
 from symcrlb.theory.lemmas.general import defined
 from symcrlb.theory.quantities.base import Quantity, Request
 from symcrlb.theory.quantities.bounds import nonsingular
-from symcrlb.theory.quantities.gram_bounds import place_text, read_other_point
 from symcrlb.theory.quantities.nearest import Way, nearest
-from symcrlb.theory.quantities.sharper import _request
+from symcrlb.theory.quantities.points import place_text, read_other_point
+from symcrlb.theory.quantities.targets import bound_request
 from symcrlb.theory.study import METHODS, Study, method
 
 BUDGET = 500_000
@@ -44,7 +44,9 @@ def shifted_bound(study: Study, to: Any = None, of: Any = None) -> Request:
 
 
 def _at(study: Study, point: Tuple, of: Any, place: str) -> Request:
-    return _request(study, "shifted_bound", point, of, f"whose bias has the gradient 0 at {place}", slopes_at=[point])
+    return bound_request(
+        study, "shifted_bound", point, of, f"whose bias has the gradient 0 at {place}", slopes_at=[point]
+    )
 
 
 def _fisher_there(study: Study, point: Tuple) -> tuple[Expr, Expr] | None:
