@@ -280,6 +280,10 @@ class Definitions(dict[Symbol, Expr]):
         """The formula with no named piece left in it."""
         return rewrite(expr, lambda node: self.unfold(self[node]) if node in self else None, self._unfolded)
 
+    def opened(self, expr: Expr, variable: Symbol) -> Expr:
+        """The formula without the named pieces that depend on the variable."""
+        return at_values(expr, {variable: variable}, self)
+
     def free(self, expr: Expr) -> frozenset[Symbol]:
         """The undefined symbols on which a formula depends, through its pieces too."""
         symbols = _EMPTY if expr.is_Rational else self._free.get(expr)

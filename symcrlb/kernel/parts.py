@@ -41,11 +41,6 @@ def _undone(node: Expr, value: Expr) -> list[Expr]:
     return [exp(value)] if node.func is log else [log(value)] if node.func is exp else []
 
 
-def opened(formula: Expr, x: Symbol, domain: Domain) -> Expr:
-    """Without the named pieces that depend on x."""
-    return at_values(formula, {x: x}, domain.definitions)
-
-
 def almost_everywhere(total: Total, domain: Domain, *formulas: Expr) -> Domain:
     """The inside of a total. An integral does not see the few points of a corner or a break, unless one is an atom."""
     inside, definitions, x = domain.within(total), domain.definitions, total.variable
@@ -110,7 +105,7 @@ def ranges(total: Total, cuts: Sequence[Expr]) -> list[Total]:
 
 def on_range(part: Total, domain: Domain) -> Expr:
     """The summand's one formula there."""
-    summand = opened(part.summand, part.variable, domain)
+    summand = domain.definitions.opened(part.summand, part.variable)
     return resolved(summand, almost_everywhere(part, domain, summand))
 
 

@@ -7,10 +7,10 @@ from sympy import Expr, Mul, Symbol
 
 from symcrlb.errors import ModelError
 from symcrlb.expr.conditions import Condition, requirements, smoothness
-from symcrlb.expr.derivatives import differentiate
 from symcrlb.expr.nodes import Abs, as_power
 from symcrlb.kernel.normal.field import is_zero
 from symcrlb.kernel.signs.domain import Domain
+from symcrlb.kernel.signs.fourier_motzkin import affine_parts
 from symcrlb.kernel.support import Axis, Support
 from symcrlb.models import validation
 from symcrlb.models.continuity import continuity, moving_breaks
@@ -33,8 +33,7 @@ class Admitted:
 
 
 def _is_linear(u: Expr, x: Symbol, domain: Domain) -> bool:
-    slope = differentiate(u, x, domain.definitions)
-    return x not in domain.definitions.free(slope) and 0 not in domain.sign(slope)
+    return (line := affine_parts(u, x)) is not None and 0 not in domain.sign(line[0])
 
 
 def _almost_everywhere(condition: Condition, support: Support, domain: Domain) -> tuple[Condition, list[Expr]]:

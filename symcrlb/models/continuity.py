@@ -13,11 +13,12 @@ from symcrlb.expr.names import substitute
 from symcrlb.expr.nodes import Abs
 from symcrlb.kernel.normal.field import is_zero
 from symcrlb.kernel.signs.domain import Domain
+from symcrlb.kernel.signs.fourier_motzkin import affine_parts
 from symcrlb.kernel.support import Axis, Support, inside_axes
 from symcrlb.models.pieces import parts_along
 from symcrlb.models.validation import unproved
 from symcrlb.printing.text import brief
-from symcrlb.symbolic.asymptotics.convergence import zero_of
+from symcrlb.symbolic.lines import zero_of
 
 
 class _Approach:
@@ -41,9 +42,9 @@ class _Approach:
         if formula.is_Mul:
             coefficients, orders = zip(*map(self._leading, formula.args), strict=True)
             return Mul(*coefficients), Add(*orders)
-        if zero_of(formula, self.x):
-            value, slope = substitute(formula, {self.x: self.corner}), differentiate(formula, self.x)
-            return (self.side * slope, S.One) if is_zero(value, self.domain) else (value, S.Zero)
+        if line := affine_parts(formula, self.x):
+            value = substitute(formula, {self.x: self.corner})
+            return (self.side * line[0], S.One) if is_zero(value, self.domain) else (value, S.Zero)
         if isinstance(formula, Abs):
             coefficient, order = self._leading(formula.args[0])
             return Abs(coefficient), order

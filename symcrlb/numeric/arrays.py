@@ -20,7 +20,6 @@ from symcrlb.expr.special import Ordered, betainc, lowergamma, uppergamma, zetad
 from symcrlb.numeric.array_totals import on_arrays, overflow_free
 from symcrlb.numeric.compiler import Compiler
 from symcrlb.numeric.logarithms import LogBessel, LogErfc, LogErfGap, LogGap, LogSum
-from symcrlb.numeric.quadrature.rays import opened
 from symcrlb.printing.text import brief
 
 Array = Any
@@ -174,7 +173,7 @@ class ArrayProgram(Compiler):
         if isinstance(expr, SumOver | IntegralOver):
             x, definitions = expr.variable, self.definitions
             symbols = sorted(definitions.free(expr.summand) - {x}, key=str)
-            inner = ArrayProgram([overflow_free(opened(expr.summand, x, definitions))], symbols, [x], definitions)
+            inner = ArrayProgram([overflow_free(definitions.opened(expr.summand, x))], symbols, [x], definitions)
             self._inexact[total := on_arrays(inner, expr.is_discrete)] = np.inf
             return self._apply(total, *expr.limits, *symbols)
         if (record := RECORDS.get(expr.func)) and record.synonym and not record.array:

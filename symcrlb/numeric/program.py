@@ -33,6 +33,7 @@ from symcrlb.expr.nodes import (
     Transpose,
     grid,
 )
+from symcrlb.kernel.signs.fourier_motzkin import affine_parts
 from symcrlb.numeric.compiler import CONSTANT, INPUT, VARIABLE, Compiler
 from symcrlb.numeric.enclosures.base import Rising, erf_between, rising
 from symcrlb.numeric.enclosures.mean_value import enclose_difference
@@ -40,7 +41,7 @@ from symcrlb.numeric.enclosures.special import SPECIAL
 from symcrlb.numeric.least_squares import best_value, least_squares
 from symcrlb.numeric.minimum import Minimum
 from symcrlb.numeric.quadrature.methods import Journal, Totals, inner_total
-from symcrlb.symbolic.asymptotics.differences import Difference, slope_of
+from symcrlb.symbolic.asymptotics.differences import Difference
 from symcrlb.symbolic.simplify.regressors import OuterSum, outer_sum
 
 MAX_PRECISIONS = 16
@@ -187,8 +188,10 @@ class Program(Compiler):
         if isinstance(expr, Total):
             factor, total = self._without_constant(expr)
             return self._total(expr) if total == expr else self._apply(mul, factor, total)
-        if self._for_bounds and isinstance(expr, sympy.exp) and (parts := self._line(expr.args[0])):
+        is_split = self._for_bounds and self.variable and isinstance(expr, sympy.exp)
+        if is_split and (line := affine_parts(expr.args[0], self.variable)) and line[1] != 0:
             # Enclosures of exp(x/s) and exp((x + 1)/s) can be compared only if they share a factor.
+            parts = line[1], line[0] * self.variable
             return self._emit(mul, *(self._apply(FUNCTIONS[sympy.exp], part) for part in parts))
         if isinstance(expr, Difference):
             return self._difference(*expr.args)
@@ -248,14 +251,6 @@ class Program(Compiler):
             return found
 
         return self._emit(mul, self._slot(front), self._apply(run, *total.limits, *symbols))
-
-    def _line(self, expr: Expr) -> tuple[Expr, ...]:
-        """(a, b x) for a + b x."""
-        x = self.variable
-        if x is None or expr.has(Difference) or (slope := slope_of(expr, x, self.definitions)) is None:
-            return ()
-        start = substitute(expr, {x: S.Zero})
-        return () if start == 0 else (start, slope * x)
 
     def _difference(self, plain: Expr, function: Expr, derivative: Expr, x: Symbol, step: Expr) -> int:
         free = self.definitions.free

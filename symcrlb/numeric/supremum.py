@@ -30,7 +30,16 @@ from symcrlb.numeric.evaluation import Evaluation
 from symcrlb.numeric.exact_zeros import Point
 from symcrlb.numeric.program import Program
 from symcrlb.numeric.quadrature.cells import FIRST_TAIL, Cell, first_cells
-from symcrlb.numeric.quadrature.rays import Ray, Summands, Unproved, corners, ends_of, rays_of, shifted, with_rising
+from symcrlb.numeric.quadrature.rays import (
+    Ray,
+    Summands,
+    Unproved,
+    ends_of,
+    rays_of,
+    shared_corners,
+    shifted,
+    with_rising,
+)
 from symcrlb.printing.text import point_text
 from symcrlb.symbolic.extrema import Unsolved, smooth_parts
 from symcrlb.symbolic.simplify.factor import merged
@@ -177,7 +186,7 @@ class _AtPoint:
 
     def _rays(self, total: Total) -> list[tuple[Ray, Summands]]:
         x, definitions, (low, high) = total.variable, self._definitions, total.limits
-        points = [*ends_of(total), *([] if total.is_discrete else corners([total.summand], x, definitions))]
+        points = [*ends_of(total), *([] if total.is_discrete else shared_corners([total.summand], x, definitions))]
         places = [INFINITIES[u]() if u in INFINITIES else Program([u], [], definitions)([])[0] for u in points]
         if not all(ball.is_finite() or u in INFINITIES for u, ball in zip(points, places, strict=True)):
             raise Unproved("an end of the range has no enclosure")

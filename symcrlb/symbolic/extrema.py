@@ -13,7 +13,7 @@ from symcrlb.expr.cuts import cut_of
 from symcrlb.expr.derivatives import differentiate
 from symcrlb.expr.names import size, substitute
 from symcrlb.expr.nodes import Abs, IntegralOver, Total, as_power
-from symcrlb.kernel.parts import at_point, opened, resolved, zeros
+from symcrlb.kernel.parts import at_point, resolved, zeros
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.symbolic.asymptotics.expansions import NoExpansion
 from symcrlb.symbolic.asymptotics.limits import Approach, OpenSign, limit, tidied
@@ -87,7 +87,7 @@ def _is_within(point: Expr, part: Total, domain: Domain) -> bool:
 def smooth_parts(total: Total, domain: Domain) -> list[Total]:
     """The range cut at every corner and break, with the one formula that holds on each part."""
     total = total.integral if isinstance(total, MixedOver) else total
-    x, formula = total.variable, opened(total.summand, total.variable, domain)
+    x, formula = total.variable, domain.definitions.opened(total.summand, total.variable)
     places: dict[Expr, None] = {}
     for test in sorted({u.args[0] for u in formula.atoms(Abs, Choice) if u.args[0].has_free(x)}, key=str):
         if (found := zeros(test, x, domain.within(total))) is None:
@@ -126,7 +126,7 @@ def _at_stationary_points(part: Total, domain: Domain) -> Iterator[Expr]:
 
 def supremum(total: Total, domain: Domain) -> Expr | None:
     """That of the summand's modulus, which may be infinite. None if it has no closed form that is known."""
-    total = total.of(opened(total.summand, total.variable, domain))
+    total = total.of(domain.definitions.opened(total.summand, total.variable))
     if cut_of(total.limits) or size(domain.definitions.unfold(total.summand), MAX_SIZE) >= MAX_SIZE:
         return None
     with suppress(Unsolved):

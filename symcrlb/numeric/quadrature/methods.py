@@ -23,10 +23,9 @@ from symcrlb.numeric.quadrature.rays import (
     Ray,
     Summands,
     Unproved,
-    corners,
     ends_of,
-    opened,
     rays_of,
+    shared_corners,
     shifted,
     with_rising,
     with_rising_orders,
@@ -66,7 +65,7 @@ def inner_total(total: Total, definitions: Definitions) -> Total | None:
     varying = (node for node in definitions.nodes(total.summand) if x in definitions.free(node))
     if not (isinstance(total, kinds) and total.is_endless and has_endless_total(varying)):
         return None
-    factors = Mul.make_args(opened(total.summand, x, definitions))
+    factors = Mul.make_args(definitions.opened(total.summand, x))
     inner = next((f for f in factors if isinstance(f, kinds) and f.is_endless and f.has(x)), None)
     if inner is None:
         return None
@@ -97,7 +96,7 @@ class Totals:
         self._compiled: dict[Any, Callable[[Sequence[Any]], Summands]] = {}
 
     def _corners(self, axis: Total) -> list[Expr]:
-        found = corners(self.summands, axis.variable, self.definitions) if isinstance(axis, IntegralOver) else []
+        found = shared_corners(self.summands, axis.variable, self.definitions) if isinstance(axis, IntegralOver) else []
         return [c for c in found if self.definitions.free(c).isdisjoint(other.variable for other in self.axes)]
 
     def __call__(self, places: Sequence[arb], known: Sequence[Any]) -> list[Any]:

@@ -14,11 +14,12 @@ from sympy import Expr, Mul, S, Symbol
 
 from symcrlb.errors import UndecidedError
 from symcrlb.expr.cuts import cut_of, uncut
-from symcrlb.expr.names import Definitions, at_values, rewrite, substitute
+from symcrlb.expr.names import Definitions, rewrite, substitute
 from symcrlb.expr.nodes import Abs, Total
 from symcrlb.expr.special import besseli
+from symcrlb.kernel.signs.fourier_motzkin import affine_parts
 from symcrlb.numeric.enclosures.base import Rising
-from symcrlb.symbolic.asymptotics.differences import slope_of
+from symcrlb.symbolic.lines import zero_of
 
 Summands = Callable[[Any], list[Any]]
 
@@ -88,19 +89,10 @@ def rays_of(total: Total, points: Sequence[Expr], places: Sequence[arb]) -> list
     return rays
 
 
-def opened(expr: Expr, variable: Symbol, definitions: Definitions) -> Expr:
-    """The formula without the named pieces that depend on the variable."""
-    return at_values(expr, {variable: variable}, definitions)
-
-
-def corners(summands: Sequence[Expr], variable: Symbol, definitions: Definitions) -> list[Expr]:
-    """Where the linear arguments of absolute values vanish."""
-    found = set()
-    for node in definitions.nodes(*summands):
-        if isinstance(node, Abs) and variable in definitions.free(node):
-            argument = opened(node.args[0], variable, definitions)
-            if (slope := slope_of(argument, variable, definitions)) is not None:
-                found.add(-substitute(argument, {variable: S.Zero}) / slope)
+def shared_corners(summands: Sequence[Expr], variable: Symbol, definitions: Definitions) -> list[Expr]:
+    """Those of any of the summands, unless they move with the variable of an inner total."""
+    moduli = (node for node in definitions.nodes(*summands) if isinstance(node, Abs))
+    found = {corner for node in moduli for corner in zero_of(definitions.opened(node.args[0], variable), variable)}
     known = set().union(*map(definitions.free, summands)) - {variable}
     return sorted((corner for corner in found if definitions.free(corner) <= known), key=str)
 
@@ -114,13 +106,13 @@ def shifted(summand: Expr, variable: Symbol, definitions: Definitions, anchor: E
         if isinstance(node, Abs):
             inside = rewrite(node.args[0], change, done)
             return Abs(inside / variable) * variable if not (inside / variable).has(variable) else Abs(inside)
-        if (slope := slope_of(node, variable, definitions)) is not None:
+        if line := affine_parts(node, variable):
             start = substitute(node, {variable: anchor})
-            return (S.Zero if sympy.expand_mul(start) == 0 else start) + direction * slope * variable
+            return (S.Zero if sympy.expand_mul(start) == 0 else start) + direction * line[0] * variable
         return None
 
     done: dict[Expr, Expr] = {}
-    return rewrite(opened(summand, variable, definitions), change, done)
+    return rewrite(definitions.opened(summand, variable), change, done)
 
 
 def with_rising_orders(summand: Expr, variable: Symbol) -> Expr:
@@ -169,4 +161,4 @@ def with_rising(summand: Expr, variable: Symbol, definitions: Definitions) -> Ex
         return Mul(*factors)
 
     done: dict[Expr, Expr] = {}
-    return rewrite(opened(summand, variable, definitions), change, done)
+    return rewrite(definitions.opened(summand, variable), change, done)

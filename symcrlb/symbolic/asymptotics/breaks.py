@@ -11,7 +11,7 @@ from symcrlb.expr.derivatives import differentiate
 from symcrlb.expr.names import rewrite
 from symcrlb.expr.nodes import Total
 from symcrlb.kernel.normal.field import is_zero
-from symcrlb.kernel.parts import at_point, is_mark, is_point, on_range, opened, parts, ranges, zeros
+from symcrlb.kernel.parts import at_point, is_mark, is_point, on_range, parts, ranges, zeros
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.signs.fourier_motzkin import affine_parts
 from symcrlb.symbolic.simplify.factor import tidy
@@ -34,7 +34,7 @@ def _tests(formula: Expr, x: Symbol, domain: Domain) -> Iterator[Expr]:
 def breaks(total: Total, domain: Domain) -> list[Expr]:
     """The points at which the summand may change its formula, in or out of the range."""
     x, inside = total.variable, domain.within(total)
-    tests = dict.fromkeys(_tests(opened(total.summand, x, domain), x, inside))
+    tests = dict.fromkeys(_tests(domain.definitions.opened(total.summand, x), x, inside))
     inner = {node.variable for node in domain.definitions.nodes(total.summand) if isinstance(node, Total)}
     found = (tidy(point, domain) for test in tests for point in zeros(test, x, inside) or ())
     return [point for point in dict.fromkeys(found) if inner.isdisjoint(domain.definitions.free(point))]
@@ -50,7 +50,7 @@ def with_plain_tests(formula: Expr, x: Symbol, domain: Domain) -> Expr:
         test = min(sign) * (x + tidy(line[1] / line[0], domain))
         return Choice(test, *(rewrite(branch, change, {}) for branch in node.args[1:]))
 
-    return rewrite(opened(formula, x, domain), change, {}) if domain.definitions.tests(formula) else formula
+    return rewrite(domain.definitions.opened(formula, x), change, {}) if domain.definitions.tests(formula) else formula
 
 
 def precedes(first: Expr, second: Expr, domain: Domain) -> bool:
@@ -95,4 +95,4 @@ def split(total: Total, domain: Domain) -> tuple[list[Expr], list[Expr]] | None:
     if not isinstance(total, MixedOver) and not any(x in free(u) for u in switches):
         return None
     found = parts(total, cuts := cuts_of(total, domain), domain)
-    return None if found == [total.of(opened(total.summand, x, domain))] else (cuts, found)
+    return None if found == [total.of(domain.definitions.opened(total.summand, x))] else (cuts, found)

@@ -12,7 +12,6 @@ from symcrlb.errors import DivergentError
 from symcrlb.expr.choice import MixedOver
 from symcrlb.expr.conditions import NEGATIVE, NONNEGATIVE, POSITIVE, Cause, Condition, requirements
 from symcrlb.expr.cuts import cut_of
-from symcrlb.expr.derivatives import differentiate
 from symcrlb.expr.names import Definitions, at_values, substitute
 from symcrlb.expr.nodes import Abs, InfimumOver, IntegralOver, SumOver, Total
 from symcrlb.kernel.cuts import sides
@@ -23,6 +22,7 @@ from symcrlb.symbolic.asymptotics.expansions import ONE, Expansion, NoExpansion,
 from symcrlb.symbolic.asymptotics.tails import Tail, Tightness
 from symcrlb.symbolic.inequalities.search import prove
 from symcrlb.symbolic.inequalities.simplify_conditions import simplest
+from symcrlb.symbolic.lines import corners, zero_of
 
 DEPTHS = (2, 4)
 MAX_SINGULAR_POINTS = 6
@@ -31,17 +31,6 @@ MAX_SINGULAR_POINTS = 6
 def lies_inside(point: Expr, span: tuple[Expr, Expr], domain: Domain) -> bool:
     sides = zip((-1, 1), span, strict=True)
     return all(end.is_infinite or domain.is_positive(side * (end - point)) for side, end in sides)
-
-
-def zero_of(formula: Expr, variable: Symbol) -> list[Expr]:
-    """The zero of a linear formula, and none of any other."""
-    slope = differentiate(formula, variable)
-    return [] if slope == 0 or slope.has_free(variable) else [-substitute(formula, {variable: S.Zero}) / slope]
-
-
-def corners(formula: Expr, variable: Symbol) -> list[Expr]:
-    """The zeros of the linear formulas that stand in an absolute value."""
-    return [zero for node in sorted(formula.atoms(Abs), key=str) for zero in zero_of(node.args[0], variable)]
 
 
 class Convergence(NamedTuple):

@@ -10,17 +10,10 @@ from sympy import Add, Dummy, Expr, Mul, Symbol
 from symcrlb.expr.derivatives import differentiate
 from symcrlb.expr.names import Definitions, rewrite, size, substitute
 from symcrlb.expr.nodes import Total
+from symcrlb.kernel.signs.fourier_motzkin import affine_parts
 
 MAX_TERMS = 40
 MAX_FACTORED = 150
-
-
-def slope_of(expr: Expr, variable: Symbol, definitions: Definitions) -> Expr | None:
-    """The slope of a formula that is linear in the variable."""
-    if not expr.is_polynomial(variable) or expr.has(Total):
-        return None
-    slope = differentiate(expr, variable, definitions)
-    return None if slope == 0 or slope.has(variable) else slope
 
 
 class Difference(sympy.Function):
@@ -45,11 +38,10 @@ class _Pairing:
             if not node.has(self.x):
                 return node
             terms = Add.make_args(node)
-            line = Add(*(term for term in terms if term.is_polynomial(self.x)))
-            if (slope := slope_of(line, self.x, self.definitions)) is None:
+            if not (line := affine_parts(Add(*(term for term in terms if term.is_polynomial(self.x))), self.x)):
                 return None
             others = (self._shape(term) for term in terms if not term.is_polynomial(self.x))
-            return Add(self._symbol(substitute(line, {self.x: sympy.S.Zero}) / slope) * slope, *others)
+            return Add(self._symbol(line[1] / line[0]) * line[0], *others)
 
         return rewrite(term, change, {})
 

@@ -9,7 +9,7 @@ from sympy import Add, Expr, Integer, S, Symbol, expand_mul
 from symcrlb.expr.choice import MixedOver
 from symcrlb.expr.conditions import NEGATIVE, POSITIVE, Cause, Condition, requirements
 from symcrlb.expr.cuts import cut_of
-from symcrlb.expr.names import rewrite, size, substitute
+from symcrlb.expr.names import size, substitute
 from symcrlb.expr.nodes import Datum, IntegralOver, SumOver, Total
 from symcrlb.expr.special import Ordered
 from symcrlb.kernel.cuts import sides
@@ -36,14 +36,7 @@ def _opened(total: Total, domain: Domain) -> Total:
     definitions = domain.definitions
     if not total.is_discrete and any(isinstance(node, Datum) for node in definitions.nodes(*total.limits)):
         return definitions.unfold(total)
-    done: dict[Expr, Expr] = {}
-
-    def change(node: Expr) -> Expr | None:
-        if total.variable not in definitions.free(node):
-            return node
-        return rewrite(definitions[node], change, done) if node in definitions else None
-
-    return total.of(rewrite(total.summand, change, done))
+    return total.of(definitions.opened(total.summand, total.variable))
 
 
 def _reduction(total: Total, domain: Domain) -> tuple[list[Piece] | None, Expr | None]:

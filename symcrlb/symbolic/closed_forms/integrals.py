@@ -16,9 +16,10 @@ from symcrlb.kernel.rules.closed_forms import Piece
 from symcrlb.kernel.rules.endpoints import direction, image, same_end
 from symcrlb.kernel.rules.integral_table import Classical, Instance, U
 from symcrlb.kernel.signs.domain import Domain
-from symcrlb.symbolic.asymptotics.convergence import corners, lies_inside, zero_of
+from symcrlb.symbolic.asymptotics.convergence import lies_inside
 from symcrlb.symbolic.closed_forms.substitutions import Change, Suggestions, rejoined, suggested, to_standard_span
 from symcrlb.symbolic.closed_forms.summand import Group, Summand, examined
+from symcrlb.symbolic.lines import corners, zero_of
 from symcrlb.symbolic.simplify.factor import tidy
 
 MAX_SUBSTITUTIONS = 2

@@ -14,6 +14,7 @@ from symcrlb.kernel.rules import integral_table as classical
 from symcrlb.kernel.rules.closed_forms import Piece
 from symcrlb.kernel.rules.integral_table import Classical, Instance, U
 from symcrlb.kernel.signs.domain import Domain
+from symcrlb.kernel.signs.fourier_motzkin import affine_parts
 from symcrlb.symbolic.closed_forms.integrals import with_logarithms
 from symcrlb.symbolic.closed_forms.summand import Group, Summand, examined
 
@@ -66,9 +67,7 @@ class _Gammas:
 
 def _linear(formula: Expr) -> Expr | None:
     """The formula over its slope, if it is linear in U."""
-    rest, term = formula.as_independent(U, as_Add=True)
-    slope, variable = term.as_independent(U, as_Add=False)
-    return U + rest / slope if variable == U else None
+    return U + line[1] / line[0] if (line := affine_parts(formula, U)) else None
 
 
 def _gammas(summand: Summand, rest: Ratio, domain: Domain) -> _Gammas | None:

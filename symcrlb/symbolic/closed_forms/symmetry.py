@@ -12,7 +12,7 @@ from symcrlb.expr.functions import heads
 from symcrlb.expr.names import substitute
 from symcrlb.expr.nodes import Component, Datum, Total
 from symcrlb.kernel.signs.domain import Domain
-from symcrlb.symbolic.asymptotics.convergence import zero_of
+from symcrlb.symbolic.lines import zero_of
 from symcrlb.symbolic.simplify.factor import tidy
 
 MAX_CENTRES = 3

@@ -19,7 +19,6 @@ from symcrlb.expr.names import Definitions, at_values, rewrite, size
 from symcrlb.expr.nodes import Datum, Entry, Grid, IntegralOver, SumOver, Supremum, Total, as_power, grid
 from symcrlb.kernel.checker import objection
 from symcrlb.kernel.normal.field import is_zero
-from symcrlb.kernel.parts import opened
 from symcrlb.kernel.rules.eguchi import Limit
 from symcrlb.kernel.rules.taylor import Series, Taylor, coefficients
 from symcrlb.kernel.signs.domain import Domain
@@ -154,7 +153,7 @@ def _is_endless(node: Expr) -> bool:
 def _total(total: Total, domain: Domain) -> Expr:
     """Its closed form, or else a name for it. Constant factors go in front, so that like totals cancel."""
     definitions = domain.definitions
-    summand = merged(opened(total.summand, total.variable, domain), domain.within(total))
+    summand = merged(domain.definitions.opened(total.summand, total.variable), domain.within(total))
     front, rest = summand.as_independent(total.variable, as_Add=False)
     found = close(plain := total.of(rest), domain)
     if not (found.conditions or found.value.has(Total)):
