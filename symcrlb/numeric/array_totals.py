@@ -4,10 +4,6 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import sympy
-from sympy import Add, Expr, Mul
-
-from symcrlb.expr.functions import RECORDS
 
 Array = Any
 # The summand at nodes, which run along the last axis, for the chosen ones of many totals.
@@ -16,32 +12,6 @@ Summand = Callable[[Array, Array], Array]
 TOLERANCE = 1e-12
 FIRST_TERMS, MAX_TERMS = 64, 4096
 REACH, MAX_HALVINGS = 6.0, 7
-
-
-def overflow_free(summand: Expr) -> Expr:
-    """With each product of powers and gamma functions as one exponential, since r^k and k! overflow by themselves."""
-    for node in summand.atoms(sympy.log):
-        if isinstance(u := node.args[0], sympy.gamma | sympy.factorial):
-            argument = u.args[0] + int(u.func is sympy.factorial)
-            summand = summand.xreplace({node: sympy.loggamma(argument, evaluate=False)})
-    if summand.is_Add:
-        return Add(*map(overflow_free, summand.args))
-    logarithms, others = [], []
-    for factor in Mul.make_args(summand):
-        base, exponent = factor.args if factor.is_Pow else (factor, sympy.S.One)
-        if isinstance(base, sympy.factorial | sympy.binomial) and (same := RECORDS[base.func].synonym):
-            parts = [part.as_base_exp() for part in Mul.make_args(same(*base.args))]
-            if all(isinstance(u, sympy.gamma) for u, _ in parts):
-                logarithms += [exponent * k * sympy.loggamma(u.args[0], evaluate=False) for u, k in parts]
-                continue
-        if isinstance(base, sympy.exp | sympy.gamma):
-            is_exp = isinstance(base, sympy.exp)
-            logarithms.append(exponent * (base.args[0] if is_exp else sympy.loggamma(base.args[0], evaluate=False)))
-        elif factor.is_Pow and not exponent.is_Integer and not base.is_nonpositive:
-            logarithms.append(exponent * sympy.log(base, evaluate=False))
-        else:
-            others.append(overflow_free(factor) if factor.is_Add else factor)
-    return Mul(*others, sympy.exp(Add(*logarithms), evaluate=False), evaluate=False) if logarithms else Mul(*others)
 
 
 def _substitution(t: Array, low: Array, high: Array) -> tuple[Array, Array]:

@@ -17,9 +17,9 @@ from symcrlb.expr.functions import RECORDS
 from symcrlb.expr.names import Definitions
 from symcrlb.expr.nodes import Datum, Held, IntegralOver, SumOver
 from symcrlb.expr.special import Ordered, betainc, lowergamma, uppergamma, zetaderiv
-from symcrlb.numeric.array_totals import on_arrays, overflow_free
+from symcrlb.numeric.array_totals import on_arrays
 from symcrlb.numeric.compiler import Compiler
-from symcrlb.numeric.logarithms import LogBessel, LogErfc, LogErfGap, LogGap, LogSum
+from symcrlb.numeric.logarithms import LogBessel, LogErfc, LogErfGap, LogGap, LogSum, overflow_free
 from symcrlb.printing.text import brief
 
 Array = Any

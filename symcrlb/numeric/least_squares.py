@@ -1,15 +1,14 @@
 """The unbiased estimator of least weighted squares, by a solve in balls."""
 
-from collections.abc import Sequence
 from functools import lru_cache
 from math import prod
-from typing import Any
 
 from flint import arb, arb_mat, ctx, fmpq_mat
 
 from symcrlb.errors import UndecidedError
 from symcrlb.expr.nodes import Target
 from symcrlb.expr.spans import Span, rational_model, span
+from symcrlb.numeric.minimum import Balls
 
 
 def _span(target: Target, n: arb) -> Span:
@@ -21,13 +20,13 @@ def _span(target: Target, n: arb) -> Span:
 
 
 @lru_cache(maxsize=2)
-def _solved(found: Span, weights: tuple[Any, ...], _: int) -> tuple[list[arb], arb_mat, arb_mat]:
+def _solved(found: Span, weights: Balls, _precision: int) -> tuple[list[arb], arb_mat, arb_mat]:
     """Each target's escort mean c, the least squares about them, and the multiplier of each class for each target.
 
     With R the coordinates and D the classes' weights, the least squares of what has the mean h are h^T (R D R^T)^-1 h.
-    The last argument is the precision.
+    The entries of a matrix share one solve.
     """
-    each = (arb(middle, radius) for middle, radius in weights)
+    each = iter(weights)
     totals = found.totals([[next(each) * front**2 for front, _ in row] for row in found.model.cells])
     sizes, means = [totals[s] for s in found.classes], arb_mat(fmpq_mat([found.constant, *found.targets]))
     if found.is_complete:
@@ -43,15 +42,10 @@ def _solved(found: Span, weights: tuple[Any, ...], _: int) -> tuple[list[arb], a
     return centres, centring * products * centring.transpose(), centring * multipliers
 
 
-def _solution(found: Span, weights: Sequence[arb]) -> tuple[list[arb], arb_mat, arb_mat]:
-    """The entries of a matrix share one solve."""
-    return _solved(found, tuple((w.mid().man_exp(), w.rad().man_exp()) for w in weights), ctx.prec)
-
-
 def least_squares(first: Target, second: Target, n: arb, *weights: arb) -> arb:
     if not all(w > 0 and w.is_finite() for w in weights):
         return arb.nan()
-    return _solution(_span(first, n), weights)[1][first.place, second.place]
+    return _solved(_span(first, n), Balls(weights), ctx.prec)[1][first.place, second.place]
 
 
 def best_value(target: Target, n: arb, *numbers: arb) -> arb:
@@ -67,6 +61,6 @@ def best_value(target: Target, n: arb, *numbers: arb) -> arb:
     place = found.classes.index(tuple(sum(k * e for k, e in zip(counts, each, strict=True)) for each in columns))
     if not weights:
         return arb(found.uniform[target.place][place]) if found.uniform else arb.nan()
-    centres, _, multipliers = _solution(found, weights)
+    centres, _, multipliers = _solved(found, Balls(weights), ctx.prec)
     weight = prod((w * front) ** k for w, (front, _), k in zip(weights, cells, counts, strict=True))
     return centres[target.place] + weight * multipliers[target.place, place]

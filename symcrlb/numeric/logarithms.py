@@ -8,9 +8,10 @@ import sympy
 from sympy import Add, Expr, Function, Mul, S, exp, log, loggamma
 
 from symcrlb.expr.choice import GAP, Choice
-from symcrlb.expr.conditions import NEGATIVE, NONNEGATIVE
+from symcrlb.expr.conditions import NEGATIVE, NONNEGATIVE, requirements_of
 from symcrlb.expr.functions import through_erf
 from symcrlb.expr.names import rewrite, size, substitute
+from symcrlb.expr.nodes import as_power
 from symcrlb.expr.special import besseli, besselk
 from symcrlb.kernel.cases import in_case
 from symcrlb.kernel.signs.domain import Domain
@@ -90,6 +91,41 @@ def plainly(formula: Expr, done: dict[Expr, Expr]) -> Expr:
     return rewrite(formula, change, done)
 
 
+def gammas_of(factor: Expr) -> list[tuple[Expr, Expr]]:
+    """The arguments and the powers of the gamma functions whose product a factor is."""
+    base, power = factor.as_base_exp()
+    if isinstance(base, sympy.binomial):
+        top, bottom = base.args
+        return [(top + 1, power), (bottom + 1, -power), (top - bottom + 1, -power)]
+    if isinstance(base, sympy.gamma | sympy.factorial):
+        return [(base.args[0] + int(isinstance(base, sympy.factorial)), power)]
+    return []
+
+
+def _log_gammas(factor: Expr) -> Expr:
+    return Add(*(power * loggamma(argument, evaluate=False) for argument, power in gammas_of(factor)))
+
+
+def overflow_free(summand: Expr) -> Expr:
+    """With each product of powers and gamma functions as one exponential, since r^k and k! overflow by themselves."""
+    logs = (node for node in summand.atoms(log) if isinstance(node.args[0], sympy.gamma | sympy.factorial))
+    summand = summand.xreplace({node: _log_gammas(node.args[0]) for node in logs})
+    if summand.is_Add:
+        return Add(*map(overflow_free, summand.args))
+    logarithms, others = [], []
+    for factor in Mul.make_args(summand):
+        base, exponent = as_power(factor)
+        if gammas_of(factor) and requirements_of(base.func, base.args):  # binomial(m, 2) may be negative.
+            logarithms.append(_log_gammas(factor))
+        elif isinstance(base, exp):
+            logarithms.append(exponent * base.args[0])
+        elif not exponent.is_Integer and not base.is_nonpositive:
+            logarithms.append(exponent * log(base, evaluate=False))
+        else:
+            others.append(overflow_free(factor) if factor.is_Add else factor)
+    return Mul(*others, _exp(Add(*logarithms)), evaluate=False) if logarithms else Mul(*others)
+
+
 def logarithm(formula: Expr, domain: Domain) -> Expr:
     """log(formula), split over those factors whose sign is proved on the domain."""
     if formula in domain.definitions:
@@ -107,10 +143,7 @@ def logarithm(formula: Expr, domain: Domain) -> Expr:
     if isinstance(formula, exp):
         return formula.args[0]
     if isinstance(formula, sympy.gamma | sympy.factorial | sympy.binomial) and domain.is_positive(formula):
-        top, bottom = formula.args[0], formula.args[-1]
-        whole = loggamma(top if isinstance(formula, sympy.gamma) else top + 1, evaluate=False)
-        parts = [bottom, top - bottom] if isinstance(formula, sympy.binomial) else []
-        return whole - Add(*(loggamma(part + 1, evaluate=False) for part in parts))
+        return _log_gammas(formula)
     if isinstance(formula, besseli | besselk) and domain.is_positive(formula) and domain.is_positive(formula.args[1]):
         return LogBessel(1 if isinstance(formula, besseli) else -1, *formula.args)
     if isinstance(formula, sympy.erfc):

@@ -28,7 +28,7 @@ def _is_definite(matrix: arb_mat) -> bool:
     return all(arb_mat([row[:k] for row in rows[:k]]).det() > 0 for k in range(1, len(rows) + 1))
 
 
-class _Balls(tuple[arb, ...]):
+class Balls(tuple[arb, ...]):
     """Equal to others that have the same bits, so that a result can be remembered."""
 
     def _bits(self) -> tuple[Any, ...]:
@@ -38,7 +38,7 @@ class _Balls(tuple[arb, ...]):
         return hash(self._bits())
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, _Balls) and self._bits() == other._bits()
+        return isinstance(other, Balls) and self._bits() == other._bits()
 
 
 class Minimum:
@@ -59,7 +59,7 @@ class Minimum:
 
     def __call__(self, values: Sequence[arb]) -> list[arb] | None:
         is_known = all(isinstance(u, arb) and u.is_finite() for u in values)
-        return self._enclosed(_Balls(values), ctx.prec) if is_known else None
+        return self._enclosed(Balls(values), ctx.prec) if is_known else None
 
     def _run(self, program: Callable[..., list[arb]], values: Sequence[arb], point: arb_mat) -> list[arb]:
         self._journal.obstacle = None
@@ -73,7 +73,7 @@ class Minimum:
         order, found = point.nrows(), self._run(self._slopes, values, point)
         return arb_mat(order, 1, found[:order]), arb_mat(order, order, found[order:])
 
-    def _descend(self, values: _Balls, bits: int) -> arb_mat | None:
+    def _descend(self, values: Balls, bits: int) -> arb_mat | None:
         """Newton's method, with a heavier diagonal where the Hessian is not definite, and steps that go downhill."""
         point = _midpoints(self._start(values))
         level = self._level(values, point)
@@ -98,11 +98,11 @@ class Minimum:
             point, level = found
         return None
 
-    def _enclose(self, values: _Balls, bits: int) -> list[arb] | None:
+    def _enclose(self, values: Balls, bits: int) -> list[arb] | None:
         """The search is first made at a low precision, which is quick and serves every later one."""
         for search in sorted({SEARCH_BITS, max(bits, SEARCH_BITS)}):
             with working_precision(search - 8):
-                rounded = _Balls(_midpoints(values).entries())
+                rounded = Balls(_midpoints(values).entries())
             with working_precision(search):
                 point = self._near(rounded, search)
             if point is not None and (found := self._refined(values, point)):

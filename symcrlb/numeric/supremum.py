@@ -25,7 +25,6 @@ from symcrlb.kernel.parts import is_mark, on_range
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.numeric.certified import MARGIN_BITS, Certifier, Uncertain
 from symcrlb.numeric.enclosures.base import NoBound
-from symcrlb.numeric.enclosures.tail import Tail
 from symcrlb.numeric.evaluation import Evaluation
 from symcrlb.numeric.exact_zeros import Point
 from symcrlb.numeric.program import Program
@@ -54,12 +53,12 @@ INFINITIES = {S.Infinity: arb.pos_inf, S.NegativeInfinity: arb.neg_inf}
 def _over(cell: Cell, slope: Summands) -> tuple[arb, arb]:
     """A lower bound on the modulus somewhere in the cell, and an upper bound on it everywhere."""
     ray = cell.ray
-    if ray.discrete and not cell.is_tail and cell.width <= FIRST_TAIL:
+    if cell.is_short:
         height = _greatest(abs(ray.values(arb(x))[0]) for x in cell.integers)
         return (height.abs_lower(), height.abs_upper()) if height.is_finite() else (arb(0), arb.pos_inf())
     low, high = arb(0), arb.pos_inf()
     if cell.is_tail:
-        u = Tail.beyond(arb(cell.low)) if cell.high is None else Tail.beyond(arb(1 / cell.high), -1)
+        u = cell.tail_variable
         with suppress(NoBound):
             tail = u.term(arb(1)) * ray.bounds(u)[0]
             if (reach := tail.reach()).is_finite():
@@ -68,7 +67,7 @@ def _over(cell: Cell, slope: Summands) -> tuple[arb, arb]:
             if tail.sign() and (u.term(arb(1), arb(1)).log().sqrt() / (tail * tail.sign())).reach().is_finite():
                 low = high
         return low, high
-    if (value := ray.values(arb(cell.low) if ray.discrete else cell.centre)[0]).is_finite():
+    if (value := ray.values(cell.point)[0]).is_finite():
         low = value.abs_lower()
     bounds = [high, *(found.ceiling() for found in cell.on_segment() or ())]
     if not ray.discrete:  # By the mean value theorem, whose error near a peak is of the second order.
@@ -116,7 +115,7 @@ def _enclosure(rays: Sequence[tuple[Ray, Summands]], bits: int) -> arb:
             return best
         if depth.is_finite() and (ball := best.union(-depth)).rel_accuracy_bits() >= bits:
             return ball
-        if top.is_spent or (top.ray.discrete and not top.is_tail and top.width <= FIRST_TAIL):
+        if top.is_spent or top.is_short:
             break
         cells = top.parts()
     return arb.nan()

@@ -70,10 +70,24 @@ class Cell(NamedTuple):
     def on_segment(self) -> list[Disc] | None:
         return None if self.is_lopsided else self.on(Segment, self.reach)
 
+    @property
+    def tail_variable(self) -> Tail:
+        """u = t, or towards zero u = 1/t."""
+        return Tail.beyond(arb(self.low)) if self.high is None else Tail.beyond(arb(1 / self.high), -1)
+
+    @property
+    def is_short(self) -> bool:
+        """Whether it is a few integers, which are best looked at one by one."""
+        return self.ray.discrete and not self.is_tail and self.width <= FIRST_TAIL
+
+    @property
+    def point(self) -> arb:
+        """One that belongs to the range."""
+        return arb(self.low) if self.ray.discrete else self.centre
+
     def on_tail(self) -> list[Tail] | None:
         """The summands in terms of t = u; towards zero, in terms of t = 1/u and times |du/dt|."""
-        u = Tail.beyond(arb(self.low)) if self.high is None else Tail.beyond(arb(1 / self.high), -1)
-        weight = u.term(arb(1), arb(0 if self.high is None else -2))
+        weight = (u := self.tail_variable).term(arb(1), arb(0 if self.high is None else -2))
         with suppress(NoBound):
             return [weight * value for value in self.ray.bounds(u)]
         return None

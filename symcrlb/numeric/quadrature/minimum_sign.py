@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from flint import arb
 
-from symcrlb.numeric.quadrature.cells import FIRST_TAIL, first_cells
+from symcrlb.numeric.quadrature.cells import first_cells
 from symcrlb.numeric.quadrature.rays import Ray, Unproved
 
 MAX_CELLS = 1500
@@ -21,17 +21,13 @@ def least_sign(rays: Sequence[Ray], side: int = 1) -> arb:
         found = cell.on_tail() if cell.is_tail else cell.on_segment()
         if found and found[0].sign() == side:
             continue
-        listed = cell.ray.discrete and not cell.is_tail and cell.width <= FIRST_TAIL
-        if listed:
-            places = [arb(x) for x in cell.integers]
-        else:
-            places = [] if cell.is_tail else [arb(cell.low) if cell.ray.discrete else cell.centre]
+        places = map(arb, cell.integers) if cell.is_short else [] if cell.is_tail else [cell.point]
         for (value,) in map(cell.ray.values, places):
             if side * value < 0:
                 return arb(-1)
-            if listed and not side * value > 0:
+            if cell.is_short and not side * value > 0:
                 least = least.min(arb(0) if side * value >= 0 else arb.nan())
-        if not listed:
+        if not cell.is_short:
             if cell.is_spent:
                 break
             pending += cell.parts()

@@ -19,6 +19,7 @@ from symcrlb.expr.nodes import Abs, Total
 from symcrlb.expr.special import besseli
 from symcrlb.kernel.signs.fourier_motzkin import affine_parts
 from symcrlb.numeric.enclosures.base import Rising
+from symcrlb.numeric.logarithms import gammas_of
 from symcrlb.symbolic.lines import zero_of
 
 Summands = Callable[[Any], list[Any]]
@@ -130,28 +131,17 @@ def with_rising_orders(summand: Expr, variable: Symbol) -> Expr:
     return rewrite(summand, change, {})
 
 
-def _gammas(factor: Expr) -> list[tuple[Expr, Expr]]:
-    """The arguments and the powers of the gamma functions whose product a factor is."""
-    base, power = factor.as_base_exp()
-    if isinstance(base, sympy.binomial):
-        top, bottom = base.args
-        return [(top + 1, power), (bottom + 1, -power), (top - bottom + 1, -power)]
-    if isinstance(base, sympy.gamma | sympy.factorial):
-        return [(base.args[0] + int(isinstance(base, sympy.factorial)), power)]
-    return []
-
-
 def with_rising(summand: Expr, variable: Symbol, definitions: Definitions) -> Expr:
     """gamma(x + a)/gamma(x + b) as one function, whose size is then known however large x is."""
 
     def change(node: Expr) -> Expr | None:
         if not node.has(variable):
             return node
-        if not isinstance(node, Mul | sympy.binomial) or not any(map(_gammas, Mul.make_args(node))):
+        if not isinstance(node, Mul | sympy.binomial) or not any(map(gammas_of, Mul.make_args(node))):
             return None
         factors, first = [], dict[Expr, Expr]()
         for factor in Mul.make_args(node):
-            if not (gammas := _gammas(factor)) or not factor.has(variable):
+            if not (gammas := gammas_of(factor)) or not factor.has(variable):
                 factors.append(rewrite(factor, change, done))
                 continue
             for argument, power in gammas:
