@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Sequence
 
 import sympy
-from sympy import Expr, Mul, S, Symbol
+from sympy import Expr, Symbol
 
 from symcrlb.expr.names import size, substitute
-from symcrlb.kernel.normal.field import Field, in_field, is_zero
+from symcrlb.kernel.normal.field import in_field, is_zero
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.symbolic.inequalities.candidate_zeros import ROOT_BUDGET, roots
-from symcrlb.symbolic.simplify.factor import factored
+from symcrlb.symbolic.simplify.factor import collected, factored
 
 MAX_SIZE = 2000
 Solution = dict[Symbol, Expr]
@@ -17,16 +17,9 @@ Solution = dict[Symbol, Expr]
 
 def coefficients(formula: Expr, variables: frozenset[Symbol], domain: Domain) -> dict[Expr, Expr]:
     """Those of the distinct functions of the variables in a formula. If all are 0, it does not depend on them."""
-
-    def collect(field: Field) -> dict[Expr, Expr]:
-        groups: dict[Expr, Expr] = {}
-        for term in map(field.write, field.terms(field.convert(formula))):
-            factors = Mul.make_args(term)
-            varying = Mul(*(u for u in factors if not variables.isdisjoint(domain.definitions.free(u))))
-            groups[varying] = groups.get(varying, S.Zero) + term / varying
-        return {varying: coefficient for varying, coefficient in groups.items() if varying != 1}
-
-    return in_field(collect, domain, budget=ROOT_BUDGET) or {}
+    free = domain.definitions.free
+    groups = in_field(lambda f: collected(f, formula, lambda u: bool(variables & free(u))), domain, budget=ROOT_BUDGET)
+    return {varying: coefficient for varying, coefficient in (groups or {}).items() if varying != 1}
 
 
 def _values(equation: Expr, unknown: Symbol, domain: Domain) -> list[Expr]:

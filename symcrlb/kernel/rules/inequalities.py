@@ -11,7 +11,7 @@ from sympy import Expr, S, Symbol
 from symcrlb.expr.conditions import NONZERO, Condition, fixing, smoothness
 from symcrlb.expr.derivatives import differentiate
 from symcrlb.expr.matrices import Entries, is_writable
-from symcrlb.expr.names import substitute
+from symcrlb.expr.names import Definitions, substitute
 from symcrlb.expr.nodes import Index
 from symcrlb.kernel.existence import existence
 from symcrlb.kernel.premises import Premises
@@ -58,6 +58,10 @@ class Fibre:
         return self.onward(Condition(side * (self.symbol - start), ">=" if closed else ">"), *far)
 
 
+def is_elementary(formula: Expr) -> bool:
+    return all(not u.args or u.is_Add or u.is_Mul or u.is_Pow or u.is_Function for u in Definitions().nodes(formula))
+
+
 @rule
 class _OfAFormula(Step):
     """A rule for `formula > 0` or `formula >= 0`, where the formula is made of the functions of the language alone."""
@@ -68,9 +72,7 @@ class _OfAFormula(Step):
     def formula(self) -> Expr:
         require(self.rhs is S.Zero and self.relation in (">", ">="), "It must say that a formula is not negative.")
         formula = self.domain.definitions.unfold(self.lhs)
-        parts = self.domain.definitions.nodes(formula)
-        known = (not u.args or u.is_Add or u.is_Mul or u.is_Pow or u.is_Function for u in parts)
-        require(formula.is_commutative and all(known), "The formula is not elementary.")
+        require(formula.is_commutative and is_elementary(formula), "The formula is not elementary.")
         return formula
 
     def at(self, symbol: Symbol, value: Expr) -> Expr:

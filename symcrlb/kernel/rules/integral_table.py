@@ -36,7 +36,7 @@ def _positive(*formulas: Expr) -> tuple[Condition, ...]:
     return tuple(Condition(formula, ">", cause=Cause.CONVERGENCE) for formula in formulas)
 
 
-def _falling(top: Expr, k: int) -> Expr:
+def falling(top: Expr, k: int) -> Expr:
     return Mul(*(top - i for i in range(k)))
 
 
@@ -145,7 +145,7 @@ def incomplete_beta_integral(k: int, a: Symbol, b: Symbol, z: Symbol) -> Identit
 
 
 def _series(k: int, weight: Expr, high: Expr = oo) -> Total:
-    return SumOver(_falling(U, k) * weight, U, S.Zero, high)
+    return SumOver(falling(U, k) * weight, U, S.Zero, high)
 
 
 def exponential_series(k: int, r: Symbol) -> Identity:
@@ -186,7 +186,7 @@ def zeta_series(k: int, d: Symbol) -> Identity:
 
 def power_sum(k: int, m: Symbol) -> Identity:
     """the sum of falling factorials"""
-    return Identity(_series(k, S.One, m), _falling(m + 1, k + 1) / (k + 1), _positive(m + 2))
+    return Identity(_series(k, S.One, m), falling(m + 1, k + 1) / (k + 1), _positive(m + 2))
 
 
 def geometric_sum(k: int, m: Symbol, r: Symbol) -> Identity:
@@ -198,21 +198,21 @@ def geometric_sum(k: int, m: Symbol, r: Symbol) -> Identity:
 def binomial_theorem(k: int, m: Symbol, r: Symbol) -> Identity:
     """the binomial theorem"""
     total = _series(k, r**U / (gamma(U + 1) * gamma(m - U + 1)), m)
-    return Identity(total, _falling(m, k) * r**k * (1 + r) ** (m - k) / gamma(m + 1), _positive(m + 1, r))
+    return Identity(total, falling(m, k) * r**k * (1 + r) ** (m - k) / gamma(m + 1), _positive(m + 1, r))
 
 
 def vandermonde_sum(k: int, m: Symbol, a: Symbol, b: Symbol) -> Identity:
     """Vandermonde's identity"""
     total = _series(k, 1 / (gamma(U + 1) * gamma(m - U + 1) * gamma(a - U) * gamma(b + U)), m)
     below = gamma(m + 1) * gamma(a) * gamma(b + m) * gamma(a + b - 1)
-    value = _falling(m, k) * _falling(a - 1, k) * gamma(a + b + m - k - 1) / below
+    value = falling(m, k) * falling(a - 1, k) * gamma(a + b + m - k - 1) / below
     return Identity(total, value, _positive(m + 1, a - m, b, a + b - 1, a + b + m - k - 1))
 
 
 def polya_sum(k: int, m: Symbol, a: Symbol, b: Symbol) -> Identity:
     """Vandermonde's identity for rising factorials"""
     total = _series(k, gamma(a + U) * gamma(b + m - U) / (gamma(U + 1) * gamma(m - U + 1)), m)
-    value = _falling(m, k) * gamma(a + k) * gamma(b) * gamma(a + b + m) / (gamma(m + 1) * gamma(a + b + k))
+    value = falling(m, k) * gamma(a + k) * gamma(b) * gamma(a + b + m) / (gamma(m + 1) * gamma(a + b + k))
     return Identity(total, value, _positive(m + 1, a, b))
 
 

@@ -22,6 +22,7 @@ from symcrlb.expr.nodes import BestValue, LeastSquares, ProductOver, Target, Tok
 from symcrlb.expr.spans import RationalModel, rational_model, span
 from symcrlb.kernel.definitions import Quantity, bound, estimator_mean, jacobian, normalizer, transformed
 from symcrlb.kernel.normal.field import is_zero
+from symcrlb.kernel.rules.integral_table import falling
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.spaces import MOVING, Experiment, Space
 from symcrlb.kernel.step import Evaluation, Need, Step, needing, require, rule
@@ -106,10 +107,6 @@ class Centre(NamedTuple):
     counter: Expr = S.Zero
 
 
-def _falling(n: Expr, k: int) -> Expr:
-    return Mul(*(n - j for j in range(k)))
-
-
 def affine_value(cells: Cells, centre: Centre, degree: int, counts: Sequence[Expr]) -> list[list[Expr]]:
     """By the binomial theorem, the terms of each degree in u - u* are orthogonal to all others."""
     n, moves = cells.experiment.n, [Dummy() for _ in cells.parameters]
@@ -125,7 +122,7 @@ def affine_value(cells: Cells, centre: Centre, degree: int, counts: Sequence[Exp
         total = Add(
             *(a * b * Mul(*(centre.inverse[i][j] for i, j in zip(s, t, strict=True))) for (s, a), (t, b) in pairs)
         )
-        return total * power(centre.mass, k - n) / (factorial(k) * _falling(n, k))
+        return total * power(centre.mass, k - n) / (factorial(k) * falling(n, k))
 
     def inner(f: Expr, g: Expr) -> Expr:
         return Add(*(term(f, g, k + 1) for k in range(degree)))
@@ -139,7 +136,7 @@ def affine_value(cells: Cells, centre: Centre, degree: int, counts: Sequence[Exp
         if rate in centre.signed:
             rests = [ProductOver(rate, centre.counter, S.One, count - k) for k in range(degree + 1)]
             powers = [rests[0], *(Choice(count - k, S.Zero, S.One, u) for k, u in enumerate(rests) if k)]
-            sample *= Add(*(u * _falling(count, k) * change**k / factorial(k) for k, u in enumerate(powers)))
+            sample *= Add(*(u * falling(count, k) * change**k / factorial(k) for k, u in enumerate(powers)))
         else:
             weight, sample = weight * power(rate, count), sample * (1 + change) ** count
     return [[derivative(psi, ()) + weight * inner(psi, sample)] for psi in targets]

@@ -5,18 +5,17 @@ from contextlib import suppress
 from enum import IntEnum
 from functools import reduce
 from itertools import combinations_with_replacement, product
-from math import factorial
 from typing import NamedTuple
 
 import sympy
 from sympy import Expr, S, Symbol
 
 from symcrlb.expr.conditions import NONNEGATIVE, NONPOSITIVE, requirements, requirements_of
-from symcrlb.expr.derivatives import differentiate
 from symcrlb.expr.functions import RECORDS, Function, heads
-from symcrlb.expr.names import size, substitute
+from symcrlb.expr.names import Definitions, size, substitute
 from symcrlb.expr.nodes import Abs, as_power
 from symcrlb.kernel.rules.integral_table import U
+from symcrlb.kernel.rules.taylor import coefficients
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.symbolic.asymptotics.differences import Difference, with_differences
 from symcrlb.symbolic.asymptotics.expansions import ONE, Arithmetic, Expansion, NoExpansion, fixed, iterated_log
@@ -108,10 +107,7 @@ class Tail(Arithmetic):
         needed = requirements_of(expr.func, (*orders, point))
         if not record.derivative or not all(self.domain.is_positive(c.difference) for c in needed):
             raise NoExpansion
-        derivatives = [expr.func(*orders, U)]
-        while len(derivatives) < self.depth:
-            derivatives.append(differentiate(derivatives[-1], U))
-        return self.series([substitute(d, {U: point}) / factorial(k) for k, d in enumerate(derivatives)], small)
+        return self.series(coefficients(expr.func(*orders, U), U, point, self.depth, Definitions()), small)
 
     def _at_infinity(self, record: Function, expr: Expr, argument: Expansion) -> Expansion:
         """Stirling's series and its like: the main part, and the size of what it leaves out."""

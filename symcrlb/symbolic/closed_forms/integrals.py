@@ -1,6 +1,7 @@
 """A search for the splits and substitutions that turn an integral into classical ones."""
 
 from collections.abc import Sequence
+from functools import partial
 from math import comb
 from typing import NamedTuple
 
@@ -77,7 +78,7 @@ def _with_bessel(summand: Summand, group: Group, a: Expr) -> Terms | None:
     for factor in filter(summand.varies, group.rest.powers):
         if isinstance(atom := field.atoms.get(factor), besseli) and not (b := atom.args[1] / U).has_free(U):
             rest, whole = summand.without(group.rest.over(single(factor)), U)
-            least = expand_mul(summand.written(group.slopes.get(log(U))) + whole - atom.args[0] - 1) / 2
+            least = expand_mul(summand.slope(group, log(U)) + whole - atom.args[0] - 1) / 2
             powers = summand.polynomial(rest, [U]) or {}
             degrees = {least + S(k) / 2: summand.written(c) for (k,), c in powers.items()}
             if degrees and all(k.is_Integer and k >= 0 for k in degrees):
@@ -98,10 +99,7 @@ def _incomplete_beta(summand: Summand, group: Group, base: Expr) -> Terms | None
 def _special(summand: Summand, group: Group, span: Span) -> Terms | None:
     """The integrals that define functions with an order. A logarithm would only lead to another integral."""
     kernels, half_line, unit, terms = set(group.slopes), span == (0, oo), span == (0, 1), None
-
-    def slope(kernel: Expr) -> Expr:
-        return summand.written(group.slopes.get(kernel))
-
+    slope = partial(summand.slope, group)
     if _is_full_turn(span) and kernels and kernels <= {cos(U), sin(U)}:
         return _circular(summand, group, slope(cos(U)), slope(sin(U)), span[0]) or None
     if half_line and kernels - {log(U)} == {U**2}:
@@ -120,10 +118,7 @@ def _special(summand: Summand, group: Group, span: Span) -> Terms | None:
 def _fitted(summand: Summand, group: Group, span: Span) -> Terms | None:
     """The group as a combination of classical integrals over the span, if its exponent is of their kind."""
     kernels, half_line, unit = group.slopes.keys(), span == (0, oo), span == (0, 1)
-
-    def slope(kernel: Expr) -> Expr:
-        return summand.written(group.slopes.get(kernel))
-
+    slope = partial(summand.slope, group)
     if unit and kernels <= {log(U), log(1 - U)}:
         return with_logarithms(summand, group, classical.beta_integral, [U, 1 - U], [1, 1])
     if half_line and kernels <= {log(U), log(1 + U)}:

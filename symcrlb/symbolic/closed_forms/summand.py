@@ -56,6 +56,9 @@ class Summand:
     def written(self, ratio: Ratio | None) -> Expr:
         return S.Zero if ratio is None else self.field.write(self.field.split(ratio))
 
+    def slope(self, group: Group, kernel: Expr) -> Expr:
+        return self.written(group.slopes.get(kernel))
+
     def _is_weight(self, atom: int) -> bool:
         is_gamma = isinstance(self.field.atoms[atom], sympy.gamma)
         return self.varies(atom) and (is_gamma or atom in self.field.exponentials)

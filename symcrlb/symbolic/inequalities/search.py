@@ -26,6 +26,7 @@ from symcrlb.kernel.rules.inequalities import (
     Induction,
     MeanValue,
     Signs,
+    is_elementary,
 )
 from symcrlb.kernel.rules.order import Combination, Term
 from symcrlb.kernel.signs.domain import Domain
@@ -94,15 +95,15 @@ class _Search:
             return by(Signs, goal)
         if length >= MAX_SIZE or formula.is_number:
             return None
-        cover, is_elementary = Bisection(formula, condition.signs, domain), _is_elementary(formula)
-        if is_elementary and (covered := cover.advance(FIRST_BOXES)) is not None:
+        cover, is_plain = Bisection(formula, condition.signs, domain), is_elementary(formula)
+        if is_plain and (covered := cover.advance(FIRST_BOXES)) is not None:
             return by(Boxes, goal, cuts=cover.cuts) if covered else None
         if _is_algebraic(formula) and (proof := with_needs(by(BetweenRoots, goal), lambda need: None)):
             return proof
         for form, carried in _forms(goal) if depth else ():
             if proof := carried(self._argue(_about(goal, form), depth - 1)):
                 return proof
-        return by(Boxes, goal, cuts=cover.cuts) if is_elementary and cover.advance(boxes // cover.cost) else None
+        return by(Boxes, goal, cuts=cover.cuts) if is_plain and cover.advance(boxes // cover.cost) else None
 
     def _argue(self, goal: Need, depth: int) -> Step | None:
         formula, domain = goal.condition.lhs, goal.domain
@@ -116,7 +117,7 @@ class _Search:
                 return as_multiple(case, self.prove(_about(case, substitute(formula, {corners[0]: side})), depth + 1))
 
             return with_needs(by(Cases, goal, formula=u), without_corner)
-        if not _is_elementary(formula):
+        if not is_elementary(formula):
             return None
         fibres = [Fibre(domain, symbol) for symbol in sorted(formula.free_symbols, key=str)]
         ways = [partial(self._by_integers, fibre) for fibre in fibres if fibre.symbol in domain.integers]
@@ -189,11 +190,6 @@ class _Search:
         return None
 
 
-def _is_elementary(formula: Expr) -> bool:
-    nodes = sympy.preorder_traversal(formula)
-    return all(not node.args or node.is_Add or node.is_Mul or node.is_Pow or node.is_Function for node in nodes)
-
-
 def _is_algebraic(formula: Expr) -> bool:
     nodes = sympy.preorder_traversal(formula)
     return all(node.is_Atom or node.is_Add or node.is_Mul or (node.is_Pow and node.exp.is_Rational) for node in nodes)
@@ -245,7 +241,7 @@ def _of_any_numbers(need: Need, allowance: int) -> Step | None:
     data = sorted(condition.lhs.atoms(Datum), key=str)
     symbols = {datum: Symbol(definitions.unused(f"u{k}")) for k, datum in enumerate(data, 1)}
     known = (c.map(lambda side: substitute(definitions.unfold(side), symbols)) for c in domain.conditions)
-    kept = [c for c in known if _is_elementary(c.difference)]
+    kept = [c for c in known if is_elementary(c.difference)]
     plain = Domain(kept, (*domain.symbols, *symbols.values()), domain.integers, definitions)
     general = prove(condition.map(partial(substitute, values=symbols)), plain, allowance)
     values = {symbol: datum for datum, symbol in symbols.items()}

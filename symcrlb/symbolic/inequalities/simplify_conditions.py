@@ -9,11 +9,12 @@ import sympy
 from flint import fmpq, fmpq_poly
 from sympy import Add, Expr, Mul, S, Symbol, oo
 
+from symcrlb.expr.choice import RELATION_OF
 from symcrlb.expr.conditions import (
+    ANY,
     NEGATIVE,
     NONZERO,
     POSITIVE,
-    RELATIONS,
     ZERO,
     Cause,
     Condition,
@@ -35,16 +36,15 @@ MAX_SOLVED_DEGREE = 12
 PROBABILITY_ALLOWANCE = 400
 
 _INCREASING = heads(lambda record: record.increasing == LINE)
-_RELATION_OF = {signs: relation for relation, signs in RELATIONS.items()}
 
 
 def turned(condition: Condition) -> Condition:
     """The same condition with its sides exchanged."""
-    return replace(condition, lhs=condition.rhs, relation=_RELATION_OF[opposite(condition.signs)], rhs=condition.lhs)
+    return replace(condition, lhs=condition.rhs, relation=RELATION_OF[opposite(condition.signs)], rhs=condition.lhs)
 
 
 def negation(condition: Condition) -> Condition:
-    return replace(condition, relation=_RELATION_OF[frozenset({-1, 0, 1}) - condition.signs])
+    return replace(condition, relation=RELATION_OF[ANY - condition.signs])
 
 
 def _balanced(condition: Condition) -> Condition:
@@ -53,7 +53,7 @@ def _balanced(condition: Condition) -> Condition:
     symbols = difference.free_symbols
     if len(symbols) == 1 and (parts := linear_part(difference, symbol := symbols.pop())):
         signs = condition.signs if parts[0] > 0 else opposite(condition.signs)
-        return replace(condition, lhs=symbol, relation=_RELATION_OF[signs], rhs=-parts[1] / parts[0])
+        return replace(condition, lhs=symbol, relation=RELATION_OF[signs], rhs=-parts[1] / parts[0])
     terms = Add.make_args(difference)
     left = Add(*(term for term in terms if not term.could_extract_minus_sign()))
     balanced = replace(condition, lhs=left, rhs=left - difference)
@@ -97,7 +97,7 @@ def _solved_for_last(condition: Condition, domain: Domain) -> list[Condition] | 
     parts = None if symbol is None else affine_parts(condition.lhs, symbol)
     if parts is None or parts[0].is_number or (sign := domain.sign(parts[0])) not in (POSITIVE, NEGATIVE):
         return None
-    relation = _RELATION_OF[sign_of_product([condition.signs, sign])]
+    relation = RELATION_OF[sign_of_product([condition.signs, sign])]
     return [replace(condition, lhs=symbol, relation=relation, rhs=tidy(-parts[1] / parts[0], domain))]
 
 
@@ -127,7 +127,7 @@ def _reduced(condition: Condition, domain: Domain) -> list[Condition]:
             kept.append(base if signs < NONZERO else factor)
     if not kept and 1 in signs:
         return nonzero
-    rest = replace(condition, lhs=Mul(*kept), relation=_RELATION_OF[signs], rhs=S.Zero)
+    rest = replace(condition, lhs=Mul(*kept), relation=RELATION_OF[signs], rhs=S.Zero)
     if (inner := _unwrapped(rest.lhs)) is not None:
         return nonzero + _reduced(replace(rest, lhs=inner), domain)
     symbols = rest.lhs.free_symbols

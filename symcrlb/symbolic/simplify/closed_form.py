@@ -9,7 +9,7 @@ from symcrlb.expr.nodes import Total
 from symcrlb.kernel.normal.field import Field, in_field
 from symcrlb.kernel.rules.integral_table import U
 from symcrlb.kernel.signs.domain import Domain
-from symcrlb.symbolic.simplify.factor import factored, merged, scaled, shortest, tidy
+from symcrlb.symbolic.simplify.factor import collected, factored, merged, scaled, shortest, tidy
 
 BUDGET = 400_000
 MAX_SHIFT = 12
@@ -53,7 +53,8 @@ def _is_mean_of_a_logarithm(atom: Expr) -> bool:
     return isinstance(atom, sympy.log) or atom is S.EulerGamma or (isinstance(atom, polygamma) and atom.args[0] == 0)
 
 
-def _is_special(atom: Expr) -> bool:
+def _is_special(factor: Expr) -> bool:
+    atom = factor.as_base_exp()[0]
     return isinstance(atom, Dummy | polygamma | sympy.erf | sympy.zeta) or _is_mean_of_a_logarithm(atom)
 
 
@@ -70,15 +71,6 @@ def _linear_forms(field: Field, polynomial: Expr) -> list[Expr]:
     return [form / term.as_coeff_Mul()[0] for form, term in zip(forms, longest, strict=True)]
 
 
-def _collected(field: Field, polynomial: Expr) -> dict[Expr, Expr]:
-    """The coefficient of each product of special functions."""
-    groups: dict[Expr, list[Expr]] = {}
-    for term in map(field.write, field.terms(field.convert(polynomial))):
-        special = Mul(*(factor for factor in Mul.make_args(term) if _is_special(factor.as_base_exp()[0])))
-        groups.setdefault(special, []).append(term / special)
-    return {special: Add(*terms) for special, terms in groups.items()}
-
-
 def _grouped(polynomial: Expr, domain: Domain) -> Expr:
     """A moment of logarithms is a polynomial in their means: psi(c) - log(b) and its like are kept together."""
     forms: dict[Expr, Expr] = {}
@@ -91,7 +83,8 @@ def _grouped(polynomial: Expr, domain: Domain) -> Expr:
             forms[name := Dummy()] = form
             step = {pivot: (name - others) / slope}
             solved = {atom: value.xreplace(step) for atom, value in solved.items()} | step
-    parts = in_field(lambda field: _collected(field, polynomial.xreplace(solved)), domain, {}, False, BUDGET)
+    in_forms = polynomial.xreplace(solved)
+    parts = in_field(lambda field: collected(field, in_forms, _is_special), domain, {}, False, BUDGET)
     if parts is None:
         return polynomial
     by_coefficient: dict[Expr, list[Expr]] = {}

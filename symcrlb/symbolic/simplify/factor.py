@@ -1,11 +1,11 @@
 """Short ways to write a formula: positive factors, merged powers and common factors."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from math import comb, inf, prod
 
 import sympy
 from flint import fmpq
-from sympy import Add, Expr, Rational, S, Symbol
+from sympy import Add, Expr, Mul, Rational, S, Symbol
 
 from symcrlb.expr.conditions import ANY, NONNEGATIVE, NONPOSITIVE
 from symcrlb.expr.functions import GAMMA_LIKE_ATOMS
@@ -85,6 +85,15 @@ def gathered(terms: Iterable[Expr]) -> Expr:
         return total
     inner = added(*(joined(c / number, (f for f in factors_of(rest) if f not in common)) for c, rest in parts))
     return joined(number, [*common, inner])
+
+
+def collected(field: Field, formula: Expr, is_chosen: Callable[[Expr], bool]) -> dict[Expr, Expr]:
+    """The coefficient of each product of chosen factors, among the terms of the normal form."""
+    groups: dict[Expr, list[Expr]] = {}
+    for term in map(field.write, field.terms(field.convert(formula))):
+        chosen = Mul(*filter(is_chosen, factors_of(term)))
+        groups.setdefault(chosen, []).append(term / chosen)
+    return {chosen: Add(*terms) for chosen, terms in groups.items()}
 
 
 def _polynomial(field: Field, factor: int, orientation: int, domain: Domain) -> Expr:
@@ -237,7 +246,7 @@ def _swells(total: Expr) -> bool:
     return total.is_Add and _expanded_terms(total) > max(MAX_EXPANDED, 4 * len(total.args))
 
 
-def tidy(expr: Expr, domain: Domain, budget: int = TIDY_BUDGET) -> Expr:
+def tidy(expr: Expr, domain: Domain) -> Expr:
     """The shortest known way to write a scalar, with its named pieces left as they are. It equals the given formula
     wherever that is defined.
     """
@@ -249,10 +258,10 @@ def tidy(expr: Expr, domain: Domain, budget: int = TIDY_BUDGET) -> Expr:
     shared = gathered(expr.args) if expr.is_Add else expr
     if size(expr, MAX_TIDY_SIZE) >= MAX_TIDY_SIZE or any(map(_swells, _sums(shared))):
         return shared
-    candidates = [factored(expr, domain, budget=budget)]
+    candidates = [factored(expr, domain)]
     functions = [function for function in nodes_of(expr, sympy.Function) if type(function) is not sympy.exp]
     if functions[1:] or not all(isinstance(u, sympy.sin | sympy.log) and u.args[0].is_Symbol for u in functions):
-        candidates.append(factored(expr, domain, relations=True, budget=budget))
+        candidates.append(factored(expr, domain, relations=True))
     if expr.is_Add and nodes_of(expr, sympy.exp):
         return shortest(expr, gathered(merged(term, domain) for term in expr.args), *candidates)
     best = shortest(*candidates, expr)
