@@ -1,11 +1,11 @@
-from sympy import Function, Symbol, exp
+from sympy import Function, S, Symbol, exp
 
 from symcrlb.expr.conditions import NONNEGATIVE, POSITIVE, ZERO, Condition
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.numeric.counterexample import counterexample
 
 x = Symbol("x")
-ABOVE_ONE = Domain([Condition(x, ">", 1)])
+ABOVE_ONE = Domain([Condition(x, ">", S.One)])
 
 
 def test_only_a_formula_that_fails_is_refuted():
