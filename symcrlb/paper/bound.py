@@ -8,9 +8,10 @@ from symcrlb.expr.conditions import Condition
 from symcrlb.expr.matrices import array
 from symcrlb.expr.nodes import Transpose
 from symcrlb.kernel import definitions
+from symcrlb.kernel.listing import Way
 from symcrlb.kernel.rules.inequalities import Signs
 from symcrlb.kernel.rules.order import Combination, Term, Vanishing, Vector, gram, residual
-from symcrlb.kernel.rules.totals import Outcomes, Way
+from symcrlb.kernel.rules.totals import Outcomes
 from symcrlb.kernel.spaces import ALPHA as alpha
 from symcrlb.kernel.spaces import N as n
 from symcrlb.kernel.spaces import Probability, at_case

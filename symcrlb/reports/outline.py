@@ -16,9 +16,10 @@ from symcrlb.kernel.normal.field import is_zero
 from symcrlb.kernel.rules.algebra import Algebra, Definition, Instance, Known
 from symcrlb.kernel.rules.closed_forms import ClosedForm
 from symcrlb.kernel.rules.eguchi import EguchiRule
+from symcrlb.kernel.rules.independence import Independence, Split
 from symcrlb.kernel.rules.inequalities import Signs, Solved
 from symcrlb.kernel.rules.order import Combination, Minor
-from symcrlb.kernel.rules.totals import AtOutcome, Everywhere, Independence, Outcomes, Split, Tabulation
+from symcrlb.kernel.rules.totals import AtOutcome, Everywhere, Outcomes, Tabulation
 from symcrlb.kernel.spaces import Probability, is_general_total
 from symcrlb.kernel.step import Step
 from symcrlb.printing.general import is_general, spelled

@@ -12,9 +12,10 @@ from symcrlb.expr.names import Axes, rewrite, size
 from symcrlb.expr.nodes import Array, Grid, Total, is_sealed
 from symcrlb.kernel.checker import graph
 from symcrlb.kernel.definitions import P, Q, Quantity, X
+from symcrlb.kernel.listing import Way
 from symcrlb.kernel.rules.eguchi import EguchiRule
 from symcrlb.kernel.rules.inequalities import Solved
-from symcrlb.kernel.rules.totals import Outcomes, Tabulation, Way
+from symcrlb.kernel.rules.totals import Outcomes, Tabulation
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.spaces import Space, is_general_total
 from symcrlb.kernel.step import Step

@@ -6,6 +6,7 @@ from sympy import Add, Dummy, Expr, Mul, Symbol, collect, factor_terms
 
 from symcrlb.expr.names import size, substitute
 from symcrlb.expr.nodes import IntegralOver
+from symcrlb.kernel.listing import Way
 from symcrlb.kernel.normal.field import Field, in_field, is_zero
 from symcrlb.kernel.normal.identities import QUICK_BUDGET
 from symcrlb.kernel.normal.ratios import Ratio
@@ -13,7 +14,7 @@ from symcrlb.kernel.premises import Premises
 from symcrlb.kernel.rules.algebra import Algebra
 from symcrlb.kernel.rules.closed_forms import ClosedForm
 from symcrlb.kernel.rules.integral_table import U
-from symcrlb.kernel.rules.totals import Outcomes, Table, Way
+from symcrlb.kernel.rules.totals import Outcomes, Table
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.spaces import at_case, pointwise
 from symcrlb.kernel.step import Step

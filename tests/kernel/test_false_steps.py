@@ -23,13 +23,15 @@ from symcrlb.expr.nodes import (
 )
 from symcrlb.kernel import definitions
 from symcrlb.kernel.checker import is_proved
+from symcrlb.kernel.listing import Way
 from symcrlb.kernel.rules import integral_table
 from symcrlb.kernel.rules.algebra import Algebra, Instance, Known, Theorem
 from symcrlb.kernel.rules.closed_forms import Closed, ClosedForm, Piece, TermByTerm
 from symcrlb.kernel.rules.eguchi import LHopital, Limit
+from symcrlb.kernel.rules.independence import Split
 from symcrlb.kernel.rules.inequalities import Cases, Induction, Signs, Solved
 from symcrlb.kernel.rules.order import Combination, Minor, Squares, Sylvester, Term, Vector
-from symcrlb.kernel.rules.totals import AtOutcome, Everywhere, Outcomes, Split, Table, Tabulation, Way
+from symcrlb.kernel.rules.totals import AtOutcome, Everywhere, Outcomes, Table, Tabulation
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.spaces import ALPHA, Experiment, Probability, Statistic, at_case
 from symcrlb.kernel.support import Outcome, Statistics

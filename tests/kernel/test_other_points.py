@@ -12,8 +12,9 @@ from symcrlb.kernel import definitions
 from symcrlb.kernel.checker import is_proved
 from symcrlb.kernel.rules.algebra import Algebra, Instance
 from symcrlb.kernel.rules.dependence import Redundant
+from symcrlb.kernel.rules.independence import Independence, factorised
 from symcrlb.kernel.rules.inequalities import Signs
-from symcrlb.kernel.rules.totals import AtOutcome, Everywhere, Independence, Outcomes, Table, Tabulation, factorised
+from symcrlb.kernel.rules.totals import AtOutcome, Everywhere, Outcomes, Table, Tabulation
 from symcrlb.kernel.spaces import Probability, ProbabilityAt, slope
 from symcrlb.theory.lemmas.needs import completed
 from symcrlb.theory.study import Study

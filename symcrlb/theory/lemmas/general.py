@@ -12,8 +12,8 @@ from symcrlb.expr.nodes import Array
 from symcrlb.kernel.checker import objection
 from symcrlb.kernel.definitions import Eguchi, Quantity, Weight
 from symcrlb.kernel.rules.algebra import THEOREM_OF, Definition, Instance, Known
+from symcrlb.kernel.rules.independence import Independence, factorised
 from symcrlb.kernel.rules.order import Combination, Term
-from symcrlb.kernel.rules.totals import Independence, factorised
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.spaces import MOVING, Probability, is_general_total
 from symcrlb.kernel.step import Step

@@ -14,10 +14,11 @@ from symcrlb.expr.names import substitute
 from symcrlb.expr.nodes import Det, Grid, Index, Total, as_power
 from symcrlb.kernel.checker import objection, with_subproofs
 from symcrlb.kernel.definitions import Weight
+from symcrlb.kernel.listing import Way
 from symcrlb.kernel.rules.algebra import Algebra, Instance, Known, Theorem
 from symcrlb.kernel.rules.inequalities import EachInteger, Signs
 from symcrlb.kernel.rules.order import Combination, Term
-from symcrlb.kernel.rules.totals import Everywhere, Way
+from symcrlb.kernel.rules.totals import Everywhere
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.spaces import MOVING, Probability, Space, is_general_total
 from symcrlb.kernel.step import Need, Step

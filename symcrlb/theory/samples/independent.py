@@ -6,7 +6,7 @@ from sympy import Expr, S
 
 from symcrlb.expr.names import Axes, multiplied, power
 from symcrlb.expr.nodes import Array, Index, Total, Transpose
-from symcrlb.kernel.rules.totals import Independence, factorised
+from symcrlb.kernel.rules.independence import Independence, factorised
 from symcrlb.kernel.step import Step
 from symcrlb.symbolic.simplify.factor import merged, product_of
 from symcrlb.theory.context.context import is_zero_matrix, values

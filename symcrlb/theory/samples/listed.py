@@ -9,7 +9,9 @@ from symcrlb.errors import InputError, LimitError
 from symcrlb.expr.conditions import Condition
 from symcrlb.expr.names import at_values, power
 from symcrlb.expr.nodes import Generic, Total
-from symcrlb.kernel.rules.totals import Outcomes, Split, Way, split
+from symcrlb.kernel.listing import Way
+from symcrlb.kernel.rules.independence import Split, split
+from symcrlb.kernel.rules.totals import Outcomes
 from symcrlb.kernel.spaces import Case, Probability, Space, at_case, pointwise
 from symcrlb.kernel.step import Step
 from symcrlb.kernel.support import Outcome, over_axes
