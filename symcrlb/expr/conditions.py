@@ -9,9 +9,10 @@ import sympy
 from sympy import Expr, S
 
 from symcrlb.errors import UndecidedError
+from symcrlb.expr.building import subtracted
 from symcrlb.expr.choice import GAP, RELATION_OF, Choice
 from symcrlb.expr.functions import RECORDS
-from symcrlb.expr.names import nodes_of, subtracted
+from symcrlb.expr.names import nodes_of
 from symcrlb.expr.nodes import Abs, Generic, Total
 
 # What is known of a real number is the set of the signs that it may have.

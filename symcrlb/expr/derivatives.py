@@ -6,9 +6,10 @@ import sympy
 from sympy import Expr, S, Symbol
 
 from symcrlb.errors import UndecidedError
+from symcrlb.expr.building import added, multiplied, power
 from symcrlb.expr.choice import GAP, Choice
 from symcrlb.expr.functions import RECORDS
-from symcrlb.expr.names import Definitions, added, multiplied, power
+from symcrlb.expr.names import Definitions
 from symcrlb.expr.nodes import Generic, IntegralOver, SumOver, Total
 
 

@@ -13,10 +13,11 @@ from lark import Lark, Token, Tree, UnexpectedInput
 from sympy import Add, Expr, Mul, Rational, S, Symbol
 
 from symcrlb.errors import FormulaError, LimitError, undeclared
+from symcrlb.expr.building import BUILDERS, MAX_EXACT_BITS, subtracted
 from symcrlb.expr.choice import GAP, Choice, greater, smaller
 from symcrlb.expr.conditions import RELATIONS, Cause, Condition, only_where, requirements, requirements_of
 from symcrlb.expr.functions import ABBREVIATIONS, GAMMA_LIKE, RECORDS
-from symcrlb.expr.names import BUILDERS, MAX_EXACT_BITS, size, subtracted
+from symcrlb.expr.names import size
 from symcrlb.expr.nodes import Abs, InfimumOver, IntegralOver, MinimumOver, ProductOver, SumOver, Total
 from symcrlb.expr.spelling import plain
 

@@ -11,7 +11,8 @@ from flint import fmpq, fmpq_mat
 from sympy import Add, Expr, Mul, Rational, S
 
 from symcrlb.errors import UndecidedError
-from symcrlb.expr.names import Definitions, added, multiplied, power, rewrite, substitute
+from symcrlb.expr.building import added, multiplied, power
+from symcrlb.expr.names import Definitions, rewrite, substitute
 from symcrlb.expr.nodes import (
     Array,
     Component,

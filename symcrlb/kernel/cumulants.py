@@ -12,7 +12,7 @@ from functools import cache
 
 from sympy import Add, Expr, Mul, S
 
-from symcrlb.expr.names import multiplied, power
+from symcrlb.expr.building import multiplied, power
 from symcrlb.kernel.spaces import Likelihood, Probability, Space, Statistic
 
 # Some of the derivatives, each by its position among the `marks`.

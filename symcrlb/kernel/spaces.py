@@ -13,9 +13,10 @@ from typing import NamedTuple
 from sympy import Add, Dummy, Expr, Mul, S, Symbol, Tuple
 
 from symcrlb.errors import UndecidedError
+from symcrlb.expr.building import power
 from symcrlb.expr.conditions import Condition
 from symcrlb.expr.derivatives import differentiator
-from symcrlb.expr.names import Definitions, at_values, power, rewrite, substitute
+from symcrlb.expr.names import Definitions, at_values, rewrite, substitute
 from symcrlb.expr.nodes import Generic, Index, Partial, ProductOver, SumOver, Token, Total
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.support import Axis, Outcome, Statistics, Support

@@ -9,8 +9,9 @@ from typing import Any
 from sympy import Add, Expr, Integer, S, Symbol, Tuple
 
 from symcrlb.errors import InputError, LimitError, ModelError, suggestion
+from symcrlb.expr.building import added
 from symcrlb.expr.grammar import Parser
-from symcrlb.expr.names import Definitions, added, rewrite, substitute
+from symcrlb.expr.names import Definitions, rewrite, substitute
 from symcrlb.expr.nodes import Column, Data, Datum, Total
 from symcrlb.kernel.support import Axis
 from symcrlb.models.reading import MAX_SYMBOLS, Names, read_axis, reading, require_table

@@ -6,9 +6,10 @@ from dataclasses import replace
 from sympy import Expr, S, Symbol
 
 from symcrlb.errors import DivergentError, ModelError
+from symcrlb.expr.building import multiplied
 from symcrlb.expr.choice import Choice, MixedOver
 from symcrlb.expr.conditions import Cause, Condition
-from symcrlb.expr.names import Definitions, multiplied, rewrite, size, substitute, term_by_term
+from symcrlb.expr.names import Definitions, rewrite, size, substitute, term_by_term
 from symcrlb.expr.nodes import Abs, InfimumOver, IntegralOver, MinimumOver, SumOver, Total
 from symcrlb.kernel.checker import is_proved
 from symcrlb.kernel.rules.closed_forms import ClosedForm

@@ -8,9 +8,10 @@ from itertools import islice
 from sympy import Add, Expr, Mul, S, Symbol
 
 from symcrlb.errors import DivergentError, ModelError, UndecidedError
+from symcrlb.expr.building import added, multiplied
 from symcrlb.expr.choice import smaller
 from symcrlb.expr.conditions import NONZERO, POSITIVE, ZERO, Cause, Condition, whole
-from symcrlb.expr.names import added, at_values, multiplied, substitute
+from symcrlb.expr.names import at_values, substitute
 from symcrlb.expr.nodes import Abs, Total, as_power
 from symcrlb.kernel.normal.field import is_zero
 from symcrlb.kernel.signs.domain import Domain

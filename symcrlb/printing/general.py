@@ -4,7 +4,8 @@ from functools import lru_cache
 
 from sympy import Dummy, Expr, Function, S, Symbol, Tuple
 
-from symcrlb.expr.names import joined, rewrite
+from symcrlb.expr.building import joined
+from symcrlb.expr.names import rewrite
 from symcrlb.expr.nodes import Array, Component, Generic, Grid, Index, IntegralOver, Partial, Token, Transpose, column
 from symcrlb.kernel.definitions import At, Eguchi, Estimator, Problem, Quantity, Weight
 from symcrlb.kernel.rules.eguchi import Limit

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import sympy
 from sympy import Expr, Integer, Mul, Pow, S
 
-from symcrlb.expr.names import factors_of, joined, subtracted, verbatim
+from symcrlb.expr.building import factors_of, joined, subtracted, verbatim
 from symcrlb.expr.nodes import as_power
 
 

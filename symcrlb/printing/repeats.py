@@ -6,7 +6,8 @@ from itertools import count, groupby
 
 from sympy import Add, Expr, Symbol
 
-from symcrlb.expr.names import Definitions, added, size, verbatim
+from symcrlb.expr.building import added, verbatim
+from symcrlb.expr.names import Definitions, size
 from symcrlb.expr.nodes import Total
 from symcrlb.printing.display import Equation
 

@@ -12,10 +12,11 @@ from flint import fmpz
 from sympy import Expr, S, Symbol
 
 from symcrlb.expr import nodes
+from symcrlb.expr.building import verbatim
 from symcrlb.expr.choice import Choice, MixedOver, atoms_of
 from symcrlb.expr.conditions import Condition
 from symcrlb.expr.cuts import cut_of, uncut
-from symcrlb.expr.names import Definitions, rewrite, verbatim
+from symcrlb.expr.names import Definitions, rewrite
 from symcrlb.printing.display import Chain, Display, Equation
 from symcrlb.printing.general import Evaluated, Limit, is_general, spelled
 from symcrlb.printing.order import fraction, is_divisor, is_negative, terms

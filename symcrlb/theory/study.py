@@ -4,8 +4,9 @@ from collections.abc import Callable
 
 from sympy import Add, Expr, Mul, S, expand_mul
 
+from symcrlb.expr.building import multiplied
 from symcrlb.expr.matrices import array
-from symcrlb.expr.names import Axes, at_values, multiplied, size, substitute
+from symcrlb.expr.names import Axes, at_values, size, substitute
 from symcrlb.expr.nodes import Array, Component, Generic, Index, Total, Transpose, grid
 from symcrlb.kernel.definitions import At, Eguchi, Estimator, Quantity, Weight
 from symcrlb.kernel.rules.totals import AtOutcome

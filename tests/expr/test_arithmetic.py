@@ -7,8 +7,8 @@ import sympy
 from flint import fmpq
 from sympy import Add, Mul, Pow, Rational, S
 
+from symcrlb.expr.building import added, exponential, multiplied, power, subtracted
 from symcrlb.expr.conditions import Condition
-from symcrlb.expr.names import added, exponential, multiplied, power, subtracted
 from symcrlb.kernel.normal.field import is_zero
 from symcrlb.kernel.normal.ratios import Ring
 from symcrlb.kernel.signs.domain import Domain

@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import symcrlb as sc
+from symcrlb.expr.building import multiplied, power
 from symcrlb.expr.grammar import Parser, Scope
-from symcrlb.expr.names import multiplied, power
 from symcrlb.printing.plain_sympy import to_sympy
 from symcrlb.printing.text import text
 

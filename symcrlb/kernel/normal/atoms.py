@@ -9,8 +9,8 @@ import sympy
 from flint import fmpq
 from sympy import Expr, Rational
 
+from symcrlb.expr.building import added, multiplied, power
 from symcrlb.expr.conditions import NONNEGATIVE, NONPOSITIVE
-from symcrlb.expr.names import added, multiplied, power
 from symcrlb.kernel.normal.ratios import Ratio, Ring, single
 
 if TYPE_CHECKING:

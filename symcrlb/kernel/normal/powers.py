@@ -12,8 +12,8 @@ import sympy
 from flint import fmpq, fmpz
 from sympy import Expr
 
+from symcrlb.expr.building import exponential, power
 from symcrlb.expr.conditions import NEGATIVE, NONNEGATIVE, POSITIVE
-from symcrlb.expr.names import exponential, power
 from symcrlb.expr.nodes import Abs
 from symcrlb.kernel.normal.atoms import Atoms
 from symcrlb.kernel.normal.ratios import Ratio, Undefined, constant, grouped, negated, raised, single, times

@@ -11,11 +11,12 @@ from typing import NamedTuple
 
 from sympy import Add, Expr, Integer, Pow, S, oo
 
+from symcrlb.expr.building import added, multiplied
 from symcrlb.expr.choice import MixedOver
 from symcrlb.expr.conditions import Condition, requirements, whole
 from symcrlb.expr.cuts import cut_of
 from symcrlb.expr.derivatives import differentiate
-from symcrlb.expr.names import added, at_values, multiplied, substitute, term_by_term
+from symcrlb.expr.names import at_values, substitute, term_by_term
 from symcrlb.expr.nodes import IntegralOver, SumOver, Total
 from symcrlb.kernel.cuts import sides
 from symcrlb.kernel.existence import summand_existence

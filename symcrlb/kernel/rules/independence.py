@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 from sympy import Add, Dummy, Expr, Mul, S, Symbol, expand
 
+from symcrlb.expr.building import power
 from symcrlb.expr.conditions import Condition
-from symcrlb.expr.names import power, rewrite, substitute
+from symcrlb.expr.names import rewrite, substitute
 from symcrlb.expr.nodes import Generic, Total
 from symcrlb.kernel.cumulants import Product
 from symcrlb.kernel.existence import existence

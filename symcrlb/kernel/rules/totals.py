@@ -8,9 +8,10 @@ from itertools import chain, product
 
 from sympy import Add, Expr, Mul, S, Symbol
 
+from symcrlb.expr.building import added, multiplied
 from symcrlb.expr.conditions import Condition, requirements
 from symcrlb.expr.matrices import Entries
-from symcrlb.expr.names import added, at_values, multiplied, substitute
+from symcrlb.expr.names import at_values, substitute
 from symcrlb.expr.nodes import Generic, Index, Total
 from symcrlb.kernel.definitions import At
 from symcrlb.kernel.existence import existence

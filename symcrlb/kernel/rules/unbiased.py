@@ -14,10 +14,11 @@ from typing import Any, NamedTuple
 from sympy import Add, Dummy, Expr, Mul, S, Tuple
 
 from symcrlb.errors import UndecidedError
+from symcrlb.expr.building import power
 from symcrlb.expr.choice import Choice
 from symcrlb.expr.conditions import Condition, whole
 from symcrlb.expr.derivatives import differentiate
-from symcrlb.expr.names import at_values, power, size, substitute
+from symcrlb.expr.names import at_values, size, substitute
 from symcrlb.expr.nodes import BestValue, LeastSquares, ProductOver, Target, Token, column, grid
 from symcrlb.expr.spans import RationalModel, rational_model, span
 from symcrlb.kernel.definitions import Quantity, bound, estimator_mean, jacobian, normalizer, transformed

@@ -9,6 +9,7 @@ import sympy
 from sympy import Add, Expr, S, Symbol, UnevaluatedExpr
 
 from symcrlb.expr.balls import constant_sign
+from symcrlb.expr.building import added, distributed, power, subtracted
 from symcrlb.expr.choice import Choice, atoms_of
 from symcrlb.expr.conditions import (
     ANY,
@@ -27,7 +28,7 @@ from symcrlb.expr.conditions import (
 )
 from symcrlb.expr.cuts import cut_of, uncut
 from symcrlb.expr.functions import RECORDS
-from symcrlb.expr.names import Definitions, added, distributed, nodes_of, power, size, substitute, subtracted
+from symcrlb.expr.names import Definitions, nodes_of, size, substitute
 from symcrlb.expr.nodes import Abs, Datum, Det, Entry, Generic, InfimumOver, MinimumOver, ProductOver, Total
 from symcrlb.expr.special import lowergamma, uppergamma
 from symcrlb.kernel.cases import cases, has_cases

@@ -8,8 +8,8 @@ import sympy
 from sympy import Add, Expr, S, Symbol
 
 from symcrlb.expr.balls import constant_sign
+from symcrlb.expr.building import added, distributed, multiplied, power, subtracted
 from symcrlb.expr.conditions import NEGATIVE, ZERO
-from symcrlb.expr.names import added, distributed, multiplied, power, subtracted
 
 # Leaving out a consequence only weakens the bounds.
 MAX_COMBINATIONS = 64

@@ -11,7 +11,8 @@ from typing import NamedTuple, Union
 
 from sympy import Dummy, Expr, Rational, S, exp, log
 
-from symcrlb.expr.names import Definitions, power, size
+from symcrlb.expr.building import power
+from symcrlb.expr.names import Definitions, size
 from symcrlb.kernel.rules.endpoints import direction
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.symbolic.simplify.factor import factored

@@ -7,10 +7,11 @@ from typing import NamedTuple, TypeVar
 import sympy
 from sympy import Add, Expr, Mul, S, Symbol
 
+from symcrlb.expr.building import power
 from symcrlb.expr.choice import GAP, RELATION_OF, Choice
 from symcrlb.expr.conditions import ZERO, Condition, Sign
 from symcrlb.expr.matrices import Entries
-from symcrlb.expr.names import Definitions, at_values, power, size
+from symcrlb.expr.names import Definitions, at_values, size
 from symcrlb.expr.nodes import as_power
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.symbolic.asymptotics.expansions import ONE, Expansion, Monomial, NoExpansion, Scale, iterated_log

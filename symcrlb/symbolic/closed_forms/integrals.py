@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from sympy import Expr, S, cos, expand_mul, log, oo, pi, sin
 
+from symcrlb.expr.building import multiplied
 from symcrlb.expr.derivatives import differentiate
-from symcrlb.expr.names import multiplied, substitute
+from symcrlb.expr.names import substitute
 from symcrlb.expr.nodes import IntegralOver, Total
 from symcrlb.expr.special import besseli
 from symcrlb.kernel.normal.ratios import Ratio, constant, single

@@ -7,9 +7,9 @@ from flint import fmpq, fmpq_poly
 from sympy import Expr, Rational, S, Symbol
 
 from symcrlb.expr.balls import constant_sign
+from symcrlb.expr.building import power
 from symcrlb.expr.conditions import ANY
 from symcrlb.expr.functions import RECORDS
-from symcrlb.expr.names import power
 from symcrlb.expr.nodes import Abs
 from symcrlb.kernel.normal.field import Field, in_field
 from symcrlb.kernel.signs.domain import Domain

@@ -3,8 +3,9 @@
 import sympy
 from sympy import Add, Dummy, Expr, Mul, S, gamma, polygamma
 
+from symcrlb.expr.building import multiplied, power
 from symcrlb.expr.functions import RECORDS
-from symcrlb.expr.names import multiplied, nodes_of, power, rewrite, size, substitute
+from symcrlb.expr.names import nodes_of, rewrite, size, substitute
 from symcrlb.expr.nodes import Total
 from symcrlb.kernel.normal.field import Field, in_field
 from symcrlb.kernel.rules.integral_table import U

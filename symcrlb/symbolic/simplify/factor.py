@@ -7,9 +7,10 @@ import sympy
 from flint import fmpq
 from sympy import Add, Expr, Mul, Rational, S, Symbol
 
+from symcrlb.expr.building import added, distributed, exponential, factors_of, joined, multiplied, power
 from symcrlb.expr.conditions import ANY, NONNEGATIVE, NONPOSITIVE
 from symcrlb.expr.functions import GAMMA_LIKE_ATOMS
-from symcrlb.expr.names import added, distributed, exponential, factors_of, joined, multiplied, nodes_of, power, size
+from symcrlb.expr.names import nodes_of, size
 from symcrlb.expr.nodes import as_power
 from symcrlb.kernel.normal.atoms import rational
 from symcrlb.kernel.normal.field import Field, in_field

@@ -7,9 +7,10 @@ from functools import cache, partial
 import sympy
 from sympy import Add, Expr, Mul, S, Symbol
 
+from symcrlb.expr.building import added, multiplied
 from symcrlb.expr.choice import GAP, SIDES, Choice
 from symcrlb.expr.derivatives import differentiator
-from symcrlb.expr.names import Definitions, added, multiplied, size
+from symcrlb.expr.names import Definitions, size
 from symcrlb.expr.nodes import Phi
 from symcrlb.kernel.cases import taken
 from symcrlb.kernel.signs.domain import Domain

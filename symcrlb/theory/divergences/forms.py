@@ -8,9 +8,10 @@ from itertools import product
 import sympy
 from sympy import Add, Expr, Mul, S, Symbol
 
+from symcrlb.expr.building import multiplied, power
 from symcrlb.expr.conditions import Condition, requirements
 from symcrlb.expr.derivatives import differentiate
-from symcrlb.expr.names import multiplied, nodes_of, power, rewrite, size, substitute
+from symcrlb.expr.names import nodes_of, rewrite, size, substitute
 from symcrlb.expr.nodes import SumOver
 from symcrlb.kernel.definitions import P, Q
 from symcrlb.kernel.normal.field import is_zero

@@ -7,8 +7,9 @@ from typing import NamedTuple
 from sympy import Expr, Mul, S, Symbol
 
 from symcrlb.errors import InputError, LimitError
+from symcrlb.expr.building import multiplied, power
 from symcrlb.expr.conditions import Cause, Condition, requirements, smoothness
-from symcrlb.expr.names import multiplied, power, rewrite, substitute
+from symcrlb.expr.names import rewrite, substitute
 from symcrlb.expr.nodes import SumOver
 from symcrlb.kernel.definitions import Eguchi, P, Q, Weight, X
 from symcrlb.kernel.rules.eguchi import EguchiRule, on_diagonal

@@ -5,9 +5,9 @@ from typing import Any
 
 from sympy import Expr, S
 
+from symcrlb.expr.building import multiplied
 from symcrlb.expr.conditions import Cause, Condition
 from symcrlb.expr.matrices import array, shape
-from symcrlb.expr.names import multiplied
 from symcrlb.expr.nodes import Det
 from symcrlb.kernel.definitions import Problem
 from symcrlb.kernel.rules.order import Identified, Minor, Squares, gradient, gram

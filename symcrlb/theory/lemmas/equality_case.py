@@ -10,8 +10,9 @@ from itertools import combinations, islice
 
 from sympy import Expr, S
 
+from symcrlb.expr.building import power
 from symcrlb.expr.conditions import NEGATIVE, POSITIVE, Condition
-from symcrlb.expr.names import at_values, power
+from symcrlb.expr.names import at_values
 from symcrlb.kernel.rules.algebra import Algebra
 from symcrlb.kernel.rules.inequalities import Cases, Signs
 from symcrlb.kernel.rules.order import Draws, Squares

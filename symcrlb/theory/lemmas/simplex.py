@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 from sympy import Expr, Mul, S, expand_mul
 
+from symcrlb.expr.building import power
 from symcrlb.expr.conditions import Condition
 from symcrlb.expr.matrices import array, general_entry
-from symcrlb.expr.names import power, substitute
+from symcrlb.expr.names import substitute
 from symcrlb.expr.nodes import Diagonal, Transpose, column, grid
 from symcrlb.kernel import definitions
 from symcrlb.kernel.definitions import Estimator, Problem

@@ -7,9 +7,10 @@ from typing import Any
 from sympy import Expr, S, Tuple
 
 from symcrlb.errors import InputError, ModelError
+from symcrlb.expr.building import multiplied
 from symcrlb.expr.conditions import NONZERO, Condition
 from symcrlb.expr.matrices import Entries, array
-from symcrlb.expr.names import at_values, multiplied, size
+from symcrlb.expr.names import at_values, size
 from symcrlb.expr.nodes import Entry, Index, Total, Transpose, column, grid
 from symcrlb.kernel import definitions
 from symcrlb.kernel.definitions import Estimator

@@ -10,10 +10,11 @@ from flint import fmpq
 from sympy import Add, Expr, Mul, S, Symbol, Tuple
 
 from symcrlb.errors import DivergentError, InputError, LimitError, UndecidedError
+from symcrlb.expr.building import power
 from symcrlb.expr.choice import Choice
 from symcrlb.expr.conditions import Cause, Condition, requirements
 from symcrlb.expr.matrices import MAX_COFACTOR_ORDER, Entries, Rows, determinant
-from symcrlb.expr.names import power, size, substitute
+from symcrlb.expr.names import size, substitute
 from symcrlb.expr.nodes import ProductOver, Token, grid
 from symcrlb.expr.spans import RationalModel, span
 from symcrlb.kernel import definitions

@@ -5,9 +5,10 @@ from typing import Any
 
 from sympy import Expr, Mul, S, Tuple
 
+from symcrlb.expr.building import power
 from symcrlb.expr.conditions import Cause, Condition
 from symcrlb.expr.matrices import MAX_COFACTOR_ORDER, Entries, is_listable
-from symcrlb.expr.names import at_values, power
+from symcrlb.expr.names import at_values
 from symcrlb.expr.nodes import Det, grid
 from symcrlb.kernel import definitions
 from symcrlb.kernel.normal.field import is_zero

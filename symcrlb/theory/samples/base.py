@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from sympy import Expr, S
 
-from symcrlb.expr.names import Axes, added, factors_of, joined, multiplied, nodes_of
+from symcrlb.expr.building import added, factors_of, joined, multiplied
+from symcrlb.expr.names import Axes, nodes_of
 from symcrlb.expr.nodes import Array, Total, as_power
 from symcrlb.kernel.spaces import Likelihood, Probability, ProbabilityAt, Space, Statistic
 from symcrlb.kernel.step import Step

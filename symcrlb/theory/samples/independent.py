@@ -4,7 +4,8 @@ from collections.abc import Callable
 
 from sympy import Expr, S
 
-from symcrlb.expr.names import Axes, multiplied, power
+from symcrlb.expr.building import multiplied, power
+from symcrlb.expr.names import Axes
 from symcrlb.expr.nodes import Array, Index, Total, Transpose
 from symcrlb.kernel.rules.independence import Independence, factorised
 from symcrlb.kernel.step import Step

@@ -6,8 +6,9 @@ from collections import defaultdict
 from sympy import Add, Expr, Mul, S, Symbol, expand_mul
 
 from symcrlb.errors import InputError, LimitError
+from symcrlb.expr.building import power
 from symcrlb.expr.conditions import Condition
-from symcrlb.expr.names import at_values, power
+from symcrlb.expr.names import at_values
 from symcrlb.expr.nodes import Generic, Total
 from symcrlb.kernel.listing import Way
 from symcrlb.kernel.rules.independence import Split, split

@@ -8,9 +8,10 @@ from typing import Any
 
 from sympy import Add, Expr, Mul, S
 
+from symcrlb.expr.building import multiplied, power, subtracted
 from symcrlb.expr.conditions import Condition
 from symcrlb.expr.matrices import array
-from symcrlb.expr.names import multiplied, power, size, substitute, subtracted
+from symcrlb.expr.names import size, substitute
 from symcrlb.expr.nodes import Index, Phi, SumOver, Total, Transpose, as_power, column, grid
 from symcrlb.kernel.rules.totals import Outcomes
 from symcrlb.kernel.spaces import Probability

@@ -7,8 +7,9 @@ from functools import cache, cached_property, partial
 from sympy import Add, Expr, S, Tuple
 
 from symcrlb.errors import DivergentError, ModelError, UndecidedError
+from symcrlb.expr.building import factors_of
 from symcrlb.expr.conditions import Cause, Condition
-from symcrlb.expr.names import factors_of, nodes_of, size
+from symcrlb.expr.names import nodes_of, size
 from symcrlb.expr.nodes import Generic, Index, Total, as_power
 from symcrlb.kernel.checker import objection
 from symcrlb.kernel.normal.field import is_zero

@@ -10,8 +10,9 @@ from typing import NamedTuple
 
 from sympy import Add, Expr, Function, Mul, S, Symbol, fraction
 
+from symcrlb.expr.building import multiplied
 from symcrlb.expr.derivatives import differentiate
-from symcrlb.expr.names import Definitions, multiplied, size
+from symcrlb.expr.names import Definitions, size
 from symcrlb.expr.nodes import Component, Index, as_power, column
 from symcrlb.symbolic.simplify.factor import factored, merged, product_of, shortest
 from symcrlb.theory.context.context import Context

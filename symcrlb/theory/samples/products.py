@@ -2,7 +2,8 @@
 
 from sympy import Expr, Mul
 
-from symcrlb.expr.names import power, substitute
+from symcrlb.expr.building import power
+from symcrlb.expr.names import substitute
 from symcrlb.expr.nodes import Total
 from symcrlb.kernel.cumulants import Block, Product
 from symcrlb.kernel.spaces import Likelihood
