@@ -13,7 +13,7 @@ from symcrlb.expr.conditions import NONNEGATIVE, Cause, Condition, fixing
 from symcrlb.expr.nodes import Column, Grid
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.spaces import N
-from symcrlb.models.values import exact, name_of
+from symcrlb.models.values import exact
 from symcrlb.numeric.certified import bits_for
 from symcrlb.numeric.evaluation import require_integers
 from symcrlb.numeric.languages import NumPy, Routine
@@ -95,12 +95,7 @@ class ArrayFunction:
         return checked
 
     def __call__(self, /, *positional: Any, **named: Any) -> Any:
-        result, names = self._result, self.arguments
-        if len(positional) > len(names):
-            raise InputError(f"{result.name} is a function of ({', '.join(names)}); too many values were given.")
-        given = dict(zip(names, positional, strict=False)) | {name_of(key): value for key, value in named.items()}
-        if len(given) < len(positional) + len(named):
-            raise InputError("A symbol is given two values. Keep one.")
+        result, given = self._result, self._result._by_name(self.arguments, positional, named)
         rows, others = result.design.split(given, result.symbols) if result.design else ({}, given)
         if result.design and N not in result.fixed:
             others.setdefault(N.name, 1)

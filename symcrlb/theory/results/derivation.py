@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cache, cached_property, lru_cache, partial
-from typing import Any
+from operator import itemgetter, methodcaller
+from typing import Any, TypeVar
 
 import mpmath
 import sympy
@@ -34,6 +35,8 @@ from symcrlb.symbolic.simplify.choose_form import single_entry
 from symcrlb.theory.results.numbers import Matrix
 from symcrlb.theory.results.pieces import Pieces, by_printed_name
 from symcrlb.theory.results.verdicts import Steps
+
+Kind = TypeVar("Kind", bound="Derivation")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -66,14 +69,26 @@ class Derivation(Portable):
         """A pickle holds no steps. They are derived again if they are asked for."""
         return super()._state() | {"proof": None, "complete": None, "of_piece": None}
 
+    def recast(self, kind: type[Kind], **changes: Any) -> Kind:
+        """As another kind of result, with the fields that all kinds have."""
+        return kind(**{each.name: getattr(self, each.name) for each in fields(Derivation)} | changes)
+
+    def origin_then(self, step: "Callable[[Derivation], Derivation]") -> "Callable[[], Derivation] | None":
+        """The `origin` of a result that is worked out from this one."""
+        return self.origin and partial(_after, self.origin, step)
+
+    @property
+    def region(self) -> Domain:
+        """Where all its conditions hold."""
+        return Domain(self.conditions, self.domain.symbols, self.domain.integers, self.domain.definitions)
+
     @cached_property
     def steps(self) -> Steps:
         """Each after those that it uses. The last says that the quantity, as it is defined, equals the formula."""
         if not self.proof:
             return self.origin().steps if self.origin else Steps()
-        domain = Domain(self.conditions, self.domain.symbols, self.domain.integers, self.domain.definitions)
         name = self.name.partition("[")[0]
-        return Steps.behind(concluded(self.proof(), name, self.places, self.value, domain, self.fixed))
+        return Steps.behind(concluded(self.proof(), name, self.places, self.value, self.region, self.fixed))
 
     @cached_property
     def pieces(self) -> Pieces:
@@ -82,10 +97,12 @@ class Derivation(Portable):
         return Pieces(used, cache(lambda: by_printed_name(used, self.row, display([self]).pieces)), self._piece)
 
     def _piece(self, name: str) -> "Derivation":
-        if not self.of_piece:
-            return piece(self.origin, name)
-        result = self.of_piece(self, name, self.pieces.printed()[name])
-        return replace(result, origin=self.origin and partial(piece, self.origin, name))
+        if self.of_piece:
+            result = self.of_piece(self, name, self.pieces.printed()[name])
+            return replace(result, origin=self.origin_then(methodcaller("_piece", name)))
+        if self.origin is None:
+            raise InputError(f"The piece {name} is not a result of its own here.")
+        return self.origin().pieces[name]
 
     @property
     def row(self) -> Symbol | None:
@@ -103,15 +120,18 @@ class Derivation(Portable):
         return as_sympy(self.value, bool(self.axes), self.domain.definitions, self.own_symbols)
 
     def __getitem__(self, index: Any) -> "Derivation":
-        """One entry, by labels or by positions from zero: bound["a", "b"]."""
+        """One entry or component, by labels or by positions from zero: bound["a", "b"]."""
         keys = index if isinstance(index, tuple) else (index,)
         if len(keys) != len(self.axes):
             raise InputError(f"{self.name} takes {len(self.axes)} indices, not {len(keys)}.")
         places = tuple(position(key, labels) for key, labels in zip(keys, self.axes, strict=True))
-        name, value = self._name_at(places), single_entry(entry(self.value, places), self.domain, self.conditions)
-        proof = self.proof and cache(partial(_of_entry, self.proof, places, value, self.complete))
-        origin = self.origin and partial(component, self.origin, places)
-        return replace(self, name=name, value=value, axes=(), proof=proof, origin=origin, places=places)
+        origin = self.origin_then(itemgetter(places))
+        return self._entry(places, name=self._name_at(places), axes=(), origin=origin, places=places)
+
+    def _entry(self, at: tuple[int, ...], **changes: Any) -> "Derivation":
+        value = single_entry(entry(self.value, at), self.domain, self.conditions)
+        proof = self.proof and cache(partial(_of_entry, self.proof, at, value, self.complete))
+        return replace(self, value=value, proof=proof, **changes)
 
     def equations(self) -> list[Equation]:
         return equations(self.name, self.value, self.axes)
@@ -193,10 +213,17 @@ class Derivation(Portable):
         vars(function).update(arguments=tuple(names), __name__=self.name, __doc__=f"{self.name}({', '.join(names)})")
         return function
 
-    def _called(self, names: list[str], /, *positional: Any, **named: Any) -> Any:
+    def _by_name(self, names: Sequence[str], positional: Sequence[Any], named: Mapping[str, Any]) -> dict[str, Any]:
+        """The arguments of a call to its `function`."""
         if len(positional) > len(names):
             raise InputError(f"{self.name} is a function of ({', '.join(names)}); too many values were given.")
-        return self._at({**dict(zip(names, positional, strict=False)), **named}, mpmath.mp.prec + GUARD_BITS)
+        given = dict(zip(names, positional, strict=False)) | {name_of(key): value for key, value in named.items()}
+        if len(given) < len(positional) + len(named):
+            raise InputError("A symbol is given two values. Keep one.")
+        return given
+
+    def _called(self, names: list[str], /, *positional: Any, **named: Any) -> Any:
+        return self._at(self._by_name(names, positional, named), mpmath.mp.prec + GUARD_BITS)
 
     def code(self, language: str, *arguments: Any, name: str | None = None) -> str:
         """The source of one function in "numpy", "c", "r" or "octave". Its digits are not certified."""
@@ -237,14 +264,8 @@ def _of_entry(
     return complete(step) if complete else step
 
 
-def component(origin: Callable[[], Derivation], places: tuple[int, ...]) -> Derivation:
-    return origin()[places]
-
-
-def piece(origin: Callable[[], Derivation] | None, name: str) -> Derivation:
-    if origin is None:
-        raise InputError(f"The piece {name} is not a result of its own here.")
-    return origin().pieces[name]
+def _after(origin: Callable[[], Derivation], step: Callable[[Derivation], Derivation]) -> Derivation:
+    return step(origin())
 
 
 def position(key: Any, labels: Sequence[str]) -> int:

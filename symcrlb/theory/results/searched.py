@@ -1,7 +1,7 @@
 """A bound that holds at every value of a test point, which evaluation chooses if it is not given."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any
 
@@ -38,8 +38,7 @@ class Searched(Derivation):
     @classmethod
     def of(cls, result: Derivation, parameter: Symbol, point: Symbol) -> "Searched":
         whole = replace(result, special=None)
-        own = {each.name: getattr(whole, each.name) for each in fields(whole)}
-        return cls(**own, parameter=parameter, point=point, whole=whole)
+        return whole.recast(cls, parameter=parameter, point=point, whole=whole)
 
     def test_point(self, at: Mapping[Any, Any] | None = None, /, **values: Any) -> Expr:
         """The exact test point that `evaluate` takes at these values."""

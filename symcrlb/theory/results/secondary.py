@@ -1,8 +1,8 @@
 """A result that is worked out from another result's formula: a limit, a series or a supremum."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, fields, replace
-from functools import cached_property, partial
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 from sympy import Expr, S
@@ -12,7 +12,7 @@ from symcrlb.kernel.step import Step
 from symcrlb.models.values import name_of
 from symcrlb.numeric.evaluation import Evaluation
 from symcrlb.numeric.supremum import ExtendedEvaluation, is_extended
-from symcrlb.theory.results.derivation import Derivation, component, position
+from symcrlb.theory.results.derivation import Derivation
 from symcrlb.theory.results.verdicts import Steps
 
 ASSUMED = "assumed, not proved"
@@ -37,15 +37,8 @@ class Secondary(Derivation):
 
     @classmethod
     def of(cls, source: Derivation, domain: Domain, **changes: Any) -> Self:
-        kept = {each.name: getattr(source, each.name) for each in fields(Derivation)}
-        own: dict[str, Any] = {
-            "proof": None,
-            "special": None,
-            "origin": None,
-            "domain": domain,
-            "conditions": domain.conditions,
-        }
-        return cls(**(kept | own | changes), source=source)
+        changes = dict.fromkeys(("proof", "special", "origin")) | changes
+        return source.recast(cls, source=source, domain=domain, conditions=domain.conditions, **changes)
 
     def _state(self) -> dict[str, Any]:
         return super()._state() | {"conclusions": None}
@@ -58,16 +51,10 @@ class Secondary(Derivation):
         behind = self.source.steps[-1]
         return Steps.behind(*(conclude(behind) for conclude in self.conclusions))
 
-    def __getitem__(self, index: Any) -> Derivation:
-        keys = index if isinstance(index, tuple) else (index,)
-        if len(keys) != len(self.axes):
-            return super().__getitem__(index)
-        places = tuple(position(key, labels) for key, labels in zip(keys, self.axes, strict=True))
-        row, column = (*places, 0)[:2]
+    def _entry(self, at: tuple[int, ...], **changes: Any) -> Derivation:
+        row, column = (*at, 0)[:2]
         own = self.conclusions and [self.conclusions[row * len(self.entries[0]) + column]]
-        origin = self.origin and partial(component, self.origin, places)
-        value, name = self.entries[row][column], self._name_at(places)
-        return replace(self, name=name, value=value, axes=(), conclusions=own, origin=origin, places=places)
+        return replace(self, value=self.entries[row][column], conclusions=own, **changes)
 
     def _at(self, values: Mapping[Any, Any], bits: int) -> Any:
         """A symbol that has gone to infinity may be given that value."""

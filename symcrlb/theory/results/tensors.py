@@ -1,7 +1,7 @@
 """Results with three or four indices. Only the components that symmetry leaves distinct are derived."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from functools import cache, cached_property, partial
 from itertools import product
 from typing import Any
@@ -17,7 +17,7 @@ from symcrlb.kernel.step import Step
 from symcrlb.kernel.symmetries import Indices, Symmetry
 from symcrlb.printing.display import Equation
 from symcrlb.printing.plain_sympy import to_sympy
-from symcrlb.theory.results.derivation import Derivation, component, position
+from symcrlb.theory.results.derivation import Derivation, position
 from symcrlb.theory.results.numbers import Labelled
 
 MAX_COMPONENTS = 30_000
@@ -63,7 +63,7 @@ class Tensor(Derivation):
         if isinstance(entries, Grid):
             value = column([Mul(*scalars, entry) for (entry,) in entries.rows])
         changes = {"value": value, "axes": (labels,) * symmetry.rank, "proof": cache(partial(prover, None, value))}
-        return cls(**_fields(result, **changes), symmetry=symmetry, prover=prover)
+        return result.recast(cls, symmetry=symmetry, prover=prover, **changes)
 
     @cached_property
     def _distinct(self) -> dict[Indices, Expr]:
@@ -80,18 +80,10 @@ class Tensor(Derivation):
     def _labels(self, index: Indices) -> tuple[str, ...]:
         return tuple(self.axes[0][i] for i in index)
 
-    def __getitem__(self, index: Any) -> Derivation:
-        """One component, by names or by positions from zero: connection["a", "b", "a"]."""
-        keys = index if isinstance(index, tuple) else (index,)
-        if len(keys) != len(self.axes):
-            raise InputError(f"{self.name} takes {len(self.axes)} indices, not {len(keys)}.")
-        places = tuple(position(key, self.axes[0]) for key in keys)
-        sign, source = self.symmetry.signed(places)
+    def _entry(self, at: Indices, **changes: Any) -> Derivation:
+        sign, source = self.symmetry.signed(at)
         value = sign * self._distinct[source] if sign else S.Zero
-        name = f"{self.name}[{', '.join(self._labels(places))}]"
-        proof = self.prover and partial(self.prover, places, value)
-        origin = self.origin and partial(component, self.origin, places)
-        return Derivation(**_fields(self, name=name, value=value, axes=(), proof=proof, origin=origin, places=places))
+        return self.recast(Derivation, value=value, proof=self.prover and partial(self.prover, at, value), **changes)
 
     def components(self) -> list[Derivation]:
         """The distinct components that are not proved zero."""
@@ -116,7 +108,7 @@ class Tensor(Derivation):
     @cached_property
     def _column(self) -> Derivation:
         names = tuple(", ".join(self._labels(index)) for index in self._distinct) or ("",)
-        return Derivation(**_fields(self, axes=(names,)))
+        return self.recast(Derivation, axes=(names,))
 
     def _at(self, values: Mapping[Any, Any], bits: int) -> Components:
         distinct = dict(zip(self._distinct, self._column._at(values, bits), strict=False))
@@ -124,7 +116,3 @@ class Tensor(Derivation):
         numbers = Components({self._labels(index): number for index, number in filled.items()})
         numbers.axes = self.axes
         return numbers
-
-
-def _fields(result: Derivation, **changes: Any) -> dict[str, Any]:
-    return {each.name: getattr(result, each.name) for each in fields(Derivation)} | changes
