@@ -30,7 +30,7 @@ from symcrlb.numeric.counterexample import is_witness
 from symcrlb.numeric.sampler import Point, Sampler
 from symcrlb.printing.display import stated
 from symcrlb.printing.statements import Span, as_text, series
-from symcrlb.printing.text import point_text
+from symcrlb.printing.text import at_text, point_text
 from symcrlb.symbolic.inequalities.search import ALLOWANCE
 from symcrlb.symbolic.inequalities.simplify_conditions import negation
 from symcrlb.theory.lemmas.needs import completed
@@ -132,8 +132,7 @@ class _Trial:
         if part not in self.parts or not is_witness(failure.point, part, self.extent.region, failure.precision):
             return self._undecided("A point at which it seemed to fail was not confirmed.")
         how = explanation(failure, self.relations, self.vocabulary, self.extent.region)
-        at = f" at {point_text(point)}" if point else ""
-        return self._false_by_values(f"It fails{at}{as_text(how)}.", how, point)
+        return self._false_by_values(f"It fails{at_text(point)}{as_text(how)}.", how, point)
 
     def _false_by_values(self, reason: str, remark: Span, point: Point) -> Judgement:
         """The witness was put into the quantities' formulas, so it counts only if those are proved."""

@@ -24,6 +24,7 @@ from symcrlb.symbolic.inequalities.equations import applies
 from symcrlb.symbolic.inequalities.search import Prover, by, prove, with_needs
 from symcrlb.theory.context.context import outermost
 from symcrlb.theory.lemmas import orderings
+from symcrlb.theory.lemmas.general import put_in
 from symcrlb.theory.lemmas.gram import positive, quantities_in
 
 MAX_FACTS = 3  # in one sum
@@ -95,7 +96,7 @@ class Orderings:
     def same(self, formula: Expr, goal: Condition) -> Step | None:
         """That a formula is zero. Its inverses and divisors are among those of the goal."""
         values = self._values(formula)
-        if counterexample(substitute(formula, {s.lhs: s.rhs for s in values}), ZERO, self._domain, 1) is not None:
+        if counterexample(put_in(formula, values), ZERO, self._domain, 1) is not None:
             return None
         return applies(Algebra(formula, S.Zero, self._domain, (*values, *self._defined(goal.lhs, goal.rhs))))
 

@@ -11,7 +11,7 @@ from symcrlb.expr.conditions import Cause, Condition
 from symcrlb.expr.nodes import Det, Total
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.step import Step
-from symcrlb.printing.text import condition_text, point_text
+from symcrlb.printing.text import at_text, condition_text
 from symcrlb.symbolic.asymptotics.convergence import converges
 from symcrlb.symbolic.inequalities.simplify_conditions import eliminated, negation
 
@@ -79,7 +79,7 @@ class Extent:
             fixed = self._vocabulary.study.fixed
             shown = (condition.map(self._vocabulary.shown) for condition in self.given.conditions[-MAX_EXAMINED:])
             raise InputError(
-                f"The assumptions contradict each other or the model{f' at {point_text(fixed)}' if fixed else ''}: "
+                f"The assumptions contradict each other or the model{at_text(fixed)}: "
                 f"no point has {listed(shown)}. Drop or correct one."
             )
         needs = [need for need in self.region.conditions if need not in self.given.conditions]

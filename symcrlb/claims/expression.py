@@ -44,7 +44,7 @@ def _value(vocabulary: Vocabulary, formula: Expr, given: list[Condition], needs:
         domain = study.where(formula, [*study.conditions(*parts, *own), *conditions])
         if own and not domain.decide(plain) and (fact := Argument(vocabulary, domain).proof(need, 0)):
             facts += [fact, combined(plain.lhs, plain.relation, plain.rhs, [(fact,)], *own, domain=domain)]
-            study.once(("divisor", plain), partial(facts.__getitem__, -1))
+            study.divisor(plain, facts[-1])
         elif isinstance(plain.lhs, Det) and plain.relation == "!=":
             conditions.append(replace(plain, cause=Cause.INVERTIBLE))
         else:

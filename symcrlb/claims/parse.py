@@ -27,6 +27,7 @@ from symcrlb.models.values import exact, name_of, read_conditions, read_formula
 from symcrlb.printing.text import brief
 from symcrlb.symbolic.inequalities.search import by
 from symcrlb.symbolic.inequalities.simplify_conditions import eliminated
+from symcrlb.theory.lemmas.general import put_in
 from symcrlb.theory.lemmas.gram import quantities_in
 from symcrlb.theory.quantities.base import Request
 from symcrlb.theory.quantities.registry import QUANTITIES
@@ -163,8 +164,7 @@ class Vocabulary(Notation, Mapping[str, Expr]):
             premises = self.equations(condition.lhs, condition.rhs)
         else:  # The quantities are written for any outcome, and then taken at the one that is given.
             premises = [study.evaluate(q) for q in quantities_in(condition.lhs, condition.rhs, proof.lhs, proof.rhs)]
-            values = {step.lhs: step.rhs for step in premises}
-            zero = Condition(substitute(condition.difference - proof.statement.difference, values), "=")
+            zero = Condition(put_in(condition.difference - proof.statement.difference, premises), "=")
             there = by(Algebra, at_point(zero, study.outcome, domain))
             facts.append(by(Solved, Need(zero, domain), values=study.outcome, subproofs=(there,)))
         terms, unused = [Term(fact.statement) for fact in facts], [fact for fact in facts if fact not in premises]

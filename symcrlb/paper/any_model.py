@@ -1,7 +1,6 @@
 """The paper's setting: n draws from any model on a finite support, under the BHHJ divergence."""
 
 from collections.abc import Mapping
-from typing import Any
 
 from sympy import Expr, S, Symbol, log
 
@@ -10,7 +9,7 @@ from symcrlb.expr.matrices import array, matrix_product
 from symcrlb.expr.nodes import Det, Partial, Token
 from symcrlb.kernel import definitions
 from symcrlb.kernel.rules.algebra import Algebra
-from symcrlb.kernel.rules.order import Combination, Orthogonal, Term, Vanishing, Vector, gram, residual
+from symcrlb.kernel.rules.order import Orthogonal, Vanishing, Vector, gram, residual
 from symcrlb.kernel.rules.totals import Normalisation
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.spaces import ALPHA, Experiment, N, Probability, Space, Statistic, is_general_total
@@ -53,11 +52,6 @@ class AnyModel(Context):
     def function(self, name: str, index: Expr = S.Zero) -> Expr:
         """Any function of the outcome that does not move with the parameters."""
         return Statistic(self.x, index, Token(name, None, ()))
-
-    def supposed(self, lhs: Expr, rhs: Any) -> Step:
-        """A hypothesis, which becomes a condition of each step that uses it."""
-        equation = Condition(lhs, "=", S(rhs))
-        return self.step(Combination, lhs, equation.rhs, needing=[equation], terms=[Term(equation)])
 
     def printed_metric(self, space: Space) -> Step:
         """The last line of (7), in the slopes of p."""

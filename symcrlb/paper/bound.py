@@ -10,7 +10,7 @@ from symcrlb.expr.nodes import Transpose
 from symcrlb.kernel import definitions
 from symcrlb.kernel.listing import Way
 from symcrlb.kernel.rules.inequalities import Signs
-from symcrlb.kernel.rules.order import Combination, Term, Vanishing, Vector, gram, residual
+from symcrlb.kernel.rules.order import Vanishing, Vector, gram, residual
 from symcrlb.kernel.rules.totals import Outcomes
 from symcrlb.kernel.spaces import ALPHA as alpha
 from symcrlb.kernel.spaces import N as n
@@ -35,10 +35,7 @@ def theorem(proof: Projection, unbiased: Step) -> Finding:
     printed = metric.lhs**-1 / y.total(y.p ** (1 - alpha))
     bound = model.evaluate(definitions.bound(model.problem))
     same = model.equal(biased.rhs, bound.lhs, *in_totals(model, model.domain, biased.rhs), unbiased)
-    terms = [Term(biased.statement), Term(same.statement)]
-    step = model.step(
-        Combination, biased.lhs, printed, bound, metric, relation=">=", terms=terms, subproofs=(biased, same)
-    )
+    step = model.added_up(biased.lhs, printed, [biased, same], bound, metric, relation=">=")
     statement = "An unbiased estimator's escort covariance is at least G_n^-1 / Z^n, (17)."
     scope = (
         f"{EVERY_N}, where G_n is invertible. With a Jacobian H it covers biased estimators. "

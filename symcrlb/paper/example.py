@@ -56,8 +56,7 @@ class _WithRival(Study):
 
 def _equal_at(study: Study, variance: Step, bound: Step, point: Point) -> Step:
     there = holds_at(study, Condition(variance.rhs, "=", bound.rhs), point)
-    terms = [Term(there.statement)]
-    return study.step(Combination, variance.lhs, bound.lhs, variance, bound, terms=terms, subproofs=(there,))
+    return study.added_up(variance.lhs, bound.lhs, [there], variance, bound)
 
 
 def _as_printed(study: Study, variance: Step, bound: Step) -> Finding:
@@ -70,9 +69,7 @@ def _as_printed(study: Study, variance: Step, bound: Step) -> Finding:
         return Finding(label, statement, Verdict(Status.UNDECIDED, "No counterexample was found."), "", Steps())
     at = {theta: point[theta]}
     there = holds_at(study, Condition(variance.rhs, "=", 1 / (4 * n)), at)
-    value = study.step(
-        Combination, variance.lhs, there.rhs, variance, terms=[Term(there.statement)], subproofs=(there,)
-    )
+    value = study.added_up(variance.lhs, there.rhs, [there], variance)
     scope = f"At theta = {at[theta]} both sides are always 1/(4 n)."
     shown = established(study, label, statement, scope, value, _equal_at(study, variance, bound, at))
     return contradicted(shown, Condition(variance.lhs, ">", bound.lhs), point, *AS_PRINTED)
@@ -99,8 +96,7 @@ def _optimal(study: _WithRival, variance: Step, t: Expr) -> Finding:
     domain = study.where(lower, study.conditions(*values))
     lemma = gram_lemma(study, lower, rival, Vector(column(functions)), matrix, slope, domain)
     study.experiment.letters |= {lemma.lhs: "V_A", slope: "H_A"}
-    unbiased = Condition(slope, "=", S.One)
-    supposed = study.step(Combination, slope, S.One, needing=[unbiased], terms=[Term(unbiased)])
+    supposed = study.supposed(slope, 1)
     attained = study.equal(1 / (matrix * normalizer), variance.lhs, *values, variance)
     same = study.equal(lower, variance.lhs, *in_totals(study, supposed.domain, lower)[:1], supposed, attained)
     step = combined(lemma.lhs, ">=", variance.lhs, [(lemma,)], same, domain=same.domain)
@@ -134,9 +130,7 @@ def findings(conjecture: Conjecture | None = None) -> list[Finding]:
     exact = established(study, "Example 1, the exact ratio", statement, EVERYWHERE, named, excess, ratio)
 
     above = _above_one(study, excess, conjecture)
-    terms = [Term(above.statement, bound.lhs), Term(ratio.statement, bound.lhs)]
-    sides, used = (variance.lhs, bound.lhs), (above, ratio)
-    strict = Combination(*sides, above.domain, (positive, variance), relation=">", terms=terms, subproofs=used)
+    strict = combined(variance.lhs, ">", bound.lhs, [(above, bound.lhs), (ratio, bound.lhs)], positive, variance)
     otherwise = (_equal_at(study, variance, bound, {c.lhs: c.rhs}) for c in (*AS_PRINTED, OFF_CENTRE))
     statement = "The inequality is strict if n > 1, alpha != 0 and theta != 1/2. Otherwise the sides are equal."
     corrected = established(study, "Example 1, corrected", statement, EVERYWHERE, *otherwise, strict)

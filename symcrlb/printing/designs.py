@@ -1,7 +1,5 @@
 """A design's formulas as they are written by hand: with the row as an index, and with a vector of regressors."""
 
-from collections.abc import Sequence
-
 from sympy import Add, Expr, Mul, S, Symbol
 
 from symcrlb.expr.names import Definitions, rewrite
@@ -45,7 +43,7 @@ class Rows:
                     shown = Transpose(grid([[entry for (entry,) in shown.rows]]))  # Regressors take one line.
                 self.pieces[own], self.pieces.axes[own] = shown, pieces.axes.get(name, ())
 
-    def __call__(self, formula: Expr, axes: Sequence[Sequence[str]] = ()) -> Expr:
+    def __call__(self, formula: Expr) -> Expr:
         if self._row is None:
             return formula
         return rewrite(rewrite(formula, in_vectors, {}), self._names.get, {})

@@ -184,6 +184,11 @@ def point_text(point: Mapping[Symbol, Expr]) -> str:
     return ", ".join(f"{symbol.name} = {brief(value, 80)}" for symbol, value in point.items())
 
 
+def at_text(point: Mapping[Symbol, Expr]) -> str:
+    """What follows a verb in a message, if any value is given."""
+    return f" at {point_text(point)}" if point else ""
+
+
 def chain_text(chain: Chain) -> str:
     return text(chain.sides[0]) + "".join(
         f" {r} {text(s)}" for r, s in zip(chain.relations, chain.sides[1:], strict=True)

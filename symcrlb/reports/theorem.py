@@ -65,7 +65,7 @@ def state_theorem(
     formulas = [*(r.value for r in short.values()), *(c.difference for conditions in own.values() for c in conditions)]
     symbols, pieces = glossary.undefined(formulas, definitions), definitions.used_by(*formulas)
     rows = Rows(pieces, results[-1].row, indexed=False)
-    shown = {result: replace(each, value=rows(each.value, each.axes)) for result, each in short.items()}
+    shown = {result: replace(each, value=rows(each.value)) for result, each in short.items()}
     given = {symbol.name for symbol in pieces if symbol not in symbols}
     listed = [e for e in piece_equations(rows.pieces) if e.name not in given]
     main: list[Equation] = []

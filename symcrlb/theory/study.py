@@ -6,15 +6,15 @@ from sympy import Add, Expr, Mul, S, expand_mul
 
 from symcrlb.expr.building import multiplied
 from symcrlb.expr.matrices import array
-from symcrlb.expr.names import Axes, at_values, size, substitute
-from symcrlb.expr.nodes import Array, Component, Generic, Index, Total, Transpose, grid
-from symcrlb.kernel.definitions import At, Eguchi, Estimator, Quantity, Weight
+from symcrlb.expr.names import at_values, size, substitute
+from symcrlb.expr.nodes import Array, Component, Generic, Index, Total, Transpose
+from symcrlb.kernel.definitions import At, Eguchi, Quantity, Weight
 from symcrlb.kernel.rules.totals import AtOutcome
 from symcrlb.kernel.signs.domain import range_conditions
 from symcrlb.kernel.spaces import MOVING, Space, Statistic, is_general_total
 from symcrlb.kernel.step import Step
 from symcrlb.symbolic.simplify.factor import merged, product_of
-from symcrlb.theory.context.context import Context, is_zero_matrix, outermost, values
+from symcrlb.theory.context.context import Context, is_zero_matrix, outermost
 from symcrlb.theory.divergences import weights
 from symcrlb.theory.divergences.forms import FIRST, general, is_slope, placed, power_of_p, split_constant
 from symcrlb.theory.lemmas.general import by_formula, defined, entries, general_totals, instance, put_in, substituted
@@ -157,13 +157,6 @@ class Study(Context):
         stem = ("M", "xi", "G")[min(len(positions), 2)]
         return self.named(self.subscripted(stem, *positions, rows=True), self.evaluate(total))
 
-    def axes(self, array: Array) -> Axes:
-        """The labels of an array's rows and columns."""
-        estimators = {index: token for token in array.atoms(Estimator) for index in (token.a, token.b)}
-        return tuple(
-            estimators[i].labels if i in estimators else self.labels for i in array.args[1:] if isinstance(i, Index)
-        )
-
     def _array(self, node: Array) -> Step:
         """As a formula in arrays of single totals if it is one, and otherwise entry by entry."""
         entry, row, column = node.args
@@ -174,13 +167,12 @@ class Study(Context):
             return _collected(self, self.then(self.equal(node, matrices)))
         if is_general_total(entry) and (better := self._array_of_totals(node)):
             return better
-        rows = [list(map(self.evaluate, each)) for each in entries(node)]
-        return self.equal(node, grid(list(map(values, rows))), *dict.fromkeys(step for each in rows for step in each))
+        return self.entry_by_entry(node, [list(map(self.evaluate, row)) for row in entries(node)])
 
     def _array_of_totals(self, node: Array) -> Step | None:
         total, summand = node.args[0], Summand.of(node.args[0])
         if total.variable.size is not None:
-            return self.totaller(total).array(node, self.axes(node))
+            return self.totaller(total).array(node)
         if not summand.has_only_slopes_of(node):
             return None
         tilt = product_of([(summand.kernel, S.One), (self.p, S(len(summand.slopes) - 1))], self.domain)

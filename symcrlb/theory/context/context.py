@@ -5,13 +5,14 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any, TypeVar
 
-from sympy import Expr, Tuple
+from sympy import Expr, S, Tuple
 
 from symcrlb.errors import InputError
 from symcrlb.expr.conditions import Cause, Condition
 from symcrlb.expr.names import Axes, size
-from symcrlb.expr.nodes import Grid, Total
+from symcrlb.expr.nodes import Grid, Total, grid
 from symcrlb.kernel.rules.algebra import Algebra
+from symcrlb.kernel.rules.order import Combination, Term
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.spaces import Likelihood, ProbabilityAt, is_general_total
 from symcrlb.kernel.step import Step, rule
@@ -56,6 +57,16 @@ class Context(Setting, ABC):
     def remembered(self, kind: str) -> list[Any]:
         """All that was computed once under a key that begins with this word."""
         return [value for key, value in self._known.items() if isinstance(key, tuple) and key[0] == kind]
+
+    def divisor(self, key: Any, fact: Step) -> Step:
+        """Keeps a step that shows its left side not to be zero, for the proofs that divide by that."""
+        return self.once(("divisor", key), lambda: fact)
+
+    def facts_about(self, divisor: Expr) -> list[Step]:
+        return [fact for fact in self.remembered("divisor") if fact.lhs == divisor]
+
+    def entry_by_entry(self, matrix: Expr, rows: Sequence[Sequence[Step]]) -> Step:
+        return self.equal(matrix, grid(list(map(values, rows))), *dict.fromkeys(step for row in rows for step in row))
 
     def conditions(self, *steps: Step) -> list[Condition]:
         """What the steps need beyond the model's domain."""
@@ -102,6 +113,16 @@ class Context(Setting, ABC):
         if len(premises) == 1 and not details and (premises[0].lhs, premises[0].rhs) == (lhs, rhs):
             return premises[0]
         return self.step(Algebra, lhs, rhs, *premises, **details)
+
+    def added_up(self, lhs: Expr, rhs: Expr, facts: Sequence[Step], *premises: Step, relation: str = "=") -> Step:
+        """lhs - rhs is the sum of the facts' differences."""
+        terms = [Term(fact.statement) for fact in facts]
+        return self.step(Combination, lhs, rhs, *premises, relation=relation, terms=terms, subproofs=tuple(facts))
+
+    def supposed(self, lhs: Expr, rhs: Any) -> Step:
+        """A hypothesis, which becomes a condition of each step that uses it."""
+        equation = Condition(lhs, "=", S(rhs))
+        return self.step(Combination, lhs, equation.rhs, needing=[equation], terms=[Term(equation)])
 
     def then(self, first: Step) -> Step:
         """The step, carried on to the value of its right side."""

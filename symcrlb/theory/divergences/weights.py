@@ -17,7 +17,7 @@ from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.spaces import Space
 from symcrlb.kernel.step import Step
 from symcrlb.models.validation import for_every
-from symcrlb.printing.text import brief, condition_text, point_text
+from symcrlb.printing.text import at_text, brief, condition_text, point_text
 from symcrlb.theory.context.context import Context
 from symcrlb.theory.divergences.catalogue import BHHJ, Divergence
 from symcrlb.theory.divergences.forms import (
@@ -125,8 +125,7 @@ def _needed(study: Context, condition: Condition) -> list[Condition]:
         sides = [each.term(value, i) for i in range(len(study.support.outcomes))] if value.has(study.p) else [value]
         needed = [replace(condition, lhs=side, rhs=S.Zero) for side in sides]
     if verdict is False or any(study.inner.decide(each) is False for each in needed):
-        at = f" at {point_text(study.fixed)}" if study.fixed else ""
-        reason = f"{condition_text(condition)} is needed {condition.cause.value}, and it fails{at}."
+        reason = f"{condition_text(condition)} is needed {condition.cause.value}, and it fails{at_text(study.fixed)}."
         raise refusal(study.divergence, reason)
     doubtful = (for_every(c, study.support.axes, study.domain) for c in needed if not study.inner.decide(c))
     return [*study.conditions(*used), *study.needed(*doubtful)]
@@ -173,7 +172,7 @@ def positive_weight(study: Context) -> Form:
         metric, conditions = form(study, "i", "j")
         weight = oriented(study, metric_weight(metric)[0])
         if 1 not in probabilities(study).sign(weight):
-            at = f" at {point_text(fixed_orders(study))}" if fixed_orders(study) else ""
+            at = at_text(fixed_orders(study))
             remedy = "Choose another order." if at else "Correct the formula."
             reason = f"its metric is not positive{at}, since it weights d_i p d_j p by {brief(weight)}. {remedy}"
             raise refusal(study.divergence, reason)

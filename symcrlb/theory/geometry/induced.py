@@ -13,7 +13,6 @@ from symcrlb.expr.nodes import Det, SumOver, Total, grid
 from symcrlb.kernel import definitions
 from symcrlb.kernel.definitions import Eguchi
 from symcrlb.kernel.rules.inequalities import Signs
-from symcrlb.kernel.rules.order import Combination, Term
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.step import Step
 from symcrlb.theory.context.context import outermost
@@ -137,9 +136,8 @@ class Induced:
         """That the mixture has this value at the index."""
         formula = Add(*(share * self.eguchi(*letters, index) for letters, share in mixture.items()))
         written, steps = self._totals(mixture, index)
-        steps = [self.in_totals(formula, written), self.equal(written, value, *steps)]
-        terms = [Term(step.statement) for step in steps]
-        return self.study.step(Combination, formula, value, terms=terms, subproofs=tuple(steps))
+        facts = self.in_totals(formula, written), self.equal(written, value, *steps)
+        return self.study.added_up(formula, value, facts)
 
     def named_metric(self) -> Expr:
         """A weight that is a power of p gives the metric that the bound has, with its names."""

@@ -14,7 +14,6 @@ from sympy import Expr, S
 
 from symcrlb.expr.conditions import Condition
 from symcrlb.expr.matrices import determinant
-from symcrlb.expr.names import at_values
 from symcrlb.expr.nodes import Det, column
 from symcrlb.kernel.rules.algebra import Algebra
 from symcrlb.kernel.rules.inequalities import Signs
@@ -39,8 +38,7 @@ def _outcomes(study: Context) -> tuple[tuple[Draws, ...], Expr] | None:
     outcomes = [Draws(k, each) for k in range(len(study.support.outcomes))[:MAX_CHOICES] for each in values]
 
     def score(outcome: Draws, i: int) -> Expr:
-        term = observation(study).term(Probability(study.x, i) / study.p, outcome.position)
-        return at_values(term, outcome.values, study.definitions)
+        return observation(study).at_draw(Probability(study.x, i) / study.p, outcome)
 
     for a, *others in islice(combinations(outcomes, order + 1), MAX_CHOICES):
         spread = determinant([[score(b, i) - score(a, i) for i in range(order)] for b in others])
@@ -62,13 +60,8 @@ def _difference(outcomes: tuple[Draws, ...], n: Expr, orders: list[int]) -> Witn
 def independent_derivatives(study: Context, gram: Expr, needing: list[Condition]) -> Step | None:
     """That their Gram matrix has an inverse, where the conditions give enough draws."""
     (problem, functions), y, d = gram.args[1:], study.experiment.y, len(study.labels)
-    if (
-        study.model.design
-        or study.model.corners
-        or study.model.joins
-        or len(functions) > MAX_FUNCTIONS
-        or not (found := _outcomes(study))
-    ):
+    is_smooth = not (study.model.corners or study.model.joins)
+    if study.model.design or not is_smooth or len(functions) > MAX_FUNCTIONS or not (found := _outcomes(study)):
         return None
     (outcomes, spread), value = found, study.evaluate(gram)
     orders = [[Counter(function.indices)[i] for i in range(d)] for function in functions]
@@ -92,5 +85,4 @@ def independent_derivatives(study: Context, gram: Expr, needing: list[Condition]
         nonzero = Signs(spanned, S.Zero, domain, (Algebra(spanned, product_, domain),), relation="!=")
         return has_inverse(transferred(value.rhs, replace(squares, subproofs=(nonzero,)), value))
 
-    step = study.postponed(Det(value.rhs), S.Zero, build, value, needing=needing, relation="!=")
-    return study.once(("divisor", gram), lambda: step)
+    return study.divisor(gram, study.postponed(Det(value.rhs), S.Zero, build, value, needing=needing, relation="!="))

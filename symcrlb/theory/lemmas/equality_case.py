@@ -12,7 +12,6 @@ from sympy import Expr, S
 
 from symcrlb.expr.building import power
 from symcrlb.expr.conditions import NEGATIVE, POSITIVE, Condition
-from symcrlb.expr.names import at_values
 from symcrlb.kernel.rules.algebra import Algebra
 from symcrlb.kernel.rules.inequalities import Cases, Signs
 from symcrlb.kernel.rules.order import Draws, Squares
@@ -35,17 +34,15 @@ def _outcomes(study: Study) -> Iterator[Draws]:
         yield from (Draws(0, {axes[0].variable: study.put(end)}) for end in (axes[0].low, axes[0].high))
 
 
-def _at(study: Study, function: Expr, outcome: Draws) -> Expr:
-    return at_values(observation(study).term(function, outcome.position), outcome.values, study.definitions)
-
-
 def _strict(study: Study, weak: Squares, a: Draws, b: Draws, tilted: Condition) -> Step:
     """The case that a is the more heavily `tilted`."""
     n, frame, problem, domain = study.n, weak.parts[1][0], weak.lhs.args[1], weak.domain.assuming(tilted)
     witness = [(S(c), [a._replace(count=n - k), b._replace(count=S(k))]) for k, c in enumerate((1, -2, 1))]
     step = replace(weak, domain=domain, relation=">", witnesses=[witness])
     residual = next(c.lhs for c, _ in reversed(list(step.needs())) if c.relation == "!=")
-    (u, v), (s, t) = ([_at(study, f, each) for each in (a, b)] for f in (study.tilt(problem), _score(study)))
+    (u, v), (s, t) = (
+        [observation(study).at_draw(f, each) for each in (a, b)] for f in (study.tilt(problem), _score(study))
+    )
     scale = weight_of(study, problem, study.x).xreplace({study.p: S.One})
     second_difference = scale * power(u, n - 2) * (u - v) * ((u - v) * n * s + 2 * v * (s - t))
     factors = (
@@ -68,10 +65,12 @@ def strictly(study: Study, weak: Squares) -> Step | None:
     tilt = study.tilt(problem)
     if tilt == 1 or not study.factorises(problem) or not domain.decide(Condition(study.n, ">=", S(2))):
         return None
-    signed = [(outcome, domain.sign(_at(study, _score(study), outcome))) for outcome in _outcomes(study)]
+    signed = [
+        (outcome, domain.sign(observation(study).at_draw(_score(study), outcome))) for outcome in _outcomes(study)
+    ]
     pairs = ((a, b) for (a, s), (b, t) in combinations(signed, 2) if {s, t} == {POSITIVE, NEGATIVE})
     for a, b in islice(pairs, MAX_PAIRS):
-        difference = _at(study, tilt, a) - _at(study, tilt, b)
+        difference = observation(study).at_draw(tilt, a) - observation(study).at_draw(tilt, b)
         if unlike := prove(Condition(difference, "!="), domain):
             first, second = Condition(difference, ">"), Condition(-difference, ">")
             cases = unlike, _strict(study, weak, a, b, first), _strict(study, weak, b, a, second)

@@ -20,7 +20,7 @@ from symcrlb.kernel.spaces import Probability
 from symcrlb.kernel.support import Axis
 from symcrlb.numeric.certified import Certifier
 from symcrlb.numeric.sampler import points
-from symcrlb.printing.text import brief, point_text
+from symcrlb.printing.text import at_text, brief
 from symcrlb.symbolic.asymptotics.breaks import cuts_of
 from symcrlb.symbolic.simplify.factor import factored
 from symcrlb.theory.context.context import Context
@@ -95,11 +95,8 @@ def _blind_direction(study: Context, gradients: Rows, basis: Rows, columns: list
 
 
 def _refuse(study: Context, gradients: Rows, basis: Rows, columns: list[int]) -> None:
-    fixed = {
-        symbol: value for symbol, value in study.fixed.items() if symbol in (*study.parameters, *study.model.constants)
-    }
-    at = f" at {point_text(fixed)}" if fixed else ""
-    direction = _blind_direction(study, gradients, basis, columns)
+    fixed = {s: value for s, value in study.fixed.items() if s in (*study.parameters, *study.model.constants)}
+    at, direction = at_text(fixed), _blind_direction(study, gradients, basis, columns)
     too_few = not study.support.axes and not study.model.design and len(gradients) <= len(study.parameters)
     if direction is None and not too_few:
         raise UndecidedError(

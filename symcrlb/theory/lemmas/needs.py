@@ -113,7 +113,7 @@ class Completion:
             yield step(Everywhere, variable=variable, way=way)
         elif MOVING in free or condition.relation == "exists":
             sides = [study.evaluate(side) for side in (lhs, rhs)]
-            yield step(Signs, *(side for side in sides if side.lhs != side.rhs), *self._inverses(sides[0].rhs))
+            yield step(Signs, *(side for side in sides if side.lhs != side.rhs), *study.facts_about(sides[0].rhs))
         elif condition.difference.is_commutative:
             yield from self._by_determinants(need)
             yield from self._as_total(need)
@@ -151,13 +151,10 @@ class Completion:
                 values = {free: name for name, free in names.items()}
                 yield by(Instance, need, general=general, values=values, subproofs=(general,))
 
-    def _inverses(self, determinant: Expr) -> list[Step]:
-        return [step for step in self._study.remembered("divisor") if step.lhs == determinant]
-
     def _by_determinants(self, need: Need) -> Iterator[Step]:
         """A determinant is not zero exactly when none of its factors is."""
         (condition, domain), lhs = need, need.condition.lhs
-        yield from (fact for fact in self._inverses(lhs) if not fact.domain.states(condition))
+        yield from (fact for fact in self._study.facts_about(lhs) if not fact.domain.states(condition))
         if condition.relation != "!=":
             return
         facts = () if isinstance(lhs, Det) else self._study.remembered("divisor")

@@ -186,8 +186,7 @@ def nonsingular(study: Study, matrix: Expr) -> Step:
             return Signs(Det(step.rhs), S.Zero, domain, relation="!=")
         return definiteness.positive_determinant(study, step, domain)
 
-    fact = study.postponed(Det(step.rhs), S.Zero, build, needing=needing, relation="!=")
-    return study.once(("divisor", matrix), lambda: fact)
+    return study.divisor(matrix, study.postponed(Det(step.rhs), S.Zero, build, needing=needing, relation="!="))
 
 
 def _about_own_pieces(study: Study, conditions: list[Condition], value: Expr) -> list[Condition]:

@@ -129,8 +129,7 @@ def _efficiency(study: Study, quantity: Expr) -> Step:
             variance = positive_variance(study, steps[1].lhs, i, study.where(entry, study.conditions(*steps, *rank)))
             return transferred(entry, variance, steps[1], factor=scale)
 
-        fact = study.postponed(entry, S.Zero, build, *steps, *rank, relation=">")
-        return study.once(("divisor", entry), lambda: fact)
+        return study.divisor(entry, study.postponed(entry, S.Zero, build, *steps, *rank, relation=">"))
 
     rank = [nonzero_gradients(study, steps[1].lhs.args[3])] if steps[1].lhs.name == "transformed" else []
     whole, bare = (steps[1].rhs, S.One), (Mul(*matrices[1]), 1 / Mul(*scalars[1]))

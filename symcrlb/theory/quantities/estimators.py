@@ -24,7 +24,6 @@ from symcrlb.numeric.certified import Certifier
 from symcrlb.numeric.sampler import points
 from symcrlb.printing.text import brief, point_text
 from symcrlb.symbolic.simplify.factor import factored, shortest, tidy
-from symcrlb.theory.context.context import values
 from symcrlb.theory.divergences.catalogue import BHHJ
 from symcrlb.theory.lemmas.general import by_formula, entries, general_totals, put_in
 from symcrlb.theory.quantities.base import Quantity, Request
@@ -142,8 +141,7 @@ def _expectations(study: Study, formula: Expr, estimator: Estimator, j: Expr | N
         step = study.evaluate(formula)
     else:
         rows = [[summed(study, observed(study, total(k, i))) for i in order] for k in Index.values(a)]
-        general_sum = array(study.experiment.over_rows(total(a, j)), a, j or S.Zero)
-        sums = study.equal(general_sum, grid(list(map(values, rows))), *(step for row in rows for step in row))
+        sums = study.entry_by_entry(array(study.experiment.over_rows(total(a, j)), a, j or S.Zero), rows)
         step = by_formula(study, formula, lambda matrix, count: matrix / count, sums, _count(study))
     short = [[_simplified(study, entry) for entry in row] for row in Entries(study.definitions).rows(step.rhs)]
     return study.equal(formula, grid(short), step, needing=estimator.conditions)

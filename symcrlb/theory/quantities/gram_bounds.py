@@ -9,7 +9,7 @@ from sympy import Add, Expr, Mul, S, Tuple
 from symcrlb.errors import DivergentError, DomainError, UndecidedError
 from symcrlb.expr.conditions import ZERO, Cause, Condition, requirements
 from symcrlb.expr.matrices import Entries, congruent, is_unit_matrix, matrix_product
-from symcrlb.expr.names import Axes, rewrite, size, substitute, term_by_term
+from symcrlb.expr.names import Axes, rewrite, size, term_by_term
 from symcrlb.expr.nodes import Det, Index, Total, Transpose, grid
 from symcrlb.kernel import definitions
 from symcrlb.kernel.definitions import Problem
@@ -19,11 +19,12 @@ from symcrlb.kernel.rules.dependence import Redundant
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.step import Step
 from symcrlb.numeric.counterexample import counterexample
-from symcrlb.printing.text import brief, point_text
+from symcrlb.printing.text import at_text, brief
 from symcrlb.symbolic.simplify.choose_form import doubtful_factors
 from symcrlb.symbolic.simplify.factor import factored, product_of, tidy
-from symcrlb.theory.context.context import outermost, values
+from symcrlb.theory.context.context import outermost
 from symcrlb.theory.divergences import weights
+from symcrlb.theory.lemmas.general import put_in
 from symcrlb.theory.study import Study, method
 
 BUDGET = 1_000_000
@@ -37,10 +38,6 @@ def _by_terms(study: Study, total: Expr, *factors: Expr) -> Step:
     terms = (total.of(Mul(*chosen)) for chosen in product(*map(Add.make_args, factors)))
     written = Add(*terms)
     return study.evaluate(total) if written == total else study.then(study.equal(total, written))
-
-
-def _matrix(study: Study, formula: Expr, rows: list[list[Step]]) -> Step:
-    return study.equal(formula, grid(list(map(values, rows))), *dict.fromkeys(step for row in rows for step in row))
 
 
 def _lettered(study: Study, letter: str, quantity: Expr, step: Step, axes: Axes) -> Step:
@@ -61,7 +58,7 @@ def _gram_matrix(study: Study, quantity: Expr) -> Step:
         total = y.total(w * u * v)
         return study.once(("gram", total), lambda: _by_terms(study, total, w, u, v))
 
-    step = _matrix(study, quantity.formula, [[entry(u, v) for v in functions] for u in functions])
+    step = study.entry_by_entry(quantity.formula, [[entry(u, v) for v in functions] for u in functions])
     return _lettered(study, "Gamma", quantity, step, (_labels(functions),) * 2)
 
 
@@ -74,7 +71,7 @@ def _mean_response(study: Study, quantity: Expr) -> Step:
     (functions, estimator), y = quantity.args[2:], study.experiment.y
     statistics = map(estimator, Index.values(estimator.a))
     rows = [[_by_terms(study, y.total(a * u), a, u) for u in functions] for a in statistics]
-    return _matrix(study, quantity.formula, rows)
+    return study.entry_by_entry(quantity.formula, rows)
 
 
 @method
@@ -101,8 +98,7 @@ def _row_by_row(study: Study, matrix: Expr) -> Step:
 
     value = rewrite(step.rhs, opened, {})
     terms = [written(u) for u in outermost(value, lambda node: isinstance(node, Total)) if u.is_listed]
-    listed = substitute(value, {u.lhs: u.rhs for u in terms})
-    return study.equal(matrix, listed, study.equal(matrix, value, step), *terms)
+    return study.equal(matrix, put_in(value, terms), study.equal(matrix, value, step), *terms)
 
 
 def _combinations(study: Study, problem: Problem, functions: Tuple, domain: Domain) -> dict[int, dict[int, Expr]]:
@@ -141,7 +137,7 @@ def _require_matching(study: Study, response: Step, combinations: dict[int, dict
     for (target, row), (k, coefficients) in product(rows, combinations.items()):
         if is_zero(excess := row[k] - Add(*(c * row[j] for j, c in coefficients.items())), domain):
             continue
-        at = f" at {point_text(study.fixed)}" if study.fixed else ""
+        at = at_text(study.fixed)
         if counterexample(excess, ZERO, domain, TRIED_POINTS) is None:
             raise UndecidedError(f"It is not decided whether {target} has an unbiased estimator{at}.")
         unless = f", except perhaps where {brief(tidy(excess, domain))} = 0" if 0 in domain.sign(excess) else ""
@@ -151,11 +147,6 @@ def _require_matching(study: Study, response: Step, combinations: dict[int, dict
         )
 
 
-def _known_inverse(study: Study, matrix: Step) -> list[Step]:
-    """What a lemma has shown of its determinant."""
-    return [step for step in study.remembered("divisor") if step.lhs == Det(matrix.rhs)]
-
-
 def without_redundant(study: Study, bound: Expr) -> Step:
     """That a `gram_bound` is that of functions of which none is shown to depend on the others."""
 
@@ -163,7 +154,8 @@ def without_redundant(study: Study, bound: Expr) -> Step:
         problem, functions, slopes = bound.args[1:]
         whole, response = study.evaluate(definitions.gram_matrix(problem, functions)), study.evaluate(slopes)
         domain = study.where(bound, study.conditions(whole, response))
-        if _known_inverse(study, whole) or not (combinations := _combinations(study, problem, functions, domain)):
+        combinations = {} if study.facts_about(Det(whole.rhs)) else _combinations(study, problem, functions, domain)
+        if not combinations:
             return study.equal(bound, bound)
         _require_matching(study, response, combinations, domain)
         kept = [k for k in range(len(functions)) if k not in combinations]
@@ -201,7 +193,7 @@ def _gram_bound(study: Study, quantity: Expr) -> Step:
     response = study.evaluate(slopes)
     if not (is_unit := is_unit_matrix(response.rhs)):
         response = _lettered(study, "H", slopes, response, (slopes.args[3].labels, _labels(functions)))
-    known, domain = _known_inverse(study, matrix), study.where(quantity, study.conditions(matrix))
+    known, domain = study.facts_about(Det(matrix.rhs)), study.where(quantity, study.conditions(matrix))
     doubtful = [] if known else doubtful_factors(Det(matrix.rhs), domain)
     needing = [*study.conditions(matrix), *_independence(study, *(Condition(u, "!=") for u in doubtful))]
     inverse = product_of([(matrix.rhs, -S.One)], study.domain) if matrix.rhs.is_commutative else matrix.rhs**-1

@@ -114,7 +114,7 @@ def _shifted_bound(study: Study, quantity: Expr) -> Step | None:
     gram, names = definitions.gram_matrix(*quantity.formula.args[1:3]), study.definitions
     study.once(("value", gram), lambda: _short_gram_matrix(study, gram, point, way))
     step = study.evaluate(quantity.formula)
-    if Det(study.evaluate(gram).rhs) not in (fact.lhs for fact in study.remembered("divisor")):
+    if not study.facts_about(Det(study.evaluate(gram).rhs)):
         return step
     domain, (scalars, matrices) = study.where(quantity, study.conditions(step)), step.rhs.args_cnc()
     step = study.equal(step.lhs, Mul(merged(Mul(*scalars), domain), *matrices), step)

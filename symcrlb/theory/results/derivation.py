@@ -291,7 +291,7 @@ def display(results: Sequence[Derivation]) -> Display:
     own = [c for c in shown if c.cause is Cause.CONVERGENCE and any(c not in r.conditions for r in results)]
     rows = Rows(pieces, results[-1].row)
     provisos = [(result.name, chains(c.map(rows) for c in result.conditions if c in own)) for result in results]
-    main = [e for result in results for e in replace(result, value=rows(result.value, result.axes)).equations()]
+    main = [e for result in results for e in replace(result, value=rows(result.value)).equations()]
     return Display(
         *with_repeats_named(main, piece_equations(rows.pieces), rows.pieces),
         conditions=chains(c.map(rows) for c in shown if c not in own),

@@ -55,7 +55,7 @@ def _divisors(study: Context, values: Mapping[Symbol, Expr], put: Callable[[Expr
             need = Need(replace(fact.statement, lhs=opened), domain)
             special = by(Instance, need, general=fact, values=values, subproofs=(fact,))
             for step in (special, combined(put(fact.lhs), fact.relation, fact.rhs, [(special,)])):
-                study.once(("divisor", step), lambda: step)  # noqa: B023
+                study.divisor(step, step)
 
 
 def tied(study: Context, result: Derivation, formulas: Mapping[Any, tuple[Expr, list[Condition]]]) -> Derivation:

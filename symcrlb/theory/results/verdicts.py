@@ -15,7 +15,7 @@ from symcrlb.kernel.spaces import MOVING
 from symcrlb.kernel.step import Step
 from symcrlb.models.pickling import Portable
 from symcrlb.numeric.counterexample import counterexample
-from symcrlb.printing.text import brief, condition_text, point_text, text
+from symcrlb.printing.text import at_text, brief, condition_text, point_text, text
 
 REFUTING_POINTS = 30
 
@@ -84,7 +84,7 @@ def own_verdict(step: Step) -> Verdict:
                 f"{brief(step.lhs)} {step.relation} {brief(step.rhs)} was proved, yet fails at {point_text(point)}."
             )
         if point is not None:
-            _OWN[step] = Verdict(Status.REFUTED, f"It fails at {point_text(point)}." if point else "It fails.", point)
+            _OWN[step] = Verdict(Status.REFUTED, f"It fails{at_text(point)}.", point)
         elif doubt:
             reason = doubt if isinstance(doubt, str) else f"It is not shown that {condition_text(doubt[0].condition)}."
             _OWN[step] = Verdict(Status.UNDECIDED, reason)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from sympy import Expr, S
 
 from symcrlb.expr.building import added, factors_of, joined, multiplied
-from symcrlb.expr.names import Axes, nodes_of
+from symcrlb.expr.names import nodes_of
 from symcrlb.expr.nodes import Array, Total, as_power
 from symcrlb.kernel.spaces import Likelihood, Probability, ProbabilityAt, Space, Statistic
 from symcrlb.kernel.step import Step
@@ -57,6 +57,6 @@ class Totaller(ABC):
     @abstractmethod
     def total(self, total: Total) -> Step: ...
 
-    def array(self, array: Array, axes: Axes) -> Step | None:
+    def array(self, array: Array) -> Step | None:
         """A matrix of totals, if there is a better way to it than entry by entry."""
         return None

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from sympy import Expr, S
 
 from symcrlb.expr.building import multiplied, power
-from symcrlb.expr.names import Axes
 from symcrlb.expr.nodes import Array, Index, Total, Transpose
 from symcrlb.kernel.rules.independence import Independence, factorised
 from symcrlb.kernel.step import Step
@@ -52,7 +51,7 @@ class Independent(Totaller):
         exponent = self._exponent(total)
         return study.then(study.step(Independence, total, factorised(total, exponent, study.domain), exponent=exponent))
 
-    def array(self, array: Array, axes: Axes) -> Step | None:
+    def array(self, array: Array) -> Step | None:
         total = array.args[0]
         return self._of_scores(array, total) if Summand.of(total).has_only_slopes_of(array) else None
 

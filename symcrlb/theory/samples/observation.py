@@ -9,7 +9,7 @@ from sympy import Add, Expr, S, Tuple
 from symcrlb.errors import DivergentError, ModelError, UndecidedError
 from symcrlb.expr.building import factors_of
 from symcrlb.expr.conditions import Cause, Condition
-from symcrlb.expr.names import nodes_of, size
+from symcrlb.expr.names import at_values, nodes_of, size
 from symcrlb.expr.nodes import Generic, Index, Total, as_power
 from symcrlb.kernel.checker import objection
 from symcrlb.kernel.normal.field import is_zero
@@ -17,7 +17,7 @@ from symcrlb.kernel.other_supports import common_axes, narrowing
 from symcrlb.kernel.rules.algebra import Algebra, Known, Theorem
 from symcrlb.kernel.rules.closed_forms import ClosedForm, TermByTerm
 from symcrlb.kernel.rules.inequalities import Signs
-from symcrlb.kernel.rules.order import Combination, Term
+from symcrlb.kernel.rules.order import Combination, Draws, Term
 from symcrlb.kernel.rules.totals import Everywhere, Outcomes, Table, Tabulation
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.spaces import ALPHA, Likelihood, Probability, ProbabilityAt, Statistic, pointwise
@@ -25,7 +25,7 @@ from symcrlb.kernel.step import Step, Unproved
 from symcrlb.kernel.support import Axis, Outcome, over_axes
 from symcrlb.models.validation import MAX_SUMMED_OUTCOMES
 from symcrlb.numeric.certified import is_normalisation
-from symcrlb.printing.text import brief, point_text, text
+from symcrlb.printing.text import at_text, brief, text
 from symcrlb.symbolic.asymptotics.convergence import converges
 from symcrlb.symbolic.closed_forms.closing import close
 from symcrlb.symbolic.simplify.factor import gathered, product_of, tidy
@@ -243,6 +243,9 @@ class Observation(Totaller):
         chosen = outcome if place is None and outcome.label else place
         return Add(*(self.term(term, chosen) for term in Add.make_args(formula)))
 
+    def at_draw(self, function: Expr, drawn: Draws) -> Expr:
+        return at_values(self.term(function, drawn.position), drawn.values, self.study.definitions)
+
 
 def observation(study: Context) -> Observation:
     return study.once("observation", lambda: Observation(study))
@@ -259,8 +262,7 @@ def closed(study: Context, total: Total, given: Sequence[Condition] = ()) -> Ste
     try:
         found = close(total, study.row_domain.assuming(*given), None if study.needs_every_order else ALPHA)
     except DivergentError as error:
-        at = f" at {point_text(study.fixed)}" if study.fixed else ""
-        raise DivergentError(f"This quantity does not exist{at}. {error}") from None
+        raise DivergentError(f"This quantity does not exist{at_text(study.fixed)}. {error}") from None
     needing, domain = [*given, *study.needed(*found.conditions)], study.row_domain.assuming(*given, *found.conditions)
     left = () if study.support.is_finite else outermost(found.value, lambda node: isinstance(node, Total))
     notes = () if all(converges(part, domain) for part in left) else (UNDECIDED_CONVERGENCE,)

@@ -3,7 +3,6 @@
 from sympy import Expr, Mul
 
 from symcrlb.expr.building import power
-from symcrlb.expr.names import substitute
 from symcrlb.expr.nodes import Total
 from symcrlb.kernel.cumulants import Block, Product
 from symcrlb.kernel.spaces import Likelihood
@@ -44,7 +43,7 @@ def _cumulant(study: Context, product: Product, block: Block) -> Step:
     general = product.cumulant(block)
     totals = general_totals(general)
     steps = list(map(study.evaluate, totals))
-    value, domain = substitute(general, {u.lhs: u.rhs for u in steps}), study.where(study.p, study.conditions(*steps))
+    value, domain = put_in(general, steps), study.where(study.p, study.conditions(*steps))
     mass = study.evaluate(product.moment(()))
     if has_closed(study, mass) and not value.has(Total):
         value = short_form(value, domain)
