@@ -68,7 +68,7 @@ class _SampleObjective(BallObjective):
         return inverse(self.hessian) @ spread @ inverse(self.hessian)
 
 
-def _model_covariance(model: Side, box: Balls, xi: Array) -> tuple[Array, list[str]]:
+def model_covariance(model: Side, box: Balls, xi: Array) -> tuple[Array, list[str]]:
     """G^-1 K G^-1 with K = G(2 alpha) - xi xi^T, as in `asymptotic_covariance`; or None, and the reason."""
     subject, total, condition = "The asymptotic covariance", "the sum or integral of p^(1+2 alpha) s^2", None
     try:
@@ -111,7 +111,7 @@ def _confirmed(objective: _SampleObjective, best: Minimum, size: int, zeros: boo
     if (box := objective.confirmed(best)) is None:
         return None
     xi = model.row_drifts(box) if study.alpha else None
-    covariance, notes = _model_covariance(model, box, xi)
+    covariance, notes = model_covariance(model, box, xi)
     sandwich = None if study.model.corners else objective.sandwich(box, xi)
     if sandwich is None:
         notes.append("The objective has no Hessian at a corner, so there are no sandwich errors.")

@@ -18,7 +18,8 @@ from symcrlb.fitting.fit import read_alpha, read_constants
 from symcrlb.fitting.interval_newton import DEFAULT_DIGITS, number, precisions, right_digits, zero_notes
 from symcrlb.fitting.multistart import MultiStart
 from symcrlb.fitting.quadrature import Quadrature
-from symcrlb.fitting.results import SHOWN_DIGITS, Numbers, written
+from symcrlb.fitting.results import Numbers, written
+from symcrlb.fitting.wald import SHOWN_DIGITS
 from symcrlb.fitting.weighted_sample import Points, joined, margins, range_ends, row_symbol
 from symcrlb.kernel.definitions import mean_under
 from symcrlb.kernel.spaces import ALPHA

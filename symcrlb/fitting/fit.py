@@ -53,6 +53,14 @@ def read_alpha(alpha: Any) -> Expr:
     return value
 
 
+def read_alphas(alpha: Any) -> tuple[list[Expr], bool]:
+    """And whether they came as a sequence."""
+    several = hasattr(alpha, "__len__") and not isinstance(alpha, str)
+    if several and not 1 <= len(alpha) <= MAX_ALPHAS:
+        raise LimitError(f"Give from 1 to {MAX_ALPHAS} values of alpha.")
+    return list(map(read_alpha, alpha if several else [alpha])), several
+
+
 def read_constants(model: Model, given: Mapping[Any, Any], counted: bool = False) -> dict[Any, Any]:
     """If there are data, the rows of a design can be `counted`."""
     fixed = Study(model, given)
@@ -156,10 +164,7 @@ def fit(
     One alpha gives a `Fit`, and a sequence of them `Fits`; "auto" lets the data choose it.
     `column` and `counts` choose among a table's columns.
     """
-    several = hasattr(alpha, "__len__") and not isinstance(alpha, str)
-    if several and not 1 <= len(alpha) <= MAX_ALPHAS:
-        raise LimitError(f"Give from 1 to {MAX_ALPHAS} values of alpha.")
-    alphas = [] if is_automatic(alpha) else list(map(read_alpha, alpha if several else [alpha]))
+    alphas, several = ([], False) if is_automatic(alpha) else read_alphas(alpha)
     digits = None if digits is None else read_digits(digits)
     model, constants = load_to_study(model).given({**(at or {}), **constants})
     sample = read_samples(model, data, read_constants(model, constants, True), column, counts, decimal)

@@ -11,7 +11,7 @@ from symcrlb.errors import FitError
 from symcrlb.fitting.covariance import Covariances
 from symcrlb.fitting.frame import orthogonal_frame
 from symcrlb.fitting.newton import Ends, descend, newton_step
-from symcrlb.fitting.objective import Objective
+from symcrlb.fitting.objective import Local, Objective
 from symcrlb.fitting.scores import Scores
 from symcrlb.fitting.starts import Starts
 from symcrlb.fitting.weighted_sample import Points
@@ -80,7 +80,7 @@ def minima_at(objective: Objective, ends: Ends, points: Points) -> tuple[Array, 
     theta, scales = objective.region.chart(ends.z).theta, np.ones_like(ends.z)
     values, masses = np.full(len(theta), np.inf), np.ones(len(theta))
     if len(resting := np.nonzero(ends.decrement < STATIONARY)[0]):
-        here = objective(theta[resting], points.of(resting))
+        here = Local(*(part[resting] for part in ends.local))
         step = newton_step(here)
         beyond = objective(theta[resting] + 2 * step.direction, points.of(resting))
         convex = (step.decrement < STATIONARY) & (step.convexity > FLAT) & np.isfinite(beyond.value)
@@ -115,10 +115,14 @@ class MultiStart:
     """Minima of the divergence from weighted points. Every start is followed on a summary, and the best on them all."""
 
     def __init__(self, study: Study, points: Points) -> None:
-        self.study, self.points, self.scores = study, points, Scores(study)
+        self.study, self.points = study, points
         self.summary, self._frame = points.summary(SUMMARY_POINTS), orthogonal_frame(study, points)
         self._framed = Scores(study, frame=self._frame) if self._frame else self.scores
         self.basis = self._frame.basis if self._frame else np.eye(len(study.parameters))
+
+    @cached_property
+    def scores(self) -> Scores:
+        return Scores(self.study)
 
     def objective(self, alpha: Expr) -> Objective:
         return Objective(self.study, self._framed, alpha, self.summary)
@@ -127,10 +131,8 @@ class MultiStart:
         """log p at each point."""
         return self.scores.levels(theta[None], self.points)[0]
 
-    def covariance(self, objective: Objective, z: Array) -> Array:
-        """The sandwich for one observation or, as a corner has none, the model's."""
-        covariances = Covariances(objective)
-        return (covariances.model if self.study.model.corners else covariances.sandwich)(z[None], self.points)[0]
+    def covariances(self, objective: Objective) -> Covariances:
+        return Covariances(objective)
 
     @cached_property
     def starts(self) -> Array:
@@ -139,9 +141,10 @@ class MultiStart:
         return likelihood.region.chart(starts).theta if len(starts) else starts
 
     def promising(self, objective: Objective, theta: Array) -> Array:
-        if objective.is_costly:
-            return theta[np.argsort(-objective.data_term(theta, self.summary).value)[:COSTLY_STARTS]]
-        return theta
+        if not objective.is_costly:
+            return theta
+        alpha, levels = float(objective.alpha), objective.scores.levels(theta, self.summary) - objective.shift
+        return theta[np.argsort(-np.exp(alpha * levels) @ self.summary.weights / alpha)[:COSTLY_STARTS]]
 
     def descend(self, objective: Objective, theta: Array) -> Ends:
         """A local search from each row of theta. Of those that the summary finds alike or poor, few are finished."""

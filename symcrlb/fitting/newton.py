@@ -42,15 +42,19 @@ def newton_step(local: Local) -> NewtonStep:
 
 
 class Ends(NamedTuple):
-    """Where each descent ended, in the region's coordinates, with the value and the decrement there."""
+    """Where each descent ended, in the region's coordinates, with the decrement and the objective there."""
 
     z: Array
-    value: Array
     decrement: Array
+    local: Local
+
+    @property
+    def value(self) -> Array:
+        return self.local.value
 
 
 def _state(objective: Objective, z: Array, points: Points) -> list[Array]:
-    """The value, the step, the fall that its slope promises, and the decrement."""
+    """The step, the fall that its slope promises, the decrement, and the objective's fields."""
     theta, jacobian, bend = objective.region.chart(z)
     local = objective(theta, points)
     gradient = (local.gradient[:, None] @ jacobian)[:, 0]
@@ -59,7 +63,7 @@ def _state(objective: Objective, z: Array, points: Points) -> list[Array]:
     direction, decrement, _ = newton_step(Local(local.value, gradient, hessian, local.mass, information))
     stride = abs(direction).max(1, where=objective.region.sides > 0, initial=MAX_STRIDE)
     direction *= (MAX_STRIDE / stride)[:, None]
-    return [local.value, direction, -(gradient * direction).sum(1), decrement]
+    return [direction, -(gradient * direction).sum(1), decrement, *local]
 
 
 def _has_converged(objective: Objective, direction: Array, decrement: Array, goal: float) -> Array:
@@ -69,7 +73,7 @@ def _has_converged(objective: Objective, direction: Array, decrement: Array, goa
 
 def descend(objective: Objective, starts: Array, points: Points, iterations: int, goal: float = CONVERGED) -> Ends:
     z, lengths = starts.copy(), np.ones(len(starts))
-    state = value, direction, promise, decrement = _state(objective, z, points)
+    state = direction, promise, decrement, value, *_ = _state(objective, z, points)
     for _ in range(iterations):
         (active,) = np.nonzero(
             np.isfinite(value) & ~_has_converged(objective, direction, decrement, goal) & (lengths > MIN_LENGTH)
@@ -79,9 +83,9 @@ def descend(objective: Objective, starts: Array, points: Points, iterations: int
         length = lengths[active]
         trial = z[active] + length[:, None] * direction[active]
         new = _state(objective, trial, points.of(active))
-        kept = (value[active] - new[0]) / (length * promise[active])
+        kept = (value[active] - new[3]) / (length * promise[active])
         near = decrement[active] < NEARLY
-        better = np.where(near, new[3] < decrement[active] / 2, kept > 0.1)
+        better = np.where(near, new[2] < decrement[active] / 2, kept > 0.1)
         # A parabola keeps half of the promise. More means a long slope, as towards a distant scale.
         longer = np.where((kept > 0.6) & ~near, np.minimum(2 * length, MAX_LENGTH), 1)
         lengths[active] = np.where(
@@ -90,4 +94,4 @@ def descend(objective: Objective, starts: Array, points: Points, iterations: int
         z[active[better]] = trial[better]
         for old, part in zip(state, new, strict=True):
             old[active[better]] = part[better]
-    return Ends(z, value, decrement)
+    return Ends(z, decrement, Local(*state[3:]))

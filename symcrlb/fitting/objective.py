@@ -55,6 +55,7 @@ class Objective:
         if alpha <= -1 and any(end.is_infinite for axis in axes for end in axis.outer_ends):
             raise DivergentError("On an infinite support the total of p^(1+alpha) diverges. Choose alpha above -1.")
         self._closed: Scores | None = None
+        self._shared: dict[bytes, Nodes] = {}
         slopes = (Probability(study.x, k) for k in range(len(study.parameters)))
         self.conditions: list[Condition] = [condition for slope in slopes for condition in study.regularity(slope)]
         self.support = every_outcome(study)
@@ -90,7 +91,8 @@ class Objective:
 
     def _on_shared_nodes(self, theta: Array, rows: Points, exponent: float) -> tuple[Tilted, Array]:
         """The totals on the nodes of the median parameters, and where those nodes miss some of the probability."""
-        nodes = self._nodes(np.median(theta, axis=0)[None], rows, SHARED_ERROR)[0]
+        key = rows.rows.tobytes()
+        nodes = self._shared.pop(key, None) or self._nodes(np.median(theta, axis=0)[None], rows, SHARED_ERROR)[0]
         parts, missed = [], np.zeros(len(theta), bool)
         for k, (row, share) in enumerate(zip(rows.rows, rows.weights, strict=True)):
             used = (nodes.owners == k)[:, None] & (nodes.weights > 0)
@@ -100,6 +102,8 @@ class Objective:
             )
             missed |= ~(abs(np.exp(self.scores.levels(theta, points)) @ weights - 1) < SHARED_ERROR)
             parts.append(self.scores.tilted(theta, points, exponent, self.shift))
+        if missed.mean() < 0.5:  # They may serve the next step too.
+            self._shared[key] = nodes
         return Tilted(*(np.stack(part, axis=1) for part in zip(*parts, strict=True))), missed
 
     def _by_quadrature(self, theta: Array, rows: Points, exponent: float) -> Tilted:

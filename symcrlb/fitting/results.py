@@ -25,9 +25,9 @@ from symcrlb.fitting.wald import (
     WaldTest,
     digits_to_show,
     notes_by_alpha,
+    read_errors,
     read_level,
 )
-from symcrlb.fitting.wald import SHOWN_DIGITS as SHOWN_DIGITS
 from symcrlb.kernel.spaces import ALPHA
 from symcrlb.models.model import Model
 from symcrlb.models.values import given_values
@@ -107,9 +107,7 @@ class Fit(Tabulated):
         return np.exp(self._log_weights)[self._sample.membership]
 
     def _wald(self, errors: str, values: Mapping[Any, Any]) -> Wald:
-        if errors not in list(SOURCES):
-            raise InputError(f"errors is 'model' or 'sandwich', not {errors!r:.40}.")
-        balls, other = self._balls, "sandwich" if errors == "model" else "model"
+        balls, other = self._balls, "sandwich" if read_errors(errors) == "model" else "model"
         covariances = {"model": balls.covariance, "sandwich": balls.sandwich}
         if covariances[errors] is None:
             remedy = "Try a smaller alpha" if covariances[other] is None else f"Use errors='{other}'"

@@ -30,7 +30,7 @@ SUMMATION_ERROR = 32 * EPSILON
 MAX_EXPONENT = 100
 
 
-def _is_extreme(theta: Array) -> bool:
+def is_extreme(theta: Array) -> bool:
     return bool((abs(np.frexp(theta)[1]) > MAX_EXPONENT).any())
 
 
@@ -131,7 +131,7 @@ class Scores:
         """log p, for each row of theta and each point."""
         levels = np.empty((len(theta), len(points)))
         for cell, chosen, inputs in self._by_cell(theta, points):
-            (levels[:, chosen],) = self._levels[cell](inputs, _is_extreme(theta))
+            (levels[:, chosen],) = self._levels[cell](inputs, is_extreme(theta))
         return np.where(self._outside(theta, points), -np.inf, levels) if self._margins else levels
 
     def slopes(self, theta: Array, points: Points) -> tuple[Array, Array]:
@@ -144,7 +144,7 @@ class Scores:
         terms = np.zeros((len(theta), self.width, len(points)))
         for cell, chosen, inputs in self._by_cell(theta, points):
             if radii is None:
-                outputs = self._programs[cell](inputs, _is_extreme(theta))
+                outputs = self._programs[cell](inputs, is_extreme(theta))
             else:
                 rounding = [EPSILON / 2 * abs(value) for value in inputs[self.order + 1 :]]
                 outputs = self._programs[cell].with_errors(inputs, [*radii, None, *rounding])[1]

@@ -27,6 +27,7 @@ STEPS, STRIDE = 100, 10
 CURVE_DIGITS = 4
 # Between neighbouring alphas, a move of more than this share of the scales may be to another minimum.
 JUMP = 0.1
+TIE = 1e-9
 
 # The confirmed estimate at an alpha.
 Estimator = Callable[[Expr], Mapping[str, mpmath.mpf]]
@@ -91,7 +92,9 @@ class _Path:
 
     def _keep(self, k: int, minimum: Minimum) -> None:
         self._minima[k], self.estimates[k] = minimum, self._basis @ minimum.theta
-        self.variance[k] = np.trace(self._search.covariance(self._objective(k), minimum.theta)) / self._size
+        search, both = self._search, self._search.covariances(self._objective(k))
+        covariance = both.model if search.study.model.corners else both.sandwich
+        self.variance[k] = np.trace(covariance(minimum.theta[None], search.points)[0]) / self._size
 
     def _follow(self, first: int, way: int) -> None:
         """Along the grid until the minimum is lost. It replaces any other that is higher."""
@@ -126,9 +129,12 @@ class _Path:
         return ((self.estimates - self.estimates[pilot]) ** 2).sum(1)
 
     def pilots(self) -> list[int]:
-        """The variance falls at each step, so they cannot go round in a circle."""
+        """Of alphas that only rounding tells apart, the least is taken. A pilot never recurs but as the choice."""
         pilots = np.nonzero(np.isfinite(self.variance))[0][-1:].tolist()
-        while pilots and (best := int(np.nanargmin(self.squared_bias(pilots[-1]) + self.variance))) not in pilots:
+        while pilots:
+            mse = self.squared_bias(pilots[-1]) + self.variance
+            if (best := int(np.argmax(mse <= np.nanmin(mse) * (1 + TIE)))) in pilots:
+                break
             pilots.append(best)
         return pilots
 

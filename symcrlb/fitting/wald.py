@@ -37,6 +37,12 @@ def digits_to_show(value: mpmath.mpf, error: mpmath.mpf | None) -> int:
     return max(SHOWN_DIGITS, 3 + int(mpmath.log10(abs(value) / error)) if value and error else 0)
 
 
+def read_errors(errors: Any) -> str:
+    if errors not in list(SOURCES):
+        raise InputError(f"errors is 'model' or 'sandwich', not {errors!r:.40}.")
+    return errors
+
+
 def read_level(level: Any) -> Expr:
     value = exact(level, "level")
     if constant_sign(value * (1 - value)) != POSITIVE:

@@ -10,19 +10,17 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from sympy import Expr, S
+from sympy import S
 
 from symcrlb.errors import FitError
 from symcrlb.fitting.ball_objective import TIE
 from symcrlb.fitting.choice import Spike, find_spike, tie_order, without_collapses
-from symcrlb.fitting.corners import CornerSearch, location_of
-from symcrlb.fitting.covariance import Covariances
+from symcrlb.fitting.corners import location_of
 from symcrlb.fitting.multistart import (
     FOLLOWED,
     MANY_POINTS,
     SAME,
     Minimum,
-    MultiStart,
     distinct,
     interior_minima,
     minima_at,
@@ -31,6 +29,8 @@ from symcrlb.fitting.newton import descend
 from symcrlb.fitting.starts import ROUGH, WINDOWS
 from symcrlb.fitting.weighted_sample import Points, joined, marked
 from symcrlb.numeric.arrays import EPSILON, Array
+from symcrlb.simulation.method import Method, rows_of
+from symcrlb.simulation.rejection import numbered
 from symcrlb.simulation.sampling import Draws
 from symcrlb.theory.quantities.bounds import inverse_conditions
 
@@ -54,12 +54,12 @@ TRIED, KEPT = 40, 3
 
 def _tallied(seen: Points, owners: Array, count: int) -> Points:
     """Each distinct point once, with its weight in each of the samples that own them."""
-    key = np.zeros(len(seen), int)
-    for column in (seen.rows, seen.cells, *seen.values):
-        levels, codes = np.unique(column, return_inverse=True)
-        _, first, key = np.unique(key * len(levels) + codes, return_index=True, return_inverse=True)
-    weights = np.bincount(owners * len(first) + key, seen.weights, count * len(first))
-    return seen[first].weighted(weights.reshape(count, -1))
+    wholes = (np.where(seen.cells, 0, u - u.min()).astype(int) for u in seen.values)  # A mark has its own value.
+    codes = seen.rows, seen.cells, *wholes
+    keys, places = numbered(np.ravel_multi_index(codes, [code.max() + 1 for code in codes]))
+    (examples := np.empty_like(keys))[places] = np.arange(len(places))
+    weights = np.bincount(owners * len(keys) + places, seen.weights, count * len(keys))
+    return seen[examples].weighted(weights.reshape(count, -1))
 
 
 def points_of(draws: Draws, samples: Array) -> Points:
@@ -85,12 +85,11 @@ def _one(points: Points, k: int) -> Points:
     return (own := points.of(k))[own.weights > 0]
 
 
-def pooled_search(draws: Draws) -> MultiStart:
-    """A search on the first samples together, which stand for the contaminated population."""
+def pooled(draws: Draws) -> Points:
+    """The first samples together, which stand for the contaminated population."""
     count = min(draws.values.shape[1], 1 + POOLED // len(draws.rows))
     pool = Draws(draws.law, np.tile(draws.rows, count), draws.values[:, :count].reshape(len(draws.values), 1, -1))
-    study = draws.law.study
-    return (CornerSearch if study.model.corners else MultiStart)(study, _one(points_of(pool, np.array([0])), 0))
+    return _one(points_of(pool, np.array([0])), 0)
 
 
 def _resolved(minima: list[Minimum]) -> list[Minimum]:
@@ -109,8 +108,10 @@ def _while_it_matters(samples: Array, look: Callable[[Array], bool], first: int 
 class Estimates:
     """`theta` is in the search's coordinates, and is nan for a sample that has no estimate."""
 
-    def __init__(self, draws: Draws, search: MultiStart, alpha: Expr, exhaustive: bool) -> None:
-        self._draws, self._search, self._objective = draws, search, search.objective(alpha)
+    def __init__(self, draws: Draws, method: Method, exhaustive: bool) -> None:
+        search = method.search
+        self._draws, self._searcher, self._search = draws, method.searcher, search
+        self._objective = search.objective(search.study.alpha)
         self._size, every = len(draws.rows), np.arange(draws.values.shape[1])
         self._truth = np.linalg.solve(search.basis, np.array(list(draws.law.truth.values()), float))
         self.theta, self.is_relabelled = np.full((len(every), len(self._truth)), np.nan), False
@@ -140,11 +141,11 @@ class Estimates:
         _while_it_matters(order[failed], self._search_each)
         _while_it_matters(order[~failed & (self._rivals[order] > 0)], self._search_each)
 
-    def _blocks(self, samples: Array, doing: str, length: int) -> Iterator[tuple[Array, Points]]:
+    def _blocks(self, samples: Array, doing: str, length: int) -> Iterator[Array]:
         for start in range(0, len(samples), length):
             message = "alpha = %s: %s sample %d of %d"
             logging.getLogger("symcrlb").info(message, self._objective.alpha, doing, start + 1, len(samples))
-            yield samples[start : start + length], points_of(self._draws, samples[start : start + length])
+            yield samples[start : start + length]
 
     def _together(self, starts: int) -> int:
         """How many samples make a block. Long descents from many starts gain more from company than from the cache."""
@@ -171,16 +172,16 @@ class Estimates:
 
     def _choose(self, minima: list[Minimum], points: Points) -> tuple[Minimum, int]:
         """The choice of a fit, in floating point, and the number of its rivals."""
-        objective, minima = self._objective, _resolved(minima)
+        search, objective, minima = self._search, self._objective, _resolved(minima)
 
         def spike(theta: Array) -> Spike | None:
-            return find_spike(objective.scores, points, self._size, float(objective.alpha), theta)
+            return find_spike(search.scores, points, self._size, float(objective.alpha), search.basis @ theta)
 
         if len(points) <= MANY_POINTS and not all(axis.discrete for axis in objective.study.support.axes):
             minima = without_collapses(minima, spike)[0]
         gaps = np.array([(minimum.value - minima[0].value) / minima[0].mass for minimum in minima])
         tied = minima[: (gaps < 5 * TIE).sum()]
-        best = min(tied, key=lambda minimum: tie_order(self._search.basis @ minimum.theta, 5))
+        best = min(tied, key=lambda minimum: tie_order(search.basis @ minimum.theta, 5))
         return self._relabelled(best, tied, points), (gaps * self._size < CLOSE).sum() - len(tied)
 
     def _lowest(self, starts: Array, points: Points) -> tuple[Array, Array, Array, Array]:
@@ -236,8 +237,8 @@ class Estimates:
     def _descend_from(self, shared: Array, with_own: bool, samples: Array) -> bool:
         """Whether that gives a sample a new estimate, a new rival, a far one, or none."""
         matters = False
-        for block, points in self._blocks(samples, "fitting", self._together(len(shared))):
-            starts = np.tile(shared, (len(block), 1, 1))
+        for block in self._blocks(samples, "fitting", self._together(len(shared))):
+            points, starts = points_of(self._draws, block), np.tile(shared, (len(block), 1, 1))
             starts = np.hstack([starts, self._own_starts(starts[:, 0], points)]) if with_own else starts
             theta, values, scales, rivals = self._lowest(starts, points)
             for _ in range(2 if self._search.study.model.corners else 0):
@@ -253,8 +254,8 @@ class Estimates:
     def _search_each(self, samples: Array) -> bool:
         """Whether the whole search gives a sample a new estimate."""
         theta, search = np.full_like(self.theta[samples], np.nan), self._search
-        for k, (_, points) in enumerate(self._blocks(samples, "searching", 1)):
-            whole = type(search)(search.study, own := _one(points, 0))
+        for k, block in enumerate(self._blocks(samples, "searching", 1)):
+            whole = self._searcher(own := _one(points_of(self._draws, block), 0))
             starts = np.vstack([whole.starts, np.linalg.solve(whole.basis, search.basis @ self._truth)])
             try:
                 minima = whole.candidates(self._objective.alpha, starts).minima
@@ -266,10 +267,12 @@ class Estimates:
 
     def covariances(self, errors: str) -> Array:
         """For each sample, that of its estimate in the model's parameters; nan where there is none."""
-        result, both = np.full((*self.theta.shape, self.theta.shape[1]), np.nan), Covariances(self._objective)
+        result = np.full((*self.theta.shape, self.theta.shape[1]), np.nan)
+        both, rows = self._search.covariances(self._objective), rows_of(self._search)
         (found,) = np.nonzero(np.isfinite(self.theta[:, 0]))
-        if errors == "model":
-            result[found] = both.model(self.theta[found], self._search.points.row_shares())
-        for block, points in self._blocks(found, "the sandwich of", self._together(1)) if errors == "sandwich" else ():
-            result[block] = both.sandwich(self.theta[block], points)
+        for block in self._blocks(found, "the covariance of", self._together(1)):
+            theta = self.theta[block]
+            result[block] = (
+                both.model(theta, rows) if errors == "model" else both.sandwich(theta, points_of(self._draws, block))
+            )
         return result / self._size

@@ -13,6 +13,7 @@ from sympy import Dummy, Expr, S, Symbol
 from symcrlb.expr.derivatives import differentiate
 from symcrlb.expr.names import substitute
 from symcrlb.expr.nodes import Total
+from symcrlb.fitting.scores import is_extreme
 from symcrlb.fitting.weighted_sample import margins, row_symbol
 from symcrlb.kernel.signs.fourier_motzkin import affine_parts
 from symcrlb.kernel.support import Axis, Support
@@ -101,7 +102,7 @@ class Neighbourhood:
             inputs.append(t)
             value = landmark + t  # Rounding must not take it to an end or an atom.
             values.append(value if axis.discrete else np.where(value == landmark, _beside(landmark, side), value))
-        level, *edges = self._density(inputs)
+        level, *edges = self._density(inputs, is_extreme(np.array(self._truth)))
         for edge in edges:
             level = np.where(edge > 0, level, -np.inf)
         return level + slope + 0 * coordinates[-1], values

@@ -7,41 +7,27 @@ import numpy as np
 from scipy.special import chdtrc, ndtri
 from sympy import Expr
 
-from symcrlb.errors import DivergentError, DomainError, InputError, LimitError, SingularError, UndecidedError
+from symcrlb.errors import InputError, LimitError
 from symcrlb.expr.derivatives import differentiate
 from symcrlb.expr.names import Definitions
 from symcrlb.fitting.contamination import Contaminated
 from symcrlb.fitting.covariance import positive_inverse
-from symcrlb.fitting.fit import MAX_ALPHAS, is_automatic, read_alpha
+from symcrlb.fitting.fit import is_automatic, read_alphas
 from symcrlb.fitting.functions import Reader, independent, require_inside
-from symcrlb.fitting.wald import SOURCES, read_level
-from symcrlb.kernel.spaces import ALPHA
+from symcrlb.fitting.wald import SOURCES, read_errors, read_level
 from symcrlb.models.files import load_to_study
 from symcrlb.models.values import given_values
 from symcrlb.numeric.arrays import Array, ArrayProgram
 from symcrlb.printing.text import condition_text, point_text, text
-from symcrlb.simulation.estimator import Estimates, pooled_search
-from symcrlb.simulation.results import VARIANCE_DIGITS, Mean, Simulation, Simulations
+from symcrlb.simulation.estimator import Estimates, pooled
+from symcrlb.simulation.method import method_for
+from symcrlb.simulation.results import Mean, Simulation, Simulations
 from symcrlb.simulation.sampling import Draws, draw, read_count, read_seed
-from symcrlb.theory.quantities.covariances import asymptotic_covariance
 from symcrlb.theory.study import Study
 
 MAX_REPLICATIONS = 1_000_000
 # One replication that gives more than this share of a mean squared error shows that its tail is heavy.
 DOMINANT = 0.25
-
-
-def read_errors(errors: Any) -> str:
-    if errors not in list(SOURCES):
-        raise InputError(f"errors is 'model' or 'sandwich', not {errors!r:.40}.")
-    return errors
-
-
-def read_alphas(alpha: Any) -> tuple[list[Expr], bool]:
-    several = hasattr(alpha, "__len__") and not isinstance(alpha, str)
-    if several and not 1 <= len(alpha) <= MAX_ALPHAS:
-        raise LimitError(f"Give from 1 to {MAX_ALPHAS} values of alpha.")
-    return list(map(read_alpha, alpha if several else [alpha])), several
 
 
 class _Test:
@@ -66,22 +52,12 @@ class _Test:
         return chdtrc(self._df, statistic[:, 0, 0])
 
 
-def _asymptotic_variance(draws: Draws, alpha: Expr) -> tuple[dict[str, Any] | None, list[str]]:
-    study, law = draws.law.study, draws.law
-    values = {**study.fixed, **law.truth, ALPHA: alpha, "n": len(draws.rows) // sum(law.counts)}
-    try:
-        matrix = asymptotic_covariance(study.model, at=values)
-        return {name: matrix[k, k].evaluate(digits=VARIANCE_DIGITS) for k, name in enumerate(study.labels)}, []
-    except (DivergentError, DomainError, SingularError, UndecidedError) as error:
-        return None, [f"There is no asymptotic variance. {error}"]
-
-
 class _Plan:
     """What the simulations at all alphas share."""
 
     def __init__(self, draws: Draws, seed: int, level: Expr, errors: str, test: _Test | None, exhaustive: bool) -> None:
         self.draws, self.seed, self.level, self.errors, self.test = draws, seed, level, errors, test
-        self.search, self.exhaustive = pooled_search(draws), exhaustive
+        self.pool, self.exhaustive = pooled(draws), exhaustive
         law, (count, size) = draws.law, draws.values.shape[1:]
         self.setting = {"replications": count, "observations": size, "seed": seed, "epsilon": text(law.share)}
         self.setting |= {"level": float(level), "errors": errors, **({"test": test.name} if test else {})}
@@ -94,13 +70,13 @@ class _Plan:
         )
 
     def at(self, alpha: Expr) -> Simulation:
-        law, found = self.draws.law, Estimates(self.draws, self.search, alpha, self.exhaustive)
-        theta, covariances = found.theta @ self.search.basis.T, found.covariances(self.errors)
+        law, method = self.draws.law, method_for(self.draws, self.pool, alpha)
+        found, notes = Estimates(self.draws, method, self.exhaustive), method.notes
+        theta, covariances = found.theta @ method.search.basis.T, found.covariances(self.errors)
         misses, errors = theta - np.array(list(law.truth.values()), float), np.sqrt(np.einsum("sii->si", covariances))
         fitted, usable = np.isfinite(theta).all(1), np.isfinite(errors).all(1)
         covers = abs(misses) <= ndtri(float(1 + self.level) / 2) * errors
         p_values: Array = self.test.p_values(theta, covariances) if self.test else None
-        variance, notes = _asymptotic_variance(self.draws, alpha)
         if failed := int((~fitted).sum()):
             notes.append(f"{failed:,} of the fits found no interior minimum. The figures are for the other samples.")
         if lacking := (fitted & ~usable).sum():
@@ -127,7 +103,7 @@ class _Plan:
             by_name(Mean.of, misses),
             by_name(Mean.of, misses**2),
             by_name(Mean.share, covers[usable]),
-            variance,
+            dict(zip(law.study.labels, method.variances, strict=True)) if method.variances else None,
             failed,
             p_values,
             Mean.share(p_values[~np.isnan(p_values)] < float(1 - self.level)) if self.test else None,

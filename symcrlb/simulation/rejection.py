@@ -38,11 +38,22 @@ def unvouched(reason: str) -> UndecidedError:
     )
 
 
+def numbered(codes: Array) -> tuple[Array, Array]:
+    """The distinct ones of small whole numbers, and the place of each among those. It needs no sorting."""
+    occurs = np.bincount(codes) > 0
+    return np.flatnonzero(occurs), (occurs.cumsum() - 1)[codes]
+
+
 def pick(weights: Array, groups: Array, wanted: Array, random: Generator) -> Array:
     """For each wanted group one of its members, with chances in proportion to their weights. The groups rise."""
     bounds = np.cumsum(weights / np.bincount(groups, weights)[groups])
     ends = np.searchsorted(groups, np.arange(groups[-1] + 1), side="right") - 1
-    return np.minimum(np.searchsorted(bounds, wanted + random.random(len(wanted)), side="right"), ends[wanted])
+    # A guide table (Chen and Asau) spares most draws their search.
+    draws, steps = wanted + random.random(len(wanted)), 2 ** (len(wanted) // (16 * len(ends))).bit_length()
+    chosen = np.searchsorted(bounds, np.arange(steps * len(ends) + 1) / steps, "right")[(draws * steps).astype(int)]
+    beyond = np.flatnonzero(bounds.take(chosen, mode="clip") <= draws)
+    chosen[beyond] = np.searchsorted(bounds, draws[beyond], "right")
+    return np.minimum(chosen, ends[wanted])
 
 
 class Panels(NamedTuple):
@@ -162,7 +173,7 @@ class Rejection:
 
     def __call__(self, rows: Array, random: Generator) -> Array:
         """For each variable, a draw in each of these rows."""
-        draws, (distinct, places) = np.empty((len(self._axes), len(rows))), np.unique(rows, return_inverse=True)
+        draws, (distinct, places) = np.empty((len(self._axes), len(rows))), numbered(rows)
         together = ROWS_TOGETHER if len(self._axes) == 1 else 1
         for start in range(0, len(distinct), together):
             logging.getLogger("symcrlb").info("drawing in row %d of %d", start + 1, len(distinct))

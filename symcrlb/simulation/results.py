@@ -30,7 +30,8 @@ class Mean(NamedTuple):
         values = values[~np.isnan(values)]
         if len(values) < 2:
             return cls(math.nan, math.nan)
-        return cls(float(values.mean()), float(values.std(ddof=1)) / math.sqrt(len(values)))
+        unit = abs(values).max() or 1  # Squares would leave floating point.
+        return cls(float(values.mean()), float(unit * (values / unit).std(ddof=1)) / math.sqrt(len(values)))
 
     @classmethod
     def share(cls, events: Array) -> "Mean":

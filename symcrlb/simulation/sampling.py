@@ -15,7 +15,7 @@ from symcrlb.models.files import load_to_study
 from symcrlb.models.model import Model
 from symcrlb.models.values import exact, given_values
 from symcrlb.numeric.arrays import Array
-from symcrlb.simulation.rejection import TOLERANCE, Rejection, pick, unvouched
+from symcrlb.simulation.rejection import TOLERANCE, Rejection, numbered, pick, unvouched
 
 MAX_DRAWS = 20_000_000
 # With more variables than this, a support of at most so many outcomes is listed.
@@ -41,7 +41,7 @@ def _from(law: Contaminated, support: Support, rows: Array, random: Generator) -
         support = support.listed(law.study.definitions, MAX_LISTED)
     if support.axes:
         return Rejection(law.study, support, law.truth)(rows, random)
-    distinct, places = np.unique(rows, return_inverse=True)
+    distinct, places = numbered(rows)
     atoms = law.atoms(support, distinct)
     masses = atoms.weights.reshape(-1, len(distinct)).T
     if not ((masses > -TOLERANCE).all() and (abs(masses.sum(1) - 1) < TOLERANCE).all()):

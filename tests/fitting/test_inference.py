@@ -180,3 +180,7 @@ def test_the_command(command):
     close(reply["confidence_intervals"][0]["intervals"]["mu"]["low"], stats.norm.ppf(0.05, mu, error))
     close(reply["tests"][0]["p_value"], 2 * stats.norm.sf(abs(mu - 25) / error))
     close([reply["functions"][0][key] for key in ("estimate", "standard_error")], [mu + 2 * sigma, error * 3**0.5])
+
+
+def test_of_alphas_that_give_one_estimate_the_least_is_chosen():
+    assert sc.fit("bernoulli", [0, 1, 1, 0, 1], alpha="auto").alpha == 0

@@ -16,6 +16,9 @@ SCALED = {"assume": ["s > 0"], "support": LINE}
 TREND = sc.Model(parameters=["a", "b", "s"], pdf="phi((x - a - b t)/s)/s", design={"columns": ["t"]}, **SCALED)
 LAPLACE = sc.Model(parameters=["m", "s"], pdf="exp(-abs(x - m)/s)/(2 s)", **SCALED)
 MIXTURE = sc.Model(parameters=["a", "b"], pdf="(phi(x - a) + phi(x - b))/2", support=LINE)
+LOGISTIC = sc.Model(
+    parameters=["a", "b"], probabilities=["1/(1 + exp(a + b t))", "1/(1 + exp(-a - b t))"], design={"columns": ["t"]}
+)
 
 
 def is_near(mean, value):
@@ -28,6 +31,8 @@ def is_near(mean, value):
         ("normal", "1/2", {"n": 60, "epsilon": 0.33, "outliers": 10, **STANDARD}),
         ("poisson", "1/2", {"n": 30, "epsilon": 0.45, "outliers": 15, "lambda": 3}),
         (TREND, "1/2", {"rows": "1..20", "epsilon": 0.3, "outliers": 30, "a": 0, "b": 1, "s": 1}),
+        (TREND, "1/2", {"rows": "1..30", "epsilon": 0.2, "outliers": 50, "a": 0, "b": 1, "s": 1}),
+        (LOGISTIC, "1/2", {"rows": "1..40", "a": -2, "b": 0.1}),
         (LAPLACE, "1/2", {"n": 51, "epsilon": 0.3, "outliers": 10, "m": 0, "s": 1}),
         (MIXTURE, 0, {"n": 50, "a": 0, "b": 4}),
     ],
@@ -76,6 +81,19 @@ def test_a_range_of_rows_takes_its_length_from_a_constant():
     design = {"columns": ["t"], "rows": "0..N-1"}
     line = sc.Model(parameters=["b"], constants=["N"], pdf="phi(x - b t)", support=LINE, design=design)
     assert is_near(sc.simulate(line, n=2, alpha=0, seed=1, b=1, N=4).mse["b"], 1 / 28)
+
+
+def test_a_regression_on_many_rows_has_the_variance_of_its_information():
+    t = np.random.default_rng(0).normal(size=500)
+    s = sc.simulate(LOGISTIC, replications=200, alpha=0, seed=1, errors="sandwich", rows=t, a=0, b=1)
+    design = np.array([1 + 0 * t, t])
+    variance = np.linalg.inv(design * stats.logistic.pdf(t) @ design.T)[1, 1]
+    assert s.asymptotic_variance["b"] == pytest.approx(variance, rel=1e-4) and is_near(s.coverage["b"], 0.95)
+
+
+@pytest.mark.parametrize("unit", [1e-100, 1e100])
+def test_monte_carlo_errors_keep_their_units(unit):
+    assert Mean.of(unit**2 * np.array([1.0, 3.0])).error / unit**2 == pytest.approx(1)
 
 
 def test_failed_fits_are_counted():

@@ -90,3 +90,8 @@ def test_a_law_beyond_floating_point_is_refused():
 def test_bad_input_is_named(given, message):
     with pytest.raises(sc.InputError, match=message):
         sc.sample("normal", mu=0, sigma=1, **given)
+
+
+@pytest.mark.parametrize("sigma", [1e-200, 1e200])
+def test_a_scale_whose_square_is_past_floating_point(sigma):
+    assert stats.kstest(sc.sample("normal", 2000, seed=1, mu=0, sigma=sigma) / sigma, "norm").pvalue > 0.001

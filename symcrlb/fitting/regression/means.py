@@ -82,7 +82,7 @@ class RowMeans:
         self._places = {at: np.ix_(*(data.predictors[a].places for a in at)) for at in used}
 
     def _blocks(self, z: Array, points: Points) -> Iterator[_Block]:
-        length = max(BLOCK // len(z), 256)
+        length = max(BLOCK // len(z), 32)
         for number, cell in enumerate(self._cells):
             members = np.flatnonzero(points.cells == number)
             for chosen in (members[start : start + length] for start in range(0, len(members), length)):
@@ -91,11 +91,21 @@ class RowMeans:
                 pairs = zip(self._data.predictors, matrices, strict=True)
                 inputs = [z[:, u.places] @ matrix if len(matrix) > 1 else z[:, u.places] for u, matrix in pairs]
                 inputs += [self._data.columns[symbol].take(rows) for symbol in self._columns]
-                yield _Block(cell, chosen, rows, matrices, inputs, [values.take(chosen) for values in points.values])
+                yield _Block(cell, chosen, rows, matrices, inputs, [u.take(chosen, -1) for u in points.values])
 
     def _outputs(self, block: _Block) -> list[Array]:
         sums = self._series(block.inputs)[0] if self._series else ()
         return block.cell.program([*block.inputs, *sums, *block.values])
+
+    def _where_weighted(self, block: _Block, weights: Array) -> Iterator[Array]:
+        """The weighted outputs. Of a table's outcomes, each simulated sample has only one in a row."""
+        used = np.flatnonzero(weights > 0)
+        inputs, values = (
+            [np.broadcast_to(u, weights.shape).take(used) for u in part] for part in (block.inputs, block.values)
+        )
+        for output in self._outputs(block._replace(inputs=inputs, values=values)) if len(used) else ():
+            (terms := np.zeros(weights.size))[used] = output * weights.take(used)
+            yield terms.reshape(weights.shape)
 
     def _add(self, means: list[Array], block: _Block, weighted: Iterable[Array]) -> None:
         for (k, at), terms in zip(block.cell.entries, weighted, strict=False):
@@ -126,10 +136,14 @@ class RowMeans:
         """The means at each row of z, which may have weights of its own."""
         means, is_inside = self._zeros(z), np.ones(len(z), bool)
         for block in self._blocks(z, points):
-            outputs, weights = self._outputs(block), points.weights.take(block.chosen, -1) + np.zeros((len(z), 1))
+            weights = points.weights.take(block.chosen, -1) + np.zeros((len(z), 1))
+            if not (self._conditions or weights.all()):
+                self._add(means, block, self._where_weighted(block, weights))
+                continue
+            outputs = self._outputs(block)
             for condition, margin in zip(self._conditions, outputs[len(block.cell.entries) :], strict=True):
                 is_inside &= np.atleast_2d(holds(condition, margin)).all(1)
-            if points.weights.ndim > 1:
+            if not weights.all():
                 outputs = [np.where(weights > 0, output, 0) for output in outputs]
             self._add(means, block, (output * weights for output in outputs))
         for mean in means:

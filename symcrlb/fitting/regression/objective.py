@@ -11,6 +11,7 @@ from symcrlb.expr.conditions import Condition
 from symcrlb.expr.derivatives import differentiator
 from symcrlb.expr.names import at_values
 from symcrlb.expr.nodes import Total
+from symcrlb.fitting.covariance import positive_inverse
 from symcrlb.fitting.equation import tilted_term
 from symcrlb.fitting.objective import Local, Objective
 from symcrlb.fitting.regression.covariates import Covariates
@@ -36,6 +37,7 @@ class RowScores:
     def __init__(self, data: Covariates, points: Points) -> None:
         self.data, self.study = data, data.row.study
         scores, order = Scores(self.study), len(self.study.parameters)
+        self.width = scores.width
         dense = (np.array([terms.get(k, S.Zero) for k in range(scores.width)], object) for terms in scores.terms)
         self.cells = [(u[0], u[1 : 1 + order], u[1 + order :][symmetric_places(order)]) for u in dense]
         self._longest = int(min(REACH * (np.max(points.values, initial=0) + REACH), MAX_TERMS))
@@ -110,6 +112,7 @@ class RegressionObjective(Objective):
         row, self.conditions = scores.study, []
         self._last: tuple[bytes, Array, list[Array]] = b"", None, []
         self._model = scores.total(1 + alpha, self.conditions, general) if alpha else Tilted(*[S.Zero] * 5)
+        self.is_open = self._model.mass.has(Total)
         free = row.definitions.free
         self.conditions += [c for c in row.domain.conditions if not free(c.difference).isdisjoint(row.parameters)]
         own = [c for c in self.conditions if free(c.difference) <= set(study.parameters)]
@@ -143,18 +146,39 @@ class RegressionObjective(Objective):
         _, pull, hessian, _ = self._terms(cell)
         return [hessian, np.outer(pull, pull)]
 
-    def sandwich(self, z: Array, points: Points) -> Array:
-        (hessian,), (spread,) = self.scores.means(self._sandwich_terms, (), self.alpha)(z[None], points)
-        bread = self.scores.data.basis @ np.linalg.inv(hessian)
-        return bread @ spread @ bread.T
-
     @cached_property
-    def spreads(self) -> RowMeans:
-        """The sandwich's two matrices, and G and K for the model's covariance. At alpha = 0, K is G."""
+    def _model_terms(self) -> tuple[list[Any], list[Condition]]:
+        """G and K for the model's covariance, and what they need. At alpha = 0, K is G."""
         conditions, once = list(self.conditions), self._model
         stated = [(once if self.alpha else self.scores.total(S.One, conditions)).information]
         if self.alpha:
             stated.append(
                 self.scores.total(1 + 2 * self.alpha, conditions).information - np.outer(once.drift, once.drift)
             )
+        return stated, conditions
+
+    @cached_property
+    def spreads(self) -> RowMeans:
+        """The sandwich's two matrices, and then the model's."""
+        stated, conditions = self._model_terms
         return self.scores.means(lambda cell: [*self._sandwich_terms(cell), *stated], conditions, self.alpha)
+
+    @cached_property
+    def stated(self) -> RowMeans:
+        stated, conditions = self._model_terms
+        return self.scores.means(lambda _: stated, conditions, self.alpha)
+
+    @cached_property
+    def _observed(self) -> RowMeans:
+        return self.scores.means(self._sandwich_terms, (), self.alpha)
+
+    def _covariance(self, means: list[Array]) -> Array:
+        bread = self.scores.data.basis @ positive_inverse(means[0])
+        return bread @ means[-1] @ bread.swapaxes(1, 2)
+
+    def model(self, z: Array, points: Points) -> Array:
+        """This and the next are those of `Covariances`."""
+        return self._covariance(self.stated(z, points))
+
+    def sandwich(self, z: Array, points: Points) -> Array:
+        return self._covariance(self._observed(z, points))

@@ -39,7 +39,7 @@ class RegressionSearch(MultiStart):
     def __init__(self, study: Study, points: Points, data: Covariates) -> None:
         self.study, self.points, self.basis, self.rows = study, points, data.basis, RowScores(data, points)
         rarity = 1 / np.bincount(points.cells, points.weights)[points.cells]
-        leverage = np.sum([predictor.sizes**2 for predictor in data.predictors], axis=0)
+        leverage = np.sum([predictor.sizes**2 for predictor in data.predictors], axis=0).take(points.rows)
         chances = np.cumsum(
             points.weights * (rarity / (rarity @ points.weights) + leverage / (leverage @ points.weights))
         )
@@ -58,8 +58,8 @@ class RegressionSearch(MultiStart):
     def levels(self, theta: Array) -> Array:
         return self.rows.levels(self.coordinates(theta)[None], self.points)[0]
 
-    def covariance(self, objective: Any, z: Array) -> Array:
-        return objective.sandwich(z, self.points)
+    def covariances(self, objective: Any) -> Any:
+        return objective
 
     @cached_property
     def _middle(self) -> Array | None:

@@ -227,9 +227,14 @@ TABLE: tuple[Classical, ...] = (
 
 
 @cache
+def _symbols(rule: Classical) -> list[Symbol]:
+    """The same at every degree, so that SymPy builds the common factors once."""
+    return [Dummy(name) for name in list(signature(rule).parameters)[1:]]
+
+
+@cache
 def _differentiated(rule: Classical, degree: int, orders: tuple[int, ...]) -> tuple[list[Symbol], Identity]:
-    symbols = [Dummy(name) for name in list(signature(rule).parameters)[1:]]
-    total, value, conditions = rule(degree, *symbols)
+    total, value, conditions = rule(degree, *(symbols := _symbols(rule)))
     for symbol, order in zip(symbols, orders, strict=False):
         total, value = total.of(_derivative(total.summand, symbol, order)), _derivative(value, symbol, order)
     return symbols, Identity(total, value, conditions)
