@@ -114,6 +114,8 @@ def _outcomes(table: Dataset, free: list[Column], model: Model) -> list[Column]:
             rest.remove(tally)
     if named.count(None) in (0, len(rest)):
         return [column or rest.pop(0) for column in named]
+    if not free:
+        raise InputError(f"The data have no column for the outcome {', '.join(variables)}. Add one.")
     advice = "Choose with column=NAME (or a position from 1), and counts=NAME if one holds counts."
     if tally and len(rest) == 2:
         name = table.choice(tally)

@@ -68,6 +68,18 @@ def column_of(name: Any, values: Any) -> Column:
     return Column(name, list(position), np.fromiter(map(position.__getitem__, values), np.intp, len(values)))
 
 
+def combined(codes: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """For each row the number of its combination of codes, and for each combination a row that has it."""
+    if apart := [code for code in codes if code[-1] == len(code) - 1 and (code == np.arange(len(code))).all()]:
+        return apart[0], apart[0]
+    key = codes[0]
+    for other in codes[1:]:
+        key = np.unique(key * (other.max() + 1) + other, return_inverse=True)[1]
+    examples = np.empty(key.max() + 1, np.intp)
+    examples[key] = np.arange(len(key))
+    return key, examples
+
+
 def shown(value: Any) -> str:
     return f"'{printable(str(value)[:60])}'"
 

@@ -15,9 +15,10 @@ from symcrlb.errors import FitError, InputError, LimitError, SymcrlbError, Undec
 from symcrlb.expr.balls import working_precision
 from symcrlb.fitting.confirmation import confirm
 from symcrlb.fitting.corners import CornerSearch
+from symcrlb.fitting.design_rows import row_counter
 from symcrlb.fitting.interval_newton import number, zero_notes
 from symcrlb.fitting.multistart import MultiStart
-from symcrlb.fitting.observations import Sample, read_samples, row_counter
+from symcrlb.fitting.observations import Sample, read_samples
 from symcrlb.fitting.regression.enclosure import confirm_regression
 from symcrlb.fitting.regression.predictors import Unsuited, unless_listable
 from symcrlb.fitting.regression.search import RegressionSearch

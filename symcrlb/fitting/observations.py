@@ -1,7 +1,7 @@
 """Data held against a model: each distinct observation once, with its count."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from fractions import Fraction
@@ -12,31 +12,25 @@ from typing import Any
 
 import numpy as np
 from flint import arb, fmpq
-from sympy import Rational, Symbol
+from sympy import Rational
 
 from symcrlb.data.column_roles import COUNT_NAMES, OUTCOME_NAMES, Roles, assign_roles, covariate_names, labels_of
 from symcrlb.data.csv import read_csv
 from symcrlb.data.numerals import cleaned, numeral
-from symcrlb.data.table import MAX_CHARACTERS, Column, Dataset, fraction_of, table_of
+from symcrlb.data.table import MAX_CHARACTERS, Column, Dataset, combined, fraction_of, table_of
 from symcrlb.errors import InputError, suggestion
-from symcrlb.expr.conditions import whole
-from symcrlb.expr.names import substitute
-from symcrlb.fitting.multistart import MANY_POINTS
+from symcrlb.fitting.design_rows import covariates_of, placed, with_row_count
 from symcrlb.fitting.regression.covariates import Covariates
-from symcrlb.fitting.regression.means import holds
-from symcrlb.fitting.regression.predictors import RowModel, row_model, unless_listable
 from symcrlb.fitting.weighted_sample import NOTHING, Given, Points, in_rows, margins, marked, range_ends
 from symcrlb.models.model import Model
 from symcrlb.models.reading import reading
-from symcrlb.numeric.arrays import EPSILON, Array, ArrayProgram
+from symcrlb.numeric.arrays import Array
 from symcrlb.numeric.certified import Certifier
 from symcrlb.numeric.sampler import points as exact_points
-from symcrlb.printing.text import condition_text, text
+from symcrlb.printing.text import text
 from symcrlb.theory.study import Study
 
 MAX_COUNT = 2**53
-# Few rows of a design are always listed, and more of them only while their Hessians have not many entries in all.
-FEW_ROWS, MANY_ENTRIES = 200, 50_000
 _TRUTH = {"true": "1", "false": "0"}
 
 
@@ -57,18 +51,6 @@ class Sample:
         return int(self.counts.sum())
 
 
-def _combined(codes: Sequence[Array]) -> tuple[Array, Array]:
-    """For each row the number of its combination of codes, and for each combination a row that has it."""
-    if apart := [code for code in codes if code[-1] == len(code) - 1 and (code == np.arange(len(code))).all()]:
-        return apart[0], apart[0]
-    key = codes[0]
-    for other in codes[1:]:
-        key = np.unique(key * (other.max() + 1) + other, return_inverse=True)[1]
-    examples = np.empty(key.max() + 1, np.intp)
-    examples[key] = np.arange(len(key))
-    return key, examples
-
-
 def _counted(roles: Roles) -> tuple[Roles, Array]:
     """The rows whose count is not zero, and their counts."""
     table, column = roles.table, roles.counts
@@ -83,66 +65,6 @@ def _counted(roles: Roles) -> tuple[Roles, Array]:
     (rows,) = np.nonzero(counts)
     outcomes, covariates = ([column.at(rows) for column in part] for part in (roles.outcomes, roles.covariates))
     return Roles(table.at(rows), outcomes, None, covariates), counts[rows]
-
-
-def row_counter(model: Model, constants: Mapping[Any, Any]) -> Symbol | None:
-    """A constant without a value that the number of rows gives, as N in 0..N-1."""
-    if not model.design or model.design.unknowns:
-        return None
-    count = substitute(model.design.rows.high, constants)
-    return next((symbol for symbol in count.free_symbols if (count - symbol).is_Integer), None)
-
-
-def _with_row_count(roles: Roles, model: Model, constants: Mapping[Any, Any]) -> Mapping[Any, Any]:
-    """The rows end at the greatest covariate. Without covariates, the observations fill them in order."""
-    if not model.design or not (symbol := row_counter(model, constants)):
-        return constants
-    design, table = model.design, roles.table
-    if roles.covariates:
-        (column,), (formula,) = roles.covariates, design.columns.values()
-        count = Rational(max(map(fraction_of, table.numbers(column)[1]))) - formula + design.rows.variable
-    else:
-        count = len(table) / design.repeats
-    value = substitute(count - design.rows.high + symbol, constants)
-    if not (value.is_Integer and substitute(count, constants) > 0):
-        raise InputError(f"The data do not give the constant {symbol}. Give a value, such as {symbol}={len(table)}.")
-    table.notes.append(f"{symbol} = {value} is taken from the data.")
-    return {**constants, symbol: value}
-
-
-def _design_rows(
-    roles: Roles, model: Model, counts: Array, constants: Mapping[Any, Any], membership: Array, examples: Array
-) -> tuple[Model, Array]:
-    """The model, with the data's covariates for its design if it lacks some, and each row's place in that design."""
-    table, design = roles.table, model.design
-    if design is None:
-        return model, None
-    rows, repeats = ([], ()) if design.unknowns else design.table(constants)
-    if rows and not design.rows.high.is_Integer:
-        model = model.with_rows(rows, repeats)
-    if not roles.covariates:
-        if counts is not None or len(table) != sum(repeats):
-            raise InputError(
-                f"The design needs the covariates {', '.join(covariate_names(model))} with each observation. "
-                "Give them as columns"
-                + (f", or give one observation for each of its {sum(repeats)} places, in order." if rows else ".")
-            )
-        table.notes.append("The observations were matched with the design's rows in their order.")
-        return model, np.repeat(np.arange(len(repeats)), list(map(int, repeats)))
-    values = [(table.numbers(column)[1], column.codes) for column in roles.covariates]
-    seen = [tuple(fraction_of(numbers[codes[k]]) for numbers, codes in values) for k in examples]
-    places = {tuple(Fraction(v.p, v.q) if v.is_Rational else v for v in row): i for i, row in enumerate(rows)}
-    if new := [k for k, row in enumerate(seen) if row not in places]:
-        first = np.nonzero(np.isin(membership, new))[0][0]
-        if rows:
-            table.notes.append(
-                f"The covariates in {table.unit} {table.origin(first)} are not in the model's design; "
-                "the data's own design is used."
-            )
-        places = {row: i for i, row in enumerate(dict.fromkeys(seen))}
-        with reading("With the data's covariates"):
-            model = model.with_rows(list(places))
-    return model, np.array([places[row] for row in seen])[membership]
 
 
 def _cells(table: Dataset, column: Column, study: Study) -> Array:
@@ -220,48 +142,20 @@ def _ball(value: Any) -> arb:
     return arb(fmpq(number.numerator, number.denominator))
 
 
-def _covariates(roles: Roles, row: RowModel, examples: Array) -> Given:
-    """Each point's, held against what the model assumes of them."""
-    table, study = roles.table, row.study
-    columns = dict(zip(row.covariates, roles.covariates, strict=True))
-    given = {symbol: table.numbers(column)[0].take(column.codes.take(examples)) for symbol, column in columns.items()}
-    for condition in (*study.domain.conditions, *map(whole, study.domain.integers & given.keys())):
-        if (used := study.definitions.free(condition.difference)) <= given.keys():
-            symbols = sorted(used, key=str)
-            program = ArrayProgram([condition.difference], [], symbols, study.definitions)
-            margin, error = program.with_errors(
-                [given[s] for s in symbols], [EPSILON / 2 * abs(given[s]) for s in symbols]
-            )
-            if len(wrong := examples[~holds(condition, margin[0], error[0])]):
-                problem = (
-                    f"does not suit the model, which needs {condition_text(condition)}. Correct or remove the row."
-                )
-                table.at(wrong).refuse(columns[symbols[0]].at(wrong), range(len(wrong)), problem)
-    return given
-
-
 def _sample(roles: Roles, model: Model, constants: Mapping[Any, Any], listed: bool) -> Sample:
     roles, row_counts = _counted(roles._replace(table=replace(roles.table, notes=list(roles.table.notes))))
-    table, columns, row = roles.table, roles.outcomes, None
-    constants = _with_row_count(roles, model, constants)
-    rows, distinct = _combined([column.codes for column in roles.covariates]) if roles.covariates else (None, ())
-    if not listed and len(distinct) > max(FEW_ROWS, min(MANY_POINTS, MANY_ENTRIES / len(model.parameters) ** 2)):
-        with unless_listable(len(distinct)):
-            row = row_model(model, constants)
-        if model.design and not model.design.unknowns:
-            table.notes.append("The data's own covariates are used as the design.")
-    else:
-        model, rows = _design_rows(roles, model, row_counts, constants, rows, distinct)
+    table, columns, constants = roles.table, roles.outcomes, with_row_count(roles, model, constants)
+    model, roles, rows, row = placed(roles, model, row_counts, constants, listed)
     study = row.study if row else Study(model, constants)
     labelled = None if model.ranges.axes else _cells(table, columns[0], study)
     numbers = [table.numbers(c, axis.discrete) for c, axis in zip(columns, model.ranges.axes, strict=False)]
-    membership, examples = _combined([*(column.codes for column in columns), *([] if rows is None else [rows])])
+    membership, examples = combined([*(column.codes for column in columns), *([] if rows is None else [rows])])
     counts = np.bincount(membership, row_counts)
     codes = [column.codes[examples] for column in columns]
     values = tuple(floats[code] for (floats, _), code in zip(numbers, codes, strict=False))
     places = np.arange(len(examples)) if row else np.ones_like(examples) if rows is None else rows[examples] + 1
     points = Points(np.zeros_like(examples), places, values, counts / (size := int(counts.sum())))
-    given = _covariates(roles, row, examples) if row else NOTHING
+    given = covariates_of(roles, row, examples) if row else NOTHING
     if study.support.axes:
         _require_in_ranges(table, columns, examples, points, study, given)
         cells = marked(study, points, given)

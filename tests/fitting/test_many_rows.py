@@ -10,7 +10,7 @@ from scipy.special import expit
 from scipy.stats import poisson
 
 import symcrlb as sc
-from symcrlb.fitting import observations
+from symcrlb.fitting import design_rows
 from symcrlb.fitting.interval_newton import number, right_digits
 
 NORMAL = {"pdf": "exp(-(x - mu)^2/(2 s^2))/(sqrt(2 pi) s)", "support": "(-oo, oo)"}
@@ -103,8 +103,8 @@ def case(name, size=90):
 
 @pytest.fixture
 def few_are_many(monkeypatch):
-    monkeypatch.setattr(observations, "FEW_ROWS", 10)
-    monkeypatch.setattr(observations, "MANY_ENTRIES", 10)
+    monkeypatch.setattr(design_rows, "FEW_ROWS", 10)
+    monkeypatch.setattr(design_rows, "MANY_ENTRIES", 10)
 
 
 CASES = "years|a condition in each row|shared slopes|trials|exposures|leverage|two predictors|censored"
@@ -121,6 +121,14 @@ def test_every_claimed_digit_is_that_of_the_rows_in_balls(name, few_are_many):
             np.testing.assert_allclose(*pair, rtol=10.0**-ours.error_digits)
     np.testing.assert_allclose(fit.weights, exact.weights, rtol=1e-6)
     assert str(pickle.loads(pickle.dumps(fit))) == str(fit)
+
+
+def test_observations_in_the_order_of_many_rows(few_are_many):
+    keys = {"let": {"mu": "a + b t"}, "design": {"columns": ["t"], "rows": "0..N-1"}, "constants": ["N"], **NORMAL}
+    x = np.arange(50) + np.random.default_rng(5).normal(size=50)
+    fit = sc.fit(sc.Model(parameters="a b s", assume="s > 0", **keys), x, alpha=0)
+    assert fit.digits < 15
+    np.testing.assert_allclose(numbers(fit.estimate)[:2], np.polyfit(np.arange(50), x, 1)[::-1], rtol=1e-8)
 
 
 def test_the_choice_of_alpha_does_not_depend_on_how_rows_are_totalled(few_are_many):
