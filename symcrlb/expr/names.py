@@ -40,8 +40,8 @@ def rewrite(expr: Expr, change: Callable[[Expr], Expr | None], done: dict[Expr, 
     return result
 
 
-def substitute(expr: Expr, values: Mapping[Expr, Expr]) -> Expr:
-    """Put in values, except for the variable of a total inside that total."""
+def substitute(expr: Expr, values: Mapping[Expr, Expr], done: dict[Expr, Expr] | None = None) -> Expr:
+    """Put in values, except for a total's variable inside that total. Calls with the same values may share `done`."""
 
     def change(node: Expr) -> Expr | None:
         if isinstance(node, Total) and node.variable in values and node not in values:
@@ -53,7 +53,7 @@ def substitute(expr: Expr, values: Mapping[Expr, Expr]) -> Expr:
     def involved() -> set[Expr]:
         return {*values, *(value for value in values.values() if isinstance(value, Index))}
 
-    return rewrite(expr, change, {}) if values else expr
+    return rewrite(expr, change, {} if done is None else done) if values else expr
 
 
 def _under_indices(array: Array, values: Mapping[Expr, Expr]) -> Expr:

@@ -148,9 +148,10 @@ class Experiment:
         self.symbols = {*family.parameters, *family.constants} - self.fixed.keys() if family else set()
         self.n = self.fixed.get(N, N)
         self._values: dict[Expr, Expr] = dict(self.fixed)
+        self._fixed_forms: dict[Expr, Expr] = {}  # Every outcome of a long table may hold one sum over them all.
         self.definitions = Definitions(reserved={"alpha", "n", *(family.definitions.reserved if family else ())})
         for name, formula in family.definitions.items() if family else ():
-            value = self.fix(formula)
+            value = substitute(formula, self._values)
             (self._values if value.is_Atom and value != formula else self.definitions)[name] = value
         self.rows = tuple(replace(axis, high=self.fix(axis.high)) for axis in family.rows) if family else ()
         self.i, self.j, self.k, self.l, self.m, self.r = Index.family(
@@ -178,7 +179,7 @@ class Experiment:
 
     def fix(self, formula: Expr) -> Expr:
         """A formula of the model at the fixed values."""
-        return substitute(formula, self._values)
+        return substitute(formula, self._values, self._fixed_forms)
 
     @cached_property
     def repeats(self) -> Expr:
