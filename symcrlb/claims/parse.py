@@ -19,7 +19,7 @@ from symcrlb.expr.matrices import unit_matrix
 from symcrlb.expr.names import Axes, at_values, substitute
 from symcrlb.expr.nodes import Det, Entry, Total, Transpose, column, grid
 from symcrlb.kernel.rules.algebra import Algebra
-from symcrlb.kernel.rules.inequalities import Solved, at_point
+from symcrlb.kernel.rules.inequalities import Solved, need_at
 from symcrlb.kernel.rules.order import Combination, Term
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.step import Need, Step
@@ -165,7 +165,7 @@ class Vocabulary(Notation, Mapping[str, Expr]):
         else:  # The quantities are written for any outcome, and then taken at the one that is given.
             premises = [study.evaluate(q) for q in quantities_in(condition.lhs, condition.rhs, proof.lhs, proof.rhs)]
             zero = Condition(put_in(condition.difference - proof.statement.difference, premises), "=")
-            there = by(Algebra, at_point(zero, study.outcome, domain))
+            there = by(Algebra, need_at(zero, study.outcome, domain))
             facts.append(by(Solved, Need(zero, domain), values=study.outcome, subproofs=(there,)))
         terms, unused = [Term(fact.statement) for fact in facts], [fact for fact in facts if fact not in premises]
         return by(Combination, need, *premises, terms=terms, subproofs=(*unused, *others))

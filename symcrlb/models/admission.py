@@ -14,7 +14,7 @@ from symcrlb.kernel.signs.fourier_motzkin import affine_parts
 from symcrlb.kernel.support import Axis, Support
 from symcrlb.models import validation
 from symcrlb.models.continuity import continuity, moving_breaks
-from symcrlb.models.pieces import in_order, is_in_pieces, parts_of
+from symcrlb.models.pieces import is_in_pieces, parts_of, with_ordered_breaks
 from symcrlb.models.validation import MAX_LISTED
 
 
@@ -122,7 +122,7 @@ def admit(
         validation.require_a_point(domain, assumed)
     support = ranges.listed(domain.definitions, MAX_LISTED)
     if in_pieces := is_in_pieces(support, domain):
-        support, domain = in_order(support, rows, parameters, domain)
+        support, domain = with_ordered_breaks(support, rows, parameters, domain)
     parts, corners = parts_of(support, rows, domain) if in_pieces else [support], list[Expr]()
     for part in parts:
         relaxed = [_almost_everywhere(c, part, domain) for c in _needs(ranges, part, written, parameters, domain)]

@@ -15,7 +15,7 @@ from symcrlb.kernel.checker import is_proved
 from symcrlb.kernel.rules.closed_forms import ClosedForm
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.support import Axis, Support, inside_axes
-from symcrlb.models.pieces import in_order, is_in_pieces
+from symcrlb.models.pieces import is_in_pieces, with_ordered_breaks
 from symcrlb.models.validation import MAX_LISTED, for_every
 from symcrlb.printing.text import brief
 from symcrlb.symbolic.closed_forms.closing import close
@@ -109,7 +109,7 @@ class Normalisers:
         """By the total over the support."""
         support = self.ranges.listed(self.definitions, MAX_LISTED)
         if is_in_pieces(support, self._domain):  # The model's domain gets the same order when it is admitted.
-            support, self._domain = in_order(support, self._rows, self._parameters, self._domain)
+            support, self._domain = with_ordered_breaks(support, self._rows, self._parameters, self._domain)
         mass = support.total(outcome.probability for outcome in support.outcomes)
         mass = self._value(mass, is_mass=True) if isinstance(mass, Total) else mass
         if mass is S.Zero:

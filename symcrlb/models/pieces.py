@@ -80,7 +80,7 @@ def is_in_pieces(support: Support, domain: Domain) -> bool:
     return bool(_tests(support, domain)) or any(axis.atoms for axis in support.axes)
 
 
-def in_order(
+def with_ordered_breaks(
     support: Support, rows: Sequence[Axis], parameters: Sequence[Symbol], domain: Domain
 ) -> tuple[Support, Domain]:
     """Where the domain leaves it open, breaks and atoms are taken to lie within the range, in the order written."""

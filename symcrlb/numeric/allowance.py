@@ -6,7 +6,7 @@ from contextvars import ContextVar
 
 from flint import ctx
 
-from symcrlb.numeric.quadrature.rays import Unproved
+from symcrlb.numeric.quadrature.rays import NotEnclosed
 
 # Work is counted in cells of a range, times the summands, times the words of the working precision.
 WORK = 60_000
@@ -34,4 +34,4 @@ def spend(summands: int) -> None:
     if allowance := _open.get():
         allowance.left -= summands * (1 + ctx.prec // 64)
         if allowance.left < allowance.floor:
-            raise Unproved("the search has used its allowance")
+            raise NotEnclosed("the search has used its allowance")

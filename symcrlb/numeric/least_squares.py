@@ -8,7 +8,7 @@ from flint import arb, arb_mat, ctx, fmpq_mat
 from symcrlb.errors import UndecidedError
 from symcrlb.expr.nodes import Target
 from symcrlb.expr.spans import Span, rational_model, span
-from symcrlb.numeric.minimum import Balls
+from symcrlb.numeric.local_minimum import Balls
 
 
 def _span(target: Target, n: arb) -> Span:

@@ -39,7 +39,7 @@ from symcrlb.numeric.enclosures.base import Rising, erf_between, rising
 from symcrlb.numeric.enclosures.mean_value import enclose_difference
 from symcrlb.numeric.enclosures.special import SPECIAL
 from symcrlb.numeric.least_squares import best_value, least_squares
-from symcrlb.numeric.minimum import Minimum
+from symcrlb.numeric.local_minimum import Minimum
 from symcrlb.numeric.quadrature.methods import Journal, Totals, inner_total
 from symcrlb.symbolic.asymptotics.differences import Difference
 from symcrlb.symbolic.simplify.regressors import OuterSum, outer_sum

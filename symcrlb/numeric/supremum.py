@@ -30,9 +30,9 @@ from symcrlb.numeric.exact_zeros import Point
 from symcrlb.numeric.program import Program
 from symcrlb.numeric.quadrature.cells import FIRST_TAIL, Cell, first_cells
 from symcrlb.numeric.quadrature.rays import (
+    NotEnclosed,
     Ray,
     Summands,
-    Unproved,
     ends_of,
     rays_of,
     shared_corners,
@@ -136,13 +136,13 @@ class _AtPoint:
             return self(formula.branch(int(self._settled(formula.test, 2).sgn().unique_fmpz())))
         if isinstance(formula, Supremum):
             return self._supremum(formula.args[0])
-        raise Unproved("it is not a plain supremum")
+        raise NotEnclosed("it is not a plain supremum")
 
     def _settled(self, formula: Expr, bits: int) -> arb:
         try:
             return Certifier([formula], self._domain).settle({}, bits)[0]
         except Uncertain:
-            raise Unproved("a number in it has no narrow enclosure") from None
+            raise NotEnclosed("a number in it has no narrow enclosure") from None
 
     def _supremum(self, total: Total) -> arb:
         """A formula in pieces is taken part by part, and a short sum term by term."""
@@ -159,7 +159,7 @@ class _AtPoint:
                 raise LimitError(f"A supremum is taken one by one over at most {MAX_LISTED:,} rows or outcomes.")
             return _greatest(at(range(low, high + 1)))
         if is_nested or (in_pieces and cut_of(total.limits)):
-            raise Unproved("a supremum is enclosed over the range of one outcome")
+            raise NotEnclosed("a supremum is enclosed over the range of one outcome")
         formula = total.summand.args[0] if isinstance(total.summand, Abs) else total.summand
         total = total.of(Entries(definitions).scalar(formula))
         if not in_pieces:
@@ -172,7 +172,7 @@ class _AtPoint:
                 rest, places = SumOver(total.summand, x, low + FIRST_TAIL, high), list(range(low, low + FIRST_TAIL))
                 parts = [rest.of(on_range(rest, self._domain))]
         if not parts or any(u.test.has_free(x) for part in parts for u in part.atoms(Choice)):
-            raise Unproved("it is not known where the formula's pieces lie")
+            raise NotEnclosed("it is not known where the formula's pieces lie")
         return _greatest([*at(places), *map(self._of_one_formula, parts)])
 
     def _of_one_formula(self, total: Total) -> arb:
@@ -181,17 +181,17 @@ class _AtPoint:
                 found = _enclosure(self._rays(total), self._bits)
             if found.is_finite() or found == arb.pos_inf():
                 return found
-        raise Unproved("no narrow enclosure of the supremum was found")
+        raise NotEnclosed("no narrow enclosure of the supremum was found")
 
     def _rays(self, total: Total) -> list[tuple[Ray, Summands]]:
         x, definitions, (low, high) = total.variable, self._definitions, total.limits
         points = [*ends_of(total), *([] if total.is_discrete else shared_corners([total.summand], x, definitions))]
         places = [INFINITIES[u]() if u in INFINITIES else Program([u], [], definitions)([])[0] for u in points]
         if not all(ball.is_finite() or u in INFINITIES for u, ball in zip(points, places, strict=True)):
-            raise Unproved("an end of the range has no enclosure")
+            raise NotEnclosed("an end of the range has no enclosure")
         rays = [Ray(low, 1, True, int(high - low + 1), arb(1))] if total.is_listed else rays_of(total, points, places)
         if not rays or any(ray.discrete != total.is_discrete for ray in rays):
-            raise Unproved("an end of the range is not a plain integer")
+            raise NotEnclosed("an end of the range is not a plain integer")
 
         def best(ray: Ray) -> tuple[Ray, Summands]:
             """Terms that cancel towards an end may do so only once they are multiplied out."""
@@ -256,7 +256,7 @@ class ExtendedEvaluation(Evaluation):
         for entry in (entry for row in (value.rows if isinstance(value, Grid) else [[value]]) for entry in row):
             try:
                 balls.append(at_point(entry))
-            except Unproved as obstacle:
+            except NotEnclosed as obstacle:
                 name, place = self._entry_name(len(balls)), f" at {point_text(point)}" if point else ""
                 raise UndecidedError(f"No digits of {name} are certified{place}: {obstacle}.") from None
         return balls

@@ -9,7 +9,7 @@ from sympy import Expr, Symbol
 
 from symcrlb.expr.conditions import Condition, fixing
 from symcrlb.kernel.rules.algebra import Algebra
-from symcrlb.kernel.rules.inequalities import Solved, at_point
+from symcrlb.kernel.rules.inequalities import Solved, need_at
 from symcrlb.kernel.step import Step
 from symcrlb.printing.document import Table
 from symcrlb.printing.names import Names
@@ -97,5 +97,5 @@ def holds_at(study: Context, statement: Condition, point: Point) -> Step:
     """A statement in the model's own formulas, where some symbols have these values."""
     lhs, relation, rhs = statement.lhs, statement.relation, statement.rhs
     step = study.step(Solved, lhs, rhs, needing=fixing(point), relation=relation, values=point)
-    there, domain = at_point(statement, point, step.domain)
+    there, domain = need_at(statement, point, step.domain)
     return replace(step, subproofs=(Algebra(there.lhs, there.rhs, domain),)) if relation == "=" else step

@@ -16,7 +16,7 @@ from symcrlb.expr.nodes import Abs, IntegralOver, Total, as_power
 from symcrlb.kernel.parts import at_point, resolved, zeros
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.symbolic.asymptotics.expansions import NoExpansion
-from symcrlb.symbolic.asymptotics.limits import Approach, OpenSign, limit, tidied
+from symcrlb.symbolic.asymptotics.limits import Approach, OpenSign, cancelled, limit
 from symcrlb.symbolic.simplify.factor import factored
 
 MAX_SIZE = 400
@@ -32,7 +32,7 @@ def modulus(value: Expr, domain: Domain) -> Expr:
     if value.is_infinite:
         return S.Infinity
     if (sign := domain.sign(value)) <= NONNEGATIVE or sign <= NONPOSITIVE:
-        return value if sign <= NONNEGATIVE else tidied(-value, domain)
+        return value if sign <= NONNEGATIVE else cancelled(-value, domain)
     return Mul(*(modulus(factor, domain) for factor in value.args)) if value.is_Mul else Abs(value)
 
 
@@ -57,26 +57,27 @@ def _real_roots(factor: Expr, x: Symbol, domain: Domain) -> list[Expr]:
     """All those of a line or a parabola."""
     slope = differentiate(factor, x)
     a, b, c = (
-        tidied(u, domain) for u in (differentiate(slope, x) / 2, *(substitute(v, {x: S.Zero}) for v in (slope, factor)))
+        cancelled(u, domain)
+        for u in (differentiate(slope, x) / 2, *(substitute(v, {x: S.Zero}) for v in (slope, factor)))
     )
     if not factor.is_polynomial(x) or a.has_free(x) or 0 in domain.sign(a or b):
         raise Unsolved
     if a == 0:
         return [-c / b]
-    if (sign := domain.sign(discriminant := tidied(b**2 - 4 * a * c, domain))) == NEGATIVE:
+    if (sign := domain.sign(discriminant := cancelled(b**2 - 4 * a * c, domain))) == NEGATIVE:
         return []
     if not sign <= NONNEGATIVE:
         raise Unsolved
     # The sign of the root does not matter, so squares come out of it as they are.
     powers = [as_power(u) for u in Mul.make_args(discriminant)]
     outside = Mul(*(base ** (e // 2) for base, e in powers if e.is_Integer and e.is_even))
-    root = outside * sympy.sqrt(tidied(discriminant / outside**2, domain))
-    return [tidied(-b / (2 * a), domain) + side * tidied(root / (2 * a), domain) for side in (-1, 1)]
+    root = outside * sympy.sqrt(cancelled(discriminant / outside**2, domain))
+    return [cancelled(-b / (2 * a), domain) + side * cancelled(root / (2 * a), domain) for side in (-1, 1)]
 
 
 def _is_within(point: Expr, part: Total, domain: Domain) -> bool:
     gaps = [side * (point - end) for side, end in zip((1, -1), part.limits, strict=True) if not end.is_infinite]
-    signs = [domain.sign(tidied(gap, domain)) for gap in gaps]
+    signs = [domain.sign(cancelled(gap, domain)) for gap in gaps]
     if any(sign <= NONPOSITIVE for sign in signs):
         return False
     if any(sign != POSITIVE for sign in signs):
@@ -137,5 +138,5 @@ def supremum(total: Total, domain: Domain) -> Expr | None:
         if None not in ends and not total.is_discrete:
             values = [*ends, *(value for part in parts for value in _at_stationary_points(part, domain))]
             values += [at_point(total, atom, domain) for atom in atoms_of(total)]
-            return greatest([modulus(tidied(value, domain), domain) for value in values], domain)
+            return greatest([modulus(cancelled(value, domain), domain) for value in values], domain)
     return None

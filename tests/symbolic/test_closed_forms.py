@@ -20,7 +20,7 @@ from symcrlb.expr.nodes import Abs, IntegralOver
 from symcrlb.kernel.checker import objection
 from symcrlb.kernel.rules import integral_table as classical
 from symcrlb.kernel.rules.closed_forms import ClosedForm
-from symcrlb.kernel.rules.integral_table import Instance, U
+from symcrlb.kernel.rules.integral_table import TableEntry, U
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.numeric.program import Program
 from symcrlb.printing.plain_sympy import to_sympy
@@ -119,7 +119,7 @@ def test_the_trusted_table(rule, degree):
     arguments = tuple(Rational(given[name]) for name in list(signature(rule).parameters)[1:])
     logarithms = (1,) if degree == 1 and "_integral" in rule.__name__ else ()
     logarithms = {classical.circular_integral: (0, 2), classical.weber_integral: ()}.get(rule, logarithms)
-    instance = Instance(rule, arguments, degree, logarithms)
+    instance = TableEntry(rule, arguments, degree, logarithms)
     assert all(Domain().decide(condition) for condition in instance.conditions)
     term, (low, high) = (
         sympy.lambdify(U, to_sympy(instance.total.summand, {}, {}), "mpmath"),

@@ -24,7 +24,7 @@ from symcrlb.kernel.normal.field import is_zero
 from symcrlb.kernel.parts import in_order, parts
 from symcrlb.kernel.premises import Premises
 from symcrlb.kernel.rules.endpoints import direction, image, same_end
-from symcrlb.kernel.rules.integral_table import Instance, U
+from symcrlb.kernel.rules.integral_table import TableEntry, U
 from symcrlb.kernel.rules.primitives import rise
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.spaces import MOVING
@@ -48,7 +48,7 @@ class Piece(NamedTuple):
     outcome: Expr
     low: Expr
     high: Expr
-    terms: tuple[tuple[Expr, Instance], ...]
+    terms: tuple[tuple[Expr, TableEntry], ...]
 
     @property
     def summand(self) -> Expr:

@@ -19,7 +19,7 @@ from symcrlb.kernel.rules.algebra import require_no_capture
 from symcrlb.kernel.signs.between_roots import is_positive_between_roots
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.signs.fourier_motzkin import linear_part
-from symcrlb.kernel.signs.intervals import Cover, Cut
+from symcrlb.kernel.signs.intervals import Cover, Halving
 from symcrlb.kernel.spaces import MOVING
 from symcrlb.kernel.step import Equation, Need, Step, needing, require, rule
 
@@ -119,7 +119,7 @@ class Cases(Step):
         return self.lhs, self.rhs
 
 
-def at_point(statement: Condition, values: Mapping[Symbol, Expr], domain: Domain) -> Need:
+def need_at(statement: Condition, values: Mapping[Symbol, Expr], domain: Domain) -> Need:
     require_no_capture(values, domain.definitions, statement, *domain.conditions)
     return Need(statement.map(lambda side: substitute(domain.definitions.unfold(side), values)), domain.at(values))
 
@@ -133,7 +133,7 @@ class Solved(Step):
 
     def needs(self) -> Iterator[Need]:
         yield from needing(fixing(self.values), self.domain)
-        yield at_point(self.statement, self.values, self.domain)
+        yield need_at(self.statement, self.values, self.domain)
 
 
 @rule
@@ -150,7 +150,7 @@ class EachInteger(Step):
         require(v in domain.integers, "The symbol is not an integer.")
         yield from needing([Condition(v, ">=", S(self.first)), Condition(v, "<=", S(self.last))], domain)
         for k in map(S, range(self.first, self.last + 1)):
-            yield from [] if domain.decide(Condition(v, "!=", k)) else [at_point(self.statement, {v: k}, domain)]
+            yield from [] if domain.decide(Condition(v, "!=", k)) else [need_at(self.statement, {v: k}, domain)]
 
 
 @rule
@@ -199,7 +199,7 @@ class MeanValue(_OfAFormula):
 class Boxes(_OfAFormula):
     """Interval arithmetic gives the sign on boxes that cover the domain. None marks one that is not cut."""
 
-    cuts: Sequence[Cut | None]
+    cuts: Sequence[Halving | None]
 
     def needs(self) -> Iterator[Need]:
         cover = Cover(self.formula, self.statement.signs, self.domain)

@@ -240,7 +240,7 @@ def _differentiated(rule: Classical, degree: int, orders: tuple[int, ...]) -> tu
     return symbols, Identity(total, value, conditions)
 
 
-class Instance(NamedTuple):
+class TableEntry(NamedTuple):
     """An entry of the table, differentiated `orders` times by its first arguments and then taken at `arguments`.
 
     Differentiating by an exponent brings down a logarithm. The conditions are open, so it may be done under the total.

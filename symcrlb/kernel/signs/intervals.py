@@ -17,7 +17,7 @@ from symcrlb.kernel.signs.domain import Domain
 
 Interval = tuple[float, float]
 Box = dict[Symbol, Interval]
-Cut = tuple[Symbol, float]
+Halving = tuple[Symbol, float]
 MAX_FACT_SIZE = 200
 MAX_STEP = 1e100  # so that a cut never overflows
 
@@ -174,7 +174,7 @@ class Cover:
         except _Empty:
             return True
 
-    def halves(self, box: Box, cut: Cut) -> list[Box]:
+    def halves(self, box: Box, cut: Halving) -> list[Box]:
         symbol, middle = cut[0], cut[1] if isfinite(cut[1]) else 0.0
         (low, high), whole = box[symbol], symbol in self.domain.integers and abs(middle) < 2**52
         below, above = (floor(middle), floor(middle) + 1) if whole else (middle, middle)

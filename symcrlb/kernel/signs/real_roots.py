@@ -9,7 +9,7 @@ from symcrlb.expr.balls import working_precision
 MAX_BITS = 4000
 
 
-class Root(NamedTuple):
+class RealRoot(NamedTuple):
     ball: arb
     minimal: fmpq_poly  # the irreducible factor whose root it is
     multiplicity: int
@@ -25,9 +25,9 @@ class Root(NamedTuple):
             return not ((low is not None and place < low) or (high is not None and place > high))
 
 
-def real_roots(poly: fmpq_poly) -> list[Root]:
+def real_roots(poly: fmpq_poly) -> list[RealRoot]:
     """All of them, in the order of their balls, which are the narrower the longer the coefficients are."""
     with working_precision(min(MAX_BITS, 80 + 2 * poly.numer().height_bits())):
         found = [(z, part, count) for part, count in poly.factor()[1] for z, _ in part.complex_roots()]
-        roots = [Root(z.real, part, count) for z, part, count in found if z.imag.is_zero()]
+        roots = [RealRoot(z.real, part, count) for z, part, count in found if z.imag.is_zero()]
         return sorted(roots, key=lambda root: root.ball.mid())

@@ -17,7 +17,7 @@ from symcrlb.numeric.enclosures.affine import Disc
 from symcrlb.numeric.enclosures.base import INFINITY
 from symcrlb.numeric.quadrature import gauss as rules
 from symcrlb.numeric.quadrature.cells import Cell, first_cells
-from symcrlb.numeric.quadrature.rays import Ray, Summands, Unproved
+from symcrlb.numeric.quadrature.rays import NotEnclosed, Ray, Summands
 
 # The bits of the working precision that are left to rounding.
 SPARE_BITS = 24
@@ -63,7 +63,7 @@ class Subdivision:
         rough, edge = cell.rough(), cell
         while cell.is_tail and rough is None:
             if edge.is_spent:
-                raise Unproved(NO_TAIL_BOUND)
+                raise NotEnclosed(NO_TAIL_BOUND)
             edge = edge.parts()[1]
             rough = edge.rough()
         if edge is not cell:
@@ -154,7 +154,7 @@ class Subdivision:
                 self.accept(rough)
             else:
                 return [arb.nan()] * len(self.totals)
-        raise Unproved("a sum or an integral needs too many subdivisions")
+        raise NotEnclosed("a sum or an integral needs too many subdivisions")
 
 
 def _rounded(nodes: float) -> int:

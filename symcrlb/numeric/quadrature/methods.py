@@ -20,9 +20,9 @@ from symcrlb.numeric.quadrature.adaptive import enclose
 from symcrlb.numeric.quadrature.minimum_sign import least_sign
 from symcrlb.numeric.quadrature.planes import Quadrant, enclose_plane
 from symcrlb.numeric.quadrature.rays import (
+    NotEnclosed,
     Ray,
     Summands,
-    Unproved,
     ends_of,
     rays_of,
     shared_corners,
@@ -104,7 +104,7 @@ class Totals:
         if self.journal.obstacle is None:
             try:
                 return self._totals(places, known)
-            except (Unproved, DivergentError) as obstacle:
+            except (NotEnclosed, DivergentError) as obstacle:
                 self.journal.obstacle = self.journal.obstacle or obstacle
         return [arb.nan()] * len(self.summands)
 
@@ -117,14 +117,14 @@ class Totals:
         if not self.first.is_endless:
             return self._finite(int(places[0].unique_fmpz()), int(places[1].unique_fmpz()), known)
         if self._has_parts():
-            raise Unproved("it is not known where the formula's pieces lie")
+            raise NotEnclosed("it is not known where the formula's pieces lie")
         _require_balls(known)
         values = iter(places)
         rays = [rays_of(a, ps, [next(values) for _ in ps]) for a, ps in zip(self.axes, self._points, strict=True)]
         if isinstance(self.first, MinimumOver | InfimumOver):
             return [self._least_sign(rays[0], known)]
         if has_endless_total(self._inner_nodes):
-            raise Unproved("totals that are nested in this way have no proved bound")
+            raise NotEnclosed("totals that are nested in this way have no proved bound")
         if len(rays) == 2:
             return enclose_plane([self._quadrant(u, v, known) for u, v in product(*rays)], len(self.summands))
         return enclose([self._along(ray, known) for ray in rays[0]], len(self.summands))
@@ -174,7 +174,7 @@ class Totals:
             return [{SumOver: arb(0), ProductOver: arb(1)}.get(kind, arb.nan()) for kind in self.kinds]
         if set(self.kinds) == {SumOver} and count > MAX_LISTED_TERMS and self._is_smooth():
             _require_balls(known)
-            with suppress(Unproved):
+            with suppress(NotEnclosed):
                 return enclose([self._along(Ray(self.places[0], 1, True, count, arb(1)), known)], len(self.summands))
         if count > MAX_TERMS:
             raise LimitError(f"At most {MAX_TERMS:,} terms are taken one by one, and this total has more.")

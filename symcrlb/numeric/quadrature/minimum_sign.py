@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from flint import arb
 
 from symcrlb.numeric.quadrature.cells import first_cells
-from symcrlb.numeric.quadrature.rays import Ray, Unproved
+from symcrlb.numeric.quadrature.rays import NotEnclosed, Ray
 
 MAX_CELLS = 1500
 
@@ -31,4 +31,4 @@ def least_sign(rays: Sequence[Ray], side: int = 1) -> arb:
             if cell.is_spent:
                 break
             pending += cell.parts()
-    raise Unproved("a condition on every outcome is neither proved nor refuted")
+    raise NotEnclosed("a condition on every outcome is neither proved nor refuted")

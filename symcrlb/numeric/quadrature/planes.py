@@ -13,7 +13,7 @@ from symcrlb.numeric.enclosures.base import INFINITY, SHARE, NoBound, between
 from symcrlb.numeric.enclosures.tail import Tail, spanning
 from symcrlb.numeric.quadrature.adaptive import NO_TAIL_BOUND, Subdivision
 from symcrlb.numeric.quadrature.cells import FIRST_TAIL, Cell
-from symcrlb.numeric.quadrature.rays import Ray, Summands, Unproved
+from symcrlb.numeric.quadrature.rays import NotEnclosed, Ray, Summands
 
 MAX_POINTS = 3_000_000
 MAX_LISTED = 16
@@ -135,7 +135,7 @@ class _PlaneSubdivision(Subdivision):
     def refine(self, patch: Patch, rough: list[arb] | None) -> list[arb] | list[Patch]:
         tails = [axis for axis, cell in enumerate(patch.cells) if cell.is_tail]
         if rough is None and tails and min(patch.cells[axis].low for axis in tails) > FAR:
-            raise Unproved(NO_TAIL_BOUND)
+            raise NotEnclosed(NO_TAIL_BOUND)
         if len(tails) == 2:
             return [part for half in patch.cut(0) for part in half.cut(1)]
         if not tails:
@@ -145,7 +145,7 @@ class _PlaneSubdivision(Subdivision):
         if rough or other.reach.is_zero() or patch.having(axis, tail._replace(low=tail.low * FAR)).rough():
             return patch.cut(axis)
         if other.width * 2**MAX_HALVINGS < other.low or other.width * FAR < 1:
-            raise Unproved(NO_TAIL_BOUND)
+            raise NotEnclosed(NO_TAIL_BOUND)
         return patch.cut(1 - axis)
 
     def _roughness(self, patch: Patch, axis: int, scales: Sequence[arb]) -> arb:
@@ -179,7 +179,7 @@ class _PlaneSubdivision(Subdivision):
         (us, u_weights), (vs, v_weights) = chosen
         self.points += len(us) * len(vs)
         if self.points > MAX_POINTS:
-            raise Unproved("a total over two ranges needs too many points")
+            raise NotEnclosed("a total over two ranges needs too many points")
         row = arb_mat([u_weights])
         means = [(row * arb_mat(list(map(patch.quadrant.values(v), us)))).entries() for v in vs]
         totals = (arb_mat([v_weights]) * arb_mat(means) * patch.area).entries()

@@ -25,7 +25,7 @@ from symcrlb.symbolic.lines import zero_of
 Summands = Callable[[Any], list[Any]]
 
 
-class Unproved(UndecidedError):
+class NotEnclosed(UndecidedError):
     """The total could not be enclosed, and more precision would not help."""
 
 
@@ -61,7 +61,7 @@ def _after_cut(places: Sequence[arb]) -> list[int]:
     ends, (zero, slope), k = [0, 1], places[2:4], int(places[3] < 0)
     is_inside = not places[k].is_finite() or slope * (zero - places[k]) > 0
     if not (abs(slope) > 0 and (is_inside or slope * (zero - places[k]) <= 0)):
-        raise Unproved("it is not known where an inequality cuts the range")
+        raise NotEnclosed("it is not known where an inequality cuts the range")
     ends[k] = 2 if is_inside else k
     return [*ends, *range(4, len(places))]
 
@@ -86,7 +86,7 @@ def rays_of(total: Total, points: Sequence[Expr], places: Sequence[arb]) -> list
         elif half > 0:
             rays += [Ray(points[left], 1, False, 1, half), Ray(points[right], -1, False, 1, half)]
         elif not half.is_zero():
-            raise Unproved("the ends and the corners of a range could not be put in order")
+            raise NotEnclosed("the ends and the corners of a range could not be put in order")
     return rays
 
 

@@ -19,7 +19,7 @@ from symcrlb.kernel.normal.field import is_zero
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.symbolic.asymptotics.breaks import split
 from symcrlb.symbolic.asymptotics.expansions import ONE, Expansion, NoExpansion, iterated_log
-from symcrlb.symbolic.asymptotics.tails import Tail, Tightness
+from symcrlb.symbolic.asymptotics.tails import Expander, Tightness
 from symcrlb.symbolic.inequalities.search import prove
 from symcrlb.symbolic.inequalities.simplify_conditions import simplest
 from symcrlb.symbolic.lines import corners, zero_of
@@ -47,7 +47,7 @@ class _End(NamedTuple):
     necessary: bool
 
 
-def _rates(tail: Tail, logarithm: Expansion) -> tuple[list[Expr], bool]:
+def _rates(tail: Expander, logarithm: Expansion) -> tuple[list[Expr], bool]:
     """Rates that, if all positive, make exp(logarithm) dt/t integrable; and whether a negative one prevents that."""
     threshold = iterated_log(2)  # 1/(t log t) is the first that fails
     logarithm = tail.add(logarithm, Expansion({threshold: S.One}))
@@ -59,7 +59,7 @@ def _rates(tail: Tail, logarithm: Expansion) -> tuple[list[Expr], bool]:
     return [-logarithm.terms[monomial] for monomial in greatest], len(greatest) == 1
 
 
-def _relation(tail: Tail, logarithm: Expansion, rate: Expr) -> str:
+def _relation(tail: Expander, logarithm: Expansion, rate: Expr) -> str:
     """A power's rate may be zero if a power of log t, which then decides, is proved to fall fast enough."""
     power, threshold, slower = map(iterated_log, (1, 2, 3))
     if logarithm.terms.keys() - {slower} != {power, threshold} or logarithm.errors != {ONE}:
@@ -68,7 +68,7 @@ def _relation(tail: Tail, logarithm: Expansion, rate: Expr) -> str:
     return ">=" if not margin.is_Rational and tail.domain.assuming(Condition(rate, ">=")).is_positive(margin) else ">"
 
 
-def _at_end(part: Total, tail: Tail, end: Expr) -> _End:
+def _at_end(part: Total, tail: Expander, end: Expr) -> _End:
     growth = tail.growth(part.summand)
     measure = Expansion({iterated_log(1): S.One if end.is_infinite else S.NegativeOne})  # dx = t^(+-1) dt/t
     logarithms = [tail.add(candidate, measure) for candidate in growth.candidates]
@@ -130,7 +130,7 @@ def is_impossible(conditions: Sequence[Condition], domain: Domain) -> bool:
 def _conditions_at(part: Total, end: Expr, side: int, domain: Domain) -> _End | None:
     for depth in DEPTHS:
         with suppress(NoExpansion):
-            return _at_end(part, Tail(part.variable, end, side, _inside(part, domain), depth), end)
+            return _at_end(part, Expander(part.variable, end, side, _inside(part, domain), depth), end)
     return None
 
 

@@ -15,7 +15,7 @@ from symcrlb.expr.names import Definitions, at_values, size
 from symcrlb.expr.nodes import as_power
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.symbolic.asymptotics.expansions import ONE, Expansion, Monomial, NoExpansion, Scale, iterated_log
-from symcrlb.symbolic.asymptotics.tails import Tail
+from symcrlb.symbolic.asymptotics.tails import Expander
 from symcrlb.symbolic.simplify.factor import factored, merged
 
 T = TypeVar("T")
@@ -47,7 +47,7 @@ class Approach(NamedTuple):
         return -self.side * large if self.point.is_infinite else self.point + self.side / large
 
 
-class _Decided(Tail):
+class _Decided(Expander):
     """Raises `OpenSign` at the first sign that it needs and does not know."""
 
     def __init__(self, approach: Approach, domain: Domain, depth: int) -> None:
@@ -105,7 +105,7 @@ class _Decided(Tail):
         if not all(error == rest or self.outgrows(rest, error) for error in expansion.errors):
             raise NoExpansion
         kept = {m: c for m, c in expansion.terms.items() if m != rest and not self.outgrows(rest, m)}
-        return Add(*(merged(tidied(c, self.domain) * self._written(m), self.domain) for m, c in kept.items()))
+        return Add(*(merged(cancelled(c, self.domain) * self._written(m), self.domain) for m, c in kept.items()))
 
     def _written(self, monomial: Monomial) -> Expr:
         factors = []
@@ -120,7 +120,7 @@ class _Decided(Tail):
         return Mul(*factors)
 
 
-def tidied(formula: Expr, domain: Domain) -> Expr:
+def cancelled(formula: Expr, domain: Domain) -> Expr:
     forms = (factored(formula, domain, opened, relations=True) for opened in (domain.definitions, Definitions()))
     return next((form for form in forms if form is not None), formula)
 
@@ -130,7 +130,7 @@ def _possible(formula: Expr, domain: Domain) -> Sign:
     sign = domain.sign(formula)
     if formula.has(sympy.log):
         for multiple in (1, 2):
-            sign &= domain.sign(tidied(sympy.exp(sympy.expand_mul(multiple * formula)) - 1, domain))
+            sign &= domain.sign(cancelled(sympy.exp(sympy.expand_mul(multiple * formula)) - 1, domain))
     return sign
 
 
@@ -171,7 +171,7 @@ def limit(formula: Expr, approach: Approach, domain: Domain, splits: int = MAX_S
 
     def work(formula: Expr, case: Domain) -> Expr:
         found = _deepening(lambda tail: tail.limit(formula), approach, case)
-        return found if found.is_Atom else tidied(found, domain)
+        return found if found.is_Atom else cancelled(found, domain)
 
     return _in_every_case(work, formula, domain, splits)
 
@@ -187,9 +187,9 @@ def _lead(formula: Expr, approach: Approach, domain: Domain) -> Expr:
     """A coefficient whose sign, unless that is zero, the formula has near the point."""
     plain = Entries(domain.definitions).scalar(formula)
     with suppress(NoExpansion, OpenSign):
-        return _deepening(lambda tail: Tail.leading(tail, tail.expand(plain))[1], approach, domain)
+        return _deepening(lambda tail: Expander.leading(tail, tail.expand(plain))[1], approach, domain)
     there = S.NaN if approach.point.is_infinite else at_values(formula, dict([approach[:2]]), domain.definitions)
-    if there.has(S.NaN, S.ComplexInfinity, Choice) or formula.has(Choice) or tidied(there, domain) == 0:
+    if there.has(S.NaN, S.ComplexInfinity, Choice) or formula.has(Choice) or cancelled(there, domain) == 0:
         raise NoExpansion
     return there
 

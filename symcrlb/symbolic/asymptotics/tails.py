@@ -42,7 +42,7 @@ class Growth(NamedTuple):
     tightness: Tightness
 
 
-class Tail(Arithmetic):
+class Expander(Arithmetic):
     """The variable as t tends to infinity: side * t at an infinite end, and end - side/t at a finite one.
 
     `side` is 1 for an upper end and -1 for a lower one. `inside` is the domain with the variable in its range.

@@ -16,7 +16,7 @@ from symcrlb.kernel.normal.ratios import Ratio, constant, single
 from symcrlb.kernel.rules import integral_table as classical
 from symcrlb.kernel.rules.closed_forms import Piece
 from symcrlb.kernel.rules.endpoints import direction, image, same_end
-from symcrlb.kernel.rules.integral_table import Classical, Instance, U
+from symcrlb.kernel.rules.integral_table import Classical, TableEntry, U
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.symbolic.asymptotics.convergence import lies_inside
 from symcrlb.symbolic.closed_forms.substitutions import Change, Suggestions, rejoined, suggested, to_standard_span
@@ -27,7 +27,7 @@ from symcrlb.symbolic.simplify.factor import tidy
 MAX_SUBSTITUTIONS = 2
 MAX_ATTEMPTS = 16
 
-Terms = list[tuple[Expr, Instance]]
+Terms = list[tuple[Expr, TableEntry]]
 Span = tuple[Expr, Expr]
 
 
@@ -50,7 +50,7 @@ def _terms(
     if coefficients is None:
         return None
     return [
-        (summand.written(coefficient), Instance(rule, tuple(arguments), least + degrees[0], degrees[1:]))
+        (summand.written(coefficient), TableEntry(rule, tuple(arguments), least + degrees[0], degrees[1:]))
         for degrees, coefficient in coefficients.items()
     ]
 
@@ -65,10 +65,10 @@ def _circular(summand: Summand, group: Group, a: Expr, b: Expr, start: Expr) -> 
     for (i, j), ratio in (summand.polynomial(group.rest, [cos(U), sin(U)]) or {}).items():
         c, half = summand.written(ratio), j // 2
         if b != 0:
-            terms.append((c, Instance(classical.circular_integral, (a, b, start), i, (0, j))))
+            terms.append((c, TableEntry(classical.circular_integral, (a, b, start), i, (0, j))))
             continue
         for k in range(half + 1):  # sin^2 = 1 - cos^2
-            instance = Instance(classical.cosine_integral, (S.Zero, a, start), i + 2 * k, (j % 2,))
+            instance = TableEntry(classical.cosine_integral, (S.Zero, a, start), i + 2 * k, (j % 2,))
             terms.append(((-1) ** k * comb(half, k) * c, instance))
     return terms
 
@@ -84,7 +84,7 @@ def _with_bessel(summand: Summand, group: Group, a: Expr) -> Terms | None:
             degrees = {least + S(k) / 2: summand.written(c) for (k,), c in powers.items()}
             if degrees and all(k.is_Integer and k >= 0 for k in degrees):
                 return [
-                    (c, Instance(classical.weber_integral, (atom.args[0], a, b), int(k))) for k, c in degrees.items()
+                    (c, TableEntry(classical.weber_integral, (atom.args[0], a, b), int(k))) for k, c in degrees.items()
                 ]
     return None
 

@@ -12,7 +12,7 @@ from symcrlb.expr.nodes import SumOver, Total
 from symcrlb.kernel.normal.ratios import Ratio, constant, raised, times
 from symcrlb.kernel.rules import integral_table as classical
 from symcrlb.kernel.rules.closed_forms import Piece
-from symcrlb.kernel.rules.integral_table import Classical, Instance, U
+from symcrlb.kernel.rules.integral_table import Classical, TableEntry, U
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.signs.fourier_motzkin import affine_parts
 from symcrlb.symbolic.closed_forms.integrals import with_logarithms
@@ -22,7 +22,7 @@ MAX_SKIPPED = 12
 LONG_RUN = 8  # (U + 1)(U + 2)... is then better taken as a ratio of gamma functions than multiplied out
 MAX_ADJUSTMENTS = 10
 
-Terms = list[tuple[Expr, Instance]]
+Terms = list[tuple[Expr, TableEntry]]
 
 
 class _StartsEarlier(Exception):
@@ -157,13 +157,13 @@ def _fitted(summand: Summand, group: Group, high: Expr, domain: Domain) -> Terms
     if (found := _rule(gammas, r, high)) is None:
         return None
     rule, arguments = found
-    without_power = Instance(rule, arguments, 0).total.summand / r**U
+    without_power = TableEntry(rule, arguments, 0).total.summand / r**U
     powers = summand.polynomial(field.split(times(group.rest, raised(field.convert(without_power), -1))), [U])
     if powers is None:
         return None
     coefficients = [powers.get((k,), constant(0)) for k in range(max(powers)[0] + 1)]
     on_basis = _newton(summand, coefficients, -1 if rule is classical.logarithmic_series else 0)
-    return [(summand.written(c), Instance(rule, arguments, k)) for k, c in enumerate(on_basis) if c.coefficient]
+    return [(summand.written(c), TableEntry(rule, arguments, k)) for k, c in enumerate(on_basis) if c.coefficient]
 
 
 def _piece(total: Total, start: Expr, step: int, length: Expr, domain: Domain) -> Piece | None:

@@ -7,7 +7,7 @@ from sympy import Expr
 from symcrlb.expr.conditions import Sign
 from symcrlb.expr.names import size
 from symcrlb.kernel.signs.domain import Domain
-from symcrlb.kernel.signs.intervals import Box, Cover, Cut, cut, enclose, signs_of
+from symcrlb.kernel.signs.intervals import Box, Cover, Halving, cut, enclose, signs_of
 
 MAX_HALVINGS = 40
 
@@ -18,7 +18,7 @@ class Bisection(Cover):
     def __init__(self, expr: Expr, wanted: Sign, domain: Domain) -> None:
         super().__init__(expr, wanted, domain)
         self.cost = size(expr) + sum(map(size, self.facts))  # of one box
-        self.cuts: list[Cut | None] = []
+        self.cuts: list[Halving | None] = []
         self._pending: deque[tuple[Box, int]] = deque([(self.first_box(), 0)])
 
     def _fails_inside(self, box: Box, share: float) -> bool:

@@ -16,7 +16,7 @@ from symcrlb.expr.nodes import Abs, IntegralOver, SumOver, Total
 from symcrlb.kernel.checker import objection
 from symcrlb.kernel.rules.algebra import Algebra
 from symcrlb.kernel.rules.closed_forms import ClosedForm, TermByTerm
-from symcrlb.kernel.rules.inequalities import Cases, Duplication, Increasing, Signs, Solved, at_point, duplicated
+from symcrlb.kernel.rules.inequalities import Cases, Duplication, Increasing, Signs, Solved, duplicated, need_at
 from symcrlb.kernel.rules.order import Combination, Term
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.step import Need, Step
@@ -113,5 +113,5 @@ def solving(need: Need, prover: Prover, kept: Collection[Expr] = ()) -> Step | N
     forced = [_forced(Need(Condition(symbol, "=", value), need.domain)) for symbol, value in values.items()]
     if not (forced and forced[0]):
         return prover(need)
-    proof = solving(at_point(need.condition, values, need.domain), prover, kept)
+    proof = solving(need_at(need.condition, values, need.domain), prover, kept)
     return proof and by(Solved, need, values=values, subproofs=(forced[0], proof))

@@ -27,7 +27,7 @@ from symcrlb.expr.nodes import Total
 from symcrlb.kernel.normal.atoms import rational
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.signs.fourier_motzkin import affine_parts, linear_part
-from symcrlb.kernel.signs.real_roots import Root, real_roots
+from symcrlb.kernel.signs.real_roots import RealRoot, real_roots
 from symcrlb.symbolic.inequalities.search import prove
 from symcrlb.symbolic.simplify.factor import factored, tidy
 
@@ -60,7 +60,7 @@ def _balanced(condition: Condition) -> Condition:
     return turned(balanced) if left.is_number else balanced
 
 
-def _in_radicals(root: Root) -> Expr | None:
+def _in_radicals(root: RealRoot) -> Expr | None:
     """A root of a polynomial of degree two, or with two terms."""
     *lower, leading = map(rational, root.minimal.coeffs())
     if root.exact is not None:

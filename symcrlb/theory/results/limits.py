@@ -31,7 +31,16 @@ from symcrlb.printing.display import Equation, equations
 from symcrlb.printing.order import InOrder
 from symcrlb.printing.text import brief, text
 from symcrlb.symbolic.asymptotics.expansions import NoExpansion
-from symcrlb.symbolic.asymptotics.limits import MAX_SPLITS, Approach, OpenSign, expansion, limit, near, settled, tidied
+from symcrlb.symbolic.asymptotics.limits import (
+    MAX_SPLITS,
+    Approach,
+    OpenSign,
+    cancelled,
+    expansion,
+    limit,
+    near,
+    settled,
+)
 from symcrlb.symbolic.closed_forms.closing import close
 from symcrlb.symbolic.simplify.factor import merged, scaled
 from symcrlb.theory.results.derivation import Derivation
@@ -177,11 +186,11 @@ def _shortener(domain: Domain) -> Callable[[Expr], Expr]:
             return node
         rebuilt = rewrite(node, {part: inside(part) for part in node.args}.get, {})
         is_worth = rebuilt.is_Add and size(rebuilt, MAX_TIDIED) < MAX_TIDIED
-        return min(rebuilt, tidied(rebuilt, domain), key=size) if is_worth else rebuilt
+        return min(rebuilt, cancelled(rebuilt, domain), key=size) if is_worth else rebuilt
 
     def whole(formula: Expr) -> Expr:
         short = inside(formula)
-        return S.Zero if _vanishes(short, domain) else min(tidied(short, domain), short, key=size)
+        return S.Zero if _vanishes(short, domain) else min(cancelled(short, domain), short, key=size)
 
     return whole
 
@@ -279,7 +288,7 @@ def _from_one_side(formula: Expr, approach: Approach, order: int | None, domain:
 
 def _expanded(formula: Expr, question: _Question, approaches: list[Approach], domain: Domain) -> Expr:
     first, *others = (_from_one_side(formula, approach, question.order, domain) for approach in approaches)
-    if any(other != first and (first in INFINITIES or tidied(other - first, domain) != 0) for other in others):
+    if any(other != first and (first in INFINITIES or cancelled(other - first, domain) != 0) for other in others):
         sides = f"{brief(first, 60)} from above and {brief(others[0], 60)} from below"
         raise DomainError(f"The {question} is {sides}. Choose a side, as in '{text(question.point)}+'.")
     return first

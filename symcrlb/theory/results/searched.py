@@ -13,7 +13,7 @@ from symcrlb.errors import DivergentError, DomainError, LimitError, SingularErro
 from symcrlb.expr.balls import working_precision
 from symcrlb.models.values import name_of, read_point
 from symcrlb.numeric.certified import enclosure, to_mpf
-from symcrlb.numeric.maximum import highest
+from symcrlb.numeric.peak_search import highest
 from symcrlb.theory.results.derivation import Derivation
 
 BITS = 44

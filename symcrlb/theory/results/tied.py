@@ -13,7 +13,7 @@ from symcrlb.expr.conditions import Condition, fixing, whole
 from symcrlb.expr.names import rewrite, substitute
 from symcrlb.expr.nodes import Det, Entry, Total
 from symcrlb.kernel.rules.algebra import Algebra, Instance
-from symcrlb.kernel.rules.inequalities import Solved, at_point
+from symcrlb.kernel.rules.inequalities import Solved, need_at
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.spaces import MOVING
 from symcrlb.kernel.step import Need, Step
@@ -83,7 +83,7 @@ def tied(study: Context, result: Derivation, formulas: Mapping[Any, tuple[Expr, 
         where = domain.assuming(*fixing(study.outcome | values), integers=general.domain.integers)
         _divisors(study, values, put, domain)
         met = tuple(by(Solved, Need(condition, where), values=values) for condition in moved)
-        need = at_point(Condition(general.rhs, "=", value), values, where)
+        need = need_at(Condition(general.rhs, "=", value), values, where)
         defined = Algebra(general.rhs, general.rhs, general.domain, (general,))
         special = by(Instance, need, general=defined, values=values, subproofs=(defined,))
         there = applies(special) or by(Algebra, need)
