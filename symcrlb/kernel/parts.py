@@ -7,10 +7,10 @@ from sympy import Dummy, Expr, S, Symbol, exp, log, sqrt
 
 from symcrlb.expr.choice import Choice, MixedOver, atoms_of
 from symcrlb.expr.conditions import NONNEGATIVE, NONPOSITIVE, Condition, Sign, sign_of_product, whole
+from symcrlb.expr.lines import affine_parts
 from symcrlb.expr.names import Definitions, at_values, rewrite, substitute
 from symcrlb.expr.nodes import Abs, Total
 from symcrlb.kernel.signs.domain import Domain, range_conditions
-from symcrlb.kernel.signs.fourier_motzkin import affine_parts
 
 
 def zeros(formula: Expr, x: Symbol, domain: Domain) -> list[Expr] | None:

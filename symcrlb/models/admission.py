@@ -7,10 +7,10 @@ from sympy import Expr, Mul, Symbol
 
 from symcrlb.errors import ModelError
 from symcrlb.expr.conditions import Condition, requirements, smoothness
+from symcrlb.expr.lines import affine_parts
 from symcrlb.expr.nodes import Abs, as_power
 from symcrlb.kernel.normal.field import is_zero
 from symcrlb.kernel.signs.domain import Domain
-from symcrlb.kernel.signs.fourier_motzkin import affine_parts
 from symcrlb.kernel.support import Axis, Support
 from symcrlb.models import validation
 from symcrlb.models.continuity import continuity, moving_breaks

@@ -9,16 +9,15 @@ from sympy import Add, Expr, Mul, Pow, S, Symbol
 from symcrlb.errors import ModelError
 from symcrlb.expr.conditions import Cause, Condition, requirements_of
 from symcrlb.expr.derivatives import differentiate
+from symcrlb.expr.lines import affine_parts, zero_of
 from symcrlb.expr.names import substitute
 from symcrlb.expr.nodes import Abs
 from symcrlb.kernel.normal.field import is_zero
 from symcrlb.kernel.signs.domain import Domain
-from symcrlb.kernel.signs.fourier_motzkin import affine_parts
 from symcrlb.kernel.support import Axis, Support, inside_axes
 from symcrlb.models.pieces import parts_along
 from symcrlb.models.validation import unproved
 from symcrlb.printing.text import brief
-from symcrlb.symbolic.lines import zero_of
 
 
 class _Approach:

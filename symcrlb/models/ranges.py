@@ -10,11 +10,11 @@ from symcrlb.errors import ModelError
 from symcrlb.expr.conditions import Condition
 from symcrlb.expr.cuts import Cut, cut_of
 from symcrlb.expr.grammar import Parser
+from symcrlb.expr.lines import affine_parts
 from symcrlb.expr.nodes import Abs
 from symcrlb.expr.spelling import plain
 from symcrlb.kernel.cuts import settled
 from symcrlb.kernel.signs.domain import Domain
-from symcrlb.kernel.signs.fourier_motzkin import affine_parts
 from symcrlb.kernel.support import Axis, inside_axes
 from symcrlb.models.reading import read_axis
 from symcrlb.models.validation import for_every

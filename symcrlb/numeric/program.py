@@ -13,6 +13,7 @@ from sympy import Expr, Mul, S, Symbol, Tuple
 
 from symcrlb.errors import UndecidedError
 from symcrlb.expr.balls import CONSTANTS, FUNCTIONS
+from symcrlb.expr.lines import affine_parts
 from symcrlb.expr.matrices import MAX_COFACTOR_ORDER, Entries
 from symcrlb.expr.names import Definitions, substitute
 from symcrlb.expr.nodes import (
@@ -33,7 +34,6 @@ from symcrlb.expr.nodes import (
     Transpose,
     grid,
 )
-from symcrlb.kernel.signs.fourier_motzkin import affine_parts
 from symcrlb.numeric.compiler import CONSTANT, INPUT, VARIABLE, Compiler
 from symcrlb.numeric.enclosures.base import Rising, erf_between, rising
 from symcrlb.numeric.enclosures.mean_value import enclose_difference

@@ -11,11 +11,11 @@ import numpy as np
 from sympy import Dummy, Expr, S, Symbol
 
 from symcrlb.expr.derivatives import differentiate
+from symcrlb.expr.lines import affine_parts
 from symcrlb.expr.names import substitute
 from symcrlb.expr.nodes import Total
 from symcrlb.fitting.scores import is_extreme
 from symcrlb.fitting.weighted_sample import margins, row_symbol
-from symcrlb.kernel.signs.fourier_motzkin import affine_parts
 from symcrlb.kernel.support import Axis, Support
 from symcrlb.numeric.arrays import Array, ArrayProgram
 from symcrlb.numeric.logarithms import logarithm

@@ -10,6 +10,7 @@ from sympy import Expr, S, Symbol
 
 from symcrlb.expr.conditions import NONZERO, Condition, fixing, smoothness
 from symcrlb.expr.derivatives import differentiate
+from symcrlb.expr.lines import linear_part
 from symcrlb.expr.matrices import Entries, is_writable
 from symcrlb.expr.names import Definitions, substitute
 from symcrlb.expr.nodes import Index
@@ -18,7 +19,6 @@ from symcrlb.kernel.premises import Premises
 from symcrlb.kernel.rules.algebra import require_no_capture
 from symcrlb.kernel.signs.between_roots import is_positive_between_roots
 from symcrlb.kernel.signs.domain import Domain
-from symcrlb.kernel.signs.fourier_motzkin import linear_part
 from symcrlb.kernel.signs.intervals import Cover, Halving
 from symcrlb.kernel.spaces import MOVING
 from symcrlb.kernel.step import Equation, Need, Step, needing, require, rule

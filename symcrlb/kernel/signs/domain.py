@@ -28,11 +28,12 @@ from symcrlb.expr.conditions import (
 )
 from symcrlb.expr.cuts import cut_of, uncut
 from symcrlb.expr.functions import RECORDS
+from symcrlb.expr.lines import affine_parts
 from symcrlb.expr.names import Definitions, nodes_of, size, substitute
 from symcrlb.expr.nodes import Abs, Datum, Det, Entry, Generic, InfimumOver, MinimumOver, ProductOver, Total
 from symcrlb.expr.special import lowergamma, uppergamma
 from symcrlb.kernel.cases import cases, has_cases
-from symcrlb.kernel.signs.fourier_motzkin import Bound, Bounds, affine_parts, eliminate
+from symcrlb.kernel.signs.fourier_motzkin import Bound, Bounds, eliminate
 from symcrlb.kernel.signs.polynomial import polynomial_sign
 
 MAX_SOLVED = 30

@@ -8,8 +8,9 @@ import sympy
 from sympy import Add, Expr, S, Symbol
 
 from symcrlb.expr.balls import constant_sign
-from symcrlb.expr.building import added, distributed, multiplied, power, subtracted
+from symcrlb.expr.building import distributed, power, subtracted
 from symcrlb.expr.conditions import NEGATIVE, ZERO
+from symcrlb.expr.lines import linear_part
 
 # Leaving out a consequence only weakens the bounds.
 MAX_COMBINATIONS = 64
@@ -28,34 +29,6 @@ class Bounds(NamedTuple):
     def rational(self) -> list[Bound | None]:
         """The lower and the upper bound that are rational numbers. Such a one is the last of its side."""
         return [side[-1] if side and side[-1].value.is_Rational else None for side in self]
-
-
-def affine_parts(expr: Expr, symbol: Symbol) -> tuple[Expr, Expr] | None:
-    """(c, rest) if expr = c * symbol + rest, with both free of the symbol and c not plainly zero."""
-
-    def split(part: Expr) -> tuple[Expr, Expr] | None:
-        if part == symbol:
-            return S.One, S.Zero
-        if part.is_Atom or not part.has_free(symbol):
-            return S.Zero, part
-        pairs = [split(argument) for argument in part.args] if part.is_Add or part.is_Mul else [None]
-        if None in pairs:
-            return None
-        slopes, rests = zip(*filter(None, pairs), strict=True)
-        if part.is_Add:
-            return added(*slopes), added(*rests)
-        if sum(slope is not S.Zero for slope in slopes) != 1:
-            return None
-        return multiplied(*(b if a is S.Zero else a for a, b in zip(slopes, rests, strict=True))), multiplied(*rests)
-
-    parts = split(expr)
-    return None if parts is None or parts[0] is S.Zero else parts
-
-
-def linear_part(expr: Expr, symbol: Symbol) -> tuple[Expr, Expr] | None:
-    """The same, if c is rational."""
-    parts = affine_parts(expr, symbol)
-    return parts if parts and parts[0].is_Rational else None
 
 
 def _tightest(bounds: list[Bound], side: int, integer: bool) -> list[Bound]:

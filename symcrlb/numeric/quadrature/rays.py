@@ -14,13 +14,12 @@ from sympy import Expr, Mul, S, Symbol
 
 from symcrlb.errors import UndecidedError
 from symcrlb.expr.cuts import cut_of, uncut
+from symcrlb.expr.lines import affine_parts, zero_of
 from symcrlb.expr.names import Definitions, rewrite, substitute
 from symcrlb.expr.nodes import Abs, Total
 from symcrlb.expr.special import besseli
-from symcrlb.kernel.signs.fourier_motzkin import affine_parts
 from symcrlb.numeric.enclosures.base import Rising
 from symcrlb.numeric.logarithms import gammas_of
-from symcrlb.symbolic.lines import zero_of
 
 Summands = Callable[[Any], list[Any]]
 

@@ -8,12 +8,12 @@ from sympy import Expr, S, Symbol, ceiling
 from symcrlb.expr.choice import Choice, MixedOver
 from symcrlb.expr.cuts import cut_of
 from symcrlb.expr.derivatives import differentiate
+from symcrlb.expr.lines import affine_parts
 from symcrlb.expr.names import rewrite
 from symcrlb.expr.nodes import Total
 from symcrlb.kernel.normal.field import is_zero
 from symcrlb.kernel.parts import at_point, is_mark, is_point, on_range, parts, ranges, zeros
 from symcrlb.kernel.signs.domain import Domain
-from symcrlb.kernel.signs.fourier_motzkin import affine_parts
 from symcrlb.symbolic.simplify.factor import tidy
 
 

@@ -12,6 +12,7 @@ from symcrlb.errors import DivergentError
 from symcrlb.expr.choice import MixedOver
 from symcrlb.expr.conditions import NEGATIVE, NONNEGATIVE, POSITIVE, Cause, Condition, requirements
 from symcrlb.expr.cuts import cut_of
+from symcrlb.expr.lines import corners, zero_of
 from symcrlb.expr.names import Definitions, at_values, substitute
 from symcrlb.expr.nodes import Abs, InfimumOver, IntegralOver, SumOver, Total
 from symcrlb.kernel.cuts import sides
@@ -22,7 +23,6 @@ from symcrlb.symbolic.asymptotics.expansions import ONE, Expansion, NoExpansion,
 from symcrlb.symbolic.asymptotics.tails import Expander, Tightness
 from symcrlb.symbolic.inequalities.search import prove
 from symcrlb.symbolic.inequalities.simplify_conditions import simplest
-from symcrlb.symbolic.lines import corners, zero_of
 
 DEPTHS = (2, 4)
 MAX_SINGULAR_POINTS = 6

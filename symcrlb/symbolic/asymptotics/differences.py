@@ -8,9 +8,9 @@ import sympy
 from sympy import Add, Dummy, Expr, Mul, Symbol
 
 from symcrlb.expr.derivatives import differentiate
+from symcrlb.expr.lines import affine_parts
 from symcrlb.expr.names import Definitions, rewrite, size, substitute
 from symcrlb.expr.nodes import Total
-from symcrlb.kernel.signs.fourier_motzkin import affine_parts
 
 MAX_TERMS = 40
 MAX_FACTORED = 150

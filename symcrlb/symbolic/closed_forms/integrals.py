@@ -9,6 +9,7 @@ from sympy import Expr, S, cos, expand_mul, log, oo, pi, sin
 
 from symcrlb.expr.building import multiplied
 from symcrlb.expr.derivatives import differentiate
+from symcrlb.expr.lines import corners, zero_of
 from symcrlb.expr.names import substitute
 from symcrlb.expr.nodes import IntegralOver, Total
 from symcrlb.expr.special import besseli
@@ -21,7 +22,6 @@ from symcrlb.kernel.signs.domain import Domain
 from symcrlb.symbolic.asymptotics.convergence import lies_inside
 from symcrlb.symbolic.closed_forms.substitutions import Change, Suggestions, rejoined, suggested, to_standard_span
 from symcrlb.symbolic.closed_forms.summand import Group, Summand, examined
-from symcrlb.symbolic.lines import corners, zero_of
 from symcrlb.symbolic.simplify.factor import tidy
 
 MAX_SUBSTITUTIONS = 2

@@ -7,6 +7,7 @@ from itertools import count
 import sympy
 from sympy import Expr, Integer, Mul, S, gamma, oo
 
+from symcrlb.expr.lines import affine_parts
 from symcrlb.expr.names import substitute
 from symcrlb.expr.nodes import SumOver, Total
 from symcrlb.kernel.normal.ratios import Ratio, constant, raised, times
@@ -14,7 +15,6 @@ from symcrlb.kernel.rules import integral_table as classical
 from symcrlb.kernel.rules.closed_forms import Piece
 from symcrlb.kernel.rules.integral_table import Classical, TableEntry, U
 from symcrlb.kernel.signs.domain import Domain
-from symcrlb.kernel.signs.fourier_motzkin import affine_parts
 from symcrlb.symbolic.closed_forms.integrals import with_logarithms
 from symcrlb.symbolic.closed_forms.summand import Group, Summand, examined
 

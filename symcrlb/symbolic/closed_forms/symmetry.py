@@ -9,10 +9,10 @@ from symcrlb.expr.balls import constant_sign
 from symcrlb.expr.conditions import ANY, ZERO, requirements
 from symcrlb.expr.derivatives import differentiate
 from symcrlb.expr.functions import heads
+from symcrlb.expr.lines import zero_of
 from symcrlb.expr.names import substitute
 from symcrlb.expr.nodes import Component, Datum, Total
 from symcrlb.kernel.signs.domain import Domain
-from symcrlb.symbolic.lines import zero_of
 from symcrlb.symbolic.simplify.factor import tidy
 
 MAX_CENTRES = 3

@@ -22,11 +22,11 @@ from symcrlb.expr.conditions import (
     sign_of_product,
 )
 from symcrlb.expr.functions import LINE, heads
+from symcrlb.expr.lines import affine_parts, linear_part
 from symcrlb.expr.names import size, substitute
 from symcrlb.expr.nodes import Total
 from symcrlb.kernel.normal.atoms import rational
 from symcrlb.kernel.signs.domain import Domain
-from symcrlb.kernel.signs.fourier_motzkin import affine_parts, linear_part
 from symcrlb.kernel.signs.real_roots import RealRoot, real_roots
 from symcrlb.symbolic.inequalities.search import prove
 from symcrlb.symbolic.simplify.factor import factored, tidy

@@ -8,12 +8,12 @@ from collections.abc import Iterable
 
 from sympy import Add, Dummy, Expr, cos, erf, exp, pi, sin, sqrt
 
+from symcrlb.expr.lines import affine_parts
 from symcrlb.expr.names import rewrite, size, substitute
 from symcrlb.expr.nodes import Phi, Total, phi
 from symcrlb.kernel.normal.field import Field, in_field
 from symcrlb.kernel.normal.ratios import grouped
 from symcrlb.kernel.signs.domain import Domain
-from symcrlb.kernel.signs.fourier_motzkin import affine_parts
 from symcrlb.symbolic.simplify.factor import gathered, written
 
 BUDGET = 100_000

@@ -10,9 +10,9 @@ from symcrlb.errors import DivergentError, DomainError, InputError, ModelError, 
 from symcrlb.expr.choice import Choice
 from symcrlb.expr.conditions import Cause, Condition, requirements, smoothness
 from symcrlb.expr.grammar import Parser, Scope
+from symcrlb.expr.lines import affine_parts
 from symcrlb.expr.nodes import Abs, Token, Total
 from symcrlb.kernel.signs.domain import Domain
-from symcrlb.kernel.signs.fourier_motzkin import affine_parts
 from symcrlb.kernel.support import Axis, Outcome, Support, inside_axes
 from symcrlb.models import validation
 from symcrlb.models.normalisers import require_no_moving_break
