@@ -527,8 +527,8 @@ def _with_a_hole(value, hole):
 
 def _table(change):
     study = Study("hardy-weinberg")
-    *first, last = (outcome.probability for outcome in study.support.outcomes)
-    return step(Tabulation, study.p, "=", Table(study.x, *first, change(last)), study.domain)
+    *first, last = (outcome.probability.diff(theta) for outcome in study.support.outcomes)
+    return step(Tabulation, Probability(study.x, 0), "=", Table(study.x, *first, change(last)), study.domain)
 
 
 def _terms(change):
