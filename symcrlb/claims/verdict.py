@@ -17,7 +17,8 @@ from symcrlb.printing.designs import Rows
 from symcrlb.printing.display import Display, chains, piece_equations
 from symcrlb.printing.notebook import notebook_html
 from symcrlb.printing.statements import Span, closing_sentences, notation_for, piece_sentences, relation_line, series
-from symcrlb.printing.text import display_text, wrapped
+from symcrlb.printing.text import wrapped
+from symcrlb.printing.text_layout import display_text
 from symcrlb.theory.results.verdicts import Status, Steps, Verdict
 
 

@@ -23,7 +23,8 @@ from symcrlb.models.values import exact, name_of
 from symcrlb.numeric.certified import bits_for
 from symcrlb.printing.decimals import decimal_text, numbers_text
 from symcrlb.printing.latex import display_latex, numbers_latex
-from symcrlb.printing.text import WIDTH, chain_text, display_text, equation_name, text
+from symcrlb.printing.text import WIDTH, chain_text, text
+from symcrlb.printing.text_layout import display_text, equation_name
 from symcrlb.theory.divergences.catalogue import DESCRIPTIONS, read_divergence
 from symcrlb.theory.geometry.quantities import dually_flat
 from symcrlb.theory.quantities.arguments import Inquiry, require_taken

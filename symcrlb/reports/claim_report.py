@@ -18,7 +18,7 @@ from symcrlb.printing.general import spelled
 from symcrlb.printing.statements import Sentence, mapped, relation_line, series
 from symcrlb.reports.composer import Composer, Layout
 from symcrlb.reports.glossary import Glossary, listing
-from symcrlb.reports.model_section import state_divergence, state_model, study_page, whole
+from symcrlb.reports.model_section import state_divergence, state_model, study_page, tabulate_model, with_integers
 from symcrlb.reports.proof import Proofs
 from symcrlb.reports.theorem import symbol_and_title, terms, to_be_estimated
 from symcrlb.symbolic.simplify.factor import factored
@@ -89,7 +89,7 @@ def _state_claim(glossary: Glossary, verdict: Judgement, status: Status) -> None
     integers = [symbol for symbol in verdict.integers if symbol not in study.model.domain.integers]
     glossary.define([*integers, *(side for c in (*own, *relations) for side in (c.lhs, c.rhs))], study.definitions)
     page.lead = "Proposition" if status is Status.PROVED else "Claim"
-    given = ["Let ", listing(own), whole(integers)] if own else ["Take ", series(integers), " whole"]
+    given = ["Let ", listing(own), with_integers(integers)] if own else ["Take ", series(integers), " whole"]
     page.say([given, ". Then"] if own or integers else "Under the conditions above,", status=status.value)
     page.show(relation_line(relation, page.notation) for relation in relations)
 
@@ -151,7 +151,7 @@ def compose_claim(verdict: Judgement, layout: Layout) -> Composer:
             page.say(said)
         page.part("Proof")
         proofs.plan(conclusions)
-        proofs.open(verdict.steps)
+        tabulate_model(proofs.glossary, verdict.steps)
         for step in conclusions:
             # The claim is proved to have a meaning throughout, so no step need ask for that again.
             proofs.write(step, step.domain.assuming(*verdict.reading.region.conditions))

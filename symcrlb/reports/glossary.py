@@ -66,6 +66,8 @@ class Glossary:
         self.page = page
         self._meant: set[tuple[Span, ...]] = set()
         self._defined: dict[Symbol, Expr] = {}
+        self.tabulated: dict[Expr, Sequence[Expr]] = {}
+        self.letters: dict[Expr, Symbol] = {}  # for the parts of a step's working
 
     def meanings(self, formulas: Iterable[Expr]) -> Sentence:
         """Of the general terms that are new."""

@@ -16,7 +16,7 @@ from symcrlb.models.reading import listed
 from symcrlb.models.values import name_of
 from symcrlb.reports.composer import Composer, Layout
 from symcrlb.reports.glossary import listing
-from symcrlb.reports.model_section import state_divergence, state_model, study_page
+from symcrlb.reports.model_section import state_divergence, state_model, study_page, tabulate_model
 from symcrlb.reports.numerical_check import choose_point, growth, numerical_check
 from symcrlb.reports.proof import Proofs
 from symcrlb.reports.reasons import trusted
@@ -113,7 +113,7 @@ def compose_model(derived: Derivations, layout: Layout) -> Composer:
     _notes(page, derived)
     page.part("Proof")
     proofs.plan(result.steps[-1] for result in results)
-    proofs.open(steps)
+    tabulate_model(proofs.glossary, steps)
     for result in results:
         title, last = symbol_and_title(result)[1], result.steps[-1]
         page.lead = title[0].upper() + title[1:] if len(results) > 1 else ""

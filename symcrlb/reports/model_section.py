@@ -1,4 +1,4 @@
-"""The opening of a report: the model as it was given, and the conditions under which everything is said."""
+"""What a report starts from: the model as it was given, its conditions, its derivatives and the divergence."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -6,23 +6,28 @@ from typing import Any
 from sympy import Expr, Integer, Symbol, polygamma
 
 from symcrlb.expr.conditions import Condition
-from symcrlb.expr.names import Definitions, substitute
-from symcrlb.expr.nodes import Datum, Phi, phi
-from symcrlb.kernel.spaces import N
+from symcrlb.expr.names import Definitions, size, substitute
+from symcrlb.expr.nodes import Datum, Phi, Total, phi
+from symcrlb.kernel.definitions import P, Q, X
+from symcrlb.kernel.listing import Way
+from symcrlb.kernel.rules.totals import Tabulation
+from symcrlb.kernel.spaces import N, Space
+from symcrlb.kernel.step import Step
 from symcrlb.kernel.support import Axis
 from symcrlb.models.estimator import Estimator
 from symcrlb.models.model import Model
 from symcrlb.printing import boxes
 from symcrlb.printing.boxes import Box, Fence, Row
 from symcrlb.printing.designs import indexed_names
-from symcrlb.printing.general import law, variable
+from symcrlb.printing.general import divergence, law, spelled, variable
 from symcrlb.printing.lines import equality
 from symcrlb.printing.notation import names_in
 from symcrlb.printing.statements import Sentence, Span, series
-from symcrlb.reports.composer import SHOWN_OF_MANY, Composer, Layout, abridged, counted
+from symcrlb.reports.composer import MAX_ALIKE, MAX_COLUMNS, SHOWN_OF_MANY, Composer, Layout, abridged, counted
 from symcrlb.reports.glossary import Glossary, listing
 from symcrlb.reports.numerical_check import point_spans
-from symcrlb.reports.proof import MAX_ALIKE, MAX_COLUMNS
+from symcrlb.reports.outline import is_mass, with_row_index
+from symcrlb.theory.results.verdicts import Status, own_verdict
 from symcrlb.theory.study import Study
 
 MAX_OUTCOMES = 64
@@ -38,7 +43,7 @@ def study_page(study: Study, layout: Layout, subtitle: str) -> Composer:
     return page
 
 
-def whole(symbols: Iterable[Symbol]) -> Sentence:
+def with_integers(symbols: Iterable[Symbol]) -> Sentence:
     """What follows some conditions, if there are integers."""
     return [", with ", names, " integers" if names[1:] else " an integer"] if (names := series(symbols)) else []
 
@@ -164,9 +169,56 @@ def state_model(glossary: Glossary, study: Study, options: Mapping[str, Any]) ->
     glossary.define([c.difference for c in conditions], model.definitions)
     page.say(
         ["Throughout, ", listing(conditions)] if conditions else "The parameters take any real values",
-        whole(symbol for symbol in model.domain.symbols if symbol in model.domain.integers),
+        with_integers(symbol for symbol in model.domain.symbols if symbol in model.domain.integers),
         [". A sample has ", N, f" independent {'replications of the design' if model.design else 'observations'}."],
         _special_functions(study),
         [" This report fixes ", point_spans(fixed), "."] if fixed else [],
         [" ", page.notes(model.notes)] if model.notes else [],
     )
+
+
+def define_divergence(page: Composer, step: Step) -> None:
+    """With its orders left open, since a fixed one may be a limit."""
+    space, problem = step.lhs.args[:2]
+    p, x = law(space), variable(space)
+    formula = problem.divergence.xreplace({P: Symbol(f"{p}({x})"), Q: Symbol(f"{p}*({x})"), X: x})
+    formula = formula.replace(lambda u: isinstance(u, Total), lambda u: spelled(space.total(u.summand)))
+    page.say("Let the divergence be")
+    page.show([equality(page.notation(divergence(space)), page.notation(formula))])
+    has_order = bool(problem.divergence.free_symbols - {P, Q, X})
+    limit = " At an order where this has no value, take its limit." if has_order else ""
+    page.say("and likewise on any other space.", limit)
+
+
+def tabulate_model(glossary: Glossary, steps: Sequence[Step]) -> None:
+    """The model's formulas, from which the proofs of these steps start."""
+    if glossary.page.in_full:
+        return
+    tables = [s for s in steps if isinstance(s, Tabulation) and own_verdict(s).status is Status.PROVED]
+    for space in dict.fromkeys(step.lhs.args[0] for step in tables):
+        own = (step for step in tables if step.lhs.args[0] is space)
+        listed = ([with_row_index(step.lhs, u) for u in (step.lhs, *step.rhs.args[1:])] for step in own)
+        columns = {spelled(name): values for name, *values in listed}
+        columns = {name: columns[name] for name in sorted(columns, key=lambda u: (u != spelled(space.p), size(u)))}
+        if any(glossary.tabulated.get(name) != values for name, values in columns.items()):
+            glossary.tabulated |= columns
+            sums = any(is_mass(step) and step.lhs.summand == space.p for step in steps)
+            _tabulate(glossary, space, columns, sums)
+
+
+def _tabulate(glossary: Glossary, space: Space, columns: dict[Expr, list[Expr]], sums: bool) -> None:
+    page, listed, definitions = glossary.page, Way().listing(space), space.experiment.definitions
+    labels = abridged([case[0][0].label for case in listed.cases], MAX_ALIKE)
+    glossary.define([v for values in columns.values() for v in values[: len(labels)]], definitions)
+    adds = "integrates" if any(not axis.discrete for axis in listed.axes) else "sums"
+    page.go_on("The model", [", in which ", space.p, f" {adds} to 1,"] if sums else [], " gives")
+    if listed.axes:
+        shown = [(name, value) for name, (value, *_) in columns.items() if name != value]
+        shown = shown or [(name, definitions[name]) for name in columns]
+        page.show(equality(page.notation(name), page.notation(value)) for name, value in shown)
+        return
+    names = list(columns)
+    for some in (names[k : k + MAX_COLUMNS] for k in range(0, len(names), MAX_COLUMNS)):
+        rows = zip(map(page.notation.label, labels), *(columns[name] for name in some), strict=False)
+        page.table([variable(space), *some], list(rows))
+    page.and_so_on(len(listed.cases) - len(labels), "outcome")

@@ -1,8 +1,8 @@
-"""Writes proofs: the model's formulas as a table, each passage after its reason, and then the lemmas."""
+"""Writes proofs: each passage after its reason, and then the lemmas."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import count, groupby, pairwise
+from itertools import groupby, pairwise
 from typing import NamedTuple
 
 from sympy import Expr, Mul, Symbol
@@ -11,7 +11,7 @@ from symcrlb.expr.conditions import Condition
 from symcrlb.expr.names import Axes, rewrite, size
 from symcrlb.expr.nodes import Array, Grid, Total, is_sealed
 from symcrlb.kernel.checker import graph
-from symcrlb.kernel.definitions import P, Q, Quantity, X
+from symcrlb.kernel.definitions import Quantity
 from symcrlb.kernel.listing import Way
 from symcrlb.kernel.rules.eguchi import EguchiRule
 from symcrlb.kernel.rules.inequalities import Solved
@@ -22,18 +22,17 @@ from symcrlb.kernel.step import Step
 from symcrlb.printing import boxes
 from symcrlb.printing.boxes import Box, Row
 from symcrlb.printing.display import equations
-from symcrlb.printing.general import Evaluated, divergence, is_general, law, spelled, variable
+from symcrlb.printing.general import Evaluated, is_general, spelled, variable
 from symcrlb.printing.lines import GOING_ON, INDENT, Line, equality
 from symcrlb.printing.statements import Sentence, Span, equation_lines, flattened, relation_of, series
-from symcrlb.reports.composer import SHOWN_OF_MANY, Composer, abridged
+from symcrlb.reports.composer import MAX_ALIKE, SHOWN_OF_MANY, Composer, abridged
 from symcrlb.reports.glossary import MAX_IN_SENTENCE, MAX_LISTED, Glossary, listing
-from symcrlb.reports.outline import Outline, Passage, is_mass, with_row_index
+from symcrlb.reports.model_section import define_divergence
+from symcrlb.reports.outline import Outline, Passage
 from symcrlb.reports.reasons import Number, reason, references
-from symcrlb.reports.working import working
+from symcrlb.reports.working import show_working
 from symcrlb.theory.results.verdicts import Status, check_steps, own_verdict
 
-MAX_ALIKE = 40
-MAX_COLUMNS = 4
 MAX_REPEATED = 30
 MAX_WORKING = 120
 
@@ -53,13 +52,11 @@ class Proofs:
         self._plans: dict[Step, tuple[Passage, list[Passage]]] = {}
         self._citing: dict[Passage, set[Passage]] = defaultdict(set)
         self._stepwise: set[Passage] = set()
-        self._tabulated: dict[Expr, Sequence[Expr]] = {}
         self._names: dict[Expr, tuple[Expr, Passage]] = {}
         self._written: set[Passage] = set()
         self._said: set[tuple[object, ...]] = set()
         self._given = Domain()
         self._folded = Proofs(page.aside()) if page.unfolds and not page.in_full else None
-        self._letters: dict[Expr, Symbol] = {}
         self._lemmas: dict[Passage, Domain] = {}
         self._lemma_count, self._divergences = 0, set[Expr]()
 
@@ -122,38 +119,6 @@ class Proofs:
         is_naming = step.relation == "=" and step.rhs in step.domain.definitions and not step.lhs.is_Symbol
         return step.rhs if is_naming and not isinstance(step.lhs, Quantity) and passage not in self._stepwise else None
 
-    def open(self, steps: Sequence[Step]) -> None:
-        """The model's formulas, from which the proofs of these steps start."""
-        if self.page.in_full:
-            return
-        tables = [s for s in steps if isinstance(s, Tabulation) and own_verdict(s).status is Status.PROVED]
-        for space in dict.fromkeys(step.lhs.args[0] for step in tables):
-            own = (step for step in tables if step.lhs.args[0] is space)
-            listed = ([with_row_index(step.lhs, u) for u in (step.lhs, *step.rhs.args[1:])] for step in own)
-            columns = {spelled(name): values for name, *values in listed}
-            columns = {name: columns[name] for name in sorted(columns, key=lambda u: (u != spelled(space.p), size(u)))}
-            if any(self._tabulated.get(name) != values for name, values in columns.items()):
-                self._tabulated |= columns
-                sums = any(is_mass(step) and step.lhs.summand == space.p for step in steps)
-                self._tabulate(space, columns, sums)
-
-    def _tabulate(self, space: Space, columns: dict[Expr, list[Expr]], sums: bool) -> None:
-        page, listed, definitions = self.page, Way().listing(space), space.experiment.definitions
-        labels = abridged([case[0][0].label for case in listed.cases], MAX_ALIKE)
-        self.glossary.define([v for values in columns.values() for v in values[: len(labels)]], definitions)
-        adds = "integrates" if any(not axis.discrete for axis in listed.axes) else "sums"
-        page.go_on("The model", [", in which ", space.p, f" {adds} to 1,"] if sums else [], " gives")
-        if listed.axes:
-            shown = [(name, value) for name, (value, *_) in columns.items() if name != value]
-            shown = shown or [(name, definitions[name]) for name in columns]
-            page.show(equality(page.notation(name), page.notation(value)) for name, value in shown)
-            return
-        names = list(columns)
-        for some in (names[k : k + MAX_COLUMNS] for k in range(0, len(names), MAX_COLUMNS)):
-            rows = zip(map(page.notation.label, labels), *(columns[name] for name in some), strict=False)
-            page.table([variable(space), *some], list(rows))
-        page.and_so_on(len(listed.cases) - len(labels), "outcome")
-
     def write(self, step: Step, given: Domain, prefix: str = "", axes: Axes | None = None, opening: Span = ()) -> None:
         """The passages that are new in the step's proof. Conditions that follow from those `given` are not repeated."""
         last, new = self._plans[step]
@@ -167,7 +132,8 @@ class Proofs:
             self._number(passage, prefix)
         self._lemmas |= {passage: given for passage in new if passage.is_lemma}
         for passage in (p for p in body if (problem := _problem(p)) and problem not in self._divergences):
-            self._state_divergence(passage.step)
+            self._divergences.add(_problem(passage))
+            define_divergence(self.page, passage.step)
         self.page.opening = opening
         if meanings := self.glossary.meanings(side for passage in new for side in passage.sides):
             self.page.say("Here ", meanings, ".")
@@ -240,7 +206,7 @@ class Proofs:
                 page.say(lead_in, status="" if status is Status.PROVED else status.value)
             page.show(line for p in shown for line in self._lines(p, sides[p], axes.get(p)))
         for passage in (p for p in shown if len(sides[p]) == 2 and p not in self._stepwise and not self._piece(p)):
-            self._show_working(passage.step, len(group) > 1)
+            show_working(self.glossary, passage.step, len(group) > 1)
         if rest:
             numbers = self._cited(rest)
             page.say(f"and likewise for {len(rest):,} more", [": ", numbers] if numbers else [], ".")
@@ -254,23 +220,6 @@ class Proofs:
             return None
         box = self.page.in_words(*sides, relation=relation_of(passage.step.statement))
         return Row([box, _AS_STATED]) if box and self._is_left_as_stated(passage, sides) else box
-
-    def _show_working(self, step: Step, is_one_of_many: bool) -> None:
-        if (found := working(step)) is None:
-            return
-        page, new = self.page, [atom for atom in found.atoms if atom not in self._letters]
-        taken = page.notation.known | step.domain.definitions.reserved | {s.name for s in self._letters.values()}
-        free = (Symbol(name) for k in count(1) if (name := f"v_{k}") not in taken and f"v{k}" not in taken)
-        self._letters |= zip(new, free, strict=False)
-        letters = series(Condition(self._letters[atom], "=", atom) for atom in new)
-        form = found.form.xreplace({dummy: self._letters[atom] for atom, dummy in found.atoms.items()})
-        which = [" of the equation for ", step.lhs] if is_one_of_many else []
-        words = ["Indeed, ", ["with ", letters, ", "] if new else [], "both sides", which, " reduce to"]
-        if brief := page.in_words(form):
-            page.go_on(words, " ", brief, ".")
-        else:
-            page.go_on(words)
-            page.show([Line(boxes.EMPTY, page.notation(form))])
 
     def _sides(self, passage: Passage) -> list[Expr]:
         """As they are printed. A piece comes first, and its value is not repeated if it is long."""
@@ -366,7 +315,8 @@ class Proofs:
             if problem is None:
                 self.page.say("Sums over the sample reduce to sums over one observation:")
             else:
-                self._state_divergence(group[0].step)
+                self._divergences.add(problem)
+                define_divergence(self.page, group[0].step)
                 self.page.go_on("Then:")
             for extra, alike in groupby(group, lambda passage: self._extra(passage.step, pending[passage])):
                 passages = list(alike)
@@ -378,19 +328,6 @@ class Proofs:
             cited = self._cited(used for passage in group for used in passage.uses)
             proof = _INDEPENDENCE if problem is None else _EGUCHI
             self.page.say(proof, [" This uses ", cited, "."] if cited else [], lead="Proof")
-
-    def _state_divergence(self, step: Step) -> None:
-        """With its orders left open, since a fixed one may be a limit."""
-        space, problem = step.lhs.args[:2]
-        self._divergences.add(problem)
-        p, x = law(space), variable(space)
-        formula = problem.divergence.xreplace({P: Symbol(f"{p}({x})"), Q: Symbol(f"{p}*({x})"), X: x})
-        formula = formula.replace(lambda u: isinstance(u, Total), lambda u: spelled(space.total(u.summand)))
-        self.page.say("Let the divergence be")
-        self.page.show([equality(self.page.notation(divergence(space)), self.page.notation(formula))])
-        has_order = bool(problem.divergence.free_symbols - {P, Q, X})
-        limit = " At an order where this has no value, take its limit." if has_order else ""
-        self.page.say("and likewise on any other space.", limit)
 
 
 _AS_STATED = boxes.prose(" as stated")

@@ -17,7 +17,7 @@ from symcrlb.printing.notation import names_in
 from symcrlb.printing.statements import Sentence, series
 from symcrlb.printing.text import chain_text
 from symcrlb.reports.composer import Composer, Layout
-from symcrlb.reports.model_section import whole
+from symcrlb.reports.model_section import tabulate_model, with_integers
 from symcrlb.reports.numerical_check import point_spans
 from symcrlb.reports.outline import conclusions
 from symcrlb.reports.proof import Proofs
@@ -58,12 +58,12 @@ def _prove(proofs: Proofs, steps: Sequence[Step], scope: str) -> None:
         integers, scope = [symbol for symbol in integers if symbol != N], f"{scope} Here n >= 1."
     opening: Sentence = ["Let ", series(integers), " be whole. "] if integers else []
     if unsaid := _unsaid([*fixed, *shared], scope):
-        opening = ["Let ", series(unsaid), whole(integers), ". "]
+        opening = ["Let ", series(unsaid), with_integers(integers), ". "]
     if experiment and not experiment.family and "finite support" not in scope:
         opening += ["Take any model on a finite set. "]
     if opening:
         page.go_on(*opening)
-    proofs.open(graph(*steps))
+    tabulate_model(proofs.glossary, graph(*steps))
     given = Domain(shared, domain.symbols, domain.integers, domain.definitions)
     for step in steps:
         proofs.write(step, given, prefix=f"{page.part_number}.")

@@ -1,9 +1,11 @@
 """The working of a step: the form that both sides of an identity reach, a sum's terms, an integral's substitution."""
 
+from itertools import count
 from typing import NamedTuple
 
 from sympy import Add, Dummy, Expr, Mul, Symbol, collect, factor_terms
 
+from symcrlb.expr.conditions import Condition
 from symcrlb.expr.names import size, substitute
 from symcrlb.expr.nodes import IntegralOver
 from symcrlb.kernel.listing import Way
@@ -18,7 +20,11 @@ from symcrlb.kernel.rules.totals import Outcomes, Table
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.spaces import at_case, pointwise
 from symcrlb.kernel.step import Step
+from symcrlb.printing import boxes
 from symcrlb.printing.general import is_general
+from symcrlb.printing.lines import Line
+from symcrlb.printing.statements import series
+from symcrlb.reports.glossary import Glossary
 from symcrlb.symbolic.simplify.factor import tidy
 
 MAX_FORM = 120
@@ -111,3 +117,21 @@ def after_substitution(step: Step) -> Expr | None:
         return None
     is_short = 0 < len(piece.terms) <= MAX_ATOMS and size(piece.summand) <= MAX_FORM
     return IntegralOver(factor_terms(substitute(piece.summand, {U: u})), u, piece.low, piece.high) if is_short else None
+
+
+def show_working(glossary: Glossary, step: Step, is_one_of_many: bool) -> None:
+    if (found := working(step)) is None:
+        return
+    page, new = glossary.page, [atom for atom in found.atoms if atom not in glossary.letters]
+    taken = page.notation.known | step.domain.definitions.reserved | {s.name for s in glossary.letters.values()}
+    free = (Symbol(name) for k in count(1) if (name := f"v_{k}") not in taken and f"v{k}" not in taken)
+    glossary.letters |= zip(new, free, strict=False)
+    letters = series(Condition(glossary.letters[atom], "=", atom) for atom in new)
+    form = found.form.xreplace({dummy: glossary.letters[atom] for atom, dummy in found.atoms.items()})
+    which = [" of the equation for ", step.lhs] if is_one_of_many else []
+    words = ["Indeed, ", ["with ", letters, ", "] if new else [], "both sides", which, " reduce to"]
+    if brief := page.in_words(form):
+        page.go_on(words, " ", brief, ".")
+    else:
+        page.go_on(words)
+        page.show([Line(boxes.EMPTY, page.notation(form))])

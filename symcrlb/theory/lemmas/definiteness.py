@@ -20,7 +20,7 @@ from symcrlb.theory.context.context import Context
 from symcrlb.theory.divergences import weights
 from symcrlb.theory.divergences.forms import placed, split_constant
 from symcrlb.theory.lemmas.general import combined, general_totals, opened
-from symcrlb.theory.lemmas.identifiability import THOROUGH, spanning
+from symcrlb.theory.lemmas.spanning import THOROUGH, spanning
 from symcrlb.theory.samples.base import Summand
 from symcrlb.theory.samples.moments import Moments
 

@@ -24,7 +24,7 @@ from symcrlb.symbolic.simplify.factor import factored
 from symcrlb.theory.context.context import Context
 from symcrlb.theory.lemmas.definiteness import has_inverse, transferred, weight_of
 from symcrlb.theory.lemmas.general import opened
-from symcrlb.theory.lemmas.identifiability import inner_points
+from symcrlb.theory.lemmas.spanning import inner_points
 from symcrlb.theory.samples.observation import observation
 
 MAX_FUNCTIONS = 5

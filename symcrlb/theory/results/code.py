@@ -11,7 +11,8 @@ from symcrlb.errors import InputError, suggestion
 from symcrlb.models.values import name_of
 from symcrlb.numeric.languages import LANGUAGES, Routine
 from symcrlb.numeric.straight_line import MAX_TERMS, Loop, StraightLine, Unwritable
-from symcrlb.printing.text import display_text, text
+from symcrlb.printing.text import text
+from symcrlb.printing.text_layout import display_text
 from symcrlb.theory.results.derivation import Derivation, display
 from symcrlb.theory.results.tensors import Tensor
 
