@@ -302,19 +302,19 @@ def a_sum_over_the_sample_as_a_function_of_no_draw():
 
 @false
 def a_sum_up_to_a_number_that_is_not_whole():
-    entry = integral_table.Instance(integral_table.power_sum, (m,), 0)
+    entry = integral_table.TableEntry(integral_table.power_sum, (m,), 0)
     return by_table(SumOver(S.One, k, S.Zero, m), entry, where((m, ">", 0)))
 
 
 @false
 def a_table_entry_differentiated_by_its_end():
-    entry = integral_table.Instance(integral_table.power_sum, (m,), 0, (1,))
+    entry = integral_table.TableEntry(integral_table.power_sum, (m,), 0, (1,))
     return by_table(SumOver(S.Zero, k, S.Zero, m), entry, where((m, ">", 0), integers=[m]))
 
 
 @false
 def a_table_entry_of_negative_degree():
-    entry = integral_table.Instance(integral_table.exponential_series, (t,), -1)
+    entry = integral_table.TableEntry(integral_table.exponential_series, (t,), -1)
     return by_table(SumOver(entry.total.summand.xreplace({U: k}), k, S.Zero, oo), entry, where((t, ">", 0)))
 
 
@@ -328,7 +328,7 @@ def in_pieces(total, domain, *pieces):
 
 
 def term(coefficient, entry, *arguments, degree=0):
-    return S(coefficient), integral_table.Instance(entry, tuple(map(S, arguments)), degree)
+    return S(coefficient), integral_table.TableEntry(entry, tuple(map(S, arguments)), degree)
 
 
 @false
