@@ -20,6 +20,8 @@ CELLS = 1024
 RADIUS = 0.6 / CELLS
 MAX_UNITS = 32
 FEWEST_ROWS = 4096
+# The bound on the remainder grows with the outcomes. Beyond this share of the largest sum, it is of no use.
+LOOSE = 1e-9
 
 
 class Expansions:
@@ -66,8 +68,11 @@ class Expansions:
         first, last = int(cells.min() // CELLS), int(cells.max() // CELLS)
         fixed = tuple(u.item() for u in others), None if errors is None else tuple(u.item() for u in errors[1:])
         table = np.concatenate([self._unit(unit, *fixed) for unit in range(first, last + 1)], axis=-1)
-        step, places = predictor - cells / CELLS, (cells - first * CELLS).astype(np.intp)
-        sums = table[DEGREE].take(places, 1)
+        places = (cells - first * CELLS).astype(np.intp)
+        used = table[..., places.min() : places.max() + 1]
+        if errors is not None and not (used[-2] < LOOSE * abs(used[0]).max(0)).all():
+            return self._direct(values, errors)
+        step, sums = predictor - cells / CELLS, table[DEGREE].take(places, 1)
         for coefficient in table[DEGREE - 1 :: -1]:
             sums = sums * step + coefficient.take(places, 1)
         return sums, None if errors is None else table[-2].take(places, 1) + table[-1].take(places, 1) * errors[0]
