@@ -72,7 +72,8 @@ def joined(coefficient: Expr, factors: Iterable[Expr]) -> Expr:
             if factor.is_Number or factor is S.ComplexInfinity:
                 coefficient = factor if coefficient is S.One else coefficient * factor
             elif factor.is_Pow and factor.args[0].is_Rational:
-                numbers.append(factor)
+                base, exponent = factor.args  # In a product SymPy writes (1/2)^a as 2^-a.
+                numbers.append(power(1 / base, -exponent) if base.p == 1 < base.q else factor)
             else:
                 (others if factor.is_commutative else matrices).append(factor)
     if numbers and (numbers[1:] or numbers[0].exp.is_Rational or not numbers[0].base.is_Integer):
