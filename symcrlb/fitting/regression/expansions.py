@@ -69,10 +69,12 @@ class Expansions:
         fixed = tuple(u.item() for u in others), None if errors is None else tuple(u.item() for u in errors[1:])
         table = np.concatenate([self._unit(unit, *fixed) for unit in range(first, last + 1)], axis=-1)
         places = (cells - first * CELLS).astype(np.intp)
-        used = table[..., places.min() : places.max() + 1]
-        if errors is not None and not (used[-2] < LOOSE * abs(used[0]).max(0)).all():
-            return self._direct(values, errors)
         step, sums = predictor - cells / CELLS, table[DEGREE].take(places, 1)
         for coefficient in table[DEGREE - 1 :: -1]:
             sums = sums * step + coefficient.take(places, 1)
-        return sums, None if errors is None else table[-2].take(places, 1) + table[-1].take(places, 1) * errors[0]
+        if errors is None:
+            return sums, None
+        bounds = table[-2].take(places, 1)
+        if not bounds.mean(-1).max() < LOOSE * abs(sums).mean(-1).max():
+            return self._direct(values, errors)
+        return sums, bounds + table[-1].take(places, 1) * errors[0]
