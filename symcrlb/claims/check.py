@@ -8,7 +8,7 @@ from typing import Any
 
 from sympy import Eq
 
-from symcrlb.claims.domain import Extent, listed
+from symcrlb.claims.domain import Extent, conditions_text
 from symcrlb.claims.explanation import explanation, method
 from symcrlb.claims.parse import Statement, Value, Vocabulary, forced_values
 from symcrlb.claims.prove import Argument
@@ -214,7 +214,7 @@ def check(
     rows = [axis for axis in study.experiment.rows if axis.variable not in used]
     assumed = [for_every(condition, rows, study.domain) for condition in assumed]
     shown = (relation.map(vocabulary.shown) for relation in statement.relations)
-    written = " ".join(claim.split()) if isinstance(claim, str) else listed(shown)
+    written = " ".join(claim.split()) if isinstance(claim, str) else conditions_text(shown)
     return replace(_Trial(vocabulary, statement, assumed, written).judge(), origin=origin)
 
 

@@ -22,7 +22,7 @@ _ERRORS = {Cause.INVERTIBLE: SingularError, Cause.CONVERGENCE: DivergentError}
 _SINGULARITIES = (Cause.DEFINED, Cause.INVERTIBLE)
 
 
-def listed(conditions: Iterable[Condition]) -> str:
+def conditions_text(conditions: Iterable[Condition]) -> str:
     return ", ".join(dict.fromkeys(map(condition_text, conditions)))
 
 
@@ -80,7 +80,7 @@ class Extent:
             shown = (condition.map(self._vocabulary.shown) for condition in self.given.conditions[-MAX_EXAMINED:])
             raise InputError(
                 f"The assumptions contradict each other or the model{at_text(fixed)}: "
-                f"no point has {listed(shown)}. Drop or correct one."
+                f"no point has {conditions_text(shown)}. Drop or correct one."
             )
         needs = [need for need in self.region.conditions if need not in self.given.conditions]
         for count, need in enumerate(needs[:MAX_EXAMINED], 1):

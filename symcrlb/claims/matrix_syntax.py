@@ -25,7 +25,7 @@ def _misfit(what: str, *shapes: tuple[int, int]) -> FormulaError:
     return FormulaError(f"{what} {sizes}. Take an entry, such as metric[a, b]; the identity matrix is I.")
 
 
-class Notation:
+class MatrixSyntax:
     """Builds matrix formulas whose shapes fit. `requirements` collects the determinants that are divided by."""
 
     def __init__(self, definitions: Definitions) -> None:

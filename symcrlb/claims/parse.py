@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 import sympy
 from sympy import Expr, S, Symbol
 
-from symcrlb.claims.matrix_syntax import MAX_FULL_ORDER, TRANSPOSED, Notation
+from symcrlb.claims.matrix_syntax import MAX_FULL_ORDER, TRANSPOSED, MatrixSyntax
 from symcrlb.claims.pieces import Piece, find_piece
 from symcrlb.errors import FormulaError, InputError, LimitError
 from symcrlb.expr.conditions import Condition
@@ -67,7 +67,7 @@ def _single(function: Callable[[Expr], Expr], name: str) -> Callable[..., Expr]:
     return call
 
 
-class Vocabulary(Notation, Mapping[str, Expr]):
+class Vocabulary(MatrixSyntax, Mapping[str, Expr]):
     """The model's names, then the kernel's quantities. Each is derived when it is first mentioned.
 
     `names` has the symbol that names a quantity's value, and `results` the derivation for that symbol. `lemmas`

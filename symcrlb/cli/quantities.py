@@ -12,8 +12,8 @@ from sympy import Rational
 
 from symcrlb.claims.expression import find_wanted
 from symcrlb.cli.arguments import Command, Options, split_words
-from symcrlb.cli.limits import expanded, read_series, take_infinities
 from symcrlb.cli.reply import Reply
+from symcrlb.cli.series import expanded, read_series, take_infinities
 from symcrlb.cli.tables import Outcome, attempt, own_values, tabulate
 from symcrlb.errors import SymcrlbError
 from symcrlb.models.files import catalogue, load_to_study

@@ -24,7 +24,7 @@ from symcrlb.expr.names import rewrite
 from symcrlb.expr.nodes import Abs, IntegralOver, ProductOver, SumOver, Total
 from symcrlb.expr.special import Ordered
 from symcrlb.expr.spelling import plain
-from symcrlb.printing.whole import Whole
+from symcrlb.printing.sympy_wrappers import Whole
 
 MAX_BINARY_EXPONENT = 1_000_000
 

@@ -16,11 +16,11 @@ from symcrlb.expr.names import Definitions
 from symcrlb.expr.spelling import GREEK
 from symcrlb.printing import boxes
 from symcrlb.printing.boxes import Box, Fence, Glyphs, Kind, Over, Row, Script, listing, mark, number, row, word
+from symcrlb.printing.choices import known_as, pieces_of
 from symcrlb.printing.display import Chain
 from symcrlb.printing.general import Evaluated, Limit, is_general, spelled
 from symcrlb.printing.names import Names
 from symcrlb.printing.order import fraction, is_negative, terms
-from symcrlb.printing.pieces import known_as, pieces_of
 
 MAX_SHOWN_DATA = 24
 MAX_EXPONENT_OF_E = 6.0

@@ -12,7 +12,7 @@ from symcrlb.expr.matrices import Entries, is_writable
 from symcrlb.expr.names import Definitions, rewrite
 from symcrlb.expr.nodes import Array, Datum, Det, Entry, Index, SumOver, Total, Trace, Transpose
 from symcrlb.printing.plain_sympy import to_sympy
-from symcrlb.printing.whole import MatMul, Whole, WholeMatrix
+from symcrlb.printing.sympy_wrappers import MatMul, Whole, WholeMatrix
 
 # In nodes, which print as two or three characters each.
 MAX_WRITTEN_OUT = 20_000

@@ -13,10 +13,10 @@ from symcrlb.expr.building import verbatim
 from symcrlb.expr.choice import Choice, MixedOver, atoms_of
 from symcrlb.expr.conditions import Condition
 from symcrlb.expr.cuts import cut_of, uncut
+from symcrlb.printing.choices import known_as, pieces_of
 from symcrlb.printing.display import Chain
 from symcrlb.printing.general import Evaluated, Limit, is_general, spelled
 from symcrlb.printing.order import fraction, is_divisor, is_negative, terms
-from symcrlb.printing.pieces import known_as, pieces_of
 
 WIDTH = 110
 MAX_CLOSED_UP = 14

@@ -61,7 +61,7 @@ def slopes(domain: Domain) -> Callable[[Symbol], Callable[[Expr], Expr]]:
     return by
 
 
-class Cells:
+class OutcomeDerivatives:
     """Differentiates in the model's domain, then puts in the fixed values, then names what is long."""
 
     def __init__(

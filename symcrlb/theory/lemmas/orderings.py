@@ -15,16 +15,16 @@ from symcrlb.kernel.checker import objection
 from symcrlb.kernel.definitions import Quantity
 from symcrlb.kernel.rules.algebra import Algebra, Definition, Instance
 from symcrlb.kernel.rules.order import Minor, OneTerm, Squares, Vector, gradient
+from symcrlb.kernel.rules.unbiased import Sharpest, unbiasedness
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.spaces import Space
-from symcrlb.kernel.step import Step
+from symcrlb.kernel.step import Step, Unproved
 from symcrlb.symbolic.inequalities.search import prove
 from symcrlb.theory.divergences import weights
 from symcrlb.theory.lemmas import definiteness
 from symcrlb.theory.lemmas.equality_case import strictly
 from symcrlb.theory.lemmas.general import combined, identity, opened
 from symcrlb.theory.lemmas.gram import above_classical, cramer_rao, gram_lemma, in_totals, mass, nested, positive
-from symcrlb.theory.lemmas.sharpest import around_sharp_bound
 from symcrlb.theory.quantities.gram_bounds import without_redundant
 from symcrlb.theory.study import Study
 
@@ -172,6 +172,18 @@ def _above_cramer_rao(study: Study, bound: Quantity, other: Quantity, domain: Do
         yield combined(bound, ">=", other, [(fact,)], written, same)
 
 
+def _around_sharp_bound(study: Study, sharp: Quantity, others: Sequence[Quantity], domain: Domain) -> Iterator[Step]:
+    for other in others:
+        if other.name in ("escort_variance", "gap"):
+            variance = definitions.escort_variance(*other.args[1:])
+            with suppress(Unproved):
+                mean, everywhere = unbiasedness(variance, sharp.args[-1], domain)
+                unbiased = Algebra(mean.lhs, mean.rhs, everywhere, (study.evaluate(mean.lhs),))
+                yield Sharpest(variance, sharp, domain, relation=">=", subproofs=(unbiased,))
+        elif not isinstance(objection(step := Sharpest(sharp, other, domain, relation=">=")), str):
+            yield step
+
+
 def _of_a_sandwich(study: Study, quantity: Quantity, others: Sequence[Quantity], domain: Domain) -> Iterator[Step]:
     classical = definitions.bound(quantity.args[1].classical)
     yield (fact := above_classical(study, quantity, classical, domain))
@@ -220,7 +232,7 @@ def _about(study: Study, quantity: Quantity, others: Sequence[Quantity], domain:
         for other in (other for other in others if other.name in ("bound", "transformed")):
             yield from _above_cramer_rao(study, quantity, other, domain)
     elif name == "sharp_bound":
-        yield from around_sharp_bound(study, quantity, others, domain)
+        yield from _around_sharp_bound(study, quantity, others, domain)
     elif name == "transformed":
         yield from _of_functions(study, quantity, others, domain)
     elif name == "efficiency":

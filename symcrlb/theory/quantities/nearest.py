@@ -33,7 +33,7 @@ from symcrlb.theory.study import Study
 BUDGET = 200_000
 
 
-class Way(Enum):
+class HowFound(Enum):
     """How the point was found, as a result tells it."""
 
     MATCHED = "where the model is the escort"
@@ -47,7 +47,7 @@ class Way(Enum):
 
 class Nearest(NamedTuple):
     point: Tuple
-    way: Way
+    way: HowFound
 
 
 class _Search:
@@ -170,17 +170,17 @@ def nearest(study: Study) -> Nearest:
         study.regularity(Probability(x, i))  # It refuses a model that has no gradient.
     known, search = study.conditions(study.evaluate(definitions.normalizer(study.problem))), _Search(study)
     if study.tilt(study.problem) == 1:
-        return Nearest(admitted(study, search.own), Way.MATCHED)
+        return Nearest(admitted(study, search.own), HowFound.MATCHED)
     for values in search.matches(known):
         needs = [*known, *(c for u in values for c in requirements(u))]
         if all(study.domain.assuming(*needs).decide(c) is not False for c in (*needs, *search.conditions(values))):
-            return Nearest(_named(study, values, needs), Way.MATCHED)
+            return Nearest(_named(study, values, needs), HowFound.MATCHED)
     if model.moving or model.corners or model.joins:
         raise UndecidedError(
             "The point nearest to the escort is not found where an end or a break of the density moves with the "
             'parameters. Give a point, as in to={"theta": "2/5"} or --to theta=2/5, or use barankin_bound.'
         )
     if search.is_on_a_line:
-        return Nearest(_named(study, *search.linear()), Way.LINEAR)
+        return Nearest(_named(study, *search.linear()), HowFound.LINEAR)
     values = search.root()
-    return Nearest(_named(study, values, known), Way.ROOT if Tuple(*values).has(Root) else Way.CENTRE)
+    return Nearest(_named(study, values, known), HowFound.ROOT if Tuple(*values).has(Root) else HowFound.CENTRE)

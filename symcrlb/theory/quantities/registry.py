@@ -5,12 +5,12 @@ from typing import NamedTuple
 from symcrlb.theory.geometry import quantities as geometry
 from symcrlb.theory.quantities import (
     bayesian,
+    best_unbiased,
     bounds,
     covariances,
     estimators,
     representations,
     robustness,
-    sharp,
     sharper,
     shifted,
 )
@@ -22,7 +22,7 @@ QUANTITIES: dict[str, Quantity] = {
     for module in (
         bounds,
         sharper,
-        sharp,
+        best_unbiased,
         bayesian,
         shifted,
         estimators,

@@ -1,4 +1,4 @@
-"""Bounds beyond the paper, which use more of an estimator's unbiasedness than (17) does."""
+"""Bhattacharyya's and Barankin's bounds, which use more of an estimator's unbiasedness than (17) does."""
 
 import math
 from collections.abc import Mapping
@@ -13,7 +13,7 @@ from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.step import Step
 from symcrlb.models.values import exact
 from symcrlb.printing.text import text
-from symcrlb.theory.lemmas.derivatives import independent_derivatives
+from symcrlb.theory.lemmas.independent_derivatives import independent_derivatives
 from symcrlb.theory.quantities.base import Options, Quantity, Request
 from symcrlb.theory.quantities.points import admitted, place_text, read_other_point
 from symcrlb.theory.quantities.targets import bound_request

@@ -20,7 +20,7 @@ from symcrlb.symbolic.simplify.factor import factored, merged
 from symcrlb.theory.lemmas.general import defined
 from symcrlb.theory.quantities.base import Quantity, Request
 from symcrlb.theory.quantities.bounds import nonsingular
-from symcrlb.theory.quantities.nearest import Way, nearest
+from symcrlb.theory.quantities.nearest import HowFound, nearest
 from symcrlb.theory.quantities.points import place_text, read_other_point
 from symcrlb.theory.quantities.targets import bound_request
 from symcrlb.theory.study import METHODS, Study, method
@@ -37,9 +37,11 @@ def shifted_bound(study: Study, to: Any = None, of: Any = None) -> Request:
     point, way = study.once(("nearest",), lambda: nearest(study))
     # A name that the result may not show is written out.
     own = study.definitions.keys() - study.model.definitions.keys()
-    shown = [u if way is not Way.MATCHED or u not in own else study.definitions[u] for u in point]
+    shown = [u if way is not HowFound.MATCHED or u not in own else study.definitions[u] for u in point]
     place = (
-        f"{place_text(shown)}, " if way is not Way.MATCHED or own.isdisjoint(Tuple(*shown).atoms()) else "the point "
+        f"{place_text(shown)}, "
+        if way is not HowFound.MATCHED or own.isdisjoint(Tuple(*shown).atoms())
+        else "the point "
     )
     return _at(study, point, of, f"{place}{way.value}")
 
@@ -80,9 +82,9 @@ def _nonzero_determinant(study: Study, matrix: Expr, given: list[Condition]) -> 
     return study.step(Signs, product.lhs, S.Zero, product, relation="!=")
 
 
-def _invertible(study: Study, gram: Step, scale: Expr, matrix: Expr, way: Way) -> Step:
+def _invertible(study: Study, gram: Step, scale: Expr, matrix: Expr, way: HowFound) -> Step:
     """Gamma is a multiple of a matrix that has an inverse."""
-    if way is Way.LINEAR:
+    if way is HowFound.LINEAR:
         known = nonsingular(study, definitions.metric(study.problem))
     else:
         known = study.once(("divisor", matrix), lambda: _nonzero_determinant(study, matrix, study.conditions(gram)))
@@ -90,12 +92,12 @@ def _invertible(study: Study, gram: Step, scale: Expr, matrix: Expr, way: Way) -
     return study.step(Signs, product.lhs, S.Zero, product, known, relation="!=")
 
 
-def _short_gram_matrix(study: Study, gram: Expr, point: Tuple, way: Way) -> Step:
+def _short_gram_matrix(study: Study, gram: Expr, point: Tuple, way: HowFound) -> Step:
     """Gamma without the gradient of W, if the normal form sees that to be zero."""
     whole, normalizer = METHODS["gram_matrix"](study, gram), study.evaluate(definitions.normalizer(study.problem))
     assert whole
     domain = study.where(gram, study.conditions(whole, normalizer))
-    if parts := (_fisher_there if way is Way.MATCHED else _least_of_a_quadratic)(study, point):
+    if parts := (_fisher_there if way is HowFound.MATCHED else _least_of_a_quadratic)(study, point):
         scale, matrix = merged(parts[0] / normalizer.rhs, domain), parts[1]
         sides = (chain(*Entries(study.definitions).rows(side)) for side in (whole.rhs, scale * matrix))
         if all(is_zero(u - v, domain, budget=BUDGET) for u, v in zip(*sides, strict=True)):
@@ -109,7 +111,7 @@ def _short_gram_matrix(study: Study, gram: Expr, point: Tuple, way: Way) -> Step
 def _shifted_bound(study: Study, quantity: Expr) -> Step | None:
     """At a nearest point in closed form. A small matrix is written out in the names of its coordinates."""
     way = dict(study.remembered("nearest")).get(point := quantity.args[2])
-    if way not in (Way.MATCHED, Way.LINEAR) or not study.factorises(study.problem):
+    if way not in (HowFound.MATCHED, HowFound.LINEAR) or not study.factorises(study.problem):
         return None
     gram, names = definitions.gram_matrix(*quantity.formula.args[1:3]), study.definitions
     study.once(("value", gram), lambda: _short_gram_matrix(study, gram, point, way))
@@ -118,7 +120,7 @@ def _shifted_bound(study: Study, quantity: Expr) -> Step | None:
         return step
     domain, (scalars, matrices) = study.where(quantity, study.conditions(step)), step.rhs.args_cnc()
     step = study.equal(step.lhs, Mul(merged(Mul(*scalars), domain), *matrices), step)
-    if way is Way.LINEAR or len(point) > MAX_COFACTOR_ORDER or not is_listable(step.rhs, names):
+    if way is HowFound.LINEAR or len(point) > MAX_COFACTOR_ORDER or not is_listable(step.rhs, names):
         return step
     rows = [[factored(u, domain) for u in row] for row in Entries(names).rows(step.rhs)]
     if None in chain(*rows) or length(grid(rows), names) > 2 * length(step.rhs, names):

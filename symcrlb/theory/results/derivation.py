@@ -32,7 +32,7 @@ from symcrlb.printing.repeats import with_repeats_named
 from symcrlb.printing.sympy_matrices import as_sympy
 from symcrlb.printing.text_layout import display_text
 from symcrlb.symbolic.simplify.choose_form import single_entry
-from symcrlb.theory.results.numbers import Matrix
+from symcrlb.theory.results.labelled import Matrix
 from symcrlb.theory.results.pieces import Pieces, by_printed_name
 from symcrlb.theory.results.verdicts import Steps
 

@@ -18,7 +18,7 @@ from symcrlb.kernel.symmetries import Indices, Symmetry
 from symcrlb.printing.display import Equation
 from symcrlb.printing.plain_sympy import to_sympy
 from symcrlb.theory.results.derivation import Derivation, position
-from symcrlb.theory.results.numbers import Labelled
+from symcrlb.theory.results.labelled import Labelled
 
 MAX_COMPONENTS = 30_000
 # Gives the step by which the component at some indices has a value or, without them, the whole column.

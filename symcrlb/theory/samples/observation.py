@@ -31,7 +31,7 @@ from symcrlb.symbolic.closed_forms.closing import close
 from symcrlb.symbolic.simplify.factor import gathered, product_of, tidy
 from symcrlb.symbolic.simplify.typed_terms import in_typed_terms
 from symcrlb.theory.context.context import Context, outermost
-from symcrlb.theory.context.outcome_derivatives import Cells
+from symcrlb.theory.context.outcome_derivatives import OutcomeDerivatives
 from symcrlb.theory.divergences.forms import is_slope
 from symcrlb.theory.samples.base import Totaller
 from symcrlb.theory.samples.predictors import Predictor, chained, find_predictors, named_predictors
@@ -55,11 +55,13 @@ class Observation(Totaller):
         self._value, self._nonzero = cache(self._value_at), cache(self._nonzero_positions)
         self.table, self.positions = cache(self._tabulation), range(len(study.support.outcomes))
 
-    def _cells_at(self, point: Tuple | None) -> Cells:
+    def _cells_at(self, point: Tuple | None) -> OutcomeDerivatives:
         study, model = self.study, self.study.model
         fix = study.put if point is None else partial(study.experiment.at_point, point)
         mark = "" if point is None else f"_u{list(study.points).index(point) + 1}"
-        return Cells(model.ranges.inside(study.in_rows(model.domain)), fix, study.definitions, model.variables, mark)
+        return OutcomeDerivatives(
+            model.ranges.inside(study.in_rows(model.domain)), fix, study.definitions, model.variables, mark
+        )
 
     @cached_property
     def predictors(self) -> list[Predictor]:
