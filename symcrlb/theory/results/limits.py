@@ -122,7 +122,7 @@ def _read(result: Derivation, symbol: Any, point: Any, order: int | None) -> _Qu
 
 def _sides(result: Derivation, question: _Question) -> tuple[list[Approach], Domain]:
     """Those from which the point is reached, and the conditions on the other symbols."""
-    whole = Domain(result.conditions, result.domain.symbols, result.domain.integers, result.domain.definitions)
+    whole = result.region
     approaches = (Approach(*question[:2], side) for side in (1, -1) if side != -question.side)
     reached = {approach: domain for approach in approaches if (domain := near(approach, whole))}
     if not reached:
@@ -304,8 +304,7 @@ def _entry(
     is_plain = question.point.is_finite and not is_extended(formula)
     if is_plain and (found := _taylor(formula, question, domain)):
         value, is_quick = found
-        whole = Domain(result.conditions, result.domain.symbols, result.domain.integers, domain.definitions)
-        general, side = Step(result.value, result.value, whole), sum(approach.side for approach in approaches)
+        general, side = Step(result.value, result.value, result.region), sum(approach.side for approach in approaches)
         lhs = question.about(place, result.value)
         step = Taylor(lhs, value, domain, subproofs=(general,), general=general, place=place, side=side)
         if is_quick and (conclude := _checked(result, step)):
@@ -346,15 +345,11 @@ def _derived(result: Derivation, symbol: Any, point: Any, order: int | None) -> 
         "conclusions": [
             own or partial(assumed, partial(question.about, at), u, domain) for at, (u, own) in found.items()
         ],
-        "origin": result.origin and partial(_again, result.origin, symbol, point, order),
+        "origin": result.origin_then(partial(_derived, symbol=symbol, point=point, order=order)),
     }
     if order:
         return Truncated.of(result, domain, question=question, **parts)
     return Secondary.of(result, domain, fixed={**result.fixed, question.variable: question.point}, **parts)
-
-
-def _again(origin: Callable[[], Derivation], *question: Any) -> Derivation:
-    return _derived(origin(), *question)
 
 
 def series(result: Derivation, symbol: Any, point: Any, order: Any) -> Derivation:
