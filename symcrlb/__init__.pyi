@@ -55,20 +55,13 @@ __version__: str
 _At: TypeAlias = Mapping[Any, Any] | None
 _Result = TypeVar("_Result", covariant=True)
 
-# The quantities, by the options that they take.
+# The quantities, by the options that they take. Those on the second line are common to all.
+# fmt: off
 
 class _Plain(Protocol[_Result]):
     def __call__(
-        self,
-        model: Any,
-        /,
-        *,
-        constants: Any = None,
-        alpha: Any = None,
-        n: Any = None,
-        at: _At = None,
-        divergence: Any = None,
-        **values: Any,
+        self, model: Any, /, *,
+        constants: Any = None, alpha: Any = None, n: Any = None, at: _At = None, divergence: Any = None, **values: Any
     ) -> _Result: ...
 
 metric: _Plain[Derivation]
@@ -86,17 +79,8 @@ volume_element: _Plain[Derivation]
 
 class _OfFunctions(Protocol):
     def __call__(
-        self,
-        model: Any,
-        /,
-        *,
-        of: Any = None,
-        constants: Any = None,
-        alpha: Any = None,
-        n: Any = None,
-        at: _At = None,
-        divergence: Any = None,
-        **values: Any,
+        self, model: Any, /, *, of: Any = None,
+        constants: Any = None, alpha: Any = None, n: Any = None, at: _At = None, divergence: Any = None, **values: Any
     ) -> Derivation: ...
 
 bound: _OfFunctions
@@ -109,89 +93,40 @@ best_estimator: _OfFunctions
 
 class _OfAnOrder(Protocol):
     def __call__(
-        self,
-        model: Any,
-        /,
-        *,
-        order: Any = None,
-        of: Any = None,
-        constants: Any = None,
-        alpha: Any = None,
-        n: Any = None,
-        at: _At = None,
-        divergence: Any = None,
-        **values: Any,
+        self, model: Any, /, *, order: Any = None, of: Any = None,
+        constants: Any = None, alpha: Any = None, n: Any = None, at: _At = None, divergence: Any = None, **values: Any
     ) -> Derivation: ...
 
 bhattacharyya_bound: _OfAnOrder
 
 class _AtPoints(Protocol):
     def __call__(
-        self,
-        model: Any,
-        /,
-        *,
-        points: Any = None,
-        of: Any = None,
-        constants: Any = None,
-        alpha: Any = None,
-        n: Any = None,
-        at: _At = None,
-        divergence: Any = None,
-        **values: Any,
+        self, model: Any, /, *, points: Any = None, of: Any = None,
+        constants: Any = None, alpha: Any = None, n: Any = None, at: _At = None, divergence: Any = None, **values: Any
     ) -> Derivation: ...
 
 barankin_bound: _AtPoints
 
 class _UnderPrior(Protocol):
     def __call__(
-        self,
-        model: Any,
-        /,
-        *,
-        prior: Any = None,
-        of: Any = None,
-        constants: Any = None,
-        alpha: Any = None,
-        n: Any = None,
-        at: _At = None,
-        divergence: Any = None,
-        **values: Any,
+        self, model: Any, /, *, prior: Any = None, of: Any = None,
+        constants: Any = None, alpha: Any = None, n: Any = None, at: _At = None, divergence: Any = None, **values: Any
     ) -> Derivation: ...
 
 bayesian_bound: _UnderPrior
 
 class _AtAPoint(Protocol):
     def __call__(
-        self,
-        model: Any,
-        /,
-        *,
-        to: Any = None,
-        of: Any = None,
-        constants: Any = None,
-        alpha: Any = None,
-        n: Any = None,
-        at: _At = None,
-        divergence: Any = None,
-        **values: Any,
+        self, model: Any, /, *, to: Any = None, of: Any = None,
+        constants: Any = None, alpha: Any = None, n: Any = None, at: _At = None, divergence: Any = None, **values: Any
     ) -> Derivation: ...
 
 shifted_bound: _AtAPoint
 
 class _OfEstimator(Protocol):
     def __call__(
-        self,
-        model: Any,
-        /,
-        *,
-        estimator: Any = None,
-        constants: Any = None,
-        alpha: Any = None,
-        n: Any = None,
-        at: _At = None,
-        divergence: Any = None,
-        **values: Any,
+        self, model: Any, /, *, estimator: Any = None,
+        constants: Any = None, alpha: Any = None, n: Any = None, at: _At = None, divergence: Any = None, **values: Any
     ) -> Derivation: ...
 
 estimator_mean: _OfEstimator
@@ -202,18 +137,8 @@ mean_gradient: _OfEstimator
 
 class _UnderOutliers(Protocol):
     def __call__(
-        self,
-        model: Any,
-        /,
-        *,
-        outliers: Any = None,
-        epsilon: Any = None,
-        constants: Any = None,
-        alpha: Any = None,
-        n: Any = None,
-        at: _At = None,
-        divergence: Any = None,
-        **values: Any,
+        self, model: Any, /, *, outliers: Any = None, epsilon: Any = None,
+        constants: Any = None, alpha: Any = None, n: Any = None, at: _At = None, divergence: Any = None, **values: Any
     ) -> Derivation: ...
 
 contamination_bias: _UnderOutliers
@@ -221,17 +146,8 @@ classical_contamination_bias: _UnderOutliers
 
 class _Curvature(Protocol[_Result]):
     def __call__(
-        self,
-        model: Any,
-        /,
-        *,
-        connection: Any = None,
-        constants: Any = None,
-        alpha: Any = None,
-        n: Any = None,
-        at: _At = None,
-        divergence: Any = None,
-        **values: Any,
+        self, model: Any, /, *, connection: Any = None,
+        constants: Any = None, alpha: Any = None, n: Any = None, at: _At = None, divergence: Any = None, **values: Any
     ) -> _Result: ...
 
 ricci: _Curvature[Derivation]
