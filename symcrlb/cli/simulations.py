@@ -51,8 +51,10 @@ def _csv(header: Iterable[str], rows: Iterable[Iterable[Any]]) -> Reply:
 
 class _Data(Tabulated, dict[str, list[Any]]):
     def blocks(self) -> Blocks:
-        rows = zip(*self.values(), strict=True)
-        return [Table(list(self), [[u if isinstance(u, str) else Numeral(u) for u in row] for row in rows])]
+        def cell(u: Any) -> str:
+            return u if isinstance(u, str) else Numeral(re.sub(r"e\+?(-?)0?", r"e\1", str(u)))
+
+        return [Table(list(self), [list(map(cell, row)) for row in zip(*self.values(), strict=True)])]
 
     def as_dict(self) -> dict[str, Any]:
         return dict(self)

@@ -11,7 +11,7 @@ import numpy as np
 
 from symcrlb.errors import DivergentError
 from symcrlb.expr.nodes import Total
-from symcrlb.fitting.equation import tilted_term
+from symcrlb.fitting.equation import moment_terms
 from symcrlb.fitting.objective import Objective
 from symcrlb.fitting.reparametrise import ParameterRegion
 from symcrlb.fitting.scores import BLOCK, symmetric_places
@@ -37,9 +37,7 @@ class _Moments:
         self._region = ParameterRegion(study.domain, study.parameters)
         if objective.support is not None:
             return
-        places = [*np.arange(self._order)[:, None].tolist(), *np.transpose(np.triu_indices(self._order)).tolist()]
-        exponent = 1 + multiple * objective.derived_at
-        formulas, needs = objective.totals([tilted_term(study, exponent, *place) for place in places])
+        formulas, needs = objective.totals(moment_terms(study, 1 + multiple * objective.derived_at, 1, 2))
         self._region = ParameterRegion(study.domain.assuming(*needs), study.parameters)
         # Formulas are in the parameters themselves, which floating point cannot tell apart where a frame is needed.
         if not objective.scores.frame and not any(isinstance(u, Total) for u in study.definitions.nodes(*formulas)):

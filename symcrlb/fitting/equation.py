@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property, partial
+from itertools import combinations_with_replacement
 from typing import NamedTuple
 
 import numpy as np
@@ -66,9 +67,11 @@ def require_conditions(study: Study, conditions: Sequence[Condition], box: Balls
         enforce(tester, point, study.domain)
 
 
-def tilted_term(study: Study, exponent: Expr, *positions: int) -> Expr:
-    """p^exponent times the scores of the parameters at these positions."""
-    return Mul(study.p ** (exponent - len(positions)), *(Probability(study.x, k) for k in positions))
+def moment_terms(study: Study, exponent: Expr, *degrees: int) -> list[Expr]:
+    """p^exponent times so many scores: none, each one, or each pair in the upper triangle."""
+    scores = [Probability(study.x, k) for k in range(len(study.parameters))]
+    products = (factors for degree in degrees for factors in combinations_with_replacement(scores, degree))
+    return [Mul(study.p ** (exponent - len(factors)), *factors) for factors in products]
 
 
 def _under_the_sign(formula: Expr, derivative: Callable[[Expr], Expr]) -> Expr:
@@ -146,13 +149,12 @@ class Stated(_Side):
 
     @cached_property
     def _drift(self) -> tuple[Program, list[Condition]]:
-        return self._totals([tilted_term(self.study, self.exponent, k) for k in range(len(self.study.parameters))])
+        return self._totals(moment_terms(self.study, self.exponent, 1))
 
     @cached_property
     def _informations(self) -> tuple[Program, list[Condition]]:
-        upper = np.transpose(np.triu_indices(len(self.study.parameters))).tolist()
         exponents = self.exponent, self.exponent + self.study.alpha
-        return self._totals([tilted_term(self.study, e, i, j) for e in exponents for i, j in upper])
+        return self._totals([term for e in exponents for term in moment_terms(self.study, e, 2)])
 
     @cached_property
     def _with_jacobian(self) -> Program:

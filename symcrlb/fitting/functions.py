@@ -94,11 +94,15 @@ class Reader:
                 if verdict(need, ball) is False:
                     raise DomainError(f"The formula has no value at the estimate: it needs {condition_text(need)}.")
 
-    def equations(self, given: Any) -> list[Condition]:
+    def equations(self, given: Any) -> tuple[list[Condition], dict[int, Expr]]:
+        """As they were written, and by their places the independent ones' differences in the parameters."""
         equations = read_conditions(given, self.parser)
         if not equations or any(equation.relation != "=" for equation in equations):
             raise InputError(f"A Wald test takes equations, such as '{self.parameters[0]} = 1', and no inequality.")
-        return equations
+        opened = [equation.map(self.in_parameters) for equation in equations]
+        kept = independent([equation.difference for equation in opened])
+        require_inside(opened, self.domain)
+        return equations, {k: opened[k].difference for k in kept}
 
 
 def independent(differences: Sequence[Expr]) -> list[int]:

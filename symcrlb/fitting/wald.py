@@ -15,7 +15,7 @@ from sympy import Expr
 from symcrlb.errors import DomainError, InputError, SingularError, UndecidedError
 from symcrlb.expr.balls import constant_sign, working_precision
 from symcrlb.expr.conditions import POSITIVE, Condition, fixing
-from symcrlb.fitting.functions import Functions, Reader, has_regular_zero, independent, inverse_form, require_inside
+from symcrlb.fitting.functions import Functions, Reader, has_regular_zero, inverse_form
 from symcrlb.fitting.interval_newton import number, right_digits, zero_notes
 from symcrlb.kernel.spaces import ALPHA
 from symcrlb.models.values import exact
@@ -217,12 +217,10 @@ class Wald(NamedTuple):
         return mpmath.mpf(10) ** power, f"< 1e{power}", f"< 1e{power}"
 
     def test(self, hypothesis: Any) -> WaldTest:
-        reader, written = self.reader, self.reader.equations(hypothesis)
-        opened = [equation.map(reader.in_parameters) for equation in written]
-        kept, names = independent([equation.difference for equation in opened]), list(map(condition_text, written))
+        reader, (written, kept) = self.reader, self.reader.equations(hypothesis)
+        names = list(map(condition_text, written))
         notes = [f"'{name}' adds nothing to the other equations." for k, name in enumerate(names) if k not in kept]
-        require_inside(opened, reader.domain)
-        functions = Functions([opened[k].difference for k in kept], reader.parameters)
+        functions = Functions(list(kept.values()), reader.parameters)
         with working_precision(self._bits), np.errstate(all="ignore"):
             statistic = inverse_form(*self._at_estimate(functions, [names[k] for k in kept]), self.covariance)
             if not statistic.is_finite():

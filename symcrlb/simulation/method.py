@@ -56,7 +56,7 @@ def _by_predictors(draws: Draws, study: Study) -> Callable[[Points], RegressionS
     row = row_model(study.model, draws.law.study.fixed)
     if len(own.outcomes) != len(row.study.support.outcomes):
         raise Unsuited("its rows' outcomes are listed")
-    if any(axis.discrete for axis in own.axes) and draws.values.max() > MAX_TERMS / 8:
+    if any(axis.discrete for axis in own.axes) and np.median(draws.values, axis=1).max() > MAX_TERMS / 8:
         raise Unsuited("its sums are long")
     rows = np.arange(len(draws.law.counts) + 1).clip(1)
     columns = (u + 0.0 * rows for u in in_rows(study, list(map(study.put, design.columns.values())), rows, NOTHING))

@@ -13,7 +13,7 @@ from symcrlb.expr.names import Definitions
 from symcrlb.fitting.contamination import Contaminated
 from symcrlb.fitting.covariance import positive_inverse
 from symcrlb.fitting.fit import is_automatic, read_alphas
-from symcrlb.fitting.functions import Reader, independent, require_inside
+from symcrlb.fitting.functions import Reader
 from symcrlb.fitting.wald import SOURCES, read_errors, read_level
 from symcrlb.models.files import load_to_study
 from symcrlb.models.values import given_values
@@ -34,12 +34,8 @@ class _Test:
     """The Wald-type test of `Fit.test`, in floating point, for many estimates at once."""
 
     def __init__(self, study: Study, hypothesis: Any) -> None:
-        reader = Reader(study.model, study.fixed, {})
-        written = reader.equations(hypothesis)
-        opened = [equation.map(reader.in_parameters) for equation in written]
-        require_inside(opened, reader.domain)
-        kept = [opened[k].difference for k in independent([equation.difference for equation in opened])]
-        outputs = [u for m in kept for u in (m, *(differentiate(m, p) for p in study.parameters))]
+        written, kept = Reader(study.model, study.fixed, {}).equations(hypothesis)
+        outputs = [u for m in kept.values() for u in (m, *(differentiate(m, p) for p in study.parameters))]
         self._program, self._df = ArrayProgram(outputs, study.parameters, [], Definitions()), len(kept)
         self.name = ", ".join(map(condition_text, written))
 
@@ -60,6 +56,7 @@ class _Plan:
         self.pool, self.exhaustive = pooled(draws), exhaustive
         law, (count, size) = draws.law, draws.values.shape[1:]
         self.setting = {"replications": count, "observations": size, "seed": seed, "epsilon": text(law.share)}
+        self.setting |= {"outliers": str(law.outliers)} if law.share else {}
         self.setting |= {"level": float(level), "errors": errors, **({"test": test.name} if test else {})}
         outliers = f", with epsilon = {text(law.share)} and outliers = {law.outliers!s:.80}" if law.share else ""
         self.caption = (

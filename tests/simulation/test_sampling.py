@@ -95,3 +95,9 @@ def test_bad_input_is_named(given, message):
 @pytest.mark.parametrize("sigma", [1e-200, 1e200])
 def test_a_scale_whose_square_is_past_floating_point(sigma):
     assert stats.kstest(sc.sample("normal", 2000, seed=1, mu=0, sigma=sigma) / sigma, "norm").pvalue > 0.001
+
+
+def test_an_outlier_beyond_a_moving_end_is_named():
+    model = sc.Model(parameters=["m"], pdf="t^3 exp(-t)/6", support="t > 0", let={"t": "x - m"})
+    with pytest.raises(sc.InputError, match="-10 is outside the model's support"):
+        sc.sample(model, 5, m=0, epsilon=0.1, outliers=-10)

@@ -12,7 +12,7 @@ from symcrlb.expr.derivatives import differentiator
 from symcrlb.expr.names import at_values
 from symcrlb.expr.nodes import Total
 from symcrlb.fitting.covariance import positive_inverse
-from symcrlb.fitting.equation import tilted_term
+from symcrlb.fitting.equation import moment_terms
 from symcrlb.fitting.objective import Local, Objective
 from symcrlb.fitting.regression.covariates import Covariates
 from symcrlb.fitting.regression.means import RowMeans
@@ -58,10 +58,9 @@ class RowScores:
         at = partial(at_values, values={ALPHA: exponent - 1}, definitions=study.definitions)
         if not axes:
             return reduce(Tilted.plus, (self.tilted(cell, exponent) for cell in range(len(self.cells))))
-        places = [(), *((k,) for k in range(order)), *zip(*map(np.ndarray.tolist, np.triu_indices(order)), strict=True)]
         steps = []
-        for place in places:
-            steps.append(study.evaluate(study.x.total(tilted_term(study, 1 + ALPHA if general else exponent, *place))))
+        for term in moment_terms(study, 1 + ALPHA if general else exponent, 0, 1, 2):
+            steps.append(study.evaluate(study.x.total(term)))
             if any(isinstance(node, Total) for node in study.definitions.nodes(steps[-1].rhs)):
                 return self._open_total(exponent)
         conditions += [condition.map(at) for condition in study.conditions(*steps)]

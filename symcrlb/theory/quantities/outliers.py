@@ -170,6 +170,8 @@ class Outliers:
                     if own.cut:
                         kept = (1 if end > 0 else -1) * own.cut.slope if end.is_infinite else own.cut.at(end)
                         conditions.append(Condition(self.study.put(kept), ">" + strict))
+                        if self.study.row_domain.decide(conditions[-1]) is False:
+                            raise InputError(f"{text(end)} is outside the model's support at these parameters.")
                     condition = Condition(end, relation + strict, limit).map(self.study.put)
                     is_dependent = not model.definitions.free(limit).isdisjoint(model.variables)
                     if limit.is_infinite or is_dependent or (end == limit and strict):
