@@ -3,7 +3,7 @@
 import json
 import textwrap
 from collections.abc import Mapping, Sequence
-from decimal import Context, Decimal
+from decimal import Decimal
 from functools import cache
 from typing import Any, TypeVar
 
@@ -25,6 +25,7 @@ from symcrlb.printing.decimals import decimal_text, numbers_text
 from symcrlb.printing.latex import display_latex, numbers_latex
 from symcrlb.printing.text import WIDTH, chain_text, text
 from symcrlb.printing.text_layout import display_text, equation_name
+from symcrlb.printing.value_tables import as_decimal
 from symcrlb.theory.divergences.catalogue import DESCRIPTIONS, read_divergence
 from symcrlb.theory.geometry.quantities import dually_flat
 from symcrlb.theory.quantities.arguments import Inquiry, require_taken
@@ -150,13 +151,9 @@ def _decimals(value: Any, digits: int) -> list[list[str]]:
     return [[decimal_text(entry, digits) for entry in row] for row in rows]
 
 
-def _in_full(point: Rational) -> str:
-    """A test point that was found is a decimal, and the value is certified at exactly that."""
-    return str(Context(prec=point.p.bit_length() + point.q.bit_length()).divide(point.p, point.q)).lower()
-
-
 def _written(numbers: Sequence[tuple[Derivation, Any]], found: Mapping[str, Rational], form: str, digits: int) -> str:
-    points = {name: _in_full(point) for name, point in found.items()}
+    # A test point that was found is a decimal, and the value is certified at exactly that.
+    points = {name: str(as_decimal(point)) for name, point in found.items()}
     if form == "latex":
         shown = numbers_latex([(result.name, value, result.axes) for result, value in numbers], digits)
         return "\n".join([shown, *(f"at ${name} = {Decimal(point):f}$" for name, point in points.items())])

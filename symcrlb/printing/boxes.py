@@ -148,7 +148,7 @@ def relation(text: str) -> Glyphs:
     return Glyphs(Kind.RELATION, {">=": "≥", "<=": "≤", "!=": "≠", "->": "→"}.get(text, text))
 
 
-EMPTY, GAP, WORD_SPACE, QUAD = Row(()), Space(THIN), Space(0.34), Space(1)
+EMPTY, GAP, WORD_SPACE = Row(()), Space(THIN), Space(0.34)
 PLUS, MINUS, TIMES, DOT = (Glyphs(Kind.BINARY, sign) for sign in "+−×⋅")
 NEGATIVE, COMMA, EQUALS = mark("−"), mark(","), relation("=")
 COMMA.width += THIN

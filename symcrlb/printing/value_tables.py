@@ -19,7 +19,7 @@ from symcrlb.printing.text import text
 Value: TypeAlias = Rounded | Expr | SymcrlbError
 
 
-def _as_decimal(value: Expr) -> Numeral | Expr:
+def as_decimal(value: Expr) -> Numeral | Expr:
     """An exact value is a decimal only if that is exact too."""
     if not value.is_Rational:
         return value
@@ -31,7 +31,7 @@ def _as_decimal(value: Expr) -> Numeral | Expr:
 def _plain(value: Value) -> str | None:
     if isinstance(value, SymcrlbError):
         return None
-    shown = _as_decimal(value) if isinstance(value, Expr) else value
+    shown = as_decimal(value) if isinstance(value, Expr) else value
     return text(shown) if isinstance(shown, Expr) else str(shown)
 
 
@@ -54,7 +54,7 @@ class ValueTable(Tabulated):
         def cell(value: Value) -> Cell:
             if isinstance(value, SymcrlbError):
                 return marks.setdefault(str(value), f"[{len(marks) + 1}]")
-            return _as_decimal(value) if isinstance(value, Expr) else value
+            return as_decimal(value) if isinstance(value, Expr) else value
 
         table = Table[Cell](self.header, [list(map(cell, row)) for row in self.rows])
         return [table, *(f"{mark} {reason}" for reason, mark in marks.items())]

@@ -42,10 +42,10 @@ def point_spans(point: Mapping[Symbol, Expr]) -> Sentence:
     return series([*stated[: MAX_STATED_VALUES - 2], "…", *stated[-2:]] if len(stated) > MAX_STATED_VALUES else stated)
 
 
-def _evaluated(result: Derivation, point: Point, digits: int = SHOWN_DIGITS + 5) -> Any:
+def _evaluated(result: Derivation, point: Point) -> Any:
     """None where there is no certified value."""
     with suppress(SymcrlbError):
-        return result.evaluate({s: u for s, u in point.items() if s not in result.fixed}, digits=digits)
+        return result.evaluate({s: u for s, u in point.items() if s not in result.fixed}, digits=SHOWN_DIGITS + 5)
 
 
 def _rounded(point: Point) -> Point:

@@ -93,9 +93,7 @@ def _mean(study: Study, prior: Prior, total: Total) -> Step:
         step = Algebra(total, found.value, outer, (*steps, closing)) if steps else closing
     left = outermost(found.value, lambda node: isinstance(node, Total))
     notes: tuple[str, ...] = () if all(converges(part, outer) for part in left) else (UNDECIDED_CONVERGENCE,)
-    if any(
-        len(axes := axes_of(part)) > 2 or has_endless_total(study.definitions.nodes(axes[-1].summand)) for part in left
-    ):
+    if any(axes[2:] or has_endless_total(study.definitions.nodes(axes[-1].summand)) for axes in map(axes_of, left)):
         notes += (NO_DIGITS,)
     return study.equal(total, found.value, step, needing=[*prior.conditions, *asked, *found.conditions], notes=notes)
 
