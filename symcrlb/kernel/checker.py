@@ -33,7 +33,8 @@ def _own_needs(step: Step, premises: Premises) -> Iterator[Need]:
         ordered = step.relation != "!=" and rows == columns
         require(ordered or step.relation in ("=", "exists"), "Only square matrices are ordered.")
     yield from step.needs()
-    for side in {step.lhs, step.rhs}.difference(step.shown_to_exist()):
+    shown = set(step.shown_to_exist())
+    for side in (side for side in dict.fromkeys((step.lhs, step.rhs)) if side not in shown):
         yield from existence(side, step.domain, premises)
 
 

@@ -95,7 +95,7 @@ class Tabulation(Equation):
         for raw, value in pairs:
             if not agree:
                 premises.require_equal(raw, value, "An entry of the table is not what the model gives.", inside)
-            yield from (need for formula in {raw, value} for need in existence(formula, inside, premises, seen))
+            yield from (need for formula in (raw, value) for need in existence(formula, inside, premises, seen))
             yield from [Need(Condition(value, ">"), inside)] if self.lhs == space.p else ()
 
     def shown_to_exist(self) -> tuple[Expr, ...]:
@@ -141,7 +141,7 @@ class Outcomes(Evaluation):
             premises.require_equal(raw, terms[-1], "A term is not the summand at its outcome.", inside)
             if varies and space.p not in tables:
                 yield from (Need(Condition(space.experiment.fix(o.probability), ">"), inside) for o, _ in case)
-            yield from (need for term in {raw, terms[-1]} for need in existence(term, inside, granted, seen))
+            yield from (need for term in (raw, terms[-1]) for need in existence(term, inside, granted, seen))
         require(not any(space in term.free_symbols for term in terms), "A term still depends on the outcome.")
         yield from self._added(added(*terms), listing, premises)
 
