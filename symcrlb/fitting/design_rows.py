@@ -89,13 +89,16 @@ def _matched(roles: Roles, model: Model, rows: Sequence[Any], membership: Array,
     return Placed(model, roles, np.array([places[row] for row in seen])[membership])
 
 
+def most_listed(model: Model) -> float:
+    return max(FEW_ROWS, min(MANY_POINTS, MANY_ENTRIES / len(model.parameters) ** 2))
+
+
 def placed(roles: Roles, model: Model, counts: Array, constants: Mapping[Any, Any], listed: bool) -> Placed:
     """Many rows are not listed, unless they must be."""
     if (design := model.design) is None:
         return Placed(model, roles, None)
-    most = max(FEW_ROWS, min(MANY_POINTS, MANY_ENTRIES / len(model.parameters) ** 2))
     membership, examples = combined([column.codes for column in roles.covariates]) if roles.covariates else (None, ())
-    if not listed and len(examples) > most:
+    if not listed and len(examples) > most_listed(model):
         if not design.unknowns:
             roles.table.notes.append("The data's own covariates are used as the design.")
         with unless_listable(len(examples)):
@@ -103,7 +106,7 @@ def placed(roles: Roles, model: Model, counts: Array, constants: Mapping[Any, An
     rows, repeats = ([], ()) if design.unknowns else design.table(constants)
     if not roles.covariates:
         membership = _in_order(roles, model, counts, repeats)
-        if not listed and len(rows) > most:
+        if not listed and len(rows) > most_listed(model):
             named = zip(covariate_names(model), np.array(rows, float).T, strict=True)
             roles = roles._replace(covariates=[Column(name, values, membership) for name, values in named])
             return Placed(model, roles, membership, row_model(model, constants))

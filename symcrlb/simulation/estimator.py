@@ -8,6 +8,7 @@ import logging
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import product
 
 import numpy as np
 from sympy import S
@@ -50,6 +51,8 @@ SMALL = 50
 FAR = 8
 # At a corner, so many observations are tried as the location in each pass, and the best few are followed.
 TRIED, KEPT = 40, 3
+# The periods that an angle or a frequency may have.
+PERIODS = (2 * np.pi, np.pi, 1.0)
 
 
 def _tallied(seen: Points, owners: Array, count: int) -> Points:
@@ -116,10 +119,21 @@ class Estimates:
         self._truth = np.linalg.solve(search.basis, np.array(list(draws.law.truth.values()), float))
         self.theta, self.is_relabelled = np.full((len(every), len(self._truth)), np.nan), False
         self._scales, self._values, self._rivals = self.theta.copy(), self.theta[:, 0].copy(), 0 * every
+        self._is_searched = np.zeros(len(every), bool)
         if exhaustive:
             self._search_each(every)
-            return
-        objective = self._objective
+        else:
+            self._follow(every)
+        for place, period in product(range(len(self._truth)), PERIODS) if self.is_relabelled else ():
+            self._turn_back(place, period)
+
+    @property
+    def doubtful(self) -> int:
+        """Where rival minima occur, the number of samples that had no whole search."""
+        return int((~self._is_searched).sum()) if self._rivals.any() else 0
+
+    def _follow(self, every: Array) -> None:
+        search, objective = self._search, self._objective
         starts = search.promising(objective, np.vstack([self._truth, search.starts]))
         found = _resolved(interior_minima(objective, search.descend(objective, starts), search.points)[0])
         if not found:
@@ -139,7 +153,21 @@ class Estimates:
         _while_it_matters(order, partial(self._descend_from, np.concatenate([self._leads, starts]), is_small), first)
         failed = np.isnan(self._values[order])
         _while_it_matters(order[failed], self._search_each)
-        _while_it_matters(order[~failed & (self._rivals[order] > 0)], self._search_each)
+        order = order[~failed][np.argsort(self._rivals[order[~failed]] == 0, kind="stable")]
+        _while_it_matters(order if self._rivals.any() else order[:0], self._search_each)
+
+    def _turn_back(self, place: int, period: float) -> None:
+        """Take whole periods off a parameter, wherever that leaves the distribution as it is."""
+        search, levels = self._search, self._objective.scores.levels
+        turns = np.round((self.theta - self._truth) @ search.basis[place] / period)
+        (far,) = np.nonzero(abs(turns) > 0)
+        for block in self._blocks(far, "turning back", self._together(1)):
+            moved = self.theta[block] - np.outer(turns[block] * period, np.linalg.inv(search.basis)[:, place])
+            same: Array = np.isclose(
+                levels(moved, search.summary), levels(self.theta[block], search.summary), 1e-7, 1e-7
+            )
+            kept = same.all(1) & self._objective.region.contains(moved)
+            self.theta[block[kept]] = moved[kept]
 
     def _blocks(self, samples: Array, doing: str, length: int) -> Iterator[Array]:
         for start in range(0, len(samples), length):
@@ -263,6 +291,7 @@ class Estimates:
                 continue
             if minima := [m._replace(theta=np.linalg.solve(search.basis, m.theta)) for m in minima]:
                 theta[k] = self._choose(minima, own)[0].theta
+        self._is_searched[samples] = True
         return self._keep(samples, theta)
 
     def covariances(self, errors: str) -> Array:

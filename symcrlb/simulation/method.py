@@ -12,12 +12,12 @@ from symcrlb.expr.balls import working_precision
 from symcrlb.fitting.ball_objective import PRECISIONS
 from symcrlb.fitting.confirmation import model_covariance
 from symcrlb.fitting.corners import CornerSearch
+from symcrlb.fitting.design_rows import most_listed
 from symcrlb.fitting.equation import exact_balls, inverse, model_side
 from symcrlb.fitting.interval_newton import number, precisions, right_digits
 from symcrlb.fitting.multistart import (
     MultiStart,
 )
-from symcrlb.fitting.objective import MANY_ROWS
 from symcrlb.fitting.regression.covariates import Covariates
 from symcrlb.fitting.regression.objective import MAX_TERMS, RegressionObjective
 from symcrlb.fitting.regression.predictors import Unsuited, row_model
@@ -30,6 +30,9 @@ from symcrlb.simulation.results import VARIANCE_DIGITS
 from symcrlb.simulation.sampling import Draws
 from symcrlb.theory.study import Study
 
+# With fewer rows times parameters, listing the rows is as quick.
+FEW_ENTRIES = 60
+
 
 class Method(NamedTuple):
     """`searcher` makes the search of any points, and `search` is the pool's. Their study has alpha fixed."""
@@ -41,6 +44,10 @@ class Method(NamedTuple):
 
 
 class _RowSearch(RegressionSearch):
+    @property
+    def is_concave(self) -> bool:
+        return self._middle is not None
+
     def objective(self, alpha: Expr) -> RegressionObjective:
         """As where the rows are listed, a sum in each of them leaves time for only the best starts."""
         objective = super().objective(alpha)
@@ -48,10 +55,10 @@ class _RowSearch(RegressionSearch):
         return objective
 
 
-def _by_predictors(draws: Draws, study: Study) -> Callable[[Points], RegressionSearch]:
+def _by_predictors(draws: Draws, study: Study) -> Callable[[Points], _RowSearch]:
     """A regression's search. Its rows count from 1."""
     design, own = study.model.design, draws.law.study.support
-    if not design or len(draws.law.counts) <= MANY_ROWS:
+    if not design or len(draws.law.counts) * len(study.parameters) < FEW_ENTRIES:
         raise Unsuited("it has few rows")
     row = row_model(study.model, draws.law.study.fixed)
     if len(own.outcomes) != len(row.study.support.outcomes):
@@ -101,9 +108,12 @@ def _asymptotic_variances(draws: Draws, search: MultiStart) -> tuple[list[Any] |
 
 def method_for(draws: Draws, pool: Points, alpha: Expr) -> Method:
     study = Study(draws.law.study.model, {**draws.law.study.fixed, ALPHA: alpha})
+    listed = partial(CornerSearch if study.model.corners else MultiStart, study)
     try:
         by_rows = (regression := _by_predictors(draws, study))(pool)
-        return Method(regression, by_rows, _regression_variances(draws, by_rows), [])
+        # Where the likelihood may have many maxima, only a fit's own starts find the one that a fit does.
+        serves = by_rows.is_concave or len(draws.law.counts) > most_listed(study.model)
+        return Method(regression if serves else listed, by_rows, _regression_variances(draws, by_rows), [])
     except Unsuited:
-        search = (listed := partial(CornerSearch if study.model.corners else MultiStart, study))(pool)
+        search = listed(pool)
         return Method(listed, search, *_asymptotic_variances(draws, search))

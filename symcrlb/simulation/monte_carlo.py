@@ -82,6 +82,11 @@ class _Plan:
             notes.append(f"The test has no statistic at {untested:,} of the estimates, which its rate leaves out.")
         if found.is_relabelled:
             notes.append("Several parameter points give one distribution. The one nearest the truth is taken.")
+        if found.doubtful:
+            notes.append(
+                f"Some samples have rival minima, and {found.doubtful:,} had no whole search, so a few may have a "
+                "lower minimum. With exhaustive=True, or --exhaustive, all have one."
+            )
         squares = misses[fitted] ** 2
         if len(squares) >= 100 and (squares.max(0) > DOMINANT * squares.sum(0)).any():
             notes.append(

@@ -52,10 +52,18 @@ def test_a_mixture_keeps_the_labels_of_the_truth():
     assert is_near(s.bias["a"], 0) and "nearest the truth" in s.notes[0]
 
 
+def test_an_angle_is_given_within_half_a_turn_of_the_truth():
+    design = {"columns": ["t"], "rows": "0..11"}
+    wave = sc.Model(parameters=["w", "c"], pdf="phi(x - cos(w t + c))", support=LINE, design=design)
+    s = sc.simulate(wave, replications=12, alpha=0, seed=1, w=1, c=0)
+    assert (abs(np.array(list(s.estimates.values())).T - [1, 0]) <= np.pi).all()
+
+
 def test_small_samples_with_many_minima_agree_with_the_whole_search():
     setting = {"n": 8, "replications": 40, "alpha": 1, "seed": 2, **STANDARD}
     quick, whole = (sc.simulate("normal", exhaustive=exhaustive, **setting) for exhaustive in (False, True))
     np.testing.assert_allclose(quick.estimates["sigma"], whole.estimates["sigma"], rtol=1e-5)
+    assert "had no whole search" in " ".join(quick.notes) and not whole.notes
 
 
 @pytest.mark.parametrize("errors", ["model", "sandwich"])
