@@ -47,8 +47,11 @@ def as_float(value: Expr) -> float:
 
 
 def _may_hold_decimal_commas(written: str, is_integer: bool) -> bool:
-    """As 0,5 and 1,000 may, and 0,25,0,5, which is in no order. Brackets leave no doubt."""
-    if written.startswith("["):
+    """As 0,5 and 1,000 may, and 0,25,0,5, which is in no order. Brackets leave no doubt.
+
+    0,1 is the pair that everyone tries first, and its rows or curves are labelled.
+    """
+    if written.startswith("[") or written == "0,1":
         return False
     if re.search(r"\d,0\d", written) or re.fullmatch(r"-?[1-9]\d{0,2}(\.\d{3},\d+|,\d{3}\.\d+)", written):
         return True

@@ -62,7 +62,7 @@ class _Plan:
         self.caption = (
             f"{count:,} samples of {size:,} at {point_text(law.truth | law.study.fixed)}{outliers}; seed {seed}",
             f"Each s.e. is a Monte Carlo error. Coverage is of {float(100 * level):.15g}% intervals from "
-            f"{SOURCES[errors]}. The asymptotic variance is that without outliers.",
+            f"{SOURCES[errors]}.{' The asymptotic variance is that without outliers.' if law.share else ''}",
             *([f"Wald test of {test.name} at the level {float(1 - level):.15g}"] if test else []),
         )
 

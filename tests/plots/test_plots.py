@@ -75,7 +75,7 @@ def test_users_text_stays_text(drawn):
 def test_the_command_writes_each_format_reproducibly(tmp_path, suffix, start):
     targets = [tmp_path / f"{name}.{suffix}" for name in "ab"]
     for target in targets:
-        assert run_command("plot", ["bernoulli", "metric", "theta=0..1", "alpha=[0,1]", "-o", str(target)]).status == 0
+        assert run_command("plot", ["bernoulli", "metric", "theta=0..1", "alpha=0,1", "-o", str(target)]).status == 0
     assert targets[0].read_bytes().startswith(start)
     assert targets[0].read_bytes() == targets[1].read_bytes()
 
