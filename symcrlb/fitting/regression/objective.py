@@ -109,7 +109,6 @@ class RegressionObjective(Objective):
             raise Unsuited("alpha is not above -1/2")
         self.study, self.scores, self.alpha, self.shift, self.is_costly = study, scores, alpha, 0.0, False
         row, self.conditions = scores.study, []
-        self._last: tuple[bytes, Array, list[Array]] = b"", None, []
         self._model = scores.total(1 + alpha, self.conditions, general) if alpha else Tilted(*[S.Zero] * 5)
         self.is_open = self._model.mass.has(Total)
         free = row.definitions.free
@@ -126,10 +125,7 @@ class RegressionObjective(Objective):
         return [model.value - data.value, model.drift - data.drift, model.curvature - data.curvature, data.mass]
 
     def derivatives(self, theta: Array, points: Points) -> Local:
-        """The last are kept, since a descent ends where they were taken."""
-        if self._last[0] != theta.tobytes() or self._last[1] is not points.weights:
-            self._last = theta.tobytes(), points.weights, self._local(theta, points)
-        value, gradient, hessian, mass = (part.copy() for part in self._last[2])
+        value, gradient, hessian, mass = self._local(theta, points)
         return Local(value, gradient, hessian, mass, abs(np.einsum("sii->si", hessian)))
 
     @cached_property

@@ -71,8 +71,7 @@ class RegressionSearch(MultiStart):
     def _finished(self, objective: RegressionObjective, near: Minimum) -> Minimum | None:
         z = objective.region.coordinates(self.coordinates(near.theta)[None])
         ends = descend(objective, z, self.points, ITERATIONS, SETTLED)
-        z = objective.region.chart(ends.z).theta
-        step = newton_step(objective(z, self.points))
+        z, step = objective.region.chart(ends.z).theta, newton_step(ends.local)
         minimum = near._replace(theta=self.basis @ (z + step.direction)[0], value=ends.value[0])
         is_near = (abs(minimum.theta - near.theta) < near.scales).all()
         return minimum if ends.decrement[0] <= SETTLED and step.convexity[0] > 0 and is_near else None
