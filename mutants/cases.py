@@ -1,6 +1,6 @@
 """Small questions that between them pass through the untrusted code, and how two answers are compared."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from importlib import import_module
 from random import Random
@@ -22,17 +22,36 @@ DESIGN = {
 PARETO = {"parameters": ["k"], "assume": ["k > 0"], "pdf": "k/x^(k+1)", "support": "(1, oo)"}
 SINGULAR = {"parameters": ["t"], "assume": ["-1/2 < t < 1/2"], "probabilities": ["1/4 + t^2", "3/4 - t^2"]}
 LOGARITHMIC = {"parameters": ["t"], "assume": ["0 < t < 1"], "pmf": "-t^x/(x log(1 - t))", "support": "1..oo"}
+RATE = {"parameters": ["r"], "assume": ["r > 0"], "pdf": "r exp(-r x)"}
+CENSORED = {**RATE, "support": "(0, 2)", "atoms": {"2": "exp(-2 r)"}}
+TRUNCATED = {**RATE, "support": "(0, 1)", "normalize": True}
+MOVING = {"parameters": ["m"], "pdf": "(x - m)^3 exp(m - x)/6", "support": "x > m"}
+IN_PIECES = {
+    "parameters": ["t"],
+    "assume": ["0 < t < 1"],
+    "pdf": "Piecewise((t, x < 1), (1 - t, x >= 1))",
+    "support": "(0, 2)",
+}
+CARDIOID = {
+    "parameters": ["r", "m"],
+    "assume": ["0 < r < 1"],
+    "pdf": "(1 + r cos(x - m))/(2 pi)",
+    "support": "(0, 2 pi)",
+}
+ANY_DESIGN = {**DESIGN, "design": {"columns": ["dose"], "rows": "0..2"}, "estimator": None}
 STRICT = "n > 1, alpha > 0, theta != 1/2"
 FERMI = "bregman(t log(t) + (1 - t) log(1 - t))"
 
 
 class Case(NamedTuple):
-    """sc.function(model, **options), or one entry of it."""
+    """sc.function(model, *words, **options), or one entry of it, and `then` what is asked of that."""
 
     function: str
     model: Any
     options: dict[str, Any]
     index: tuple[int, ...] = ()
+    words: tuple[str, ...] = ()
+    then: Callable[[Any], Any] = lambda found: found
 
 
 def _case(function: str, model: Any, *index: int, **options: Any) -> Case:
@@ -66,6 +85,25 @@ CASES = {
     "draws": _case("gap", "bernoulli", estimator={"theta": "x1 x2"}, n=3),
     "bhattacharyya": _case("bhattacharyya_bound", "bernoulli", of="theta^2", n=2),
     "barankin": _case("barankin_bound", "bernoulli", points={"theta": "theta/2"}),
+    "shifted": _case("shifted_bound", "bernoulli"),
+    "shifted far": _case("shifted_bound", "exponential", to={"theta": "2 theta"}),
+    "shifted to a root": _case("shifted_bound", "abo", 0, 0, alpha="1/2"),
+    "sharp": _case("sharp_bound", "bernoulli"),
+    "sharp square": _case("sharp_bound", "bernoulli", of="theta^2", n=3),
+    "sharp on a curve": _case("sharp_bound", "hardy-weinberg", n=2),
+    "best estimator": _case("best_estimator", "bernoulli", of="theta^2", n=2),
+    "prior": _case("bayesian_bound", "bernoulli", prior={"pdf": "30 theta^2 (1-theta)^2"}, alpha=0),
+    "expression": Case("derive", "abo", {}, words=("trace(classical_bound) + det(sensitivity_matrix)",)),
+    "limit": _case("attaining_covariance", "bernoulli")._replace(then=lambda found: found.limit(theta="1/2")),
+    "expansion": _case("efficiency", "exponential")._replace(then=lambda found: found.series("alpha", 0, order=3)),
+    "atoms": _case("metric", CENSORED),
+    "normalised": _case("classical_bound", TRUNCATED),
+    "moving end": _case("metric", MOVING),
+    "pieces": _case("metric", IN_PIECES),
+    "angle": _case("metric", CARDIOID, alpha=2),
+    "regression": _case("asymptotic_covariance", ANY_DESIGN),
+    "simplex's connection": _case("connection", "categorical-4"),
+    "sharpest": _case("check", "bernoulli", claim="escort_variance >= sharp_bound"),
     "series": _case("normalizer", LOGARITHMIC, alpha=0),
     "symmetric": _case("metric", "logistic"),
     "gradient": _case("mean_gradient", "hardy-weinberg"),
@@ -111,8 +149,8 @@ MAX_POINTS, MAX_COMPARED = 600, 12
 def answer(case: Case) -> Any:
     sc = import_module("symcrlb")
     model = sc.Model(**case.model) if isinstance(case.model, dict) else case.model
-    found = getattr(sc, case.function)(model, **case.options)
-    return found[case.index] if case.index else found
+    found = getattr(sc, case.function)(model, *case.words, **case.options)
+    return case.then(found[case.index] if case.index else found)
 
 
 def shown(case: Case, found: Any) -> str:
