@@ -13,12 +13,14 @@ from symcrlb.claims.prove import Argument
 from symcrlb.errors import InputError, UndecidedError
 from symcrlb.expr.conditions import Cause, Condition
 from symcrlb.expr.matrices import Entries, is_writable
-from symcrlb.expr.nodes import Det, Token
+from symcrlb.expr.names import substitute
+from symcrlb.expr.nodes import Det, Entry, Token
 from symcrlb.kernel import definitions
 from symcrlb.kernel.rules.algebra import Algebra
 from symcrlb.kernel.step import Step
 from symcrlb.printing.text import brief
 from symcrlb.symbolic.asymptotics.convergence import converges
+from symcrlb.symbolic.simplify.choose_form import single_entry
 from symcrlb.theory.lemmas.general import combined, defined, put_in
 from symcrlb.theory.quantities.base import Quantity
 from symcrlb.theory.quantities.registry import ASKED_BY_NAME, QUANTITIES, Wanted
@@ -49,7 +51,10 @@ def _value(vocabulary: Vocabulary, formula: Expr, given: list[Condition], needs:
             conditions.append(replace(plain, cause=Cause.INVERTIBLE))
         else:
             conditions += study.needed(plain)
-    return study.step(Algebra, formula, put_in(formula, parts), *parts, needing=conditions, subproofs=tuple(facts))
+    value = put_in(formula, parts)
+    entries = (entry for entry in value.atoms(Entry) if entry.args[0] in study.definitions)
+    value = substitute(value, {entry: single_entry(entry, study.domain, conditions) for entry in entries})
+    return study.step(Algebra, formula, value, *parts, needing=conditions, subproofs=tuple(facts))
 
 
 class Expression(Quantity):

@@ -35,6 +35,7 @@ class Rows:
     def __init__(self, pieces: Definitions, row: Symbol | None, indexed: bool = True) -> None:
         names = indexed_names(pieces, row) if indexed else {}
         self._row, self.pieces = row, Definitions(reserved={*pieces.reserved, *names.values()})
+        self._given, self._varying = pieces, [name for name in pieces if row in pieces.free(name)]
         self._names = {u: Symbol(names[u.name], commutative=u.is_commutative) for u in pieces if u.name in names}
         for name, formula in pieces.items():
             if not isinstance(formula, Datum) or formula.values:  # Any column is written as its name.
@@ -42,6 +43,13 @@ class Rows:
                 if row and isinstance(shown, Grid) and not pieces.axes.get(name) and len(shown.rows[0]) == 1:
                     shown = Transpose(grid([[entry for (entry,) in shown.rows]]))  # Regressors take one line.
                 self.pieces[own], self.pieces.axes[own] = shown, pieces.axes.get(name, ())
+
+    def name_for(self, formula: Expr, number: int) -> str:
+        """For a part of a shown formula. It carries the row's index if it needs one, and u_1 is never a row's u."""
+        stems = {name.name.partition("_")[0] for name in self._varying}
+        letter = next((letter for letter in "uvhcd" if letter not in stems), "u")
+        own = formula.xreplace({shown: name for name, shown in self._names.items()})
+        return f"{letter}_{number}" + (f"_{self._row}" if self._row in self._given.free(own) else "")
 
     def __call__(self, formula: Expr) -> Expr:
         if self._row is None:

@@ -9,6 +9,7 @@ from sympy import Add, Expr, Symbol
 from symcrlb.expr.building import added, verbatim
 from symcrlb.expr.names import Definitions, size
 from symcrlb.expr.nodes import Total
+from symcrlb.printing.designs import Rows
 from symcrlb.printing.display import Equation
 
 MIN_SIZE = 6
@@ -33,23 +34,23 @@ def _worth_naming(formulas: Sequence[Expr]) -> set[Expr]:
 
 
 def with_repeats_named(
-    results: Sequence[Equation], pieces: Sequence[Equation], names: Definitions
+    results: Sequence[Equation], pieces: Sequence[Equation], rows: Rows
 ) -> tuple[list[Equation], list[Equation]]:
-    """The same equations, with each new piece before its first use. `names` says which names are taken."""
+    """The same equations, with each new piece before its first use."""
     repeats = _worth_naming([equation.value for equation in (*results, *pieces)])
     repeats -= {e.value.as_coeff_Mul()[1] for e in results if not e.index}  # A result is more than 4 u_1.
     if not repeats:
         return list(results), list(pieces)
     defined: list[Equation] = []
     done: dict[Expr, Expr] = {}
-    fresh, numbers = Definitions(reserved=names.reserved).fresh, count(1)
+    fresh, numbers = Definitions(reserved=rows.pieces.reserved).fresh, count(1)
 
     def shorten(node: Expr, is_named: bool = False) -> Expr:
         if node.args and node not in done and not isinstance(node, Total):
             parts = tuple(shorten(u) if u.args else u for u in node.args)
             done[node] = node if parts == node.args else _rebuilt(node, parts)
             if node in repeats and not is_named:
-                defined.append(Equation(fresh(f"u_{next(numbers)}"), done[node]))
+                defined.append(Equation(fresh(rows.name_for(node, next(numbers))), done[node]))
                 done[node] = Symbol(defined[-1].name)
         return done.get(node, node)
 

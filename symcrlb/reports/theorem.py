@@ -76,7 +76,7 @@ def state_theorem(
             stated, listed = meant, [*alias, *(e for e in listed if e not in meant)]
         main += [e._replace(name=names[result].name) for e in stated]
     glossary.take_as_defined(definitions, symbols)
-    main, listed = with_repeats_named(main, listed, rows.pieces)
+    main, listed = with_repeats_named(main, listed, rows)
     glossary.show(main)
     if listed:
         page.say("where")

@@ -8,6 +8,7 @@ import sympy
 
 import symcrlb as sc
 from symcrlb.expr.names import Definitions
+from symcrlb.printing.designs import Rows
 from symcrlb.printing.display import Equation
 from symcrlb.printing.repeats import with_repeats_named
 
@@ -46,7 +47,7 @@ def test_a_result_is_not_a_multiple_of_one_name():
     t = sympy.Symbol("t")
     long = sympy.Add(*(t**k for k in range(12)))
     result = Equation("metric", sympy.Mul(4, long, evaluate=False))
-    assert with_repeats_named([result], [Equation("G", t * long)], Definitions())[0] == [result]
+    assert with_repeats_named([result], [Equation("G", t * long)], Rows(Definitions(), None))[0] == [result]
 
 
 def test_phi_and_its_density_stay():
@@ -105,3 +106,33 @@ def test_a_report_and_a_certificate_know_phi(command, tmp_path, suffix):
     path = tmp_path / f"one-bit.{suffix}"
     assert command("report", str(CASES / "one-bit.toml"), "-o", str(path)).returncode == 0
     assert ("erf" in path.read_text()) == (suffix == "py")
+
+
+def test_an_inverse_closes_beside_a_surd():
+    bound = sc.classical_bound(CASES / "qubit.toml")
+    assert first_line(bound) == "classical_bound[rx, rx] = (3-rx^2)/n"
+    assert float(bound.evaluate(rx=0.1, ry=0.2, rz=0.3, n=1)[0, 1]) == pytest.approx(0.3 * 3**0.5 - 0.1 * 0.2)
+    assert is_proved(bound)
+
+
+def test_an_entry_of_a_piece_is_its_formula():
+    entry = sc.derive("abo", "G[a,b]")
+    assert first_line(entry).partition(" = ")[2] == first_line(sc.metric("abo")["a", "b"]).partition(" = ")[2]
+    assert is_proved(entry)
+
+
+def test_a_repeat_carries_the_row_and_is_not_named_as_a_covariate():
+    model = sc.Model(
+        parameters="a b",
+        let={"R": "exp(-exp(a + b u))"},
+        probabilities=["1 - R", "R"],
+        design={"columns": ["u"]},
+    )
+    u, b = sympy.symbols("u b")
+    result = sc.metric(model)
+    rows = Rows(result.domain.definitions.used_by(result.value), result.row)
+    assert rows.name_for(rows(1 + b * u), 1) == "v_1_i"
+    assert rows.name_for(1 + b, 2) == "v_2"
+    escort = sc.escort(CASES / "one-shot.toml")
+    assert "u_1_i = " in str(escort)
+    assert is_proved(escort.pieces["u_1_i"])

@@ -13,6 +13,7 @@ from symcrlb.kernel.spaces import N
 from symcrlb.symbolic.simplify.factor import factored, is_surd, merged, product_of, scaled, shortest
 
 MAX_WRITTEN_ORDER = 5
+MAX_SURD_ORDER = 3
 MAX_WRITTEN_SIZE = 900
 MAX_COUNTED_SIZE = 3000  # Every piece of a long table may hold one sum over all its outcomes.
 WRITTEN_BUDGET = 6000
@@ -111,6 +112,10 @@ def _written_out(value: Expr, domain: Domain, users: Collection[Symbol], most: i
     for unfolded in [own, dict(definitions)][: 1 + any(name in nodes for name in users)]:
         for relations in _relations(nodes):
             yield _each(rows, domain, unfolded, relations, most)
+    is_rational = not any(u.is_Function or (u.is_Pow and not (u.exp.is_Integer or is_surd(u))) for u in nodes)
+    if inverts and is_rational and len(rows) <= MAX_SURD_ORDER:
+        short = {entry: _over_surds(entry, domain) for entry in dict.fromkeys(u for row in rows for u in row)}
+        yield None if None in short.values() else grid([[short[entry] for entry in row] for row in rows])
 
 
 def factorisation(determinant: Expr, domain: Domain, relations: bool = True) -> Expr:

@@ -293,7 +293,7 @@ def display(results: Sequence[Derivation]) -> Display:
     provisos = [(result.name, chains(c.map(rows) for c in result.conditions if c in own)) for result in results]
     main = [e for result in results for e in replace(result, value=rows(result.value)).equations()]
     return Display(
-        *with_repeats_named(main, piece_equations(rows.pieces), rows.pieces),
+        *with_repeats_named(main, piece_equations(rows.pieces), rows),
         conditions=chains(c.map(rows) for c in shown if c not in own),
         integers=list(map(rows, integers)),
         notes=list(dict.fromkeys(note for result in results for note in result.notes)),

@@ -8,6 +8,7 @@ from sympy import Expr, Symbol
 from symcrlb.errors import InputError, suggestion
 from symcrlb.expr.matrices import shape
 from symcrlb.expr.names import Axes, Definitions, substitute
+from symcrlb.expr.nodes import Column
 from symcrlb.models.values import name_of
 from symcrlb.printing.designs import indexed_names
 from symcrlb.printing.display import Equation
@@ -35,7 +36,8 @@ def by_printed_name(pieces: Definitions, row: Symbol | None, shown: Sequence[Equ
     indexed = indexed_names(pieces, row)
     found: dict[str, Expr] = {indexed.get(symbol.name, symbol.name): symbol for symbol in pieces}
     for name, formula in (equation[:2] for equation in shown if equation.name not in found):
-        found[name] = substitute(formula, {s: found[s.name] for s in formula.free_symbols if s.name in found})
+        named = (s for s in formula.free_symbols if s.name in found and not isinstance(s, Column))
+        found[name] = substitute(formula, {s: found[s.name] for s in named})
     bare = {name.partition("(")[0]: piece for name, piece in found.items()}
     return {symbol.name: symbol for symbol in pieces} | bare | found
 
