@@ -82,6 +82,17 @@ class _Columns:
         return [*(Rounded(number, self._digits) for number in numbers), *found.values()]
 
 
+def _without_mirrored(table: ValueTable) -> ValueTable:
+    """A reader needs an entry [b, a] only where it differs from [a, b]."""
+    columns = [list(map(str, column)) for column in zip(*table.rows, strict=True)]
+    seen, kept = dict[Heading, list[str]](), list[int]()
+    for k, heading in enumerate(table.header):
+        if len(set(heading.labels)) != 2 or seen.get(Heading(heading.name, heading.labels[::-1])) != columns[k]:
+            kept.append(k)
+        seen[heading] = columns[k] if len(heading.labels) == 2 else []
+    return ValueTable([table.header[k] for k in kept], [[row[k] for k in kept] for row in table.rows])
+
+
 def tabulate(
     derive: Callable[[Point], Sequence[Outcome]],
     values: Point,
@@ -115,4 +126,6 @@ def tabulate(
     if missing := len(errors) - len(never):
         notes.append(f"symcrlb: No value in {missing} of the cells. The table says why.")
     status = errors[0].exit_status if errors else 0
-    return Reply(ValueTable(header, rows).written(form), status, "\n".join(dict.fromkeys(notes)))
+    table = ValueTable(header, rows)
+    table = _without_mirrored(table) if form in ("text", "latex") else table
+    return Reply(table.written(form), status, "\n".join(dict.fromkeys(notes)))

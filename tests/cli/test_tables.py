@@ -123,3 +123,11 @@ def test_a_row_for_the_limit():
     table = rows("bernoulli", "(n + 1) classical_bound", "theta=1/2", "n=oo,1,4", "--digits", "4")
     assert [list(row.values()) for row in table] == [["oo", "0.2500"], ["1", "0.5000"], ["4", "0.3125"]]
     assert list(table[0]) == ["n", "(n + 1) classical_bound"]
+
+
+def test_a_reader_sees_half_of_a_symmetric_matrix_and_a_program_all_of_it():
+    words = ("abo", "classical_bound", "a=0.2,0.3", "b=0.1", "n=1")
+    header = run(*words).output.split("\n")[0]
+    assert "[a, b]" in header and "[b, a]" not in header
+    assert "classical_bound[b, a]" in rows(*words)[0]
+    assert "[b, a]" in run("abo", "metric classical_bound", *words[2:], "alpha=1/2").output
