@@ -13,6 +13,7 @@ from symcrlb.expr.nodes import Entry
 from symcrlb.kernel.normal.field import is_zero
 from symcrlb.kernel.normal.identities import QUICK_BUDGET
 from symcrlb.kernel.rules.inequalities import Signs
+from symcrlb.kernel.spaces import ALPHA
 from symcrlb.kernel.step import Step
 from symcrlb.printing.general import spelled
 from symcrlb.printing.statements import Sentence, mapped, relation_line, series
@@ -102,7 +103,10 @@ def _remark(verdict: Judgement) -> Sentence:
 def _counterexample(glossary: Glossary, verdict: Judgement) -> None:
     """With the closed forms, from which a reader can check it."""
     page, vocabulary = glossary.page, verdict.reading.vocabulary
-    at = [" at ", listing(fixing(verdict.point))] if verdict.point else []
+    sides = (side for c in (*verdict.reading.relations, *verdict.conditions) for side in (c.lhs, c.rhs))
+    has_order = not _is_classical(vocabulary) or any(ALPHA in vocabulary.study.definitions.free(u) for u in sides)
+    point = {symbol: value for symbol, value in (verdict.point or {}).items() if has_order or symbol != ALPHA}
+    at = [" at ", listing(fixing(point))] if point else []
     page.say("The claim is false. It fails", at, _remark(verdict), ".", lead="Counterexample")
     results = [r for r in vocabulary.results.values() if check_steps(r.steps).status is Status.PROVED]
     if listed := [e._replace(name=symbol_and_title(result)[0]) for result in results for e in result.equations()]:

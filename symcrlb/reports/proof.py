@@ -332,7 +332,7 @@ class Proofs:
 
 _AS_STATED = boxes.prose(" as stated")
 _EGUCHI = (
-    "Differentiate under the sum in each argument, and then let the two arguments be equal. The weight is the factor "
+    "Differentiate once in each argument, and then let the two arguments be equal. The weight is the factor "
     "of the two first derivatives in the metric."
 )
 _INDEPENDENCE = (

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import NamedTuple
 
-from sympy import Add, Expr, Symbol, Tuple
+from sympy import Add, Expr, Symbol, Tuple, default_sort_key
 
 from symcrlb.expr.conditions import Condition
 from symcrlb.expr.matrices import array
@@ -22,6 +22,7 @@ from symcrlb.reports.working import new_variable
 
 MAX_SUBSTITUTIONS = 2
 MAX_RUNS = 6
+MAX_WITNESSES = 6
 
 # Each follows the word "by". In a short proof, those of `UNSAID` are left to the reader.
 PHRASES = {
@@ -125,6 +126,19 @@ def _phrases(step: Step) -> Iterable[Span]:
     return [PHRASES.get(step.rule) or UNSAID.get(step.rule) or f"the rule “{step.rule}”"]
 
 
+def _witnesses(step: Squares) -> Sentence:
+    """The outcomes at which a reader can check it, if they are few and of one observation."""
+    experiment = step.space.experiment
+    if step.lhs.is_commutative or step.space.size is not None or experiment.rows or not experiment.family:
+        return []
+    outcomes, places = experiment.family.support.outcomes, dict[Span, None]()
+    drawn = (draws for witness in step.witnesses for _, sample in witness for draws in sample)
+    for draws in sorted(drawn, key=lambda u: (u.position, *map(default_sort_key, u.values.values()))):
+        values = list(draws.values.values())
+        places[(Tuple(*values) if values[1:] else values[0]) if values else outcomes[draws.position].label] = None
+    return [" at the outcomes ", *series(places)] if len(places) <= MAX_WITNESSES else []
+
+
 def _argument(step: Step) -> Sentence:
     """A sum of squares needs a clause of its own."""
     if not isinstance(step, Squares):
@@ -141,6 +155,7 @@ def _argument(step: Step) -> Sentence:
     return [
         "the values of ",
         residual,
+        *_witnesses(step),
         f" {spans}, so the sum of their {squares}, weighted by ",
         step.weight,
         f", is {sign}",

@@ -174,3 +174,13 @@ def test_covariates_carry_their_index(tmp_path):
         "t_{i}",
         "r_{i}",
     }
+
+
+def test_a_spanning_argument_names_its_outcomes(tmp_path):
+    model = sc.Model(parameters="a b", probabilities={"red": "a", "green": "b", "blue": "1 - a - b"})
+    said = written(tmp_path, model, quantities="asymptotic_covariance")
+    assert re.search(r"at the outcomes (red|green) and (green|blue) span every direction", said)
+
+
+def test_a_counterexample_to_a_classical_claim_has_no_order(tmp_path):
+    assert "alpha" not in written(tmp_path, sc.check("bernoulli", "classical_bound < 1/(5 n)"))
