@@ -66,6 +66,7 @@ class Search:
         nodes = region.definitions.nodes(*differences, *(condition.difference for condition in region.conditions))
         totals = [node for node in nodes if isinstance(node, Total)]
         self._range_ends = set().union(*(region.definitions.free(end) for total in totals for end in total.limits))
+        self._range_ends -= self.sampler.columns.keys()
         self._exponents = set().union(*(region.definitions.free(node.exp) for node in nodes if node.is_Pow))
         endless = any(not total.is_discrete or any(end.is_infinite for end in total.limits) for total in totals)
         length = 1 + (len(nodes) + 10 * len(self.sampler.symbols)) // 200

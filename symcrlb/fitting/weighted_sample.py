@@ -109,6 +109,7 @@ def margins(study: Study, axes: Sequence[Axis]) -> list[Expr]:
     return [
         (c.difference if c.relation[0] == ">" else -c.difference) + S.Half * int(axis.discrete)
         for axis in axes
+        if not axis.atoms or _varies(axis.low, study) or _varies(axis.high, study)
         for c in range_conditions(axis.total(S.One))
         if c.lhs != axis.variable or _varies(c.rhs, study)
     ]

@@ -30,8 +30,10 @@ def with_atoms(
 ) -> Support:
     """One formula gives the mass at an atom and the density elsewhere."""
     table = require_table(given, "atoms", 'c = "exp(-lambda c)"')
-    if len(support.axes) != 1 or support.axes[0].discrete or support.axes[0].cut:
+    if len(support.axes) != 1 or support.axes[0].discrete:
         raise ModelError("Atoms stand beside a pdf of one outcome, on an interval. In a pmf, use Piecewise.")
+    if support.axes[0].cut:
+        raise ModelError(f"Beside atoms, 'assume' must give the sign of {brief(support.axes[0].cut.slope)}.")
     if len(table) > MAX_ATOMS:
         raise LimitError(f"A model may have at most {MAX_ATOMS} atoms.")
     (axis,), formula, places = support.axes, support.outcomes[0].probability, list[Expr]()

@@ -30,7 +30,7 @@ def _is_inequality(span: Any) -> bool:
 
 def _lines(condition: Condition, x: Symbol, discrete: bool, domain: Domain) -> Iterator[tuple[Expr, Expr]]:
     """Slopes and offsets of formulas that are positive, or on the integers not negative, where the condition holds."""
-    small, large = (domain.definitions.unfold(side) for side in (condition.lhs, condition.rhs))
+    small, large = (domain.definitions.opened(side, x) for side in (condition.lhs, condition.rhs))
     small, large = (large, small) if condition.relation[0] == ">" else (small, large)
     if {small, large} & {-oo, oo}:
         return

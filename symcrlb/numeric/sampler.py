@@ -5,7 +5,7 @@ import random
 from collections.abc import Iterable, Iterator, Mapping
 from fractions import Fraction
 from functools import cached_property
-from itertools import cycle, islice
+from itertools import chain, cycle, islice
 
 from sympy import Dummy, Expr, Rational, S, Symbol, Tuple
 
@@ -33,7 +33,7 @@ def approximately(value: Expr) -> Fraction | None:
     """A fraction at or very near a number, unless that is not real or is beyond all use."""
     if value.is_Rational:
         return Fraction(value.p, value.q)
-    if isinstance(value, Tuple) or value.has(S.ImaginaryUnit, S.ComplexInfinity, S.NaN):
+    if isinstance(value, Tuple) or value.has(S.ImaginaryUnit, S.ComplexInfinity, S.NaN, Column):
         return None
     with working_precision(300):
         ball = enclosure(value)
@@ -140,6 +140,8 @@ class Sampler:
         """The given values, and others within their bounds. It need not lie in the domain."""
         point = dict(given)
         for symbol in (symbol for symbol in self.symbols if symbol not in given):
+            if any(bound.value.has(Column) for bound in chain(*self.domain.bounds(symbol))):
+                point = self._with_columns(point, daring) if self._lengths <= point.keys() else point
             if forced := self._forced(symbol, point):
                 point[symbol] = self._rng.choice(forced)
             else:

@@ -31,10 +31,16 @@ MAX_TABLE_SIZE = 40
 MAX_SPECIAL_SIZE = 150
 
 
+def _ends_in_data(total: Total, domain: Domain) -> bool:
+    """Whether an end is a formula in a design's columns. One that is a column's name has nothing to cancel."""
+    ends = (end for end in total.limits if not isinstance(domain.definitions.get(end), Datum))
+    return not total.is_discrete and any(isinstance(node, Datum) for node in domain.definitions.nodes(*ends))
+
+
 def _opened(total: Total, domain: Domain) -> Total:
     """The total without the named pieces that depend on its variable, or without any if a design gives an end."""
     definitions = domain.definitions
-    if not total.is_discrete and any(isinstance(node, Datum) for node in definitions.nodes(*total.limits)):
+    if _ends_in_data(total, domain):
         return definitions.unfold(total)
     return total.of(definitions.opened(total.summand, total.variable))
 
@@ -101,7 +107,7 @@ def _single(total: Total, domain: Domain, order: Symbol | None = None) -> Closed
     if poles and all(c.relation == "!=" and domain.definitions.free(c.difference) == {order} for c in poles):
         conditions, narrowed = (*conditions, *poles), narrowed.assuming(*poles)
     if not all(map(narrowed.decide, needed)):
-        return Closed(total, conditions)
+        return by_primitive(_opened(total, domain), domain) or Closed(total, conditions)
     value = short_form(Add(*(piece.value for piece in pieces)), narrowed)
     if value.has(Ordered) and size(value) > MAX_SPECIAL_SIZE:
         return Closed(total, conditions)  # The integral says it better.
@@ -154,7 +160,8 @@ def _by_parts(
     conditions = tuple(dict.fromkeys(chain(conditions, *(found.conditions for _, found in closed))))
     value = Add(*(found.value for _, found in closed))
     if not value.has(Total):
-        value = min(value, short_form(value, domain.assuming(*conditions)), key=size)
+        whole = domain.definitions.unfold(value) if _ends_in_data(total, domain) else value
+        value = min(value, short_form(whole, domain.assuming(*conditions)), key=size)
     return Closed(value, conditions, cuts=tuple(cuts), parts=tuple(closed))
 
 

@@ -11,7 +11,7 @@ from symcrlb.errors import SymcrlbError
 from symcrlb.expr.conditions import Condition
 from symcrlb.expr.matrices import determinant
 from symcrlb.expr.names import substitute
-from symcrlb.expr.nodes import Det, Grid, Index, Total, as_power
+from symcrlb.expr.nodes import Det, Grid, Index, ProductOver, Total, as_power
 from symcrlb.kernel.checker import objection, with_subproofs
 from symcrlb.kernel.definitions import Weight
 from symcrlb.kernel.listing import Way
@@ -130,6 +130,9 @@ class Completion:
             proofs = self._as_total(Need(Condition(base, ">"), domain))
             yield from (by(Signs, need, proof) for proof in map(self, proofs) if not objection(proof))
             return
+        for named in self._study.remembered("named"):
+            if named.rhs == base and isinstance(named.lhs, ProductOver) and domain.is_positive(named.lhs):
+                yield by(Combination, need, named, terms=[Term(Condition(named.lhs, ">"))])
         for value in (step for step in self._study.remembered("value") if isinstance(step.lhs, Total)):
             if value.rhs.has(Add) and not value.rhs.has(Total) and domain.is_positive(value.lhs):
                 same = domain.definitions.get(base, base) == value.rhs

@@ -168,6 +168,22 @@ def _deny(study: Study, targets: Token, target: int, when: str, why: str, points
         )
 
 
+def _why_not(study: Study, model: RationalModel, points: Sequence[Sequence[fmpq]], label: str) -> str:
+    """An exponential gets a letter, since its value at these points is not that of its exponent."""
+    exponentials = (u for u in model.named(points[0]) if not u.is_Symbol)
+    free = {u: Symbol(study.definitions.unused(f"u_{k}")) for k, u in enumerate(exponentials, 1)}
+    at = " and at ".join(", ".join(f"{text(free.get(u, u))} = {v}" for u, v in model.named(p).items()) for p in points)
+    return (
+        "an estimator's mean is a polynomial in the probabilities, so unbiasedness is an identity that also holds "
+        f"outside the domain{''.join(f', and with any number {text(v)} for {text(u)}' for u, v in free.items())}. "
+        "But the probabilities' formulas "
+    ) + (
+        f"agree at {at}, where {label} differs"
+        if points[1:]
+        else f"are flat at {at} in a direction in which {label} is not"
+    )
+
+
 def _least_draws(study: Study, cells: Cells, targets: Token) -> int:
     """A number of draws, not above n, that suffices for an unbiased estimator."""
     model, order = _rational(cells), range(len(cells.targets))
@@ -177,15 +193,7 @@ def _least_draws(study: Study, cells: Cells, targets: Token) -> int:
         if model.has_own_pole(a):
             _deny(study, targets, a, "any n", "it has a pole, and the mean of an estimator has none there")
         if points := _witnesses(model, a):
-            at = " and at ".join(", ".join(f"{text(u)} = {v}" for u, v in model.named(p).items()) for p in points)
-            why = "an estimator's mean is a polynomial in the probabilities, whose formulas " + (
-                f"agree at {at}, where {targets.labels[a]} differs"
-                if points[1:]
-                else f"are flat at {at} in a direction in which {targets.labels[a]} is not"
-            )
-            if len(model.variables) > len(cells.parameters):
-                why += " (in an identity, an exponential is a variable of its own)"
-            _deny(study, targets, a, "any n", why, points)
+            _deny(study, targets, a, "any n", _why_not(study, model, points, targets.labels[a]), points)
     with suppress(LimitError):
         for draws in range(2, min(MAX_TRIED_DRAWS, study.n if study.n.is_Integer else MAX_TRIED_DRAWS) + 1):
             if None not in span(model, draws).targets:

@@ -15,12 +15,13 @@ from symcrlb.errors import DivergentError, UndecidedError
 from symcrlb.expr.conditions import Cause, Condition, requirements
 from symcrlb.expr.derivatives import differentiate
 from symcrlb.expr.names import substitute
-from symcrlb.expr.nodes import Objective, Root, Total
+from symcrlb.expr.nodes import IntegralOver, Objective, Root, SumOver, Total
 from symcrlb.kernel import definitions
 from symcrlb.kernel.normal.field import is_zero
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.spaces import Probability
 from symcrlb.kernel.support import over_axes
+from symcrlb.symbolic.asymptotics.breaks import split
 from symcrlb.symbolic.closed_forms.closing import close
 from symcrlb.symbolic.simplify.factor import factored, merged, shortest, tidy
 from symcrlb.symbolic.solving import coefficients, solutions
@@ -134,10 +135,10 @@ class _Search:
         )
         return self.unfold(over_axes(study.support.axes, Add(*(merged(term, domain) for term in terms))))
 
-    def stays(self, unknown: Symbol) -> bool:
-        """Whether W has no slope at a parameter's own value, whatever the others are, as at a centre of symmetry."""
-        point, total = self.keeping([unknown]), self.distance(self.unknowns)
-        if not isinstance(total, Total):
+    def stays(self, unknown: Symbol, kept: Sequence[Symbol]) -> bool:
+        """Whether W has no slope in it where these have their own values, as at a centre of symmetry."""
+        point, total = self.keeping(kept), self.distance(self.unknowns)
+        if not isinstance(total, SumOver | IntegralOver):
             return False
         slope = substitute(differentiate(total, unknown), dict(zip(self.unknowns, point, strict=True)))
         with suppress(DivergentError):
@@ -145,11 +146,16 @@ class _Search:
         return False
 
     def root(self) -> list[Expr]:
-        study = self.study
-        point = self.keeping(list(filter(self.stays, self.unknowns)))
+        study, kept = self.study, list(self.unknowns)
+        while (fewer := [u for u in kept if self.stays(u, kept)]) != kept:
+            kept = fewer
+        point = self.keeping(kept)
         unknowns = [u for u in point if u in self.unknowns]
         start = Tuple(*(own for u, own in zip(point, self.own, strict=True) if u in unknowns))
-        formula = self.unfold(study.experiment.over_rows(sympy.log(self.distance(point), evaluate=False)))
+        distance = self.distance(point)
+        if isinstance(distance, Total) and (found := split(distance, study.row_domain)):
+            distance = Add(*found[1])
+        formula = self.unfold(study.experiment.over_rows(sympy.log(distance, evaluate=False)))
         sides = (c for c in self.conditions(point) if c.difference.has(*unknowns) and len(c.signs - {0}) == 1)
         margins = Tuple(*(min(c.signs - {0}) * c.difference for c in sides))
         symbols = sorted(study.definitions.free(Tuple(formula, start, margins)) - {*unknowns}, key=str)

@@ -179,7 +179,9 @@ class Derivation(Portable):
         except (DomainError, UndecidedError):
             if not self.special or point.keys() <= self.fixed.keys():
                 raise
-            return self._derived_at(point)._at(point, bits)
+            special = self._derived_at(point)
+            listed = () if special.design and special.design.unknowns else rows
+            return special._at({symbol: value for symbol, value in point.items() if symbol not in listed}, bits)
         return Matrix(numbers, self.axes) if self.axes else numbers[0]
 
     def __float__(self) -> float:
