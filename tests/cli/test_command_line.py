@@ -110,8 +110,9 @@ def reads_to_the_end(pipe, seconds):
 
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGHUP])
 def test_the_work_ends_with_the_command(stop):
+    listening = partial(signal.signal, signal.SIGHUP, signal.SIG_DFL)  # nohup ignores it.
     words = [sys.executable, "-m", "symcrlb", *ENDLESS]
-    with subprocess.Popen(words, stdout=subprocess.PIPE) as process:
+    with subprocess.Popen(words, stdout=subprocess.PIPE, preexec_fn=listening) as process:
         assert not reads_to_the_end(process.stdout, 2)
         process.send_signal(stop)
         assert reads_to_the_end(process.stdout, 5)
