@@ -1,10 +1,13 @@
 """Sums over the outcomes that vary from row to row through one predictor, read off Taylor polynomials on a grid."""
 
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property, lru_cache
-from math import factorial
+from itertools import chain
+from typing import Any
 
 import numpy as np
+from scipy.special import factorial
 from sympy import Expr, Symbol
 
 from symcrlb.expr.choice import Choice
@@ -18,14 +21,18 @@ DEGREE = 3
 # A unit of the predictor has so many cells. A polynomial serves a little beyond its own, for the predictor's error.
 CELLS = 1024
 RADIUS = 0.6 / CELLS
-MAX_UNITS = 32
-FEWEST_ROWS = 4096
-# The bound on the remainder grows with the outcomes. Beyond this share of the largest sum, it is of no use.
+# The cells are tabulated a stretch at a time, once so many rows have asked for it: by then it pays.
+STRETCH = 512
+DEMAND = 4 * STRETCH
+MAX_STRETCHES = 64
+# The bound on the remainder grows with the outcomes. It must be within this share of the largest sum, or within what
+# the predictor's own error, so magnified, does to it.
 LOOSE = 1e-9
+MAGNIFIED = 300
 
 
 class Expansions:
-    """As the series itself, which takes the rows if they are few, far apart, or differ in more than the predictor."""
+    """As the series itself, which takes the rows that have few neighbours, or all if they differ in another input."""
 
     def __init__(
         self, series: Callable[..., Series], summands: list[Expr], inputs: list[Symbol], definitions: Definitions
@@ -34,47 +41,64 @@ class Expansions:
         self._direct, self._by = series(summands, inputs), differentiator(inputs[0], definitions)
         kinks = (node.args[0] for node in definitions.nodes(*summands) if isinstance(node, Choice | Abs))
         self._is_smooth = all(inputs[0] not in definitions.free(kink) for kink in kinks)
-        self._unit = lru_cache(MAX_UNITS)(self._tabulated)
+        self._table, self._demand = lru_cache(MAX_STRETCHES)(self._tabulated), Counter[Hashable]()
 
     @cached_property
-    def _derivatives(self) -> Series:
+    def _derivatives(self) -> tuple[Series, Series]:
+        """Those below the degree, and the last."""
         orders = [self._summands]
         for _ in range(DEGREE):
             orders.append(list(map(self._by, orders[-1])))
-        return self._series([u for order in orders for u in order], self._inputs)
+        return self._series([*chain(*orders[:-1])], self._inputs), self._series(orders[-1], self._inputs)
 
-    def _tabulated(self, unit: int, others: tuple[float, ...], errors: tuple[float, ...] | None) -> Array:
+    def _tabulated(self, stretch: int, others: tuple[float, ...], errors: tuple[float, ...] | None) -> Array:
         """Each cell's coefficients and then, if errors are given, bounds on its error and its slope."""
-        values, orders = [unit + np.arange(CELLS) / CELLS, *others], np.arange(DEGREE + 1)[:, None, None]
-        shape, factorials = (DEGREE + 1, -1, CELLS), np.vectorize(factorial)(orders)
-        sums, slips, stops = self._derivatives.heads(values, None if errors is None else [0.0, *errors])
-        coefficients = sums.reshape(shape) / factorials
+        values = [(stretch * STRETCH + np.arange(STRETCH)) / CELLS, *others]
+        orders, shape = np.arange(DEGREE + 1)[:, None, None], (DEGREE + 1, -1, STRETCH)
+        # By Lagrange's remainder, the last coefficient is that of some point in the cell. Its bound is to first order.
+        (lower, lower_slips, lower_stops), (last, last_slips, last_stops) = (
+            series.heads(values, None if errors is None else [radius, *errors])
+            for series, radius in zip(self._derivatives, (0.0, RADIUS), strict=True)
+        )
+        coefficients = np.r_[lower, last].reshape(shape) / factorial(orders)
         if errors is None:
             return coefficients
-        # By Lagrange's remainder, the last coefficient is that of some point in the cell. Its bound is to first order.
-        slips = slips.reshape(shape)
-        slips[-1] = 2 * self._derivatives.heads(values, [RADIUS, *errors])[1].reshape(shape)[-1]
-        error = ((slips / factorials + 4 * EPSILON * abs(coefficients)) * RADIUS**orders).sum(0)
-        slope = (orders * abs(coefficients) * RADIUS ** (orders - 1)).sum(0)
-        return np.array([*coefficients, error + self._direct.tails(values, [RADIUS, *errors], stops), slope])
+        slips = np.r_[lower_slips, 2 * last_slips].reshape(shape) / factorial(orders)
+        error = ((slips + 4 * EPSILON * abs(coefficients)) * RADIUS**orders).sum(0)
+        error += np.where(lower_stops == last_stops, self._direct.tails(values, [RADIUS, *errors], last_stops), np.inf)
+        return np.array([*coefficients, error, (orders * abs(coefficients) * RADIUS ** (orders - 1)).sum(0)])
+
+    def _serves(self, key: tuple[Any, ...], rows: int, tolerance: float) -> bool:
+        self._demand[key] += rows
+        if self._demand[key] < DEMAND:
+            return False
+        table = self._table(*key)
+        return len(table) == DEGREE + 1 or table[-2].mean(-1).max() < tolerance * abs(table[0]).mean(-1).max()
 
     def __call__(self, values: Sequence[Array], errors: Sequence[Array] | None = None) -> tuple[Array, Array]:
         predictor, *others = values
-        is_alone = predictor.size == predictor.shape[-1] >= FEWEST_ROWS and all(other.size == 1 for other in others)
-        is_sharp = errors is None or errors[0].max() < RADIUS - 0.5 / CELLS
-        if not (self._is_smooth and is_alone and is_sharp and np.ptp(predictor) < MAX_UNITS - 2):
+        is_alone = predictor.size == predictor.shape[-1] >= DEMAND and all(other.size == 1 for other in others)
+        slip = 0.0 if errors is None else errors[0].max()
+        is_compact = np.ptp(predictor) < (MAX_STRETCHES - 2) * STRETCH / CELLS
+        if not (self._is_smooth and is_alone and slip < RADIUS - 0.5 / CELLS and is_compact):
             return self._direct(values, errors)
         cells = np.rint(predictor * CELLS)
-        first, last = int(cells.min() // CELLS), int(cells.max() // CELLS)
+        first = int(cells.min() // STRETCH)
+        places = (cells - first * STRETCH).astype(np.intp)
         fixed = tuple(u.item() for u in others), None if errors is None else tuple(u.item() for u in errors[1:])
-        table = np.concatenate([self._unit(unit, *fixed) for unit in range(first, last + 1)], axis=-1)
-        places = (cells - first * CELLS).astype(np.intp)
-        step, sums = predictor - cells / CELLS, table[DEGREE].take(places, 1)
+        absent = np.full((DEGREE + (1 if errors is None else 3), len(self._summands), STRETCH), np.nan)
+        tables = [
+            self._table(k, *fixed) if self._serves((k, *fixed), rows, LOOSE + MAGNIFIED * slip) else absent
+            for k, rows in enumerate(np.bincount(places.ravel() // STRETCH).tolist(), first)
+        ]
+        table, step = np.concatenate(tables, axis=-1), predictor - cells / CELLS
+        sums = table[DEGREE].take(places, 1)
         for coefficient in table[DEGREE - 1 :: -1]:
             sums = sums * step + coefficient.take(places, 1)
-        if errors is None:
-            return sums, None
-        bounds = table[-2].take(places, 1)
-        if not bounds.mean(-1).max() < LOOSE * abs(sums).mean(-1).max():
-            return self._direct(values, errors)
-        return sums, bounds + table[-1].take(places, 1) * errors[0]
+        bounds: Array = None if errors is None else table[-2].take(places, 1) + table[-1].take(places, 1) * errors[0]
+        if len(left := np.flatnonzero(np.isnan(sums[0]))):
+            radii = None if errors is None else [np.broadcast_to(errors[0], predictor.shape)[..., left], *errors[1:]]
+            sums[..., left], own = self._direct([predictor[..., left], *others], radii)
+            if errors is not None:
+                bounds[..., left] = own
+        return sums, bounds

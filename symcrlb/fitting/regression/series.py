@@ -1,7 +1,7 @@
 """Sums over a range of integers, in every row at once: the first terms in floating point, and the tails in balls."""
 
 from collections.abc import Sequence
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from itertools import pairwise
 
 import numpy as np
@@ -28,6 +28,12 @@ NEGLIGIBLE = 1e-15
 SPARE = 1e-4
 MAX_SPLITS = 12
 STRETCHES = 8
+RUNG_BITS = 2
+
+
+def _is_rung(strides: int) -> bool:
+    """Whether a sum may stop here. Each stop needs its own bounds on the tail, so an octave has few."""
+    return strides % 2 ** max(strides.bit_length() - RUNG_BITS, 0) == 0
 
 
 class Series:
@@ -49,18 +55,24 @@ class Series:
         stops, left = np.zeros(count), np.arange(count)
         least = NEGLIGIBLE**self._root * (1 if errors is None else SPARE)
         ends = self._end(values)[0] + stops if self._end else np.full(count, np.inf)
+        # What all the rows share, such as a dispersion's gamma functions, is computed once for each outcome.
+        shared = np.ptp(values, axis=1) == 0
         for start in range(self._low, self._low + self._longest, STRIDE):
-            x = np.arange(start, start + STRIDE, dtype=float)[:, None]
-            inputs, inside = [*values[:, left], x], (x <= ends[left] if self._end else True)
+            x, columns = np.arange(start, start + STRIDE, dtype=float)[:, None], [[0] if s else left for s in shared]
+            inputs, inside = [*map(np.take, values, columns), x], (x <= ends[left] if self._end else True)
+            spread = partial(np.broadcast_to, shape=(STRIDE, len(left)))
             if errors is None:
                 terms = self._terms(inputs)
             else:
-                terms, slips = self._terms.with_errors(inputs, [*errors[:, left], None])
+                radii = [e.max(keepdims=True) if s else e[left] for e, s in zip(errors, shared, strict=True)]
+                terms, slips = self._terms.with_errors(inputs, [*radii, None])
                 pairs = zip(terms, slips, strict=True)
-                bounds[:, left] += [(e + STRIDE * EPSILON * abs(u)).sum(0, where=inside) for u, e in pairs]
+                bounds[:, left] += [spread(e + STRIDE * EPSILON * abs(u)).sum(0, where=inside) for u, e in pairs]
                 bounds[:, left] += EPSILON * abs(sums[:, left])
-            sums[:, left] += [u.sum(0, where=inside) for u in terms]
+            sums[:, left] += [spread(u).sum(0, where=inside) for u in terms]
             stops[left] = start + STRIDE
+            if errors is not None and not self._end and not _is_rung(1 + (start - self._low) // STRIDE):
+                continue
             matters = (terms[0][-2:].max(0) > least) | (sums[0, left] < 1 - MISSING)
             if not len(left := left[ends[left] >= start + STRIDE if self._end else matters]):
                 break
