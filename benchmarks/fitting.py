@@ -42,7 +42,7 @@ def rows() -> Iterable[Row]:
     measured = np.where(outlying, random.normal(10, 1, SIZE), random.normal(0, 1, SIZE))
     counted = np.where(outlying, random.poisson(40, SIZE), random.poisson(3, SIZE))
     normal, poisson = sc.load("normal"), sc.load("poisson")
-    start, sample = np.array([measured.mean(), measured.std()]), read_samples(normal, measured, {})(True)
+    start, sample = np.array([measured.mean(), measured.std()]), read_samples(normal, measured, {})()
 
     def by_hand() -> list[float]:
         mu, log_sigma = minimize(normal_objective, [start[0], np.log(start[1])], (measured,), jac=True).x
@@ -62,7 +62,7 @@ def rows() -> Iterable[Row]:
     times = _agreeing(partial(whole_fit, normal, measured), by_hand)
     yield Row(f"Their whole fit: {whole}", f"{PEER}, one search", *times, "")
     counting = (
-        best_of(lambda: read_samples(poisson, counted, {})(True)),
+        best_of(lambda: read_samples(poisson, counted, {})()),
         best_of(partial(np.unique, counted, return_counts=True)),
     )
     yield Row("Checking and counting a million Poisson observations", "numpy.unique", *counting, "one pass")

@@ -23,6 +23,8 @@ from symcrlb.printing.text import condition_text
 
 # Few rows of a design are always listed, and more of them only while their Hessians have not many entries in all.
 FEW_ROWS, MANY_ENTRIES = 200, 50_000
+# In balls, a sum over a pmf's range costs each row as much as many Hessians do.
+SUMMED_ROWS = 100
 
 
 def row_counter(model: Model, constants: Mapping[Any, Any]) -> Symbol | None:
@@ -89,16 +91,19 @@ def _matched(roles: Roles, model: Model, rows: Sequence[Any], membership: Array,
     return Placed(model, roles, np.array([places[row] for row in seen])[membership])
 
 
-def most_listed(model: Model) -> float:
+def most_listed(model: Model, is_tilted: bool = False) -> float:
+    """Only a fit that `is_tilted`, at some alpha other than 0, totals over each row's outcomes in every step."""
+    if is_tilted and any(axis.discrete for axis in model.ranges.axes):
+        return SUMMED_ROWS
     return max(FEW_ROWS, min(MANY_POINTS, MANY_ENTRIES / len(model.parameters) ** 2))
 
 
-def placed(roles: Roles, model: Model, counts: Array, constants: Mapping[Any, Any], listed: bool) -> Placed:
-    """Many rows are not listed, unless they must be."""
+def placed(roles: Roles, model: Model, counts: Array, constants: Mapping[Any, Any], most: float) -> Placed:
+    """The rows are listed if there are at `most` so many."""
     if (design := model.design) is None:
         return Placed(model, roles, None)
     membership, examples = combined([column.codes for column in roles.covariates]) if roles.covariates else (None, ())
-    if not listed and len(examples) > most_listed(model):
+    if len(examples) > most:
         if not design.unknowns:
             roles.table.notes.append("The data's own covariates are used as the design.")
         with unless_listable(len(examples)):
@@ -106,7 +111,7 @@ def placed(roles: Roles, model: Model, counts: Array, constants: Mapping[Any, An
     rows, repeats = ([], ()) if design.unknowns else design.table(constants)
     if not roles.covariates:
         membership = _in_order(roles, model, counts, repeats)
-        if not listed and len(rows) > most_listed(model):
+        if len(rows) > most:
             named = zip(covariate_names(model), np.array(rows, float).T, strict=True)
             roles = roles._replace(covariates=[Column(name, values, membership) for name, values in named])
             return Placed(model, roles, membership, row_model(model, constants))

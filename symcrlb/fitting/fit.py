@@ -15,7 +15,7 @@ from symcrlb.errors import FitError, InputError, LimitError, SymcrlbError, Undec
 from symcrlb.expr.balls import working_precision
 from symcrlb.fitting.confirmation import confirm
 from symcrlb.fitting.corners import CornerSearch
-from symcrlb.fitting.design_rows import row_counter
+from symcrlb.fitting.design_rows import most_listed, row_counter
 from symcrlb.fitting.interval_newton import number, zero_notes
 from symcrlb.fitting.multistart import MultiStart
 from symcrlb.fitting.observations import Sample, read_samples
@@ -170,9 +170,9 @@ def fit(
     model, constants = load_to_study(model).given({**(at or {}), **constants})
     sample = read_samples(model, data, read_constants(model, constants, True), column, counts, decimal)
     try:
-        whole = _fits(model, sample(False), alphas, several, digits)
+        whole = _fits(model, sample(most_listed(model, not alphas or any(alphas))), alphas, several, digits)
     except Unsuited:
-        whole = _fits(model, sample(True), alphas, several, digits)
+        whole = _fits(model, sample(), alphas, several, digits)
     files = (*model.files, os.path.abspath(data)) if isinstance(data, str | os.PathLike) else model.files
     whole = [replace(each, files=files) for each in whole]
     return Fits(whole) if several else whole[0]

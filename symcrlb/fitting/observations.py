@@ -142,10 +142,10 @@ def _ball(value: Any) -> arb:
     return arb(fmpq(number.numerator, number.denominator))
 
 
-def _sample(roles: Roles, model: Model, constants: Mapping[Any, Any], listed: bool) -> Sample:
+def _sample(roles: Roles, model: Model, constants: Mapping[Any, Any], most_rows: float) -> Sample:
     roles, row_counts = _counted(roles._replace(table=replace(roles.table, notes=list(roles.table.notes))))
     table, columns, constants = roles.table, roles.outcomes, with_row_count(roles, model, constants)
-    model, roles, rows, row = placed(roles, model, row_counts, constants, listed)
+    model, roles, rows, row = placed(roles, model, row_counts, constants, most_rows)
     study = row.study if row else Study(model, constants)
     labelled = None if model.ranges.axes else _cells(table, columns[0], study)
     numbers = [table.numbers(c, axis.discrete) for c, axis in zip(columns, model.ranges.axes, strict=False)]
@@ -183,8 +183,8 @@ def _sample(roles: Roles, model: Model, constants: Mapping[Any, Any], listed: bo
 
 def read_samples(
     model: Model, data: Any, constants: Mapping[Any, Any], column: Any = None, counts: Any = None, decimal: Any = None
-) -> Callable[[bool], Sample]:
-    """The sample, as a function of whether a design's rows must be listed however many they are.
+) -> Callable[..., Sample]:
+    """The sample, as a function of how many rows of a design are listed at most.
 
     `column` and `counts` choose a table's columns, and `decimal` is the decimal mark of numbers given as text.
     """
@@ -199,8 +199,8 @@ def read_samples(
             raise InputError("There are no observations.")
         roles = assign_roles(replace(table, decimal=decimal), model, column, counts)
 
-    def sample(listed: bool) -> Sample:
+    def sample(most_rows: float = np.inf) -> Sample:
         with source(), np.errstate(all="ignore"):
-            return _sample(roles, model, constants, listed)
+            return _sample(roles, model, constants, most_rows)
 
     return sample

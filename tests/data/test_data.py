@@ -29,7 +29,7 @@ def read(tmp_path):
         if isinstance(data, str | bytes):
             (tmp_path / "d.csv").write_bytes(data.encode() if isinstance(data, str) else data)
             data = tmp_path / "d.csv"
-        return read_samples(model, data, {}, **options)(True)
+        return read_samples(model, data, {}, **options)()
 
     return sample
 

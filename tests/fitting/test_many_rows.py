@@ -54,12 +54,14 @@ def test_maximum_likelihood_agrees_with_statsmodels(family, rows, order):
     np.testing.assert_allclose(numbers(fit.sandwich_errors), peer.fit(tol=1e-13, cov_type="HC0").bse, rtol=1e-5)
 
 
-def test_a_robust_poisson_regression_solves_its_equation():
+@pytest.mark.parametrize("rows", [150, 20_000])
+def test_a_robust_poisson_regression_solves_its_equation(rows):
+    """Of many rows, those in the middle are read off polynomials, and the outer ones are summed."""
     random = np.random.default_rng(4)
-    covariates = np.c_[np.ones(5000), random.uniform(-1, 1, 5000)]
-    x = np.where(random.random(5000) < 0.1, 25, random.poisson(np.exp(covariates @ [1, 0.7])))
+    covariates = np.c_[np.ones(rows), random.normal(0, 0.6, rows)]
+    x = np.where(random.random(rows) < 0.1, 25, random.poisson(np.exp(covariates @ [1, 0.7])))
     fit = sc.fit(regression("z", "a b", let={"mu": "exp(a + b z)"}, **POISSON), {"z": covariates[:, 1], "x": x}, 0.5)
-    mean, counts = np.exp(covariates @ numbers(fit.estimate)), np.arange(60)[:, None]
+    mean, counts = np.exp(covariates @ numbers(fit.estimate)), np.arange(70)[:, None]
     p, scores = poisson.pmf(counts, mean), counts - mean
     xi = (p**1.5 * scores).sum(0)
     metric, spread = (
@@ -103,8 +105,8 @@ def case(name, size=90):
 
 @pytest.fixture
 def few_are_many(monkeypatch):
-    monkeypatch.setattr(design_rows, "FEW_ROWS", 10)
-    monkeypatch.setattr(design_rows, "MANY_ENTRIES", 10)
+    for limit in ("FEW_ROWS", "MANY_ENTRIES", "SUMMED_ROWS"):
+        monkeypatch.setattr(design_rows, limit, 10)
 
 
 CASES = "years|a condition in each row|shared slopes|trials|exposures|leverage|two predictors|censored"
