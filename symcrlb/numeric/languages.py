@@ -30,7 +30,8 @@ MAX_NAME = 50  # Octave allows 63.
 # In NumPy, C, R and Octave. A bare name is called with the arguments, and None means that the language has none.
 # fmt: off
 _CALLS: dict[str, tuple[str | None, ...]] = {
-    **{name: (f"np.{name}", name, name, name) for name in ["exp", "log", "expm1", "sin", "cos", "tan", "tanh"]},
+    **{name: (f"np.{name}", name, name, name) for name in ["exp", "log", "expm1", "log1p"]},
+    **{name: (f"np.{name}", name, name, name) for name in ["sin", "cos", "tan", "tanh"]},
     **{name: (f"np.arc{name[1:]}", name, name, name) for name in ["asin", "acos", "atan", "asinh", "atanh"]},
     "Abs": ("np.abs", "fabs", "abs", "abs"),
     "max": ("np.maximum", "fmax", "pmax", "max"),

@@ -15,6 +15,7 @@ from sympy import Add, Dummy, Expr, Function, Mul, S, Symbol
 
 from symcrlb.errors import UndecidedError
 from symcrlb.expr.choice import GAP, Choice
+from symcrlb.expr.conditions import NONPOSITIVE
 from symcrlb.expr.functions import RECORDS
 from symcrlb.expr.matrices import Rows, array_rows
 from symcrlb.expr.names import Definitions, size
@@ -47,7 +48,7 @@ ALPHA = Symbol("alpha")
 
 # SymPy knows nothing of these, so it cannot take exp(u + log(v)) apart again.
 EXP, LOG, EXPM1, LOGADDEXP, LOGPHI = map(Function, ("exp", "log", "expm1", "logaddexp", "logPhi"))
-ABS, MAX, MIN, LOGGAMMA = map(Function, ("Abs", "max", "min", "loggamma"))
+ABS, MAX, MIN, LOG1P, LOGGAMMA = map(Function, ("Abs", "max", "min", "log1p", "loggamma"))
 # The term of an endless sum, with the probability of its outcome.
 _BESIDE = Function("beside")
 
@@ -307,6 +308,11 @@ class _Scope:
             return Scaled(constant, LOGPHI(-self.plain(function.args[0])))
         if isinstance(function, sympy.erf) and abs(constant) == abs(weight):
             return Scaled(2 * constant, LOGPHI(sympy.sqrt(2) * weight / constant * self.plain(function.args[0])))
+        # So does the chance 1 - (1 - u)^k that a rare event happens at all.
+        base, exponent = function.as_base_exp()
+        is_chance = constant == -weight and base.as_coeff_Add()[0] == 1 and self._domain.is_positive(base)
+        if is_chance and self._domain.sign((base - 1) * exponent) <= NONPOSITIVE:
+            return Scaled(weight * EXPM1(self.plain(exponent) * LOG1P(self.plain(base - 1))))
         groups: dict[Expr, Expr] = {}
         for factor, scale in map(self.scalar, total.args):
             groups[scale] = groups.get(scale, S.Zero) + factor

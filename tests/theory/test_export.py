@@ -58,6 +58,7 @@ def cases():
         probabilities=["a", "b", "c", "1 - a - b - c"],
         assume="0 < a < 1/4, 0 < b < 1/4, 0 < c < 1/4",
     )
+    pooled = sc.Model(parameters=["t"], assume="0 < t < 1", probabilities=["(1 - t)^10", "1 - (1 - t)^10"])
     return {
         "overflow": (sc.bound("bernoulli"), {"theta": 0.3, "alpha": 0.5, "n": 5000}),
         "fixed_n": (sc.bound("bernoulli", n=5000), {"theta": 0.3, "alpha": 0.5}),
@@ -67,6 +68,7 @@ def cases():
         "endless_sum": (sc.bound("poisson"), {"lambda": 900, **usual}),
         "gammas": (sc.bound("gamma"), {"k": 300, "lambda": 2, **usual}),
         "far_tail": (sc.bound(CASES / "one-bit.toml"), {"A": 12, "tau": 0, "sigma": 1, **usual}),
+        "rare": (sc.bound(pooled), {"t": 1e-13, **usual}),
         "logistic": (sc.bound("logistic-item"), {"a": 1.5, "b": 0.25, **usual}),
         "pieces": (sc.influence("laplace"), {"b": 0.5, "x": -1, "alpha": 0.3}),
         "free_x": (sc.influence("binomial"), {"theta": 0.3, "m": 9, "x": 2, "alpha": 0.3}),
