@@ -177,7 +177,7 @@ def read_design(design: Any, names: Names, parser: Parser) -> Design:
         rows = _rows(given, len(columns))
         count, formulas = Integer(len(rows)), []
         for j, column in enumerate(columns):
-            entries = [_entry(each[j], f"{column} in row {i}", parser) for i, each in enumerate(rows, 1)]
+            entries = [_entry(each[j], f"{column.name} in row {i}", parser) for i, each in enumerate(rows, 1)]
             formulas.append(_listed(column.name, entries, row))
     if count.is_number and not (count.is_Integer and count > 0):
         raise ModelError('A range of rows must rise by a whole number, as "0..9" or "0..N-1" does.')
