@@ -1,6 +1,8 @@
 """Digits and signs at an exact point, from balls at rising precision."""
 
+import re
 from collections.abc import Sequence
+from decimal import Decimal
 from functools import cached_property
 from typing import Any
 
@@ -48,13 +50,33 @@ def bits_for(digits: int) -> int:
     return read_digits(digits) * 3322 // 1000 + GUARD_BITS
 
 
+class Number(mpmath.mpf):
+    """An mpmath number that takes a float's format, as in f"{x:.3f}", also beyond a float's range and digits."""
+
+    def __format__(self, spec: str) -> str:
+        places = int(found[1]) if (found := re.search(r"\.(\d+)", spec)) else 0
+        if not spec:
+            return str(self)
+        if not mpmath.isnormal(self) or (places < 10 and 1e-300 < abs(self) < 1e6):
+            return format(float(self), spec)
+        return format(Decimal(mpmath.nstr(self, self.bc // 3 + 20)), spec)
+
+
+def formattable(value: mpmath.mpf) -> Number:
+    """With every bit kept."""
+    number = Number()
+    number._mpf_ = value._mpf_
+    return number
+
+
 def to_mpf(ball: arb) -> mpmath.mpf:
     """The midpoint without its uncertain bits, so that 1/4 comes back exactly, whatever mpmath's own precision is."""
     if ball in (arb.pos_inf(), arb.neg_inf()):
-        return mpmath.inf if ball > 0 else -mpmath.inf
+        return Number("inf" if ball > 0 else "-inf")
     mantissa, exponent = ball.mid().man_exp()
     size, kept = MPZ(abs(int(mantissa))), max(ball.rel_accuracy_bits() - 4, GUARD_BITS)
-    return mpmath.mp.make_mpf(normalize(int(mantissa < 0), size, int(exponent), size.bit_length(), kept, round_nearest))
+    parts = normalize(int(mantissa < 0), size, int(exponent), size.bit_length(), kept, round_nearest)
+    return formattable(mpmath.mp.make_mpf(parts))
 
 
 def entries(values: Sequence[Any]) -> list[arb]:

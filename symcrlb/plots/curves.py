@@ -21,6 +21,7 @@ from symcrlb.numeric.quadrature.methods import has_endless_total
 from symcrlb.theory.quantities.arguments import Inquiry
 from symcrlb.theory.quantities.registry import Wanted
 from symcrlb.theory.results.derivation import Derivation
+from symcrlb.theory.results.tensors import Tensor
 
 STEPS = 200
 # Infinite sums and integrals cost a thousand times more a point.
@@ -112,14 +113,24 @@ def _entries(result: Derivation, entry: tuple[str, ...]) -> dict[tuple[str, ...]
     return {labels if chosen[1:] else (): (result[labels] if labels else result).value for labels in chosen}
 
 
+def _together(result: Derivation, entry: tuple[str, ...]) -> Derivation:
+    """The entries that are drawn, as one column. Where the result is derived again, so is the column."""
+    entries, special = _entries(result, entry), result.special
+    changes = {
+        "value": column(list(entries.values())),
+        "axes": (tuple(map(", ".join, entries)),),
+        "special": special and (lambda at: _together(special(at=at), entry)),
+    }
+    return result.recast(Derivation, **changes) if isinstance(result, Tensor) else replace(result, **changes)
+
+
 def _curves(result: Derivation, entry: tuple[str, ...], sweep: Sweep, member: int) -> list[Curve]:
     entries = _entries(result, entry)
     if len(entries) * len(sweep.members) > MAX_CURVES:
         raise LimitError(f"A plot holds at most {MAX_CURVES} curves. Name single entries, such as bound[a,a].")
     if sweep.name not in result.symbols:
         raise InputError(f"There is no symbol '{sweep.name}' to vary. {suggestion(sweep.name, result.symbols)}")
-    names = tuple(", ".join(labels) for labels in entries)
-    together = replace(result, value=column(list(entries.values())), axes=(names,))
+    together = _together(result, entry)
     costly = has_endless_total(result.domain.definitions.nodes(together.value))
     integer = Symbol(sweep.name) in result.domain.integers or sweep.name == "n"
     places, rows, gaps = [], [], {}

@@ -124,3 +124,12 @@ def test_a_list_that_may_be_one_number_is_refused(drawn):
             drawn("bernoulli", "bound", theta="0..1", **values)
     for values in ({"alpha": "[0,5]", "n": 2}, {"alpha": 0, "n": "1,5"}):
         assert len(drawn("bernoulli", "bound", theta="0..1", **values)[0].lines) == 2
+
+
+def test_a_point_at_which_the_bound_is_derived_again(drawn):
+    """One draw has no independent second derivatives, and at alpha = 0 the bound is p (1 - p)/n at every order."""
+    at = {"n": "1..2", "p1": 0.2, "p2": 0.3, "alpha": 0}
+    (axes,) = drawn("categorical-3", "bhattacharyya_bound[p2,p2]", **at)
+    assert points(axes.lines[0]) == pytest.approx({1: 0.21, 2: 0.105})
+    (axes,) = drawn("bernoulli", "bhattacharyya_bound/bound", n="1..2", theta=0.2, alpha=0)
+    assert points(axes.lines[0]) == pytest.approx({1: 1, 2: 1})

@@ -295,3 +295,9 @@ def test_a_singular_metric_has_no_curvature():
     model = sc.Model(parameters=["a", "b"], probabilities=["(a + b)/2", "(a + b)/2", "1 - a - b"])
     with pytest.raises(sc.SingularError):
         sc.scalar_curvature(model)
+
+
+def test_a_tensor_at_an_order_that_its_formula_leaves_out():
+    """At alpha = -1 the connection is the total of p'' p'/p^2: here that of x (x - 2)(1 - x) on (0, 1), and -1."""
+    censored = sc.Model(parameters="l", assume="l > 0", pdf="l exp(-l x)", support="(0, 1)", atoms={1: "exp(-l)"})
+    assert sc.connection(censored).evaluate(l=1, alpha=-1)["l", "l", "l"] == -1.25

@@ -151,7 +151,7 @@ class Derivation(Portable):
     def _specialised(self) -> Callable[[frozenset[tuple[Symbol, Expr]]], "Derivation"]:
         def derive(values: frozenset[tuple[Symbol, Expr]]) -> Derivation:
             assert self.special
-            whole = self.special(at=dict(values))
+            whole = self.special(at={symbol.name: value for symbol, value in values})
             return whole[self.places] if self.places else whole
 
         return lru_cache(maxsize=8)(derive)

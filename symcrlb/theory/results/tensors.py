@@ -15,6 +15,7 @@ from symcrlb.expr.matrices import Entries
 from symcrlb.expr.nodes import Grid, column
 from symcrlb.kernel.step import Step
 from symcrlb.kernel.symmetries import Indices, Symmetry
+from symcrlb.numeric.certified import Number, formattable
 from symcrlb.printing.display import Equation
 from symcrlb.printing.plain_sympy import to_sympy
 from symcrlb.theory.results.derivation import Derivation, position
@@ -108,11 +109,12 @@ class Tensor(Derivation):
     @cached_property
     def _column(self) -> Derivation:
         names = tuple(", ".join(self._labels(index)) for index in self._distinct) or ("",)
-        return self.recast(Derivation, axes=(names,))
+        special: Any = self.special
+        return self.recast(Derivation, axes=(names,), special=special and (lambda at: special(at=at)._column))
 
     def _at(self, values: Mapping[Any, Any], bits: int) -> Components:
         distinct = dict(zip(self._distinct, self._column._at(values, bits), strict=False))
-        filled = self._filled(distinct, mpmath.mpf(0), lambda number: mpmath.fneg(number, exact=True))
+        filled = self._filled(distinct, Number(0), lambda number: formattable(mpmath.fneg(number, exact=True)))
         numbers = Components({self._labels(index): number for index, number in filled.items()})
         numbers.axes = self.axes
         return numbers
