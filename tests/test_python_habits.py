@@ -163,3 +163,10 @@ def test_a_pipe_is_not_replaced_by_a_file(tmp_path):
     with pytest.raises(sc.InputError, match="device"):
         sc.report("bernoulli", pipe)
     assert pipe.is_fifo()
+
+
+def test_numbers_take_a_format():
+    value = sc.classical_bound("bernoulli").evaluate(theta="1/3", n=1, digits=30)
+    assert (f"{value:.3f}", f"{value[0]:9.2e}", f"{value[0]:.25f}") == ("0.222", " 2.22e-01", "0." + "2" * 25)
+    assert f"{sc.classical_bound('bernoulli').evaluate(theta='1/2', n=10**400):.1e}" == "2.5e-401"
+    assert f"{sc.fit('bernoulli', [0, 1, 1], alpha=0).estimate['theta']:.1%}" == "66.7%"

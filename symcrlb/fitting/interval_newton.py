@@ -71,5 +71,5 @@ def zero_notes(kind: str, labels: Sequence[str], balls: Sequence[arb]) -> list[s
 def number(ball: arb) -> mpmath.mpf:
     """A point of the ball: a short one, such as 1/4, if it has one."""
     if ball.contains(0):
-        return mpmath.mpf(0)
+        return to_mpf(arb(0))
     return short if ball.contains(arb(short := to_mpf(ball))) else to_mpf(ball.mid())

@@ -8,6 +8,7 @@ from typing import Any
 import mpmath
 
 from symcrlb.expr.names import Axes
+from symcrlb.numeric.certified import formattable
 
 
 class Labelled:
@@ -23,10 +24,16 @@ class Labelled:
     def _shape(self) -> tuple[int, ...]:
         return tuple(map(len, self.axes))
 
-    def __float__(self) -> float:
+    def _only(self) -> mpmath.mpf:
         if prod(self._shape) != 1:
             raise TypeError(f"This value has {prod(self._shape)} entries. Choose one, or give it to numpy.array.")
-        return float(self._numbers()[0])
+        return self._numbers()[0]
+
+    def __float__(self) -> float:
+        return float(self._only())
+
+    def __format__(self, spec: str) -> str:
+        return format(formattable(self._only()), spec) if spec else str(self)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
         """Floats, unless one would overflow or underflow. As with a long integer, the array then holds objects."""
@@ -56,6 +63,10 @@ class Matrix(Labelled, mpmath.matrix):
         self.axes = axes
         for place, number in enumerate(numbers):
             self[divmod(place, width)] = number
+
+    def __getitem__(self, key: Any) -> Any:
+        found = super().__getitem__(key)
+        return formattable(found) if isinstance(found, mpmath.mpf) else found
 
     def _numbers(self) -> list[mpmath.mpf]:
         return list(self)
