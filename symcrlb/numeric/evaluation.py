@@ -19,17 +19,22 @@ from symcrlb.numeric.quadrature.methods import Journal
 from symcrlb.printing.text import condition_text, point_text, text
 
 
+def _place(point: Point) -> str:
+    return f" at {point_text(point)}" if point else ""
+
+
 def refuse(condition: Condition, point: Point) -> NoReturn:
     """Raise the error that says why there is no value at a point where the condition fails."""
-    place = f" at {point_text(point)}" if point else ""
+    place = _place(point)
     # With the values put in, a condition such as 0 > 1 would say nothing.
     stated = "" if condition.difference.is_number else condition_text(condition)
     if condition.cause is Cause.INVERTIBLE:
         failure = f": {stated} fails" if stated else ""
         raise SingularError(f"The metric is singular{place}{failure}, so it has no inverse. Choose another point.")
     if condition.cause is Cause.CONVERGENCE:
-        needs = f" It needs {stated}." if stated else ""
-        raise DivergentError(f"A sum or an integral diverges{place}, so this quantity does not exist.{needs}")
+        # A stated condition suffices, and may ask for more than is needed.
+        verdict = f"or is not shown to converge. It needs {stated}" if stated else "so this quantity does not exist"
+        raise DivergentError(f"A sum or an integral diverges{place}, {verdict}.")
     if condition.cause is Cause.REGULARITY:
         raise DomainError(
             f"The model is not regular{place}: {stated or 'another value'} is needed {condition.cause.value}."
@@ -52,7 +57,7 @@ def require_integers(point: Point, integers: frozenset[Symbol]) -> None:
 
 
 def _report_obstacle(journal: Journal, point: Point) -> None:
-    place = f" at {point_text(point)}" if point else ""
+    place = _place(point)
     if isinstance(journal.obstacle, DivergentError):
         raise DivergentError(f"{journal.obstacle}{place}, so this quantity does not exist.")
     if journal.obstacle:
@@ -70,7 +75,7 @@ def enforce(tester: Tester, point: Point, domain: Domain) -> None:
         refuse(condition, involved)
     _report_obstacle(tester.journal, involved)
     raise UndecidedError(
-        f"Cannot tell whether {condition_text(condition)} at {point_text(involved)}, which is needed "
+        f"Cannot tell whether {condition_text(condition)}{_place(involved)}, which is needed "
         f"{condition.cause.value}. No digits are given; try a point nearby."
     )
 
@@ -182,6 +187,6 @@ class Evaluation:
             if ball.is_finite() and ball.contains(0):
                 found += ", and is neither proved zero nor separated from zero"
             raise UndecidedError(
-                f"The digits of {entry} cannot be certified at {point_text(point)}: {found}. "
+                f"The digits of {entry} cannot be certified{_place(point)}: {found}. "
                 "Evaluate other entries singly, or try a point nearby."
             ) from None

@@ -162,3 +162,17 @@ def test_claims():
     options = {"prior": BETA, "alpha": 0}
     assert sc.check("bernoulli", "bayesian_bound = 1/(5 n + 40)", **options).status == "proved"
     assert sc.check("bernoulli", "bayesian_bound = 1/(5 n + 45)", **options).status == "refuted"
+
+
+def test_no_condition_on_n_excludes_a_mean_that_is_finite():
+    def information(t):
+        """One draw at alpha = 1/2."""
+        cells, slopes = (t * t, 2 * t * (1 - t), (1 - t) ** 2), (2 * t, 2 - 4 * t, 2 * t - 2)
+        terms = ((d + p * (3 / t - 3 / (1 - t))) ** 2 / mpmath.sqrt(p) for p, d in zip(cells, slopes, strict=True))
+        return 140 * (t * (1 - t)) ** 3 * sum(map(mpmath.sqrt, cells)) * sum(terms)
+
+    bound = sc.bayesian_bound("hardy-weinberg", prior="140 theta^3 (1-theta)^3")
+    found = bound.evaluate(n=1, alpha="1/2", digits=8)
+    assert float(found) == pytest.approx(float(1 / mpmath.quad(information, [0, 0.5, 1])))
+    with pytest.raises(DivergentError):
+        bound.evaluate(n=2, alpha=3, digits=8)

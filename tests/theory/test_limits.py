@@ -122,3 +122,9 @@ def test_the_command_line():
     assert derived.output.startswith("classical_bound = theta + O(theta^2)")
     value = run_eval(Command("eval", "", ["bernoulli", "n classical_bound", "n=oo", "theta=1/4", "--digits=4"]))
     assert value.output.endswith("= 0.1875") and ASSUMED in value.message
+
+
+def test_a_sum_that_diverges_at_the_point_leaves_the_limit_open():
+    """The normalizer grows without bound, so this limit exists, and is 0."""
+    with pytest.raises(sc.UndecidedError):
+        sc.bound("poisson", n=1, at={"lambda": 2}).limit(alpha=1)

@@ -14,6 +14,7 @@ from symcrlb.kernel.rules.algebra import Algebra
 from symcrlb.kernel.rules.closed_forms import Closed, ClosedForm, Piece
 from symcrlb.kernel.rules.integral_table import U
 from symcrlb.kernel.signs.domain import Domain
+from symcrlb.kernel.spaces import N
 from symcrlb.kernel.step import Step
 from symcrlb.kernel.support import inside_axes
 from symcrlb.numeric.quadrature.methods import has_endless_total
@@ -48,7 +49,8 @@ def bayesian_bound(study: Study, prior: Any = None, of: Any = None) -> Request:
     targets, smooth = read_functions(study, of)
     note = (
         "The Bayesian bound goes beyond the paper. It holds for every estimator, biased or not, and is below the "
-        f"prior's mean of its squared error under the escort. The prior is {read}."
+        "prior's mean of its squared error under the escort. That inequality is taken as known, and is no step of "
+        f"the proof. The prior is {read}."
     )
     conditions = [*read.conditions, *read.throughout(smooth, "A function to be estimated is not smooth")]
     return Request(
@@ -71,8 +73,12 @@ def _closed(integral: Total, domain: Domain) -> Closed:
         ) from None
     if size(found.value, MAX_CLOSED_SIZE) >= MAX_CLOSED_SIZE:
         found = Closed(integral, found.conditions)  # The integral says it better.
-    # The tails of a multiple integral are bounded too roughly to say where it diverges. Each evaluation shows that.
-    return Closed(integral) if found.value == integral and axes_of(integral)[1:] else found
+    if found.value != integral:
+        return found
+    # The tails of a multiple integral, or of a sum to the power n, are bounded too roughly to say where it diverges.
+    # Each evaluation shows that.
+    kept = () if axes_of(integral)[1:] else found.conditions
+    return Closed(integral, tuple(c for c in kept if N not in domain.definitions.free(c.difference)))
 
 
 def _mean(study: Study, prior: Prior, total: Total) -> Step:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, cast
 import sympy
 from sympy import Add, Expr, Mul, S, Symbol
 
-from symcrlb.errors import DomainError, InputError, LimitError, SymcrlbError, UndecidedError, suggestion
+from symcrlb.errors import DivergentError, DomainError, InputError, LimitError, SymcrlbError, UndecidedError, suggestion
 from symcrlb.expr.balls import working_precision
 from symcrlb.expr.choice import RELATION_OF
 from symcrlb.expr.conditions import Condition, fixing, smoothness
@@ -331,7 +331,7 @@ def _derived(result: Derivation, symbol: Any, point: Any, order: int | None) -> 
             f"For {result.name}, the {question} is undecided: it turns on the sign of {brief(doubt.formula, 120)}, "
             "which the conditions leave open. Fix values, or add an assumption to the model."
         ) from None
-    except NoExpansion:
+    except (NoExpansion, DivergentError):  # A total that diverges at the point leaves the limit open.
         raise UndecidedError(f"For {result.name}, the {question} is undecided. Try it at fixed values.") from None
     is_checked = all(conclude for _, conclude in found.values())
     note = f"This is the {question}."
