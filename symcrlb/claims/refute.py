@@ -14,7 +14,7 @@ from symcrlb.errors import SymcrlbError
 from symcrlb.expr.balls import ball_sign
 from symcrlb.expr.conditions import ZERO, Condition
 from symcrlb.expr.names import size, substitute
-from symcrlb.expr.nodes import Det, Entry, Total
+from symcrlb.expr.nodes import BestValue, Det, Entry, LeastSquares, Total
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.numeric.allowance import Allowance
 from symcrlb.numeric.certified import Certifier
@@ -70,7 +70,8 @@ class Search:
         self._exponents = set().union(*(region.definitions.free(node.exp) for node in nodes if node.is_Pow))
         endless = any(not total.is_discrete or any(end.is_infinite for end in total.limits) for total in totals)
         length = 1 + (len(nodes) + 10 * len(self.sampler.symbols)) // 200
-        self._cost = length * (100 if endless else 6 if totals else 1)
+        solves = any(isinstance(node, LeastSquares | BestValue) for node in nodes)
+        self._cost = length * (100 if endless else 20 if solves else 6 if totals else 1)
         # A claim that is off by 1e-300 says so in its numbers.
         bits = _bits(node for node in nodes if node.is_Rational)
         self._fine = 320 + (bits if endless else 2 * bits)

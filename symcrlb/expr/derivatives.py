@@ -18,6 +18,8 @@ def _partial(applied: Expr, place: int) -> Expr:
     record = RECORDS.get(applied.func)
     if record and record.derivative and place == record.arity - 1:
         return record.derivative(*applied.args)
+    if not hasattr(applied, "fdiff"):
+        raise UndecidedError("A value that has no closed form, and is solved for, is not differentiated.")
     return applied.fdiff(place + 1)
 
 

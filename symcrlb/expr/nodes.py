@@ -10,8 +10,6 @@ from typing import Any
 import mpmath
 from sympy import Dummy, Expr, Function, Mul, S, Symbol, Tuple, UnevaluatedExpr
 
-from symcrlb.errors import UndecidedError
-
 
 class Abs(Function):
     """|u| of a real u. SymPy's own would split a symbol into real and imaginary parts."""
@@ -227,9 +225,6 @@ class Root(Expr):
     @property
     def name(self) -> str:
         return f"root_{self.args[0].parts[1][self.args[1]].name}"
-
-    def fdiff(self, place: int) -> Expr:
-        raise UndecidedError("A root that has no closed form is not differentiated.")
 
 
 class Token(Dummy):

@@ -252,3 +252,16 @@ def test_the_kernel_rejects_wrong_evidence():
     ):
         estimable = definitions.estimable(study.problem, S.Zero, read_functions(study, of)[0])
         assert is_proved(Inestimable(estimable, S.Zero, study.domain, points=points)) == holds
+
+
+def test_it_is_at_least_the_shifted_bound():
+    assert sc.check("hardy-weinberg", "sharp_bound >= shifted_bound").status == "proved"
+    assert sc.check("hardy-weinberg", "shifted_bound >= sharp_bound").status == "refuted"
+
+
+def test_a_solve_is_not_differentiated():
+    for quantity in (sc.sharp_bound, sc.best_estimator):
+        with pytest.raises(sc.UndecidedError):
+            quantity("hardy-weinberg", n=2).series("alpha", 0)
+    with pytest.raises(sc.UndecidedError):
+        sc.fit("hardy-weinberg", {"AA": 12, "Aa": 30, "aa": 40}, alpha="1/2").of("sharp_bound", n=3)

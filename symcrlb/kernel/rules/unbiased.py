@@ -298,5 +298,5 @@ class Sharpest(Step):
         problem, targets = upper.args[1:]
         paper = [transformed(problem, bound(problem), jacobian(problem, targets))]
         paper += [bound(problem)] if targets.meaning == problem.experiment.family.parameters else []
-        sharper = lower.name in ("bhattacharyya_bound", "barankin_bound") and lower.args[-1] == targets
-        require(sharper or lower in paper, "That is no bound for these functions.")
+        sharper = lower.name in ("bhattacharyya_bound", "barankin_bound", "shifted_bound")
+        require((sharper and lower.args[-1] == targets) or lower in paper, "That is no bound for these functions.")
