@@ -38,12 +38,9 @@ def shifted_bound(study: Study, to: Any = None, of: Any = None) -> Request:
     # A name that the result may not show is written out.
     own = study.definitions.keys() - study.model.definitions.keys()
     shown = [u if way is not HowFound.MATCHED or u not in own else study.definitions[u] for u in point]
-    place = (
-        f"{place_text(shown)}, "
-        if way is not HowFound.MATCHED or own.isdisjoint(Tuple(*shown).atoms())
-        else "the point "
-    )
-    return _at(study, point, of, f"{place}{way.value}")
+    is_plain = way is not HowFound.MATCHED or own.isdisjoint(Tuple(*shown).atoms())
+    place = place_text(shown) if is_plain else "one point"
+    return _at(study, point, of, f"{place}. A search, which the proof does not check, put that point {way.value}")
 
 
 def _at(study: Study, point: Tuple, of: Any, place: str) -> Request:
