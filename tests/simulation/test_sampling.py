@@ -101,3 +101,15 @@ def test_an_outlier_beyond_a_moving_end_is_named():
     model = sc.Model(parameters=["m"], pdf="t^3 exp(-t)/6", support="t > 0", let={"t": "x - m"})
     with pytest.raises(sc.InputError, match="-10 is outside the model's support"):
         sc.sample(model, 5, m=0, epsilon=0.1, outliers=-10)
+
+
+def test_outliers_must_be_possible_in_every_row():
+    keys = {"pdf": "l exp(-l x)", "support": "(0, c)", "atoms": {"c": "exp(-l c)"}, "design": {"columns": ["c"]}}
+    censored, at = sc.Model(parameters="l", assume=["l > 0", "c > 0"], **keys), {"l": 0.5, "rows": [1, 3]}
+    with pytest.raises(sc.InputError, match="outside the model's support"):
+        sc.sample(censored, outliers=2, epsilon=0.1, **at)
+    # The first row's atom is an ordinary time in the second. The general formula is derived again at alpha = -1.
+    for alpha in ("1/2", -1):
+        bias = sc.contamination_bias(censored, outliers=1).evaluate(at, alpha=alpha, epsilon=1e-6)
+        limit = sc.contamination_limit(censored, outliers=1, alpha=alpha, epsilon=1e-6, digits=6, **at)
+        assert float(bias) == pytest.approx(float(limit.bias["l"]), rel=1e-3)

@@ -17,6 +17,7 @@ from symcrlb.models.model import Model
 from symcrlb.models.reading import label_of, read_axis, reading
 from symcrlb.models.validation import MAX_LISTED
 from symcrlb.models.values import exact, read_formula
+from symcrlb.numeric.certified import Tester
 from symcrlb.printing.text import text
 from symcrlb.theory.context.context import Context
 
@@ -153,6 +154,14 @@ class Outliers:
             return support, list(model.ranges.outcomes)
         return self._table({tuple(outcome.values.values()): formula for outcome in listed.outcomes})
 
+    def _fails(self, condition: Condition) -> bool:
+        """Everywhere, or in one of a design's listed rows."""
+        study = self.study
+        if study.row_domain.decide(condition) is False:
+            return True
+        settled = [c for c in study.needed(condition) if not study.definitions.free(c.difference)]
+        return bool(settled) and False in Tester(settled, study.domain).verdicts({})
+
     def _within_support(self) -> list[Condition]:
         """The outliers lie where the model's density is positive; a range of theirs may share an end with it."""
         conditions, model = [], self.study.model
@@ -170,13 +179,15 @@ class Outliers:
                     if own.cut:
                         kept = (1 if end > 0 else -1) * own.cut.slope if end.is_infinite else own.cut.at(end)
                         conditions.append(Condition(self.study.put(kept), ">" + strict))
-                        if self.study.row_domain.decide(conditions[-1]) is False:
+                        if self._fails(conditions[-1]):
                             raise InputError(f"{text(end)} is outside the model's support at these parameters.")
-                    condition = Condition(end, relation + strict, limit).map(self.study.put)
+                    condition = Condition(end, relation + ("=" if limit in own.atoms else strict), limit).map(
+                        self.study.put
+                    )
                     is_dependent = not model.definitions.free(limit).isdisjoint(model.variables)
                     if limit.is_infinite or is_dependent or (end == limit and strict):
                         continue  # An end that depends on the outcome is asked for where the score is taken.
-                    if end.is_infinite or self.study.row_domain.decide(condition) is False:
+                    if end.is_infinite or self._fails(condition):
                         raise InputError(f"{text(end)} is outside the model's support, which ends at {text(limit)}.")
                     conditions.append(condition)
         return conditions
