@@ -5,6 +5,7 @@ import textwrap
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from functools import cache
+from itertools import product
 from typing import Any, TypeVar
 
 import mpmath
@@ -183,9 +184,15 @@ def run_eval(command: Command) -> Reply:
     def derive(point: dict[str, Any]) -> list[Outcome]:
         return derived(tuple(_fixed_first(model, names, point, options).items()))
 
-    lists = read_lists(values, model.domain.integers)
+    def completed(point: dict[str, Any]) -> dict[str, Any]:
+        """A formula in a listed symbol is a number in each row."""
+        return point | model.given({name: u for name, u in point.items() if not infinite(u)})[1]
+
+    counted = [axis.variable for axis in model.ranges.axes if axis.discrete]
+    lists = read_lists(values, [*model.domain.integers, *counted])
     if lists or options.format == "csv":
-        return tabulate(derive, values, lists, options.format, options.digits)
+        points = [completed(values | dict(zip(lists, chosen, strict=True))) for chosen in product(*lists.values())]
+        return tabulate(derive, points, list(lists), options.format, options.digits)
     results, missing = _as_far_as_possible(derive(values))
     found: dict[str, Rational] = {}
 

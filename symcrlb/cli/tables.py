@@ -1,12 +1,11 @@
 """The table that `eval` makes of lists of values: a row for each combination, and a column for each entry."""
 
 import logging
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from itertools import product
 from operator import getitem
+from textwrap import shorten
 from typing import Any, TypeAlias, TypeVar
-
-from sympy import Expr
 
 from symcrlb.cli.reply import Reply
 from symcrlb.errors import InternalError, SymcrlbError, UndecidedError
@@ -34,7 +33,9 @@ def attempt(work: Callable[..., T], *arguments: Any, **named: Any) -> T | Symcrl
 
 
 def own_values(result: Derivation, results: Sequence[Outcome], values: Point) -> Point:
-    """A test point is only for the results that have one."""
+    """A test point is only for the results that have one. A formula has been put in before a limit was taken."""
+    tied = {symbol.name for symbol, value in result.fixed.items() if value.free_symbols}
+    values = {name: value for name, value in values.items() if name_of(name) not in tied}
     tested = {other.point.name for other in results if isinstance(other, Searched)}
     return {name: v for name, v in values.items() if isinstance(result, Searched) or name_of(name) not in tested}
 
@@ -93,15 +94,23 @@ def _without_mirrored(table: ValueTable) -> ValueTable:
     return ValueTable([table.header[k] for k in kept], [[row[k] for k in kept] for row in table.rows])
 
 
+def _notes(quantity: Sequence[Outcome]) -> list[str]:
+    """A note of only some rows' results says which."""
+    own = {row: result.notes for row, result in enumerate(quantity, 1) if isinstance(result, Derivation)}
+    rows: dict[str, list[int]] = {}
+    for row, notes in own.items():
+        for note in notes:
+            rows.setdefault(note, []).append(row)
+    return [
+        note if len(some) == len(own) else f"Row{'s' if some[1:] else ''} {shorten(str(some)[1:-1], 40)}: {note}"
+        for note, some in rows.items()
+    ]
+
+
 def tabulate(
-    derive: Callable[[Point], Sequence[Outcome]],
-    values: Point,
-    lists: Mapping[str, Sequence[Expr]],
-    form: str,
-    digits: int,
+    derive: Callable[[Point], Sequence[Outcome]], points: Sequence[Point], lists: Sequence[str], form: str, digits: int
 ) -> Reply:
-    """`derive` gives each quantity as it is derived for a point. The last list varies fastest."""
-    points = [values | dict(zip(lists, chosen, strict=True)) for chosen in product(*lists.values())]
+    """`derive` gives each quantity as it is derived for a point. The points differ in the symbols of `lists`."""
     outcomes = list(map(derive, points))
     header = [Heading(name_of(name), is_symbol=True) for name in lists]
     rows: list[list[Value]] = [[point[name] for name in lists] for point in points]
@@ -110,10 +119,10 @@ def tabulate(
         if not (results := [result for result in dict.fromkeys(quantity) if isinstance(result, Derivation)]):
             never.append(quantity[0])
             continue
-        searches = isinstance(results[0], Searched) and results[0].point.name not in map(name_of, values)
+        searches = isinstance(results[0], Searched) and results[0].point.name not in map(name_of, points[0])
         columns = _Columns(results, searches, digits)
         header += columns.header
-        notes += [note for result in results for note in result.notes]
+        notes += _notes(quantity)
         for number, (row, point, result, others) in enumerate(zip(rows, points, quantity, outcomes, strict=True), 1):
             logging.getLogger("symcrlb").info("%s in row %d of %d", results[0].name, number, len(rows))
             if isinstance(result, Derivation):

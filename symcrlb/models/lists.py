@@ -15,6 +15,7 @@ from symcrlb.numeric.certified import enclosure
 
 MAX_COMBINATIONS = 10_000
 TABLE_STEPS = 10
+_ENDS = {"oo": oo, "-oo": -oo}
 _COMMA_OR_BRACKET = re.compile(r"[(),]")
 
 
@@ -105,6 +106,6 @@ def read_lists(values: Mapping[str, str], integers: Collection[Symbol]) -> dict[
         if range_ends(written):
             lists[name] = _stepped(name, written, _is_integer(name, integers))
         elif (items := read_list(name, written, integers)) is not None:
-            lists[name] = [oo if item == "oo" else exact(item, name) for item in map(str.strip, items)]
+            lists[name] = [_ENDS.get(item) or exact(item, name) for item in map(str.strip, items)]
     _require_few(prod(map(len, lists.values())))
     return lists

@@ -131,3 +131,22 @@ def test_a_reader_sees_half_of_a_symmetric_matrix_and_a_program_all_of_it():
     assert "[a, b]" in header and "[b, a]" not in header
     assert "classical_bound[b, a]" in rows(*words)[0]
     assert "[b, a]" in run("abo", "metric classical_bound", *words[2:], "alpha=1/2").output
+
+
+def test_a_formula_in_a_listed_symbol_has_a_value_in_each_row():
+    found = rows("bernoulli", "n^2 classical_bound", "theta=1/n", "n=2,4,oo")
+    assert [float(row["n^2 classical_bound"]) for row in found] == [1 / 2, 3 / 4, 1]
+
+
+def test_a_count_takes_whole_steps_and_a_list_may_start_at_minus_infinity():
+    found = rows("poisson", "classical_influence", "x=0..2", "lambda=3")
+    assert [float(row["classical_influence"]) for row in found] == [-3, -2, -1]
+    found = rows("normal", "classical_influence[mu]", "x=-oo,1", "mu=0", "sigma=1")
+    assert [row["classical_influence[mu]"][:3] for row in found] == ["-oo", "1.0"]
+
+
+def test_a_note_names_the_rows_that_it_holds_for():
+    notes = run("hardy-weinberg", "sharp_bound", "n=1,2", "theta=0.2", "alpha=0.5").message.splitlines()
+    assert [note for note in notes if "does not depend" in note] == [
+        "Row 1: The best estimator does not depend on the parameters."
+    ]
