@@ -176,7 +176,10 @@ class Vocabulary(MatrixSyntax, Mapping[str, Expr]):
         results = (self.results[name] for name in sorted(self.results, key=lambda name: not valued.has(name)))
         alike = (r for r in results if len(r.axes) in (1, 2) and self.shape(r.value) == self.shape(matrix))
         tensor = self.tensors.get(matrix)
-        source = self.results.get(valued) or tensor or next(alike, None)
+        source = self.results.get(valued) or tensor
+        if not source and (places := self._numbered(matrix, labels)):
+            return Entry(matrix, *places)
+        source = source or next(alike, None)
         if source is None and self.pieces and (axes := self._piece_axes(matrix)) and len(axes) == len(labels):
             return Entry(matrix, *[*map(position, labels, axes), 0][:2])
         if source is None:
@@ -191,6 +194,24 @@ class Vocabulary(MatrixSyntax, Mapping[str, Expr]):
             name = f"{written if written.isidentifier() else f'({written})'}[{', '.join(labels)}]"
             self.labelled[self.valued(entry)] = self.definitions.define(name, self.valued(entry))
         return entry
+
+    def _numbered(self, matrix: Expr, labels: list[str]) -> list[int]:
+        """The entry of a formula in pieces is printed with its row and column, counted from 1."""
+        own = self.definitions.axes.get(matrix, ())
+        if (
+            self.valued(matrix) != matrix
+            or not all(map(str.isdecimal, labels))
+            or any(u in a for a in own for u in labels)
+        ):
+            return []
+        places, shape = [int(label) - 1 for label in (*labels, "1")][: max(2, len(labels))], self.shape(matrix)
+        if (
+            len(labels) == 1 < shape[1]
+            or len(places) > 2
+            or not all(0 <= k < n for k, n in zip(places, shape, strict=True))
+        ):
+            raise InputError(f"A {shape[0]} x {shape[1]} matrix has no entry [{', '.join(labels)}]. Count from 1.")
+        return places
 
     def _piece_axes(self, matrix: Expr) -> Axes:
         return self.definitions.axes.get(matrix) or positions(matrix, self.definitions, [self.study.labels])

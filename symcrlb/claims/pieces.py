@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from sympy import Expr
+from sympy import Expr, S
 
 from symcrlb.errors import DivergentError, SingularError
 from symcrlb.expr.conditions import Condition
@@ -18,8 +18,8 @@ from symcrlb.theory.results.derivation import Derivation
 from symcrlb.theory.samples.moments import Moments
 from symcrlb.theory.study import Study
 
-# The letters that `bound` and `asymptotic_covariance` give. No other word is worth deriving those for.
-_USUAL = re.compile(r"(?:[CGJKMZ]|xi|mu)(?:_\w+)?|p_\w+")
+# The letters that the bounds and `asymptotic_covariance` give. No other word is worth deriving those for.
+_USUAL = re.compile(r"(?:[CGJKMZ]|xi|mu)(?:_\w+)?|F|p_\w+")
 
 
 class Piece(NamedTuple):
@@ -37,6 +37,8 @@ def _printed(name: str, results: Iterable[Derivation]) -> Piece | None:
 def _moment(study: Study, name: str) -> Step | None:
     """These letters have their meaning even where a closed form has absorbed them."""
     problem, x = study.problem, study.x
+    if name == "F":
+        return Moments(study, S.One).metric()
     if study.divergence != BHHJ:
         return None
     if name in ("J", "K"):

@@ -19,6 +19,12 @@ def in_vectors(matrix: Expr) -> Expr | None:
     return parts.front * parts.total.of(Mul(*shared) * Add(*(own * vectors for own, vectors in terms.items())))
 
 
+def on_one_line(formula: Expr) -> Expr:
+    """With each column among its factors as the transpose of a row."""
+    columns = (u for u in Mul.make_args(formula) if isinstance(u, Grid) and len(u.rows[0]) == 1)
+    return formula.xreplace({u: Transpose(grid([[entry for (entry,) in u.rows]])) for u in columns})
+
+
 def indexed_names(pieces: Definitions, row: Symbol | None) -> dict[str, str]:
     """The names of the pieces that depend on the row, with its index: r_i for r, and p_i(x) for p(x)."""
     free, found = Definitions(reserved=pieces.reserved), {}
@@ -34,24 +40,27 @@ class Rows:
 
     def __init__(self, pieces: Definitions, row: Symbol | None, indexed: bool = True) -> None:
         names = indexed_names(pieces, row) if indexed else {}
-        self._row, self.pieces = row, Definitions(reserved={*pieces.reserved, *names.values()})
+        self.row, self.pieces = row, Definitions(reserved={*pieces.reserved, *names.values()})
         self._given, self._varying = pieces, [name for name in pieces if row in pieces.free(name)]
         self._names = {u: Symbol(names[u.name], commutative=u.is_commutative) for u in pieces if u.name in names}
         for name, formula in pieces.items():
             if not isinstance(formula, Datum) or formula.values:  # Any column is written as its name.
                 shown, own = self(formula), self._names.get(name, name)
                 if row and isinstance(shown, Grid) and not pieces.axes.get(name) and len(shown.rows[0]) == 1:
-                    shown = Transpose(grid([[entry for (entry,) in shown.rows]]))  # Regressors take one line.
+                    shown = on_one_line(shown)
                 self.pieces[own], self.pieces.axes[own] = shown, pieces.axes.get(name, ())
 
     def name_for(self, formula: Expr, number: int) -> str:
         """For a part of a shown formula. It carries the row's index if it needs one, and u_1 is never a row's u."""
         stems = {name.name.partition("_")[0] for name in self._varying}
         letter = next((letter for letter in "uvhcd" if letter not in stems), "u")
-        own = formula.xreplace({shown: name for name, shown in self._names.items()})
-        return f"{letter}_{number}" + (f"_{self._row}" if self._row in self._given.free(own) else "")
+        return f"{letter}_{number}" + (f"_{self.row}" if self.varies(formula) else "")
+
+    def varies(self, formula: Expr) -> bool:
+        """Whether a shown formula depends on the row."""
+        return self.row in self._given.free(formula.xreplace({shown: name for name, shown in self._names.items()}))
 
     def __call__(self, formula: Expr) -> Expr:
-        if self._row is None:
+        if self.row is None:
             return formula
         return rewrite(rewrite(formula, in_vectors, {}), self._names.get, {})

@@ -11,6 +11,7 @@ from symcrlb.expr.conditions import Cause, Condition, whole
 from symcrlb.expr.names import Axes, Definitions, size
 from symcrlb.expr.nodes import Grid, MinimumOver
 from symcrlb.kernel.signs.domain import Domain
+from symcrlb.symbolic.inequalities.ellipsoids import without_implied
 from symcrlb.symbolic.inequalities.simplify_conditions import turned
 
 MAX_INLINE_ROW = 24
@@ -93,7 +94,7 @@ def _of_each_row(condition: Condition) -> Condition | None:
 
 def chains(conditions: Iterable[Condition]) -> list[Chain]:
     """A least value over the rows is stated of every row, and then not again of one."""
-    rows = {c: _of_each_row(c) for c in conditions}
+    rows = {c: _of_each_row(c) for c in without_implied(conditions)}
     found = _joined(c for c, each in rows.items() if not each and c not in rows.values())
     for row in dict.fromkeys(c.lhs.variable for c, each in rows.items() if each):
         joined = _joined(each for c, each in rows.items() if each and c.lhs.variable == row)

@@ -145,7 +145,7 @@ def _quantity(node: Quantity) -> Expr:
 
 
 def divergence(space: Space) -> Symbol:
-    return Symbol(f"{_free(space.experiment, 'D')}({law(space)}, {law(space)}*)")
+    return Symbol(f"{_free(space.experiment, 'D', 'd')}({law(space)}, {law(space)}*)")
 
 
 def _eguchi(space: Space, first: Expr, second: Expr) -> Expr:
@@ -164,7 +164,7 @@ def _on_space(node: Generic, space: Space) -> Expr:
         sides = experiment.family.parameters, node.point
         return Evaluated(p, *(side[0] if len(side) == 1 else Tuple(*side) for side in sides))
     if isinstance(node, Weight):
-        return Symbol(f"{_free(experiment, 'w')}({x})")
+        return Symbol(f"{_free(experiment, 'w', 'rho')}({x})")
     if isinstance(node, Eguchi):
         return _eguchi(space, *rest[1:])
     if isinstance(node, Statistic):

@@ -14,6 +14,7 @@ _GREEK = {name: letter for letter, name in GREEK.items()} | {
     "nabla": "∇",
 }
 _NAME = re.compile(r"([^\W\d_]+)([0-9]*)(['*]*)((?:_[^\W_]+'*)*)(?:\((.+)\))?")
+_SHORT_WORDS = frozenset({"no", "on", "up", "in", "ok"})
 _IDENTIFIER = re.compile(r"([^\W\d_]\w*)")
 
 
@@ -66,7 +67,11 @@ class Names:
         """An outcome's label is text. A parameter, or a plain formula in the parameters, is mathematics."""
         pieces = _IDENTIFIER.split(label)
         plain = all(re.fullmatch(r"[-+/(),0-9 ]*", piece) for piece in pieces[::2])
-        if not plain or not all(name in self.known or name in _GREEK or len(name) < 3 for name in pieces[1::2]):
+        if (
+            label in _SHORT_WORDS - self.known
+            or not plain
+            or not all(name in self.known or name in _GREEK or len(name) < 3 for name in pieces[1::2])
+        ):
             return prose(label)
         signs = re.findall(r"[^\W\d_]\w*|[0-9]+|\S", label.replace("-", "−"))
         return row(*(mark(sign) if sign in "−+/()," else self._index(sign) for sign in signs))

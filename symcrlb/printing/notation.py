@@ -19,8 +19,9 @@ from symcrlb.printing.boxes import Box, Fence, Glyphs, Kind, Over, Row, Script, 
 from symcrlb.printing.choices import known_as, pieces_of
 from symcrlb.printing.display import Chain
 from symcrlb.printing.general import Evaluated, Limit, is_general, spelled
+from symcrlb.printing.gradients import Gradient, Summed
 from symcrlb.printing.names import Names
-from symcrlb.printing.order import fraction, is_negative, terms
+from symcrlb.printing.order import Bracketed, fraction, is_negative, terms
 
 MAX_SHOWN_DATA = 24
 MAX_EXPONENT_OF_E = 6.0
@@ -82,6 +83,9 @@ class Notation(Names):
     def call(self, formula: Expr, name: Symbol) -> None:
         """From now on the formula is written as this name."""
         self._done[formula, True] = self._done[formula, False] = self(name)
+
+    def write_as(self, name: str, other: str) -> None:
+        self.written_as[name] = self.written_as.get(other, other)
 
     def chain(self, chain: Chain, flat: bool = False) -> Box:
         links = zip(chain.relations, chain.sides[1:], strict=True)
@@ -147,6 +151,7 @@ class Notation(Names):
         if isinstance(expr, nodes.Held):
             return self(expr, flat)
         compound = nodes.Total | nodes.Partial | nodes.Transpose | nodes.Sole | Limit | sympy.exp | sympy.factorial
+        compound |= Summed
         if isinstance(expr, Choice) and not known_as(expr):
             return Fence(self(expr, flat))
         bare = not (expr.is_Add or expr.is_Mul or expr.is_Pow or isinstance(expr, compound) or is_negative(expr))
@@ -155,10 +160,10 @@ class Notation(Names):
     def _factors(self, factors: Sequence[Expr], flat: bool, followed: bool = False) -> Box:
         """A total or a derivative reaches to the right, so it is bracketed if it would take in what follows."""
         items: list[Box] = []
-        totals = sum(isinstance(factor, nodes.Total) for factor in factors)
+        totals = sum(isinstance(factor, nodes.Total | Summed) for factor in factors)
         for i, factor in enumerate(factors):
             later = factors[i + 1 :]
-            reaches = isinstance(factor, nodes.Total | Limit) and bool(later or followed or totals > 1)
+            reaches = isinstance(factor, nodes.Total | Summed | Limit) and bool(later or followed or totals > 1)
             reaches |= isinstance(factor, nodes.Partial) and any(not isinstance(f, nodes.Partial) for f in later)
             reaches |= isinstance(factor, Choice) and not known_as(factor) and bool(later or followed)
             is_sum_inside = isinstance(factor, nodes.Sole) and factor.args[0].is_Add
@@ -238,9 +243,13 @@ class Notation(Names):
             indices = [self(index) for index in expr.args[1:] if index.is_Symbol]
             entries = Fence(self(expr.args[0], flat), "[]")
             return Script(entries, listing(indices)) if indices else entries
+        if isinstance(expr, Gradient):
+            return Row([self.name("nabla"), self(expr.args[0], flat)])
+        if isinstance(expr, nodes.Transpose) and isinstance(expr.arg, nodes.Grid) and len(expr.arg.rows) == 1:
+            return boxes.raised(self(expr.arg.args[0]), mark("⊤"))
         if isinstance(expr, nodes.Transpose):
             return boxes.raised(self._primary(expr.args[0], flat), mark("⊤"))
-        if isinstance(expr, nodes.Sole):
+        if isinstance(expr, nodes.Sole | Summed):
             return self(expr.args[0], flat)
         if isinstance(expr, nodes.Entry):
             return Script(Fence(self(expr.args[0], flat), "[]"), listing(number(i + 1) for i in expr.args[1:]))
@@ -258,6 +267,8 @@ class Notation(Names):
         first, last = expr.args[0], expr.args[-1]
         if isinstance(expr, nodes.Held):
             return self._primary(first, flat)
+        if isinstance(expr, Bracketed):
+            return Fence(self(first, True))
         if isinstance(expr, nodes.Root):
             root = Script(word("root"), self.name(expr.name.partition("_")[2]))
             return Row([root, Fence(listing(self(u, flat) for u in expr.args[2:]))]) if expr.args[2:] else root

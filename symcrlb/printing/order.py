@@ -17,6 +17,12 @@ class InOrder(Expr):
     is_Add = is_commutative = True
 
 
+class Bracketed(Expr):
+    """A factor, for print only, that is not multiplied into its neighbours."""
+
+    is_commutative = True
+
+
 @lru_cache(maxsize=1 << 16)
 def _key(expr: Expr) -> tuple[int, tuple[str, ...]]:
     """Length, then the names that occur, with p2 before p10."""

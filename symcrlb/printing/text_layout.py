@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby, pairwise
+from operator import ne
 
 import sympy
 from sympy import Expr, Symbol
@@ -71,6 +72,22 @@ def _equations(equations: Sequence[Equation], margin: str) -> list[str]:
     return lines
 
 
+def _twins_joined(pieces: Sequence[Equation]) -> list[str]:
+    """Two short pieces that differ only in one symbol share a line, as the standardised ends of a range do."""
+    lines: list[str] = []
+    for _, group in groupby(pieces, key=lambda e: (e.name.rstrip("0123456789"), e.index and e.name)):
+        members = list(group)
+        written, values = _equations(members, "  "), [equation.value for equation in members]
+        are_twins = len(members) == 2 and not members[0].index and _differ_in_one_symbol(*values)
+        lines += [",".join(written)] if are_twins and sum(map(len, written)) < WIDTH else written
+    return lines
+
+
+def _differ_in_one_symbol(first: Expr, second: Expr) -> bool:
+    words = [re.split(r"(\w+)", text(formula)) for formula in (first, second)]
+    return first.is_commutative and len(words[0]) == len(words[1]) and sum(map(ne, *words)) == 1
+
+
 def _unshadowed(display: Display) -> Display:
     """Where a model has its own pi, gamma or phi, the number is written Pi, and the function by its other name."""
     formulas = [equation.value for equation in (*display.results, *display.pieces)]
@@ -93,7 +110,7 @@ def display_text(display: Display) -> str:
     display = _unshadowed(display)
     lines = _equations(display.results, "")
     if display.pieces:
-        lines += ["where", *_equations(display.pieces, "  ")]
+        lines += ["where", *_twins_joined(display.pieces)]
     stated = [chain_text(chain) for chain in display.conditions]
     if display.integers:
         *others, last = (symbol.name for symbol in display.integers)

@@ -42,6 +42,7 @@ _ASIDES = re.compile(
     rf"|{HOW_DATA_WERE_READ}",
     re.S,
 )
+_BOTH_BEYOND = re.compile(r"A design (goes beyond \S+)\nAn infinite support \1")
 _IN_THE_STATEMENT = re.compile(r" Differentiation under the sum .* assumed\.| Here n counts replications .*design\.")
 
 
@@ -138,7 +139,8 @@ class Composer:
         """A fragment keeps only what they say of the mathematics."""
         new = (_IN_THE_STATEMENT.sub("", note) for note in notes)
         kept = (_ASIDES.sub("", u) if self.is_fragment else cited(u) for u in new)
-        return [span for note in kept if note for span in (" ", self.sentence(note))][1:]
+        said = _BOTH_BEYOND.sub(r"A design, like an infinite support, \1", "\n".join(filter(None, kept)))
+        return [span for note in said.splitlines() for span in (" ", self.sentence(note))][1:]
 
     def say(self, *spans: Span, lead: str = "", status: str = "") -> None:
         self.parts[-1].blocks.append(Paragraph(self.text([self.opening, spans]), lead or self.lead, status, status))

@@ -15,7 +15,6 @@ from symcrlb.models.model import Model
 from symcrlb.models.reading import listed
 from symcrlb.models.values import name_of
 from symcrlb.reports.composer import Composer, Layout
-from symcrlb.reports.glossary import listing
 from symcrlb.reports.model_section import state_divergence, state_model, study_page, tabulate_model
 from symcrlb.reports.numerical_check import choose_point, growth, numerical_check
 from symcrlb.reports.proof import Proofs
@@ -109,17 +108,15 @@ def compose_model(derived: Derivations, layout: Layout) -> Composer:
         state_divergence(page, study)
     places = [*study.at_outcomes.conditions, *study.inner.conditions]
     standing = [*study.model.domain.conditions, *places]
-    state_theorem(proofs.glossary, results, standing, fixing(derived.ties))
+    namesakes = state_theorem(proofs.glossary, results, standing, fixing(derived.ties), study.model.names)
     _notes(page, derived)
     page.part("Proof")
-    proofs.plan(result.steps[-1] for result in results)
+    proofs.plan((result.steps[-1] for result in results), namesakes)
     tabulate_model(proofs.glossary, steps)
     for result in results:
         title, last = symbol_and_title(result)[1], result.steps[-1]
         page.lead = title[0].upper() + title[1:] if len(results) > 1 else ""
-        own = [condition for condition in result.conditions if condition not in standing]
-        opening = ["Let ", listing(own), ". "] if own and page.lead else []
-        proofs.write(last, last.domain.assuming(*places), axes=result.axes, opening=opening)
+        proofs.write(last, last.domain.assuming(*places), axes=result.axes)
     page.part("Lemmas")
     proofs.write_lemmas()
     _log.info("evaluating")

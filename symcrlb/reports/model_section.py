@@ -1,5 +1,6 @@
 """What a report starts from: the model as it was given, its conditions, its derivatives and the divergence."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -20,6 +21,7 @@ from symcrlb.printing import boxes
 from symcrlb.printing.boxes import Box, Fence, Row
 from symcrlb.printing.designs import indexed_names
 from symcrlb.printing.general import divergence, law, spelled, variable
+from symcrlb.printing.gradients import in_gradients
 from symcrlb.printing.lines import equality
 from symcrlb.printing.notation import names_in
 from symcrlb.printing.statements import Sentence, Span, series
@@ -39,7 +41,16 @@ def study_page(study: Study, layout: Layout, subtitle: str) -> Composer:
     # A letter that labels an outcome names nothing else. The sample's P, D and T are always followed by arguments.
     labels = {o.label for o in study.model.ranges.outcomes if len(o.label) == 1 and o.label.isupper()} - {*"PDT"}
     free = Definitions(reserved={*study.definitions.reserved, *labels})
-    page.notation.written_as |= {label: free.unused(label) for label in labels - {*study.model.names}}
+    written = {label: free.unused(label) for label in sorted(labels - {*study.model.names})}
+    # A prime would be taken for a derivative or a transpose.
+    primed = [*written, *sorted(u for u in names - {*study.model.names} if re.fullmatch("[A-Z]'", u))]
+    stems = {re.split(r"[\d_'(]", name)[0] for name in (*names, *labels)}
+    written |= zip(
+        ["N'"] * ("N" in study.definitions.reserved and "N'" not in names) + primed,
+        (u for u in "QUY" if u not in stems),
+        strict=False,
+    )
+    page.notation.written_as |= written | ({"mu'": "m"} if "m" not in stems and "mu'" not in study.model.names else {})
     return page
 
 
@@ -82,8 +93,12 @@ def _design(glossary: Glossary, study: Study) -> None:
     formulas = {**design.columns, **({repeats: design.repeats} if repeats in study.definitions else {})}
     indexed = indexed_names(study.model.definitions, row)
     ours = (name.name for name in study.definitions if name.name in indexed.values())
-    # The statement has fixed what p(x) is called. Every other piece that depends on the row shows it.
-    derived = {k: v for k, v in indexed_names(study.definitions, row).items() if not k.startswith(f"{law(study.x)}(")}
+    derived, x, p = indexed_names(study.definitions, row), variable(study.x), law(study.x)
+    weight = spelled(study.problem.weight(study.x)).name.partition("(")[0]
+    for stem in (
+        stem for stem in (p, f"{p}*", weight) if f"{stem}_{row}" not in {*page.notation.known, *indexed.values()}
+    ):
+        derived |= {f"{stem}{at}": f"{stem}_{row}{at}" for at in ("", f"({x})")}
     page.notation.written_as |= derived | indexed | {name: study.definitions.unused(name) for name in ours}
     glossary.take_as_defined(study.definitions, [name for name in formulas if name in study.definitions])
     for name, formula in formulas.items():
@@ -93,9 +108,9 @@ def _design(glossary: Glossary, study: Study) -> None:
     if not count.is_Integer:
         given = [[name] if design.unknowns else [name, " = ", u] for name, u in design.columns.items()]
         often = "once" if repeats == 1 else [repeats, " times"]
-        page.say(opening, count, " rows. Row ", row, " has ", series(given), ", and is observed ", often, ".")
+        page.go_on(opening, count, " rows. Row ", row, " has ", series(given), ", and is observed ", often, ".")
         return
-    page.say(opening, counted(int(count), "row"), ".")
+    page.go_on(opening, counted(int(count), "row"), ".")
     columns, shown = list(design.columns.items()), abridged(range(1, count + 1), MAX_ALIKE)
     for start in range(0, len(columns), MAX_COLUMNS):
         some = dict(columns[start : start + MAX_COLUMNS])
@@ -183,11 +198,10 @@ def define_divergence(page: Composer, step: Step) -> None:
     p, x = law(space), variable(space)
     formula = problem.divergence.xreplace({P: Symbol(f"{p}({x})"), Q: Symbol(f"{p}*({x})"), X: x})
     formula = formula.replace(lambda u: isinstance(u, Total), lambda u: spelled(space.total(u.summand)))
-    page.say("Let the divergence be")
+    page.say("On any space, let the divergence be")
     page.show([equality(page.notation(divergence(space)), page.notation(formula))])
     has_order = bool(problem.divergence.free_symbols - {P, Q, X})
-    limit = " At an order where this has no value, take its limit." if has_order else ""
-    page.say("and likewise on any other space.", limit)
+    page.say("or its limit at an order where this has no value." if has_order else "as a function of two laws.")
 
 
 def tabulate_model(glossary: Glossary, steps: Sequence[Step]) -> None:
@@ -198,7 +212,7 @@ def tabulate_model(glossary: Glossary, steps: Sequence[Step]) -> None:
     for space in dict.fromkeys(step.lhs.args[0] for step in tables):
         own = (step for step in tables if step.lhs.args[0] is space)
         listed = ([with_row_index(step.lhs, u) for u in (step.lhs, *step.rhs.args[1:])] for step in own)
-        columns = {spelled(name): values for name, *values in listed}
+        columns = {name: values for name, *values in map(in_gradients, listed)}
         columns = {name: columns[name] for name in sorted(columns, key=lambda u: (u != spelled(space.p), size(u)))}
         if any(glossary.tabulated.get(name) != values for name, values in columns.items()):
             glossary.tabulated |= columns

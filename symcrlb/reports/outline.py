@@ -114,7 +114,9 @@ class Outline:
 
     def __init__(self) -> None:
         self.passages: list[Passage] = []
+        self.namesakes: dict[Expr, Expr] = {}  # the quantity under whose symbol a piece is written
         self._of: dict[Step, Passage] = {}
+        self._substituted: dict[Expr, Step] = {}
         self._with_side: dict[Expr, list[tuple[Passage, set[Expr]]]] = defaultdict(list)
 
     def has(self, step: Step) -> bool:
@@ -132,6 +134,8 @@ class Outline:
         """The passage that shows the step, which is added unless an earlier one does."""
         if found := self._shown(step, step):
             return found
+        if named := self._named_in_place(step):
+            return named
         earlier = len(self.passages)
         passage, links = self._draft(step)
         if len(self.passages) > earlier:  # What it rests on may now show a part of its chain.
@@ -145,6 +149,21 @@ class Outline:
         self._of[step] = passage
         self.passages.append(passage)
         return passage
+
+    def _named_in_place(self, step: Step) -> Passage | None:
+        """A sum that is given a name later has it where it is worked out."""
+        for passage, sides in self._with_side[step.lhs] if step.rhs in step.domain.definitions else ():
+            first = passage.step
+            if (
+                is_general_total(first.lhs)
+                and step.premises == (first,)
+                and (first.lhs, first.conditions) == (step.lhs, step.conditions)
+            ):
+                passage.step, self._of[step] = step, passage
+                passage.sides.append(step.rhs)
+                sides.add(step.rhs)
+                return passage
+        return None
 
     def _draft(self, step: Step) -> tuple[Passage, list[Link]]:
         passage = Passage(step, [step.lhs, step.rhs], _is_lemma(step))
@@ -187,7 +206,7 @@ class Outline:
         elif not isinstance(step, Algebra | Combination) or step.relation != "=":
             if isinstance(step, Solved):
                 used = [each for each in used if type(each) is not Algebra or each.premises]
-            between = (side for side in (after_substitution(step), uncollected(step)) if side is not None)
+            between = (side for side in (self._first_substitution(step), uncollected(step)) if side is not None)
             return [*(Link(side, step) for side in between), Link(step.rhs, step, used)]
         side = links[-1].side if links else step.lhs
         while side != step.rhs and (onward := next((p for p in used if (p.lhs, p.relation) == (side, "=")), None)):
@@ -200,6 +219,12 @@ class Outline:
             links += [Link(onward.rhs, None, [onward], True)] if is_cited else self._links(onward)
             side = onward.rhs
         return [*links, Link(step.rhs, None, used)]
+
+    def _first_substitution(self, step: Step) -> Expr | None:
+        """A substitution is carried out once, and after that only named."""
+        if (integral := after_substitution(step)) is None:
+            return None
+        return integral if self._substituted.setdefault(step.evidence.pieces[0].outcome, step) is step else None
 
     def _is_routine(self, step: Step, is_entry: bool) -> bool:
         """Whether a reader supplies the step unaided, given what it rests on."""
@@ -225,6 +250,8 @@ class Outline:
             return
         if shown := self._shown(step, passage.step):
             passage.uses[shown] = None
+        elif self.namesakes.get(step.rhs) == passage.step.lhs and step.lhs in passage.sides:
+            passage.rules[step] = None
         elif self._is_routine(step, is_entry) or (
             passage.is_lemma and isinstance(step, Algebra | Independence | Split | Definition)
         ):

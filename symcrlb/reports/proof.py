@@ -1,15 +1,15 @@
 """Writes proofs: each passage after its reason, and then the lemmas."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import groupby, pairwise
 from typing import NamedTuple
 
-from sympy import Expr, Mul, Symbol
+from sympy import Expr, Symbol
 
 from symcrlb.expr.conditions import Condition
 from symcrlb.expr.names import Axes, rewrite, size
-from symcrlb.expr.nodes import Array, Grid, Total, is_sealed
+from symcrlb.expr.nodes import Array, Component, Grid, Total, is_sealed
 from symcrlb.kernel.checker import graph
 from symcrlb.kernel.definitions import Quantity
 from symcrlb.kernel.listing import Way
@@ -21,8 +21,10 @@ from symcrlb.kernel.spaces import Space, is_general_total
 from symcrlb.kernel.step import Step
 from symcrlb.printing import boxes
 from symcrlb.printing.boxes import Box, Row
+from symcrlb.printing.designs import on_one_line
 from symcrlb.printing.display import equations
 from symcrlb.printing.general import Evaluated, is_general, spelled, variable
+from symcrlb.printing.gradients import in_gradients
 from symcrlb.printing.lines import GOING_ON, INDENT, Line, equality
 from symcrlb.printing.statements import Sentence, Span, equation_lines, flattened, relation_of, series
 from symcrlb.reports.composer import MAX_ALIKE, SHOWN_OF_MANY, Composer, abridged
@@ -30,10 +32,11 @@ from symcrlb.reports.glossary import MAX_IN_SENTENCE, MAX_LISTED, Glossary, list
 from symcrlb.reports.model_section import define_divergence
 from symcrlb.reports.outline import Outline, Passage
 from symcrlb.reports.reasons import Number, reason, references
-from symcrlb.reports.working import show_working
+from symcrlb.reports.working import show_entry, show_working
 from symcrlb.theory.results.verdicts import Status, check_steps, own_verdict
 
-MAX_REPEATED = 30
+MAX_REPEATED = 50
+MAX_REPEATED_MATRIX = 30
 MAX_WORKING = 120
 
 
@@ -58,11 +61,14 @@ class Proofs:
         self._given = Domain()
         self._folded = Proofs(page.aside()) if page.unfolds and not page.in_full else None
         self._lemmas: dict[Passage, Domain] = {}
+        self._alike: dict[object, Passage] = {}
+        self._has_instance = False
         self._lemma_count, self._divergences = 0, set[Expr]()
 
-    def plan(self, conclusions: Iterable[Step]) -> None:
+    def plan(self, conclusions: Iterable[Step], namesakes: Mapping[Expr, Expr] | None = None) -> None:
         """A proof that has a gap is given step by step, so that the gap is seen where it is."""
         outline, earlier = self._outline, set(self._outline.passages)
+        outline.namesakes |= namesakes or {}
         for step in dict.fromkeys(conclusions):
             start = len(outline.passages)
             if self.page.in_full or check_steps([step]).status is not Status.PROVED:
@@ -70,7 +76,7 @@ class Proofs:
                 self._stepwise.update(outline.passages[start:])
             last, new = outline.passage(step), outline.passages[start:]
             self._plans[step] = last, new
-            for passage in (p for p in new if self._is_naming(p) and not p.is_lemma):
+            for passage in (p for p in outline.passages if p not in earlier and self._is_naming(p) and not p.is_lemma):
                 name = self._piece(passage) or passage.step.lhs
                 meant = (s for s in passage.sides if _is_sum(s) or (self._piece(passage) and is_general(s)))
                 self._names |= {side: (name, passage) for side in meant if side not in self._names}
@@ -80,7 +86,9 @@ class Proofs:
             if last not in new or last.is_lemma:
                 self._citing[last].add(last)
         for lemma in (p for group in _by_problem(p for p in outline.passages if p not in earlier) for p in group):
-            self._number(lemma, "L")
+            if (first := self._alike.setdefault(_on_any_space(lemma), lemma)) is lemma:
+                self._number(lemma, "L")
+            self._numbers[lemma] = self._numbers[first]
 
     def _number(self, passage: Passage, prefix: str) -> None:
         self._counts[prefix] += 1
@@ -119,7 +127,7 @@ class Proofs:
         is_naming = step.relation == "=" and step.rhs in step.domain.definitions and not step.lhs.is_Symbol
         return step.rhs if is_naming and not isinstance(step.lhs, Quantity) and passage not in self._stepwise else None
 
-    def write(self, step: Step, given: Domain, prefix: str = "", axes: Axes | None = None, opening: Span = ()) -> None:
+    def write(self, step: Step, given: Domain, prefix: str = "", axes: Axes | None = None) -> None:
         """The passages that are new in the step's proof. Conditions that follow from those `given` are not repeated."""
         last, new = self._plans[step]
         self._plans[step], self._given = (last, []), given
@@ -130,11 +138,10 @@ class Proofs:
         near -= self._stepwise
         for passage in (p for p in body if p in self._citing and p not in near):
             self._number(passage, prefix)
-        self._lemmas |= {passage: given for passage in new if passage.is_lemma}
+        self._lemmas |= {passage: given for passage in new if passage in self._alike.values()}
         for passage in (p for p in body if (problem := _problem(p)) and problem not in self._divergences):
             self._divergences.add(_problem(passage))
             define_divergence(self.page, passage.step)
-        self.page.opening = opening
         if meanings := self.glossary.meanings(side for passage in new for side in passage.sides):
             self.page.say("Here ", meanings, ".")
         for group in groups:
@@ -145,7 +152,7 @@ class Proofs:
             self._unfold([passage.step for passage in group if passage not in self._stepwise])
         if last not in body:
             extra = self._extra(step, given)
-            self.page.go_on(["For ", listing(extra), ", see "] if extra else "This is ", self._cited([last]), ".")
+            self.page.go_on(["For ", listing(extra), ", see "] if extra else "This is ", *self._cited([last]), ".")
         self._unfold([] if last in self._stepwise else [step])
 
     def _cited(self, passages: Iterable[Passage]) -> Sentence:
@@ -180,7 +187,7 @@ class Proofs:
 
     def _write_alike(self, group: list[Passage], grounds: Grounds, axes: dict[Passage, Axes]) -> None:
         page, shown, (words, conditions, status) = self.page, abridged(group, MAX_ALIKE), grounds
-        rest, sides = group[len(shown) :], {passage: self._sides(passage) for passage in shown}
+        rest, sides = group[len(shown) :], {passage: self._sides(passage, passage in axes) for passage in shown}
         said = {p: (self._given, conditions, p.step.relation, *sides[p]) for p in shown}
         if not (shown := [p for p in shown if p in self._numbers or p in self._stepwise or said[p] not in self._said]):
             return
@@ -196,8 +203,16 @@ class Proofs:
             self.glossary.define([*sides[passage], *mentioned], definitions)
         proviso = [" for ", listing(conditions)] if conditions else []
         brief = [box for p in shown[:MAX_IN_SENTENCE] if (box := self._in_words(p, sides[p]))]
+        stated = [sides[p][0] for p in shown if self._is_withheld(p, sides[p], p in axes)]
         if len(brief) == len(shown):
-            page.go_on(words, " ", series(brief), proviso, ".")
+            page.go_on(
+                words,
+                " ",
+                series(brief),
+                proviso,
+                ", which gives the stated value" if stated else "",
+                "s." if stated[1:] else ".",
+            )
         else:
             lead_in = [words, "" if words[-1] == "," else ",", proviso, ","] if proviso else words
             if self._stepwise.isdisjoint(group):
@@ -205,11 +220,18 @@ class Proofs:
             else:
                 page.say(lead_in, status="" if status is Status.PROVED else status.value)
             page.show(line for p in shown for line in self._lines(p, sides[p], axes.get(p)))
-        for passage in (p for p in shown if len(sides[p]) == 2 and p not in self._stepwise and not self._piece(p)):
-            show_working(self.glossary, passage.step, len(group) > 1)
+            if stated:
+                page.go_on("This gives the stated ", series(stated), ".")
+        for passage in (p for p in shown if p not in self._stepwise):
+            value = passage.step.domain.definitions.get(passage.step.rhs, passage.step.rhs)
+            if isinstance(value, Grid) and not self._has_instance:
+                self._has_instance = show_entry(self.glossary, passage.rules)
+            is_bare = len(sides[passage]) == 2 and sides[passage][0] not in stated
+            if not self._piece(passage) and (is_bare or not value.is_commutative):
+                show_working(self.glossary, passage.step, len(group) > 1)
         if rest:
             numbers = self._cited(rest)
-            page.say(f"and likewise for {len(rest):,} more", [": ", numbers] if numbers else [], ".")
+            page.say(f"and likewise for {len(rest):,} more", [": ", series(numbers)] if numbers else [], ".")
 
     def _only_defines(self, passage: Passage, sides: Sequence[Expr]) -> bool:
         piece, definitions = self._piece(passage), passage.step.domain.definitions
@@ -218,21 +240,23 @@ class Proofs:
     def _in_words(self, passage: Passage, sides: Sequence[Expr]) -> Box | None:
         if passage in self._numbers or passage in self._stepwise or passage.step.relation == "exists":
             return None
-        box = self.page.in_words(*sides, relation=relation_of(passage.step.statement))
-        return Row([box, _AS_STATED]) if box and self._is_left_as_stated(passage, sides) else box
+        return self.page.in_words(*sides, relation=relation_of(passage.step.statement))
 
-    def _sides(self, passage: Passage) -> list[Expr]:
-        """As they are printed. A piece comes first, and its value is not repeated if it is long."""
+    def _sides(self, passage: Passage, is_stated: bool = False) -> list[Expr]:
+        """As they are printed. A piece comes first, and a long value is not repeated if it `is_stated`."""
         step, definitions = passage.step, passage.step.domain.definitions
         if passage in self._stepwise:
             written = list(map(spelled, passage.sides))
             # A quantity that goes by the name of its value is given that value's formula.
-            is_namesake = step.rhs in definitions and written == [step.rhs] * 2
+            is_namesake = step.rhs in definitions and self._is_namesake(*written)
             return [step.rhs, spelled(definitions[step.rhs])] if is_namesake else written
         if step.relation != "=":
-            return [spelled(self._by_names(side)) for side in passage.sides]
+            return [
+                in_gradients([self._by_names(side)])[0] if not side.is_commutative else spelled(self._by_names(side))
+                for side in passage.sides
+            ]
         if passage.is_lemma:
-            return [spelled(step.lhs), spelled(step.rhs if _problem(passage) else self._by_names(step.rhs))]
+            return in_gradients([step.lhs, step.rhs if _problem(passage) else self._by_names(step.rhs)])
         *before, last = passage.sides
         if any(isinstance(rule, Solved) for rule in passage.rules):
             before = before[:1]
@@ -240,6 +264,9 @@ class Proofs:
             # The lemmas show the sums over a sample, so these are not repeated after a definition.
             before[2:] = [s for prior, s in pairwise(before[1:]) if not (is_general(prior) and _is_on_sample(s))]
         before[1:] = [side for side in before[1:] if side.has(Space) or size(side) <= MAX_WORKING]
+        if before[1:] and _is_ranged(before[-2]) and not before[-1].has(Space, Total):
+            before = before if last in definitions else before[:-1]  # Of two forms of an integral's value, the last.
+        before[1:] = [side for side in before[1:] if not self._is_a_detour(side, passage, is_stated)]
         if last in definitions and last != step.lhs:
             value = definitions[last]
             before = [side for side in before if side not in (last, value) or side == step.lhs]
@@ -247,20 +274,39 @@ class Proofs:
             before += [] if is_known and _is_long(value) else [value]
         listed = [last, *before] if self._piece(passage) else [*before, last]
         sides: list[Expr] = []
-        for side in (spelled(self._by_names(side)) for side in listed):
+        for side in in_gradients(list(map(self._by_names, listed))):
+            if sides and self._is_namesake(side, sides[0]):
+                continue
             if sides and isinstance(side, Total) and isinstance(sides[-1], Total) and side.args[:2] == sides[-1].args:
                 sides.pop()
             if sides[1:] and definitions.get(sides[-1]) == side and self.glossary.is_defined(sides[-1], definitions):
                 continue
             if side not in sides and not (isinstance(side, Grid) and side not in (listed[-1], definitions.get(last))):
                 sides.append(side)
+        if is_stated and sides[2:] and sides[-1] == spelled(last) and size(last) > MAX_REPEATED:
+            sides = sides if sides[-2].has(Evaluated) or _is_ranged(sides[-2]) else sides[:-1]
         return sides if len(sides) > 1 else [spelled(step.lhs), spelled(step.rhs)]
 
-    def _is_left_as_stated(self, passage: Passage, sides: Sequence[Expr]) -> bool:
-        """Whether it works out a sum whose value was given before, and is too long to repeat."""
-        piece, is_summed = self._piece(passage), any(isinstance(rule, Outcomes) for rule in passage.rules)
-        value = passage.step.domain.definitions[piece] if piece and is_summed else None
-        return value is not None and _is_long(value) and spelled(value) not in sides and not sides[-1].is_Add
+    def _is_a_detour(self, side: Expr, passage: Passage, is_stated: bool) -> bool:
+        """Whether it only writes out a gradient of several terms, or brings in names that the result does without."""
+        if len({part.args[0] for part in side.atoms(Component)}) > 1:
+            return side.is_commutative
+        named = (name for name, _ in self._names.values())
+        new = self.glossary.undefined([side], passage.step.domain.definitions) if is_stated else ()
+        return not is_general(side) and side.is_commutative and bool({*new} - {*named}) and len(passage.sides) > 3
+
+    def _is_namesake(self, first: Expr, second: Expr) -> bool:
+        """Whether they are written as one symbol."""
+        written = self.page.notation.written_as
+        return first.is_Symbol and second.is_Symbol and len({written.get(u.name, u.name) for u in (first, second)}) == 1
+
+    def _is_withheld(self, passage: Passage, sides: Sequence[Expr], is_stated: bool) -> bool:
+        """Whether the chain stops short of its value, which was given before and is too long to repeat."""
+        step = passage.step
+        if passage in self._stepwise or not (is_stated or self._piece(passage)) or not sides[0].is_Symbol:
+            return False
+        value = step.domain.definitions[step.rhs] if self._piece(passage) else step.rhs
+        return _is_long(value) and (spelled(value) not in sides or (is_stated and isinstance(value, Grid)))
 
     def _lines(self, passage: Passage, sides: list[Expr], axes: Axes | None) -> Iterator[Line]:
         """A chain, on one line if it fits. A large matrix follows by its entries, unless the theorem has them."""
@@ -284,23 +330,16 @@ class Proofs:
             entries = equations(name.name, table, step.domain.definitions.axes.get(name) or _fitting(axes or (), table))
             entries = entries if entries[0].value != table else []
             sides = [side for side in sides if side != table or not entries]
-        is_stated = bool(entries) and axes is not None and passage not in self._stepwise
-        if axes is not None and passage not in self._stepwise and sides[2:] and _has_column(sides[-1]):
-            sides, is_stated = sides[:-1], True
-        left, *links = (notation(side) for side in sides)
+            sides = sides if sides[1:] or axes is None or passage in self._stepwise else [*sides, table]
+        entries = entries if axes is None or passage in self._stepwise else []
+        left, *links = (notation(side if side is table else on_one_line(side)) for side in sides)
         links = [Row([boxes.relation(relation_of(step.statement)), link]) for link in links]
-        links = links or ([boxes.prose(" is as stated.")] if is_stated else [])
         rows: list[list[Box]] = []
         for link in links:
             if not (rows and self.page.fits(left, *rows[-1], link)):
                 rows.append([])
             rows[-1].append(link)
-        is_earlier = is_stated or (not entries and self._is_left_as_stated(passage, sides))
-        if is_earlier and sides[1:] and self.page.fits(left, *rows[-1], _AS_STATED):
-            rows[-1].append(_AS_STATED)
         yield from (Line(GOING_ON, Row(row)) if k else Line(left, Row(row), tag) for k, row in enumerate(rows))
-        if is_stated:
-            return
         yield from equation_lines(abridged(entries, MAX_LISTED), notation, "" if links else tag)
         if len(entries) > MAX_LISTED:
             yield Line(boxes.EMPTY, boxes.prose(f"and {len(entries) - SHOWN_OF_MANY:,} more entries"))
@@ -317,7 +356,7 @@ class Proofs:
             else:
                 self._divergences.add(problem)
                 define_divergence(self.page, group[0].step)
-                self.page.go_on("Then:")
+                self.page.go_on("Then")
             for extra, alike in groupby(group, lambda passage: self._extra(passage.step, pending[passage])):
                 passages = list(alike)
                 self._given = pending[passages[0]]
@@ -327,10 +366,9 @@ class Proofs:
                 self.page.show(line for p in passages for line in self._lines(p, self._sides(p), None))
             cited = self._cited(used for passage in group for used in passage.uses)
             proof = _INDEPENDENCE if problem is None else _EGUCHI
-            self.page.say(proof, [" This uses ", cited, "."] if cited else [], lead="Proof")
+            self.page.say(proof, [" This uses ", series(cited), "."] if cited else [], lead="Proof")
 
 
-_AS_STATED = boxes.prose(" as stated")
 _EGUCHI = (
     "Differentiate once in each argument, and then let the two arguments be equal. The weight is the factor "
     "of the two first derivatives in the metric."
@@ -348,11 +386,21 @@ def _is_sum(side: Expr) -> bool:
 
 
 def _is_long(value: Expr) -> bool:
-    return isinstance(value, Grid) or size(value) > MAX_REPEATED
+    return isinstance(value, Grid) or size(value) > (MAX_REPEATED if value.is_commutative else MAX_REPEATED_MATRIX)
 
 
-def _has_column(side: Expr) -> bool:
-    return any(isinstance(factor, Grid) and len(factor.rows) > 2 for factor in Mul.make_args(side))
+def _is_ranged(side: Expr) -> bool:
+    return isinstance(side, Total) and bool(side.limits)
+
+
+def _on_any_space(lemma: Passage) -> object:
+    """What a lemma says. The derivatives of a divergence are alike for one observation and for a sample."""
+    if not _problem(lemma):
+        return lemma
+    step, space = lemma.step, lemma.step.lhs.args[0]
+    rows, free = {axis.variable for axis in space.experiment.rows}, step.domain.definitions.free
+    conditions = frozenset(c for c in step.conditions if rows.isdisjoint(free(c.difference)))
+    return conditions, *(side.xreplace({space: space.experiment.x}) for side in (step.lhs, step.rhs))
 
 
 def _is_on_sample(side: Expr) -> bool:

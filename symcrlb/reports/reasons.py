@@ -17,6 +17,7 @@ from symcrlb.kernel.rules.integral_table import U
 from symcrlb.kernel.rules.order import Squares
 from symcrlb.kernel.step import Step
 from symcrlb.printing.document import Reference
+from symcrlb.printing.gradients import in_gradients
 from symcrlb.printing.statements import Sentence, Span, series
 from symcrlb.reports.working import new_variable
 
@@ -74,12 +75,12 @@ class Number(NamedTuple):
 
 
 def references(numbers: Iterable[Number]) -> Sentence:
-    """(1), (5)–(9). A long list gives only its ends."""
+    """Each of (1) and (5)–(9), for a series. A long list gives only its ends."""
     cited: Sentence = []
     for _, pairs in groupby(enumerate(sorted(set(numbers))), lambda pair: (pair[1].prefix, pair[1].place - pair[0])):
         run = [Reference(str(number)) for _, number in pairs]
-        cited += [[run[0], "–", run[-1]]] if len(run) > 2 else run
-    return series(cited if len(cited) <= MAX_RUNS else [*cited[:3], "…", cited[-1]], ", ")
+        cited += [(run[0], "–", run[-1])] if len(run) > 2 else run
+    return cited if len(cited) <= MAX_RUNS else [*cited[:3], "…", cited[-1]]
 
 
 def trusted(steps: Iterable[Step]) -> list[Theorem]:
@@ -143,7 +144,7 @@ def _argument(step: Step) -> Sentence:
     """A sum of squares needs a clause of its own."""
     if not isinstance(step, Squares):
         return []
-    residual = Add(*(frame * array(vector.entry, vector.index) for frame, vector in step.parts))
+    (residual,) = in_gradients([Add(*(frame * array(vector.entry, vector.index) for frame, vector in step.parts))])
     residual = Tuple(*(row[0] for row in residual.rows)) if isinstance(residual, Grid) else residual
     is_scalar = step.lhs.is_commutative
     squares = "squares" if is_scalar else "outer products"
@@ -166,7 +167,7 @@ def reason(rules: Iterable[Step], in_full: bool, follows: bool, above: bool, cit
     """The words that lead to a display, such as: By the above and (2), or So, if it `follows` from others."""
     said = [step for step in rules if in_full or not _goes_without_saying(step)]
     phrases = list(dict.fromkeys(phrase for step in said for phrase in _phrases(step)))
-    phrases += filter(None, ["the above" if above and (phrases or cited) else "", cited])
+    phrases += filter(None, ["the above" if above and (phrases or cited) else "", *cited])
     by = ["By ", *series(phrases), ","] if phrases else []
     if arguments := series(filter(None, map(_argument, said)), "; and "):
         return [*([*by, " "] if by else ["Now "]), *arguments, ". Thus"]

@@ -1,13 +1,13 @@
 """The results of a report as a theorem, with their conditions and the checker's verdict."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
 from sympy import Expr, Symbol
 
 from symcrlb.expr.conditions import Condition
 from symcrlb.kernel.definitions import Quantity
-from symcrlb.printing.designs import Rows
+from symcrlb.printing.designs import Rows, on_one_line
 from symcrlb.printing.display import Equation, piece_equations
 from symcrlb.printing.general import named
 from symcrlb.printing.repeats import with_repeats_named
@@ -46,10 +46,31 @@ def to_be_estimated(quantities: Iterable[Expr]) -> Sentence:
     return [["To be estimated: ", series(functions[:MAX_LISTED]), ". "] for functions in lists]
 
 
+def _by_rows(listed: Sequence[Equation], rows: Rows) -> list[tuple[Sentence, Sequence[Equation]]]:
+    """What belongs to one row of a design comes first, unless it uses what belongs to them all."""
+    own, whole, pieces = list[Equation](), list[Equation](), {piece.name for piece in rows.pieces}
+    for equation in listed:
+        names = {symbol.name for symbol in equation.value.free_symbols}
+        in_row = rows.varies(equation.value) or any(e.name in names - pieces for e in own)
+        if in_row and any(e.name in names for e in whole):
+            return [(["where"], listed)]
+        (own if in_row else whole).append(equation)
+    if own[1:] and whole:
+        return [(["where, in row ", rows.row, ","], own), (["and, over the design,"], whole)]
+    return [(["where"], listed)] if listed else []
+
+
 def state_theorem(
-    glossary: Glossary, results: Sequence[Derivation], standing: Sequence[Condition], ties: Sequence[Condition]
-) -> None:
-    """`standing` conditions have been stated with the model, and the `ties` give some symbols formulas."""
+    glossary: Glossary,
+    results: Sequence[Derivation],
+    standing: Sequence[Condition],
+    ties: Sequence[Condition],
+    users: Collection[str],
+) -> dict[Expr, Expr]:
+    """`standing` conditions have been stated with the model, and the `ties` give some symbols formulas.
+
+    A piece that is a whole result goes by the result's symbol, unless it is one of the `users`. Those are returned.
+    """
     page, definitions = glossary.page, results[-1].domain.definitions
     names = {result: Symbol(symbol_and_title(result)[0]) for result in results}
     glossary.meanings(result.steps[-1].lhs for result in results)
@@ -60,7 +81,7 @@ def state_theorem(
     page.lead, status = ("Theorem", Status.PROVED) if is_proved else ("Claim", Status.UNDECIDED)
     page.say("Write ", terms(results), [". For ", listing(shared), ","] if shared else ". Then", status=status.value)
     # A result that others use under a name has its formula here, and the name is defined by the result.
-    known = {value: name for name, value in definitions.used_by(*(r.value for r in results)).items()}
+    known = {value: name for name, value in definitions.items() if name.name not in users}
     short = {r: replace(r, value=known[r.value]) if r.value in known and len(r.axes) < 3 else r for r in results}
     formulas = [*(r.value for r in short.values()), *(c.difference for conditions in own.values() for c in conditions)]
     symbols, pieces = glossary.undefined(formulas, definitions), definitions.used_by(*formulas)
@@ -68,27 +89,30 @@ def state_theorem(
     shown = {result: replace(each, value=rows(each.value)) for result, each in short.items()}
     given = {symbol.name for symbol in pieces if symbol not in symbols}
     listed = [e for e in piece_equations(rows.pieces) if e.name not in given]
-    main: list[Equation] = []
+    main, namesakes = list[Equation](), dict[Expr, Expr]()
     for result in results:
-        value, stated = shown[result].value, shown[result].equations()
-        if value in pieces and (meant := [e for e in listed if e.name == value.name and e.value not in names.values()]):
-            alias = [Equation(value.name, names[result])] if value.name != names[result].name else []
-            stated, listed = meant, [*alias, *(e for e in listed if e not in meant)]
-        main += [e._replace(name=names[result].name) for e in stated]
+        value, stated, name = shown[result].value, shown[result].equations(), names[result].name
+        if value in pieces and value.name not in users and (meant := [e for e in listed if e.name == value.name]):
+            stated, listed = meant, [e for e in listed if e not in meant]
+            page.notation.write_as(value.name, name)
+            namesakes[value] = result.steps[-1].lhs
+        main += [e._replace(name=name, value=on_one_line(e.value)) for e in stated]
     glossary.take_as_defined(definitions, symbols)
     main, listed = with_repeats_named(main, listed, rows)
     glossary.show(main)
-    if listed:
-        page.say("where")
-        glossary.show(listed)
-    remarks: Sentence = []
+    for words, equations in _by_rows(listed, rows):
+        page.say(words)
+        glossary.show(equations)
     provisos = {result: tuple(c for c in own[result] if c not in shared) for result in results}
-    for needed in filter(None, dict.fromkeys(provisos.values())):
-        which = series(names[result] for result in results if provisos[result] == needed)
-        remarks += ["For ", which, " we need ", listing(needed), ". "]
+    needs = [
+        [listing(needed), " for ", series(names[result] for result in results if provisos[result] == needed)]
+        for needed in filter(None, dict.fromkeys(provisos.values()))
+    ]
+    remarks: Sentence = ["We assume ", [span for need in needs for span in ("; ", need)][1:], ". "] if needs else []
     for result in (result for result in results if statuses[result] is not Status.PROVED):
         remarks += ["The proof for ", names[result], f" rests on a step that is {statuses[result]}. "]
     remarks += to_be_estimated(result.steps[-1].lhs for result in results)
     remarks += filter(None, [on_trust(step for result in results for step in result.steps)])
     if remarks:
         page.say(remarks)
+    return namesakes

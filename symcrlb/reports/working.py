@@ -1,13 +1,15 @@
 """The working of a step: the form that both sides of an identity reach, a sum's terms, an integral's substitution."""
 
+from collections.abc import Iterable
 from itertools import count
 from typing import NamedTuple
 
-from sympy import Add, Dummy, Expr, Mul, Symbol, collect, factor_terms
+from sympy import Add, Dummy, Expr, Mul, Pow, Symbol, collect, factor_terms
 
+from symcrlb.expr.building import verbatim
 from symcrlb.expr.conditions import Condition
 from symcrlb.expr.names import size, substitute
-from symcrlb.expr.nodes import IntegralOver
+from symcrlb.expr.nodes import Det, Grid, Index, IntegralOver, as_power
 from symcrlb.kernel.listing import Way
 from symcrlb.kernel.normal.field import Field, in_field, is_zero
 from symcrlb.kernel.normal.identities import QUICK_BUDGET
@@ -22,10 +24,14 @@ from symcrlb.kernel.spaces import at_case, pointwise
 from symcrlb.kernel.step import Step
 from symcrlb.printing import boxes
 from symcrlb.printing.general import is_general
-from symcrlb.printing.lines import Line
-from symcrlb.printing.statements import series
+from symcrlb.printing.lines import GOING_ON, Line, equality
+from symcrlb.printing.order import Bracketed, InOrder
+from symcrlb.printing.statements import Span, series
+from symcrlb.reports.composer import Composer
 from symcrlb.reports.glossary import Glossary
+from symcrlb.symbolic.simplify.choose_form import factorisation
 from symcrlb.symbolic.simplify.factor import tidy
+from symcrlb.theory.results.verdicts import Status, check_steps
 
 MAX_FORM = 120
 MAX_ATOMS = 4
@@ -84,24 +90,68 @@ def working(step: Step) -> Working | None:
     return None
 
 
-def uncollected(step: Step) -> Expr | None:
-    """A sum over a few outcomes before its terms are collected, as the checker had them."""
+def _at_each_outcome(step: Step, formula: Expr) -> list[Expr]:
+    """Its values, as the checker had them for a sum over a few outcomes."""
     if not (isinstance(step, Outcomes) and step.way == Way() and step.lhs.variable.size is None):
-        return None
-    space, summand = step.lhs.variable, step.lhs.summand
+        return []
+    space, tables = step.lhs.variable, {p.lhs: p.rhs.args[1:] for p in step.premises if isinstance(p.rhs, Table)}
     listing = step.way.listing(space)
-    if listing.axes or len(listing.cases) > MAX_TERMS:
-        return None
-    tables = {p.lhs: p.rhs.args[1:] for p in step.premises if isinstance(p.rhs, Table)}
 
-    def term(k: int) -> Expr:
+    def value(k: int) -> Expr:
         case = listing.cases[k]
-        return pointwise(summand, space, lambda u: tables[u][k] if u in tables else at_case(u, space, case))
+        return pointwise(formula, space, lambda u: tables[u][k] if u in tables else at_case(u, space, case))
 
-    terms = [u for u in map(term, range(len(listing.cases))) if u != 0]
+    return [] if listing.axes or len(listing.cases) > MAX_TERMS else list(map(value, range(len(listing.cases))))
+
+
+def uncollected(step: Step) -> Expr | None:
+    """A sum over a few outcomes before its terms are collected."""
+    terms = [u for u in _at_each_outcome(step, step.lhs.summand) if u != 0] if isinstance(step, Outcomes) else []
     written = Add(*terms, evaluate=False)
     is_plain = len(terms) == len(Add.make_args(step.rhs)) and len(set(terms)) == len(terms)
     return None if is_plain or len(terms) < 2 or size(written) > MAX_FORM or is_general(written) else written
+
+
+def as_put_in(step: Step) -> Expr | None:
+    """A sum over a few outcomes, with each factor of each term as it stands in the model's table."""
+    powers = [as_power(factor) for factor in Mul.make_args(step.lhs.summand)]
+    terms = []
+    for values in filter(all, zip(*(_at_each_outcome(step, base) for base, _ in powers), strict=True)):
+        held = zip((u if u.is_Symbol else Bracketed(u) for u in values), powers, strict=True)
+        terms.append(verbatim(Mul, *(u if e == 1 else verbatim(Pow, u, e) for u, (_, e) in held)))
+    written = InOrder(*terms)
+    return written if terms[1:] and size(written) <= MAX_FORM and not is_general(written) else None
+
+
+def show_entry(glossary: Glossary, steps: Iterable[Step]) -> bool:
+    """Of the sums that make up a matrix, the one that has the most factors is worked out."""
+    sums = (step for step in steps if isinstance(step, Outcomes) and not step.lhs.has(Index))
+    step = max(sums, key=lambda step: (len(Mul.make_args(step.lhs.summand)), -size(step.rhs)), default=None)
+    if step is None or (terms := as_put_in(step)) is None:
+        return False
+    page = glossary.page
+    glossary.define([terms, step.rhs], step.domain.definitions)
+    page.go_on("For instance,")
+    page.show(
+        equality(left, page.notation(side)) for left, side in ((page.notation(step.lhs), terms), (GOING_ON, step.rhs))
+    )
+    return True
+
+
+def determinant(step: Step) -> Step | None:
+    """The checked value of the determinant, if the step writes out the inverse of one small matrix."""
+    definitions = step.domain.definitions
+
+    def inverted(*formulas: Expr) -> set[Expr]:
+        return {u.base for u in definitions.nodes(*formulas) if u.is_Pow and not u.is_commutative and u.exp == -1}
+
+    opened = inverted(*(premise.rhs for premise in step.premises)) - inverted(step.rhs)
+    if type(step) is not Algebra or len(opened) != 1 or not isinstance(definitions.get(matrix := opened.pop()), Grid):
+        return None
+    value = factorisation(Det(matrix), step.domain)
+    found = Algebra(Det(matrix), value, step.domain)
+    is_short = not value.has(Det) and size(value) <= MAX_FORM
+    return found if is_short and check_steps([found]).status is Status.PROVED else None
 
 
 def new_variable(step: Step) -> Symbol:
@@ -119,7 +169,18 @@ def after_substitution(step: Step) -> Expr | None:
     return IntegralOver(factor_terms(substitute(piece.summand, {U: u})), u, piece.low, piece.high) if is_short else None
 
 
+def _say(page: Composer, words: Span, *sides: Expr) -> None:
+    if brief := page.in_words(*sides):
+        page.go_on(words, " ", brief, ".")
+    else:
+        page.go_on(words)
+        page.show([equality(*map(page.notation, sides)) if sides[1:] else Line(boxes.EMPTY, page.notation(*sides))])
+
+
 def show_working(glossary: Glossary, step: Step, is_one_of_many: bool) -> None:
+    if inverse := determinant(step):
+        glossary.define([inverse.lhs, inverse.rhs], step.domain.definitions)
+        _say(glossary.page, ["The inverse of ", inverse.lhs.args[0], " is its adjugate over"], inverse.lhs, inverse.rhs)
     if (found := working(step)) is None:
         return
     page, new = glossary.page, [atom for atom in found.atoms if atom not in glossary.letters]
@@ -130,8 +191,4 @@ def show_working(glossary: Glossary, step: Step, is_one_of_many: bool) -> None:
     form = found.form.xreplace({dummy: glossary.letters[atom] for atom, dummy in found.atoms.items()})
     which = [" of the equation for ", step.lhs] if is_one_of_many else []
     words = ["Indeed, ", ["with ", letters, ", "] if new else [], "both sides", which, " reduce to"]
-    if brief := page.in_words(form):
-        page.go_on(words, " ", brief, ".")
-    else:
-        page.go_on(words)
-        page.show([Line(boxes.EMPTY, page.notation(form))])
+    _say(page, words, form)

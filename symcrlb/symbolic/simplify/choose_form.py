@@ -7,7 +7,7 @@ from sympy import Add, Dummy, Expr, Mul, S, Symbol, cos, expand_mul, sin
 from symcrlb.expr.conditions import Condition
 from symcrlb.expr.matrices import Entries, Rows, is_listable, shape
 from symcrlb.expr.names import Axes, Definitions, size, substitute
-from symcrlb.expr.nodes import Component, Det, Entry, Grid, Sole, Total, as_power, grid
+from symcrlb.expr.nodes import Component, Datum, Det, Entry, Grid, Sole, Total, as_power, grid
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.spaces import N
 from symcrlb.symbolic.simplify.factor import factored, is_surd, merged, product_of, scaled, shortest
@@ -109,9 +109,13 @@ def _written_out(value: Expr, domain: Domain, users: Collection[Symbol], most: i
     if hopeless:
         return
     own = {name: formula for name, formula in definitions.items() if name in nodes and name not in users}
-    for unfolded in [own, dict(definitions)][: 1 + any(name in nodes for name in users)]:
-        for relations in _relations(nodes):
-            yield _each(rows, domain, unfolded, relations, most)
+    for relations in _relations(nodes):
+        yield _each(rows, domain, own, relations, most)
+    if theirs := [name for name in users if name in nodes]:
+        # A design's reader has the names for its rows in mind, so they give way only to what is shorter outright.
+        in_rows = any(isinstance(node, Datum) for node in nodes)
+        most = min(most, length(value, Definitions(own)) - len(theirs)) if in_rows else most
+        yield from (_each(rows, domain, dict(definitions), relations, most) for relations in _relations(nodes))
     is_rational = not any(u.is_Function or (u.is_Pow and not (u.exp.is_Integer or is_surd(u))) for u in nodes)
     if inverts and is_rational and len(rows) <= MAX_SURD_ORDER:
         short = {entry: _over_surds(entry, domain) for entry in dict.fromkeys(u for row in rows for u in row)}

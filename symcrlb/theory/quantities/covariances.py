@@ -107,6 +107,13 @@ def _variability(study: Study, quantity: Expr) -> Step:
         metric, drift = twice.metric(), once.drift()
         unit = study.equal(metric.lhs - outer(drift.lhs), metric.rhs - outer(drift.rhs), metric, drift)
     unit = unit if once.tilt == 1 else study.named("K", unit, square(study))
+    if (
+        scale == 1
+        and unit.rhs.is_Symbol
+        and unit.rhs.name.startswith("K")
+        and unit.rhs not in study.model.names.values()
+    ):
+        study.experiment.letters[quantity] = unit.rhs.name
     return by_formula(study, quantity.formula, lambda matrix: scale**2 * matrix, unit)
 
 
