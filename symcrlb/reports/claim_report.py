@@ -156,9 +156,10 @@ def compose_claim(verdict: Judgement, layout: Layout) -> Composer:
         page.part("Proof")
         proofs.plan(conclusions)
         tabulate_model(proofs.glossary, verdict.steps)
+        places = [*study.at_outcomes.conditions, *study.inner.conditions]
         for step in conclusions:
             # The claim is proved to have a meaning throughout, so no step need ask for that again.
-            proofs.write(step, step.domain.assuming(*verdict.reading.region.conditions))
+            proofs.write(step, step.domain.assuming(*verdict.reading.region.conditions, *places))
             _show_factors(proofs.glossary, step, verdict)
         page.part("Lemmas")
         proofs.write_lemmas()

@@ -1,13 +1,15 @@
 """What a report has said of its symbols and conditions, so that each is explained once, before it is used."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from sympy import Expr, Symbol
 
 from symcrlb.expr.conditions import Condition
 from symcrlb.expr.names import Definitions
+from symcrlb.expr.nodes import Index
 from symcrlb.kernel.definitions import Eguchi, Quantity, Weight
 from symcrlb.kernel.spaces import Likelihood, Space, Statistic
+from symcrlb.printing.designs import on_one_line
 from symcrlb.printing.display import Equation, chains, equations
 from symcrlb.printing.general import OF_FUNCTIONS, is_general, named, spelled, variable
 from symcrlb.printing.statements import Sentence, Span, equation_lines, series
@@ -54,7 +56,7 @@ def _meanings(node: Expr) -> Iterator[tuple[Span, ...]]:
             yield Symbol(spelled(node).name.partition("(")[0]), " is the weight of each outcome in the metric"
         if isinstance(node, Statistic) and space.size is not None:
             what = "sum of the statistic over its draws" if node.is_additive else "estimator"
-            yield spelled(node), f" is the {what}"
+            yield spelled(node.xreplace({i: min(i, i.twin, key=str) for i in node.atoms(Index)})), f" is the {what}"
         if isinstance(node, Eguchi):
             yield ("a star marks the divergence's second argument and its parameters",)
     for part in node.args:
@@ -102,8 +104,9 @@ class Glossary:
         self.page.show(equation_lines(shown, self.page.notation))
         self.page.and_so_on(len(listed) - len(shown), "equation")
 
-    def define(self, formulas: Iterable[Expr], definitions: Definitions) -> None:
-        if not (symbols := self.undefined(formulas, definitions)):
+    def define(self, formulas: Iterable[Expr], definitions: Definitions, but: Collection[Expr] = ()) -> None:
+        used = [symbol for formula in formulas for symbol in self.page.notation.symbols_shown(formula)]
+        if not (symbols := self.undefined((symbol for symbol in used if symbol not in but), definitions)):
             return
         self.take_as_defined(definitions, symbols)
         brief = [box for s in symbols[:MAX_IN_SENTENCE] if (box := self.page.in_words(s, definitions[s]))]
@@ -111,4 +114,6 @@ class Glossary:
             self.page.go_on("Write ", series(brief), ".")
         else:
             self.page.go_on("Write")
-            self.show([e for s in symbols for e in equations(s.name, definitions[s], definitions.axes.get(s, ()))])
+            axes = definitions.axes
+            values = {s: definitions[s] if axes.get(s) else on_one_line(definitions[s]) for s in symbols}
+            self.show([e for s in symbols for e in equations(s.name, values[s], axes.get(s, ()))])

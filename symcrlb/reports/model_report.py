@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
+from sympy import Symbol
+
 from symcrlb.claims.expression import find_whole
 from symcrlb.errors import DivergentError, InputError, SingularError, SymcrlbError, UndecidedError
 from symcrlb.expr.conditions import fixing
@@ -14,6 +16,7 @@ from symcrlb.kernel.step import Step
 from symcrlb.models.model import Model
 from symcrlb.models.reading import listed
 from symcrlb.models.values import name_of
+from symcrlb.printing.statements import series
 from symcrlb.reports.composer import Composer, Layout
 from symcrlb.reports.model_section import state_divergence, state_model, study_page, tabulate_model
 from symcrlb.reports.numerical_check import choose_point, growth, numerical_check
@@ -86,7 +89,18 @@ class Derivations(Inquiry):
 
 def _notes(page: Composer, derived: Derivations) -> None:
     noted = derived.study.model.notes
-    if notes := page.notes(dict.fromkeys(note for r in derived.results for note in r.notes if note not in noted)):
+    own = dict.fromkeys(note for r in derived.results for note in r.notes if note not in noted)
+    # What is said of the rows of several results is said once.
+    subjects: dict[str, list[Symbol]] = {}
+    for result in derived.results:
+        start = f"The rows and columns of {result.name} are "
+        for note in [note for note in own if note.startswith(start)]:
+            subjects.setdefault(note.removeprefix(start), []).append(Symbol(symbol_and_title(result)[0]))
+            del own[note]
+    labels = [
+        ["The rows and columns of ", series(u), " are ", page.sentence(rest), " "] for rest, u in subjects.items()
+    ]
+    if notes := [*labels, *page.notes(own)]:
         page.say(*notes, lead="Remarks")
     for reason, names in derived.missing.items():
         titles = ", ".join(name.replace("_", " ") for name in names).capitalize()

@@ -110,14 +110,15 @@ def _design(glossary: Glossary, study: Study) -> None:
         often = "once" if repeats == 1 else [repeats, " times"]
         page.go_on(opening, count, " rows. Row ", row, " has ", series(given), ", and is observed ", often, ".")
         return
-    page.go_on(opening, counted(int(count), "row"), ".")
+    page.go_on(opening, counted(int(count), "row"), ", each observed once." if design.repeats == 1 else ".")
     columns, shown = list(design.columns.items()), abridged(range(1, count + 1), MAX_ALIKE)
     for start in range(0, len(columns), MAX_COLUMNS):
         some = dict(columns[start : start + MAX_COLUMNS])
-        data = [row, *some.values(), design.repeats]
+        data = [row, *some.values(), *[design.repeats] * (design.repeats != 1)]
         rows = [[substitute(u, {row: Integer(i)}) for u in data] for i in shown]
         rest = [["…"] * len(data)] if len(shown) < count else []
-        page.table([["Row ", row], *some, ["Repeats ", repeats if repeats in formulas else []]], rows + rest)
+        header: Sentence = [["Row ", row], *some, ["Repeats ", repeats if repeats in formulas else []]]
+        page.table(header[: len(data)], rows + rest)
 
 
 def _estimator(glossary: Glossary, model: Model, estimator: Estimator) -> None:
@@ -232,7 +233,9 @@ def _tabulate(glossary: Glossary, space: Space, columns: dict[Expr, list[Expr]],
         page.show(equality(page.notation(name), page.notation(value)) for name, value in shown)
         return
     names = list(columns)
-    for some in (names[k : k + MAX_COLUMNS] for k in range(0, len(names), MAX_COLUMNS)):
+    widths = (max(page.notation(u, True).width for u in (name, *columns[name][: len(labels)])) for name in names)
+    most = len(names) if sum(width + 2 for width in widths) < 0.8 * page.width else MAX_COLUMNS
+    for some in (names[k : k + most] for k in range(0, len(names), most)):
         rows = zip(map(page.notation.label, labels), *(columns[name] for name in some), strict=False)
         page.table([variable(space), *some], list(rows))
     page.and_so_on(len(listed.cases) - len(labels), "outcome")

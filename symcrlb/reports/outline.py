@@ -222,7 +222,7 @@ class Outline:
 
     def _first_substitution(self, step: Step) -> Expr | None:
         """A substitution is carried out once, and after that only named."""
-        if (integral := after_substitution(step)) is None:
+        if not isinstance(step, ClosedForm) or (integral := after_substitution(step)) is None:
             return None
         return integral if self._substituted.setdefault(step.evidence.pieces[0].outcome, step) is step else None
 

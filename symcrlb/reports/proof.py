@@ -15,7 +15,7 @@ from symcrlb.kernel.definitions import Quantity
 from symcrlb.kernel.listing import Way
 from symcrlb.kernel.rules.eguchi import EguchiRule
 from symcrlb.kernel.rules.inequalities import Solved
-from symcrlb.kernel.rules.totals import Outcomes, Tabulation
+from symcrlb.kernel.rules.totals import Tabulation
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.spaces import Space, is_general_total
 from symcrlb.kernel.step import Step
@@ -200,7 +200,10 @@ class Proofs:
             piece, definitions = passage.step.rhs, passage.step.domain.definitions
             if piece in definitions and spelled(definitions[piece]) in sides[passage]:
                 self.glossary.take_as_defined(definitions, [piece])
-            self.glossary.define([*sides[passage], *mentioned], definitions)
+            # A quantity that goes by the name of its value needs that value only where the proof comes to it.
+            idle = {spelled(q) for side in passage.sides for q in side.atoms(Quantity)} & definitions.keys()
+            idle -= {symbol for side in passage.sides for symbol in definitions.nodes(side)}
+            self.glossary.define([*sides[passage], *mentioned], definitions, idle)
         proviso = [" for ", listing(conditions)] if conditions else []
         brief = [box for p in shown[:MAX_IN_SENTENCE] if (box := self._in_words(p, sides[p]))]
         stated = [sides[p][0] for p in shown if self._is_withheld(p, sides[p], p in axes)]
@@ -306,7 +309,9 @@ class Proofs:
         if passage in self._stepwise or not (is_stated or self._piece(passage)) or not sides[0].is_Symbol:
             return False
         value = step.domain.definitions[step.rhs] if self._piece(passage) else step.rhs
-        return _is_long(value) and (spelled(value) not in sides or (is_stated and isinstance(value, Grid)))
+        return _is_long(value) and (
+            spelled(value) not in sides or (is_stated and equations("", value)[0].value != value)
+        )
 
     def _lines(self, passage: Passage, sides: list[Expr], axes: Axes | None) -> Iterator[Line]:
         """A chain, on one line if it fits. A large matrix follows by its entries, unless the theorem has them."""
@@ -362,7 +367,7 @@ class Proofs:
                 self._given = pending[passages[0]]
                 self.glossary.define([s for p in passages for s in p.sides], passages[0].step.domain.definitions)
                 if extra:
-                    self.page.say("For ", listing(extra), ",")
+                    self.page.go_on("for ", listing(extra), ",")
                 self.page.show(line for p in passages for line in self._lines(p, self._sides(p), None))
             cited = self._cited(used for passage in group for used in passage.uses)
             proof = _INDEPENDENCE if problem is None else _EGUCHI

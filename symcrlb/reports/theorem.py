@@ -79,7 +79,6 @@ def state_theorem(
     statuses = {result: check_steps(result.steps).status for result in results}
     is_proved = all(status is Status.PROVED for status in statuses.values())
     page.lead, status = ("Theorem", Status.PROVED) if is_proved else ("Claim", Status.UNDECIDED)
-    page.say("Write ", terms(results), [". For ", listing(shared), ","] if shared else ". Then", status=status.value)
     # A result that others use under a name has its formula here, and the name is defined by the result.
     known = {value: name for name, value in definitions.items() if name.name not in users}
     short = {r: replace(r, value=known[r.value]) if r.value in known and len(r.axes) < 3 else r for r in results}
@@ -99,6 +98,7 @@ def state_theorem(
         main += [e._replace(name=name, value=on_one_line(e.value)) for e in stated]
     glossary.take_as_defined(definitions, symbols)
     main, listed = with_repeats_named(main, listed, rows)
+    page.say("Write ", terms(results), [". For ", listing(shared), ","] if shared else ". Then", status=status.value)
     glossary.show(main)
     for words, equations in _by_rows(listed, rows):
         page.say(words)

@@ -148,6 +148,8 @@ def determinant(step: Step) -> Step | None:
     opened = inverted(*(premise.rhs for premise in step.premises)) - inverted(step.rhs)
     if type(step) is not Algebra or len(opened) != 1 or not isinstance(definitions.get(matrix := opened.pop()), Grid):
         return None
+    if not any(u for i, row in enumerate(definitions[matrix].rows) for u in row[:i]):
+        return None
     value = factorisation(Det(matrix), step.domain)
     found = Algebra(Det(matrix), value, step.domain)
     is_short = not value.has(Det) and size(value) <= MAX_FORM
@@ -174,7 +176,8 @@ def _say(page: Composer, words: Span, *sides: Expr) -> None:
         page.go_on(words, " ", brief, ".")
     else:
         page.go_on(words)
-        page.show([equality(*map(page.notation, sides)) if sides[1:] else Line(boxes.EMPTY, page.notation(*sides))])
+        *left, right = map(page.notation, sides)
+        page.show([equality(left[0], right) if left else Line(boxes.EMPTY, right)])
 
 
 def show_working(glossary: Glossary, step: Step, is_one_of_many: bool) -> None:

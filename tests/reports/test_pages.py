@@ -3,15 +3,17 @@
 import re
 
 import pytest
-from sympy import Integral, Rational, Symbol, exp
+from sympy import Add, Integral, Rational, Symbol, exp
 from typesetting import needs_tex
 
 import symcrlb as sc
 from symcrlb.kernel.rules.algebra import Algebra
+from symcrlb.kernel.rules.totals import Outcomes
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.printing.names import Names
+from symcrlb.printing.order import Bracketed, InOrder
 from symcrlb.reports.pdf import compile_tex
-from symcrlb.reports.working import after_substitution, uncollected, working
+from symcrlb.reports.working import after_substitution, as_put_in, determinant, uncollected, working
 
 ONE_BIT = {
     "parameters": "A",
@@ -20,6 +22,12 @@ ONE_BIT = {
     "probabilities": {"above": "Phi((A - tau)/sigma)", "below": "1 - Phi((A - tau)/sigma)"},
 }
 RAYLEIGH = {"parameters": "b", "assume": "b > 0", "pdf": "2 b x exp(-b x^2)", "support": {"x": "(0, oo)"}}
+LOGISTIC = {
+    "parameters": "a b",
+    "let": {"mu": "1/(1 + exp(-a - b z))"},
+    "probabilities": ["1 - mu", "mu"],
+    "design": {"columns": ["z"]},
+}
 KINDS = {
     "table": lambda u: sc.Model(parameters=u, probabilities=[f"{u}^2", f"1 - {u}^2"], estimator={f"{u}^2": [1, 0]}),
     "density": lambda u: sc.Model(parameters=u, assume=f"{u} > 0", pdf=f"{u} exp(-{u} s)", support={"s": "(0, oo)"}),
@@ -47,6 +55,7 @@ def written(folder, subject, suffix="md", **options):
     [
         (lambda: sc.verify("example-1"), {}, 2),
         (lambda: "abo", {}, 3),
+        (lambda: sc.Model(**LOGISTIC), {}, 3),
         (lambda: sc.Model(**ONE_BIT), {"quantities": "classical_bound"}, 1),
     ],
 )
@@ -91,6 +100,43 @@ def test_a_sum_shows_its_terms_before_they_are_collected(tmp_path):
     at = {Symbol("t"): Rational(1, 2)}
     assert sorted(term.subs(at) for term in total.args) == [Rational(1, 10), *[Rational(1, 2)] * 3]
     assert written(tmp_path, model, quantities="classical_bound").count(r"\frac{1}{4(1 - t)}") == 2
+
+
+def test_a_regression_is_proved_in_gradients_with_each_thing_said_once(tmp_path):
+    model = sc.Model(**LOGISTIC)
+    text = written(tmp_path, model)
+    assert r"\nabla p_{i}(x)" in text and "]_{j}" not in text and r"\prime" not in text and "G_{n}" not in text
+    assert text.count(r"\det(F)") == 1 and "(L5)" not in text
+    assert str(sc.escort(model)).count("exp(") == 1
+
+
+def test_the_working_of_a_matrix_has_the_values_of_its_steps(tmp_path):
+    at, bound = {Symbol("a"): Rational(1, 5), Symbol("b"): Rational(1, 3)}, sc.classical_bound("abo")
+
+    def value(formula):
+        plain = formula.replace(Bracketed, lambda u: u).replace(InOrder, Add)
+        return bound.domain.definitions.unfold(plain).subs(at).doit()
+
+    sums = [step for step in bound.steps if isinstance(step, Outcomes) and as_put_in(step) is not None]
+    assert len(sums) >= 3 and all(value(as_put_in(step)) == value(step.rhs) for step in sums)
+    assert value(determinant(bound.steps[-1]).rhs) == sc.metric("abo", alpha=0).expr.subs(at).det()
+    assert all(words in written(tmp_path, "abo") for words in ("For instance", "adjugate"))
+
+
+@pytest.mark.parametrize(("radius", "needed"), [("1", False), ("1/2", False), ("101/100", True)])
+def test_a_condition_that_a_ball_implies_is_not_printed(radius, needed):
+    """The line x + y = -sqrt(2) touches the circle of radius 1 about 0, here moved to x = 3."""
+    chances = ["(1 + (x - 3 + y)/sqrt(2))/2", "(1 - (x - 3 + y)/sqrt(2))/2"]
+    model = sc.Model(parameters="x", constants="y", assume=f"(x - 3)^2 + y^2 < {radius}", probabilities=chances)
+    assert ("sqrt(2)" in str(sc.metric(model)).rpartition("for ")[2]) == needed
+
+
+def test_a_printed_entry_can_be_typed_back():
+    model = sc.Model(**LOGISTIC)
+    printed = str(sc.classical_bound(model)["a", "b"]).splitlines()[0]
+    assert printed.endswith("[1, 2]") and str(sc.check(model, printed)).startswith("proved")
+    with pytest.raises(sc.InputError, match="Count from 1"):
+        sc.check(model, printed.replace("[1, 2]", "[0, 1]"))
 
 
 def test_a_verification_states_its_conditions_once(tmp_path):

@@ -84,7 +84,7 @@ def scale_of(study: Study, problem: Expr) -> Expr:
 def _sensitivity(study: Study, quantity: Expr) -> Step:
     scale, moments = scale_of(study, quantity.args[1]), Moments(study, study.tilt(quantity.args[1]))
     weight = study.in_plain_totals(quantity.args[1].weight(study.x))
-    if scale == 1 and (name := moments.metric().rhs).is_Symbol and name.name.startswith("J"):
+    if scale == 1 and (name := moments.metric().rhs).is_Symbol and name.name.startswith(("J", "F")):
         study.experiment.letters[quantity] = name.name
     return by_formula(study, quantity.formula, lambda metric, _: scale * metric, moments.metric(), weight)
 
