@@ -106,7 +106,7 @@ def test_a_regression_is_proved_in_gradients_with_each_thing_said_once(tmp_path)
     model = sc.Model(**LOGISTIC)
     text = written(tmp_path, model)
     assert r"\nabla p_{i}(x)" in text and "]_{j}" not in text and r"\prime" not in text and "G_{n}" not in text
-    assert text.count(r"\det(F)") == 1 and "(L5)" not in text
+    assert text.count(r"{\det}(F)") == 1 and "(L5)" not in text
     assert str(sc.escort(model)).count("exp(") == 1
 
 

@@ -121,6 +121,10 @@ def test_an_entry_of_a_piece_is_its_formula():
     assert is_proved(entry)
 
 
+def test_a_truncated_normal_takes_five_lines():
+    assert sum(" = " in line for line in str(sc.metric(CASES / "truncated-normal.toml", alpha=0)).splitlines()) == 5
+
+
 def test_a_repeat_carries_the_row_and_is_not_named_as_a_covariate():
     model = sc.Model(
         parameters="a b",
@@ -133,6 +137,10 @@ def test_a_repeat_carries_the_row_and_is_not_named_as_a_covariate():
     rows = Rows(result.domain.definitions.used_by(result.value), result.row)
     assert rows.name_for(rows(1 + b * u), 1) == "v_1_i"
     assert rows.name_for(1 + b, 2) == "v_2"
-    escort = sc.escort(CASES / "one-shot.toml")
-    assert "u_1_i = " in str(escort)
-    assert is_proved(escort.pieces["u_1_i"])
+    bound = sc.bound(
+        sc.Model(
+            parameters="b", probabilities=["exp(-b d)", "1 - exp(-b d)"], design={"columns": ["d"], "rows": [[1], [2]]}
+        )
+    )
+    assert "u_1_i = " in str(bound)
+    assert is_proved(bound.pieces["u_1_i"])
