@@ -259,7 +259,10 @@ class Parser:
             if node.type == "NAME":
                 return self._name(node)
             if (letter := re.search("[eE]([0-9]+|(?=[-+]))", node)) and letter[0] in self.scope.names:
-                self._fail(node, f"'{node}' is ambiguous, since {letter[0]} is declared. Put in a '*' or a space.")
+                start = node[: letter.start()]
+                self._ambiguous(
+                    node, f"({start}*10^({node[letter.start() + 1 :]}))", f"{start} {node[letter.start() :]}"
+                )
             return exact_decimal(node)
         if depth > 4 * MAX_DEPTH:
             raise LimitError(f"Operations may nest at most {MAX_DEPTH} deep. Name inner parts under [let].")
@@ -391,11 +394,20 @@ class Parser:
             self._fail(name, f"The order of {name} must be a whole number.")
         return self._apply(record.head, *arguments) if record else ABBREVIATIONS[name][1](self._apply, *arguments)
 
-    def _readings(self, product: Tree[Token], divisor: Tree[Token]) -> str:
-        first, *rest = (self._text[slice(*_span(factor))] for factor in divisor.children)
+    def _ambiguous(self, place: Any, *readings: str) -> NoReturn:
+        self._fail(place, "This is ambiguous. Write '" + "' or '".join(readings) + "'.")
+
+    def _written(self, node: Any) -> str:
+        return self._text[slice(*_span(node))]
+
+    def _readings(self, product: Tree[Token], divisor: Tree[Token]) -> Iterator[str]:
+        """The divisor may end after any of its factors, as in 1/2 pi exp(x)."""
+        factors = list(map(self._written, divisor.children))
         (start, end), (left, right) = _span(product), _span(divisor)
-        before, others, after = self._text[start:left], " ".join(rest), self._text[right:end]
-        return f"'{before}({first} {others}){after}' or '({before}{first}) {others}{after}'"
+        before, after = self._text[start:left], self._text[right:end]
+        for count in dict.fromkeys([len(factors), *range(min(len(factors), 4), 0, -1)]):
+            below, above = " ".join(factors[:count]), "".join(f" {u}" for u in factors[count:]) + after
+            yield f"{before}({below}){above}" if count > 1 else f"({before}{below}){above}"
 
     def _refuse_ambiguity(self, node: Tree[Token]) -> None:
         for left, right in pairwise(node.children):
@@ -403,11 +415,12 @@ class Parser:
             while isinstance(first, Tree) and first.data in ("power", "signed"):
                 first = first.children[first.data == "signed"]
             if node.data == "product" and left == "/" and isinstance(first, Tree) and first.data == "implied":
-                self._fail(left, f"This is ambiguous. Write {self._readings(node, first)}.")
+                self._ambiguous(left, *self._readings(node, first))
             if node.data == "factorial" and isinstance(left, Tree) and left.data == "factorial":
                 self._fail(right, "This is ambiguous: write (x!)! if that is meant.")
             if node.data in ("power", "factorial") and isinstance(left, Tree) and left.data == "root":
-                self._fail(right, "This is ambiguous: the root may take all of it. Add brackets.")
+                root, rest = self._written(left), self._text[_span(left)[1] : _span(node)[1]]
+                self._ambiguous(right, f"√({root[1:]}{rest})", f"({root}){rest}")
             if node.data == "implied" and isinstance(first, Token):
                 joined = self._text[(first.start_pos or 0) - 1].isdigit()
                 # 2 3^x is a product, but 1.2.3^x and 1 000^x are mistyped numbers.
@@ -415,4 +428,6 @@ class Parser:
                 if first.type == "NUMBER" and mistyped:
                     self._fail(first, "An operator is missing before this number.")
                 if joined and isinstance(left, Tree) and left.data in ("power", "root"):
-                    self._fail(first, "This is ambiguous: a^2b may mean a^(2 b) or a^2 b. Add brackets or a space.")
+                    last = left.children[-1]
+                    head, tail, after = self._text[_span(left)[0] : _span(last)[0]], *map(self._written, (last, right))
+                    self._ambiguous(first, f"{head}({tail} {after})", f"{head}({tail}) {after}")

@@ -53,7 +53,9 @@ def plain(text: str) -> str:
     text = re.sub(rf"(?<!\d ){fraction}", r"(\g<0>)", text)
     text = unicodedata.normalize("NFKC", text).translate(_SIGNS)
     # θ^2λ is θ² λ, as stored model files have it. But e^-2λ and √2π are usually meant to take both factors.
-    for word in re.findall(r"(?:(?:\^|\*\*)\s*[-+]|√)[-+\s]*([\w.]+)", text):
-        if " " in _GREEK_NAME.sub(_spell_greek, word):
-            raise FormulaError(f"This is ambiguous: '{word[:50]}' after ^- or √ needs brackets or a space.")
+    for head, sign, word in re.findall(r"((?:\^|\*\*)(?=\s*[-+])|√)([-+\s]*)([\w.]+)", text):
+        first, space, rest = _GREEK_NAME.sub(_spell_greek, word).partition(" ")
+        if space:
+            readings = f"'{head}({sign}{first} {rest[:50]})' or '{head}({sign}{first}) {rest[:50]}'"
+            raise FormulaError(f"'{head}{sign}{word[:50]}' is ambiguous. Write {readings}.")
     return " ".join(_GREEK_NAME.sub(_spell_greek, text).split())
