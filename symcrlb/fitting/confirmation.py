@@ -11,11 +11,12 @@ from symcrlb.errors import DivergentError
 from symcrlb.expr.balls import working_precision
 from symcrlb.fitting.ball_objective import BallObjective
 from symcrlb.fitting.choice import Spike, choose, find_spike
-from symcrlb.fitting.corners import enclose_at_corner, location_of
+from symcrlb.fitting.corners import enclose_at_corner
 from symcrlb.fitting.equation import Balls, Drift, Side, Summed, exact_balls, inverse, model_side, require_conditions
 from symcrlb.fitting.interval_newton import DEFAULT_DIGITS, enclose_minimum, precisions, right_digits
 from symcrlb.fitting.multistart import MANY_POINTS, Minimum, MultiStart
 from symcrlb.fitting.observations import Sample
+from symcrlb.fitting.vertices import Planes
 from symcrlb.numeric.arrays import Array
 from symcrlb.printing.text import condition_text
 from symcrlb.theory.study import Study
@@ -53,7 +54,7 @@ class _SampleObjective(BallObjective):
     def enclose(self, found: Minimum) -> list[arb] | None:
         data = self.data
         if self.study.model.corners:
-            return enclose_at_corner(self.gradient, found, data.in_floats, location_of(self.study), data.points)
+            return enclose_at_corner(self.gradient, found, data.in_floats, Planes(self.study, data.points))
         return enclose_minimum(self.gradient, found, data.in_floats)
 
     def sandwich(self, box: Balls, xi: Array) -> Array:
