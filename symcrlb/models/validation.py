@@ -12,7 +12,7 @@ from symcrlb.expr.building import added, multiplied
 from symcrlb.expr.choice import smaller
 from symcrlb.expr.conditions import NONZERO, POSITIVE, ZERO, Cause, Condition, whole
 from symcrlb.expr.names import at_values, substitute
-from symcrlb.expr.nodes import Abs, Total, as_power
+from symcrlb.expr.nodes import Abs, InfimumOver, Total, as_power
 from symcrlb.kernel.normal.field import is_zero
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.support import Axis, Support, inside_axes
@@ -28,6 +28,7 @@ from symcrlb.symbolic.simplify.factor import factored, shortest
 MAX_LISTED = 8
 MAX_SEARCHED_OUTCOMES = 100
 MAX_SUMMED_OUTCOMES = 400
+MAX_UNDECIDED_POINTS = 8
 
 
 def without_impossible(support: Support, domain: Domain) -> tuple[Support, list[str]]:
@@ -88,7 +89,21 @@ def whole_ends(ranges: Support, rows: Sequence[Axis], domain: Domain) -> list[Co
     return conditions
 
 
+def _require_testable(domain: Domain) -> None:
+    """A condition on a whole interval takes long to leave undecided, so a few points must do."""
+    hard = [c for c in domain.conditions if c.difference.has(InfimumOver)]
+    rest = Domain([c for c in domain.conditions if c not in hard], domain.symbols, domain.integers, domain.definitions)
+    for condition in hard:
+        tester, tried = Tester([condition], domain), list(islice(points(rest), MAX_UNDECIDED_POINTS))
+        if tried and all(not tester.holds(point) and tester.journal.obstacle for point in tried):
+            raise UndecidedError(
+                f"The model needs {condition_text(condition)}, which is undecided at the points tried. "
+                "That happens where it vanishes at an end of the support and is not linear in the outcome."
+            )
+
+
 def require_a_point(domain: Domain, assumed: Sequence[Condition]) -> None:
+    _require_testable(domain)
     if next(points(domain), None) is not None or point_where(
         Domain((), domain.symbols, domain.integers, domain.definitions), *domain.conditions, attempts=600
     ):

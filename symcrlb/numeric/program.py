@@ -35,6 +35,7 @@ from symcrlb.expr.nodes import (
     grid,
 )
 from symcrlb.numeric.compiler import CONSTANT, INPUT, VARIABLE, Compiler
+from symcrlb.numeric.enclosures.affine import expm1
 from symcrlb.numeric.enclosures.base import Rising, erf_between, rising
 from symcrlb.numeric.enclosures.mean_value import enclose_difference
 from symcrlb.numeric.enclosures.special import SPECIAL
@@ -270,6 +271,8 @@ class Program(Compiler):
                 return self._emit(mul, self._slot(a), self._apply(erf_between, edge, first.args[0]))
             if first is S.One:
                 return self._emit(mul, self._slot(a), self._apply(FUNCTIONS[sympy.erfc], edge))
+        if len(expr.args) == 2 and a == -b and first is S.One and isinstance(second, sympy.exp):
+            return self._emit(mul, self._slot(b), self._apply(expm1, second.args[0]))
         subtracted = [term for term in expr.args if term.is_Mul and term.args[0] is S.NegativeOne]
         if not subtracted or len(subtracted) == len(expr.args):
             return self._fold(add, expr.args)

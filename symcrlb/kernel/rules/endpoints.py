@@ -4,6 +4,7 @@ import sympy
 from sympy import Expr, S, Symbol, oo
 
 from symcrlb.expr.conditions import NEGATIVE, POSITIVE
+from symcrlb.expr.functions import LINE, RECORDS
 from symcrlb.kernel.normal.field import is_zero
 from symcrlb.kernel.signs.domain import Domain
 
@@ -18,7 +19,7 @@ def same_end(first: Expr, second: Expr, domain: Domain) -> bool:
 
 
 def image(formula: Expr, variable: Symbol, end: Expr, domain: Domain) -> Expr | None:
-    """The limit at an end, which may be infinite, of a chain of sums, products, real powers, exp and log.
+    """The limit at an end, which may be infinite, of a chain of sums, products, real powers and rising functions.
 
     The formula must be real as the end is approached, and `domain` must say from which side that is.
     """
@@ -41,6 +42,8 @@ def image(formula: Expr, variable: Symbol, end: Expr, domain: Domain) -> Expr | 
         return infinite[0] if len(set(infinite)) == 1 else None
     if formula.is_Add or formula.is_Mul or isinstance(formula, sympy.exp):
         return formula.func(*known)
+    if formula.func in RECORDS and (record := RECORDS[formula.func]).increasing == LINE:
+        return record.range[known[0] is oo] if infinite else formula.func(*known)
     if not domain.is_positive(formula.args[0]):
         return None
     base = S.Zero if same_end(known[0], S.Zero, domain) else known[0]

@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 from sympy import Add, Dummy, Expr, S, Symbol
 
-from symcrlb.expr.conditions import ZERO, Condition, sign_of_product, sign_of_sum, smoothness
+from symcrlb.expr.conditions import ZERO, Condition, requirements, sign_of_product, sign_of_sum, smoothness
+from symcrlb.expr.derivatives import differentiate
 from symcrlb.expr.matrices import array, congruent, matrix_product, shape
 from symcrlb.expr.names import Definitions, at_values, substitute
-from symcrlb.expr.nodes import Det, Entry, Grid, Index, Transpose, column, grid
+from symcrlb.expr.nodes import Det, Entry, Grid, Index, Total, Transpose, column, grid
 from symcrlb.kernel.existence import existence
 from symcrlb.kernel.parts import weighty
 from symcrlb.kernel.premises import Premises
@@ -108,11 +109,15 @@ def _in_every_row(condition: Condition, space: Space, domain: Domain) -> Iterato
 
 
 class Draws(NamedTuple):
-    """An outcome by its position in the support, with values for its variables and its row, drawn so many times."""
+    """An outcome by its position in the support, with values for its variables and its row, drawn so many times.
+
+    With an `order`, a witness takes that derivative in the last variable, of which its coefficient may be a function.
+    """
 
     position: int
     values: dict[Symbol, Expr]
     count: Expr = S.One
+    order: int = 0
 
 
 # A combination of samples, each with its coefficient.
@@ -200,12 +205,15 @@ class Squares(_OfAResidual):
         """The combination of the values of r."""
         family = self.space.experiment.family
         twins = {parameter: Dummy() for parameter in (family.parameters if family else ())}
-        samples = [(coefficient, self._case(draws, needs, twins)) for coefficient, draws in witness]
+        samples = [(coefficient, draws, self._case(draws, needs, twins)) for coefficient, draws in witness]
 
         def combined(entry: Expr) -> Expr:
             back = {twin: parameter for parameter, twin in twins.items()}
             values = [
-                (coefficient, substitute(at_case(entry, self.space, case), back)) for coefficient, case in samples
+                (S.One, self._derivative(coefficient, entry, draws, needs))
+                if any(draw.order for draw in draws)
+                else (coefficient, substitute(at_case(entry, self.space, case), back))
+                for coefficient, draws, case in samples
             ]
             for _, value in values:
                 require(definitions.free(value).isdisjoint(places), "A witness does not settle the outcome.")
@@ -218,6 +226,25 @@ class Squares(_OfAResidual):
         value, (order, _) = residual(parts, definitions), Premises(self).shape(self.statement.difference)
         return [Entry(value, k, 0) for k in range(int(order))]
 
+    def _derivative(self, coefficient: Expr, entry: Expr, sample: Sequence[Draws], needs: list[Need]) -> Expr:
+        """What is zero throughout an interval has zero derivatives. `_case` has the outcome lie in the range."""
+        family, definitions = self.space.experiment.family, self.domain.definitions
+        require(family and self.space.size is None and len(sample) == len(family.support.axes) == 1, "It is no curve.")
+        assert family
+        (draw,), (axis,) = sample, family.support.axes
+        x, is_atom = axis.variable, draw.values[axis.variable] in axis.atoms
+        require(not (axis.discrete or is_atom or self.space.experiment.rows), "There are no outcomes beside that one.")
+        terms = Add.make_args(definitions.unfold(at_case(entry, self.space, [(family.support.outcomes[0], S.One)])))
+        curve = Add(*(definitions.unfold(coefficient) * term for term in terms))
+        require(
+            not any(x in definitions.free(total) for total in curve.atoms(Total)), "A total varies with the outcome."
+        )
+        there = partial(substitute, values=draw.values)
+        needs += needing((c.map(there) for c in (*requirements(curve), *smoothness(curve))), self.domain)
+        for _ in range(draw.order):
+            curve = differentiate(curve, x)
+        return there(curve)
+
     def _case(self, sample: Sequence[Draws], needs: list[Need], twins: dict[Symbol, Symbol]) -> Case:
         """An outcome may be given in the parameters. Their `twins` hold it still while p is differentiated."""
         experiment, size, domain = self.space.experiment, self.space.size, self.domain
@@ -226,7 +253,7 @@ class Squares(_OfAResidual):
         assert family
         require(sum(draws.count for draws in sample) == (1 if size is None else size), "The sample has another size.")
         axes = (*experiment.rows, *family.support.axes)
-        for _, values, count in sample:
+        for _, values, count, _ in sample:
             require(values.keys() == {axis.variable for axis in axes}, "An outcome is not given in full.")
             require(all(value.free_symbols <= experiment.symbols for value in values.values()), "An outcome varies.")
             wholes = [count, *(values[axis.variable] for axis in axes if axis.discrete)]
@@ -239,7 +266,7 @@ class Squares(_OfAResidual):
             )
             there = partial(at_values, values=values, definitions=domain.definitions)
             needs += needing([Condition(count, ">="), *(c.map(there) for c in inside)], domain)
-        held = [(k, {x: substitute(u, twins) for x, u in values.items()}, count) for k, values, count in sample]
+        held = [(k, {x: substitute(u, twins) for x, u in values.items()}, count) for k, values, count, _ in sample]
         return [(family.support.outcomes[k].at(values, family.definitions), count) for k, values, count in held]
 
 

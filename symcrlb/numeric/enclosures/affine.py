@@ -168,6 +168,13 @@ class Disc(Enclosure):
         return type(self)(Affine(centre, ZERO, (value - centre).abs_upper()))
 
 
+def expm1(u: Any) -> Any:
+    """exp(u) - 1, which keeps its digits however close to zero a total's variable comes."""
+    if isinstance(u, Disc) and abs((flat := u.flat()).centre) + flat.radius < 0.25:
+        return type(u)(flat.exp()._replace(centre=flat.centre.expm1()))
+    return u.expm1() if isinstance(u, arb) else u.exp() - 1
+
+
 class Segment(Disc):
     """For real t alone, where exponentials are positive and a corner does no harm."""
 

@@ -9,11 +9,11 @@ from operator import add, call, mul
 from typing import Any
 
 from flint import arb
-from sympy import Expr, Mul, Symbol
+from sympy import Expr, Mul, S, Symbol
 
 from symcrlb.errors import DivergentError, LimitError, SymcrlbError
 from symcrlb.expr.choice import Choice, MixedOver
-from symcrlb.expr.names import Definitions
+from symcrlb.expr.names import Definitions, at_values
 from symcrlb.expr.nodes import Abs, Datum, InfimumOver, IntegralOver, MinimumOver, ProductOver, SumOver, Total
 from symcrlb.numeric.enclosures.base import Enclosure, NoBound
 from symcrlb.numeric.quadrature.adaptive import enclose
@@ -70,10 +70,15 @@ def inner_total(total: Total, definitions: Definitions) -> Total | None:
     if inner is None:
         return None
     rest = Mul(*(factor for factor in factors if factor is not inner))
-    inner = on_fixed_ranges(inner, definitions, frozenset({x}))
-    if any(x in definitions.free(end) for end in inner.limits):
+    if (y := inner.variable) in definitions.free(rest):
         return None
-    return None if inner.variable in definitions.free(rest) else inner.of(rest * inner.summand)
+    inner, (low, high) = inner.of(rest * inner.summand), total.limits
+    is_wedge = not (total.is_discrete or inner.is_discrete) and inner.limits == (x, S.Infinity) == (x, high)
+    if is_wedge and low.is_number and low.is_finite and not inner.summand.has(Total):
+        # With the greater variable outside, a power of either is singular along an edge and not only at the corner.
+        inner = inner.func(at_values(inner.summand, {x: y, y: x}, definitions), y, low, x)
+    inner = on_fixed_ranges(inner, definitions, frozenset({x}))
+    return None if any(x in definitions.free(end) for end in inner.limits) else inner
 
 
 class Totals:

@@ -106,6 +106,11 @@ def shifted(summand: Expr, variable: Symbol, definitions: Definitions, anchor: E
         if isinstance(node, Abs):
             inside = rewrite(node.args[0], change, done)
             return Abs(inside / variable) * variable if not (inside / variable).has(variable) else Abs(inside)
+        if isinstance(node, sympy.cos | sympy.sin) and (line := affine_parts(node.args[0], variable)):
+            start, turn = sympy.expand_mul(substitute(node.args[0], {variable: anchor})), direction * line[0] * variable
+            if (2 * start / sympy.pi).is_Integer:  # A density such as 1 + cos(x) vanishes there without cancellation.
+                level, slope = node.func(start), node.func(start + sympy.pi / 2)
+                return level * (1 - 2 * sympy.sin(turn / 2) ** 2) + slope * sympy.sin(turn)
         if line := affine_parts(node, variable):
             start = substitute(node, {variable: anchor})
             return (S.Zero if sympy.expand_mul(start) == 0 else start) + direction * line[0] * variable

@@ -10,7 +10,7 @@ from symcrlb.expr.cuts import cut_of
 from symcrlb.expr.derivatives import differentiate
 from symcrlb.expr.lines import affine_parts
 from symcrlb.expr.names import rewrite
-from symcrlb.expr.nodes import Total
+from symcrlb.expr.nodes import Abs, Total
 from symcrlb.kernel.normal.field import is_zero
 from symcrlb.kernel.parts import at_point, is_mark, is_point, on_range, parts, ranges, zeros
 from symcrlb.kernel.signs.domain import Domain
@@ -41,16 +41,18 @@ def breaks(total: Total, domain: Domain) -> list[Expr]:
 
 
 def with_plain_tests(formula: Expr, x: Symbol, domain: Domain) -> Expr:
-    """With x - mu for a test such as (x - mu)/s, so that there is a derivative by s at x = mu."""
+    """With x - mu in a test or a modulus such as |(x - mu)/s|, so that there is a derivative by s at x = mu."""
 
     def change(node: Expr) -> Expr | None:
-        line = affine_parts(node.test, x) if isinstance(node, Choice) else None
+        line = affine_parts(node.args[0], x) if isinstance(node, Choice | Abs) else None
         if line is None or len(sign := domain.sign(line[0])) > 1:
             return None
         test = min(sign) * (x + tidy(line[1] / line[0], domain))
+        if isinstance(node, Abs):
+            return min(sign) * line[0] * Abs(test)
         return Choice(test, *(rewrite(branch, change, {}) for branch in node.args[1:]))
 
-    return rewrite(domain.definitions.opened(formula, x), change, {}) if domain.definitions.tests(formula) else formula
+    return rewrite(domain.definitions.opened(formula, x), change, {})
 
 
 def precedes(first: Expr, second: Expr, domain: Domain) -> bool:

@@ -139,7 +139,10 @@ def _nested(total: Total, domain: Domain) -> Closed:
         total.variable in domain.definitions.free(c.difference) for c in inner.conditions
     ):
         outer = _single(total.of(inner.value), domain.assuming(*inner.conditions))
-        if outer.pieces or not inner.terms:
+        # Where the inner range shrinks to a point, its closed form may cancel more deeply than a tail can be bounded.
+        shrinks = not total.summand.is_discrete and not any(end.is_infinite for end in total.summand.limits)
+        is_doubtful = shrinks and outer.value.has(Total) and total.summand.of(S.One).has_free(total.variable)
+        if outer.pieces or not (inner.terms or is_doubtful):
             return outer._replace(conditions=(*inner.conditions, *outer.conditions), inner=inner)
     return Closed(total, convergence(total, domain).conditions)
 

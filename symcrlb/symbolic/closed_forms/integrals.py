@@ -5,14 +5,14 @@ from functools import partial
 from math import comb
 from typing import NamedTuple
 
-from sympy import Expr, S, cos, expand_mul, log, oo, pi, sin
+from sympy import Expr, S, cos, erf, erfc, expand_mul, log, oo, pi, sin
 
 from symcrlb.expr.building import multiplied
 from symcrlb.expr.derivatives import differentiate
 from symcrlb.expr.lines import corners, zero_of
 from symcrlb.expr.names import substitute
 from symcrlb.expr.nodes import IntegralOver, Total
-from symcrlb.expr.special import besseli
+from symcrlb.expr.special import besseli, besselk
 from symcrlb.kernel.normal.ratios import Ratio, constant, single
 from symcrlb.kernel.rules import integral_table as classical
 from symcrlb.kernel.rules.closed_forms import Piece
@@ -189,6 +189,9 @@ class _Search:
         return pieces
 
     def _read(self, summand: Summand, state: _State) -> Piece | Suggestions:
+        atoms = (summand.field.atoms[k] for factor in summand.ratio.powers for k in summand.atoms_in(factor))
+        if any(u.has_free(U) for atom in atoms for u in atom.atoms(erf, erfc, besselk)):
+            return Suggestions([], None)  # No classical integral holds one, and no substitution removes it.
         groups, terms = summand.groups(), []
         for group in groups:
             fitted = _fitted(summand, group, state.span)

@@ -1,12 +1,14 @@
 """A search for a primitive: among an integrand's factors, as -exp(-H) is a hazard's times exp(-H), or by parts."""
 
+from collections.abc import Iterator
+from itertools import takewhile
 from math import perm, prod
 
-from sympy import Add, Dummy, Expr, I, Mul, Poly, Pow, S, Symbol, cancel, cos, exp, expand_mul, fraction, sin
+from sympy import Add, Dummy, Expr, I, Mul, Poly, Pow, S, Symbol, cancel, cos, erf, exp, expand_mul, fraction, sin, sqrt
 
 from symcrlb.expr.derivatives import differentiate
 from symcrlb.expr.names import size
-from symcrlb.expr.nodes import IntegralOver, Total
+from symcrlb.expr.nodes import IntegralOver, Phi, Total, phi
 from symcrlb.kernel.rules.closed_forms import Closed
 from symcrlb.kernel.rules.endpoints import direction
 from symcrlb.kernel.rules.primitives import rise
@@ -14,7 +16,7 @@ from symcrlb.kernel.signs.domain import Domain
 from symcrlb.symbolic.simplify.closed_form import short_form
 from symcrlb.symbolic.simplify.factor import factored, tidy
 
-MAX_ANGLES = 3
+MAX_ANGLES = MAX_COMPONENTS = 3
 MAX_WAVE_SIZE = 120
 MAX_WAVE_DEGREE = 32
 
@@ -47,6 +49,27 @@ def _of_waves(summand: Expr, x: Symbol) -> Expr | None:
     return None if (primitive := expand_mul(primitive)).has(I) else primitive
 
 
+def _among_factors(summand: Expr, x: Symbol, inside: Domain) -> Iterator[Expr]:
+    """Multiples of an exponential, a power, their product or an error function. A mixture has one for each term."""
+    front, rest = summand.as_independent(x, as_Add=False)
+    if rest.is_Add and len(rest.args) <= MAX_COMPONENTS:
+        parts = list(takewhile(bool, (next(_among_factors(term, x, inside), S.Zero) for term in rest.args)))
+        yield from [front * Add(*parts)] if len(parts) == len(rest.args) else ()
+    forms = summand, tidy(summand, inside)
+    factors = list(dict.fromkeys(factor for form in forms for factor in Mul.make_args(form) if factor.has_free(x)))
+    exponentials = [factor for factor in factors if isinstance(factor, exp)]
+    powers = [u.base ** (u.exp + 1) for u in factors if u.is_Pow and not (u.exp.is_Integer and u.exp >= -1)]
+    squares = (u.exp.as_independent(x, as_Add=False) for u in exponentials)
+    bells = [erf(sqrt(-c) * u.base) for c, u in squares if u.is_Pow and u.exp == 2 and inside.is_positive(-c)]
+    bells += [Phi(*u.args) for u in factors if isinstance(u, phi)]
+    joined = Mul(*(u for u in exponentials if summand.has(u)))
+    for shape in dict.fromkeys([joined, *exponentials, *powers, *bells, *(joined * u for u in powers[:1])]):
+        slope = differentiate(shape, x)
+        scale = factored(summand / slope, inside) if direction(slope, inside) else None
+        if scale and not scale.has_free(x):
+            yield scale * shape
+
+
 def by_primitive(total: Total, domain: Domain) -> Closed | None:
     """Named pieces in the integral must be free of its variable."""
     x, inside = total.variable, domain.within(total)
@@ -58,13 +81,7 @@ def by_primitive(total: Total, domain: Domain) -> Closed | None:
         return None if value is None else Closed(short_form(value, domain), primitive=waves)
     if not isinstance(total, IntegralOver) or not direction(total.summand, inside):
         return None
-    forms = total.summand, tidy(total.summand, inside)
-    factors = list(dict.fromkeys(factor for form in forms for factor in Mul.make_args(form) if factor.has_free(x)))
-    exponentials = [factor for factor in factors if isinstance(factor, exp)]
-    powers = [u.base ** (u.exp + 1) for u in factors if u.is_Pow and not (u.exp.is_Integer and u.exp >= -1)]
-    for shape in dict.fromkeys([Mul(*(u for u in exponentials if total.summand.has(u))), *exponentials, *powers]):
-        slope = differentiate(shape, x)
-        scale = factored(total.summand / slope, inside) if direction(slope, inside) else None
-        if scale and not scale.has_free(x) and (value := rise(total, scale * shape, domain)) is not None:
-            return Closed(short_form(value, domain), primitive=scale * shape)
+    for primitive in _among_factors(total.summand, x, inside):
+        if (value := rise(total, primitive, domain)) is not None:
+            return Closed(short_form(value, domain), primitive=primitive)
     return None

@@ -57,7 +57,7 @@ def identified(study: Context, moments: Moments, domain: Domain) -> Step:
     metric, witnesses = moments.metric(), spanning(study, study.domain.decide)
     assumed = any(condition.cause is Cause.INVERTIBLE for condition in domain.conditions)
     if not (witnesses or assumed) and doubtful_factors(Det(metric.rhs), domain):
-        witnesses = study.once(("spanning", domain), lambda: spanning(study, domain.decide, THOROUGH))
+        witnesses = spanning(study, domain.decide, THOROUGH)
     if not witnesses or (metric.rhs.is_commutative and 0 not in domain.sign(metric.rhs)):
         return combined(Det(metric.lhs), "!=", S.Zero, [(Condition(Det(metric.rhs), "!="),)], metric, domain=domain)
     details = {"space": study.x, "weight": _weight(moments), "parts": [(S.One, gradient(study.x))]}

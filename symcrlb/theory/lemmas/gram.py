@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from sympy import Expr, S
 
+from symcrlb.expr.conditions import Condition
 from symcrlb.expr.matrices import matrix_product
 from symcrlb.expr.nodes import Index, Transpose, column, grid
 from symcrlb.kernel import definitions
@@ -15,9 +16,10 @@ from symcrlb.kernel.rules.order import Squares, Vector, gradient, gram
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.spaces import Likelihood, Probability, Space
 from symcrlb.kernel.step import Step
+from symcrlb.symbolic.inequalities.equations import applies
 from symcrlb.theory.context.context import Context, outermost
 from symcrlb.theory.lemmas.definiteness import weight_of
-from symcrlb.theory.lemmas.general import identity, opened
+from symcrlb.theory.lemmas.general import combined, identity, opened
 
 _SYMMETRIC = {"metric", "sample_metric", "sensitivity", "variability", "sample_variability", "escort_variance"}
 _SYMMETRIC |= {"gram_matrix"}
@@ -47,7 +49,11 @@ def _symmetric(study: Context, matrix: Quantity) -> Step:
 
 
 def positive(study: Context, quantity: Expr, domain: Domain) -> Step:
-    return Signs(quantity, S.Zero, domain, (study.evaluate(quantity),), relation=">")
+    """A normalizer is positive even if its closed form hides that. The sign of that form is then left as a need."""
+    plain = Signs(quantity, S.Zero, domain, (value := study.evaluate(quantity),), relation=">")
+    if quantity.name != "normalizer" or applies(plain):
+        return plain
+    return combined(quantity, ">", S.Zero, [(Condition(value.rhs, ">"),)], value, domain=domain)
 
 
 def mass(study: Context, space: Space, *indices: Expr) -> Step:

@@ -13,7 +13,7 @@ from symcrlb.expr.matrices import determinant
 from symcrlb.expr.names import substitute
 from symcrlb.expr.nodes import Det, Grid, Index, ProductOver, Total, as_power
 from symcrlb.kernel.checker import objection, with_subproofs
-from symcrlb.kernel.definitions import Weight
+from symcrlb.kernel.definitions import Quantity, Weight
 from symcrlb.kernel.listing import Way
 from symcrlb.kernel.rules.algebra import Algebra, Instance, Known, Theorem
 from symcrlb.kernel.rules.inequalities import EachInteger, Signs
@@ -28,6 +28,7 @@ from symcrlb.symbolic.simplify.factor import factored
 from symcrlb.theory.context.context import Context, Postponed
 from symcrlb.theory.divergences.weights import derivative
 from symcrlb.theory.lemmas.definiteness import by_another_weight
+from symcrlb.theory.lemmas.gram import positive
 from symcrlb.theory.samples.listed import Multisets
 
 MAX_DEPTH = 6
@@ -114,6 +115,8 @@ class Completion:
         elif MOVING in free or condition.relation == "exists":
             sides = [study.evaluate(side) for side in (lhs, rhs)]
             yield step(Signs, *(side for side in sides if side.lhs != side.rhs), *study.facts_about(sides[0].rhs))
+            if isinstance(lhs, Quantity) and lhs.name == "normalizer":
+                yield step(Signs, positive(study, lhs, domain))
         elif condition.difference.is_commutative:
             yield from self._by_determinants(need)
             yield from self._as_total(need)

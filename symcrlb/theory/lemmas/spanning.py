@@ -1,25 +1,34 @@
 """The search for a few outcomes whose gradients span the parameter space."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
-from itertools import chain, combinations, islice, product, zip_longest
+from functools import cache, partial
+from itertools import chain, combinations, islice, product, takewhile, zip_longest
 
 from flint import fmpq, fmpq_mat
-from sympy import Expr, Rational, S, Symbol
+from sympy import Add, Expr, Rational, S, Symbol, log
+from sympy.utilities.iterables import uniq
 
-from symcrlb.expr.conditions import Condition, requirements
+from symcrlb.expr.conditions import Condition, requirements, smoothness
+from symcrlb.expr.derivatives import differentiator
+from symcrlb.expr.functions import RECORDS
+from symcrlb.expr.lines import zero_of
 from symcrlb.expr.matrices import determinant
-from symcrlb.expr.names import at_values, size
-from symcrlb.kernel.parts import ranges
+from symcrlb.expr.names import at_values, size, substitute
+from symcrlb.expr.nodes import Total
+from symcrlb.kernel.parts import ranges, weighty
 from symcrlb.kernel.rules.order import Draws, Witness
-from symcrlb.kernel.spaces import Probability
+from symcrlb.kernel.signs.domain import Domain
+from symcrlb.kernel.spaces import Probability, at_case
 from symcrlb.kernel.support import Axis
 from symcrlb.symbolic.asymptotics.breaks import cuts_of
+from symcrlb.symbolic.simplify.factor import factored
+from symcrlb.symbolic.solving import solutions
 from symcrlb.theory.context.context import Context
 from symcrlb.theory.samples.observation import observation
 
 # How hard a nonzero minor is looked for: its order, the outcomes along a range, and the minors.
 QUICK, THOROUGH = (3, 4, 4), (5, 12, 60)
+MAX_DIFFERENTIATED, MAX_DENSITY_SIZE, MAX_SCORE_NODES = 3, 100, 300
 Decide = Callable[[Condition], object]
 
 
@@ -88,8 +97,69 @@ def _vectors(study: Context, count: int, holds: Decide) -> Iterator[tuple[list[E
         first = first or (row, witness)
 
 
+def _plain_points(formula: Expr, x: Symbol, domain: Domain) -> Iterator[Expr]:
+    """Where an exponent or an angle is 0, or else a base is simple, and so derivatives are short."""
+    nodes = sorted((u for u in domain.definitions.nodes(formula) if u.has(x)), key=lambda u: (-size(u), str(u)))
+    angles = [u.args[-1] - int(u.func is log) for u in nodes if u.func in RECORDS]
+    bases = [u.base for u in nodes if u.is_Pow and not u.exp.is_Integer]
+    for u in (*(u - 1 for u in bases), *angles, *(u - k for k in (S.Half, 2) for u in bases)):
+        for point in zero_of(u, x) or (found[x] for found in solutions([u], [x], domain)):
+            yield factored(point, domain) or point
+
+
+def _by_derivatives(study: Context, holds: Decide, tries: int) -> list[Witness] | None:
+    """The score's derivatives at one outcome. Its values at several would hold logarithms that no sign can compare."""
+    axes, definitions, order = study.support.axes, study.definitions, len(study.parameters)
+    if len(axes) != 1 or axes[0].discrete or study.model.design or order > MAX_DIFFERENTIATED:
+        return None
+    x, domain, case = axes[0].variable, study.domain, [(study.model.support.outcomes[0], S.One)]
+    p, *slopes = (
+        definitions.unfold(at_case(u, study.x, case))
+        for u in (study.p, *(Probability(study.x, i) for i in range(order)))
+    )
+    if size(p, MAX_DENSITY_SIZE) >= MAX_DENSITY_SIZE or any(x in definitions.free(total) for total in p.atoms(Total)):
+        return None
+    # They are written as the checker writes them, so that it can do whatever is done here.
+    rows, by, total = (
+        [[Add(*(1 / p * u for u in Add.make_args(slope))) for slope in slopes]],
+        differentiator(x, definitions),
+        axes[0].map(study.put).total(p),
+    )
+    defined = [c for u in rows[0] for c in (*requirements(u), *smoothness(u))]
+
+    def is_inside(point: Expr) -> bool:
+        needs = chain(weighty(total, point, definitions), defined)
+        return point not in axes[0].atoms and all(holds(c.map(partial(substitute, values={x: point}))) for c in needs)
+
+    @cache
+    def row(point: Expr, k: int) -> list[Expr]:
+        while len(rows) <= k:
+            if len(definitions.nodes(*rows[-1])) > MAX_SCORE_NODES:
+                return []
+            rows.append(list(map(by, rows[-1])))
+        short = (factored(substitute(u, {x: point}), domain, definitions, True) for u in rows[k])
+        return found if len(found := list(takewhile(lambda u: u is not None, short))) == order else []
+
+    points = chain(_plain_points(p, x, domain), () if axes[0].cut else _inner_values(study, axes[0], 1, holds))
+    for point in islice(filter(is_inside, uniq(points)), tries):
+        for orders in combinations(range(1, order + 3), order):
+            minor = list(takewhile(bool, (row(point, k) for k in orders)))
+            if len(minor) == order and holds(Condition(determinant(minor), "!=")):
+                return [[(1 / p, [Draws(0, {x: point}, order=k)])] for k in orders]
+    return None
+
+
 def spanning(study: Context, holds: Decide, effort: tuple[int, int, int] = QUICK) -> list[Witness] | None:
-    """A few outcomes whose gradients are proved independent wherever `holds` decides. The simplest are tried first."""
+    """Values or derivatives of the gradient that are proved independent wherever `holds` decides."""
+
+    def search() -> list[Witness] | None:
+        return _by_values(study, holds, effort) or _by_derivatives(study, holds, effort[1] // 2)
+
+    return study.once(("spanning", holds, effort), search)
+
+
+def _by_values(study: Context, holds: Decide, effort: tuple[int, int, int]) -> list[Witness] | None:
+    """A few outcomes whose gradients span. The simplest are tried first."""
     order, (largest, count, minors) = len(study.parameters), effort
     if study.model.design and effort is QUICK:
         return None

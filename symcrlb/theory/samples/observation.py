@@ -221,6 +221,11 @@ class Observation(Totaller):
             yield Algebra(total, value, domain, (added, TermByTerm(added.rhs, value, domain)))
         for stated in (c.lhs for c in domain.conditions if is_normalisation(c) and value is S.One):
             yield Algebra(total, value, domain, (Outcomes(total, stated, domain), Signs(stated, value, domain)))
+        if value is S.One and isinstance(
+            typed := study.support.total(o.probability for o in study.support.outcomes), Total
+        ):
+            # Loading closed it as it was typed, a form that may show a primitive which the tidied one hides.
+            yield Algebra(total, value, domain, (Outcomes(total, typed, domain), closed(study, typed)))
         yield Algebra(total, value, domain, (added, Signs(added.rhs, value, domain)))
 
     def _zero_total(self, total: Total) -> tuple[list[Condition], bool]:
