@@ -14,7 +14,8 @@ from symcrlb.expr.conditions import whole
 from symcrlb.expr.names import substitute
 from symcrlb.fitting.multistart import MANY_POINTS
 from symcrlb.fitting.regression.means import holds
-from symcrlb.fitting.regression.predictors import RowModel, row_model, unless_listable
+from symcrlb.fitting.regression.objective import needs_integrals
+from symcrlb.fitting.regression.predictors import RowModel, Unsuited, row_model, unless_listable
 from symcrlb.fitting.weighted_sample import Given
 from symcrlb.models.model import Model
 from symcrlb.models.reading import reading
@@ -23,8 +24,8 @@ from symcrlb.printing.text import condition_text
 
 # Few rows of a design are always listed, and more of them only while their Hessians have not many entries in all.
 FEW_ROWS, MANY_ENTRIES = 200, 50_000
-# In balls, a sum over a pmf's range costs each row as much as many Hessians do.
-SUMMED_ROWS = 100
+# In balls, a sum over a pmf's range costs each row as much as many Hessians do, and an open integral more.
+SUMMED_ROWS, INTEGRATED_ROWS = 100, 20
 
 
 def row_counter(model: Model, constants: Mapping[Any, Any]) -> Symbol | None:
@@ -93,9 +94,18 @@ def _matched(roles: Roles, model: Model, rows: Sequence[Any], membership: Array,
 
 def most_listed(model: Model, is_tilted: bool = False) -> float:
     """Only a fit that `is_tilted`, at some alpha other than 0, totals over each row's outcomes in every step."""
-    if is_tilted and any(axis.discrete for axis in model.ranges.axes):
-        return SUMMED_ROWS
+    if is_tilted and model.ranges.axes:
+        return SUMMED_ROWS if model.ranges.axes[0].discrete else INTEGRATED_ROWS
     return max(FEW_ROWS, min(MANY_POINTS, MANY_ENTRIES / len(model.parameters) ** 2))
+
+
+def _unlisted(model: Model, constants: Mapping[Any, Any], count: int) -> RowModel:
+    """A density whose integrals close is cheap enough in balls for more rows."""
+    with unless_listable(count):
+        row = row_model(model, constants)
+    if count <= most_listed(model) and not (model.ranges.axes[0].discrete or needs_integrals(row.study)):
+        raise Unsuited("its rows are few")
+    return row
 
 
 def placed(roles: Roles, model: Model, counts: Array, constants: Mapping[Any, Any], most: float) -> Placed:
@@ -106,15 +116,14 @@ def placed(roles: Roles, model: Model, counts: Array, constants: Mapping[Any, An
     if len(examples) > most:
         if not design.unknowns:
             roles.table.notes.append("The data's own covariates are used as the design.")
-        with unless_listable(len(examples)):
-            return Placed(model, roles, membership, row_model(model, constants))
+        return Placed(model, roles, membership, _unlisted(model, constants, len(examples)))
     rows, repeats = ([], ()) if design.unknowns else design.table(constants)
     if not roles.covariates:
         membership = _in_order(roles, model, counts, repeats)
         if len(rows) > most:
             named = zip(covariate_names(model), np.array(rows, float).T, strict=True)
             roles = roles._replace(covariates=[Column(name, values, membership) for name, values in named])
-            return Placed(model, roles, membership, row_model(model, constants))
+            return Placed(model, roles, membership, _unlisted(model, constants, len(rows)))
     if rows and not design.rows.high.is_Integer:
         model = model.with_rows(rows, repeats)
     return _matched(roles, model, rows, membership, examples) if roles.covariates else Placed(model, roles, membership)

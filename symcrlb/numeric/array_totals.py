@@ -25,18 +25,20 @@ def _substitution(t: Array, low: Array, high: Array) -> tuple[Array, Array]:
 
 
 def integrals(summand: Summand, chosen: Array, low: Array, high: Array) -> Array:
-    """By the trapezoidal rule, whose step is halved until a value stands still."""
-    values, sizes, left = np.zeros(len(chosen)), np.zeros(len(chosen)), np.arange(len(chosen))
+    """By the trapezoidal rule, whose step is halved until a value stands still. Summands may be stacked in front."""
+    left = np.arange(len(chosen))
     for halving in range(MAX_HALVINGS):
         step = 0.25 / 2**halving
         t = np.arange(step - REACH, REACH, 2 * step if halving else step)
         x, slope = _substitution(t, low[left, None], high[left, None])
         terms = summand(chosen[left], x) * slope * step
         terms = np.where(np.isfinite(terms) | (abs(t) < 1), terms, 0)  # Far out, 0 times infinity is met.
-        change = terms.sum(-1) - values[left] / 2
-        values[left] += change
-        sizes[left] = sizes[left] / 2 + abs(terms).sum(-1)
-        if not len(left := left[abs(change) > np.sqrt(TOLERANCE) / 100 * sizes[left]]):
+        if not halving:
+            values, sizes = np.zeros((2, *terms.shape[:-1]))
+        change = terms.sum(-1) - values[..., left] / 2
+        values[..., left] += change
+        sizes[..., left] = sizes[..., left] / 2 + abs(terms).sum(-1)
+        if not len(left := left[np.atleast_2d(abs(change) > np.sqrt(TOLERANCE) / 100 * sizes[..., left]).any(0)]):
             break
     return values
 

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import statsmodels.api as sm
 from flint import arb
+from scipy.integrate import quad_vec
 from scipy.special import expit
 from scipy.stats import poisson
 
@@ -98,6 +99,10 @@ def case(name, size=90):
     if name == "two predictors":
         model = regression("z w", "a b c g", let={"mu": "a + b z", "s": "exp(c + g log(w))"}, **NORMAL)
         return model, {"z": z, "w": w, "x": 1e4 * (eta + w * random.normal(size=size))}
+    if name == "open integrals":
+        keys = {"pdf": "(3 + u^2)/(4 sqrt(2 pi)) exp(-u^2/2)", "support": "(-oo, oo)"}
+        x = eta + random.normal(size=size)
+        return regression("z", "a b", let={"u": "x - a - b z"}, **keys), {"z": z[:14], "x": x[:14]}
     keys = {"pdf": "rate exp(-rate x)", "support": "(0, w)", "atoms": {"w": "exp(-rate w)"}}
     model = regression("z w", "a b", assume="w > 0", let={"rate": "exp(a + b z)"}, **keys)
     return model, {"z": z, "w": w, "x": np.minimum(w, random.exponential(np.exp(-eta)))}
@@ -105,11 +110,11 @@ def case(name, size=90):
 
 @pytest.fixture
 def few_are_many(monkeypatch):
-    for limit in ("FEW_ROWS", "MANY_ENTRIES", "SUMMED_ROWS"):
+    for limit in ("FEW_ROWS", "MANY_ENTRIES", "SUMMED_ROWS", "INTEGRATED_ROWS"):
         monkeypatch.setattr(design_rows, limit, 10)
 
 
-CASES = "years|a condition in each row|shared slopes|trials|exposures|leverage|two predictors|censored"
+CASES = "years|a condition in each row|shared slopes|trials|exposures|leverage|two predictors|open integrals|censored"
 
 
 @pytest.mark.parametrize("name", CASES.split("|"))
@@ -140,12 +145,22 @@ def test_the_choice_of_alpha_does_not_depend_on_how_rows_are_totalled(few_are_ma
     np.testing.assert_allclose(floats.tuning.variance, balls.tuning.variance, rtol=1e-5)
 
 
-def test_a_total_with_no_closed_form_is_left_to_balls(few_are_many):
-    model = regression(
-        "z", "a b", let={"u": "x - a - b z"}, pdf="(3 + u^2)/(4 sqrt(2 pi)) exp(-u^2/2)", support="(-oo, oo)"
-    )
-    data = case("leverage", 14)[1]
-    assert sc.fit(model, data, alpha=0).digits == 15
+def test_a_censored_weibull_regression_solves_its_equation():
+    random = np.random.default_rng(6)
+    z = random.normal(size=40)
+    x = np.minimum(2, np.exp(0.3 + 0.5 * z) * random.weibull(1.7, 40))
+    keys = {"pdf": "(k/m) (x/m)^(k-1) exp(-(x/m)^k)", "support": "(0, 2)", "atoms": {"2": "exp(-(2/m)^k)"}}
+    fit = sc.fit(regression("z", "a b k", assume="k > 0", let={"m": "exp(a + b z)"}, **keys), {"z": z, "x": x}, 0.5)
+    a, b, k = numbers(fit.estimate)
+
+    def tilted_score(t, exponent):
+        u = k * (np.log(t) - a - b * z)
+        p, by_u = np.where(t < 2, k / t * np.exp(u), 1) * np.exp(-np.exp(u)), (t < 2) - np.exp(u)
+        return p**exponent * np.array([-k * by_u, -k * z * by_u, ((t < 2) + u * by_u) / k])
+
+    xi = quad_vec(lambda t: tilted_score(t, 1.5), 0, 2, epsrel=1e-13)[0] + tilted_score(2, 1.5)
+    assert abs((tilted_score(x, 0.5) - xi).mean(1)).max() < 10.0 ** (1 - fit.digits) < 1e-6
+    assert fit.digits < 15
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""Sums over the outcomes that vary from row to row through one predictor, read off Taylor polynomials on a grid."""
+"""Totals over the outcomes that vary from row to row through one predictor, read off Taylor polynomials on a grid."""
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
@@ -14,7 +14,7 @@ from symcrlb.expr.choice import Choice
 from symcrlb.expr.derivatives import differentiator
 from symcrlb.expr.names import Definitions
 from symcrlb.expr.nodes import Abs
-from symcrlb.fitting.regression.series import Series
+from symcrlb.fitting.regression.row_totals import RowTotals
 from symcrlb.numeric.arrays import EPSILON, Array
 
 DEGREE = 3
@@ -35,7 +35,7 @@ class Expansions:
     """As the series itself, which takes the rows that have few neighbours, or all if they differ in another input."""
 
     def __init__(
-        self, series: Callable[..., Series], summands: list[Expr], inputs: list[Symbol], definitions: Definitions
+        self, series: Callable[..., RowTotals], summands: list[Expr], inputs: list[Symbol], definitions: Definitions
     ) -> None:
         self._series, self._summands, self._inputs = series, summands, inputs
         self._direct, self._by = series(summands, inputs), differentiator(inputs[0], definitions)
@@ -44,7 +44,7 @@ class Expansions:
         self._table, self._demand = lru_cache(MAX_STRETCHES)(self._tabulated), Counter[Hashable]()
 
     @cached_property
-    def _derivatives(self) -> tuple[Series, Series]:
+    def _derivatives(self) -> tuple[RowTotals, RowTotals]:
         """Those below the degree, and the last."""
         orders = [self._summands]
         for _ in range(DEGREE):

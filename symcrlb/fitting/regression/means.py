@@ -10,10 +10,10 @@ import numpy as np
 from flint import arb
 
 from symcrlb.expr.conditions import Condition
-from symcrlb.expr.nodes import SumOver
+from symcrlb.expr.nodes import Total
 from symcrlb.fitting.regression.covariates import Covariates
 from symcrlb.fitting.regression.expansions import Expansions
-from symcrlb.fitting.regression.series import Series
+from symcrlb.fitting.regression.row_totals import RowTotals
 from symcrlb.fitting.scores import SUMMATION_ERROR
 from symcrlb.fitting.weighted_sample import Points
 from symcrlb.numeric.arrays import EPSILON, Array, ArrayProgram
@@ -57,7 +57,7 @@ class RowMeans:
         data: Covariates,
         formulas: Sequence[Sequence[Any]],
         conditions: Sequence[Condition],
-        series: Callable[..., Series],
+        series: Callable[..., RowTotals],
     ) -> None:
         self._data, self._conditions, study = data, conditions, data.row.study
         arrays = [[np.array(part, object) for part in cell] for cell in formulas]
@@ -66,7 +66,7 @@ class RowMeans:
         nodes = study.definitions.nodes(*margins, *(u for cell in arrays for part in cell for u in part.flat))
         self._columns = [symbol for symbol in data.columns if symbol in nodes]
         inputs = [*study.parameters, *self._columns]
-        sums = sorted((node for node in nodes if isinstance(node, SumOver)), key=str)
+        sums = sorted((node for node in nodes if isinstance(node, Total)), key=str)
         summands = [total.summand for total in sums]
         self._series = Expansions(series, summands, inputs, study.definitions) if sums else None
         inputs = [*inputs, *sums, *(axis.variable for axis in study.support.axes)]

@@ -1,26 +1,32 @@
 """The divergence (6) of a regression, its derivatives and its covariances, from formulas in one row's parameters."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cached_property, partial, reduce
 from typing import Any
 
 import numpy as np
-from sympy import Expr, S, exp
+from sympy import Add, Expr, S, exp
 
+from symcrlb.expr.choice import Choice
 from symcrlb.expr.conditions import Condition
 from symcrlb.expr.derivatives import differentiator
 from symcrlb.expr.names import at_values
-from symcrlb.expr.nodes import Total
+from symcrlb.expr.nodes import Abs, IntegralOver, Total
+from symcrlb.expr.special import betainc, lowergamma, uppergamma
 from symcrlb.fitting.covariance import positive_inverse
 from symcrlb.fitting.equation import moment_terms
 from symcrlb.fitting.objective import Local, Objective
 from symcrlb.fitting.regression.covariates import Covariates
+from symcrlb.fitting.regression.integrals import Integrals
 from symcrlb.fitting.regression.means import RowMeans
 from symcrlb.fitting.regression.predictors import Unsuited
+from symcrlb.fitting.regression.row_totals import RowTotals
 from symcrlb.fitting.regression.series import Series
 from symcrlb.fitting.reparametrise import ParameterRegion
 from symcrlb.fitting.scores import Scores, Tilted, symmetric_places
 from symcrlb.fitting.weighted_sample import Points
+from symcrlb.kernel.parts import resolved
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.spaces import ALPHA
 from symcrlb.numeric.arrays import Array
@@ -31,6 +37,17 @@ REACH = 16
 MAX_TERMS = 4096
 
 
+def is_open(total: Expr, study: Study) -> bool:
+    """Floating point's error in an incomplete gamma or beta function is not known, but that in its integral is."""
+    return any(isinstance(node, Total | lowergamma | uppergamma | betainc) for node in study.definitions.nodes(total))
+
+
+def needs_integrals(study: Study) -> bool:
+    """Whether a row's estimating equation keeps an integral, at a typical alpha."""
+    totals = (study.evaluate(study.x.total(term)).rhs for term in moment_terms(study, S(3) / 2, 0, 1))
+    return any(is_open(total, study) for total in totals)
+
+
 class RowScores:
     """log p with its score and its Hessian, for each cell, as formulas in one row's parameters."""
 
@@ -38,8 +55,12 @@ class RowScores:
         self.data, self.study = data, data.row.study
         scores, order = Scores(self.study), len(self.study.parameters)
         self.width = scores.width
-        dense = (np.array([terms.get(k, S.Zero) for k in range(scores.width)], object) for terms in scores.terms)
+        dense = [np.array([terms.get(k, S.Zero) for k in range(scores.width)], object) for terms in scores.terms]
+        for axis in (axis for axis in self.study.support.axes if axis.atoms):
+            inside = self.study.row_domain.within(replace(axis, atoms=()).total(S.One))
+            dense[0] = np.array([resolved(u, inside) for u in dense[0]], object)
         self.cells = [(u[0], u[1 : 1 + order], u[1 + order :][symmetric_places(order)]) for u in dense]
+        self._atoms = range(1, 1 + sum(len(axis.atoms) for axis in self.study.support.axes))
         self._longest = int(min(REACH * (np.max(points.values, initial=0) + REACH), MAX_TERMS))
 
     def tilted(self, cell: int, exponent: Expr) -> Tilted:
@@ -61,7 +82,7 @@ class RowScores:
         steps = []
         for term in moment_terms(study, 1 + ALPHA if general else exponent, 0, 1, 2):
             steps.append(study.evaluate(study.x.total(term)))
-            if any(isinstance(node, Total) for node in study.definitions.nodes(steps[-1].rhs)):
+            if is_open(steps[-1].rhs, study):
                 return self._open_total(exponent)
         conditions += [condition.map(at) for condition in study.conditions(*steps)]
         mass, *drift = (at(step.rhs) for step in steps[: 1 + order])
@@ -72,17 +93,26 @@ class RowScores:
 
     def _open_total(self, exponent: Expr) -> Tilted:
         axis, *others = self.study.support.axes
-        if others or not (axis.discrete and axis.low.is_Integer):
+        has_parts = not axis.discrete and any(
+            isinstance(node, Choice | Abs) and axis.variable in self.study.definitions.free(node.args[0])
+            for node in self.study.definitions.nodes(self.cells[0][0])
+        )
+        if others or axis.cut or has_parts or (axis.discrete and not axis.low.is_Integer):
             raise Unsuited("its totals over the outcomes have no closed form")
-        summed = np.frompyfunc(lambda term: axis.total(term) if term != 0 else term, 1, 1)
-        totals = self.tilted(0, exponent).map(summed)
+        plain = replace(axis, atoms=())
+        totals = self.tilted(0, exponent).map(
+            np.frompyfunc(lambda term: plain.total(term) if term != 0 else term, 1, 1)
+        )
+        totals = reduce(Tilted.plus, (self.tilted(cell, exponent) for cell in self._atoms), totals)
         return totals._replace(value=totals.mass / exponent)
 
     def means(
         self, formulas: Callable[[int], Sequence[Any]], conditions: Sequence[Condition] = (), alpha: Expr = S.Zero
     ) -> RowMeans:
-        slowest = float(1 + min(alpha, 2 * alpha))
-        series = partial(Series, self.study, self.tilted(0, S.One).mass, slowest, self._longest)
+        p, *atoms = (self.tilted(cell, S.One).mass for cell in (0, *self._atoms))
+        series: Callable[..., RowTotals] = partial(Integrals, self.study, p, 1 - Add(*atoms))
+        if any(axis.discrete for axis in self.study.support.axes):
+            series = partial(Series, self.study, p, float(1 + min(alpha, 2 * alpha)), self._longest)
         return RowMeans(self.data, list(map(formulas, range(len(self.cells)))), conditions, series)
 
     @cached_property
@@ -107,10 +137,10 @@ class RegressionObjective(Objective):
     def __init__(self, study: Study, scores: RowScores, alpha: Expr, general: bool = False) -> None:
         if alpha <= -S.Half:
             raise Unsuited("alpha is not above -1/2")
-        self.study, self.scores, self.alpha, self.shift, self.is_costly = study, scores, alpha, 0.0, False
+        self.study, self.scores, self.alpha, self.shift = study, scores, alpha, 0.0
         row, self.conditions = scores.study, []
         self._model = scores.total(1 + alpha, self.conditions, general) if alpha else Tilted(*[S.Zero] * 5)
-        self.is_open = self._model.mass.has(Total)
+        self.is_open, self.is_costly = self._model.mass.has(Total), self._model.mass.has(IntegralOver)
         free = row.definitions.free
         self.conditions += [c for c in row.domain.conditions if not free(c.difference).isdisjoint(row.parameters)]
         own = [c for c in self.conditions if free(c.difference) <= set(study.parameters)]

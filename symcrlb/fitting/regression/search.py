@@ -1,5 +1,6 @@
 """The multi-start search on many rows: on a small sample of them, then on a larger one, and last on them all."""
 
+from contextlib import suppress
 from copy import copy
 from functools import cached_property
 from typing import Any
@@ -7,10 +8,12 @@ from typing import Any
 import numpy as np
 from sympy import Expr, S
 
+from symcrlb.errors import FitError
 from symcrlb.fitting.multistart import ITERATIONS, SUMMARY_POINTS, Found, Minimum, MultiStart
 from symcrlb.fitting.newton import descend, newton_step
 from symcrlb.fitting.regression.covariates import Covariates
 from symcrlb.fitting.regression.objective import RegressionObjective, RowScores
+from symcrlb.fitting.regression.predictors import Unsuited
 from symcrlb.fitting.weighted_sample import Points
 from symcrlb.numeric.arrays import Array
 from symcrlb.theory.study import Study
@@ -89,4 +92,10 @@ class RegressionSearch(MultiStart):
                 for minimum in sorted(filter(None, finished), key=lambda minimum: minimum.value):
                     minima += [] if any(map(minimum.is_at, minima)) else [minimum]
                 return found._replace(minima=minima)
-        return super().candidates(alpha, starts)
+        if not self.objective(alpha).is_costly:
+            return super().candidates(alpha, starts)
+        # The rule that guides this search can miss a narrow density. That of listed rows adapts to it.
+        with suppress(FitError):
+            if not (found := super().candidates(alpha, starts)).strays:
+                return found
+        raise Unsuited("the search on its integrals did not settle")

@@ -10,6 +10,7 @@ from sympy import Dummy, Expr, S, Symbol
 
 from symcrlb.expr.conditions import Condition
 from symcrlb.expr.names import rewrite
+from symcrlb.fitting.regression.row_totals import MISSING, RowTotals
 from symcrlb.kernel.parts import resolved
 from symcrlb.numeric.arrays import EPSILON, Array, ArrayProgram
 from symcrlb.numeric.enclosures.base import between
@@ -20,9 +21,7 @@ from symcrlb.numeric.quadrature.rays import Ray
 from symcrlb.theory.study import Study
 
 STRIDE = 8
-ROWS_AT_ONCE = 2048
-# A row is done when this much of its probability is left at most, and the tilted probability is negligible.
-MISSING = 1e-6
+# A row is done when its probability is found, and the tilted probability is negligible.
 NEGLIGIBLE = 1e-15
 # The bound on a tail is tightened until it is about that too. It is loose, so the terms must first fall further.
 SPARE = 1e-4
@@ -36,7 +35,7 @@ def _is_rung(strides: int) -> bool:
     return strides % 2 ** max(strides.bit_length() - RUNG_BITS, 0) == 0
 
 
-class Series:
+class Series(RowTotals):
     """Sums over the outcomes that fall about as p^exponent does. One that needs over `longest` terms is nan."""
 
     def __init__(
@@ -128,21 +127,7 @@ class Series:
                 break
         return tails
 
-    def heads(self, values: Sequence[Array], errors: Sequence[Array] | None) -> tuple[Array, Array, Array]:
-        """The sums of the terms that matter, their errors, and where each row's tail starts."""
-        shape = np.broadcast_shapes(*map(np.shape, values))
-
-        def flat(arrays: Sequence[Array]) -> Array:
-            return np.array([np.broadcast_to(u, shape).ravel() for u in arrays])
-
-        centres, radii = flat(values), None if errors is None else flat(errors)
-        blocks = [slice(start, start + ROWS_AT_ONCE) for start in range(0, centres.shape[1], ROWS_AT_ONCE)]
-        parts = [self._block(centres[:, b], None if radii is None else radii[:, b]) for b in blocks]
-        sums, bounds, stops = (np.concatenate(part, axis=-1) for part in zip(*parts, strict=True))
-        return sums[1:].reshape(-1, *shape), bounds[1:].reshape(-1, *shape), stops
-
     def tails(self, values: Sequence[Array], errors: Sequence[Array], stops: Array) -> Array:
-        """Bounds on what the sums have from their `stops` on. The arrays are flat."""
         bounds = np.zeros((len(self._summands), len(stops)))
         if not self._end:
             found = self._far[0].with_errors(*([np.ravel(u) for u in each] for each in (values, errors)))
@@ -151,8 +136,3 @@ class Series:
             for stop in np.unique(stops[stops > self._low]):
                 bounds[:, stops == stop] = self._parted(lows[:, stops == stop], highs[:, stops == stop], stop)
         return bounds[1:]
-
-    def __call__(self, values: Sequence[Array], errors: Sequence[Array] | None = None) -> tuple[Array, Array]:
-        """The sums and, given the inputs' errors, theirs."""
-        sums, bounds, stops = self.heads(values, errors)
-        return sums, bounds if errors is None else bounds + self.tails(values, errors, stops).reshape(bounds.shape)
