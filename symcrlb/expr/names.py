@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache
-from itertools import chain, count
+from itertools import chain, count, repeat
 from sys import maxsize
 
 import sympy
@@ -118,11 +118,13 @@ class Definitions(dict[Symbol, Expr]):
         self._free: dict[Expr, frozenset[Symbol]] = {}
         self._unfolded: dict[Expr, Expr] = {}
         self._tests: dict[Expr, tuple[Expr, ...]] = {}
+        self._has: dict[object, dict[Expr, bool]] = {}
 
     def __setitem__(self, name: Symbol, formula: Expr) -> None:
         if name in self:
             raise KeyError(f"{name} has its definition.")
         super().__setitem__(name, formula)
+        self._has = {}
 
     def unused(self, *wanted: str) -> str:
         """The first of these names that is not taken, or else the first with primes on its first part."""
@@ -185,6 +187,14 @@ class Definitions(dict[Symbol, Expr]):
                 u for node in level for u in ((self[node],) if node.is_Symbol and node in self else node.args[:most])
             }
         return seen
+
+    def has(self, expr: Expr, test: Callable[[Expr, "Definitions"], object]) -> bool:
+        """Whether any of a formula's `nodes` passes the test. Each is examined once, however many formulas share it."""
+        known = self._has.setdefault(test, {})
+        if (found := known.get(expr)) is None:
+            parts = (self[expr],) if expr.is_Symbol and expr in self else expr.args
+            found = known[expr] = bool(test(expr, self)) or True in map(self.has, parts, repeat(test))
+        return found
 
     def used_by(self, *formulas: Expr) -> "Definitions":
         """The pieces that the formulas need, in their order of definition."""

@@ -15,7 +15,7 @@ from symcrlb.expr.names import Definitions, rewrite
 from symcrlb.expr.nodes import Array, Datum, Entry, Generic, Grid, Index, Partial, Total, is_sealed
 from symcrlb.kernel.cases import in_case
 from symcrlb.kernel.other_supports import containment
-from symcrlb.kernel.premises import Premises, almost_everywhere, needed_by
+from symcrlb.kernel.premises import Premises, almost_everywhere, may_lack_value, needed_by
 from symcrlb.kernel.signs.domain import Domain, range_conditions
 from symcrlb.kernel.spaces import MOVING, ProbabilityAt, Space, is_general_total, slope
 from symcrlb.kernel.step import Need, exists, needing, require
@@ -56,10 +56,14 @@ def _is_well_formed(node: Expr, definitions: Definitions) -> bool:
     return not node.is_Function or node.is_commutative
 
 
+def _is_foreign(node: Expr, definitions: Definitions) -> bool:
+    known = node in definitions or str(type(node).__module__).startswith(_OWN_MODULES)
+    return not (known and _is_well_formed(node, definitions))
+
+
 def require_well_formed(definitions: Definitions, *formulas: Expr) -> None:
-    for node in definitions.nodes(*formulas):
-        known = node in definitions or str(type(node).__module__).startswith(_OWN_MODULES)
-        require(known and _is_well_formed(node, definitions), "A formula is not in the kernel's language.")
+    for formula in formulas:
+        require(not definitions.has(formula, _is_foreign), "A formula is not in the kernel's language.")
 
 
 def derivatives(node: Partial, definitions: Definitions) -> list[Expr]:
@@ -132,7 +136,7 @@ def existence(formula: Expr, domain: Domain, premises: Premises, seen: set[Expr]
         return opaque and node not in premises.defined and premises.rewritten(node) not in premises.defined
 
     def visit(node: Expr) -> Iterator[Need]:
-        if node.is_Rational or node in seen or node in premises.defined:
+        if not definitions.has(node, may_lack_value) or node in seen or node in premises.defined:
             return
         seen.add(node)
         require(node not in _NO_NUMBERS and not isinstance(node, Cut), "A formula has no value.")

@@ -25,6 +25,19 @@ def needed_by(operation: Expr) -> list[Condition]:
     return requirements_of(operation.func, operation.args) if operation.is_commutative and operation.args else []
 
 
+def may_lack_value(node: Expr, _: Definitions) -> bool:
+    """False of the parts of a scalar polynomial, which needs nothing in order to be defined."""
+    is_product = node.is_Mul or (node.is_Pow and node.exp.is_Integer and node.exp.p > 0)
+    return not (node.is_commutative and (node.is_Rational or type(node) is Symbol or node.is_Add or is_product))
+
+
+def _totals_over_ranges(node: Expr, _: Definitions) -> list[Total]:
+    """A sample's totals become sums over a design's rows."""
+    if isinstance(node, Space) and node.size:
+        return [axis.total(node) for axis in node.experiment.rows]
+    return [node] if isinstance(node, Total) and node.limits else []
+
+
 def _has_a_point(total: Total, domain: Domain) -> Iterator[Need]:
     """On an empty range a premise would say nothing. Nor may the premise be what shows the ends to be defined."""
     if cut := cut_of(total.limits):
@@ -69,14 +82,14 @@ class Premises:
         """For each variable, the ranges inside which the premises may be used."""
         found: dict[Symbol, dict[Total, None]] = {}
         sides = [side for step in (self._step, *self._premises) for side in (step.lhs, step.rhs)]
+        if not any(self._definitions.has(side, _totals_over_ranges) for side in sides):
+            return found
         # A name that is known to be defined is not opened, except by the normal form, which is told general totals.
         nodes, names = self._definitions.nodes(*sides), self._definitions
         seen = Definitions({name: names[name] for name in nodes - self.defined if name in names}).nodes(*sides)
         anywhere = self._free(*filter(is_general_total, self._equations))
         for node in nodes:
-            # A sample's totals become sums over a design's rows.
-            rows = [axis.total(node) for axis in node.experiment.rows] if isinstance(node, Space) and node.size else []
-            for total in [node] if isinstance(node, Total) and node.limits else rows:
+            for total in _totals_over_ranges(node, names):
                 if node in seen or total.variable in anywhere or total.variable not in self._outside:
                     found.setdefault(total.variable, {})[total.of(total.variable)] = None
         return found
@@ -90,7 +103,10 @@ class Premises:
     def needs(self) -> Iterator[Need]:
         """A premise holds on every range of each variable that it mentions, and also wherever that is free."""
         for premise in self._premises:
-            step, ranges, outside = self._step, self._ranges, self._outside
+            if not (ranges := self._ranges):
+                yield Need(premise.statement, self._step.domain)
+                continue
+            step, outside = self._step, self._outside
             own = self._free(premise.lhs, premise.rhs) & ranges.keys()
             ends = self._free(*(end for variable in own for total in ranges[variable] for end in total.limits))
             variables = sorted(own | (ends & ranges.keys()), key=lambda v: (v not in ends, v.name))
@@ -103,11 +119,11 @@ class Premises:
 
     @cached_property
     def defined(self) -> set[Expr]:
-        """The parts of the premises, but for those inside their totals."""
+        """The parts of the premises, but for polynomials and those inside their totals."""
         found: set[Expr] = set()
         pending = [side for premise in self._premises for side in (premise.lhs, premise.rhs)]
         while pending:
-            if (node := pending.pop()) not in found:
+            if (node := pending.pop()) not in found and self._definitions.has(node, may_lack_value):
                 found.add(node)
                 closed = isinstance(node, Total | Array | Generic)
                 parts = node.args[:1] if isinstance(node, Choice) else node.args
@@ -152,5 +168,7 @@ class Premises:
 
     def require_equal(self, lhs: Expr, rhs: Expr, otherwise: str, domain: Domain | None = None) -> None:
         """That two formulas are equal wherever both are defined."""
+        if lhs == rhs:
+            return
         totals = {lhs: self.rewritten(rhs) for lhs, rhs in self._equations.items() if is_general_total(lhs)}
         require(Identities(domain or self._step.domain, self.rewritten, totals).equal(lhs, rhs), otherwise)
