@@ -32,9 +32,9 @@ def _log_erfc(u: Array) -> Array:
     return np.log(2) + special.log_ndtr(-np.sqrt(2) * u)
 
 
-def _log_sum(u: Array, v: Array) -> Array:
-    """Several times as fast as NumPy's logaddexp."""
-    return np.maximum(u, v) + np.log1p(np.exp(np.fmax(-abs(u - v), -np.inf)))
+def _excess(gap: Array) -> Array:
+    """By how much log(exp(u) + exp(v)) exceeds the greater of u and v. It is faster so than by NumPy's logaddexp."""
+    return np.log1p(np.exp(np.fmax(-abs(gap), -np.inf)))
 
 
 def _log_gap(u: Array, v: Array) -> Array:
@@ -64,7 +64,6 @@ _FUNCTIONS: dict[type, Callable[..., Array]] = {
     Held: np.positive,
     Choice: lambda test, *branches: np.select([test < 0, test == 0, test > 0], branches, np.nan),
     sympy.Pow: np.power,
-    LogSum: _log_sum,
     LogGap: _log_gap,
     LogErfc: _log_erfc,
     LogBessel: lambda side, nu, u: np.log((special.ive if side > 0 else special.kve)(nu, u)) + side * u,
@@ -79,9 +78,11 @@ def _passed_on(function: Callable[..., Array], operands: list[Array], k: int, er
     """What an error in the k-th operand does to the result."""
     if function is _FUNCTIONS[Choice] and k:
         return np.where(np.sign(operands[0]) == k - 2, error, 0)
-    if function is np.add:
+    if function is np.add or function is np.subtract:
         return error
-    if function is np.exp:
+    if function is np.maximum:
+        return error * (operands[k] + error >= result)
+    if function is np.exp or function is _excess:
         return error * (1 + error) * result
     if function is np.multiply:
         return error * abs(operands[1 - k])
@@ -100,7 +101,7 @@ class ArrayProgram(Compiler):
     ) -> None:
         self._rounded: list[int] = []
         # Relative errors. Those of the special functions with an order and of totals are not known.
-        self._inexact = {_FUNCTIONS[head]: np.inf for head in (LogBessel, *Ordered.__subclasses__())}
+        self._inexact = {_FUNCTIONS[head]: np.inf for head in (LogBessel, *Ordered.__subclasses__())} | {np.maximum: 0}
         super().__init__(outputs, short, long, definitions)
         self._start: list[Array] = [None] * len(self._levels)
         for function, out, operands in self._operations:
@@ -142,7 +143,7 @@ class ArrayProgram(Compiler):
         for slot in self._rounded:
             bounds[slot] = EPSILON * abs(slots[slot])
         for function, out, operands in self._operations:
-            rounding = EPSILON if function in (np.add, np.multiply, np.square) else 4 * EPSILON
+            rounding = EPSILON if function in (np.add, np.subtract, np.multiply, np.square) else 4 * EPSILON
             bounds[out] = self._inexact.get(function, rounding) * abs(slots[out]) + TINY
             arguments = [slots[operand] for operand in operands]
             for k, operand in enumerate(operands):
@@ -167,6 +168,10 @@ class ArrayProgram(Compiler):
             return self._fold(np.add if expr.is_Add else np.multiply, expr.args)
         if expr.is_Pow and expr.exp in _POWERS:
             return self._apply(_POWERS[expr.exp], expr.base)
+        if isinstance(expr, LogSum):
+            u, v = expr.args  # A probability and its complement have the same gap, but for its sign.
+            gap = self._apply(np.subtract, u, v) if u else self._slot(-v if v.could_extract_minus_sign() else v)
+            return self._emit(np.add, self._apply(np.maximum, u, v), self._emit(_excess, gap))
         if isinstance(expr, Datum):
             column = np.array([np.nan, *map(float, expr.args[0].values)])
             return self._apply(column.__getitem__, expr.args[1])
