@@ -133,10 +133,12 @@ def _witnesses(step: Squares) -> Sentence:
     if step.lhs.is_commutative or step.space.size is not None or experiment.rows or not experiment.family:
         return []
     outcomes, places = experiment.family.support.outcomes, dict[Span, None]()
-    drawn = (draws for witness in step.witnesses for _, sample in witness for draws in sample)
+    drawn = [draws for witness in step.witnesses for _, sample in witness for draws in sample]
     for draws in sorted(drawn, key=lambda u: (u.position, *map(default_sort_key, u.values.values()))):
         values = list(draws.values.values())
         places[(Tuple(*values) if values[1:] else values[0]) if values else outcomes[draws.position].label] = None
+    if orders := [str(draws.order) for draws in drawn if draws.order]:
+        return [" near ", *series(places), ", like the score's derivatives of orders ", *series(orders), " there,"]
     return [" at the outcomes ", *series(places)] if len(places) <= MAX_WITNESSES else []
 
 

@@ -82,3 +82,8 @@ def test_ordered_lifetimes_have_digits():
         )
 
     assert float(found) == pytest.approx(float(2**1.25 * (moment(2) * moment(0) + moment(1) ** 2)), rel=1e-7)
+
+
+def test_a_report_does_not_say_that_the_gradient_at_one_outcome_spans_a_plane():
+    said = " ".join(sc.check(sc.Model(**CENSORED), "metric > 0").latex().split())
+    assert "near $c - 2$, like the score's derivatives of orders 1 and 2 there, span every direction" in said
