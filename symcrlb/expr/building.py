@@ -1,15 +1,23 @@
 """Sums, products and powers, built without SymPy's searches."""
 
 from collections.abc import Callable, Hashable, Iterable
-from functools import cmp_to_key, lru_cache
+from functools import lru_cache
 
 import sympy
-from sympy import Add, Expr, Mul, Pow, Rational, S
+from sympy import Add, Basic, Expr, Mul, Pow, Rational, S
+from sympy.core.basic import ordering_of_classes
 
-from symcrlb.expr.nodes import Held, as_power
+from symcrlb.expr.nodes import Datum, Held, as_power
 
 MAX_EXACT_BITS = 20_000
-_CANONICAL = cmp_to_key(Expr.compare)
+_RANKS = {name: rank for rank, name in enumerate(ordering_of_classes)}
+
+
+@lru_cache(maxsize=1 << 14)
+def _canonical(node: Expr) -> tuple[object, ...]:
+    """Sorts as `Expr.compare` does, which would walk through both formulas at every comparison."""
+    name, parts = type(node).__name__, [_canonical(u) if isinstance(u, Basic) else u for u in node._hashable_content()]
+    return _RANKS.get(name, len(_RANKS)), name, len(parts), *parts
 
 
 def factors_of(product: Expr) -> tuple[Expr, ...]:
@@ -60,7 +68,7 @@ def power(base: Expr, exponent: Expr) -> Expr:
 def exponential(exponent: Expr) -> Expr:
     """exp(exponent), without SymPy's search for logarithms and multiples of pi i in a polynomial."""
     bases = (as_power(factor)[0] for term in Add.make_args(exponent) for factor in factors_of(term))
-    stays = not exponent.is_Rational and all(base.is_Symbol or base.is_Rational for base in bases)
+    stays = not exponent.is_Rational and all(u.is_Symbol or u.is_Rational or isinstance(u, Datum) for u in bases)
     return sympy.exp(exponent, evaluate=not stays)
 
 
@@ -81,7 +89,7 @@ def joined(coefficient: Expr, factors: Iterable[Expr]) -> Expr:
         numbers = [] if rest is S.One else [*factors_of(rest)]
     if coefficient is S.Zero or not coefficient.is_Rational or matrices[1:]:
         return S.Zero if coefficient is S.Zero else Mul(coefficient, *numbers, *others, *matrices)
-    others = sorted(others + numbers, key=_CANONICAL)
+    others = sorted(others + numbers, key=_canonical)
     parts = others + matrices if coefficient is S.One else [coefficient, *others, *matrices]
     return verbatim(Mul, *parts, is_commutative=not matrices) if parts[1:] else parts[0] if parts else S.One
 
@@ -133,7 +141,7 @@ def added(*terms: Expr) -> Expr:
                 return Add(*terms)
             alike.setdefault(rest, []).append(term)
     kept = [joined(sum(u.as_coeff_Mul()[0] for u in us), rest) if us[1:] else us[0] for rest, us in alike.items()]
-    kept = sorted((term for term in kept if term is not S.Zero), key=_CANONICAL)
+    kept = sorted((term for term in kept if term is not S.Zero), key=_canonical)
     kept = kept if constant is S.Zero else [constant, *kept]
     return verbatim(Add, *kept) if kept[1:] else kept[0] if kept else S.Zero
 

@@ -64,17 +64,17 @@ class Number(mpmath.mpf):
 
 def formattable(value: mpmath.mpf) -> Number:
     """With every bit kept."""
-    number = Number()
+    number = object.__new__(Number)
     number._mpf_ = value._mpf_
     return number
 
 
 def to_mpf(ball: arb) -> mpmath.mpf:
     """The midpoint without its uncertain bits, so that 1/4 comes back exactly, whatever mpmath's own precision is."""
-    if ball in (arb.pos_inf(), arb.neg_inf()):
+    if not ball.is_finite() and ball in (arb.pos_inf(), arb.neg_inf()):
         return Number("inf" if ball > 0 else "-inf")
     mantissa, exponent = ball.mid().man_exp()
-    size, kept = MPZ(abs(int(mantissa))), max(ball.rel_accuracy_bits() - 4, GUARD_BITS)
+    size, kept = MPZ(abs(mantissa := int(mantissa))), max(ball.rel_accuracy_bits() - 4, GUARD_BITS)
     parts = normalize(int(mantissa < 0), size, int(exponent), size.bit_length(), kept, round_nearest)
     return formattable(mpmath.mp.make_mpf(parts))
 

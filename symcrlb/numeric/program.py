@@ -1,10 +1,10 @@
 """Formulas compiled for balls, and for the enclosures of whole functions that stand in for them."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from functools import cached_property, lru_cache, partial, reduce
 from itertools import product
-from operator import add, itemgetter, methodcaller, mul, neg, sub, truediv
+from operator import add, getitem, itemgetter, methodcaller, mul, neg, sub, truediv
 from typing import Any
 
 import sympy
@@ -19,6 +19,7 @@ from symcrlb.expr.names import Definitions, substitute
 from symcrlb.expr.nodes import (
     Array,
     BestValue,
+    Data,
     Datum,
     Det,
     Diagonal,
@@ -70,9 +71,14 @@ def enclosure(value: Expr) -> arb:
     return Program([value], [], Definitions())([])[0]
 
 
-def _datum(column: list[arb], row: arb) -> arb:
-    number = row.unique_fmpz() if row.is_exact() else None
-    return column[int(number) - 1] if number is not None and 1 <= number <= len(column) else arb.nan()
+@lru_cache(maxsize=256)
+def _column(data: Data, bits: int) -> dict[int, arb]:
+    """By row, at the current precision, which is `bits`. Many programs may read one design."""
+    return defaultdict(arb.nan, enumerate(map(enclosure, data.values), 1))
+
+
+def _row(row: arb) -> int:
+    return int(row.unique_fmpz() or 0) if row.is_exact() else 0
 
 
 def _diagonal(column: arb_mat) -> arb_mat:
@@ -99,11 +105,12 @@ def _matrix_power(matrix: arb_mat, exponent: int) -> arb_mat:
     return reduce(mul, [_inverse(matrix) if exponent < 0 else matrix] * abs(exponent))
 
 
+@lru_cache(maxsize=256)
 def _linear(exponent: Expr) -> tuple[int, int, Expr]:
     """exponent = shift + multiple core, with small whole numbers."""
     shift, rest = exponent.as_coeff_Add()
     multiple, core = rest.as_coeff_Mul()
-    small = all(number.is_Integer and abs(number) < 9 for number in (shift, multiple))
+    small = all(number.is_Integer and abs(number.p) < 9 for number in (shift, multiple))
     return (int(shift), int(multiple), core) if small and multiple else (0, 1, exponent)
 
 
@@ -207,8 +214,8 @@ class Program(Compiler):
         if isinstance(expr, Entry):
             return self._apply(itemgetter((int(expr.args[1]), int(expr.args[2]))), expr.args[0])
         if isinstance(expr, Datum):
-            column = self._emit(lambda: list(map(enclosure, expr.args[0].values)))
-            return self._emit(_datum, column, self._slot(expr.args[1]))
+            column = self._emit(lambda: _column(expr.args[0], ctx.prec))
+            return self._emit(getitem, column, self._apply(_row, expr.args[1]))
         function = _OPERATIONS.get(expr.func) or FUNCTIONS.get(expr.func)
         if function is None:
             raise UndecidedError(f"{expr} has no numerical value here.")

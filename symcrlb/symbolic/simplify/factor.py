@@ -1,7 +1,7 @@
 """Short ways to write a formula: positive factors, merged powers and common factors."""
 
 from collections.abc import Callable, Iterable, Mapping
-from math import comb, inf, prod
+from math import comb, gcd, inf, lcm, prod
 
 import sympy
 from flint import fmpq
@@ -254,7 +254,9 @@ def tidy(expr: Expr, domain: Domain) -> Expr:
     if expr.is_Atom or _is_simple_product(expr, domain):
         return expr
     if expr.is_Add and all(term.as_coeff_Mul()[1].is_Atom for term in expr.args) and domain.is_positive(expr):
-        return scaled(*expr.primitive())
+        numbers = [term.as_coeff_Mul()[0] for term in expr.args]
+        above, below = gcd(*(c.p for c in numbers)), lcm(*(c.q for c in numbers))
+        return scaled(Rational(above, below), distributed(Rational(below, above), expr))
     # A sum with (1 - t)^40 in it, or with many such factors, is longer in any other form.
     shared = gathered(expr.args) if expr.is_Add else expr
     if size(expr, MAX_TIDY_SIZE) >= MAX_TIDY_SIZE or any(map(_swells, _sums(shared))):

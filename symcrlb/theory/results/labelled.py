@@ -62,7 +62,7 @@ class Matrix(Labelled, mpmath.matrix):
         super().__init__(len(axes[0]), width := len(numbers) // len(axes[0]))
         self.axes = axes
         for place, number in enumerate(numbers):
-            self[divmod(place, width)] = number
+            self[divmod(place, width)] = mpmath.mp.make_mpf(number._mpf_)  # mpmath is slow to take a subclass.
 
     def __getitem__(self, key: Any) -> Any:
         found = super().__getitem__(key)
