@@ -1,6 +1,7 @@
 """A study evaluates the kernel's definitions in one model: each general term is replaced by a step to its value."""
 
 from collections.abc import Callable
+from importlib import import_module
 
 from sympy import Add, Expr, Mul, S, expand_mul
 
@@ -53,6 +54,7 @@ class Study(Context):
 
     def _evaluate(self, formula: Expr) -> Step:
         if isinstance(formula, Quantity):
+            import_module("symcrlb.theory.quantities.registry")  # No result may turn on which methods were imported.
             better = METHODS[formula.name](self, formula) if formula.name in METHODS else None
             step = better or self.evaluate(formula.formula)
             return step if step.lhs == formula else defined(self, formula, step)

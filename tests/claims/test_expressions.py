@@ -164,6 +164,14 @@ def test_other_coordinates_change_the_metric_by_the_jacobian():
     assert float(metric) == pytest.approx((3 / 16) ** 2 * (1 / 4 + 3 / 4))
 
 
+def test_a_new_parameter_keeps_to_where_the_old_one_is_defined():
+    bound = sc.classical_bound(sc.load("normal").reparametrize({"sigma": "1/sqrt(tau)"}, parameters=["mu", "tau"]))
+    assert sc.check_steps(bound.steps).status == "proved"
+    assert bound.evaluate(tau=4, n=1)[0, 0] == 0.25
+    with pytest.raises(sc.DomainError):
+        bound.evaluate(tau=-1, n=1)
+
+
 @pytest.mark.parametrize(
     ("formulas", "parameters"),
     [({"sigma": "s"}, ["s"]), ({"tau": "s"}, ["mu", "s"]), ({"sigma": "s x"}, ["mu", "s"]), ({"mu": "mu"}, ["mu"])],

@@ -30,10 +30,11 @@ from symcrlb.kernel.rules.closed_forms import Closed, ClosedForm, Piece, TermByT
 from symcrlb.kernel.rules.eguchi import LHopital, Limit
 from symcrlb.kernel.rules.independence import Split
 from symcrlb.kernel.rules.inequalities import Cases, Induction, Signs, Solved
-from symcrlb.kernel.rules.order import Combination, Minor, Squares, Sylvester, Term, Vector
+from symcrlb.kernel.rules.order import Combination, Draws, Minor, Squares, Sylvester, Term, Vector
 from symcrlb.kernel.rules.totals import AtOutcome, Everywhere, Outcomes, Table, Tabulation
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.spaces import ALPHA, Experiment, Probability, Statistic, at_case
+from symcrlb.kernel.step import exists
 from symcrlb.kernel.support import Outcome, Statistics
 from symcrlb.theory.lemmas.needs import completed
 from symcrlb.theory.quantities.estimators import estimator_of
@@ -543,6 +544,21 @@ def test_the_last_entry_is_examined_although_its_parts_were_met_before(build):
     assert is_proved(build(lambda p: _with_a_hole(p, theta)))
     assert not is_proved(build(lambda p: _with_a_hole(p, 2 * theta - 1)))
     assert not is_proved(build(lambda p: p * (1 + theta / 10**30)))
+
+
+@pytest.mark.parametrize("order", [0, 1])
+@pytest.mark.parametrize("relation", [">", ">="])
+def test_a_witness_cannot_divide_by_what_may_be_zero(order, relation):
+    """The total of (t p)^2 is zero at t = 0, although t cancels from the witness."""
+    model = sc.Model(parameters=["a"], constants=["t"], assume="a > 0", pdf="a x^(a-1)", support="(0, 1)")
+    study = Study(model)
+    r = t * study.p
+    total = study.x.total(r**2)
+    domain = where((t, relation, 0), (a, ">", 1), domain=study.domain).assuming(exists(total))
+    details = {"space": study.x, "weight": S.One, "parts": [(S.One, Vector(r))]}
+    witnesses = [[(1 / t, [Draws(0, {x: S.Half}, order=order)])]]
+    squares = step(Squares, total, ">", 0, domain, witnesses=witnesses, **details)
+    assert is_proved(completed(study, squares)) == (relation == ">")
 
 
 @pytest.mark.parametrize("start", [0, 1])

@@ -2,6 +2,8 @@
 
 import math
 import pickle
+import subprocess
+import sys
 
 import mpmath
 import numpy as np
@@ -113,3 +115,9 @@ def test_it_has_no_report_and_no_outcome(tmp_path):
         sc.report("bernoulli", tmp_path / "a.md", quantities=["gross_error_sensitivity"])
     with pytest.raises(sc.InputError, match="supremum over x"):
         sc.gross_error_sensitivity("exponential", x=1)
+
+
+def test_it_has_its_conditions_when_it_is_the_first_thing_asked_for():
+    model = "sc.Model(parameters='m', constants='d', pdf='phi(x - d m)', support='(-oo, oo)')"
+    program = f"import symcrlb as sc; print(sc.gross_error_sensitivity({model}, alpha=1))"
+    assert "d != 0" in subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stdout

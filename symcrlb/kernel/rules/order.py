@@ -215,7 +215,8 @@ class Squares(_OfAResidual):
                 else (coefficient, substitute(at_case(entry, self.space, case), back))
                 for coefficient, draws, case in samples
             ]
-            for _, value in values:
+            for coefficient, value in values:
+                needs.extend(needing(requirements(definitions.unfold(coefficient)), self.domain))
                 require(definitions.free(value).isdisjoint(places), "A witness does not settle the outcome.")
                 needs.extend(needing(smoothness(definitions.unfold(value)), self.domain))
             return Add(*(coefficient * value for coefficient, value in values))
@@ -240,7 +241,8 @@ class Squares(_OfAResidual):
             not any(x in definitions.free(total) for total in curve.atoms(Total)), "A total varies with the outcome."
         )
         there = partial(substitute, values=draw.values)
-        needs += needing((c.map(there) for c in (*requirements(curve), *smoothness(curve))), self.domain)
+        for part in (definitions.unfold(coefficient), curve):  # A divisor of the coefficient may cancel in the curve.
+            needs += needing((c.map(there) for c in (*requirements(part), *smoothness(part))), self.domain)
         for _ in range(draw.order):
             curve = differentiate(curve, x)
         return there(curve)
