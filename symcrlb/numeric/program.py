@@ -278,6 +278,8 @@ class Program(Compiler):
                 return self._emit(mul, self._slot(a), self._apply(erf_between, edge, first.args[0]))
             if first is S.One:
                 return self._emit(mul, self._slot(a), self._apply(FUNCTIONS[sympy.erfc], edge))
+        if len(expr.args) == 2 and a == -2 * b and first is S.One and isinstance(second, sympy.erfc):
+            return self._emit(mul, self._slot(-b), self._apply(FUNCTIONS[sympy.erfc], -second.args[0]))
         if len(expr.args) == 2 and a == -b and first is S.One and isinstance(second, sympy.exp):
             return self._emit(mul, self._slot(b), self._apply(expm1, second.args[0]))
         subtracted = [term for term in expr.args if term.is_Mul and term.args[0] is S.NegativeOne]

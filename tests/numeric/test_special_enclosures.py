@@ -64,3 +64,9 @@ def test_far_out_and_near_zero(f):
     for ((start, power), tail), times in product(found, (1, 2, 30)):
         value = exact(mpmath.mpf(start * times) ** power)
         assert at(tail.terms, arb(start * times)).overlaps(arb(str(value)) * arb(1, 1e-14))
+
+
+@pytest.mark.parametrize("f", [besselk(1, X), besseli(1, X), uppergamma(ORDERS[1], X)], ids=str)
+def test_a_power_has_an_inverse_where_the_far_form_takes_over(f):
+    places = [(c, Disc.around(arb(c) / 8, arb(2) ** -20)) for c in range(40, 80)]
+    assert len(list(enclosures(1 / (f**2 + f**3), places))) == len(places)

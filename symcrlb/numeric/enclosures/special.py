@@ -12,6 +12,8 @@ from symcrlb.numeric.enclosures.affine import Affine, Disc
 from symcrlb.numeric.enclosures.base import ONE, SHARE, ZERO, Enclosure, NoBound
 from symcrlb.numeric.enclosures.tail import Tail
 
+SMALL_DISC = 1 / 16
+
 
 def _finite(ball: arb) -> arb:
     if not ball.is_finite():
@@ -20,8 +22,9 @@ def _finite(ball: arb) -> arb:
 
 
 def _exceeds(u: Enclosure, size: arb) -> bool:
-    """Whether the real part exceeds both the size and the imaginary part."""
-    return (u / (2 * size.abs_upper())).is_large()
+    """Whether a far form applies. Its error does not shrink with a disc, so a small one goes by the slope."""
+    is_small = isinstance(u, Disc) and u.flat().radius < SMALL_DISC
+    return not is_small and (u / (2 * size.abs_upper())).is_large()
 
 
 def _by_slope(function: Callable[[arb], arb], slope: Callable[[Disc], Enclosure], u: Enclosure) -> Enclosure:
