@@ -12,7 +12,7 @@ from symcrlb.errors import FitError
 from symcrlb.fitting.ball_objective import TIE, BallObjective
 from symcrlb.fitting.multistart import Found, Minimum, place
 from symcrlb.fitting.scores import Scores
-from symcrlb.fitting.weighted_sample import Points
+from symcrlb.fitting.weighted_sample import Points, has_corner
 from symcrlb.numeric.arrays import Array
 from symcrlb.theory.quantities.bounds import inverse_conditions
 from symcrlb.theory.study import Study
@@ -116,7 +116,7 @@ def choose(judge: BallObjective, found: Found, spike: SpikeFinder = lambda _: No
         return least - judge.height(theta, margin) > margin
 
     notes = [f"The objective is as low, to about nine digits, at {where(m.theta)}." for _, m in tied[:1]]
-    if not study.model.corners:  # There, nearly every observation is a local minimum.
+    if not has_corner(study):  # There, nearly every observation is a local minimum.
         higher = [m for height, m in heights[1 + len(tied) :] if height > least]
         notes += [f"There is a higher local minimum at {where(m.theta)}." for m in higher[:1] if judge.is_minimum(m)]
     notes += [

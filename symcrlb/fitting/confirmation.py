@@ -17,6 +17,7 @@ from symcrlb.fitting.interval_newton import DEFAULT_DIGITS, enclose_minimum, pre
 from symcrlb.fitting.multistart import MANY_POINTS, Minimum, MultiStart
 from symcrlb.fitting.observations import Sample
 from symcrlb.fitting.vertices import Planes
+from symcrlb.fitting.weighted_sample import has_corner
 from symcrlb.numeric.arrays import Array
 from symcrlb.printing.text import condition_text
 from symcrlb.theory.study import Study
@@ -53,7 +54,7 @@ class _SampleObjective(BallObjective):
 
     def enclose(self, found: Minimum) -> list[arb] | None:
         data = self.data
-        if self.study.model.corners:
+        if has_corner(self.study):
             return enclose_at_corner(self.gradient, found, data.in_floats, Planes(self.study, data.points))
         return enclose_minimum(self.gradient, found, data.in_floats)
 
@@ -113,7 +114,7 @@ def _confirmed(objective: _SampleObjective, best: Minimum, size: int, zeros: boo
         return None
     xi = model.row_drifts(box) if study.alpha else None
     covariance, notes = model_covariance(model, box, xi)
-    sandwich = None if study.model.corners else objective.sandwich(box, xi)
+    sandwich = None if has_corner(study) else objective.sandwich(box, xi)
     if sandwich is None:
         notes.append("The objective has no Hessian at a corner, so there are no sandwich errors.")
     covariance, sandwich = (None if matrix is None else matrix / size for matrix in (covariance, sandwich))

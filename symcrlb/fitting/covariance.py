@@ -15,7 +15,7 @@ from symcrlb.fitting.equation import moment_terms
 from symcrlb.fitting.objective import Objective
 from symcrlb.fitting.reparametrise import ParameterRegion
 from symcrlb.fitting.scores import BLOCK, symmetric_places
-from symcrlb.fitting.weighted_sample import Points, row_symbol
+from symcrlb.fitting.weighted_sample import Points, has_corner, row_symbol
 from symcrlb.numeric.arrays import Array, ArrayProgram
 
 
@@ -121,4 +121,4 @@ class Covariances:
 
     def sandwich(self, theta: Array, points: Points) -> Array:
         """The objective has no Hessian at a corner."""
-        return self._covariance(self._sandwich, theta, points) * (np.nan if self._objective.study.model.corners else 1)
+        return self._covariance(self._sandwich, theta, points) * (np.nan if has_corner(self._objective.study) else 1)

@@ -24,6 +24,7 @@ from symcrlb.fitting.regression.predictors import Unsuited, unless_listable
 from symcrlb.fitting.regression.search import RegressionSearch
 from symcrlb.fitting.results import Fit, Fits, Numbers
 from symcrlb.fitting.tuning import choose_alpha
+from symcrlb.fitting.weighted_sample import has_corner
 from symcrlb.kernel.spaces import ALPHA
 from symcrlb.models.files import load_to_study
 from symcrlb.models.model import Model
@@ -120,7 +121,7 @@ def _fit_at(alpha: Expr, model: Model, sample: Sample, search: MultiStart, digit
 def _search(sample: Sample) -> MultiStart:
     if sample.covariates:
         return RegressionSearch(sample.study, sample.points, sample.covariates)
-    return (CornerSearch if sample.study.model.corners else MultiStart)(sample.study, sample.points)
+    return (CornerSearch if has_corner(sample.study) else MultiStart)(sample.study, sample.points)
 
 
 def _fits(model: Model, sample: Sample, alphas: list[Expr], several: bool, digits: int | None) -> list[Fit]:

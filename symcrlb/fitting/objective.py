@@ -14,7 +14,7 @@ from symcrlb.expr.nodes import Total
 from symcrlb.fitting.quadrature import ROUGHNESS, Nodes, Quadrature
 from symcrlb.fitting.reparametrise import ParameterRegion
 from symcrlb.fitting.scores import Scores, Tilted
-from symcrlb.fitting.weighted_sample import Points, every_outcome, range_ends
+from symcrlb.fitting.weighted_sample import Points, every_outcome, range_ends, smoothing
 from symcrlb.kernel.spaces import ALPHA, Probability
 from symcrlb.numeric.arrays import Array
 from symcrlb.theory.study import Study
@@ -58,6 +58,7 @@ class Objective:
         self._shared: dict[bytes, Nodes] = {}
         slopes = (Probability(study.x, k) for k in range(len(study.parameters)))
         self.conditions: list[Condition] = [condition for slope in slopes for condition in study.regularity(slope)]
+        self.conditions += smoothing(study) or []
         self.support = every_outcome(study)
         if alpha and self.support is None:
             (mass,), needs = self.totals([study.p ** (1 + self.derived_at)])

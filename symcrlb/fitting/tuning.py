@@ -17,6 +17,7 @@ from sympy import Expr, Rational, S
 from symcrlb.errors import DivergentError, FitError, UndecidedError
 from symcrlb.fitting.multistart import ITERATIONS, Minimum, MultiStart, interior_minima
 from symcrlb.fitting.newton import descend
+from symcrlb.fitting.weighted_sample import has_corner
 from symcrlb.kernel.spaces import ALPHA
 from symcrlb.numeric.arrays import Array
 from symcrlb.printing.document import Table
@@ -82,7 +83,7 @@ class _Path:
         """From the first start that leads to a minimum."""
         search, objective = self._search, self._objective(k)
         for start in starts[:, None]:
-            if search.study.model.corners:
+            if has_corner(search.study):
                 ends = search.descend(objective, start)
             else:
                 ends = descend(objective, objective.region.coordinates(start), search.points, ITERATIONS)
@@ -93,7 +94,7 @@ class _Path:
     def _keep(self, k: int, minimum: Minimum) -> None:
         self._minima[k], self.estimates[k] = minimum, self._basis @ minimum.theta
         search, both = self._search, self._search.covariances(self._objective(k))
-        covariance = both.model if search.study.model.corners else both.sandwich
+        covariance = both.model if has_corner(search.study) else both.sandwich
         self.variance[k] = np.trace(covariance(minimum.theta[None], search.points)[0]) / self._size
 
     def _follow(self, first: int, way: int) -> None:
@@ -151,7 +152,7 @@ def choose_alpha(search: MultiStart, size: int, estimator: Estimator) -> tuple[E
         reason = next(filter(None, path.settled.values()), "")
         raise FitError(f"No alpha from 0 to 1 gives an estimate with a covariance, so none is chosen. {reason}".strip())
     notes = ["The curve is in floating point. The standard errors take the chosen alpha as given."]
-    if search.study.model.corners:
+    if has_corner(search.study):
         notes.append("There is no sandwich at a corner, so the curve has the model's variance.")
     if len(lost := np.nonzero(np.isnan(path.variance))[0] / STEPS):
         span = f"{len(lost)} alphas from {lost[0]:g} to {lost[-1]:g}" if len(lost) > 1 else f"alpha = {lost[0]:g}"

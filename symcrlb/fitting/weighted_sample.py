@@ -10,8 +10,13 @@ import numpy as np
 from flint import arb
 from sympy import Expr, S, Symbol, oo
 
+from symcrlb.expr.conditions import Condition
+from symcrlb.expr.lines import corners
+from symcrlb.expr.names import substitute
+from symcrlb.kernel.parts import resolved
 from symcrlb.kernel.signs.domain import range_conditions
 from symcrlb.kernel.support import Axis
+from symcrlb.models.continuity import tangency
 from symcrlb.numeric.arrays import Array, ArrayProgram
 from symcrlb.symbolic.asymptotics.breaks import breaks
 from symcrlb.theory.study import Study
@@ -134,11 +139,17 @@ def range_ends(study: Study, rows: Array, axes: Sequence[Axis] | None = None, gi
 
 
 def marks(study: Study) -> list[Expr]:
-    """The atoms and the fixed breaks of a density. Rounding must not decide on which side of one a value lies."""
+    """The atoms and the fixed breaks of a density. Rounding must not decide on which side of one a value lies.
+
+    Its fixed corners count too, because |x|^b has a derivative by b at x = 0 though the formula for it has no value.
+    """
     axes = study.support.axes
     if len(axes) != 1 or axes[0].discrete:
         return []
-    found = breaks(axes[0].total(study.put(study.support.outcomes[0].probability)), study.row_domain)
+    x, density, domain = axes[0].variable, study.put(study.support.outcomes[0].probability), study.row_domain
+    found = breaks(axes[0].total(density), domain)
+    for place in corners(whole := study.definitions.unfold(density), x):
+        found += [place] if domain.is_positive(resolved(substitute(whole, {x: place}), domain)) else []
     fixed = (u for u in found if study.definitions.free(u).isdisjoint(study.parameters))
     return list(dict.fromkeys([*axes[0].atoms, *fixed]))
 
@@ -149,6 +160,22 @@ def marked(study: Study, points: Points, given: Given = NOTHING) -> Array:
     for k, place in reversed(list(enumerate(in_rows(study, marks(study), points.rows, given), 1))):
         cells[points.values[0] == place] = k
     return cells
+
+
+def smoothing(study: Study) -> list[Condition] | None:
+    """Conditions under which the density has a tangent at each of its corners. None if one stays sharp."""
+    density, needs = study.support.outcomes[0].probability, []
+    for corner in study.model.corners:
+        if (
+            own := tangency(study.put(corner), study.model.variables[-1], study.put(density), study.row_domain)
+        ) is None:
+            return None
+        needs += own
+    return needs
+
+
+def has_corner(study: Study) -> bool:
+    return smoothing(study) is None
 
 
 def row_symbol(study: Study) -> Symbol:

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from sympy import Expr, Mul, Symbol
+from sympy import Expr, Mul, S, Symbol
 
 from symcrlb.errors import ModelError
 from symcrlb.expr.conditions import Condition, requirements, smoothness
 from symcrlb.expr.lines import affine_parts
-from symcrlb.expr.nodes import Abs, as_power
+from symcrlb.expr.nodes import Abs
 from symcrlb.kernel.normal.field import is_zero
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.support import Axis, Support
@@ -62,13 +62,20 @@ def _moving(corners: Sequence[Expr], support: Support, parameters: Sequence[Symb
     return [u for u in corners if any(map(moves, Mul.make_args(u)))]
 
 
-def _off_corners(support: Support, corners: Sequence[Expr]) -> Support:
+def _off_corners(support: Support, domain: Domain) -> Support:
     """Without factors |u|^k, which are positive but for one point."""
-    if not corners:
+    if not (variables := [axis.variable for axis in support.axes if not axis.discrete]):
         return support
-    (outcome,), moduli = support.outcomes, set(map(Abs, corners))
-    kept = Mul(*(factor for factor in Mul.make_args(outcome.probability) if as_power(factor)[0] not in moduli))
-    return replace(support, outcomes=(replace(outcome, probability=kept),))
+
+    def kept(formula: Expr) -> Expr:
+        if isinstance(formula, Abs) and any(_is_linear(formula.args[0], x, domain) for x in variables):
+            return S.One
+        if formula.is_Pow and formula.base.has(Abs):
+            return kept(formula.base) ** formula.exp
+        return Mul(*map(kept, formula.args)) if formula.is_Mul and formula.has(Abs) else formula
+
+    (outcome,) = support.outcomes
+    return replace(support, outcomes=(replace(outcome, probability=kept(outcome.probability)),))
 
 
 def _needs(
@@ -138,7 +145,7 @@ def admit(
     for part in parts_of(support, rows, domain) if in_pieces else [support]:
         if in_pieces and is_zero(part.outcomes[0].probability, domain):
             raise ModelError("A piece or an atom has probability zero. Leave it out of the support.")
-        conditions = positive(_off_corners(part, corners), rows, domain)
+        conditions = positive(_off_corners(part, domain), rows, domain)
         validation.require_possible(conditions, domain)
         domain = _narrowed(domain, [c for c in conditions if domain.definitions.free(c.difference)])
         nodes = domain.definitions.nodes(part.outcomes[0].probability)

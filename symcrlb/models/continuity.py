@@ -13,6 +13,7 @@ from symcrlb.expr.lines import affine_parts, zero_of
 from symcrlb.expr.names import substitute
 from symcrlb.expr.nodes import Abs
 from symcrlb.kernel.normal.field import is_zero
+from symcrlb.kernel.parts import resolved
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.support import Axis, Support, inside_axes
 from symcrlb.models.pieces import parts_along
@@ -89,6 +90,15 @@ def moving_breaks(
             gradients = ([differentiate(u, parameter, definitions) for u in formulas] for parameter in parameters)
             is_smooth = all(_meeting(x, place, slopes, inside.assuming(*needs)) == [] for slopes in gradients)
             yield x - place, unproved(needs, others, domain), is_smooth
+
+
+def tangency(corner: Expr, x: Symbol, density: Expr, domain: Domain) -> list[Condition] | None:
+    """Conditions under which the density's slope too is continuous, as b > 1 for |x - m|^b. None at a true corner."""
+    density = domain.definitions.unfold(density)
+    for place in zero_of(domain.definitions.unfold(corner), x):
+        sides = (resolved(density, domain.assuming(Condition(x, side, place))) for side in "<>")
+        return _meeting(x, place, [differentiate(u, x, domain.definitions) for u in sides], domain)
+    return None
 
 
 def continuity(corner: Expr, support: Support, rows: Sequence[Axis], domain: Domain) -> list[Condition]:

@@ -28,7 +28,7 @@ from symcrlb.fitting.multistart import (
 )
 from symcrlb.fitting.newton import descend
 from symcrlb.fitting.starts import ROUGH, WINDOWS
-from symcrlb.fitting.weighted_sample import Points, joined, marked
+from symcrlb.fitting.weighted_sample import Points, has_corner, joined, marked
 from symcrlb.numeric.arrays import EPSILON, Array
 from symcrlb.simulation.method import Method, rows_of
 from symcrlb.simulation.rejection import numbered
@@ -138,7 +138,7 @@ class Estimates:
         found = _resolved(interior_minima(objective, search.descend(objective, starts), search.points)[0])
         if not found:
             inverse_conditions(search.study, search.study.problem.classical)  # It refuses what no data could determine.
-        found = found[:1] if search.study.model.corners else found
+        found = found[:1] if has_corner(search.study) else found
         leads = [m.theta for m in found if self._relabelled(m, found, search.summary) is m]
         self._leads = np.array(leads[:FOLLOWED] or [self._truth])
         self._descend_from(self._leads, False, every)
@@ -269,7 +269,7 @@ class Estimates:
             points, starts = points_of(self._draws, block), np.tile(shared, (len(block), 1, 1))
             starts = np.hstack([starts, self._own_starts(starts[:, 0], points)]) if with_own else starts
             theta, values, scales, rivals = self._lowest(starts, points)
-            for _ in range(2 if self._search.study.model.corners else 0):
+            for _ in range(2 if has_corner(self._search.study) else 0):
                 theta, values, scales, _ = self._lowest(self._at_observations(theta, points), points)
                 rivals = 0 * rivals
             strayed = (abs(theta[:, None] - self._leads) > FAR * scales[:, None] / self._size**0.5).any(2).all(1).any()

@@ -22,7 +22,7 @@ from symcrlb.fitting.regression.covariates import Covariates
 from symcrlb.fitting.regression.objective import MAX_TERMS, RegressionObjective
 from symcrlb.fitting.regression.predictors import Unsuited, row_model
 from symcrlb.fitting.regression.search import RegressionSearch
-from symcrlb.fitting.weighted_sample import NOTHING, Points, in_rows
+from symcrlb.fitting.weighted_sample import NOTHING, Points, has_corner, in_rows
 from symcrlb.kernel.spaces import ALPHA
 from symcrlb.numeric.arrays import Array
 from symcrlb.numeric.certified import enclosure
@@ -108,7 +108,7 @@ def _asymptotic_variances(draws: Draws, search: MultiStart) -> tuple[list[Any] |
 
 def method_for(draws: Draws, pool: Points, alpha: Expr) -> Method:
     study = Study(draws.law.study.model, {**draws.law.study.fixed, ALPHA: alpha})
-    listed = partial(CornerSearch if study.model.corners else MultiStart, study)
+    listed = partial(CornerSearch if has_corner(study) else MultiStart, study)
     try:
         by_rows = (regression := _by_predictors(draws, study))(pool)
         # Where the likelihood may have many maxima, only a fit's own starts find the one that a fit does.

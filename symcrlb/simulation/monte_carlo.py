@@ -15,6 +15,7 @@ from symcrlb.fitting.covariance import positive_inverse
 from symcrlb.fitting.fit import is_automatic, read_alphas
 from symcrlb.fitting.functions import Reader
 from symcrlb.fitting.wald import SOURCES, read_errors, read_level
+from symcrlb.fitting.weighted_sample import has_corner
 from symcrlb.models.files import load_to_study
 from symcrlb.models.values import given_values
 from symcrlb.numeric.arrays import Array, ArrayProgram
@@ -145,7 +146,7 @@ def simulate(
             f"A simulation has at most {MAX_REPLICATIONS:,} replications. Make several, each with its seed."
         )
     law = Contaminated(load_to_study(model), given_values(at, values), outliers, epsilon)
-    if errors == "sandwich" and law.study.model.corners:
+    if errors == "sandwich" and has_corner(law.study):
         raise InputError("The objective has no Hessian at a corner, so there is no sandwich. Use errors='model'.")
     tested = None if test is None else _Test(law.study, test)
     with np.errstate(all="ignore"):
