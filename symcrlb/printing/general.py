@@ -43,7 +43,7 @@ QUANTITIES = {
     "sensitivity": ("J", "the sensitivity matrix"),
     "variability": ("W", "the covariance of the weighted score"),
     "asymptotic_covariance": ("Sigma", "the asymptotic covariance of the minimum-divergence estimator"),
-    "efficiency": ("eff", "the efficiency"),
+    "efficiency": ("eff", "the asymptotic efficiency, relative to the classical bound"),
     "m_representation": ("X_m", "the m-representation of the coordinate vectors"),
     "e_representation": ("X_e", "the e-representation of the coordinate vectors"),
     "alpha_representation": ("X_w", "the weighted representation of the coordinate vectors"),
@@ -62,8 +62,10 @@ OF_FUNCTIONS = ("gram_matrix", "response", "mean_response")
 _CLASSICAL = {
     "metric": ("I", "the Fisher information"),
     "sample_metric": ("I_n", "the Fisher information of the sample"),
+    "sensitivity": ("J_F", "the Fisher information"),
     "bound": ("CRB_F", "the classical Cramér–Rao bound"),
 }
+_OF_A_DESIGN = {"metric": " of one replication", "sensitivity": " of one replication", "escort": " in a row"}
 _CONNECTIONS = {S.Zero: ("", "primal"), S.One: ("*", "dual"), S.Half: ("_LC", "Levi-Civita")}
 _GEOMETRIC = ("connection", "cubic_tensor", "riemann", "ricci", "ricci_component", "scalar_curvature")
 
@@ -100,7 +102,13 @@ def variable(space: Space) -> Symbol:
         return Symbol(_free(experiment, "omega") if several else space.name)
     if space.name != "y":
         return Symbol(_free(experiment, f"y_{space.name}"))
-    return Symbol(_free(experiment, *(("y", "z") if space is experiment.y else ("y_1",))))
+    sample = _free(experiment, "y", "Y")
+    return Symbol(sample if space is experiment.y else _free(experiment, f"{sample}_1"))
+
+
+def is_continuous(space: Space) -> bool:
+    family = space.experiment.family
+    return bool(family and not all(axis.discrete for axis in family.support.axes))
 
 
 def law(space: Space) -> str:
@@ -125,6 +133,8 @@ def named(quantity: Quantity) -> tuple[str, str] | None:
     symbol, words = QUANTITIES.get(name, (name, f"the {name.replace('_', ' ')}"))
     if problem.divergence is None:
         symbol, words = _CLASSICAL.get(name, (f"{symbol}_F", f"{words} under Fisher's metric"))
+    if problem.experiment.rows and name in _OF_A_DESIGN:
+        words += _OF_A_DESIGN[name]
     if name == "expression":
         words = f"the expression {arguments[0].name}"
     if name in _GEOMETRIC and name != "cubic_tensor":
@@ -132,7 +142,8 @@ def named(quantity: Quantity) -> tuple[str, str] | None:
         symbol, words = symbol + mark, f"{words} of the {kind} connection"
     if name in OF_FUNCTIONS:  # A dependent list gives way to a shorter one.
         symbol = f"{symbol}_{len(arguments[0])}"
-    return problem.experiment.letters.get(quantity) or _free(problem.experiment, symbol), words
+    wanted = [symbol, "q_esc"] if name == "escort" else [symbol]
+    return problem.experiment.letters.get(quantity) or _free(problem.experiment, *wanted), words
 
 
 def _quantity(node: Quantity) -> Expr:
@@ -220,9 +231,8 @@ def _change(node: Expr) -> Expr | None:
     if not is_general(node):
         return node
     if is_general_total(node):
-        family = node.variable.experiment.family
-        is_integral = family and not all(axis.discrete for axis in family.support.axes)
-        return (IntegralOver if is_integral else node.func)(spelled(node.summand), variable(node.variable))
+        kind = IntegralOver if is_continuous(node.variable) else node.func
+        return kind(spelled(node.summand), variable(node.variable))
     if node.is_Mul:  # Like powers stay apart, since to join them may be the point of a step.
         return joined(S.One, map(spelled, node.args))
     match node:

@@ -89,7 +89,8 @@ class _Filler:
             self.waiting.append(box)
             return
         need, whole = lead + box.width, not _too_tall(box)
-        opens_well = isinstance(box, Fence) or (isinstance(box, Row) and any(map(_leads, box.items)))
+        signs = (item for item in box.items if not isinstance(item, Space)) if isinstance(box, Row) else ()
+        opens_well = isinstance(box, Fence) or any(map(_leads, signs))
         if whole and need <= self.room + SLACK * _trails(box):
             self._put(box)
         elif (
@@ -153,7 +154,7 @@ class Sheet:
         return self._abbreviated(box, "A")
 
     def _narrower_fraction(self, box: Over, width: float) -> Box:
-        if box.rule and box.below.width < width / 3 < box.above.width:
+        if box.rule and box.below.width < width - 2 * INDENT.width and width / 3 < box.above.width:
             is_product = not isinstance(box.above, Row) or box.above.product
             return Row([Over(number(1), box.below), boxes.GAP, box.above if is_product else Fence(box.above)], True)
         if box.above.width > box.below.width:

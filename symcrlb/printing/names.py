@@ -60,6 +60,8 @@ class Names:
     def _index(self, part: str) -> Box:
         if part.isascii() and part.isdigit():
             return number(part)
+        if part == "star" and part not in self.known:
+            return mark("⋆")
         is_letters = len(part) == 1 or (len(part) == 2 and part.isalpha()) or set(part) <= set("ijkl")
         return self._name(part) if is_letters or part in self.known or part in _GREEK else word(part)
 

@@ -80,12 +80,20 @@ class Notation(Names):
             box = self._done[expr, flat] = self._box(expr, flat)
         return box
 
+    def whole(self, side: Expr) -> Box:
+        """A side of an equation needs no brackets round it."""
+        box = self(side)
+        return box.body if isinstance(side, MixedOver) and isinstance(box, Fence) else box
+
     def call(self, formula: Expr, name: Symbol) -> None:
         """From now on the formula is written as this name."""
         self._done[formula, True] = self._done[formula, False] = self(name)
 
     def write_as(self, name: str, other: str) -> None:
         self.written_as[name] = self.written_as.get(other, other)
+
+    def is_taken(self, name: str) -> bool:
+        return name in self.known and name not in self.written_as
 
     def chain(self, chain: Chain, flat: bool = False) -> Box:
         links = zip(chain.relations, chain.sides[1:], strict=True)
@@ -292,7 +300,7 @@ class Notation(Names):
             return Script(_E, sup=self(first, True))
         name = _NOTATIONS.get(expr.func) or expr.func.__name__
         head = self.name(name) if isinstance(expr, AppliedUndef) else _head(name.rstrip("^_"))
-        if expr.func in RECORDS and name in _SPELLED_OUT and GREEK[name[0]] in self.known:
+        if expr.func in RECORDS and name in _SPELLED_OUT and self.is_taken(GREEK[name[0]]):
             name = _SPELLED_OUT[name]
             head = word(name)
         if isinstance(expr, nodes.Det) and isinstance(first, nodes.Grid):

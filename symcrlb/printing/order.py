@@ -10,6 +10,8 @@ from sympy import Expr, Integer, Mul, Pow, S
 from symcrlb.expr.building import factors_of, joined, subtracted, verbatim
 from symcrlb.expr.nodes import as_power
 
+MIN_COLLECTED_TERMS = 5
+
 
 class InOrder(Expr):
     """A sum, for print only, whose terms keep their places."""
@@ -50,10 +52,18 @@ def terms(total: Expr) -> list[Expr]:
     if isinstance(total, InOrder):
         return list(total.args)
     number_first = len(total.args) == 2 and total.args[1].is_Function  # 1 + exp(u)
-    is_polynomial = all(_degree(term) is not None for term in total.args)
+    # A long polynomial may have sums for its coefficients.
+    is_long = len(total.args) >= MIN_COLLECTED_TERMS
+    bare = {
+        u: Mul(*(f for f in factors_of(u) if not as_power(f)[0].is_Add))
+        if is_long and u.is_Mul and _degree(u) is None
+        else u
+        for u in total.args
+    }
+    is_polynomial = all(_degree(term) is not None for term in bare.values())
 
     def place(term: Expr) -> tuple[object, ...]:
-        degree = (_degree(term) or 0) if is_polynomial else 0
+        degree = (_degree(bare[term]) or 0) if is_polynomial else 0
         return is_negative(term), term.is_Rational != number_first, -degree, _key(term.as_coeff_Mul()[1])
 
     return sorted(total.args, key=place)

@@ -21,7 +21,7 @@ SYMBOLS = (
     | _pairs(r"ϕ\phi φ\varphi ϵ\epsilon ε\varepsilon ς\varsigma ϑ\vartheta οo Υ\Upsilon µ\mu")
     | _pairs(r"−- ×\times ⋅\cdot ·\cdot ÷\div ±\pm ≤\le ≥\ge ≠\ne ≈\approx →\to ←\leftarrow ∞\infty ∂\partial")
     | _pairs(r"∇\nabla ∑\sum ∏\prod ∫\int ⊤\top ′\prime ⋯\cdots …\dots ∈\in √\surd •\bullet °{}^\circ")
-    | _pairs(r"∗\ast ⪰\succeq ≻\succ ⪯\preceq ≺\prec")
+    | _pairs(r"∗\ast ⋆\star ⪰\succeq ≻\succ ⪯\preceq ≺\prec")
     | _pairs(r"#\# $\$ %\% &\& _\_ {\{ }\} \\backslash ~\sim ^{}^\wedge |\vert << >> «\ll »\gg")
 )
 _TEXT = _pairs(r"""#\# %\% &\& _\_ ~\~{} ^\^{} "'' ß\ss{} æ\ae{} Æ\AE{} œ\oe{} Œ\OE{} ø\o{} Ø\O{} ł\l{} Ł\L{} ı\i{}""")

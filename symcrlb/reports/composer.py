@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from copy import copy
 from dataclasses import replace
 from typing import NamedTuple, TypeVar
@@ -100,6 +100,7 @@ class Composer:
         self.opening: Span = []
         self.notation = Notation(names, MAX_TERMS)
         self.parts: list[Part] = []
+        self.capitals: Iterator[str] = iter(())  # those that have no meaning yet
         self._sheet = Sheet(self.width - NUMBER_WIDTH - (0 if self.is_fragment else INDENT_WIDTH))
 
     def part(self, title: str) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
-from sympy import Expr, Symbol
+from sympy import Expr, Symbol, pi, sin
 
 from symcrlb.expr.conditions import Condition
 from symcrlb.expr.names import Definitions
@@ -10,8 +10,9 @@ from symcrlb.expr.nodes import Index
 from symcrlb.kernel.definitions import Eguchi, Quantity, Weight
 from symcrlb.kernel.spaces import Likelihood, Space, Statistic
 from symcrlb.printing.designs import on_one_line
-from symcrlb.printing.display import Equation, chains, equations
-from symcrlb.printing.general import OF_FUNCTIONS, is_general, named, spelled, variable
+from symcrlb.printing.display import Chain, Equation, chains, equations
+from symcrlb.printing.general import OF_FUNCTIONS, is_continuous, is_general, named, spelled, variable
+from symcrlb.printing.repeats import Repeats
 from symcrlb.printing.statements import Sentence, Span, equation_lines, series
 from symcrlb.reports.composer import SHOWN_OF_MANY, Composer, abridged, counted
 
@@ -20,8 +21,13 @@ MAX_CONDITIONS = 60
 MAX_IN_SENTENCE = 2
 
 
+def _worded(chain: Chain) -> Span:
+    first, is_zero = chain.sides[0], chain.relations == ("=",) and chain.sides[1] == 0
+    return [first.args[0] / pi, " whole"] if is_zero and isinstance(first, sin) and first.has(pi) else chain
+
+
 def listing(conditions: Iterable[Condition]) -> Sentence:
-    stated = chains(conditions)
+    stated = list(map(_worded, chains(conditions)))
     if len(stated) > MAX_CONDITIONS:
         more = counted(len(stated) - 2 * SHOWN_OF_MANY, "more condition")
         return series([*stated[:SHOWN_OF_MANY], *stated[-SHOWN_OF_MANY:], more])
@@ -51,14 +57,20 @@ def _meanings(node: Expr) -> Iterator[tuple[Span, ...]]:
     if isinstance(node, Likelihood | Eguchi | Weight | Statistic):
         space = node.args[0]
         if space.size is not None or not space.experiment.family:
-            yield *_sample(space), ", with the probability ", spelled(space.p)
+            yield (
+                *_sample(space),
+                f", with the {'density' if is_continuous(space) else 'probability'} ",
+                spelled(space.p),
+            )
+        if isinstance(node, Likelihood) and node.has(Index):
+            yield Symbol("nabla"), " is the gradient in the parameters"
         if isinstance(node, Weight):
             yield Symbol(spelled(node).name.partition("(")[0]), " is the weight of each outcome in the metric"
         if isinstance(node, Statistic) and space.size is not None:
             what = "sum of the statistic over its draws" if node.is_additive else "estimator"
             yield spelled(node.xreplace({i: min(i, i.twin, key=str) for i in node.atoms(Index)})), f" is the {what}"
         if isinstance(node, Eguchi):
-            yield ("a star marks the divergence's second argument and its parameters",)
+            yield ("an asterisk marks the divergence's second argument and its parameters",)
     for part in node.args:
         yield from _meanings(part)
 
@@ -70,6 +82,7 @@ class Glossary:
         self._defined: dict[Symbol, Expr] = {}
         self.tabulated: dict[Expr, Sequence[Expr]] = {}
         self.letters: dict[Expr, Symbol] = {}  # for the parts of a step's working
+        self.repeats = Repeats()  # those that the theorem has named
 
     def meanings(self, formulas: Iterable[Expr]) -> Sentence:
         """Of the general terms that are new."""
@@ -116,4 +129,5 @@ class Glossary:
             self.page.go_on("Write")
             axes = definitions.axes
             values = {s: definitions[s] if axes.get(s) else on_one_line(definitions[s]) for s in symbols}
-            self.show([e for s in symbols for e in equations(s.name, values[s], axes.get(s, ()))])
+            listed = (e for s in symbols for e in equations(s.name, values[s], axes.get(s, ())))
+            self.show([e._replace(value=self.repeats.opened(e.value)) for e in listed])

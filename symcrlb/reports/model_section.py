@@ -4,11 +4,12 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from sympy import Expr, Integer, Symbol, polygamma
+from sympy import Expr, Integer, Symbol, gamma, polygamma
 
 from symcrlb.expr.conditions import Condition
 from symcrlb.expr.names import Definitions, size, substitute
 from symcrlb.expr.nodes import Datum, Phi, Total, phi
+from symcrlb.kernel import definitions
 from symcrlb.kernel.definitions import P, Q, X
 from symcrlb.kernel.listing import Way
 from symcrlb.kernel.rules.totals import Tabulation
@@ -20,7 +21,7 @@ from symcrlb.models.model import Model
 from symcrlb.printing import boxes
 from symcrlb.printing.boxes import Box, Fence, Row
 from symcrlb.printing.designs import indexed_names
-from symcrlb.printing.general import divergence, law, spelled, variable
+from symcrlb.printing.general import divergence, law, named, spelled, variable
 from symcrlb.printing.gradients import in_gradients
 from symcrlb.printing.lines import equality
 from symcrlb.printing.notation import names_in
@@ -35,6 +36,11 @@ from symcrlb.theory.study import Study
 MAX_OUTCOMES = 64
 
 
+def _functions(study: Study) -> set[type]:
+    probabilities = (outcome.probability for outcome in study.model.ranges.outcomes)
+    return {node.func for node in study.definitions.nodes(*probabilities, *study.definitions)}
+
+
 def study_page(study: Study, layout: Layout, subtitle: str) -> Composer:
     names = {*study.model.names, *names_in(study.definitions)}
     page = Composer(names, layout, study.model.title or "A statistical model", subtitle)
@@ -42,14 +48,13 @@ def study_page(study: Study, layout: Layout, subtitle: str) -> Composer:
     labels = {o.label for o in study.model.ranges.outcomes if len(o.label) == 1 and o.label.isupper()} - {*"PDT"}
     free = Definitions(reserved={*study.definitions.reserved, *labels})
     written = {label: free.unused(label) for label in sorted(labels - {*study.model.names})}
-    # A prime would be taken for a derivative or a transpose.
-    primed = [*written, *sorted(u for u in names - {*study.model.names} if re.fullmatch("[A-Z]'", u))]
+    # A prime would be taken for a derivative or a transpose, and a matrix Gamma for the function.
+    taken = "[A-Z]'|Gamma'+" + "|Gamma" * (gamma in _functions(study))
+    primed = [*written, *sorted(u for u in names - {*study.model.names} if re.fullmatch(taken, u))]
     stems = {re.split(r"[\d_'(]", name)[0] for name in (*names, *labels)}
-    written |= zip(
-        ["N'"] * ("N" in study.definitions.reserved and "N'" not in names) + primed,
-        (u for u in "QUY" if u not in stems),
-        strict=False,
-    )
+    page.capitals = (u for u in "QUSXEO" if u not in stems)
+    primed = ["N'"] * ("N" in study.definitions.reserved and "N'" not in names) + primed
+    written |= zip(primed, page.capitals, strict=False)
     page.notation.written_as |= written | ({"mu'": "m"} if "m" not in stems and "mu'" not in study.model.names else {})
     return page
 
@@ -61,9 +66,7 @@ def with_integers(symbols: Iterable[Symbol]) -> Sentence:
 
 def _special_functions(study: Study) -> Sentence:
     """Those whose letters have other uses in the field."""
-    probabilities = (outcome.probability for outcome in study.model.ranges.outcomes)
-    heads = {node.func for node in study.definitions.nodes(*probabilities, *study.definitions)}
-    x = variable(study.x)
+    heads, x = _functions(study), Symbol(study.definitions.unused("t", "u", "v"))
     normal = [" ", Phi(x), " is the standard normal distribution function, and ", phi(x), " its density."]
     digamma = [" ", polygamma(0, x), " is the digamma function."]
     return [normal if heads & {Phi, phi} else [], digamma if polygamma in heads else []]
@@ -107,8 +110,9 @@ def _design(glossary: Glossary, study: Study) -> None:
     opening = "The observations are independent, and follow a design of "
     if not count.is_Integer:
         given = [[name] if design.unknowns else [name, " = ", u] for name, u in design.columns.items()]
+        has = f" has the covariate{'s' * bool(given[1:])} "
         often = "once" if repeats == 1 else [repeats, " times"]
-        page.go_on(opening, count, " rows. Row ", row, " has ", series(given), ", and is observed ", often, ".")
+        page.go_on(opening, count, " rows. Row ", row, has, series(given), ", and is observed ", often, ".")
         return
     page.go_on(opening, counted(int(count), "row"), ", each observed once." if design.repeats == 1 else ".")
     columns, shown = list(design.columns.items()), abridged(range(1, count + 1), MAX_ALIKE)
@@ -158,6 +162,10 @@ def _observation(glossary: Glossary, study: Study) -> None:
     else:
         page.go_on(one, x, f" has {counted(len(outcomes), 'outcome')}, with the probabilities")
         _by_outcome(page, p, [(outcome.label, outcome.probability) for outcome in outcomes])
+    escort, _ = named(definitions.escort(study.problem)) or ("q", "")
+    row = f"_{model.design.rows.variable}" if model.design else ""
+    if escort + row not in page.notation.known:
+        page.notation.written_as[escort] = escort + row + (f"({x})" if axes else "")
     own = [name for name in study.definitions if name.name.startswith(f"{law(study.x)}(")]
     glossary.take_as_defined(study.definitions, own if study.fixed.keys().isdisjoint(model.names.values()) else [])
 
@@ -168,7 +176,7 @@ def state_divergence(page: Composer, study: Study) -> None:
     page.go_on(page.sentence(f"We work with {study.divergence.title}"), of_order, ".")
 
 
-def state_model(glossary: Glossary, study: Study, options: Mapping[str, Any]) -> None:
+def state_model(glossary: Glossary, study: Study, options: Mapping[str, Any], has_order: bool) -> None:
     page, model, given, fixed = glossary.page, study.model, options.get("estimator"), study.fixed | study.outcome
     page.say(
         f"The parameter{'s are' if len(model.parameters) > 1 else ' is'} ",
@@ -183,13 +191,14 @@ def state_model(glossary: Glossary, study: Study, options: Mapping[str, Any]) ->
         _estimator(glossary, model, estimator)
     conditions = model.domain.conditions
     glossary.define([c.difference for c in conditions], model.definitions)
+    notes = page.notes(note for note in model.notes if has_order or "alpha" not in note)
     page.say(
         ["Throughout, ", listing(conditions)] if conditions else "The parameters take any real values",
         with_integers(symbol for symbol in model.domain.symbols if symbol in model.domain.integers),
         [". A sample has ", N, f" independent {'replications of the design' if model.design else 'observations'}."],
         _special_functions(study),
         [" This report fixes ", point_spans(fixed), "."] if fixed else [],
-        [" ", page.notes(model.notes)] if model.notes else [],
+        [" ", notes] if notes else [],
     )
 
 
@@ -228,8 +237,9 @@ def _tabulate(glossary: Glossary, space: Space, columns: dict[Expr, list[Expr]],
     adds = "integrates" if any(not axis.discrete for axis in listed.axes) else "sums"
     page.go_on("The model", [", in which ", space.p, f" {adds} to 1,"] if sums else [], " gives")
     if listed.axes:
-        shown = [(name, value) for name, (value, *_) in columns.items() if name != value]
-        shown = shown or [(name, definitions[name]) for name in columns]
+        own = f"{law(space)}("
+        shown = [(name, u) for name, (u, *_) in columns.items() if not (u.is_Symbol and u.name.startswith(own))]
+        shown = shown or [(name, definitions[u]) for name, (u, *_) in columns.items()]
         page.show(equality(page.notation(name), page.notation(value)) for name, value in shown)
         return
     names = list(columns)

@@ -146,6 +146,9 @@ class Outline:
         sides = {with_row_index(step.lhs, side) for side in (step.lhs, *(link.side for link in links))}
         for side in sides:
             self._with_side[side].append((passage, sides))
+        if not (passage.uses or passage.rules):  # What is only algebra on a named thing follows its derivation.
+            namings = (p for u in step.lhs.free_symbols if u in formulas for p, _ in self._with_side[u])
+            passage.uses = dict.fromkeys(p for p in namings if p.step.rhs in step.lhs.free_symbols and p is not passage)
         self._of[step] = passage
         self.passages.append(passage)
         return passage

@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import groupby, pairwise
 from typing import NamedTuple
 
-from sympy import Expr, Symbol
+from sympy import Expr, Symbol, preorder_traversal
 
 from symcrlb.expr.conditions import Condition
 from symcrlb.expr.names import Axes, rewrite, size
-from symcrlb.expr.nodes import Array, Component, Grid, Total, is_sealed
+from symcrlb.expr.nodes import Array, Component, Det, Grid, Index, Total, is_sealed
 from symcrlb.kernel.checker import graph
 from symcrlb.kernel.definitions import Quantity
 from symcrlb.kernel.listing import Way
@@ -31,13 +31,14 @@ from symcrlb.reports.composer import MAX_ALIKE, SHOWN_OF_MANY, Composer, abridge
 from symcrlb.reports.glossary import MAX_IN_SENTENCE, MAX_LISTED, Glossary, listing
 from symcrlb.reports.model_section import define_divergence
 from symcrlb.reports.outline import Outline, Passage
-from symcrlb.reports.reasons import Number, reason, references
+from symcrlb.reports.reasons import ABOVE, Number, reason, references
 from symcrlb.reports.working import show_entry, show_working
 from symcrlb.theory.results.verdicts import Status, check_steps, own_verdict
 
 MAX_REPEATED = 50
 MAX_REPEATED_MATRIX = 30
 MAX_WORKING = 120
+MIN_USES = 4
 
 
 class Grounds(NamedTuple):
@@ -56,8 +57,9 @@ class Proofs:
         self._citing: dict[Passage, set[Passage]] = defaultdict(set)
         self._stepwise: set[Passage] = set()
         self._names: dict[Expr, tuple[Expr, Passage]] = {}
+        self._letter, self._lettered = "", dict[Passage, Symbol]()
         self._written: set[Passage] = set()
-        self._said: set[tuple[object, ...]] = set()
+        self._said: dict[tuple[object, ...], list[set[Expr]]] = defaultdict(list)
         self._given = Domain()
         self._folded = Proofs(page.aside()) if page.unfolds and not page.in_full else None
         self._lemmas: dict[Passage, Domain] = {}
@@ -80,6 +82,7 @@ class Proofs:
                 name = self._piece(passage) or passage.step.lhs
                 meant = (s for s in passage.sides if _is_sum(s) or (self._piece(passage) and is_general(s)))
                 self._names |= {side: (name, passage) for side in meant if side not in self._names}
+            self._name_sums(new)
             for passage in new:
                 for used in (used for used in passage.uses if self._needs_citing(used, last, used in earlier)):
                     self._citing[used].add(passage)
@@ -89,6 +92,19 @@ class Proofs:
             if (first := self._alike.setdefault(_on_any_space(lemma), lemma)) is lemma:
                 self._number(lemma, "L")
             self._numbers[lemma] = self._numbers[first]
+
+    def _name_sums(self, passages: Sequence[Passage]) -> None:
+        """A sum over the outcomes that later formulas are full of gets a symbol, if it has none."""
+        shown = (side for p in passages if p not in self._stepwise for side in p.sides[1 - bool(self._piece(p)) :])
+        counts = Counter(u for side in shown for u in preorder_traversal(side) if is_general_total(u))
+        for passage in (p for p in passages if p.step.relation == "=" and counts[p.step.lhs] >= MIN_USES):
+            total = passage.step.lhs
+            if total.variable.size is None and not (total in self._names or total.has(Index) or passage.step.rhs == 0):
+                self._letter = self._letter or next(self.page.capitals, "")
+                if self._letter:
+                    rows = [str(axis.variable) for axis in total.variable.experiment.rows]
+                    name = Symbol("_".join([self._letter, str(len(self._lettered) + 1), *rows]))
+                    self._names[total], self._lettered[passage] = (name, passage), name
 
     def _number(self, passage: Passage, prefix: str) -> None:
         self._counts[prefix] += 1
@@ -102,7 +118,7 @@ class Proofs:
 
     def _needs_citing(self, passage: Passage, last: Passage, is_far: bool) -> bool:
         """What is said of a symbol is found by that symbol."""
-        if self._piece(passage):
+        if self._piece(passage) or passage in self._lettered:
             return False
         if is_far or passage.is_lemma or passage in self._stepwise or self._extra(passage.step, last.step.domain):
             return True
@@ -144,9 +160,9 @@ class Proofs:
             define_divergence(self.page, passage.step)
         if meanings := self.glossary.meanings(side for passage in new for side in passage.sides):
             self.page.say("Here ", meanings, ".")
-        for group in groups:
+        for before, group in pairwise([[], *groups]):
             used = [each for passage in group for each in passage.uses]
-            grounds = self._grounds(group[0], not near.isdisjoint(used), used)
+            grounds = self._grounds(group[0], before, [ABOVE] * (not near.isdisjoint(used)) + self._cited(used))
             self._write_alike(group, grounds, {} if axes is None else {last: axes})
             self._written.update(group)
             self._unfold([passage.step for passage in group if passage not in self._stepwise])
@@ -177,10 +193,14 @@ class Proofs:
     def _grouped(self, passages: list[Passage]) -> list[list[Passage]]:
         """Those that hold for the same reason, and do not use each other, share a display."""
         groups = _groups(passages, lambda p: p if p in self._stepwise else (p.depth, self._grounds(p)))
-        return groups if self._stepwise.issuperset(passages) else sorted(groups, key=lambda group: group[0].depth)
+        if self._stepwise.issuperset(passages):
+            return groups
+        return sorted(groups, key=lambda group: (group[0].depth, not isinstance(group[0].step.lhs, Det)))
 
-    def _grounds(self, passage: Passage, above: bool = False, used: Sequence[Passage] = ()) -> Grounds:
-        words = reason(passage.rules, passage in self._stepwise, bool(passage.uses), above, self._cited(used))
+    def _grounds(self, passage: Passage, before: Sequence[Passage] = (), cited: Sequence[Span] = ()) -> Grounds:
+        is_stepwise = passage in self._stepwise
+        by_names = spelled if is_stepwise else self._by_names
+        words = reason(passage, is_stepwise, {*before}, [*cited], by_names)
         if (verdict := own_verdict(passage.step)).status is not Status.PROVED:
             words = flattened([self.page.sentence(verdict.reason), " The step claims that"])
         return Grounds(tuple(words), tuple(self._extra(passage.step, self._given)), verdict.status)
@@ -188,12 +208,15 @@ class Proofs:
     def _write_alike(self, group: list[Passage], grounds: Grounds, axes: dict[Passage, Axes]) -> None:
         page, shown, (words, conditions, status) = self.page, abridged(group, MAX_ALIKE), grounds
         rest, sides = group[len(shown) :], {passage: self._sides(passage, passage in axes) for passage in shown}
-        said = {p: (self._given, conditions, p.step.relation, *sides[p]) for p in shown}
-        if not (shown := [p for p in shown if p in self._numbers or p in self._stepwise or said[p] not in self._said]):
+        shown = [p for p in shown if self._is_new(p, sides[p], conditions) or p in self._numbers or p in self._stepwise]
+        if not shown:
             return
-        self._said.update(said.values())
+        # Of several sums that close alike, the first shows how the model's formulas are put in.
+        for passage in [p for p in shown if len(sides[p]) == 3 and _is_put_in(*sides[p])][1:]:
+            del sides[passage][1]
+        sides |= {p: [self._lettered[p], *sides[p]] for p in shown if p in self._lettered}
         mentioned = [*(c.difference for c in conditions), *(word for word in words if isinstance(word, Expr))]
-        if words == ("So",) and all(self._only_defines(p, sides[p]) for p in shown):
+        if words in (("So",), ("We have",)) and all(self._only_defines(p, sides[p]) for p in shown):
             known = all(self.glossary.is_defined(p.step.rhs, p.step.domain.definitions) for p in shown)
             words = ("Recall that" if known else "Put",)
         for passage in shown:
@@ -231,10 +254,25 @@ class Proofs:
                 self._has_instance = show_entry(self.glossary, passage.rules)
             is_bare = len(sides[passage]) == 2 and sides[passage][0] not in stated
             if not self._piece(passage) and (is_bare or not value.is_commutative):
-                show_working(self.glossary, passage.step, len(group) > 1)
+                said = {side for chains in self._said.values() for chain in chains for side in chain}
+                show_working(self.glossary, passage.step, len(group) > 1, said)
         if rest:
             numbers = self._cited(rest)
             page.say(f"and likewise for {len(rest):,} more", [": ", series(numbers)] if numbers else [], ".")
+
+    def _is_new(self, passage: Passage, sides: Sequence[Expr], conditions: Sequence[Condition]) -> bool:
+        """Whether no earlier chain has said it under these conditions. From now on this one has."""
+        relation = passage.step.relation
+        earlier = self._said[self._given, conditions, relation, relation == "=" or sides[0]]
+        earlier.append({*sides})
+        return not any(chain >= earlier[-1] for chain in earlier[:-1])
+
+    def _abbreviated(self, passage: Passage, sides: Sequence[Expr]) -> list[Expr]:
+        """In the names that the theorem has for its repeats."""
+        repeats = self.glossary.repeats
+        if passage in self._stepwise:
+            return list(sides)
+        return [repeats.opened(side) if repeats(side).is_Symbol else repeats(side) for side in sides]
 
     def _only_defines(self, passage: Passage, sides: Sequence[Expr]) -> bool:
         piece, definitions = self._piece(passage), passage.step.domain.definitions
@@ -243,7 +281,7 @@ class Proofs:
     def _in_words(self, passage: Passage, sides: Sequence[Expr]) -> Box | None:
         if passage in self._numbers or passage in self._stepwise or passage.step.relation == "exists":
             return None
-        return self.page.in_words(*sides, relation=relation_of(passage.step.statement))
+        return self.page.in_words(*self._abbreviated(passage, sides), relation=relation_of(passage.step.statement))
 
     def _sides(self, passage: Passage, is_stated: bool = False) -> list[Expr]:
         """As they are printed. A piece comes first, and a long value is not repeated if it `is_stated`."""
@@ -337,7 +375,8 @@ class Proofs:
             sides = [side for side in sides if side != table or not entries]
             sides = sides if sides[1:] or axes is None or passage in self._stepwise else [*sides, table]
         entries = entries if axes is None or passage in self._stepwise else []
-        left, *links = (notation(side if side is table else on_one_line(side)) for side in sides)
+        entries = [e._replace(value=self._abbreviated(passage, [e.value])[0]) for e in entries]
+        left, *links = (notation.whole(u if u is table else on_one_line(u)) for u in self._abbreviated(passage, sides))
         links = [Row([boxes.relation(relation_of(step.statement)), link]) for link in links]
         rows: list[list[Box]] = []
         for link in links:
@@ -364,11 +403,14 @@ class Proofs:
                 self.page.go_on("Then")
             for extra, alike in groupby(group, lambda passage: self._extra(passage.step, pending[passage])):
                 passages = list(alike)
-                self._given = pending[passages[0]]
                 self.glossary.define([s for p in passages for s in p.sides], passages[0].step.domain.definitions)
                 if extra:
                     self.page.go_on("for ", listing(extra), ",")
-                self.page.show(line for p in passages for line in self._lines(p, self._sides(p), None))
+                lines = list[Line]()
+                for passage in passages:
+                    self._given = pending[passage]
+                    lines += self._lines(passage, self._sides(passage), None)
+                self.page.show(lines)
             cited = self._cited(used for passage in group for used in passage.uses)
             proof = _INDEPENDENCE if problem is None else _EGUCHI
             self.page.say(proof, [" This uses ", series(cited), "."] if cited else [], lead="Proof")
@@ -396,6 +438,10 @@ def _is_long(value: Expr) -> bool:
 
 def _is_ranged(side: Expr) -> bool:
     return isinstance(side, Total) and bool(side.limits)
+
+
+def _is_put_in(general: Expr, ranged: Expr, value: Expr) -> bool:
+    return isinstance(general, Total) and _is_ranged(ranged) and not value.has(Total) and not value.is_Symbol
 
 
 def _on_any_space(lemma: Passage) -> object:

@@ -1,6 +1,6 @@
 """Why a passage holds, in words. They are chosen by the rules that the checker applied."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Set
 from itertools import groupby
 from typing import NamedTuple
 
@@ -12,18 +12,23 @@ from symcrlb.expr.names import substitute
 from symcrlb.expr.nodes import Grid
 from symcrlb.kernel.rules.algebra import Known, Theorem
 from symcrlb.kernel.rules.closed_forms import Closed, ClosedForm
-from symcrlb.kernel.rules.inequalities import Cases, Induction, MeanValue
+from symcrlb.kernel.rules.inequalities import Cases, Induction, MeanValue, Signs
 from symcrlb.kernel.rules.integral_table import U
-from symcrlb.kernel.rules.order import Squares
+from symcrlb.kernel.rules.order import Combination, Identified, Squares, gradient, gram
+from symcrlb.kernel.spaces import is_general_total
 from symcrlb.kernel.step import Step
 from symcrlb.printing.document import Reference
+from symcrlb.printing.general import is_continuous, variable
 from symcrlb.printing.gradients import in_gradients
 from symcrlb.printing.statements import Sentence, Span, series
+from symcrlb.reports.outline import Passage
 from symcrlb.reports.working import new_variable
+from symcrlb.symbolic.simplify.factor import merged
 
 MAX_SUBSTITUTIONS = 2
 MAX_RUNS = 6
 MAX_WITNESSES = 6
+ABOVE = "the above"
 
 # Each follows the word "by". In a short proof, those of `UNSAID` are left to the reader.
 PHRASES = {
@@ -40,7 +45,6 @@ PHRASES = {
     "best unbiased": "least squares among the unbiased estimators",
     "sharpest": "the fact that the least variance is that of an unbiased estimator",
     "term by term": "writing out the terms",
-    "identified": "local identifiability",
     "minor": "the order of principal minors",
     "sylvester": "Sylvester's criterion",
     "solved": "putting in the values",
@@ -87,9 +91,9 @@ def trusted(steps: Iterable[Step]) -> list[Theorem]:
     return list(dict.fromkeys(step.known for step in steps if isinstance(step, Known)))
 
 
-def _classical(evidence: Closed, variable: Expr, u: Symbol) -> Iterator[Span]:
+def _classical(evidence: Closed, x: Expr, u: Symbol) -> Iterator[Span]:
     if evidence.parts:
-        yield "adding the parts of the support"
+        yield "a split of the support"
     if evidence.sides:
         yield "taking either sign of the slope that bounds the support"
     if evidence.primitive is not None:
@@ -98,12 +102,20 @@ def _classical(evidence: Closed, variable: Expr, u: Symbol) -> Iterator[Span]:
         yield "symmetry about ", evidence.centre
     for piece in evidence.pieces[:MAX_SUBSTITUTIONS]:
         if piece.outcome != U and not (evidence.inner or evidence.terms):
-            yield "the substitution ", Condition(variable, "=", substitute(piece.outcome, {U: u}))
+            yield "the substitution ", Condition(x, "=", substitute(piece.outcome, {U: u}))
     for piece in evidence.pieces:
         yield from (instance.rule.__doc__ or "a classical formula" for _, instance in piece.terms)
     parts = (closed for _, closed in evidence.parts)
     for part in filter(None, (evidence.inner, *evidence.terms, *evidence.sides, *parts)):
-        yield from (phrase for phrase in _classical(part, variable, u) if isinstance(phrase, str))
+        yield from (phrase for phrase in _classical(part, x, u) if isinstance(phrase, str))
+
+
+def _signed_totals(step: Step) -> Iterator[Span]:
+    """The sums whose signs a step reads off their terms."""
+    facts = [term.fact for term in step.terms] if isinstance(step, Combination) else []
+    proved = {used.statement for used in (*step.premises, *step.subproofs) if not isinstance(used, Signs)}
+    for total in (c.lhs for c in facts if is_general_total(c.lhs) and c.rhs == 0 and c not in proved):
+        yield f"the sign of the {'integrand' if is_continuous(total.variable) else 'terms'} in ", total
 
 
 def _phrases(step: Step) -> Iterable[Span]:
@@ -122,7 +134,7 @@ def _phrases(step: Step) -> Iterable[Span]:
             return [("induction on ", step.symbol)]
         case MeanValue():
             return [("the mean value theorem in ", step.symbol, " from ", step.start)]
-        case Squares():
+        case Squares() | Identified():
             return []
     return [PHRASES.get(step.rule) or UNSAID.get(step.rule) or f"the rule “{step.rule}”"]
 
@@ -142,16 +154,38 @@ def _witnesses(step: Squares) -> Sentence:
     return [" at the outcomes ", *series(places)] if len(places) <= MAX_WITNESSES else []
 
 
-def _argument(step: Step) -> Sentence:
+def _is_product(node: Expr) -> bool:
+    return node.is_Mul and node.is_commutative
+
+
+def _spanning(step: Identified, by_names: Callable[[Expr], Expr]) -> Sentence:
+    space, weight = step.known
+    matrix = by_names(gram(space, weight, gradient(space), gradient(space)))
+    values = array(*gradient(step.space, step.centre))
+    is_scalar, (matrix,), (values,) = matrix.is_commutative, in_gradients([matrix]), in_gradients([values])
+    is_regular, spans = ("is not 0", "are not all zero") if is_scalar else ("is invertible", "span every direction")
+    return [matrix, f" {is_regular}, so the values of ", values, f" {spans}"]
+
+
+def _argument(step: Step, by_names: Callable[[Expr], Expr]) -> Sentence:
     """A sum of squares needs a clause of its own."""
+    if isinstance(step, Identified):
+        return _spanning(step, by_names)
     if not isinstance(step, Squares):
         return []
-    (residual,) = in_gradients([Add(*(frame * array(vector.entry, vector.index) for frame, vector in step.parts))])
+    entries = (u.entry.replace(_is_product, lambda v: merged(v, step.domain)) for _, u in step.parts)
+    parts = (frame * array(entry, u.index) for (frame, u), entry in zip(step.parts, entries, strict=True))
+    (residual,) = in_gradients([Add(*parts)])
     residual = Tuple(*(row[0] for row in residual.rows)) if isinstance(residual, Grid) else residual
     is_scalar = step.lhs.is_commutative
     squares = "squares" if is_scalar else "outer products"
+    experiment, weight = step.space.experiment, merged(step.weight, step.domain)
+    added: Sentence = ["the integral" if is_continuous(step.space) else "the sum"]
+    if experiment.rows and step.space.size is None:
+        added += [" over ", variable(step.space), ", summed over the rows,"]
+        weight *= experiment.repeats
     if step.relation != ">":
-        total = [f"the sum of the {squares} of ", residual, ", weighted by ", step.weight]
+        total = [*added, f" of the {squares} of ", residual, ", weighted by ", weight]
         sign = ", is not negative" if is_scalar else ", is semidefinite"
         return [*total, sign] if step.rhs == 0 else ["the next two sides differ by ", *total]
     spans, sign = ("are not all zero", "positive") if is_scalar else ("span every direction", "definite")
@@ -159,21 +193,26 @@ def _argument(step: Step) -> Sentence:
         "the values of ",
         residual,
         *_witnesses(step),
-        f" {spans}, so the sum of their {squares}, weighted by ",
-        step.weight,
+        f" {spans}, so ",
+        *added,
+        f" of their {squares}, weighted by ",
+        weight,
         f", is {sign}",
     ]
 
 
-def reason(rules: Iterable[Step], in_full: bool, follows: bool, above: bool, cited: Sentence) -> Sentence:
-    """The words that lead to a display, such as: By the above and (2), or So, if it `follows` from others."""
-    said = [step for step in rules if in_full or not _goes_without_saying(step)]
+def reason(
+    passage: Passage, in_full: bool, before: Set[Passage], cited: Sentence, by_names: Callable[[Expr], Expr]
+) -> Sentence:
+    """The words that lead to a display, such as: By (2) and (3), or So, if it follows from those just `before`."""
+    said = [step for step in passage.rules if in_full or not _goes_without_saying(step)]
     phrases = list(dict.fromkeys(phrase for step in said for phrase in _phrases(step)))
-    phrases += filter(None, ["the above" if above and (phrases or cited) else "", *cited])
+    phrases += _signed_totals(passage.step)
+    phrases += cited if phrases or cited != [ABOVE] else []
     by = ["By ", *series(phrases), ","] if phrases else []
-    if arguments := series(filter(None, map(_argument, said)), "; and "):
+    if arguments := series(filter(None, (_argument(step, by_names) for step in said)), "; and "):
         return [*([*by, " "] if by else ["Now "]), *arguments, ". Thus"]
-    return by or ["So" if follows else "We have"]
+    return by or ["So" if cited or not before.isdisjoint(passage.uses) else "We have"]
 
 
 def _goes_without_saying(step: Step) -> bool:

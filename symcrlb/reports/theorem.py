@@ -10,7 +10,6 @@ from symcrlb.kernel.definitions import Quantity
 from symcrlb.printing.designs import Rows, on_one_line
 from symcrlb.printing.display import Equation, piece_equations
 from symcrlb.printing.general import named
-from symcrlb.printing.repeats import with_repeats_named
 from symcrlb.printing.statements import Sentence, series
 from symcrlb.reports.glossary import MAX_LISTED, Glossary, listing
 from symcrlb.theory.results.derivation import Derivation
@@ -75,7 +74,6 @@ def state_theorem(
     names = {result: Symbol(symbol_and_title(result)[0]) for result in results}
     glossary.meanings(result.steps[-1].lhs for result in results)
     own = {r: [c for c in (*ties, *r.conditions) if c not in standing] for r in results}
-    shared = [c for c in own[results[0]] if all(c in conditions for conditions in own.values())]
     statuses = {result: check_steps(result.steps).status for result in results}
     is_proved = all(status is Status.PROVED for status in statuses.values())
     page.lead, status = ("Theorem", Status.PROVED) if is_proved else ("Claim", Status.UNDECIDED)
@@ -97,7 +95,9 @@ def state_theorem(
             namesakes[value] = result.steps[-1].lhs
         main += [e._replace(name=name, value=on_one_line(e.value)) for e in stated]
     glossary.take_as_defined(definitions, symbols)
-    main, listed = with_repeats_named(main, listed, rows)
+    main, listed = glossary.repeats.named(main, listed, rows)
+    own = {result: [c.map(glossary.repeats) for c in conditions] for result, conditions in own.items()}
+    shared = [c for c in own[results[0]] if all(c in conditions for conditions in own.values())]
     page.say("Write ", terms(results), [". For ", listing(shared), ","] if shared else ". Then", status=status.value)
     glossary.show(main)
     for words, equations in _by_rows(listed, rows):

@@ -1,6 +1,6 @@
 """The working of a step: the form that both sides of an identity reach, a sum's terms, an integral's substitution."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from itertools import count
 from typing import NamedTuple
 
@@ -157,7 +157,7 @@ def determinant(step: Step) -> Step | None:
 
 
 def new_variable(step: Step) -> Symbol:
-    return Symbol(step.domain.definitions.unused("u", "v"))
+    return Symbol(step.domain.definitions.unused("t", "u", "v"))
 
 
 def after_substitution(step: Step) -> Expr | None:
@@ -180,8 +180,9 @@ def _say(page: Composer, words: Span, *sides: Expr) -> None:
         page.show([equality(left[0], right) if left else Line(boxes.EMPTY, right)])
 
 
-def show_working(glossary: Glossary, step: Step, is_one_of_many: bool) -> None:
-    if inverse := determinant(step):
+def show_working(glossary: Glossary, step: Step, is_one_of_many: bool, said: Collection[Expr]) -> None:
+    """A determinant is not given again if it is among the sides that have been `said`."""
+    if (inverse := determinant(step)) and inverse.lhs not in said:
         glossary.define([inverse.lhs, inverse.rhs], step.domain.definitions)
         _say(glossary.page, ["The inverse of ", inverse.lhs.args[0], " is its adjugate over"], inverse.lhs, inverse.rhs)
     if (found := working(step)) is None:

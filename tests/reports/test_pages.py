@@ -189,7 +189,7 @@ def test_a_false_identity_has_no_working():
 def test_an_integral_shows_its_substitution(tmp_path):
     model = sc.Model(**RAYLEIGH)
     text = written(tmp_path, model, quantities="normalizer")
-    assert "the substitution" in text and r"\mathrm{d}u" in text
+    assert "the substitution" in text and r"\mathrm{d}t" in text
     steps = [step for step in sc.normalizer(model).steps if after_substitution(step) is not None]
     at = {Symbol("b"): 3, Symbol("alpha"): Rational(1, 3)}
     for step in steps:
@@ -230,3 +230,19 @@ def test_a_spanning_argument_names_its_outcomes(tmp_path):
 
 def test_a_counterexample_to_a_classical_claim_has_no_order(tmp_path):
     assert "alpha" not in written(tmp_path, sc.check("bernoulli", "classical_bound < 1/(5 n)"))
+
+
+def test_a_sum_of_squares_counts_each_row_of_a_design_as_often_as_it_is_observed(tmp_path):
+    text = written(tmp_path, sc.check(sc.Model(**LOGISTIC), "asymptotic_covariance >= classical_bound"))
+    assert re.search(r"summed over the rows, of the outer products of .*, weighted by \$`[^`]*n_\{i\}", text)
+    assert "is invertible, so the values of" in text
+
+
+def test_a_matrix_is_not_written_like_the_gamma_function(tmp_path):
+    text = written(tmp_path, sc.Model(**RAYLEIGH), quantities="bhattacharyya_bound", alpha="1/2", n=2)
+    assert r"\Gamma" in text and "{Gamma}" not in text and not re.search(r"\\Gamma(`|_)", text)
+
+
+def test_whole_numbers_are_said_in_words(tmp_path):
+    text = written(tmp_path, "hardy-weinberg", quantities="best_estimator")
+    assert "sin" not in text and " whole" in text

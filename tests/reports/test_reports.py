@@ -223,7 +223,7 @@ def test_general_terms_avoid_the_model_s_letters(tmp_path):
     model = sc.Model(parameters="p w", constants="g y i", probabilities=["p g y i", "w", "1 - w - p g y i"])
     text = markdown(tmp_path, model, quantities="metric bound")
     assert all(taken not in text for taken in ("p(x)", "w(x)", "(y)", r"\partial_{i}", " g &="))
-    assert all(free in text for free in ("f(x)", "P(z)", r"\partial_{k}", r"g^{\prime}"))
+    assert all(free in text for free in ("f(x)", "P(Y)", r"\partial_{k}", r"g^{\prime}"))
 
 
 @pytest.mark.parametrize("piece", ["o", "p_{A}", "Z", "M", "G_{n}"])

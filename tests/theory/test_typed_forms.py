@@ -10,7 +10,7 @@ import symcrlb as sc
 from symcrlb.expr.names import Definitions
 from symcrlb.printing.designs import Rows
 from symcrlb.printing.display import Equation
-from symcrlb.printing.repeats import with_repeats_named
+from symcrlb.printing.repeats import Repeats
 
 CASES = Path(__file__).parents[1] / "cases"
 
@@ -47,7 +47,7 @@ def test_a_result_is_not_a_multiple_of_one_name():
     t = sympy.Symbol("t")
     long = sympy.Add(*(t**k for k in range(12)))
     result = Equation("metric", sympy.Mul(4, long, evaluate=False))
-    assert with_repeats_named([result], [Equation("G", t * long)], Rows(Definitions(), None))[0] == [result]
+    assert Repeats().named([result], [Equation("G", t * long)], Rows(Definitions(), None))[0] == [result]
 
 
 def test_phi_and_its_density_stay():

@@ -4,13 +4,22 @@ from collections.abc import Collection, Iterator
 
 from sympy import Add, Dummy, Expr, Mul, S, Symbol, cos, expand_mul, sin
 
+from symcrlb.expr.choice import Choice
 from symcrlb.expr.conditions import Condition
 from symcrlb.expr.matrices import Entries, Rows, is_listable, shape
 from symcrlb.expr.names import Axes, Definitions, size, substitute
 from symcrlb.expr.nodes import Component, Datum, Det, Entry, Grid, Sole, Total, as_power, grid
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.spaces import N
-from symcrlb.symbolic.simplify.factor import factored, is_surd, merged, product_of, scaled, shortest
+from symcrlb.symbolic.simplify.factor import (
+    factored,
+    is_surd,
+    merged,
+    product_of,
+    scaled,
+    shortest,
+    with_polynomials_collected,
+)
 
 MAX_WRITTEN_ORDER = 5
 MAX_SURD_ORDER = 3
@@ -49,9 +58,13 @@ def _unlike_powers(node: Expr) -> int:
 
 
 def _stays_long(node: Expr, definitions: Definitions) -> bool:
-    """Sums of three or more unlike powers, such as Z and M of most tables, never collapse; nor does Z^n of two."""
+    """Sums of three or more unlike powers, such as Z and M of most tables, never collapse; nor does Z^n of two.
+
+    Nor does a power of a formula in pieces.
+    """
     if node.is_Pow and not node.exp.is_number:
-        return node.base in definitions and _unlike_powers(definitions[node.base]) > 1 and N in node.exp.free_symbols
+        base = definitions.get(node.base, S.One)
+        return isinstance(base, Choice) or (_unlike_powers(base) > 1 and N in node.exp.free_symbols)
     return isinstance(node, Total) or _unlike_powers(node) > 2
 
 
@@ -183,6 +196,7 @@ def shortened(value: Expr, axes: Axes, domain: Domain, users: Collection[Symbol]
     named = length(value, definitions)
     written = [c for c in _written_out(value, domain, users, int(ALLOWANCE * named) + SHORT) if c is not None]
     best = min([*written, value], key=lambda c: named if c is value else _cost(c, definitions))
+    best = best if best is value else with_polynomials_collected(best, domain)
     best = substitute(best, {e: Sole(*e.args) for e in best.atoms(Entry) if shape(e.args[0], definitions) == (1, 1)})
     return _with_common_factor(best, axes, domain) if isinstance(best, Grid) and best is not value else best
 

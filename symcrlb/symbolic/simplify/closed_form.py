@@ -10,7 +10,15 @@ from symcrlb.expr.nodes import Total
 from symcrlb.kernel.normal.field import Field, in_field
 from symcrlb.kernel.rules.integral_table import U
 from symcrlb.kernel.signs.domain import Domain
-from symcrlb.symbolic.simplify.factor import collected, factored, merged, scaled, shortest, tidy
+from symcrlb.symbolic.simplify.factor import (
+    collected,
+    factored,
+    merged,
+    scaled,
+    shortest,
+    tidy,
+    with_polynomials_collected,
+)
 
 BUDGET = 400_000
 MAX_SHIFT = 12
@@ -117,7 +125,7 @@ def short_form(value: Expr, domain: Domain) -> Expr:
     sums = [f for f in factors if f.is_Add and any(map(_is_special, sympy.preorder_traversal(f)))]
     others = multiplied(*(factor for factor in factors if factor not in sums))
     front = factored(others, domain, budget=BUDGET)
-    front = merged(others, domain) if front is None else front
+    front = with_polynomials_collected(merged(others, domain) if front is None else front, domain)
     if sums and front.as_coeff_Mul()[0] < 0:
         front, sums[0] = -front, -sums[0]
     return scaled(front, Mul(*(shortest(_grouped(factor, domain), factor) for factor in sums)))

@@ -23,6 +23,9 @@ MAX_TIDY_SIZE = 300
 MAX_ORIENTED_TERMS = 5
 MAX_PLAIN_FUNCTION = 4
 MAX_EXPANDED = 14
+MIN_COLLECTED_TERMS = 6
+MAX_COLLECTED_SYMBOLS = 4
+SHARE_WHEN_COLLECTED = 0.85
 
 
 def scaled(coefficient: Expr, expr: Expr) -> Expr:
@@ -201,6 +204,43 @@ def factored(
         return result if all(domain.is_positive(gamma.args[-1]) for gamma in gammas) else None
 
     return in_field(write, domain, unfolded or {}, relations, budget)
+
+
+def _by_all_but(symbol: Expr, polynomial: Expr, domain: Domain) -> Expr:
+    """With a factored polynomial in the symbol as the coefficient of each product of the others."""
+    groups: dict[Expr, list[Expr]] = {}
+    for term in polynomial.args:
+        others = joined(S.One, (u for u in factors_of(term) if not u.is_Rational and as_power(u)[0] != symbol))
+        groups.setdefault(others, []).append(term / others)
+    coefficients = {others: added(*terms) for others, terms in groups.items()}
+    short = {others: shortest(factored(u, domain), u) if u.is_Add else u for others, u in coefficients.items()}
+    return added(*(coefficients[u] if u is S.One else joined(S.One, [short[u], u]) for u in short))
+
+
+def with_polynomials_collected(formula: Expr, domain: Domain) -> Expr:
+    """(alpha + 1)^2 c^2 - 2 alpha (alpha + 1) c + 1, where that is much shorter than its terms one by one."""
+
+    def change(node: Expr) -> Expr | None:
+        powers = (as_power(u) for term in node.args for u in factors_of(term))
+        if not (node.is_Add and len(node.args) >= MIN_COLLECTED_TERMS and node.is_commutative):
+            return None
+        if not all(base.is_Atom and exponent.is_Integer for base, exponent in powers):
+            return None
+        symbols = sorted(node.free_symbols, key=str)
+        forms = (_by_all_but(u, node, domain) for u in symbols if 1 < len(symbols) <= MAX_COLLECTED_SYMBOLS)
+        best = shortest(node, *forms)
+        return best if size(best) <= SHARE_WHEN_COLLECTED * size(node) else node
+
+    found = {u: short for u in nodes_of(formula, Add) if (short := change(u)) not in (None, u)}
+    return _replaced(formula, found) if found else formula
+
+
+def _replaced(formula: Expr, parts: Mapping[Expr, Expr]) -> Expr:
+    """Unlike SymPy's replacement, it leaves the products round them as they are."""
+    if formula in parts or nodes_of(formula, Add).isdisjoint(parts):
+        return parts.get(formula, formula)
+    arguments = [_replaced(argument, parts) for argument in formula.args]
+    return joined(S.One, arguments) if formula.is_Mul else formula.func(*arguments)
 
 
 def shortest(*candidates: Expr | None) -> Expr:

@@ -28,7 +28,7 @@ from symcrlb.numeric.evaluation import Evaluation
 from symcrlb.printing.designs import Rows
 from symcrlb.printing.display import Display, Equation, chains, equations, piece_equations, stated
 from symcrlb.printing.latex import display_latex, display_notebook
-from symcrlb.printing.repeats import with_repeats_named
+from symcrlb.printing.repeats import Repeats
 from symcrlb.printing.sympy_matrices import as_sympy
 from symcrlb.printing.text_layout import display_text
 from symcrlb.symbolic.simplify.choose_form import single_entry
@@ -295,7 +295,7 @@ def display(results: Sequence[Derivation]) -> Display:
     provisos = [(result.name, chains(c.map(rows) for c in result.conditions if c in own)) for result in results]
     main = [e for result in results for e in replace(result, value=rows(result.value)).equations()]
     return Display(
-        *with_repeats_named(main, piece_equations(rows.pieces), rows),
+        *Repeats().named(main, piece_equations(rows.pieces), rows),
         conditions=chains(c.map(rows) for c in shown if c not in own),
         integers=list(map(rows, integers)),
         notes=list(dict.fromkeys(note for result in results for note in result.notes)),
