@@ -32,7 +32,7 @@ from symcrlb.models.reading import (
     require_table,
 )
 from symcrlb.models.substitution import reparametrized, with_formulas
-from symcrlb.models.validation import for_every, unproved
+from symcrlb.models.validation import for_every, unproved, with_requirements
 from symcrlb.models.values import name_of, read_conditions, read_formula
 from symcrlb.printing.text import condition_text
 
@@ -217,7 +217,7 @@ class Model(Portable):
             self.ranges, self.definitions, implied = totals.ranges, totals.definitions, implied + totals.conditions
             empty = Domain((), empty.symbols, integers, self.definitions)
         admitted = admit(self.ranges, self.rows, self.parameters, empty, self._assumed(), implied, written)
-        self.support, self.domain = admitted.support, admitted.domain
+        self.support, self.domain = admitted.support, with_requirements(admitted.domain)
         self.dropped, self.corners = admitted.dropped, admitted.corners
         self.joins = admitted.joins
         if self.support.axes:

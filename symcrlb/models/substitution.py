@@ -7,14 +7,13 @@ from typing import TYPE_CHECKING, Any
 from sympy import Expr, Symbol
 
 from symcrlb.errors import InputError, ModelError, suggestion
-from symcrlb.expr.conditions import Condition, requirements
+from symcrlb.expr.conditions import Condition
 from symcrlb.expr.grammar import Parser, Scope
 from symcrlb.expr.names import substitute
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.models.reading import listed
 from symcrlb.models.values import exact, name_of, read_formula
 from symcrlb.printing.text import condition_text
-from symcrlb.symbolic.inequalities.simplify_conditions import simplest
 
 if TYPE_CHECKING:
     from symcrlb.models.model import Model
@@ -37,11 +36,8 @@ def _rewritten(model: "Model", formulas: Mapping[str, Any], parameters: list[Any
     order = [s for s in dict.fromkeys((*model.domain.symbols, *domain.symbols)) if s in domain.symbols]
     for condition in (c for c in domain.conditions if c.difference.has(*map(Symbol, formulas))):
         others = [c for c in kept if c != condition]
-        # A sign is decided only where the formula is defined, and 1/sqrt(t) > 0 may be all that says t > 0.
-        rest = Domain(others, order, domain.integers, new.definitions)
-        needed = simplest(requirements(new.definitions.unfold(condition.difference)), rest)
-        if rest.assuming(*needed).decide(condition):
-            kept = others + needed
+        if Domain(others, order, domain.integers, new.definitions).decide(condition):
+            kept = others
     new.domain, new.files = Domain(kept, order, domain.integers, new.definitions), model.files
     return new
 

@@ -10,7 +10,7 @@ from sympy import Add, Expr, Mul, S, Symbol
 from symcrlb.errors import DivergentError, ModelError, UndecidedError
 from symcrlb.expr.building import added, multiplied
 from symcrlb.expr.choice import smaller
-from symcrlb.expr.conditions import NONZERO, POSITIVE, ZERO, Cause, Condition, whole
+from symcrlb.expr.conditions import NONZERO, POSITIVE, ZERO, Cause, Condition, requirements, whole
 from symcrlb.expr.names import at_values, substitute
 from symcrlb.expr.nodes import Abs, InfimumOver, Total, as_power
 from symcrlb.kernel.normal.field import is_zero
@@ -67,6 +67,17 @@ def unproved(conditions: Iterable[Condition], axes: Sequence[Axis], domain: Doma
         if is_binned and any(x in definitions.free(c.difference) for c in kept):
             kept = given
     return [for_every(c, axes, domain) for c in kept]
+
+
+def with_requirements(domain: Domain) -> Domain:
+    """With what its conditions need in order to be defined. 1/sqrt(t) > 0 alone would pass for always true."""
+    own = {c: requirements(domain.definitions.unfold(c.difference)) for c in domain.conditions if not c.lhs.has(Total)}
+    if not (needed := [need for needs in own.values() for need in needs if not domain.states(need)]):
+        return domain
+    plain = Domain(
+        [c for c in domain.conditions if not own.get(c)], domain.symbols, domain.integers, domain.definitions
+    )
+    return domain.assuming(*simplest(needed, plain))
 
 
 def whole_ends(ranges: Support, rows: Sequence[Axis], domain: Domain) -> list[Condition]:

@@ -210,3 +210,24 @@ def test_a_threshold_that_follows_a_design():
     metric = proved(sc.metric(model, alpha=0))
     assert "exp" not in str(metric)
     assert floats(metric.evaluate(a=1, b=2, rows=[[1], [3]])) == pytest.approx(np.array([[2, 4], [4, 10]]) / 2)
+
+
+@pytest.mark.parametrize(
+    ("pdf", "support", "density", "point"),
+    [
+        ("exp(t - x)", "(t, oo)", lambda x, t: mpmath.exp(t - x), "1.25"),
+        ("exp(-x)/(1 - exp(-t))", "(0, t)", lambda x, t: mpmath.exp(-x) / (1 - mpmath.exp(-t)), "0.75"),
+        ("2 (t - x)/t^2", "(0, t)", lambda x, t: 2 * (t - x) / t**2, "0.75"),
+    ],
+)
+def test_chapman_and_robbins_is_proved_where_the_test_point_has_a_smaller_support(pdf, support, density, point):
+    bound = sc.barankin_bound(sc.Model(parameters="t", assume="t > 0", pdf=pdf, support=support))
+    assert sc.check_steps(bound.steps).status == "proved"
+    u = mpmath.mpf(point)
+    distance = mpmath.quad(lambda x: density(x, u) ** 2 / density(x, 1), [u, mpmath.inf] if u > 1 else [0, u])
+    assert float(bound.evaluate(t=1, u=point, alpha=0, n=3)[0]) == pytest.approx((u - 1) ** 2 / (distance**3 - 1))
+
+
+def test_an_end_may_be_a_named_formula():
+    keys = {"assume": "u > 0", "let": {"s": "exp(u)"}, "pdf": "6 (s - x)^5/s^6", "support": "(0, s)"}
+    assert sc.check_steps(sc.bhattacharyya_bound(sc.Model(parameters="u", **keys), alpha=0).steps).status == "proved"

@@ -99,7 +99,9 @@ def _single(total: Total, domain: Domain, order: Symbol | None = None) -> Closed
     conditions, sufficient = Convergence() if is_settled else convergence(total, domain)
     if pieces is None or (centre is not None and not sufficient):
         return Closed(total, conditions)
-    if not sufficient and not is_impossible([*conditions, *needed], domain):
+    # An incomplete integral converges well beyond the arguments for which the table gives it.
+    is_complete = not any(piece.value.has(Ordered) for piece in pieces)
+    if not sufficient and is_complete and not is_impossible([*conditions, *needed], domain):
         conditions = tuple(simplest([*conditions, *needed], domain))
     narrowed = domain.assuming(*conditions)
     # The table may ask for more than convergence does. Its value would then have poles where the total has none.

@@ -11,6 +11,7 @@ from symcrlb.expr.names import substitute
 from symcrlb.expr.nodes import Array
 from symcrlb.kernel.checker import objection
 from symcrlb.kernel.definitions import Eguchi, Quantity, Weight
+from symcrlb.kernel.other_supports import narrowing
 from symcrlb.kernel.rules.algebra import THEOREM_OF, Definition, Instance, Known
 from symcrlb.kernel.rules.independence import Independence, factorised
 from symcrlb.kernel.rules.order import Combination, Term
@@ -79,6 +80,8 @@ def opened(study: Context, formula: Expr, samples: bool = True) -> Step:
             return study.equal(formula, formula)
         needing = [c for c in requirements(formula.summand) if MOVING not in study.definitions.free(c.difference)]
         value = factorised(formula, exponent, study.domain)
+        if any(map(narrowing, (total.summand for total in general_totals(value)))):  # Their signs need their values.
+            needing += study.conditions(*map(study.evaluate, general_totals(value)))
         return study.step(Independence, formula, value, exponent=exponent, needing=needing)
 
     def carried(first: Step) -> Step:

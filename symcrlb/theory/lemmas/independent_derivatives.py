@@ -35,6 +35,7 @@ def _outcomes(study: Context) -> tuple[tuple[Draws, ...], Expr] | None:
     """a and each b_j, with that determinant, if it is never zero."""
     order, axes = len(study.labels), study.support.axes
     values = list(islice(inner_points(study, axes, order + 1, study.domain.decide), MAX_CHOICES))
+    values = [{x: study.definitions.unfold(u) for x, u in each.items()} for each in values]
     outcomes = [Draws(k, each) for k in range(len(study.support.outcomes))[:MAX_CHOICES] for each in values]
 
     def score(outcome: Draws, i: int) -> Expr:

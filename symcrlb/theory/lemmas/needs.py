@@ -115,6 +115,8 @@ class Completion:
         elif MOVING in free or condition.relation == "exists":
             sides = [study.evaluate(side) for side in (lhs, rhs)]
             yield step(Signs, *(side for side in sides if side.lhs != side.rhs), *study.facts_about(sides[0].rhs))
+            if is_general_total(lhs) and condition.relation == ">":
+                yield step(Combination, sides[0], terms=[Term(replace(condition, lhs=sides[0].rhs))])
             if isinstance(lhs, Quantity) and lhs.name == "normalizer":
                 yield step(Signs, positive(study, lhs, domain))
         elif condition.difference.is_commutative:
@@ -136,7 +138,8 @@ class Completion:
         for named in self._study.remembered("named"):
             if named.rhs == base and isinstance(named.lhs, ProductOver) and domain.is_positive(named.lhs):
                 yield by(Combination, need, named, terms=[Term(Condition(named.lhs, ">"))])
-        for value in (step for step in self._study.remembered("value") if isinstance(step.lhs, Total)):
+        known = (step for kind in ("value", "closed") for step in self._study.remembered(kind))
+        for value in (step for step in known if isinstance(step.lhs, Total)):
             if value.rhs.has(Add) and not value.rhs.has(Total) and domain.is_positive(value.lhs):
                 same = domain.definitions.get(base, base) == value.rhs
                 ratio = S.One if same else factored(base / value.rhs, domain, domain.definitions)

@@ -59,7 +59,7 @@ class Searched(Derivation):
 
         centre = _fraction({**known, **self.fixed}.get(self.parameter, Rational(0)))
         if (best := highest(trace, centre, [Fraction(1), centre])) is None:
-            raise errors[0]
+            raise min(errors, key=lambda error: isinstance(error, DomainError))  # Not of a point that was no candidate.
         return Rational(best)
 
     def _at(self, values: Mapping[Any, Any], bits: int) -> Any:

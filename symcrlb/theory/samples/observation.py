@@ -275,7 +275,8 @@ def closed(study: Context, total: Total, given: Sequence[Condition] = ()) -> Ste
     notes = () if all(converges(part, domain) for part in left) else (UNDECIDED_CONVERGENCE,)
     if found.value == total:
         return study.step(Algebra, total, total, needing=needing, notes=notes)
-    return study.step(ClosedForm, total, found.value, evidence=found, needing=needing, notes=notes)
+    step = study.step(ClosedForm, total, found.value, evidence=found, needing=needing, notes=notes)
+    return study.once(("closed", step), lambda: step)
 
 
 def _cancels(total: Expr, domain: Domain) -> bool:
