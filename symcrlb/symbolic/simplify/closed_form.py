@@ -98,7 +98,7 @@ def _grouped(polynomial: Expr, domain: Domain) -> Expr:
         return polynomial
     by_coefficient: dict[Expr, list[Expr]] = {}
     for special, coefficient in parts.items():
-        number, rest = tidy(coefficient, domain).as_coeff_Mul()
+        number, rest = tidy(coefficient.xreplace(forms), domain).as_coeff_Mul()
         by_coefficient.setdefault(rest, []).append(scaled(number, special.xreplace(forms)))
     return Add(*(rest * Add(*specials) for rest, specials in by_coefficient.items()))
 

@@ -73,7 +73,7 @@ def _named(stem: str, formula: Expr, domain: Domain) -> Expr:
 
 def in_typed_terms(value: Expr, source: Expr, domain: Domain, with_names: bool) -> Expr:
     """The value of the source, such as a total, with what the source has as Phi(u) or as the sine of a sum."""
-    if value.has(Total) or not value.has(erf, sin, cos):
+    if value.has(Total) or not value.has(erf, exp, sin, cos):
         return value
     definitions = domain.definitions
     outside = definitions.free(value).union(domain.symbols)
