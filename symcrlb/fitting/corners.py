@@ -7,7 +7,6 @@ import numpy as np
 from flint import arb, ctx
 from sympy import Expr, S
 
-from symcrlb.errors import FitError
 from symcrlb.expr.names import substitute
 from symcrlb.fitting.equation import Balls, Drift
 from symcrlb.fitting.interval_newton import enclose_minimum
@@ -18,7 +17,6 @@ from symcrlb.fitting.vertices import Planes
 from symcrlb.fitting.weighted_sample import Points
 from symcrlb.kernel.normal.field import is_zero
 from symcrlb.numeric.arrays import Array
-from symcrlb.printing.text import text
 from symcrlb.theory.study import Study
 
 # The objective is compared at so many observations, and then again between the neighbours of the best.
@@ -28,22 +26,13 @@ BUDGET = 400_000
 VERTICES, TURNS = 40, 30
 
 
-def _location(study: Study) -> int | None:
+def location_of(study: Study) -> int | None:
+    """The position of the parameter at which the density has its corner, if a single one places it."""
     for k, parameter in enumerate(study.parameters):
         at_corner = (substitute(u, {study.model.variables[0]: parameter}) for u in study.model.corners)
         if len(study.model.variables) == 1 and all(is_zero(u, study.model.domain) for u in at_corner):
             return k
     return None
-
-
-def location_of(study: Study) -> int:
-    """The position of the parameter at which the density has its corner."""
-    if (location := _location(study)) is None:
-        raise FitError(
-            f"The density has a corner at {text(study.model.corners[0])} = 0. A simulation can follow one only where "
-            "the outcome equals a single parameter. Fit samples one by one, or use a smooth density."
-        )
-    return location
 
 
 class _Held(Objective):
@@ -65,7 +54,7 @@ class CornerSearch(MultiStart):
     def __init__(self, study: Study, points: Points) -> None:
         super().__init__(study, points)
         self._framed, self.basis = self.scores, np.eye(len(study.parameters))
-        self.summary = points if _location(study) is None else self.summary  # It might miss a rare covariate.
+        self.summary = points if location_of(study) is None else self.summary  # It might miss a rare covariate.
 
     def objective(self, alpha: Expr) -> Objective:
         return _Held(self.study, self._framed, alpha, self.summary)
@@ -109,7 +98,7 @@ class CornerSearch(MultiStart):
         return ends, interior_minima(objective, ends, points)[0]
 
     def descend(self, objective: Objective, theta: Array) -> Ends:
-        if (location := _location(self.study)) is None:
+        if (location := location_of(self.study)) is None:
             return self._among_vertices(objective, theta)
         observed = np.unique(self.points.values[0])
         ends = descend(objective, objective.region.coordinates(theta), self.summary, ITERATIONS)

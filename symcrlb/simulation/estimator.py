@@ -120,7 +120,7 @@ class Estimates:
         self.theta, self.is_relabelled = np.full((len(every), len(self._truth)), np.nan), False
         self._scales, self._values, self._rivals = self.theta.copy(), self.theta[:, 0].copy(), 0 * every
         self._is_searched = np.zeros(len(every), bool)
-        if exhaustive:
+        if exhaustive or (has_corner(search.study) and location_of(search.study) is None):
             self._search_each(every)
         else:
             self._follow(every)

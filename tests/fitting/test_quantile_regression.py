@@ -56,3 +56,11 @@ def test_the_lower_quartile(pdf, decimals):
 def test_a_refusal_says_why(place, z, reason):
     with pytest.raises(sc.FitError, match=reason):
         sc.fit(regression("exp(-abs(u))/(2 s)", place), {"z": z, "x": [1, 3, 4, 8]}, alpha=0)
+
+
+def test_a_simulation_gives_each_sample_its_fit():
+    model = regression("exp(-abs(u))/(2 s)")
+    run = sc.simulate(model, alpha="1/4", replications=2, seed=1, rows=list(range(15)), a=1, b=2, s=1)
+    for k in range(2):
+        fitted = sc.fit(model, run.sample(k), alpha="1/4").estimate
+        assert [run.estimates[p][k] for p in fitted] == pytest.approx(list(map(float, fitted.values())), rel=1e-5)
