@@ -13,6 +13,7 @@ from symcrlb.kernel.premises import almost_everywhere
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.spaces import (
     Case,
+    ProbabilityAt,
     Space,
 )
 from symcrlb.kernel.step import Step, require
@@ -30,9 +31,12 @@ class Listing(NamedTuple):
         """Where the cases lie. Their variables must mean nothing else in the formulas, or in the step's premises."""
         domain, free = step.domain, step.domain.definitions.free
         used = set().union(*map(free, formulas), *(free(p.lhs) | free(p.rhs) for p in step.premises))
+        own = [outcome.probability for outcome, _ in self.cases[0]] if self.axes else []
+        others = sorted(step.lhs.atoms(ProbabilityAt), key=str)  # Their corners lie elsewhere.
+        there = [node.args[0].experiment.at_point(node.point, u) for node in others for u in own]
         for axis in self.axes:
             require(axis.variable not in used, "A variable of the outcome is in use for something else.")
-            domain = almost_everywhere(axis.total(S.One), domain, *(o.probability for o, _ in self.cases[0]))
+            domain = almost_everywhere(axis.total(S.One), domain, *own, *there)
         return domain
 
 

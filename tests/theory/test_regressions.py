@@ -170,3 +170,10 @@ def test_a_scale_that_no_row_changes_has_its_numbers(count):
     assert value[-1, -1] == pytest.approx(mass * (2 * rows + (alpha * rows) ** 2) / (s * (1 + alpha)) ** 2)
     assert "[j]" not in str(metric)
     assert sc.check_steps(metric.steps).status == "proved"
+
+
+@pytest.mark.parametrize("mean", ["a t/(b + t)", "a/(1 + exp(-b t))", "t/((a + t) (b + t))"])
+def test_a_normal_regression_on_a_fraction_is_proved(mean):
+    keys = {"pdf": f"phi(x - {mean})", "support": "(-oo, oo)", "design": {"columns": ["t"]}}
+    metric = sc.sensitivity_matrix(sc.Model(parameters=["a", "b"], assume=["a > 0", "b > 0", "t > 0"], **keys))
+    assert sc.check_steps(metric.steps).status == "proved"

@@ -146,3 +146,11 @@ def test_any_design(chance):
     laws, at = [[chance.subs(b, k), 1 - chance.subs(b, k)] for k in (1, 2)], {a: HALF}
     expected = enumerated(laws * 2, at, nearest(laws, at, HALF / 2), HALF / 2)
     assert_right(sc.shifted_bound(model), expected, at=at, alpha=HALF / 2, n=2, rows=[[1], [2]])
+
+
+def test_a_corner_moves_with_the_point():
+    model = sc.Model(parameters="m", pdf="exp(-abs(x - m))/2", support="(-oo, oo)")
+    bound = sc.shifted_bound(model, to={"m": "m + 1/2"}, alpha=0, n=1)
+    assert sc.check_steps(bound.steps).status == "proved"
+    gram = mpmath.quad(lambda x: mpmath.exp(abs(x) - 2 * abs(x - 0.5)) / 2, [-mpmath.inf, 0, 0.5, mpmath.inf])
+    assert float(bound.evaluate(m=0)[0]) == pytest.approx(float(1 / gram))

@@ -246,9 +246,13 @@ class Ring:
             ratio = self.split(ratio)
         below = ratio.part(lambda f: ratio.powers[f] < 0)
         monomial, rest = below.part(lambda f: f in self.slots), below.part(lambda f: f not in self.slots)
-        quotient, remainder = divmod(self.expand(ratio.over(below)), self.expand(raised(rest, -1)))
-        whole = [times(term, monomial) for term in self.monomials(quotient)]
-        return whole + [times(term, monomial, rest) for term in self.monomials(remainder)]
+        quotient, fractions = self.expand(ratio.over(below)), list[Ratio]()
+        while rest.powers:  # One power at a time, so that u/f has the same terms when it comes as u f/f^2.
+            divisor = Ratio(ONE, dict.fromkeys(rest.powers, 1))
+            quotient, remainder = divmod(quotient, self.expand(divisor))
+            fractions += [times(term, monomial, rest) for term in self.monomials(remainder)]
+            rest = times(rest, divisor)
+        return [times(term, monomial) for term in self.monomials(quotient)] + fractions
 
     def coefficients(self, poly: fmpq_mpoly, generator: int) -> list[fmpq_mpoly]:
         """The polynomial by rising powers of one generator."""
