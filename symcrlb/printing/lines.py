@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from itertools import dropwhile
 from typing import NamedTuple
 
 from symcrlb.printing import boxes
@@ -101,7 +102,9 @@ class _Filler:
             self._new_line()
             self._put(box)
         elif isinstance(box, Row):
-            if self.room < self.fresh / 3 and any(item.width > boxes.THIN for item in self.waiting):
+            if self.room < self.fresh * (0.6 if box.product else 1 / 3) and any(
+                item.width > boxes.THIN for item in self.waiting
+            ):
                 self._new_line()
             for i, item in enumerate(box.items):
                 self.between_factors |= box.product and i > 0 and not self.waiting
@@ -155,8 +158,12 @@ class Sheet:
 
     def _narrower_fraction(self, box: Over, width: float) -> Box:
         if box.rule and box.below.width < width - 2 * INDENT.width and width / 3 < box.above.width:
-            is_product = not isinstance(box.above, Row) or box.above.product
-            return Row([Over(number(1), box.below), boxes.GAP, box.above if is_product else Fence(box.above)], True)
+            top = box.above
+            factors = (top.items if top.product else [Fence(top)]) if isinstance(top, Row) else [top]
+            ends = [k for k, u in enumerate(factors) if k and boxes.DOT not in (u, factors[k - 1])]
+            kept = max((k for k in ends if Row(factors[:k]).width < max(box.below.width, width / 3)), default=0)
+            rest = dropwhile(lambda u: isinstance(u, Space), factors[kept:])
+            return Row([Over(Row(factors[:kept]) if kept else number(1), box.below), boxes.GAP, *rest], True)
         if box.above.width > box.below.width:
             return Over(self._abbreviated(box.above, "N"), box.below, box.rule)
         return Over(box.above, self._abbreviated(box.below, "D"), box.rule)

@@ -44,6 +44,8 @@ class Names:
         # A phrase that stands in no formula is the title of a result.
         phrase = stem + digits + (tail if name in self.known else tail.replace("_", " "))
         written: Box = word(phrase) if is_phrase else _letters(stem)
+        if len(stem) == 2 and self.known >= {*stem}:  # It would be read as their product.
+            written = word(stem)
         index = [] if is_phrase else [self._index(part) for part in [digits] * bool(digits) + parts]
         if index and not digits and stem + primes + tail[1:] in self.known and parts[0].isdigit():
             index[0] = Fence(index[0])
@@ -60,6 +62,8 @@ class Names:
     def _index(self, part: str) -> Box:
         if part.isascii() and part.isdigit():
             return number(part)
+        if part in _SHORT_WORDS - self.known:
+            return word(part)
         if part == "star" and part not in self.known:
             return mark("⋆")
         is_letters = len(part) == 1 or (len(part) == 2 and part.isalpha()) or set(part) <= set("ijkl")

@@ -65,7 +65,7 @@ def _is_classical(vocabulary: Vocabulary) -> bool:
 def _state_terms(glossary: Glossary, verdict: Judgement) -> None:
     page, vocabulary = glossary.page, verdict.reading.vocabulary
     study = vocabulary.study
-    state_model(glossary, study, vocabulary.options, not _is_classical(vocabulary))
+    state_model(glossary, study, vocabulary.options, vocabulary.names)
     glossary.meanings(vocabulary.names)
     if not _is_classical(vocabulary):
         state_divergence(page, study)

@@ -117,7 +117,7 @@ def compose_model(derived: Derivations, layout: Layout) -> Composer:
     page = study_page(study, layout, f"A derivation under {setting}")
     proofs = Proofs(page)
     page.part("Statement")
-    state_model(proofs.glossary, study, derived.options, not derived.is_classical)
+    state_model(proofs.glossary, study, derived.options, [result.steps[-1].lhs for result in results])
     if any(result.steps[-1].lhs.has(study.problem) for result in results):
         state_divergence(page, study)
     places = [*study.at_outcomes.conditions, *study.inner.conditions]

@@ -1,14 +1,15 @@
 """What a report starts from: the model as it was given, its conditions, its derivatives and the divergence."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
-from sympy import Expr, Integer, Symbol, gamma, polygamma
+from sympy import Expr, Integer, Symbol, Tuple, expand, gamma, polygamma
 
 from symcrlb.expr.conditions import Condition
 from symcrlb.expr.names import Definitions, size, substitute
-from symcrlb.expr.nodes import Datum, Phi, Total, phi
+from symcrlb.expr.nodes import Datum, Phi, Token, Total, phi
+from symcrlb.expr.special import besseli, besselk, betainc, lowergamma, uppergamma
 from symcrlb.kernel import definitions
 from symcrlb.kernel.definitions import P, Q, X
 from symcrlb.kernel.listing import Way
@@ -34,6 +35,7 @@ from symcrlb.theory.results.verdicts import Status, own_verdict
 from symcrlb.theory.study import Study
 
 MAX_OUTCOMES = 64
+_LETTERS = {gamma: "Gamma", uppergamma: "Gamma", besseli: "I", besselk: "K", betainc: "B"}
 
 
 def _functions(study: Study) -> set[type]:
@@ -48,13 +50,15 @@ def study_page(study: Study, layout: Layout, subtitle: str) -> Composer:
     labels = {o.label for o in study.model.ranges.outcomes if len(o.label) == 1 and o.label.isupper()} - {*"PDT"}
     free = Definitions(reserved={*study.definitions.reserved, *labels})
     written = {label: free.unused(label) for label in sorted(labels - {*study.model.names})}
-    # A prime would be taken for a derivative or a transpose, and a matrix Gamma for the function.
-    taken = "[A-Z]'|Gamma'+" + "|Gamma" * (gamma in _functions(study))
+    # A prime would be taken for a derivative or a transpose, and a matrix Gamma or K for the function.
+    heads = [letter for function, letter in _LETTERS.items() if function in _functions(study)]
+    taken = "|".join(["[A-Z]'", "Gamma'+", *heads])
     primed = [*written, *sorted(u for u in names - {*study.model.names} if re.fullmatch(taken, u))]
     stems = {re.split(r"[\d_'(]", name)[0] for name in (*names, *labels)}
     page.capitals = (u for u in "QUSXEO" if u not in stems)
     primed = ["N'"] * ("N" in study.definitions.reserved and "N'" not in names) + primed
     written |= zip(primed, page.capitals, strict=False)
+    written |= {"I_n": "F_n"} if "I" in heads and "F_n" not in names else {}
     page.notation.written_as |= written | ({"mu'": "m"} if "m" not in stems and "mu'" not in study.model.names else {})
     return page
 
@@ -66,10 +70,22 @@ def with_integers(symbols: Iterable[Symbol]) -> Sentence:
 
 def _special_functions(study: Study) -> Sentence:
     """Those whose letters have other uses in the field."""
-    heads, x = _functions(study), Symbol(study.definitions.unused("t", "u", "v"))
-    normal = [" ", Phi(x), " is the standard normal distribution function, and ", phi(x), " its density."]
-    digamma = [" ", polygamma(0, x), " is the digamma function."]
-    return [normal if heads & {Phi, phi} else [], digamma if polygamma in heads else []]
+    heads, free = _functions(study), Definitions(reserved=study.definitions.reserved)
+    x, a, b = (Symbol(free.fresh(free.unused(*wanted))) for wanted in ("tvu", "kmr", "lmr"))
+    meanings: dict[Expr, Span] = {
+        Phi(x): ["the standard normal distribution function, and ", phi(x), " its density"],
+        polygamma(0, x): "the digamma function",
+        besseli(a, x): "the modified Bessel function of the first kind",
+        besselk(a, x): "the modified Bessel function of the second kind",
+        lowergamma(a, x): "the lower incomplete gamma function",
+        uppergamma(a, x): "the upper incomplete gamma function",
+        betainc(a, b, Integer(0), x): "the incomplete beta function, not regularised",
+    }
+    return [
+        [" ", u, " is ", words, "."]
+        for u, words in meanings.items()
+        if u.func in heads | ({Phi} if phi in heads else set())
+    ]
 
 
 def _range(axis: Axis, page: Composer) -> Span:
@@ -144,11 +160,34 @@ def _estimator(glossary: Glossary, model: Model, estimator: Estimator) -> None:
         page.say(f"And so on, for {counted(len(statistics) - SHOWN_OF_MANY, 'more component')}.")
 
 
+def _outliers(page: Composer, token: Token, share: Expr) -> None:
+    support, _ = token.meaning
+    kind = "probability" if all(axis.discrete for axis in support.axes) else "density"
+    laws: Sentence = []
+    for outcome in abridged(support.outcomes, MAX_OUTCOMES):
+        values = list(outcome.values.values())
+        place = (Tuple(*values) if values[1:] else values[0]) if values else page.notation.label(outcome.label)
+        laws.append([outcome.probability, " at ", series(_range(axis, page) for axis in support.axes) or place])
+    laws += ["so on"] * (len(laws) < len(support.outcomes))
+    page.say(
+        "Under contamination, a share ",
+        share,
+        f" of the observations are outliers, with the {kind} ",
+        series(laws),
+        ".",
+    )
+
+
 def _observation(glossary: Glossary, study: Study) -> None:
     page, model, x = glossary.page, study.model, variable(study.x)
     outcomes, axes, p = model.ranges.outcomes, model.ranges.axes, page.notation.name(law(study.x))
     glossary.define([o.probability for o in outcomes[:MAX_OUTCOMES]], model.definitions)
     one = ["In row ", model.design.rows.variable, ", an observation "] if model.design else "An observation "
+    # A range that is cut by an inequality in a name keeps that name.
+    for test in (axis.cut.at(axis.variable) for axis in axes if axis.cut):
+        for name in (u for u, value in model.definitions.items() if u.name in model.names and value.is_commutative):
+            if glossary.is_defined(name, model.definitions) and expand(model.definitions[name] - test) == 0:
+                page.notation.call(test, name)
     if axes:
         kind = "probability" if all(axis.discrete for axis in axes) else "density"
         kind += " or, at an atom, the probability" if axes[0].atoms else ""
@@ -176,7 +215,8 @@ def state_divergence(page: Composer, study: Study) -> None:
     page.go_on(page.sentence(f"We work with {study.divergence.title}"), of_order, ".")
 
 
-def state_model(glossary: Glossary, study: Study, options: Mapping[str, Any], has_order: bool) -> None:
+def state_model(glossary: Glossary, study: Study, options: Mapping[str, Any], quantities: Collection[Expr]) -> None:
+    """Only what bears on the `quantities`."""
     page, model, given, fixed = glossary.page, study.model, options.get("estimator"), study.fixed | study.outcome
     page.say(
         f"The parameter{'s are' if len(model.parameters) > 1 else ' is'} ",
@@ -187,8 +227,13 @@ def state_model(glossary: Glossary, study: Study, options: Mapping[str, Any], ha
     _design(glossary, study)
     glossary.take_as_defined(model.definitions, model.design.columns if model.design else ())
     _observation(glossary, study)
-    if estimator := model.estimator if given is None else model.read_estimator(given):
+    if any(quantity.has(definitions.Estimator) for quantity in quantities):
+        estimator = model.estimator if given is None else model.read_estimator(given)
+        assert estimator
         _estimator(glossary, model, estimator)
+    for outliers in dict.fromkeys(q.args[2:] for q in quantities if getattr(q, "name", "") == "contamination_bias"):
+        _outliers(page, *outliers)
+    has_order = any(quantity.has(study.problem) for quantity in quantities)
     conditions = model.domain.conditions
     glossary.define([c.difference for c in conditions], model.definitions)
     notes = page.notes(note for note in model.notes if has_order or "alpha" not in note)

@@ -208,8 +208,8 @@ class Proofs:
     def _write_alike(self, group: list[Passage], grounds: Grounds, axes: dict[Passage, Axes]) -> None:
         page, shown, (words, conditions, status) = self.page, abridged(group, MAX_ALIKE), grounds
         rest, sides = group[len(shown) :], {passage: self._sides(passage, passage in axes) for passage in shown}
-        shown = [p for p in shown if self._is_new(p, sides[p], conditions) or p in self._numbers or p in self._stepwise]
-        if not shown:
+        new = {p for p in sorted(shown, key=lambda p: -len(sides[p])) if self._is_new(p, sides[p], conditions)}
+        if not (shown := [p for p in shown if p in new or p in self._numbers or p in self._stepwise]):
             return
         # Of several sums that close alike, the first shows how the model's formulas are put in.
         for passage in [p for p in shown if len(sides[p]) == 3 and _is_put_in(*sides[p])][1:]:
@@ -220,9 +220,9 @@ class Proofs:
             known = all(self.glossary.is_defined(p.step.rhs, p.step.domain.definitions) for p in shown)
             words = ("Recall that" if known else "Put",)
         for passage in shown:
-            piece, definitions = passage.step.rhs, passage.step.domain.definitions
-            if piece in definitions and spelled(definitions[piece]) in sides[passage]:
-                self.glossary.take_as_defined(definitions, [piece])
+            definitions = passage.step.domain.definitions
+            pieces = (u for u in (passage.step.rhs, sides[passage][0]) if u in definitions)
+            self.glossary.take_as_defined(definitions, [u for u in pieces if spelled(definitions[u]) in sides[passage]])
             # A quantity that goes by the name of its value needs that value only where the proof comes to it.
             idle = {spelled(q) for side in passage.sides for q in side.atoms(Quantity)} & definitions.keys()
             idle -= {symbol for side in passage.sides for symbol in definitions.nodes(side)}

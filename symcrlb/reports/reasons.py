@@ -43,7 +43,7 @@ PHRASES = {
     "split": "summing first over the draws that the estimator does not use",
     "redundant": "leaving out the functions that are combinations of the others",
     "best unbiased": "least squares among the unbiased estimators",
-    "sharpest": "the fact that the least variance is that of an unbiased estimator",
+    "sharpest": "the fact that the least variance is attained by one unbiased estimator and undercut by none",
     "term by term": "writing out the terms",
     "minor": "the order of principal minors",
     "sylvester": "Sylvester's criterion",
@@ -95,7 +95,7 @@ def _classical(evidence: Closed, x: Expr, u: Symbol) -> Iterator[Span]:
     if evidence.parts:
         yield "a split of the support"
     if evidence.sides:
-        yield "taking either sign of the slope that bounds the support"
+        yield "a case for each side on which the support may end"
     if evidence.primitive is not None:
         yield "the primitive ", evidence.primitive
     if evidence.centre is not None:

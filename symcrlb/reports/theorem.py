@@ -59,6 +59,12 @@ def _by_rows(listed: Sequence[Equation], rows: Rows) -> list[tuple[Sentence, Seq
     return [(["where"], listed)] if listed else []
 
 
+def _piece_for(result: Derivation) -> Symbol | None:
+    """The name that its proof has for the result before that is written out."""
+    last = result.steps[-1]
+    return next((p.rhs for p in last.premises if p.lhs == last.lhs and p.rhs in last.domain.definitions), None)
+
+
 def state_theorem(
     glossary: Glossary,
     results: Sequence[Derivation],
@@ -93,6 +99,9 @@ def state_theorem(
             stated, listed = meant, [e for e in listed if e not in meant]
             page.notation.write_as(value.name, name)
             namesakes[value] = result.steps[-1].lhs
+        elif (piece := _piece_for(result)) and piece not in pieces and piece.name not in users:
+            page.notation.write_as(piece.name, name)
+            symbols.append(piece)
         main += [e._replace(name=name, value=on_one_line(e.value)) for e in stated]
     glossary.take_as_defined(definitions, symbols)
     main, listed = glossary.repeats.named(main, listed, rows)

@@ -157,7 +157,7 @@ def determinant(step: Step) -> Step | None:
 
 
 def new_variable(step: Step) -> Symbol:
-    return Symbol(step.domain.definitions.unused("t", "u", "v"))
+    return Symbol(step.domain.definitions.unused("t", "v", "u"))
 
 
 def after_substitution(step: Step) -> Expr | None:

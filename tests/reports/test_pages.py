@@ -246,3 +246,16 @@ def test_a_matrix_is_not_written_like_the_gamma_function(tmp_path):
 def test_whole_numbers_are_said_in_words(tmp_path):
     text = written(tmp_path, "hardy-weinberg", quantities="best_estimator")
     assert "sin" not in text and " whole" in text
+
+
+def test_the_statement_has_what_the_results_are_about_and_no_more(tmp_path):
+    text = written(tmp_path, "bernoulli", quantities="contamination_bias", outliers={"0": "1/4", "1": "3/4"})
+    assert "outliers, with the probability $`1/4`$ at $`0`$ and $`3/4`$ at $`1`$." in text
+    assert "The estimator of" not in text and "incomplete" not in text
+    assert "The estimator of" in written(tmp_path, "bernoulli", quantities="estimator_mean")
+
+
+def test_the_information_is_not_written_like_a_bessel_function(tmp_path):
+    model = sc.Model(parameters="k", assume="k > 0", pdf="exp(k cos(x))/(2 pi besseli(0, k))", support="(-pi, pi)")
+    text = written(tmp_path, model, quantities="classical_bound")
+    assert "modified Bessel function" in text and "I_{0}" in text and "I_{n}" not in text

@@ -212,22 +212,21 @@ def _by_all_but(symbol: Expr, polynomial: Expr, domain: Domain) -> Expr:
     for term in polynomial.args:
         others = joined(S.One, (u for u in factors_of(term) if not u.is_Rational and as_power(u)[0] != symbol))
         groups.setdefault(others, []).append(term / others)
-    coefficients = {others: added(*terms) for others, terms in groups.items()}
-    short = {others: shortest(factored(u, domain), u) if u.is_Add else u for others, u in coefficients.items()}
-    return added(*(coefficients[u] if u is S.One else joined(S.One, [short[u], u]) for u in short))
+    alone, sums = groups.pop(S.One, []), {others: added(*terms) for others, terms in groups.items()}
+    return added(*alone, *(joined(S.One, [tidy(u, domain), others]) for others, u in sums.items()))
 
 
 def with_polynomials_collected(formula: Expr, domain: Domain) -> Expr:
     """(alpha + 1)^2 c^2 - 2 alpha (alpha + 1) c + 1, where that is much shorter than its terms one by one."""
 
     def change(node: Expr) -> Expr | None:
-        powers = (as_power(u) for term in node.args for u in factors_of(term))
-        if not (node.is_Add and len(node.args) >= MIN_COLLECTED_TERMS and node.is_commutative):
+        if len(node.args) < MIN_COLLECTED_TERMS or not node.is_commutative:
             return None
-        if not all(base.is_Atom and exponent.is_Integer for base, exponent in powers):
+        powers = [as_power(u) for term in node.args for u in factors_of(term)]
+        if not all((base.is_Atom or base.is_Function) and exponent.is_Integer for base, exponent in powers):
             return None
-        symbols = sorted(node.free_symbols, key=str)
-        forms = (_by_all_but(u, node, domain) for u in symbols if 1 < len(symbols) <= MAX_COLLECTED_SYMBOLS)
+        symbols = sorted({base for base, _ in powers if base.is_Symbol}, key=str)
+        forms = (_by_all_but(u, node, domain) for u in symbols if len(symbols) <= MAX_COLLECTED_SYMBOLS)
         best = shortest(node, *forms)
         return best if size(best) <= SHARE_WHEN_COLLECTED * size(node) else node
 
