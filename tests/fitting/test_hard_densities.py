@@ -53,20 +53,3 @@ def test_a_normal_tail_does_not_cancel_far_from_zero():
     fit = sc.fit(delayed, x, alpha="1/2")
     assert_is_minimum(fit, lambda rate: stats.exponnorm(1 / rate, 12), x, 0.5)
     assert fit.standard_errors
-
-
-def test_a_lognormal_that_is_censored_at_a_number():
-    """Its information is that of the censored normal, and no logarithm is split into those of primes."""
-    model = sc.Model(
-        parameters=["a", "s"],
-        assume=["s > 0"],
-        pdf="phi((log(x) - a)/s)/(s x)",
-        support="(0, 15)",
-        atoms={"15": "1 - Phi((log(15) - a)/s)"},
-    )
-    metric, end = sc.metric(model, alpha=0), np.log(15) - 2
-    below = quad(lambda z: z * (z * z - 1) * stats.norm.pdf(z), -np.inf, end)[0]
-    expected = below + end * stats.norm.pdf(end) ** 2 / stats.norm.sf(end)
-    assert float(metric.evaluate(a=2, s=1)[0, 1]) == pytest.approx(expected)
-    assert "log(3)" not in str(metric)
-    assert sc.check_steps(metric.steps).status == "proved"

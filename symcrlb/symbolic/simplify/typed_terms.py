@@ -6,15 +6,16 @@ by solving it for a symbol of its own, and the normal form has nothing left to s
 
 from collections.abc import Iterable
 
-from sympy import Add, Dummy, Expr, cos, erf, exp, pi, sin, sqrt
+from sympy import Add, Dummy, Expr, cos, erf, exp, expand_power_base, sin
 
 from symcrlb.expr.lines import affine_parts
-from symcrlb.expr.names import rewrite, size, substitute
+from symcrlb.expr.names import size, substitute
 from symcrlb.expr.nodes import Phi, Total, phi
 from symcrlb.kernel.normal.field import Field, in_field
 from symcrlb.kernel.normal.ratios import grouped
 from symcrlb.kernel.signs.domain import Domain
-from symcrlb.symbolic.simplify.factor import gathered, written
+from symcrlb.symbolic.simplify.factor import gathered, shortest
+from symcrlb.symbolic.simplify.standardised import Standardised, written_if_short
 
 BUDGET = 100_000
 Variables = dict[Expr, Expr]  # each new variable, and the formula for which it stands
@@ -35,25 +36,17 @@ def _solved(formulas: Iterable[Expr], domain: Domain) -> tuple[Variables, dict[E
     return variables, values
 
 
-def _normal_functions(formula: Expr, arguments: list[Expr]) -> Expr:
-    """With Phi for erf, and with phi(z) for exp(-z^2/2) at these arguments."""
-
-    def change(node: Expr) -> Expr | None:
-        if isinstance(node, erf):
-            return 2 * Phi(sqrt(2) * node.args[0]) - 1
-        counts = {z: -2 * node.args[0] / z**2 for z in arguments} if isinstance(node, exp) else {}
-        return next(((sqrt(2 * pi) * phi(z)) ** k for z, k in counts.items() if k.is_Integer), None)
-
-    return rewrite(formula, change, {})
-
-
-def _by_divisors(field: Field, formula: Expr, divisors: Variables, domain: Domain) -> Expr:
-    """With one factored term for each power of the divisors."""
+def _by_divisors(field: Field, formula: Expr, divisors: Variables) -> Expr:
+    """With one factored term for each power of the divisors, or for each product of the special functions too."""
     ratio = field.convert(formula)
-    groups = grouped(field.terms(ratio), lambda f: field.atoms.get(f) in divisors) if divisors else []
-    if len(groups) < 2:
-        return written(field, ratio, domain)
-    return gathered(written(field, field.add(group), domain) for group in groups)
+    terms = field.terms(ratio)
+
+    def by(*chosen: Expr | type) -> Expr:
+        groups = grouped(terms, lambda f: f in field.atoms and field.atoms[f].has(*chosen))
+        return gathered(written_if_short(field, field.add(group)) for group in groups)
+
+    whole = by(*divisors) if divisors else written_if_short(field, ratio)
+    return shortest(whole, by(*divisors, Phi, phi)) if formula.has(Phi, phi) else whole
 
 
 def _gathered_throughout(formula: Expr) -> Expr:
@@ -84,6 +77,10 @@ def in_typed_terms(value: Expr, source: Expr, domain: Domain, with_names: bool) 
     variables, values = _solved({u for u in standard | angles if not u.is_Atom}, domain)
     if not standard and not variables:
         return value
+    changes = [values] if values else []
+    for formula in sorted(standard.difference(variables.values()), key=str):
+        variable, change = _solved([formula], domain) if not formula.is_Atom else ({}, {})
+        variables, changes = variables | variable, [*changes, change] if change else changes
     masks = {formula: variable for variable, formula in variables.items()}
     # A probability such as Phi(v) - Phi(u) divides the density, so it is a variable too.
     chances = {
@@ -92,13 +89,17 @@ def in_typed_terms(value: Expr, source: Expr, domain: Domain, with_names: bool) 
     letters = {function: Dummy() for u in chances for function in sorted(u.atoms(Phi), key=str)}
     divisors, shares = _solved((substitute(u, letters) for u in chances), domain)
     functions = {letter: function for function, letter in letters.items()}
-    changed = substitute(value, values)
-    normal = in_field(lambda field: field.write(field.split(field.convert(changed))), domain, {}, budget=BUDGET)
-    if normal is None:
+    scores = {masks.get(u, u): u for u in sorted(standard, key=str)}
+
+    def in_variables(field: Field) -> Expr:
+        if scores:
+            return Standardised(field, scores, changes or [{}])(value)
+        return field.write(field.split(field.convert(substitute(value, values))))
+
+    if (normal := in_field(in_variables, domain, {}, budget=BUDGET)) is None:
         return value
-    normal = _normal_functions(normal, [masks.get(u, u) for u in standard]) if standard else normal
-    masked = substitute(substitute(substitute(normal, letters), shares), functions)
-    short = in_field(lambda field: _by_divisors(field, masked, divisors, domain), domain, {}, False, BUDGET)
+    masked = expand_power_base(substitute(substitute(substitute(normal, letters), shares), functions))
+    short = in_field(lambda field: _by_divisors(field, masked, divisors), domain, {}, False, BUDGET)
     if short is None or size(short) >= size(value):
         return value
     own = {z: _named("z", u, domain) if with_names and u in standard else u for z, u in variables.items()}
