@@ -45,7 +45,7 @@ def for_every(condition: Condition, axes: Sequence[Axis], domain: Domain) -> Con
         if axis.variable in domain.definitions.free(condition.difference):
             value, relation = condition.difference, condition.relation
             if condition.signs == NONZERO:
-                value, relation = Abs(value), ">"
+                value, relation = value if isinstance(value, Abs) else Abs(value), ">"
             elif condition.signs == ZERO:
                 value, relation = -Abs(value), "="
             elif 1 not in condition.signs:

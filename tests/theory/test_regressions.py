@@ -177,3 +177,13 @@ def test_a_normal_regression_on_a_fraction_is_proved(mean):
     keys = {"pdf": f"phi(x - {mean})", "support": "(-oo, oo)", "design": {"columns": ["t"]}}
     metric = sc.sensitivity_matrix(sc.Model(parameters=["a", "b"], assume=["a > 0", "b > 0", "t > 0"], **keys))
     assert sc.check_steps(metric.steps).status == "proved"
+
+
+@pytest.mark.parametrize(
+    ("pdf", "support"),
+    [("phi(x - k abs(t - a))", "(-oo, oo)"), ("x^(m k - 1) (1 - x)^((1 - m) k - 1)/beta(m k, (1 - m) k)", "(0, 1)")],
+)
+def test_what_each_row_needs_is_proved(pdf, support):
+    keys = {"let": {"m": "1/(1 + exp(-a t))"}, "pdf": pdf, "support": support, "design": {"columns": ["t"]}}
+    metric = sc.sensitivity_matrix(sc.Model(parameters="a", constants="k", assume="k > 0", **keys))
+    assert sc.check_steps(metric.steps).status == "proved"

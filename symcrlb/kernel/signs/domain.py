@@ -165,7 +165,8 @@ class Domain:
     @cached_property
     def _not_zero(self) -> set[Expr]:
         """A condition on every row states u != 0 as |u| > 0."""
-        return {u.args[0] for u, sign in self.facts.items() if isinstance(u, Abs) and 0 not in sign}
+        inside = [u.args[0] for u, sign in self.facts.items() if isinstance(u, Abs) and 0 not in sign]
+        return {*inside, *(subtracted(S.Zero, u) for u in inside)}
 
     @cached_property
     def _elimination(self) -> tuple[dict[Symbol, Bounds], bool]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import chain
 from operator import itemgetter
 
-from sympy import Add, Expr, Integer, S, Symbol, expand_mul
+from sympy import Add, Expr, Integer, S, Symbol, expand_mul, gamma
 
 from symcrlb.expr.choice import MixedOver
 from symcrlb.expr.conditions import NEGATIVE, POSITIVE, Cause, Condition, requirements
@@ -113,6 +113,9 @@ def _single(total: Total, domain: Domain, order: Symbol | None = None) -> Closed
     value = short_form(Add(*(piece.value for piece in pieces)), narrowed)
     if value.has(Ordered) and size(value) > MAX_SPECIAL_SIZE:
         return Closed(total, conditions)  # The integral says it better.
+    # The beta function's a + b > 0 follows from its conditions. It is stated where their signs do not show that.
+    implied = [u.args[0] for u in value.atoms(gamma) if conditions and not narrowed.is_positive(u.args[0])]
+    conditions += tuple(Condition(u, ">", cause=Cause.CONVERGENCE) for u in sorted(implied, key=str))
     return Closed(value, conditions, tuple(pieces), centre=centre)
 
 
