@@ -91,10 +91,27 @@ def test_a_limit_that_turns_on_an_open_sign_is_undecided():
         spike.evaluate(theta="1/2")
 
 
+def test_a_limit_leaves_out_the_zeros_at_which_it_is_another():
+    ratio = sc.derive("bernoulli", "bound/escort_variance").limit(n="oo")
+    assert ratio.evaluate(theta="1/4", alpha=1) == 0
+    with pytest.raises(sc.DomainError):  # There the ratio is 1 at every n.
+        ratio.evaluate(theta="1/2", alpha=1)
+
+
+@pytest.mark.parametrize("model", ["hardy-weinberg", "abo", "poisson"])
+def test_the_bound_of_any_model_tends_to_zero(model):
+    limit = sc.bound(model).limit(n="oo")
+    assert not any(limit.expr) and is_assumed(limit)
+
+
+def test_a_bound_whose_parameter_grows_with_n_does_not():
+    assert sc.bound("exponential", alpha=0, theta="sqrt(n)").limit(n="oo").value == 1
+
+
 def test_numbers_stop_a_wrong_limit(monkeypatch):
     monkeypatch.setattr(limits, "limit", lambda *_: sympy.S.One)
     with pytest.raises(sc.UndecidedError):
-        sc.bound("bernoulli").limit(n="oo")
+        sc.gap("bernoulli").limit(n="oo")
 
 
 def test_bad_questions_are_refused():

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from itertools import count, islice
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple, TypeVar, cast
 
 import sympy
 from sympy import Add, Expr, Mul, S, Symbol
@@ -22,6 +22,7 @@ from symcrlb.kernel.normal.field import is_zero
 from symcrlb.kernel.rules.eguchi import Limit
 from symcrlb.kernel.rules.taylor import Series, Taylor, coefficients
 from symcrlb.kernel.signs.domain import Domain
+from symcrlb.kernel.spaces import N
 from symcrlb.kernel.step import Step
 from symcrlb.models.values import exact, name_of
 from symcrlb.numeric.certified import Certifier
@@ -42,10 +43,12 @@ from symcrlb.symbolic.asymptotics.limits import (
     settled,
 )
 from symcrlb.symbolic.closed_forms.closing import close
+from symcrlb.symbolic.inequalities.simplify_conditions import simplest
 from symcrlb.symbolic.simplify.factor import merged, scaled
 from symcrlb.theory.results.derivation import Derivation
 from symcrlb.theory.results.secondary import ASSUMED, Secondary, assumed, infinite
 
+T = TypeVar("T")
 MAX_ORDER = 10
 MAX_NODES = 4000
 MAX_TIDIED = 200
@@ -294,6 +297,12 @@ def _expanded(formula: Expr, question: _Question, approaches: list[Approach], do
     return first
 
 
+def _is_squeezed(result: Derivation, question: _Question) -> bool:
+    """In any model the bound is (Z M)^-n (n C + n^2 mu mu^T)^-1, where Z M >= 1 and C > 0. So it is below C^-1/n."""
+    is_plain = result.name.partition("[")[0] == "bound" and not any(u.has(N) for u in result.fixed.values())
+    return is_plain and type(result) is Derivation and question.variable == N and not question.order
+
+
 def _entry(
     result: Derivation, place: tuple[int, int], question: _Question, approaches: list[Approach], domain: Domain
 ) -> tuple[Expr, Callable[[Step], Step] | None]:
@@ -313,10 +322,22 @@ def _entry(
             formula, value, approaches, question.order, domain
         ):
             return value, None
-    value = _expanded(formula, question, approaches, domain)
+    value = S.Zero if _is_squeezed(result, question) else _expanded(formula, question, approaches, domain)
     if not _agrees(formula, value, approaches, question.order, domain):
         raise NoExpansion
     return value, None
+
+
+def _off_a_zero(work: Callable[[Domain], T], domain: Domain) -> tuple[T, Domain]:
+    """An answer that is another only where some formula vanishes is given for the rest of the domain."""
+    try:
+        return work(domain), domain
+    except OpenSign as doubt:
+        narrowed = domain.assuming(*simplest([Condition(doubt.formula, "!=")], domain))
+        with suppress(OpenSign, NoExpansion):
+            if narrowed is not domain:
+                return work(narrowed), narrowed
+        raise
 
 
 def _derived(result: Derivation, symbol: Any, point: Any, order: int | None) -> Derivation:
@@ -325,7 +346,9 @@ def _derived(result: Derivation, symbol: Any, point: Any, order: int | None) -> 
     try:
         approaches, domain = _sides(result, question)
         question = question._replace(side=sum(approach.side for approach in approaches))
-        found = {place: _entry(result, place, question, approaches, domain) for row in places for place in row}
+        found, domain = _off_a_zero(
+            lambda case: {at: _entry(result, at, question, approaches, case) for row in places for at in row}, domain
+        )
     except OpenSign as doubt:
         raise UndecidedError(
             f"For {result.name}, the {question} is undecided: it turns on the sign of {brief(doubt.formula, 120)}, "
