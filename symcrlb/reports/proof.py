@@ -15,6 +15,7 @@ from symcrlb.kernel.definitions import Quantity
 from symcrlb.kernel.listing import Way
 from symcrlb.kernel.rules.eguchi import EguchiRule
 from symcrlb.kernel.rules.inequalities import Solved
+from symcrlb.kernel.rules.order import Identified
 from symcrlb.kernel.rules.totals import Tabulation
 from symcrlb.kernel.signs.domain import Domain
 from symcrlb.kernel.spaces import Space, is_general_total
@@ -193,9 +194,7 @@ class Proofs:
     def _grouped(self, passages: list[Passage]) -> list[list[Passage]]:
         """Those that hold for the same reason, and do not use each other, share a display."""
         groups = _groups(passages, lambda p: p if p in self._stepwise else (p.depth, self._grounds(p)))
-        if self._stepwise.issuperset(passages):
-            return groups
-        return sorted(groups, key=lambda group: (group[0].depth, not isinstance(group[0].step.lhs, Det)))
+        return groups if self._stepwise.issuperset(passages) else sorted(groups, key=lambda group: _place(group[0]))
 
     def _grounds(self, passage: Passage, before: Sequence[Passage] = (), cited: Sequence[Span] = ()) -> Grounds:
         is_stepwise = passage in self._stepwise
@@ -425,6 +424,12 @@ _INDEPENDENCE = (
     "Multiplied out, each term sums to a product of sums over one observation. Terms in which the same factors "
     "share a draw are equal, and are counted."
 )
+
+
+def _place(passage: Passage) -> tuple[int, bool, bool]:
+    """A matrix is shown to be invertible before that is used for the sample."""
+    is_for_sample = any(isinstance(rule, Identified) and rule.space.size is not None for rule in passage.rules)
+    return passage.depth, not isinstance(passage.step.lhs, Det), is_for_sample
 
 
 def _is_sum(side: Expr) -> bool:

@@ -235,7 +235,7 @@ def test_a_counterexample_to_a_classical_claim_has_no_order(tmp_path):
 def test_a_sum_of_squares_counts_each_row_of_a_design_as_often_as_it_is_observed(tmp_path):
     text = written(tmp_path, sc.check(sc.Model(**LOGISTIC), "asymptotic_covariance >= classical_bound"))
     assert re.search(r"summed over the rows, of the outer products of .*, weighted by \$`[^`]*n_\{i\}", text)
-    assert "is invertible, so the values of" in text
+    assert text.index(r"F \succ 0") < text.index("$`F`$ is invertible, so the values of")
 
 
 def test_a_matrix_is_not_written_like_the_gamma_function(tmp_path):
