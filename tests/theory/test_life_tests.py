@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from scipy import integrate, optimize
+from scipy import integrate, optimize, stats
 
 import symcrlb as sc
 
@@ -75,3 +75,28 @@ def test_an_exponential_has_a_letter_where_no_estimator_exists():
     model = sc.Model(parameters="l", assume="l > 0", probabilities=["exp(-l)", "1 - exp(-l)"])
     with pytest.raises(sc.DivergentError, match=r"any number u_1 for exp\(l\).* at l = 1, u_1 = "):
         sc.sharp_bound(model)
+
+
+@pytest.mark.parametrize(
+    ("pdf", "survival", "law"),
+    [
+        ("x^(b-1) exp(-x)/gamma(b)", "uppergamma(b, c)/gamma(b)", stats.gamma),
+        ("b exp(-x) (1 - exp(-x))^(b-1)", "1 - (1 - exp(-c))^b", lambda b: stats.exponweib(b, 1)),
+    ],
+)
+def test_a_censored_shape_has_a_proved_metric(pdf, survival, law):
+    keys = {"assume": ["b > 0", "c > 0"], "pdf": pdf, "support": "(0, c)", "atoms": {"c": survival}}
+    metric = sc.metric(sc.Model(parameters="b", constants="c", **keys))
+    assert sc.check_steps(metric.steps).status == "proved"
+    below, above = law(2 - 1e-5), law(2 + 1e-5)
+    inside = integrate.quad(lambda x: ((above.pdf(x) - below.pdf(x)) / 2e-5) ** 2, 0, 1)[0]
+    censored = ((above.sf(1) - below.sf(1)) / 2e-5) ** 2
+    assert float(metric.evaluate(b=2, c=1, alpha=1, digits=7)[0]) == pytest.approx(inside + censored, rel=1e-5)
+
+
+def test_an_exponent_may_be_put_over_one_divisor():
+    """The lognormal's M and Z have exponents over 1 + alpha and 1 - alpha, and its bound has their sum."""
+    model = sc.Model(parameters="b", assume="b > 0", pdf="phi(log(x)/b)/(b x)", support="(0, oo)")
+    assert sc.check_steps(sc.bound(model).steps).status == "proved"
+    assert sc.check(model, "exp(1/(b + 1) - 1/(2 b + 1)) = exp(b/((b + 1) (2 b + 1)))").status == "proved"
+    assert sc.check(model, "exp(1/(b + 1) - 1/(2 b + 1)) = exp(1/((b + 1) (2 b + 1)))").status == "refuted"

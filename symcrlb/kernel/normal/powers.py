@@ -6,6 +6,7 @@ exp(term) is one more variable. Factors whose sign is not proved stay together u
 
 from collections.abc import Collection
 from functools import lru_cache
+from itertools import combinations
 from math import log
 
 import sympy
@@ -135,7 +136,16 @@ class Powers(Atoms):
         terms = self.terms(ratio)
         if self.cosines or any(abs(term.powers.get(root, 0)) > 1 for term in terms for root in self._roots):
             terms = self.terms(self.add(map(self.least_roots, terms)))
-        return times(*map(self._exp_term, terms))
+        return times(*(self._exp_term(part) for term in terms for part in self._apart(term)))
+
+    def _apart(self, term: Ratio) -> list[Ratio]:
+        """Partial fractions, where b f - a g is a number k: then 1/(f g) = (b/g - a/f)/k."""
+        for f, g in combinations([f for f, e in term.powers.items() if e < 0 and f not in self.slots], 2):
+            a, b = (self.factors[u].leading_coefficient() for u in (f, g))
+            if (k := b * self.factors[f] - a * self.factors[g]).is_constant() and not k.is_zero():
+                halves = (times(term, single(u), constant(c / k.leading_coefficient())) for u, c in ((f, b), (g, -a)))
+                return [part for half in halves for each in self.terms(half) for part in self._apart(each)]
+        return [term]
 
     def _exp_term(self, term: Ratio) -> Ratio:
         log = next((f for f, e in term.powers.items() if e == 1 and f in self.logarithms), None)

@@ -152,6 +152,12 @@ def _nested(total: Total, domain: Domain) -> Closed:
     return Closed(total, convergence(total, domain).conditions)
 
 
+def _at_a_point(term: Expr, domain: Domain) -> Closed:
+    """Tidied, unless that hides the sign of a base from the checker."""
+    short = tidy(term, domain)
+    return Closed(short if is_zero(short - term, domain) else term)
+
+
 def _by_parts(
     total: Total, cuts: Sequence[Expr], parts: Sequence[Expr], domain: Domain, order: Symbol | None
 ) -> Closed:
@@ -159,11 +165,11 @@ def _by_parts(
     for part in parts:
         if isinstance(part, Total) and part.variable == total.variable and not part.summand.has(Total):
             part = part.of(summand) if (summand := merged(part.summand, domain.within(part))) != 0 else S.Zero
-        closed.append((part, close(part, domain, order) if isinstance(part, Total) else Closed(tidy(part, domain))))
+        closed.append((part, close(part, domain, order) if isinstance(part, Total) else _at_a_point(part, domain)))
     conditions = tuple(dict.fromkeys(condition for _, found in closed for condition in found.conditions))
     for k, (part, found) in enumerate(closed):
         # What one part needs in order to converge may let another close.
-        if found.value.has(Total) and {*conditions} - {*found.conditions}:
+        if isinstance(part, Total) and found.value.has(Total) and {*conditions} - {*found.conditions}:
             closed[k] = part, close(part, domain.assuming(*conditions), order)
     conditions = tuple(dict.fromkeys(chain(conditions, *(found.conditions for _, found in closed))))
     value = Add(*(found.value for _, found in closed))
