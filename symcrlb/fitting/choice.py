@@ -10,6 +10,7 @@ import numpy as np
 
 from symcrlb.errors import FitError
 from symcrlb.fitting.ball_objective import TIE, BallObjective
+from symcrlb.fitting.frequencies import pitch
 from symcrlb.fitting.multistart import Found, Minimum, place
 from symcrlb.fitting.scores import Scores
 from symcrlb.fitting.weighted_sample import Points, has_corner
@@ -107,7 +108,7 @@ def choose(judge: BallObjective, found: Found, spike: SpikeFinder = lambda _: No
         return minima[0], []
     heights = sorted((pair for pair in heights if pair[0].rad() < margin), key=lambda pair: pair[0].mid())
     tied = [(height, m) for height, m in heights if height - heights[0][0] < 5 * margin]
-    (least, best), *tied = sorted(tied, key=lambda pair: tie_order(pair[1].theta))
+    (least, best), *tied = sorted(tied, key=lambda pair: (pitch(study, pair[1].theta), tie_order(pair[1].theta)))
 
     def where(theta: Array) -> str:
         return place(study.labels, theta)

@@ -5,16 +5,17 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from sympy import Expr, S
+from sympy import Expr, S, Symbol
 
 from symcrlb.errors import FitError
 from symcrlb.fitting.covariance import Covariances
 from symcrlb.fitting.frame import orthogonal_frame
+from symcrlb.fitting.frequencies import Tuner, waves_of
 from symcrlb.fitting.newton import Ends, descend, newton_step
 from symcrlb.fitting.objective import Local, Objective
 from symcrlb.fitting.scores import Scores
 from symcrlb.fitting.starts import Starts
-from symcrlb.fitting.weighted_sample import Points
+from symcrlb.fitting.weighted_sample import NOTHING, Points, in_rows
 from symcrlb.numeric.arrays import Array
 from symcrlb.printing.text import condition_text
 from symcrlb.theory.study import Study
@@ -140,6 +141,29 @@ class MultiStart:
         starts = Starts(likelihood, self.summary).all()
         return likelihood.region.chart(starts).theta if len(starts) else starts
 
+    def covariates(self) -> dict[Symbol, Array]:
+        """At each point."""
+        columns = self.study.model.design.columns if self.study.model.design else {}
+        values = in_rows(self.study, list(map(self.study.put, columns.values())), self.points.rows, NOTHING)
+        return {column: u + np.zeros(len(self.points)) for column, u in zip(columns, values, strict=True)}
+
+    @cached_property
+    def tuner(self) -> Tuner | None:
+        return Tuner(self.study, waves, self.points, self.covariates()) if (waves := waves_of(self.study)) else None
+
+    def _at_peaks(self, objective: Objective, theta: Array) -> Array:
+        """Starts for waves. They skip the summary, in which a weak one would be lost."""
+        if not self.tuner:
+            return theta[:0]
+        inverse, likelihood = np.linalg.inv(self.basis).T, self.objective(S.Zero)
+        tuned = self.tuner.starts(
+            self.basis @ theta[np.argmin(objective(theta, self.summary).value)],
+            self.basis @ objective.region.chart(np.zeros_like(theta[:1])).theta[0],
+            lambda trials: objective.region.contains(trials @ inverse),
+            lambda trials: (likelihood if objective.is_costly else objective)(trials @ inverse, self.points).value,
+        )
+        return tuned @ inverse
+
     def promising(self, objective: Objective, theta: Array) -> Array:
         if not objective.is_costly:
             return theta
@@ -148,14 +172,15 @@ class MultiStart:
 
     def descend(self, objective: Objective, theta: Array) -> Ends:
         """A local search from each row of theta. Of those that the summary finds alike or poor, few are finished."""
-        theta = self.promising(objective, theta)
-        ends = descend(objective, objective.region.coordinates(theta), self.summary, ITERATIONS)
+        theta, coordinates = self.promising(objective, theta), objective.region.coordinates
+        tuned = self._at_peaks(objective, theta)
         if self.summary is self.points:
-            return ends
+            return descend(objective, coordinates(np.vstack([theta, tuned])), self.points, ITERATIONS)
+        ends = descend(objective, coordinates(theta), self.summary, ITERATIONS)
         minima = [minimum.theta for minimum in interior_minima(objective, ends, self.summary)[0]]
         minima = minima[:FOLLOWED] if len(self.points) > MANY_POINTS else minima
-        starts = objective.region.coordinates(np.array(minima) if minima else theta[np.argsort(ends.value)[:FOLLOWED]])
-        return descend(objective, starts, self.points, ITERATIONS)
+        starts = np.vstack([minima or theta[np.argsort(ends.value)[:FOLLOWED]], tuned])
+        return descend(objective, coordinates(starts), self.points, ITERATIONS)
 
     def candidates(self, alpha: Expr, starts: Array = None) -> Found:
         """The starts are in the search's coordinates, and what is found is `basis` times those."""

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from sympy import Expr, S
+from sympy import Expr, S, Symbol
 
 from symcrlb.errors import FitError
 from symcrlb.fitting.multistart import ITERATIONS, SUMMARY_POINTS, Found, Minimum, MultiStart
@@ -61,6 +61,9 @@ class RegressionSearch(MultiStart):
     def levels(self, theta: Array) -> Array:
         return self.rows.levels(self.coordinates(theta)[None], self.points)[0]
 
+    def covariates(self) -> dict[Symbol, Array]:
+        return {column: values.take(self.points.rows) for column, values in self.rows.data.columns.items()}
+
     def covariances(self, objective: Any) -> Any:
         return objective
 
@@ -85,7 +88,7 @@ class RegressionSearch(MultiStart):
             starts = self.starts if alpha or self._middle is None else self._middle
         if self.part is not self.points:
             partly = copy(self)
-            partly.points = self.part
+            partly.points, partly.tuner = self.part, self.tuner
             found, minima = MultiStart.candidates(partly, alpha, starts), list[Minimum]()
             finished = [self._finished(self.objective(alpha), minimum) for minimum in found.minima]
             if finished and all(finished):
