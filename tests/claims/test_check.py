@@ -404,3 +404,10 @@ def test_exit_statuses(command):
     assert command("check", "bernoulli", "alpha/alpha = 1").returncode == 3
     unquoted = command("check", "bernoulli", "metric", "=", "4")
     assert (unquoted.returncode, unquoted.stdout) == (2, "")
+
+
+@pytest.mark.parametrize("matrix", ["sensitivity_matrix", "variability_matrix"])
+def test_the_matrices_of_the_sandwich_are_semidefinite_in_any_design(matrix):
+    cells = ["1/(1 + exp(a + b t))", "1/(1 + exp(-a - b t))"]
+    model = sc.Model(parameters=["a", "b"], probabilities=cells, design={"columns": ["t"]})
+    assert sc.check(model, f"{matrix} >= 0").status == "proved"

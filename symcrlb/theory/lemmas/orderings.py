@@ -17,7 +17,7 @@ from symcrlb.kernel.rules.algebra import Algebra, Definition, Instance
 from symcrlb.kernel.rules.order import Minor, OneTerm, Squares, Vector, gradient
 from symcrlb.kernel.rules.unbiased import Sharpest, unbiasedness
 from symcrlb.kernel.signs.domain import Domain
-from symcrlb.kernel.spaces import Space
+from symcrlb.kernel.spaces import Probability, Space
 from symcrlb.kernel.step import Step, Unproved
 from symcrlb.symbolic.inequalities.search import prove
 from symcrlb.theory.divergences import weights
@@ -214,11 +214,21 @@ def _of_efficiency(study: Study, quantity: Quantity, domain: Domain) -> Iterator
         yield combined(S.One, ">=", Entry(quantity, i, 0), [(diagonal(fact, i), 1 / upper.lhs)], ratios, upper)
 
 
+def _centred_squares(study: Study, variability: Quantity, domain: Domain) -> Step:
+    x, i = study.x, study.experiment.i
+    tilted = definiteness.weight_of(study, variability.args[1], x) * Probability(x, i)
+    premises = opened(study, variability, samples=False), mass(study, x)
+    parts = [(S.One, Vector(tilted - x.total(x.p * tilted), i))]
+    return Squares(variability, S.Zero, domain, premises, relation=">=", space=x, weight=x.p, parts=parts)
+
+
 def _about(study: Study, quantity: Quantity, others: Sequence[Quantity], domain: Domain) -> Iterator[Step]:
     name, is_classical = quantity.name, quantity.args[1].divergence is None
-    if name in ("metric", "sample_metric"):
+    if name == "variability":
+        yield _centred_squares(study, quantity, domain)
+    if name in ("metric", "sample_metric", "sensitivity"):
         yield definiteness.definite_metric(study, quantity)
-    if name in ("metric", "sample_metric", "bound", *_SANDWICHES):
+    if name in ("metric", "sample_metric", "sensitivity", "bound", *_SANDWICHES):
         yield definite_quantity(study, quantity, domain)
     if name in _SANDWICHES:
         yield from _of_a_sandwich(study, quantity, others, domain)
