@@ -187,3 +187,8 @@ def test_what_each_row_needs_is_proved(pdf, support):
     keys = {"let": {"m": "1/(1 + exp(-a t))"}, "pdf": pdf, "support": support, "design": {"columns": ["t"]}}
     metric = sc.sensitivity_matrix(sc.Model(parameters="a", constants="k", assume="k > 0", **keys))
     assert sc.check_steps(metric.steps).status == "proved"
+
+
+def test_an_influence_is_proved_where_each_row_has_a_condition_for_convergence():
+    keys = {"let": {"m": "exp(a t)"}, "pdf": "m x^(-m - 1)", "support": "(1, oo)", "design": {"columns": ["t"]}}
+    assert sc.check_steps(sc.influence(sc.Model(parameters="a", **keys)).steps).status == "proved"

@@ -85,6 +85,8 @@ def conclude(
     determinants = [c for c in own if c.cause in _SINGULAR and c.relation == "!="]
     domain = _narrowed(study, domain, [c for c in own if c not in determinants and c not in verbatim])
     domain = domain.assuming(*(c for c in own if c not in determinants and c in verbatim))
+    if about_one and not at:  # What is needed of every row holds in the one that the result is about.
+        domain = domain.assuming(*(c for c in study.in_rows(domain).conditions if not domain.states(c)))
     singular = [replace(c, lhs=factor) for c in determinants for factor in doubtful_factors(c.lhs, domain)]
     value = at_values(step.rhs, at, definitions)
     short = value if value in verbatim else shortened(value, axes, domain, study.model.definitions.keys())
