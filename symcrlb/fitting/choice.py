@@ -4,13 +4,15 @@ It is not one at which part of a density has shrunk onto a few observations that
 """
 
 from collections.abc import Callable
+from contextlib import nullcontext, suppress
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from symcrlb.errors import FitError
+from symcrlb.errors import FitError, UndecidedError
 from symcrlb.fitting.ball_objective import TIE, BallObjective
-from symcrlb.fitting.frequencies import pitch
+from symcrlb.fitting.features.waves import pitch
 from symcrlb.fitting.multistart import Found, Minimum, place
 from symcrlb.fitting.scores import Scores
 from symcrlb.fitting.weighted_sample import Points, has_corner
@@ -29,6 +31,8 @@ NARROW = 0.6
 VERY_FEW = 4.5
 # Else the gain must be one that chance gives less often than this.
 CHANCE = 1e-3
+# A point pulls if it does so with this share of the strongest's force.
+PULLING = 0.01
 # The share of a normal sample that counts, by `find_spike`'s measure, towards its mean.
 COUNTED = 2 / np.pi
 
@@ -44,6 +48,15 @@ class Spike(NamedTuple):
         return self.support < VERY_FEW or gain * self.size * (1 - 1 / self.support) < np.log(self.size / CHANCE)
 
 
+def _are_set_by_rows(scores: Scores, points: Points, theta: Array, pulls: Array) -> Array:
+    """Whether the same points pull on a parameter whatever their outcomes are, as those under a short pulse do."""
+    if not np.ptp(points.rows):
+        return False
+    others = points[np.roll(np.arange(len(points)), len(points) // 2)]
+    energies = np.nan_to_num(scores.slopes(theta, replace(others, rows=points.rows))[1]) ** 2
+    return (energies * (pulls > PULLING)).sum(1) > energies.sum(1) / 2
+
+
 def find_spike(scores: Scores, points: Points, size: int, alpha: float, theta: Array) -> Spike | None:
     """A parameter on which few observations pull, and those under a narrow part of the density."""
     levels, slopes = scores.slopes(theta, points)
@@ -53,7 +66,8 @@ def find_spike(scores: Scores, points: Points, size: int, alpha: float, theta: A
     shares = (pulls @ points.weights) ** 2 / energies.sum(1) / COUNTED
     typical = Points(points.cells, points.rows, (levels,), points.weights).quantiles(0, 0.5)
     # A width is a probability over a density.
-    widths = shares * np.exp(typical - energies @ levels / energies.sum(1))
+    widths = np.where(_are_set_by_rows(scores, points, theta, pulls), 1, shares)
+    widths *= np.exp(typical - energies @ levels / energies.sum(1))
     counts = size * shares[(shares < min(FEW / size, SMALL_SHARE)) & (widths < NARROW)]
     return Spike(counts.min(), size) if len(counts) else None
 
@@ -62,7 +76,9 @@ SpikeFinder = Callable[[Array], Spike | None]
 
 
 def _failure(study: Study, found: Found) -> FitError:
-    inverse_conditions(study, study.problem.classical)  # It refuses a model that no data could determine.
+    # This refuses a model that no data could determine. The points that it tries may lie far from a design's rows.
+    with suppress(UndecidedError) if study.model.design else nullcontext():
+        inverse_conditions(study, study.problem.classical)
     theta, course = found.strays[0]
     if course:
         return FitError(

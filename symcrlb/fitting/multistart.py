@@ -9,8 +9,10 @@ from sympy import Expr, S, Symbol
 
 from symcrlb.errors import FitError
 from symcrlb.fitting.covariance import Covariances
+from symcrlb.fitting.features.base import Features
+from symcrlb.fitting.features.places import place_starts, places_of
+from symcrlb.fitting.features.waves import wave_starts, waves_of
 from symcrlb.fitting.frame import orthogonal_frame
-from symcrlb.fitting.frequencies import Tuner, waves_of
 from symcrlb.fitting.newton import Ends, descend, newton_step
 from symcrlb.fitting.objective import Local, Objective
 from symcrlb.fitting.scores import Scores
@@ -116,7 +118,7 @@ class MultiStart:
     """Minima of the divergence from weighted points. Every start is followed on a summary, and the best on them all."""
 
     def __init__(self, study: Study, points: Points) -> None:
-        self.study, self.points = study, points
+        self.study, self.points, self.all_points = study, points, points
         self.summary, self._frame = points.summary(SUMMARY_POINTS), orthogonal_frame(study, points)
         self._framed = Scores(study, frame=self._frame) if self._frame else self.scores
         self.basis = self._frame.basis if self._frame else np.eye(len(study.parameters))
@@ -142,27 +144,23 @@ class MultiStart:
         return likelihood.region.chart(starts).theta if len(starts) else starts
 
     def covariates(self) -> dict[Symbol, Array]:
-        """At each point."""
+        """At each of all the points."""
         columns = self.study.model.design.columns if self.study.model.design else {}
-        values = in_rows(self.study, list(map(self.study.put, columns.values())), self.points.rows, NOTHING)
-        return {column: u + np.zeros(len(self.points)) for column, u in zip(columns, values, strict=True)}
+        values = in_rows(self.study, list(map(self.study.put, columns.values())), self.all_points.rows, NOTHING)
+        return {column: u + np.zeros(len(self.all_points)) for column, u in zip(columns, values, strict=True)}
 
-    @cached_property
-    def tuner(self) -> Tuner | None:
-        return Tuner(self.study, waves, self.points, self.covariates()) if (waves := waves_of(self.study)) else None
-
-    def _at_peaks(self, objective: Objective, theta: Array) -> Array:
-        """Starts for waves. They skip the summary, in which a weak one would be lost."""
-        if not self.tuner:
-            return theta[:0]
-        inverse, likelihood = np.linalg.inv(self.basis).T, self.objective(S.Zero)
-        tuned = self.tuner.starts(
-            self.basis @ theta[np.argmin(objective(theta, self.summary).value)],
-            self.basis @ objective.region.chart(np.zeros_like(theta[:1])).theta[0],
-            lambda trials: objective.region.contains(trials @ inverse),
-            lambda trials: (likelihood if objective.is_costly else objective)(trials @ inverse, self.points).value,
-        )
-        return tuned @ inverse
+    def _at_features(self, objective: Objective, theta: Array) -> list[Array]:
+        """These starts skip the summary, in which a weak wave or a narrow peak would be lost."""
+        waves, places = waves_of(self.study), places_of(self.study)
+        if not (waves or places):
+            return []
+        likelihood = self.objective(S.Zero)
+        judge = likelihood if objective.is_costly else objective
+        data = Features(judge, self.basis, self.all_points, self.covariates())
+        starts = place_starts(data, places, likelihood) if places else []
+        theta = np.vstack([theta, *starts])
+        best = self.basis @ theta[np.argmin(judge(theta, self.summary).value)]
+        return starts + (wave_starts(data, waves, best, self.points) if waves else [])
 
     def promising(self, objective: Objective, theta: Array) -> Array:
         if not objective.is_costly:
@@ -173,13 +171,13 @@ class MultiStart:
     def descend(self, objective: Objective, theta: Array) -> Ends:
         """A local search from each row of theta. Of those that the summary finds alike or poor, few are finished."""
         theta, coordinates = self.promising(objective, theta), objective.region.coordinates
-        tuned = self._at_peaks(objective, theta)
+        tuned = self._at_features(objective, theta)
         if self.summary is self.points:
-            return descend(objective, coordinates(np.vstack([theta, tuned])), self.points, ITERATIONS)
+            return descend(objective, coordinates(np.vstack([theta, *tuned])), self.points, ITERATIONS)
         ends = descend(objective, coordinates(theta), self.summary, ITERATIONS)
         minima = [minimum.theta for minimum in interior_minima(objective, ends, self.summary)[0]]
         minima = minima[:FOLLOWED] if len(self.points) > MANY_POINTS else minima
-        starts = np.vstack([minima or theta[np.argsort(ends.value)[:FOLLOWED]], tuned])
+        starts = np.vstack([minima or theta[np.argsort(ends.value)[:FOLLOWED]], *tuned])
         return descend(objective, coordinates(starts), self.points, ITERATIONS)
 
     def candidates(self, alpha: Expr, starts: Array = None) -> Found:

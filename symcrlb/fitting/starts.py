@@ -1,5 +1,6 @@
 """Starting points for any model at any scale: maximum-likelihood fits to parts of the data, and scattered points."""
 
+from collections.abc import Sequence
 from itertools import islice
 
 import numpy as np
@@ -58,9 +59,9 @@ class Starts:
         positive = np.concatenate([DECADES, np.abs(sizes), 1 / np.abs(sizes)])
         return np.unique(np.concatenate([positive, -positive]))
 
-    def _scanned(self, z: Array) -> Array:
-        """Each parameter without a scale of its own, in turn, moves to the best of many magnitudes."""
-        magnitudes, unbounded = self._magnitudes(), np.nonzero(self._sides < 2)[0]
+    def scanned(self, z: Array, held: Sequence[int] = ()) -> Array:
+        """Each parameter that is neither held nor bounded, in turn, moves to the best of many magnitudes."""
+        magnitudes, unbounded = self._magnitudes(), np.setdiff1d(np.nonzero(self._sides < 2)[0], held)
         for k in np.tile(self._random.permutation(unbounded), SWEEPS):
             choices = np.log(magnitudes[magnitudes > 0]) if self._sides[k] else magnitudes
             trials = np.tile(z, (1 + len(choices), 1))
@@ -103,7 +104,7 @@ class Starts:
 
     def all(self) -> Array:
         points, seeds = self._points, self._seeds(SCATTERED)
-        scanned = np.array([self._scanned(seed) for seed in seeds[:SEEDS]])
+        scanned = np.array([self.scanned(seed) for seed in seeds[:SEEDS]])
         whole = self._fitted(np.concatenate([seeds[:SEEDS], scanned]), np.tile(points.weights, (2 * SEEDS, 1)))
         best = whole[np.argmax(self._levels(whole) @ points.weights)]
         found = [whole, scanned]

@@ -41,6 +41,7 @@ class RegressionSearch(MultiStart):
 
     def __init__(self, study: Study, points: Points, data: Covariates) -> None:
         self.study, self.points, self.basis, self.rows = study, points, data.basis, RowScores(data, points)
+        self.all_points = points
         rarity = 1 / np.bincount(points.cells, points.weights)[points.cells]
         leverage = np.sum([predictor.sizes**2 for predictor in data.predictors], axis=0).take(points.rows)
         chances = np.cumsum(
@@ -62,7 +63,7 @@ class RegressionSearch(MultiStart):
         return self.rows.levels(self.coordinates(theta)[None], self.points)[0]
 
     def covariates(self) -> dict[Symbol, Array]:
-        return {column: values.take(self.points.rows) for column, values in self.rows.data.columns.items()}
+        return {column: values.take(self.all_points.rows) for column, values in self.rows.data.columns.items()}
 
     def covariances(self, objective: Any) -> Any:
         return objective
@@ -88,7 +89,7 @@ class RegressionSearch(MultiStart):
             starts = self.starts if alpha or self._middle is None else self._middle
         if self.part is not self.points:
             partly = copy(self)
-            partly.points, partly.tuner = self.part, self.tuner
+            partly.points = self.part
             found, minima = MultiStart.candidates(partly, alpha, starts), list[Minimum]()
             finished = [self._finished(self.objective(alpha), minimum) for minimum in found.minima]
             if finished and all(finished):

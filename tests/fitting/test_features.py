@@ -1,4 +1,4 @@
-"""Waves of unknown frequency, against least squares at every frequency of a fine grid."""
+"""Waves of unknown frequency and pulses at an unknown place, against least squares on a fine grid."""
 
 import numpy as np
 import pytest
@@ -39,3 +39,16 @@ def test_a_weak_tone_is_found(mean, parameters, assume, frequency, size):
     x = (0.6 * np.cos(2.1 * t + 1) + np.random.default_rng(size).normal(size=size)).round(3)
     fit = sc.fit(in_noise(mean, parameters, assume), {"t": t, "x": x}, alpha=0)
     assert frequency(float(fit.estimate["w"])) == pytest.approx(best_frequency(t, x), abs=1 / size)
+
+
+@pytest.mark.parametrize(
+    ("mean", "parameters", "assume"),
+    [("10 + A exp(-(t - u)^2/18)", "A u", ["A > 0"]), ("c + A exp(-(t - u)^2/(2 w^2))", "c A u w", ["w > 0"])],
+)
+def test_a_short_pulse_is_found(mean, parameters, assume):
+    t = np.arange(400, 1000)
+    x = (10 + 3 * np.exp(-((t - 811.3) ** 2) / 18) + np.random.default_rng(1).normal(size=len(t))).round(3)
+    matched = max(t, key=lambda u: (x - 10) @ np.exp(-((t - u) ** 2) / 18))
+    fit = sc.fit(in_noise(mean, parameters, assume), {"t": t, "x": x}, alpha=0)
+    assert float(fit.estimate["u"]) == pytest.approx(matched, abs=1)
+    assert "spike" not in str(fit)
