@@ -47,7 +47,9 @@ class Study(Context):
     def _is_general(self, node: Expr) -> bool:
         if isinstance(node, Array):
             return not node.has(Component)
-        return isinstance(node, Generic) or (isinstance(node, Total) and MOVING in self.definitions.free(node))
+        if isinstance(node, Total):  # The summand of a total over a space may be a constant.
+            return is_general_total(node) or MOVING in self.definitions.free(node)
+        return isinstance(node, Generic)
 
     def general_parts(self, formula: Expr) -> list[Expr]:
         return outermost(formula, self._is_general)

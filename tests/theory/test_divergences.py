@@ -293,3 +293,8 @@ def test_multisets_have_stated_limits(model, values, message):
 
 def test_the_default_divergence_is_regular_without_conditions():
     assert regularity(BHHJ) == ()
+
+
+def test_a_constant_weight_counts_the_samples():
+    """The squared distance has the weight 2 at each of the 3^n samples."""
+    assert sc.normalizer("hardy-weinberg", divergence="bregman(t^2)").evaluate(theta="1/3", n=4) == 3**4 / 2

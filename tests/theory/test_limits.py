@@ -145,3 +145,8 @@ def test_a_sum_that_diverges_at_the_point_leaves_the_limit_open():
     """The normalizer grows without bound, so this limit exists, and is 0."""
     with pytest.raises(sc.UndecidedError):
         sc.bound("poisson", n=1, at={"lambda": 2}).limit(alpha=1)
+
+
+def test_an_expression_in_the_bound_is_not_taken_for_the_bound():
+    shifted = sc.derive("bernoulli", "bound[theta,theta] + 1/10^40", alpha=0).limit(n="oo")
+    assert shifted.expr * 10**40 == 1

@@ -6,7 +6,7 @@ by solving it for a symbol of its own, and the normal form has nothing left to s
 
 from collections.abc import Iterable
 
-from sympy import Add, Dummy, Expr, cos, erf, exp, expand_power_base, sin
+from sympy import Add, Dummy, Expr, Symbol, cos, erf, exp, expand_power_base, sin
 
 from symcrlb.expr.lines import affine_parts
 from symcrlb.expr.names import size, substitute
@@ -64,7 +64,7 @@ def _named(stem: str, formula: Expr, domain: Domain) -> Expr:
     return known or definitions.define(f"{stem}_{count + 1}", formula)
 
 
-def in_typed_terms(value: Expr, source: Expr, domain: Domain, with_names: bool) -> Expr:
+def in_typed_terms(value: Expr, source: Expr, domain: Domain) -> Expr:
     """The value of the source, such as a total, with what the source has as Phi(u) or as the sine of a sum."""
     if value.has(Total) or not value.has(erf, exp, sin, cos):
         return value
@@ -102,14 +102,15 @@ def in_typed_terms(value: Expr, source: Expr, domain: Domain, with_names: bool) 
     short = in_field(lambda field: _by_divisors(field, masked, divisors), domain, {}, False, BUDGET)
     if short is None or size(short) >= size(value):
         return value
-    own = {z: _named("z", u, domain) if with_names and u in standard else u for z, u in variables.items()}
+    stem = next((letter for letter in "zv" if Symbol(letter) not in {*definitions, *domain.symbols}), "z")
+    own = {z: _named(stem, u, domain) if u in standard else u for z, u in variables.items()}
     for divisor, chance in divisors.items():
         chance = substitute(substitute(chance, functions), own)
         # In a truncated normal the densities at the ends stand only over the probability, as Mills ratios.
         ratios = {density: Dummy() for density in sorted(short.atoms(phi), key=lambda u: str(substitute(u, own)))}
         shorter = _gathered_throughout(substitute(short, {density: r * divisor for density, r in ratios.items()}))
-        if with_names and len(divisors) == 1 and not shorter.has(divisor):
+        if len(divisors) == 1 and not shorter.has(divisor):
             named = {r: _named("r", substitute(density, own) / chance, domain) for density, r in ratios.items()}
             return substitute(shorter, own | named)
-        own[divisor] = _named("P", chance, domain) if with_names else chance
+        own[divisor] = _named("P", chance, domain)
     return substitute(short, own)

@@ -1,5 +1,6 @@
 """Limits and series of a result. The kernel checks Taylor's theorem; an expansion of any other kind is assumed."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -299,7 +300,9 @@ def _expanded(formula: Expr, question: _Question, approaches: list[Approach], do
 
 def _is_squeezed(result: Derivation, question: _Question) -> bool:
     """In any model the bound is (Z M)^-n (n C + n^2 mu mu^T)^-1, where Z M >= 1 and C > 0. So it is below C^-1/n."""
-    is_plain = result.name.partition("[")[0] == "bound" and not any(u.has(N) for u in result.fixed.values())
+    is_plain = bool(re.fullmatch(r"bound(\[[^][]*\])?", result.name)) and not any(
+        u.has(N) for u in result.fixed.values()
+    )
     return is_plain and type(result) is Derivation and question.variable == N and not question.order
 
 

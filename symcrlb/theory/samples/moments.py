@@ -237,7 +237,7 @@ class Moments:
         def shortened(value: Expr) -> Expr:
             if any(isinstance(node, Phi) for node in study.definitions.nodes(value)):
                 value = study.definitions.unfold(value)  # The names of its arguments would hide what cancels.
-            return in_typed_terms(short_form(value, domain), density, domain, not study.experiment.rows)
+            return in_typed_terms(short_form(value, domain), density, domain)
 
         return moment_matrix(study, rank, rows, formula, shortened, needing)
 

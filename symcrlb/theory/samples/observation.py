@@ -170,7 +170,7 @@ class Observation(Totaller):
         if not closing and len(terms) > 1 and _cancels(value, study.row_domain):
             value = S.Zero
         if closing:
-            value = in_typed_terms(closing[0].rhs, value, study.row_domain, with_names=not study.experiment.rows)
+            value = in_typed_terms(closing[0].rhs, value, study.row_domain)
 
         def build() -> Step:
             functions = sorted(total.summand.atoms(Likelihood, Statistic) - {*narrowing(total.summand)}, key=text)
