@@ -147,7 +147,7 @@ class Program(Compiler):
         for_bounds: bool = False,
     ) -> None:
         self.journal, self._for_bounds, self.variable = journal or Journal(), for_bounds, variable
-        self._entries = Entries(definitions)
+        self._entries, self._owns_journal = Entries(definitions), journal is None
         super().__init__(outputs, inputs, [variable], definitions)
         self._stages: tuple[list[tuple[Any, ...]], ...] = ([], [], [])
         for function, out, operands in self._operations:
@@ -155,6 +155,8 @@ class Program(Compiler):
         self._constants: dict[int, list[Any]] = {}
 
     def _start(self, values: Sequence[arb]) -> list[Any]:
+        if self._owns_journal:  # What stopped it at one point says nothing of the next.
+            self.journal.obstacle = None
         if ctx.prec not in self._constants:
             slots: list[Any] = [None] * len(self._levels)
             _run(self._stages[CONSTANT], slots)

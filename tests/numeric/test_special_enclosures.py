@@ -5,9 +5,10 @@ from itertools import product
 import mpmath
 import pytest
 from flint import arb, ctx
-from sympy import Rational, Symbol, lambdify
+from sympy import Rational, Symbol, lambdify, oo
 
 from symcrlb.expr.names import Definitions
+from symcrlb.expr.nodes import SumOver
 from symcrlb.expr.special import besseli, besselk, betainc, lowergamma, uppergamma
 from symcrlb.numeric.enclosures.affine import Disc
 from symcrlb.numeric.enclosures.base import NoBound
@@ -70,3 +71,11 @@ def test_far_out_and_near_zero(f):
 def test_a_power_has_an_inverse_where_the_far_form_takes_over(f):
     places = [(c, Disc.around(arb(c) / 8, arb(2) ** -20)) for c in range(40, 80)]
     assert len(list(enclosures(1 / (f**2 + f**3), places))) == len(places)
+
+
+def test_a_divergence_at_one_point_does_not_spoil_the_next():
+    ratio = Symbol("r")
+    program = Program([SumOver(ratio**X, X, 0, oo)], [ratio], Definitions())
+    assert not program([arb(2)])[0].is_finite()
+    assert program([arb(0.5)])[0].contains(2)
+    assert program([arb(0.5)])[0].rad() < 1e-10
