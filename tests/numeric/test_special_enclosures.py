@@ -75,7 +75,7 @@ def test_a_power_has_an_inverse_where_the_far_form_takes_over(f):
 
 def test_a_divergence_at_one_point_does_not_spoil_the_next():
     ratio = Symbol("r")
-    program = Program([SumOver(ratio**X, X, 0, oo)], [ratio], Definitions())
+    program = Program([SumOver(ratio**X, X, Rational(0), oo)], [ratio], Definitions())
     assert not program([arb(2)])[0].is_finite()
     assert program([arb(0.5)])[0].contains(2)
     assert program([arb(0.5)])[0].rad() < 1e-10
