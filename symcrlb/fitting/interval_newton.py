@@ -41,6 +41,8 @@ def enclose_minimum(gradient: Callable[[Balls], Drift], found: Minimum, in_float
         if not all(ball.is_finite() for ball in step):
             return None
         length, noise = (max(abs(part(ball)) for ball in step / scales).upper() for part in (arb.mid, arb.rad))
+        if length > 1:  # Rounding misled the search.
+            return None
         if in_floats or length < 4 * noise or length < rounding * 2**20:
             break
         theta = np.array([ball.mid() for ball in theta - step])
