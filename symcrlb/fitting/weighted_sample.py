@@ -164,14 +164,17 @@ def marked(study: Study, points: Points, given: Given = NOTHING) -> Array:
 
 def smoothing(study: Study) -> list[Condition] | None:
     """Conditions under which the density has a tangent at each of its corners. None if one stays sharp."""
-    density, needs = study.support.outcomes[0].probability, []
-    for corner in study.model.corners:
-        if (
-            own := tangency(study.put(corner), study.model.variables[-1], study.put(density), study.row_domain)
-        ) is None:
-            return None
-        needs += own
-    return needs
+
+    def derive() -> list[Condition] | None:
+        density, needs = study.support.outcomes[0].probability, []
+        for corner in study.model.corners:
+            own = tangency(study.put(corner), study.model.variables[-1], study.put(density), study.row_domain)
+            if own is None:
+                return None
+            needs += own
+        return needs
+
+    return study.once("smoothing", derive)
 
 
 def has_corner(study: Study) -> bool:

@@ -51,7 +51,8 @@ def study_page(study: Study, layout: Layout, subtitle: str) -> Composer:
     free = Definitions(reserved={*study.definitions.reserved, *labels})
     written = {label: free.unused(label) for label in sorted(labels - {*study.model.names})}
     # A prime would be taken for a derivative or a transpose, and a matrix Gamma or K for the function.
-    heads = [letter for function, letter in _LETTERS.items() if function in _functions(study)]
+    functions = _functions(study)
+    heads = [letter for function, letter in _LETTERS.items() if function in functions]
     taken = "|".join(["[A-Z]'", "Gamma'+", *heads])
     primed = [*written, *sorted(u for u in names - {*study.model.names} if re.fullmatch(taken, u))]
     stems = {re.split(r"[\d_'(]", name)[0] for name in (*names, *labels)}

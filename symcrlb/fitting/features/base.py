@@ -37,10 +37,14 @@ def nodes_in_columns(study: Study) -> list[Expr]:
     """The parts of a design's probabilities that are formulas in its columns and the parameters, the smallest first."""
     if not (design := study.model.design):
         return []
-    lets = Definitions({name: u for name, u in study.model.definitions.items() if name not in design.columns})
-    whole = (substitute(lets.unfold(outcome.probability), study.fixed) for outcome in study.model.ranges.outcomes)
-    known, nodes = {*design.columns, *study.parameters}, lets.nodes(*whole)
-    return [*ordered(u for u in nodes if lets.free(u) <= known and not lets.free(u).isdisjoint(design.columns))]
+
+    def derive() -> list[Expr]:
+        lets = Definitions({name: u for name, u in study.model.definitions.items() if name not in design.columns})
+        whole = (substitute(lets.unfold(outcome.probability), study.fixed) for outcome in study.model.ranges.outcomes)
+        known, nodes = {*design.columns, *study.parameters}, lets.nodes(*whole)
+        return [*ordered(u for u in nodes if lets.free(u) <= known and not lets.free(u).isdisjoint(design.columns))]
+
+    return study.once("nodes in columns", derive)
 
 
 def lines_of(formula: Expr, study: Study) -> list[Line]:
@@ -79,7 +83,7 @@ class Features:
     """`columns` has each covariate's value at each point. The parameters are `basis` times the objective's."""
 
     def __init__(self, objective: Objective, basis: Array, points: Points, columns: Mapping[Symbol, Array]) -> None:
-        self.objective, self.basis, self.points, self._columns = objective, basis, points, columns
+        self.objective, self.points, self._columns = objective, points, columns
         self.parameters, self.to_search = list(objective.study.parameters), np.linalg.inv(basis).T
         self.middle = basis @ objective.region.chart(np.zeros((1, len(basis)))).theta[0]
 

@@ -84,8 +84,9 @@ def place_starts(data: Features, places: Mapping[Symbol, Line], likelihood: Obje
     )
     study, starts = likelihood.study, list[Array]()
     held, widths = list(map(data.parameters.index, places)), [_beside(p, places, study) for p in places]
+    fixed = [k for k in (*held, *widths) if k is not None]
     for chosen in chain(spread, assignments(places.values(), bumps)):
-        thetas, fixed = np.tile(data.middle, (1 + len(POWERS), 1)), [k for k in (*held, *widths) if k is not None]
+        thetas = np.tile(data.middle, (1 + len(POWERS), 1))
         for k, width, (parameter, line), bump in zip(held, widths, places.items(), chosen, strict=True):
             thetas[:, k] = data.solved(-line.rest / line.slope, bump.place, data.middle, parameter)
             if width is not None:
